@@ -1,0 +1,18 @@
+# The toolchain file of the presets: the compiler and the packages of environment.yml.
+# It uses an active conda environment that has them, and otherwise installs them in .env/.
+get_filename_component(root ${CMAKE_CURRENT_LIST_DIR} DIRECTORY)
+if(NOT EXISTS ${root}/.env AND EXISTS "$ENV{CONDA_PREFIX}/lib/cmake/hwy"
+   AND EXISTS "$ENV{CONDA_PREFIX}/share/cmake/Torch")
+  set(prefix $ENV{CONDA_PREFIX})
+else()
+  set(prefix ${root}/.env)
+  execute_process(COMMAND ${root}/ci/setup COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+file(GLOB compiler ${prefix}/bin/*-conda-linux-gnu-g++)
+set(CMAKE_CXX_COMPILER ${compiler})
+set(CMAKE_CXX_COMPILER_LAUNCHER ${prefix}/bin/ccache)
+set(CMAKE_MAKE_PROGRAM ${prefix}/bin/ninja CACHE FILEPATH "")
+set(CMAKE_PREFIX_PATH ${prefix})
+set(CMAKE_BUILD_RPATH ${prefix}/lib)
+set(CMAKE_EXE_LINKER_FLAGS_INIT "\"-B${prefix}/bin\" -fuse-ld=mold")

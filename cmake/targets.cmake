@@ -1,0 +1,37 @@
+if(DIFFTEST_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  find_package(rapidcheck REQUIRED)
+endif()
+
+# Makes the current folder the library difftest::<name>, and its *_test.cc files the program
+# <name>_test. Files named testing*.cc are helpers, and go into the tests too.
+#
+# A folder's headers are reached through a link that only its users have on their include path,
+# so an include against the layering does not compile.
+function(difftest_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;TEST")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  set(tests ${sources})
+  set(test_pattern "(_test|/testing[^/]*)\\.cc$")
+  list(FILTER tests INCLUDE REGEX ${test_pattern})
+  list(FILTER sources EXCLUDE REGEX "${test_pattern}|/main\\.cc$")
+
+  set(headers ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${headers})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${headers}/${name} SYMBOLIC)
+
+  add_library(difftest_${name} STATIC ${sources})
+  add_library(difftest::${name} ALIAS difftest_${name})
+  target_include_directories(difftest_${name} PUBLIC ${headers})
+  target_link_libraries(difftest_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+
+  if(DIFFTEST_TESTS AND tests)
+    add_executable(${name}_test ${tests})
+    target_link_libraries(${name}_test PRIVATE difftest::${name} GTest::gmock_main ${arg_TEST})
+    target_compile_definitions(${name}_test PRIVATE DIFFTEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    # Tests spend their time in the libraries, and their own code compiles twice as fast so.
+    target_compile_options(${name}_test PRIVATE -O0)
+    add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  endif()
+endfunction()

@@ -1,0 +1,25 @@
+# Everything that builds, tests and lints difftest. ci/setup installs it in .env/.
+name: difftest
+channels: [conda-forge]
+dependencies:
+  - gxx_linux-64=15
+  - cmake
+  - ninja
+  - ccache
+  - mold
+  - libtorch=2.14.1=cpu_mkl*    # unpinned, the solver falls back to 2.8
+  - libhwy=1.4
+  - libboost-devel>=1.88        # for Boost.Hash2
+  - libsqlite
+  - sqlitecpp
+  - nlohmann_json
+  - inja>=3.5                   # for HTML escaping
+  - zlib
+  - rapidcheck
+  - gtest
+  - gmock
+  - clang-tools=21
+  - clang=21                    # clang-tidy needs its builtin headers
+  - ruff=0.16
+  - mypy=2.3
+  - shellcheck=0.11
