@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/mlir/scanner.h"
+#include "ir/mlir/syntax.h"
+
+namespace difftest::mlir {
+
+// Finds the IR among the titles, fences and log lines of a file, and parses it.
+syntax::File Parse(const Source& source);
+
+}  // namespace difftest::mlir

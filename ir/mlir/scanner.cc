@@ -1,0 +1,219 @@
+#include "ir/mlir/scanner.h"
+
+#include <algorithm>
+#include <charconv>
+#include <format>
+#include <utility>
+
+namespace difftest::mlir {
+namespace {
+
+constexpr int kMaxNesting = 200;
+
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+bool IsWordPart(char c) { return IsLetter(c) || IsDigit(c) || c == '$' || c == '.'; }
+
+template <typename Predicate>
+size_t Span(std::string_view text, const Predicate& belongs) {
+  return std::ranges::find_if_not(text, belongs) - text.begin();
+}
+
+}  // namespace
+
+int HexDigit(char c) {
+  if (IsDigit(c)) return c - '0';
+  if (c >= 'a' && c <= 'f') return c - 'a' + 10;
+  return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
+}
+
+Source::Source(std::string path, std::string_view text)
+    : path_(std::move(path)), text_(text), line_starts_{0} {
+  for (size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos;) {
+    line_starts_.push_back(++at);
+  }
+}
+
+Location Source::LocationOf(size_t offset) const {
+  const auto next_line = std::ranges::upper_bound(line_starts_, offset);
+  return {.line = static_cast<int>(next_line - line_starts_.begin()),
+          .column = static_cast<int>(offset - *std::prev(next_line) + 1)};
+}
+
+void Source::Fail(size_t offset, std::string_view cause) const {
+  throw InputError(path_, LocationOf(offset), cause);
+}
+
+size_t Scanner::Position() {
+  const std::string_view text = source_->text();
+  while (offset_ < text.size()) {
+    const char c = text[offset_];
+    if (c == ' ' || c == '\n' || c == '\t' || c == '\r') {
+      ++offset_;
+    } else if (c == '/' && text.substr(offset_, 2) == "//") {
+      offset_ = std::min(text.find('\n', offset_), text.size());
+    } else {
+      break;
+    }
+  }
+  return offset_;
+}
+
+char Scanner::Peek() { return AtEnd() ? '\0' : source_->text()[offset_]; }
+
+bool Scanner::AtLineStart() {
+  const std::string_view before = source_->text().substr(0, Position());
+  const size_t last = before.find_last_not_of(" \t");
+  return last == std::string_view::npos || before[last] == '\n';
+}
+
+void Scanner::SkipLine() {
+  const std::string_view rest = Rest();
+  Take(std::min(rest.find('\n'), rest.size()));
+}
+
+std::string_view Scanner::Take(size_t length) {
+  const std::string_view taken = source_->text().substr(offset_, length);
+  offset_ += taken.size();
+  return taken;
+}
+
+bool Scanner::At(std::string_view punctuation) { return Rest().starts_with(punctuation); }
+
+bool Scanner::Try(std::string_view punctuation) {
+  return At(punctuation) && !Take(punctuation.size()).empty();
+}
+
+void Scanner::Expect(std::string_view punctuation) {
+  if (!Try(punctuation)) Expected(std::format("'{}'", punctuation));
+}
+
+std::string_view Scanner::PeekWord() {
+  return IsLetter(Peek()) ? Rest().substr(0, Span(Rest(), IsWordPart)) : "";
+}
+
+bool Scanner::TryWord(std::string_view word) { return PeekWord() == word && Try(word); }
+
+std::string_view Scanner::Word(std::string_view what) {
+  const std::string_view word = PeekWord();
+  if (word.empty()) Expected(what);
+  return Take(word.size());
+}
+
+std::string_view Scanner::Name(char sigil) {
+  Expect({&sigil, 1});
+  const std::string_view name =
+      Take(Span(source_->text().substr(offset_), [](char c) { return IsWordPart(c) || c == '-'; }));
+  if (name.empty()) Expected(std::format("a name after '{}'", sigil));
+  return name;
+}
+
+std::string Scanner::Symbol() {
+  if (At("@\"")) Take(1);
+  if (At("\"")) return String();
+  return std::string(At("@") ? Name('@') : Word("a name"));
+}
+
+std::string_view Scanner::RawString() {
+  const size_t start = Position();
+  Expect("\"");
+  const std::string_view rest = source_->text().substr(offset_);
+  for (size_t i = 0; i < rest.size() && rest[i] != '\n'; ++i) {
+    if (rest[i] == '"') return Take(i + 1).substr(0, i);
+    if (rest[i] == '\\') ++i;
+  }
+  FailAt(start, "this string is never closed; is the file cut short?");
+}
+
+std::string Scanner::String() {
+  const size_t start = Position();
+  const std::string_view raw = RawString();
+  std::string text;
+  for (size_t i = 0; i < raw.size(); ++i) {
+    if (raw[i] != '\\') {
+      text += raw[i];
+    } else if (const char c = raw[++i]; c == '\\' || c == '"') {
+      text += c;
+    } else if (c == 'n' || c == 't') {
+      text += c == 'n' ? '\n' : '\t';
+    } else if (i + 1 < raw.size() && HexDigit(c) >= 0 && HexDigit(raw[i + 1]) >= 0) {
+      text += static_cast<char>(HexDigit(c) * 16 + HexDigit(raw[++i]));
+    } else {
+      FailAt(start + i, std::format("unknown escape '\\{}'", c));
+    }
+  }
+  return text;
+}
+
+std::string_view Scanner::Number() {
+  if (!IsDigit(Peek()) && Peek() != '-') Expected("a number");
+  return Take(Span(Rest(), [](char c) { return IsWordPart(c) || c == '-' || c == '+'; }));
+}
+
+int64_t Scanner::Integer() {
+  const std::string_view rest = Rest();
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), value);
+  if (error == std::errc::result_out_of_range) Fail("this integer is too large for 64 bits");
+  if (error != std::errc()) Expected("an integer");
+  Take(end - rest.data());
+  return value;
+}
+
+void Scanner::SkipBrackets() {
+  constexpr std::string_view kOpeners = "([{<";
+  constexpr std::string_view kClosers = ")]}>";
+  const size_t start = Position();
+  if (kOpeners.find(Peek()) == std::string_view::npos) Expected("an opening bracket");
+  // Locations nest hundreds deep, so this keeps a stack of its own.
+  std::string open(1, kClosers[kOpeners.find(Take(1)[0])]);
+  while (!open.empty()) {
+    if (AtEnd()) FailAt(start, "this bracket is never closed; is the file cut short?");
+    const char c = Peek();
+    if (c == '"') {
+      RawString();
+      continue;
+    }
+    if (Try("->") || Try("<=") || (open.back() != '>' && Try(">"))) continue;
+    if (const size_t kind = kOpeners.find(c); kind != std::string_view::npos) {
+      open += kClosers[kind];
+    } else if (c == open.back()) {
+      open.pop_back();
+    } else if (kClosers.find(c) != std::string_view::npos) {
+      Expected(std::format("'{}'", open.back()));
+    }
+    Take(1);
+  }
+}
+
+void Scanner::SkipItem() {
+  const char c = Peek();
+  if (AtEnd()) Expected("more");
+  if (c == '"') {
+    RawString();
+  } else if (c == '(' || c == '[' || c == '{' || c == '<') {
+    SkipBrackets();
+  } else if (!Try("->")) {
+    Take(1);
+  }
+}
+
+void Scanner::FailAt(size_t offset, std::string_view cause) const { source_->Fail(offset, cause); }
+
+void Scanner::Expected(std::string_view what) {
+  if (AtEnd()) {
+    const size_t last = source_->text().find_last_not_of(" \t\r\n");
+    FailAt(last + 1, std::format("the file ends here, but {} should follow", what));
+  }
+  const size_t length = std::clamp<size_t>(Rest().find_first_of(" \t\r\n"), 1, 24);
+  Fail(std::format("expected {}, found '{}'", what, Rest().substr(0, length)));
+}
+
+Scanner::Nested::Nested(Scanner& scanner) : scanner_(&scanner) {
+  if (scanner.depth_ == kMaxNesting) {
+    scanner.Fail(std::format("this is nested more than {} deep", kMaxNesting));
+  }
+  ++scanner.depth_;
+}
+
+}  // namespace difftest::mlir

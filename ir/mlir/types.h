@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "ir/mlir/scanner.h"
+#include "ir/type.h"
+
+namespace difftest::mlir {
+
+// Reads a type of any era. Types that mean nothing to us keep their text and are Kind::kOther.
+Type ParseType(Scanner& scanner);
+
+// "tensor<2x3xf32>", as it follows a literal.
+std::string BuiltinTensorText(DType dtype, const Shape& shape);
+
+}  // namespace difftest::mlir

@@ -1,0 +1,105 @@
+#include "ir/program.h"
+
+#include <format>
+#include <map>
+#include <set>
+
+namespace difftest {
+namespace {
+
+void Walk(const Function& function, const Block& block, const OpVisitor& visit) {
+  for (const Op& op : block.ops) {
+    visit(function, op);
+    for (const Block& region : op.regions) Walk(function, region, visit);
+  }
+}
+
+// Marks what can run more than once: loop bodies, and functions on their second call.
+class RepeatFinder {
+ public:
+  explicit RepeatFinder(Program& program) : program_(&program) {}
+
+  void Visit(Function& function, const Block& block, bool repeats) {
+    for (const Op& op : block.ops) {
+      for (const ValueId result : op.results) function.values[result].repeats |= repeats;
+      for (const Block& region : op.regions) {
+        Visit(function, region, repeats || op.kind == OpKind::kLoop);
+      }
+      if (op.kind == OpKind::kCall) VisitCallee(op.target, repeats);
+    }
+  }
+
+ private:
+  void VisitCallee(size_t index, bool repeats) {
+    const int calls = ++calls_[index];
+    Function& callee = program_->functions[index];
+    if (calls <= 2) Visit(callee, callee.body, repeats || calls == 2);
+  }
+
+  Program* program_;
+  std::map<size_t, int> calls_;
+};
+
+}  // namespace
+
+std::vector<const Function*> Program::Entries() const {
+  std::vector<const Function*> entries;
+  for (const Function& function : functions) {
+    if (function.is_entry) entries.push_back(&function);
+  }
+  return entries;
+}
+
+const Function& Program::Entry(std::string_view name) const {
+  const std::vector<const Function*> entries = Entries();
+  if (name.empty() && entries.size() == 1) return *entries.front();
+  std::string choices;
+  for (const Function* entry : entries) {
+    if (entry->name == name) return *entry;
+    choices += (choices.empty() ? "" : ", ") + entry->name;
+  }
+  throw InputError(
+      path, name.empty()
+                ? std::format("choose one of the entry functions: {}", choices)
+                : std::format("no entry function is called '{}'; there is: {}", name, choices));
+}
+
+void ForEachOp(const Function& function, const OpVisitor& visit) {
+  Walk(function, function.body, visit);
+}
+
+void ForEachReachableOp(const Program& program, const Function& entry, const OpVisitor& visit) {
+  std::vector<const Function*> queue = {&entry};
+  std::set<size_t> seen;
+  for (size_t i = 0; i < queue.size(); ++i) {
+    ForEachOp(*queue[i], [&](const Function& function, const Op& op) {
+      visit(function, op);
+      if (op.kind == OpKind::kCall && seen.insert(op.target).second) {
+        queue.push_back(&program.functions[op.target]);
+      }
+    });
+  }
+}
+
+void AssignKeys(Program& program) {
+  std::unordered_map<std::string, std::map<const Function*, int>> definitions;
+  for (const Function& function : program.functions) {
+    for (const Value& value : function.values) ++definitions[value.name][&function];
+  }
+  for (Function& function : program.functions) {
+    for (Value& value : function.values) {
+      const auto& functions = definitions[value.name];
+      value.key = functions.size() > 1 ? function.name + "/" + value.name : value.name;
+      value.repeats = functions.at(&function) > 1;  // Sibling regions may reuse a name.
+    }
+  }
+  for (Function& function : program.functions) {
+    if (function.is_entry) RepeatFinder(program).Visit(function, function.body, false);
+  }
+}
+
+std::string KeyCounter::Next(const Value& value) {
+  return value.repeats ? std::format("{}@{}", value.key, runs_[value.key]++) : value.key;
+}
+
+}  // namespace difftest

@@ -1,0 +1,113 @@
+#include "ir/tensor.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <format>
+#include <new>
+#include <utility>
+
+#include "ir/error.h"
+
+namespace difftest {
+
+int64_t ElementCount(const Shape& shape) {
+  // Zeros are left out of the check, so that strides cannot overflow either.
+  int64_t nonzero_product = 1;
+  for (const int64_t size : shape) {
+    if (size < 0) throw InputError(std::format("a dimension of {} is negative", size));
+    if (size > kMaxElements / nonzero_product) {
+      throw InputError(std::format("a tensor of shape {} is too large: the limit is {} elements",
+                                   ToString(shape), kMaxElements));
+    }
+    nonzero_product *= std::max<int64_t>(size, 1);
+  }
+  return std::ranges::count(shape, 0) > 0 ? 0 : nonzero_product;
+}
+
+std::string ToString(const Shape& shape) {
+  std::string text;
+  for (const int64_t size : shape) {
+    if (!text.empty()) text += 'x';
+    text += size == kDynamic ? "?" : std::to_string(size);
+  }
+  return shape.empty() ? "scalar" : text;
+}
+
+size_t PhysicalMemory() {
+  static const auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return bytes;
+}
+
+std::shared_ptr<void> Allocate(size_t bytes) {
+  constexpr size_t kCacheLine = 64;
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (bytes > PhysicalMemory()) {
+    throw InputError(std::format("{} MB are needed at once, and this machine has {} MB",
+                                 bytes >> 20, PhysicalMemory() >> 20));
+  }
+  // Huge pages make the first touch of a large block several times cheaper.
+  const bool huge = bytes >= 2 * kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, std::max<size_t>(bytes, 1)) != 0) {
+    throw std::bad_alloc();
+  }
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return {memory, &std::free};
+}
+
+Tensor::Tensor(DType dtype, Shape shape)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(ElementCount(shape_)),
+      data_(Allocate(size_ * SizeOf(dtype))) {}
+
+Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<void> data)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(ElementCount(shape_)),
+      data_(std::move(data)) {}
+
+Tensor Tensor::Full(DType dtype, Shape shape, double value) {
+  Tensor tensor(dtype, std::move(shape));
+  VisitDType(dtype,
+             [&]<typename T> { std::ranges::fill(tensor.elements<T>(), static_cast<T>(value)); });
+  return tensor;
+}
+
+Tensor Tensor::Of(DType dtype, Shape shape, const std::vector<double>& values) {
+  Tensor tensor(dtype, std::move(shape));
+  if (std::ssize(values) != tensor.size()) {
+    throw InputError(std::format("{} values cannot fill {}", values.size(), Describe(tensor)));
+  }
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.Set(i, values[i]);
+  return tensor;
+}
+
+double Tensor::At(int64_t index) const {
+  return VisitDType(dtype_, [&]<typename T> { return static_cast<double>(data<T>()[index]); });
+}
+
+void Tensor::Set(int64_t index, double value) const {
+  VisitDType(dtype_, [&]<typename T> { data<T>()[index] = static_cast<T>(value); });
+}
+
+Tensor Tensor::Clone() const {
+  Tensor copy(dtype_, shape_);
+  std::ranges::copy(bytes(), copy.bytes().begin());
+  return copy;
+}
+
+bool Tensor::operator==(const Tensor& other) const {
+  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
+         std::ranges::equal(bytes(), other.bytes());
+}
+
+std::string Describe(DType dtype, const Shape& shape) {
+  return std::format("{} {}", ToString(shape), Name(dtype));
+}
+
+}  // namespace difftest
