@@ -1,0 +1,11 @@
+find_package(hwy 1.4 REQUIRED)
+find_package(Threads REQUIRED)
+
+difftest_library(subject
+  PUBLIC difftest::ir
+  PRIVATE hwy::hwy Threads::Threads)
+
+# Each target multiplies build time, so x86 gets AVX3_DL, AVX2 and the SSE2 baseline. The register
+# tile is an array of vectors, which rules out Arm's scalable ones.
+target_compile_definitions(difftest_subject PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")

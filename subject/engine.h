@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/program.h"
+#include "ir/tensor.h"
+
+// The inference engine. This header is all of its public interface.
+namespace difftest::subject {
+
+struct Options {
+  std::string function = {};                   // May be empty if the program has one entry.
+  int threads = 1;                             // Results are the same bits for any number.
+  std::set<std::string> disabled_passes = {};  // Names from Passes(), or "all".
+  std::string simd = {};                       // One of SimdTargets(); the best if empty.
+};
+
+// Throws InputError for an unknown pass or SIMD target, as an Engine's constructor would.
+void Validate(const Options& options);
+
+// Is handed each value that the engine materialises, by its key, in the source's shape. It may
+// return a replacement, from which the engine goes on; a view of another value cannot be replaced.
+using Observer = std::function<std::optional<Tensor>(const std::string& key, const Tensor& value)>;
+
+//   Engine engine(ReadProgram("model.mlir"), {.threads = 2});
+//   engine.BindWeights(ReadTensorFile("weights.safetensors").tensors);
+//   const Tensor logits = engine.Run({image}).results[0];
+//
+// Its calls throw InputError and UnsupportedError. One engine serves one thread at a time.
+class Engine {
+ public:
+  explicit Engine(Program program, const Options& options = {});
+  // The same, without a copy of the program.
+  Engine(std::shared_ptr<const Program> program, const Options& options);
+  Engine(Engine&&) noexcept;
+  Engine& operator=(Engine&&) noexcept;
+  ~Engine();
+
+  // Takes the tensors that the program has a name for, and shares their memory.
+  void BindWeights(const NamedTensors& weights);
+
+  // Inputs are never written, and a number is passed as a tensor of rank 0. The first run
+  // compiles, and so does any whose shapes or numbers differ from the last. Only such a run shows
+  // `observer` the folded constants.
+  Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct PassInfo {
+  std::string_view name;
+  std::string_view summary;
+};
+
+// The optimisations, in the order they apply. Any of them can be switched off.
+std::span<const PassInfo> Passes();
+
+// The instruction sets that this build has and this machine runs, best first.
+std::vector<std::string> SimdTargets();
+
+// Whether the engine has an operator, such as "aten.conv2d", for at least some operands.
+bool Supports(std::string_view op_name);
+
+}  // namespace difftest::subject

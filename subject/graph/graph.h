@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "subject/graph/layout.h"
+#include "subject/graph/primitives.h"
+
+namespace difftest::subject {
+
+using NodeId = size_t;
+
+// A tensor: a way to read one node's buffer. Views cost nothing, so an image can lie channels
+// last in memory while its view keeps the source's N,C,H,W.
+struct View {
+  NodeId node = 0;
+  DType dtype = DType::kF32;
+  Layout layout;
+
+  const Shape& shape() const { return layout.shape; }
+  size_t rank() const { return layout.rank(); }
+  View With(Layout other) const { return {node, dtype, std::move(other)}; }
+  View Permute(const Axes& order) const { return With(layout.Permute(order)); }
+  View BroadcastTo(const Shape& target) const { return With(layout.BroadcastTo(target)); }
+};
+
+// A value of the source program that can be read from a node's buffer.
+struct Label {
+  std::string key;
+  Layout layout;
+  bool owns_buffer = false;  // Its op made the buffer, so it can be replaced.
+};
+
+struct Node {
+  Primitive op;
+  std::vector<View> inputs;
+  DType dtype = DType::kF32;
+  Shape shape;
+  std::vector<Label> labels = {};
+  bool is_weight = false;
+  bool runs_once = false;  // When compiling, and not in every run.
+
+  int64_t size() const { return ElementCount(shape); }
+};
+
+// The program with its shapes fixed and with no control flow, no lists and no mutation.
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<View> results;
+  std::map<size_t, View> mutated_inputs;
+
+  // Adds a node and returns the dense view of it.
+  View Add(Primitive op, std::vector<View> inputs, DType dtype, const Shape& shape);
+
+  View Constant(const Tensor& value);
+  View Scalar(DType dtype, double value) { return Constant(Tensor::Full(dtype, {}, value)); }
+
+  // These add a copy only where it is needed.
+  View Dense(const View& x);
+  View Cast(const View& x, DType dtype);
+  View Reshape(const View& x, const Shape& shape);
+
+  // A pointwise function. The result lies in memory like the first operand of its size.
+  View Map(std::string_view function, std::vector<View> operands, DType compute, DType result);
+  View Map(std::string_view function, std::vector<View> operands) {
+    return Map(function, std::move(operands), DType::kF32, DType::kF32);
+  }
+
+  std::vector<View> Outputs() const;
+
+  // The nodes that are not removed, each after its inputs.
+  std::vector<NodeId> Schedule() const;
+};
+
+}  // namespace difftest::subject

@@ -1,0 +1,133 @@
+#include "subject/kernels/depthwise.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "subject/kernels/epilogue.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "subject/kernels/depthwise.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "subject/kernels/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace difftest::subject::HWY_NAMESPACE {
+namespace {
+
+class Depthwise {
+ public:
+  Depthwise(const Convolution& op, const Node& node, SimdTarget target)
+      : epilogue_(op.epilogue, node, target),
+        filter_(node.inputs[1].layout),
+        width_(node.shape[2]),
+        channels_(node.shape[3]),
+        pixel_stride_(op.stride[1] * channels_) {
+    const Layout& x = node.inputs[0].layout;
+    lines_ = Offsets(
+        {{node.shape[0], node.shape[1]}, {x.strides[0], x.strides[1] * op.stride[0]}, x.offset});
+    taps_ = Offsets({{filter_.shape[2], filter_.shape[3]},
+                     {x.strides[1] * op.dilation[0], channels_ * op.dilation[1]}});
+  }
+
+  int64_t packed_size() const { return DivideUp(channels_, kLanes) * kLanes * std::ssize(taps_); }
+
+  // For each vector of channels, one vector per tap.
+  void Pack(const float* filter, float* packed) const {
+    std::fill_n(packed, packed_size(), 0.0F);
+    const int64_t taps = std::ssize(taps_);
+    const std::vector<int64_t> from = Offsets(filter_);
+    for (int64_t c = 0; c < channels_; ++c) {
+      for (int64_t t = 0; t < taps; ++t) {
+        packed[(c / kLanes * taps + t) * kLanes + c % kLanes] = filter[from[c * taps + t]];
+      }
+    }
+  }
+
+  void Run(const Buffers& buffers, const float* packed) const {
+    const int64_t cost = width_ * channels_ * std::ssize(taps_) / 4;
+    buffers.pool->ParallelFor(std::ssize(lines_), cost, [&](int64_t begin, int64_t end) HWY_ATTR {
+      for (int64_t line = begin; line < end; ++line) RunLine(buffers, packed, line);
+    });
+  }
+
+ private:
+  void RunLine(const Buffers& buffers, const float* packed, int64_t line) const {
+    // Seven pixels share each load of a weight, and divide the sides of most feature maps.
+    int64_t x = 0;
+    for (; x + 7 <= width_; x += 7) RunPixels<7>(buffers, packed, line, x);
+    for (; x + 3 <= width_; x += 3) RunPixels<3>(buffers, packed, line, x);
+    for (; x < width_; ++x) RunPixels<1>(buffers, packed, line, x);
+    epilogue_.Activate(buffers.FloatOutput() + line * width_ * channels_, width_, channels_,
+                       channels_);
+  }
+
+  template <int kPixels>
+  void RunPixels(const Buffers& buffers, const float* weights, int64_t line, int64_t x) const {
+    const Floats d;
+    const int64_t out = (line * width_ + x) * channels_;
+    const float* corner = buffers.Floats(0) + lines_[line] + x * pixel_stride_;
+    const float* bias = epilogue_.Bias(buffers, 0);
+    const float* residual = epilogue_.Residual(buffers, out);
+    for (int64_t c = 0; c < channels_; c += kLanes) {
+      const int64_t lanes = channels_ - c;
+      Vector sums[kPixels];
+#pragma GCC unroll 7
+      for (Vector& sum : sums) sum = hn::Zero(d);
+      for (const int64_t tap : taps_) {
+        const Vector weight = hn::Load(d, weights);
+        weights += kLanes;
+#pragma GCC unroll 7
+        for (int p = 0; p < kPixels; ++p) {
+          sums[p] =
+              hn::MulAdd(LoadUpTo(corner + tap + c + p * pixel_stride_, lanes), weight, sums[p]);
+        }
+      }
+#pragma GCC unroll 7
+      for (int p = 0; p < kPixels; ++p) {
+        const int64_t at = p * channels_ + c;
+        if (bias != nullptr) sums[p] = hn::Add(sums[p], LoadUpTo(bias + c, lanes));
+        if (residual != nullptr) sums[p] = hn::Add(sums[p], LoadUpTo(residual + at, lanes));
+        StoreUpTo(sums[p], buffers.FloatOutput() + out + at, lanes);
+      }
+    }
+  }
+
+  EpiloguePlan epilogue_;
+  Layout filter_;
+  int64_t width_;
+  int64_t channels_;
+  int64_t pixel_stride_;
+  std::vector<int64_t> lines_;  // In the input: where each output line's first window starts.
+  std::vector<int64_t> taps_;   // From there.
+};
+
+}  // namespace
+
+Kernel DepthwiseKernel(const Convolution& op, const Node& node, const PlanContext& context) {
+  const auto depthwise = std::make_shared<const Depthwise>(op, node, context.target);
+  return WithPackedWeights(
+      context, depthwise->packed_size(),
+      [depthwise](const float* filter, float* packed, ThreadPool& /*pool*/) {
+        depthwise->Pack(filter, packed);
+      },
+      [depthwise](const Buffers& buffers, const float* packed) {
+        depthwise->Run(buffers, packed);
+      });
+}
+
+}  // namespace difftest::subject::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace difftest::subject {
+
+HWY_EXPORT(DepthwiseKernel);
+
+Kernel PlanDepthwise(const Convolution& op, const Node& node, const PlanContext& context) {
+  return DIFFTEST_FOR_TARGET(DepthwiseKernel, context.target)(op, node, context);
+}
+
+}  // namespace difftest::subject
+#endif

@@ -1,0 +1,39 @@
+#include "subject/kernels/simd.h"
+
+#include <hwy/highway.h>
+#include <hwy/targets.h>
+
+#include <format>
+
+#include "subject/engine.h"
+
+namespace difftest::subject {
+namespace {
+
+const std::vector<int64_t>& Available() {
+  static const std::vector<int64_t> kTargets = hwy::SupportedAndGeneratedTargets();
+  return kTargets;
+}
+
+}  // namespace
+
+std::vector<std::string> SimdTargets() {
+  std::vector<std::string> names;
+  for (const int64_t target : Available()) names.emplace_back(hwy::TargetName(target));
+  return names;
+}
+
+SimdTarget FindSimdTarget(std::string_view name) {
+  std::string known;
+  for (const int64_t target : Available()) {
+    if (name.empty() || name == hwy::TargetName(target)) {
+      hwy::ChosenTarget chosen;
+      chosen.Update(target);
+      return {HWY_TARGETS == HWY_STATIC_TARGET ? 0 : chosen.GetIndex()};
+    }
+    known += std::format("{}{}", known.empty() ? "" : ", ", hwy::TargetName(target));
+  }
+  throw InputError(std::format("no SIMD target is called '{}' here; choose from {}", name, known));
+}
+
+}  // namespace difftest::subject

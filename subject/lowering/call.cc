@@ -1,0 +1,143 @@
+#include "subject/lowering/call.h"
+
+#include <algorithm>
+#include <format>
+#include <map>
+
+namespace difftest::subject {
+namespace {
+
+int Category(DType dtype) {
+  if (IsFloat(dtype)) return 2;
+  return dtype == DType::kBool ? 0 : 1;
+}
+
+DType Widest(DType a, DType b) {
+  const auto [low, high] = std::minmax(a, b);
+  return low == DType::kU8 && high == DType::kI8 ? DType::kI16 : high;
+}
+
+}  // namespace
+
+const Traced& Call::operator[](size_t i) const {
+  static const Traced kNone;
+  return i < operands_.size() ? operands_[i] : kNone;
+}
+
+View Call::ReadFloat(size_t i) const {
+  View view = Read(i);
+  if (view.dtype != DType::kF32) {
+    throw UnsupportedError(std::format("the engine has this op for f32, not {}", Name(view.dtype)));
+  }
+  return view;
+}
+
+View Call::ReadAs(size_t i, DType dtype) const {
+  const Traced& operand = (*this)[i];
+  return operand.IsNumber() ? graph().Constant(ScalarTensor(operand, dtype))
+                            : graph().Cast(Read(i), dtype);
+}
+
+std::vector<int64_t> Call::Ints(size_t i) const {
+  if (!Has(i)) return {};
+  if ((*this)[i].IsNumber()) return {(*this)[i].ToInt()};
+  std::vector<int64_t> ints;
+  for (const Traced& item : *(*this)[i].As<TracedList>()) ints.push_back(item.ToInt());
+  return ints;
+}
+
+std::array<int64_t, 2> Call::Pair(size_t i, std::array<int64_t, 2> fallback) const {
+  const std::vector<int64_t> ints = Ints(i);
+  Require(ints.size() <= 2, "a list of one or two ints is needed");
+  Require(std::ranges::all_of(ints, [](int64_t n) { return n >= 0 && n <= kMaxElements; }),
+          "a size, stride, padding or dilation is out of range");
+  return ints.empty() ? fallback : std::array{ints.front(), ints.back()};
+}
+
+size_t Call::Axis(size_t i, size_t rank, int64_t fallback) const {
+  return WrapAxis(Int(i, fallback), rank);
+}
+
+DType Call::DTypeOr(size_t i, DType fallback) const {
+  static const std::map<int64_t, DType> kScalarTypes = {
+      {0, DType::kU8},  {1, DType::kI8},  {2, DType::kI16}, {3, DType::kI32},   {4, DType::kI64},
+      {5, DType::kF16}, {6, DType::kF32}, {7, DType::kF64}, {11, DType::kBool}, {15, DType::kBF16}};
+  if (!Has(i)) return fallback;
+  const auto found = kScalarTypes.find(Int(i, 0));
+  if (found == kScalarTypes.end()) {
+    throw UnsupportedError(std::format("the engine lacks ScalarType {}", Int(i, 0)));
+  }
+  RequireSupported(found->second);
+  return found->second;
+}
+
+DType Call::Promote(const std::vector<size_t>& indices) const {
+  // Tensors with axes outrank those without, which outrank numbers. A lower rank counts only if
+  // it brings a higher category.
+  std::array<std::optional<DType>, 3> by_rank;
+  for (const size_t i : indices) {
+    const Traced& operand = (*this)[i];
+    size_t rank = 2;
+    if (!operand.IsNumber()) rank = operand.As<TracedTensor>().rank() == 0 ? 1 : 0;
+    const DType dtype = rank == 2 ? DefaultDType(operand) : operand.As<TracedTensor>().dtype();
+    by_rank.at(rank) = Widest(by_rank.at(rank).value_or(dtype), dtype);
+  }
+  DType result = DType::kBool;
+  for (const std::optional<DType>& dtype : by_rank) {
+    if (dtype && Category(*dtype) > Category(result)) result = *dtype;
+  }
+  return result;
+}
+
+Traced Call::Like(const View& contents) const {
+  for (const Traced& operand : operands_) {
+    const auto* tensor = std::get_if<TracedTensor>(&operand);
+    if (tensor != nullptr && tensor->shape() == contents.shape() &&
+        !tensor->alias().IsBroadcast()) {
+      return TracedTensor(contents, tensor->alias().MemoryOrder());
+    }
+  }
+  return TracedTensor(contents);
+}
+
+View Call::FromChannelsLast(const View& image) const {
+  const View view = image.Permute({0, 3, 1, 2});
+  return channels_last_ ? view : graph().Dense(view);
+}
+
+size_t WrapAxis(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) {
+    throw InputError(std::format("axis {} is out of range for rank {}", axis, rank));
+  }
+  return axis < 0 ? axis + count : axis;
+}
+
+void RequireSupported(DType dtype) {
+  if (IsFloat(dtype) && dtype != DType::kF32) {
+    throw UnsupportedError(std::format("the engine lacks {}", Name(dtype)));
+  }
+}
+
+void Require(bool holds, std::string_view what_is_wrong) {
+  if (!holds) throw InputError(std::string(what_is_wrong));
+}
+
+Tensor ScalarTensor(const Traced& number, DType dtype) {
+  if (number.Is<double>()) {
+    const double value = number.ToDouble();
+    if (IsFloat(dtype) || dtype == DType::kBool) return Tensor::Full(dtype, {}, value);
+    Require(value >= -0x1p63 && value < 0x1p63, "a float is out of range for an integer tensor");
+    return ScalarTensor(static_cast<int64_t>(value), dtype);
+  }
+  Tensor tensor(dtype, {});
+  VisitDType(dtype, [&]<typename T> { *tensor.data<T>() = static_cast<T>(number.ToInt()); });
+  return tensor;
+}
+
+DType DefaultDType(const Traced& number) {
+  if (number.Is<double>()) return DType::kF32;
+  return number.Is<bool>() ? DType::kBool : DType::kI64;
+}
+
+}  // namespace difftest::subject

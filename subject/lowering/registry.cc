@@ -1,0 +1,47 @@
+#include "subject/lowering/registry.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace difftest::subject {
+namespace {
+
+// "add.Tensor" becomes "add_.Tensor".
+std::string InPlaceName(std::string name) {
+  return name.insert(std::min(name.find('.'), name.size()), "_");
+}
+
+Lowering InPlace(const Lowering& plain) {
+  return [plain](const Call& call) {
+    call.Self().Write(call.graph(), plain(call).As<TracedTensor>().Read(call.graph()));
+    return call[0];
+  };
+}
+
+std::unordered_map<std::string, Lowering> AllOps() {
+  std::unordered_map<std::string, Lowering> all;
+  const auto add = [&](const std::string& name, const Lowering& lowering) {
+    const bool has_namespace = name.starts_with("prim") || name.starts_with("runtime.");
+    all.emplace(has_namespace ? name : "aten." + name, lowering);
+  };
+  // The first entry of a name wins: a bare "mul" multiplies two numbers.
+  for (const auto family : {ScalarOps, ArithmeticOps, ConvolutionOps, CreationOps, MatMulOps,
+                            NormalizationOps, PoolingOps, ReductionOps, ViewOps}) {
+    for (const auto& [name, lowering] : family()) {
+      add(name, lowering);
+      if (family == ArithmeticOps || family == CreationOps)
+        add(InPlaceName(name), InPlace(lowering));
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+const Lowering* FindLowering(std::string_view op_name) {
+  static const auto kOps = AllOps();
+  const auto found = kOps.find(std::string(op_name));
+  return found == kOps.end() ? nullptr : &found->second;
+}
+
+}  // namespace difftest::subject

@@ -1,0 +1,74 @@
+#include "subject/lowering/traced.h"
+
+#include <array>
+#include <format>
+
+#include "ir/error.h"
+
+namespace difftest::subject {
+
+TracedTensor::TracedTensor(const View& contents)
+    : TracedTensor(contents, IdentityOrder(contents.rank())) {}
+
+TracedTensor::TracedTensor(const View& contents, const Axes& order)
+    : storage_(std::make_shared<Storage>(contents.Permute(order))),
+      alias_(Layout::Dense(storage_->contents.shape()).Permute(Inverse(order))),
+      current_(contents) {}
+
+View TracedTensor::Read(Graph& graph) const {
+  if (current_version_ != storage_->version) {
+    const View& contents = storage_->contents;
+    if (alias_.IsDense() && alias_.shape == contents.shape()) {
+      current_ = contents;
+    } else {
+      storage_->contents = graph.Dense(contents);
+      current_ =
+          contents.With({alias_.shape, alias_.strides, alias_.offset + contents.layout.offset});
+    }
+    current_version_ = storage_->version;
+  }
+  return current_;
+}
+
+void TracedTensor::Write(Graph& graph, const View& value) const {
+  if (alias_.IsBroadcast()) throw InputError("it writes to a tensor whose elements overlap");
+  current_ = graph.Cast(value, dtype()).BroadcastTo(shape());
+  View& contents = storage_->contents;
+  if (alias_.IsDense() && alias_.size() == contents.layout.size()) {
+    contents = current_;
+  } else {
+    contents = graph.Add(Place{alias_}, {contents, current_}, dtype(), contents.shape());
+  }
+  current_version_ = ++storage_->version;
+}
+
+TracedTensor TracedTensor::Derive(Graph& graph,
+                                  const std::function<Layout(const Layout&)>& map) const {
+  const View contents = Read(graph);
+  TracedTensor view = *this;
+  view.alias_ = map(alias_);
+  view.current_ = contents.With(map(contents.layout));
+  return view;
+}
+
+TracedTensor TracedTensor::Reshape(Graph& graph, const Shape& shape) const {
+  if (ElementCount(shape) != alias_.size()) {
+    throw InputError(std::format("{} cannot become {}", ToString(alias_.shape), ToString(shape)));
+  }
+  const View contents = graph.Reshape(Read(graph), shape);
+  const std::optional<Layout> alias = alias_.Reshape(shape);
+  if (!alias) return TracedTensor(contents);
+  TracedTensor view = *this;
+  view.alias_ = *alias;
+  view.current_ = contents;
+  return view;
+}
+
+void Traced::WrongKind() const {
+  static constexpr std::array kKinds = {"None",     "a bool",   "an int", "a float",
+                                        "a string", "a tensor", "a list"};
+  throw InputError(
+      std::format("{} stands where another kind of operand is needed", kKinds.at(index())));
+}
+
+}  // namespace difftest::subject

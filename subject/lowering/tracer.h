@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/program.h"
+#include "subject/graph/graph.h"
+
+namespace difftest::subject {
+
+// Runs `function` on everything but tensors' elements, recording a Graph in their place. Shapes
+// are inferred, branches taken, loops unrolled and calls inlined on the way.
+Graph Trace(const Program& program, const Function& function, const std::vector<Tensor>& weights,
+            const std::vector<Tensor>& inputs, bool channels_last);
+
+}  // namespace difftest::subject

@@ -1,0 +1,129 @@
+// Ops that make a tensor out of numbers or out of another's elements, with no arithmetic.
+
+#include "subject/lowering/registry.h"
+
+namespace difftest::subject {
+namespace {
+
+Traced Filled(const Call& call, const Shape& shape, const Traced& value, DType dtype) {
+  return call.Like(call.graph().Constant(ScalarTensor(value, dtype)).BroadcastTo(shape));
+}
+
+// zeros(size, dtype, ...)
+Lowering FromSize(int64_t value) {
+  return [value](const Call& call) {
+    return Filled(call, call.Ints(0), value, call.DTypeOr(1, DType::kF32));
+  };
+}
+
+// zeros_like(self, dtype, ...)
+Lowering FromShapeOf(int64_t value) {
+  return [value](const Call& call) {
+    return Filled(call, call.Self().shape(), value, call.DTypeOr(1, call.Self().dtype()));
+  };
+}
+
+// new_zeros(self, size, dtype, ...)
+Lowering FromDTypeOf(int64_t value) {
+  return [value](const Call& call) {
+    return Filled(call, call.Ints(1), value, call.DTypeOr(2, call.Self().dtype()));
+  };
+}
+
+Traced Full(const Call& call) {
+  return Filled(call, call.Ints(0), call[1], call.DTypeOr(2, DefaultDType(call[1])));
+}
+
+Traced FullLike(const Call& call) {
+  return Filled(call, call.Self().shape(), call[1], call.DTypeOr(2, call.Self().dtype()));
+}
+
+Traced FromScalar(const Call& call) {
+  return Filled(call, {}, call[0], call.DTypeOr(1, DType::kF32));
+}
+
+// copy(self, source) and fill(self, value): the second operand in the first's shape and dtype.
+Traced Assign(const Call& call) {
+  return call.Like(call.ReadAs(1, call.Self().dtype()).BroadcastTo(call.Self().shape()));
+}
+
+Traced Arange(const Call& call) {
+  if (call[0].Is<double>()) throw UnsupportedError("the engine's arange counts in integers");
+  const Tensor values(DType::kI64, {call[0].ToInt()});
+  for (int64_t i = 0; i < values.size(); ++i) values.data<int64_t>()[i] = i;
+  Graph& graph = call.graph();
+  return TracedTensor(graph.Cast(graph.Constant(values), call.DTypeOr(1, DType::kI64)));
+}
+
+// No elements move: the graph is pure, so a new storage can start from the same buffer.
+Traced Clone(const Call& call) {
+  constexpr int64_t kPreserveFormat = 1;
+  const bool preserves = call.Int(1, kPreserveFormat) == kPreserveFormat;
+  return preserves ? call.Like(call.Read(0)) : TracedTensor(call.Read(0));
+}
+
+Traced CastCopy(const Call& call) {
+  return call.Like(call.ReadAs(0, call.DTypeOr(1, call.Self().dtype())));
+}
+
+Traced To(const Call& call) {
+  const bool is_same = call.DTypeOr(1, call.Self().dtype()) == call.Self().dtype();
+  return is_same && !call.Flag(3) ? call[0] : CastCopy(call);
+}
+
+Traced Repeat(const Call& call) {
+  const std::vector<int64_t> repeats = call.Ints(1);
+  View x = call.Read(0);
+  Require(repeats.size() >= x.rank(), "it has fewer counts than its operand has axes");
+  while (x.rank() < repeats.size()) x = x.With(x.layout.Unsqueeze(0));
+  // Each axis gets a broadcast one in front of it, and the two then merge.
+  Layout tiled{{}, {}, x.layout.offset};
+  Shape shape;
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    tiled.shape.insert(tiled.shape.end(), {repeats[axis], x.shape()[axis]});
+    tiled.strides.insert(tiled.strides.end(), {0, x.layout.strides[axis]});
+    shape.push_back(ElementCount({repeats[axis], x.shape()[axis]}));
+  }
+  return TracedTensor(call.graph().Reshape(x.With(tiled), shape));
+}
+
+Traced Embedding(const Call& call) {
+  Graph& graph = call.graph();
+  const View table = graph.Dense(call.Read(0));
+  Require(table.rank() == 2, "the table is not a matrix");
+  Require(!IsFloat(call.Read(1).dtype), "the indices are not integers");
+  const View indices = graph.Dense(call.ReadAs(1, DType::kI64));
+  Shape shape = indices.shape();
+  shape.push_back(table.shape()[1]);
+  return TracedTensor(graph.Add(Gather{}, {table, indices}, table.dtype, shape));
+}
+
+}  // namespace
+
+OpTable CreationOps() {
+  return {
+      {"_to_copy", CastCopy},
+      {"arange", Arange},
+      {"clone", Clone},
+      {"copy", Assign},
+      {"embedding", Embedding},
+      {"fill.Scalar", Assign},
+      {"fill.Tensor", Assign},
+      {"full", Full},
+      {"full_like", FullLike},
+      {"lift_fresh_copy", Clone},
+      {"new_ones", FromDTypeOf(1)},
+      {"new_zeros", FromDTypeOf(0)},
+      {"ones", FromSize(1)},
+      {"ones_like", FromShapeOf(1)},
+      {"prims.convert_element_type", CastCopy},
+      {"repeat", Repeat},
+      {"scalar_tensor", FromScalar},
+      {"to.dtype", To},
+      {"zero", FromShapeOf(0)},
+      {"zeros", FromSize(0)},
+      {"zeros_like", FromShapeOf(0)},
+  };
+}
+
+}  // namespace difftest::subject

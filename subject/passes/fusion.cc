@@ -1,0 +1,157 @@
+#include "subject/passes/fusion.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "subject/passes/passes.h"
+
+namespace difftest::subject {
+namespace {
+
+Epilogue* EpilogueOf(Node& node) {
+  if (auto* convolution = std::get_if<Convolution>(&node.op)) return &convolution->epilogue;
+  auto* product = std::get_if<MatMul>(&node.op);
+  return product == nullptr ? nullptr : &product->epilogue;
+}
+
+// A pointwise function of a sum of products.
+struct Candidate {
+  Node sum;  // A copy, for the pass to change.
+  std::string_view function;
+  size_t position;           // Of the sum among the function's operands.
+  std::vector<View> others;  // The other operands.
+
+  Epilogue& epilogue() { return *EpilogueOf(sum); }
+
+  size_t AddInput(const View& input) {
+    sum.inputs.push_back(input);
+    return sum.inputs.size() - 1;
+  }
+
+  // The operand as a vector, if it has one value for each of the sum's columns.
+  std::optional<View> PerColumn(const View& operand) const {
+    const Layout& layout = operand.layout;
+    if (layout.rank() == 0 || layout.shape.back() != sum.shape.back()) return std::nullopt;
+    for (size_t axis = 0; axis < layout.rank(); ++axis) {
+      if (layout.strides[axis] != (axis + 1 == layout.rank() ? 1 : 0)) return std::nullopt;
+    }
+    return operand.With({{layout.shape.back()}, {1}, layout.offset});
+  }
+};
+
+// Offers `absorb` every candidate. Where it says yes, the sum that it changed takes the place of
+// the pointwise node, and the values that only the old sum held are no longer observable.
+void Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
+  std::vector<int> uses(graph.nodes.size());
+  for (const View& output : graph.Outputs()) ++uses[output.node];
+  for (const Node& node : graph.nodes) {
+    for (const View& input : node.inputs) ++uses[input.node];
+  }
+  for (const NodeId id : graph.Schedule()) {
+    const auto* pointwise = std::get_if<Pointwise>(&graph.nodes[id].op);
+    if (pointwise == nullptr || graph.nodes[id].dtype != DType::kF32) continue;
+    const std::string_view function = pointwise->function;
+    const std::vector<View> operands = graph.nodes[id].inputs;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const View& operand = operands[i];
+      Node& producer = graph.nodes[operand.node];
+      const Epilogue* epilogue = EpilogueOf(producer);
+      if (epilogue == nullptr || !epilogue->activation.empty() || uses[operand.node] != 1 ||
+          !operand.layout.IsDense() || operand.layout.size() != producer.size()) {
+        continue;
+      }
+      Candidate candidate{producer, function, i, operands};
+      candidate.others.erase(candidate.others.begin() + static_cast<std::ptrdiff_t>(i));
+      if (!absorb(candidate)) continue;
+      candidate.sum.labels = std::move(graph.nodes[id].labels);
+      graph.nodes[id] = std::move(candidate.sum);
+      graph.nodes[operand.node] = {};
+      break;
+    }
+  }
+}
+
+// x · scale + shift, with one value of each per column. Either may be absent.
+struct Affine {
+  std::optional<View> scale = {};
+  std::optional<View> shift = {};
+};
+
+// Batch norm comes as one multiply-add, or from an exporter that decomposed it as a chain.
+std::optional<Affine> AsAffine(Graph& graph, const Candidate& candidate) {
+  std::vector<View> vectors;
+  for (const View& other : candidate.others) {
+    const std::optional<View> vector = candidate.PerColumn(other);
+    if (!vector) return std::nullopt;
+    vectors.push_back(*vector);
+  }
+  if (candidate.function == "mul") return Affine{.scale = vectors[0]};
+  if (candidate.function == "add") return Affine{.shift = vectors[0]};
+  if (candidate.position != 0) return std::nullopt;
+  if (candidate.function == "sub") return Affine{.shift = graph.Map("neg", {vectors[0]})};
+  if (candidate.function == "multiply_add") return Affine{vectors[0], vectors[1]};
+  return std::nullopt;
+}
+
+}  // namespace
+
+void FuseBias(Graph& graph) {
+  Fuse(graph, [](Candidate& candidate) {
+    Epilogue& epilogue = candidate.epilogue();
+    if (candidate.function != "add" || epilogue.bias) return false;
+    const std::optional<View> bias = candidate.PerColumn(candidate.others[0]);
+    if (bias) epilogue.bias = candidate.AddInput(*bias);
+    return bias.has_value();
+  });
+}
+
+void FoldBatchNorm(Graph& graph) {
+  const std::vector<bool> constant = FindConstants(graph);
+  // The nodes that this pass adds are constant too.
+  const auto is_constant = [&](const View& x) {
+    return x.node >= constant.size() || constant[x.node];
+  };
+  Fuse(graph, [&](Candidate& candidate) {
+    Epilogue& epilogue = candidate.epilogue();
+    std::vector<View>& inputs = candidate.sum.inputs;
+    if (epilogue.residual || !std::ranges::all_of(candidate.others, is_constant) ||
+        !std::all_of(inputs.begin() + 1, inputs.end(), is_constant)) {
+      return false;
+    }
+    const std::optional<Affine> affine = AsAffine(graph, candidate);
+    if (!affine) return false;
+
+    std::optional<View> bias;
+    if (epilogue.bias) bias = inputs[*epilogue.bias];
+    if (const std::optional<View>& scale = affine->scale) {
+      const bool is_filter = std::holds_alternative<Convolution>(candidate.sum.op);
+      const View factor = is_filter ? graph.Reshape(*scale, {scale->shape()[0], 1, 1, 1}) : *scale;
+      inputs[1] = graph.Map("mul", {inputs[1], factor});
+      if (bias) bias = graph.Map("mul", {*bias, *scale});
+    }
+    if (affine->shift) bias = bias ? graph.Map("add", {*bias, *affine->shift}) : affine->shift;
+    inputs.resize(2);
+    if (bias) epilogue.bias = candidate.AddInput(*bias);
+    return true;
+  });
+}
+
+void FuseResidual(Graph& graph) {
+  Fuse(graph, [](Candidate& candidate) {
+    Epilogue& epilogue = candidate.epilogue();
+    if (candidate.function != "add" || epilogue.residual || !candidate.others[0].layout.IsDense())
+      return false;
+    epilogue.residual = candidate.AddInput(candidate.others[0]);
+    return true;
+  });
+}
+
+void FuseActivation(Graph& graph) {
+  Fuse(graph, [](Candidate& candidate) {
+    if (candidate.others.empty()) candidate.epilogue().activation = candidate.function;
+    return candidate.others.empty();
+  });
+}
+
+}  // namespace difftest::subject

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "subject/graph/graph.h"
+
+namespace difftest::subject {
+
+// In the order of Passes(), which describes them.
+enum class Pass : uint8_t {
+  kChannelsLast,
+  kRemoveDeadCode,
+  kFuseBias,
+  kFoldBatchNorm,
+  kFuseResidual,
+  kFuseActivation,
+  kFoldConstants,
+  kPackWeights,
+  kReuseMemory,
+};
+
+class PassSet {
+ public:
+  // All but these. Throws InputError for a name that no pass has.
+  explicit PassSet(const std::set<std::string>& disabled);
+
+  bool Has(Pass pass) const { return !disabled_.contains(pass); }
+
+ private:
+  std::set<Pass> disabled_;
+};
+
+// Runs the passes that rewrite the graph. The others are choices in lowering and planning.
+void Optimize(Graph& graph, const PassSet& passes);
+
+// For each node, whether its value is the same in every run.
+std::vector<bool> FindConstants(const Graph& graph);
+
+}  // namespace difftest::subject

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "subject/engine.h"
+#include "subject/graph/graph.h"
+#include "subject/kernels/kernel.h"
+
+namespace difftest::subject {
+
+struct CompileOptions {
+  SimdTarget target;
+  bool pack_weights = true;
+  bool reuse_memory = true;
+};
+
+// A graph with its constants computed, its kernels chosen and its memory planned.
+class Executable {
+ public:
+  // `observer` sees the constants here, once.
+  Executable(Graph graph, const CompileOptions& options, ThreadPool& pool,
+             const Observer& observer);
+
+  Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer);
+
+ private:
+  struct Step {
+    NodeId node;
+    Kernel kernel;
+    std::byte* scratch = nullptr;
+  };
+
+  void PlanMemory(bool reuse);
+  void Execute(const Step& step);
+  void Observe(NodeId id, const Observer& observer) const;
+  Tensor Extract(const View& view) const;
+
+  Graph graph_;
+  ThreadPool* pool_;
+  std::vector<Step> steps_;
+  std::vector<NodeId> inputs_;
+  std::vector<std::byte*> buffers_;  // By node.
+  std::vector<Tensor> constants_;    // By node: those that a run still reads.
+  std::shared_ptr<void> arena_;
+};
+
+}  // namespace difftest::subject
