@@ -1,0 +1,11 @@
+# LibTorch's own CMake package probes for CUDA and MKL and sets global flags. Two libraries and
+# one folder of headers are all that is needed.
+find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
+find_library(TORCH_C10_LIBRARY c10 REQUIRED)
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
+find_package(OpenMP REQUIRED)  # at::parallel_for is inline.
+
+difftest_library(reference
+  PUBLIC difftest::ir
+  PRIVATE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY} OpenMP::OpenMP_CXX)
+target_include_directories(difftest_reference SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})

@@ -1,0 +1,106 @@
+#include "reference/bounds/call.h"
+
+#include <ATen/ScalarOps.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "reference/bounds/depthwise.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+bool NamesFloatType(const c10::Argument& argument, const c10::IValue& value) {
+  return argument.name() == "dtype" && value.isInt() && c10::isFloatingType(value.toScalarType());
+}
+
+}  // namespace
+
+Call::Call(const Operator& callee, Stack arguments, const Reader& read)
+    : callee_(&callee), arguments_(std::move(arguments)), operands_(arguments_.size()) {
+  for (size_t i = 0; i < size(); ++i) {
+    ForEachTensor(arguments_[i], [&](const at::Tensor& x) { operands_[i].push_back(read(x)); });
+  }
+}
+
+void Call::SetResult(const at::Tensor& result, size_t index, size_t element) {
+  result_ = result;
+  result_index_ = index;
+  result_element_ = element;
+}
+
+Operand Call::At(size_t i) const {
+  if (arguments_.at(i).isTensor()) return operands_[i].at(0);
+  const at::Tensor number = c10::scalar_to_tensor(arguments_[i].toScalar());
+  if (!result_.is_floating_point()) return {number};
+  const at::Tensor wide = number.to(at::kDouble);
+  const double narrowing =
+      std::abs(wide.to(result_.scalar_type()).item<double>() - wide.item<double>());
+  if (narrowing > 0)
+    return {wide, {.value = wide, .error = Fixed(c10::scalar_to_tensor(narrowing))}};
+  return {wide};
+}
+
+bool Call::Any(const std::function<bool(const Operand&)>& predicate) const {
+  return std::ranges::any_of(
+      operands_, [&](const auto& tensors) { return std::ranges::any_of(tensors, predicate); });
+}
+
+double Call::unit() const {
+  if (!result_.is_floating_point()) return 0;
+  // An fp64 result is no better than the oracle, whose own rounding then counts as much.
+  return result_.scalar_type() == at::kDouble ? 2 * UnitRoundoff(DType::kF64)
+                                              : UnitRoundoff(DType::kF32);
+}
+
+double Call::tiny() const {
+  if (!result_.is_floating_point()) return 0;
+  return result_.scalar_type() == at::kDouble ? std::numeric_limits<double>::denorm_min()
+                                              : std::numeric_limits<float>::denorm_min();
+}
+
+c10::IValue Call::Mapped(size_t i, const std::function<at::Tensor(const Operand&)>& map) const {
+  const c10::IValue& argument = arguments_[i];
+  if (operands_[i].empty() || argument.isTuple()) return argument;
+  if (argument.isTensor()) return map(operands_[i][0]);
+  c10::impl::GenericList list(argument.toList().elementType());
+  size_t next = 0;
+  for (const c10::IValue& item : argument.toListRef())
+    list.push_back(item.isTensor() ? map(operands_[i].at(next++)) : item);
+  return list;
+}
+
+at::Tensor Call::Run(const Replacements& replacements) const {
+  Stack stack;
+  for (size_t i = 0; i < size(); ++i) {
+    if (const auto replaced = replacements.find(i); replaced != replacements.end()) {
+      stack.push_back(replaced->second);
+    } else if (i < callee_->schema().arguments().size() &&
+               NamesFloatType(callee_->schema().arguments()[i], arguments_[i])) {
+      stack.emplace_back(at::kDouble);
+    } else {
+      stack.push_back(Mapped(i, &Operand::Value));
+    }
+  }
+  for (const size_t i : callee_->written()) {
+    if (stack[i].isTensor()) stack[i] = CopyOf(stack[i].toTensor());
+  }
+  if (const at::Tensor shortcut = DepthwiseByTaps(name(), stack); shortcut.defined())
+    return shortcut;
+  callee_->Call(stack);
+
+  std::vector<at::Tensor> results;
+  ForEachTensor(stack.at(result_index_), [&](const at::Tensor& x) { results.push_back(x); });
+  return results.at(result_element_).contiguous();
+}
+
+at::Tensor Call::Oracle(const Replacements& replacements) const {
+  const at::Tensor value = Run(replacements);
+  // An op that passes an operand through would hand out memory that is still in use.
+  return Snapshot(value.to(result_.is_floating_point() ? at::kDouble : result_.scalar_type()));
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "reference/interpreter/operator.h"
+#include "reference/shadow/estimate.h"
+
+namespace difftest::reference {
+
+// One run of an operator, as the rule for its bound sees it. Arguments go by their place in the
+// schema, defaults included.
+class Call {
+ public:
+  using Reader = std::function<Operand(const at::Tensor&)>;
+  using Replacements = std::map<size_t, c10::IValue>;
+
+  Call(const Operator& callee, Stack arguments, const Reader& read);
+
+  // Says which result is meant: element `element` of result `index`, which natively is `result`.
+  void SetResult(const at::Tensor& result, size_t index, size_t element);
+
+  const std::string& name() const { return callee_->plain_name(); }
+  const Stack& arguments() const { return arguments_; }
+  size_t size() const { return arguments_.size(); }
+  const c10::IValue& operator[](size_t i) const { return arguments_.at(i); }
+  bool Has(size_t i) const { return i < size() && !arguments_[i].isNone(); }
+  const at::Tensor& result() const { return result_; }
+
+  // A tensor; or a number as a tensor, whose error is that of narrowing it to the result's dtype.
+  Operand At(size_t i) const;
+  // The tensors of an argument, which may be a list.
+  const std::vector<Operand>& All(size_t i) const { return operands_.at(i); }
+  // Whether any tensor argument is like that.
+  bool Any(const std::function<bool(const Operand&)>& predicate) const;
+  bool is_exact() const {
+    return !Any([](const Operand& x) { return !x.estimate.is_exact(); });
+  }
+
+  // The unit roundoff of the accumulator, and its smallest subnormal. Both 0 for integers.
+  double unit() const;
+  double tiny() const;
+
+  // The op on the operands' true values in fp64, row-major. An in-place op writes nothing.
+  at::Tensor Oracle(const Replacements& replacements = {}) const;
+  // The op on other operands. Those that are not replaced are as in Oracle().
+  at::Tensor Run(const Replacements& replacements) const;
+  // Argument `i` with `map` applied to each of its tensors.
+  c10::IValue Mapped(size_t i, const std::function<at::Tensor(const Operand&)>& map) const;
+
+ private:
+  const Operator* callee_;
+  Stack arguments_;
+  std::vector<std::vector<Operand>> operands_;
+  at::Tensor result_;
+  size_t result_index_ = 0;
+  size_t result_element_ = 0;
+};
+
+}  // namespace difftest::reference

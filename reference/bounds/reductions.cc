@@ -1,0 +1,133 @@
+// Sums, means, average pools and softmax.
+
+#include <algorithm>
+
+#include "reference/bounds/rules.h"
+#include "reference/bounds/sum.h"
+
+namespace difftest::reference {
+namespace {
+
+// A mean may multiply by a rounded reciprocal, or divide by one side of its window at a time.
+constexpr double kDivisionRoundings = 2;
+
+// An op that adds up `count` elements of its first operand, with weights that are not negative.
+Estimate BoundLinear(const Call& call, Sum sum) {
+  if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
+  const Operand x = call.At(0);
+  sum.magnitude = call.Run({{0, Magnitude(x)}});
+  if (x.has_error()) sum.carried = call.Run({{0, x.Error()}});
+  return sum.Bound(call.Oracle(), call);
+}
+
+// `x` as a matrix with one row for each element of the result. No axes means all.
+at::Tensor AsRows(const at::Tensor& x, std::vector<int64_t> axes, int64_t rows) {
+  std::vector<int64_t> last(axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i] < 0) axes[i] += x.dim();
+    last[i] = x.dim() - std::ssize(axes) + static_cast<int64_t>(i);
+  }
+  std::ranges::sort(axes);
+  return (x.dim() == 0 ? x : x.movedim(axes, last)).reshape({rows, x.numel() / rows});
+}
+
+Rule Reduction(bool is_mean) {
+  return [is_mean](const Call& call) {
+    const bool has_axes = call.Has(1) && call[1].isList();
+    const at::Tensor rows =
+        AsRows(call.At(0).Unwidened(), has_axes ? call[1].toIntVector() : std::vector<int64_t>(),
+               call.result().numel());
+    const auto count = static_cast<double>(rows.size(1));
+    return BoundLinear(call,
+                       {.magnitude = {},
+                        .count = count,
+                        .shared = is_mean ? kDivisionRoundings : 0,
+                        .terms = [=](int64_t i) {
+                          return Terms{ToVector(rows[i].to(at::kDouble) / (is_mean ? count : 1))};
+                        }});
+  };
+}
+
+Estimate AdaptiveAveragePool(const Call& call) {
+  const at::Tensor x = call.At(0).Unwidened();
+  const std::array cells = {call.result().size(-2), call.result().size(-1)};
+  const auto window = [cells](at::Tensor plane, int64_t row, int64_t column) {
+    for (int64_t axis = 0; const int64_t cell : {row, column}) {
+      const int64_t size = plane.size(axis);
+      const int64_t count = cells.at(axis);
+      plane = plane.slice(axis++, cell * size / count, ((cell + 1) * size + count - 1) / count);
+    }
+    return plane;
+  };
+  // Where the cells do not divide the side, a window reaches into the next.
+  const auto side = [&](int64_t size, int64_t count) {
+    return size / count + (size % count == 0 ? 0 : 2);
+  };
+  return BoundLinear(
+      call, {.magnitude = {},
+             .count = static_cast<double>(side(x.size(-2), cells[0]) * side(x.size(-1), cells[1])),
+             .shared = kDivisionRoundings,
+             .terms = [=](int64_t i) {
+               const at::Tensor plane = x.flatten(0, -3)[i / (cells[0] * cells[1])];
+               const at::Tensor pixels = window(plane, i / cells[1] % cells[0], i % cells[1]);
+               return Terms{ToVector(pixels.to(at::kDouble) / pixels.numel())};
+             }});
+}
+
+Estimate Softmax(const Call& call) {
+  const Operand operand = call.At(0);
+  if (operand.native.dim() == 0) return Unbounded(call);
+  const int64_t axis = call[1].toInt();
+  const at::Tensor x = operand.Value().to(at::kDouble);
+  const at::Tensor y = call.Oracle();
+
+  // Rounding the exponent d = max − x moves exp(−d) by u·d. The rest is the exponential, in the
+  // numerator and in the sum, and the division.
+  constexpr double kOtherRoundings = 18;
+  const at::Tensor distance = x.amax(axis, true) - x;
+  const at::Tensor weighted = (y * distance).nan_to_num(0, 0, 0);
+  at::Tensor own = call.unit() * (weighted + y * (weighted.sum(axis, true) + kOtherRoundings)) +
+                   (y > 0).to(at::kDouble) * (2 * call.tiny());
+  if (operand.has_error()) {
+    const at::Tensor high = x + operand.Error();
+    const at::Tensor low = x - operand.Error();
+    own += ((high - low.logsumexp(axis, true)).exp() - y)
+               .maximum(y - (low - high.logsumexp(axis, true)).exp());
+  }
+
+  const at::Tensor exponentials = (-distance).exp();
+  const at::Tensor total = exponentials.sum(axis, true).contiguous();
+  const at::Tensor rows = AsRows(exponentials, {axis}, total.numel());
+  const Estimate denominator = Sum{
+      .magnitude = total, .count = static_cast<double>(rows.size(1)), .terms = [rows](int64_t i) {
+        return Terms{ToVector(rows[i])};
+      }}.Bound(total, call);
+  const at::Tensor sensitivity = y / total;
+  Estimate estimate = {
+      .value = y, .error = [=](Tier tier) {
+        return (own + sensitivity * denominator.error(tier)).masked_fill(y.isnan(), 0).contiguous();
+      }};
+  if (denominator.replay) {
+    const int64_t inner = y.stride(axis);
+    estimate.replay = [=](int64_t i) {
+      const int64_t row = i / (inner * rows.size(1)) * inner + i % inner;
+      return ElementAt(own, i) + ElementAt(sensitivity, i) * denominator.replay(row);
+    };
+  }
+  return estimate;
+}
+
+}  // namespace
+
+RuleTable ReductionRules() {
+  return {
+      {"_adaptive_avg_pool2d", AdaptiveAveragePool},
+      {"_softmax", Softmax},
+      {"adaptive_avg_pool2d", AdaptiveAveragePool},
+      {"mean", Reduction(true)},
+      {"softmax", Softmax},
+      {"sum", Reduction(false)},
+  };
+}
+
+}  // namespace difftest::reference

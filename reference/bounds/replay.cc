@@ -1,0 +1,50 @@
+#include "reference/bounds/replay.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+namespace difftest::reference {
+namespace {
+
+using Floats = std::span<const float>;
+
+float InOrder(Floats terms) { return std::accumulate(terms.begin(), terms.end(), 0.0F); }
+
+float Pairwise(Floats terms) {
+  if (terms.size() <= 2) return InOrder(terms);
+  return Pairwise(terms.first(terms.size() / 2)) + Pairwise(terms.subspan(terms.size() / 2));
+}
+
+float InLanes(Floats terms) {
+  std::array<float, 16> lanes{};
+  for (size_t i = 0; i < terms.size(); ++i) lanes.at(i % lanes.size()) += terms[i];
+  return Pairwise(lanes);
+}
+
+}  // namespace
+
+double LargestReplayedError(const Terms& terms) {
+  const double exact = std::accumulate(terms.main.begin(), terms.main.end(), 0.0) +
+                       std::accumulate(terms.addends.begin(), terms.addends.end(), 0.0);
+  double largest = 0;
+  for (const size_t stride : {size_t{1}, terms.taps}) {
+    std::vector<float> order(terms.addends.begin(), terms.addends.end());
+    for (size_t first = 0; first < stride; ++first) {
+      for (size_t i = first; i < terms.main.size(); i += stride)
+        order.push_back(static_cast<float>(terms.main[i]));
+    }
+    for (int addends_last = 0; addends_last < 2; ++addends_last) {
+      for (const auto sum : {InOrder, InLanes, Pairwise})
+        largest = std::max(largest, std::abs(sum(order) - exact));
+      if (terms.addends.empty()) break;
+      std::ranges::rotate(order, order.begin() + std::ssize(terms.addends));
+    }
+    if (terms.taps == 1) break;
+  }
+  return largest;
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace difftest::reference {
+
+// What one element of a sum adds up.
+struct Terms {
+  std::vector<double> main;
+  size_t taps = 1;                   // For a convolution, `main` is channels × taps.
+  std::vector<double> addends = {};  // Biases and residuals, which may come first or last.
+};
+
+// The largest error that summing in f32 makes: in order, in 16 lanes and pairwise, channel-major
+// and tap-major. On constant or few-valued data the roundings all lean one way, and this shows it.
+double LargestReplayedError(const Terms& terms);
+
+}  // namespace difftest::reference

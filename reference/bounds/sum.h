@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "reference/bounds/call.h"
+#include "reference/bounds/replay.h"
+
+namespace difftest::reference {
+
+// Each element of a tensor as a sum of terms. It stays open while it is not observed, since an
+// engine may fold a scale into the terms, or start its accumulator from what is added later.
+struct Sum {
+  at::Tensor magnitude;     // S, the sum of the terms' absolute values. It needs few digits.
+  double count = 1;         // K, the number of terms.
+  double roundings = 1;     // How often each term may be rounded before it is added.
+  double shared = 0;        // Roundings of a factor that all terms share, which do not average out.
+  at::Tensor carried = {};  // Error that the operands brought, in fp64. Undefined if none.
+  std::function<Terms(int64_t)> terms = {};  // If empty, only the worst case is used.
+
+  // The operand's own sum if it has one, else the operand as a single term. In `like`'s shape.
+  static Sum Of(const Operand& x, const at::Tensor& like);
+
+  // Multiplies every term by `factor`, an fp64 tensor that broadcasts.
+  Sum Scaled(const at::Tensor& factor) const;
+  Sum Plus(const Sum& other) const;
+
+  // `value` is the true result.
+  Estimate Bound(const at::Tensor& value, const Call& call) const;
+};
+
+// |x| in the precision that Sum::magnitude is kept in.
+at::Tensor Magnitude(const Operand& x);
+
+std::vector<double> ToVector(const at::Tensor& x);
+
+// The element at a row-major index, without making `x` dense.
+double ElementAt(const at::Tensor& x, int64_t index);
+
+}  // namespace difftest::reference

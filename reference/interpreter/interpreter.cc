@@ -1,0 +1,299 @@
+#include "reference/interpreter/interpreter.h"
+
+#include <ATen/ScalarOps.h>
+#include <c10/core/InferenceMode.h>
+
+#include <format>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+using c10::IValue;
+
+// Ends a loop that never would.
+constexpr int64_t kMaxLoopTrips = 1'000'000;
+
+void CollectUses(const Op& op, std::vector<ValueId>& uses) {
+  uses.insert(uses.end(), op.operands.begin(), op.operands.end());
+  for (const Block& region : op.regions) {
+    for (const Op& inner : region.ops) CollectUses(inner, uses);
+    uses.insert(uses.end(), region.results.begin(), region.results.end());
+  }
+}
+
+IValue ToArgument(const Type& type, const Tensor& input) {
+  const at::Tensor tensor = Borrow(input);
+  if (type.kind == Type::Kind::kInt) return tensor.item<int64_t>();
+  if (type.kind == Type::Kind::kFloat) return tensor.item<double>();
+  if (type.kind == Type::Kind::kBool) return tensor.item<bool>();
+  return tensor;
+}
+
+IValue ToIValue(const Constant& constant) {
+  return std::visit(
+      []<typename T>(const T& value) -> IValue {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return {};
+        } else {
+          return value;
+        }
+      },
+      constant);
+}
+
+IValue Pack(const Type& type, Stack items) {
+  if (type.kind == Type::Kind::kTuple) return c10::ivalue::Tuple::create(std::move(items));
+  // Boxing gives a list the element type that each operator wants.
+  c10::impl::GenericList list(c10::AnyType::get());
+  for (IValue& item : items) list.push_back(std::move(item));
+  return list;
+}
+
+Stack Unpack(const IValue& packed) {
+  return packed.isTuple() ? packed.toTupleRef().elements().vec() : packed.toListRef().vec();
+}
+
+void CheckType(const Value& value, const IValue& actual) {
+  const auto fail = [&](const std::string& what) {
+    throw InputError(
+        std::format("%{} is declared as {}, but it is {}", value.name, value.type.text, what));
+  };
+  if (actual.isTensor() && actual.toTensor().defined()) {
+    const at::Tensor& tensor = actual.toTensor();
+    const Shape shape = tensor.sizes().vec();
+    ElementCount(shape);  // A view can be absurd without allocating anything.
+    const std::optional<DType> dtype = DTypeOf(tensor);
+    if (!value.type.Admits(dtype, shape)) {
+      fail(std::format("{} {}", ToString(shape),
+                       dtype ? Name(*dtype) : c10::toString(tensor.scalar_type())));
+    }
+  } else if (value.type.is_tensor() && !actual.isNone() && !actual.isTensor()) {
+    fail(actual.tagKind());
+  }
+}
+
+std::string FirstLine(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
+}
+
+}  // namespace
+
+Interpreter::Interpreter(Job job) : job_(std::move(job)) {
+  LimitAllocations();
+  for (const Function& function : job_.program->functions) PlanBlock(function, function.body);
+}
+
+void Interpreter::PlanBlock(const Function& function, const Block& block) {
+  std::set<ValueId> unseen(block.arguments.begin(), block.arguments.end());
+  for (const Op& op : block.ops) unseen.insert(op.results.begin(), op.results.end());
+  for (const ValueId result : block.results) unseen.erase(result);
+
+  for (const Op& op : block.ops | std::views::reverse) {
+    OpPlan& plan = plans_[&op];
+    std::vector<ValueId> mentions = op.results;
+    CollectUses(op, mentions);
+    for (const ValueId id : mentions) {
+      if (unseen.erase(id) > 0) plan.last_uses.push_back(id);
+    }
+    if (op.kind == OpKind::kOperator) {
+      // A value tensor has no strides in the source, so any view of it is valid.
+      const bool views_a_value = op.name == "aten.view" && !op.operands.empty() &&
+                                 !function.values[op.operands[0]].type.is_mutable;
+      plan.callee = Operator::Find(views_a_value ? "aten.reshape" : op.name);
+    }
+    for (const Block& region : op.regions) PlanBlock(function, region);
+  }
+}
+
+Outputs Interpreter::Run() {
+  const c10::InferenceMode no_autograd;
+  const Function& function = *job_.function;
+  arguments_.clear();
+  for (size_t i = 0; i < job_.inputs.size(); ++i) {
+    arguments_.push_back(
+        ToArgument(function.values[function.body.arguments.at(i)].type, job_.inputs[i]));
+  }
+  argument_was_written_.assign(arguments_.size(), false);
+  weights_.assign(job_.weights.size(), {});
+  slots_.assign(job_.program->slots.size(), {});
+  running_ = nullptr;
+  loop_trips_ = 0;
+
+  const auto blame = [&](std::string_view cause) {
+    return running_ == nullptr ? InputError(job_.program->path, function.location, cause)
+                               : InputError(job_.program->path, running_->location,
+                                            std::format("{}: {}", running_->name, cause));
+  };
+  try {
+    const Stack results = CallFunction(function, arguments_);
+    running_ = nullptr;
+    Outputs outputs;
+    for (size_t i = 0; i < results.size(); ++i)
+      AddResult(function.values[function.body.results[i]], results[i], outputs);
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (!argument_was_written_[i]) continue;
+      AfterRun(Site::Kind::kMutatedInput, i, function.values[function.body.arguments[i]],
+               arguments_[i].toTensor());
+      outputs.mutated_inputs[i] = Export(arguments_[i].toTensor());
+    }
+    return outputs;
+  } catch (const UnsupportedError& error) {
+    throw UnsupportedError(error.what(), running_);
+  } catch (const c10::NotImplementedError& error) {
+    throw UnsupportedError("LibTorch: " + FirstLine(error.what_without_backtrace()), running_);
+  } catch (const c10::Error& error) {
+    throw blame(FirstLine(error.what_without_backtrace()));
+  } catch (const std::exception& error) {
+    throw blame(FirstLine(error.what()));
+  }
+}
+
+void Interpreter::AddResult(const Value& value, const IValue& result, Outputs& outputs) {
+  if (result.isList() || result.isTuple()) {
+    for (const IValue& item : Unpack(result)) AddResult(value, item, outputs);
+  } else if (result.isScalar() || (result.isTensor() && result.toTensor().defined())) {
+    const at::Tensor tensor =
+        result.isTensor() ? result.toTensor() : c10::scalar_to_tensor(result.toScalar());
+    AfterRun(Site::Kind::kResult, outputs.results.size(), value, tensor);
+    outputs.results.push_back(Export(tensor));
+  }
+}
+
+Stack Interpreter::CallFunction(const Function& function, Stack arguments) {
+  Frame frame{&function, Stack(function.values.size())};
+  return RunBlock(frame, function.body, std::move(arguments));
+}
+
+Stack Interpreter::RunBlock(Frame& frame, const Block& block, Stack arguments) {
+  Stack stack = std::move(arguments);
+  const auto define = [&](const std::vector<ValueId>& ids) {
+    if (ids.size() != stack.size())
+      throw InputError(std::format("it gives {} results, not {}", stack.size(), ids.size()));
+    for (size_t i = 0; i < ids.size(); ++i) {
+      CheckType(frame.function->values[ids[i]], stack[i]);
+      frame.values[ids[i]] = std::move(stack[i]);
+    }
+    stack.clear();
+  };
+  define(block.arguments);
+  for (const Op& op : block.ops) {
+    for (const ValueId id : op.operands) stack.push_back(frame.values[id]);
+    running_ = &op;
+    RunOp(frame, op, stack);
+    running_ = &op;
+    if (op.results.empty()) stack.clear();
+    define(op.results);
+    for (const ValueId id : plans_.at(&op).last_uses) frame.values[id] = {};
+  }
+  for (const ValueId id : block.results) stack.push_back(frame.values[id]);
+  return stack;
+}
+
+void Interpreter::RunOp(Frame& frame, const Op& op, Stack& stack) {
+  switch (op.kind) {
+    case OpKind::kOperator:
+      return RunOperator(*frame.function, op, stack);
+    case OpKind::kConstant:
+      stack = {ToIValue(op.constant)};
+      return;
+    case OpKind::kWeight:
+      if (!weights_[op.target].defined()) weights_[op.target] = Borrow(job_.weights[op.target]);
+      stack = {weights_[op.target]};
+      return;
+    case OpKind::kPack:
+      stack = {Pack(frame.function->values[op.results[0]].type, std::move(stack))};
+      return;
+    case OpKind::kUnpack:
+      stack = Unpack(stack[0]);
+      return;
+    case OpKind::kAlias:
+    case OpKind::kCopy:
+    case OpKind::kOverwrite:
+      return RunMove(*frame.function, op, stack);
+    case OpKind::kLoad:
+      stack = {slots_[op.target]};
+      return;
+    case OpKind::kStore:
+      slots_[op.target] = stack[0];
+      return;
+    case OpKind::kIf:
+      stack = RunBlock(frame, op.regions[stack[0].toBool() ? 0 : 1], {});
+      return;
+    case OpKind::kLoop:
+      return RunLoop(frame, op, stack);
+    case OpKind::kCall:
+      stack = CallFunction(job_.program->functions[op.target], std::move(stack));
+      return;
+  }
+}
+
+void Interpreter::RunOperator(const Function& function, const Op& op, Stack& stack) {
+  if (op.name == "prim.RaiseException") throw InputError(stack.at(0).toStringRef());
+  if (op.name == "runtime.assert") {
+    if (!stack.at(0).toBool()) throw InputError(std::get<std::string>(op.constant));
+    return;
+  }
+  const Operator* callee = plans_.at(&op).callee;
+  if (callee == nullptr) throw UnsupportedError("LibTorch lacks this op");
+  callee->Box(stack);
+  for (const size_t i : callee->written())
+    ForEachTensor(stack[i], [&](const at::Tensor& x) { NoteWrite(x); });
+  CallOperator(function, op, *callee, stack);
+  // Exporters write an op that gives a list of tensors with one result for each.
+  if (stack.size() == 1 && op.results.size() > 1) stack = Unpack(stack[0]);
+}
+
+void Interpreter::RunLoop(Frame& frame, const Op& op, Stack& stack) {
+  const int64_t limit = stack[0].toInt();
+  stack.erase(stack.begin());
+  for (int64_t i = 0; i < limit && stack[0].toBool(); ++i) {
+    running_ = &op;
+    if (++loop_trips_ > kMaxLoopTrips)
+      throw InputError(std::format("loops ran more than {} times", kMaxLoopTrips));
+    stack[0] = i;
+    stack = RunBlock(frame, op.regions[0], std::move(stack));
+  }
+  stack.erase(stack.begin());
+}
+
+void Interpreter::RunMove(const Function& function, const Op& op, Stack& stack) {
+  if (op.kind == OpKind::kAlias && !stack[0].isTensor()) return;
+  if (!stack.front().isTensor() || !stack.back().isTensor()) throw InputError("it needs tensors");
+  const at::Tensor from = stack.front().toTensor();
+  if (op.kind == OpKind::kCopy) stack[0] = CopyOf(from);
+  const at::Tensor& to = stack.back().toTensor();
+  if (op.kind == OpKind::kOverwrite) {
+    if (to.sizes() != from.sizes()) {
+      throw InputError(std::format("{} cannot overwrite {}", ToString(from.sizes().vec()),
+                                   ToString(to.sizes().vec())));
+    }
+    NoteWrite(to);
+    Overwrite(to, from);
+  }
+  AfterMove(function, op, from, to);
+}
+
+void Interpreter::NoteWrite(const at::Tensor& target) {
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    if (arguments_[i].isTensor() && arguments_[i].toTensor().is_alias_of(target))
+      argument_was_written_[i] = true;
+  }
+}
+
+void Interpreter::CallOperator(const Function& /*function*/, const Op& /*op*/,
+                               const Operator& callee, Stack& stack) {
+  callee.Call(stack);
+}
+
+void Interpreter::AfterMove(const Function& /*function*/, const Op& /*op*/,
+                            const at::Tensor& /*from*/, const at::Tensor& /*to*/) {}
+
+void Interpreter::AfterRun(Site::Kind /*kind*/, size_t /*index*/, const Value& /*value*/,
+                           const at::Tensor& /*contents*/) {}
+
+}  // namespace difftest::reference

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <unordered_map>
+#include <vector>
+
+#include "reference/interpreter/operator.h"
+#include "reference/reference.h"
+
+namespace difftest::reference {
+
+// Runs a function op by op with real views and in-place writes, checks every declared type against
+// what ran, and frees each value after its last use.
+class Interpreter {
+ public:
+  explicit Interpreter(Job job);
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+  virtual ~Interpreter() = default;
+
+  Outputs Run();
+
+ protected:
+  // Replaces the boxed arguments on the stack with the results.
+  virtual void CallOperator(const Function& function, const Op& op, const Operator& callee,
+                            Stack& stack);
+  // After a cast, a copy or an overwrite.
+  virtual void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
+                         const at::Tensor& to);
+  // For each result and each mutated input, at the end.
+  virtual void AfterRun(Site::Kind kind, size_t index, const Value& value,
+                        const at::Tensor& contents);
+
+  const Job& job() const { return job_; }
+
+ private:
+  struct OpPlan {
+    const Operator* callee = nullptr;
+    std::vector<ValueId> last_uses;
+  };
+
+  struct Frame {
+    const Function* function;
+    Stack values;
+  };
+
+  void PlanBlock(const Function& function, const Block& block);
+  Stack CallFunction(const Function& function, Stack arguments);
+  Stack RunBlock(Frame& frame, const Block& block, Stack arguments);
+  void RunOp(Frame& frame, const Op& op, Stack& stack);
+  void RunOperator(const Function& function, const Op& op, Stack& stack);
+  void RunLoop(Frame& frame, const Op& op, Stack& stack);
+  void RunMove(const Function& function, const Op& op, Stack& stack);
+  void NoteWrite(const at::Tensor& target);
+  void AddResult(const Value& value, const c10::IValue& result, Outputs& outputs);
+
+  Job job_;
+  std::unordered_map<const Op*, OpPlan> plans_;
+  // The state of one run.
+  Stack arguments_;
+  std::vector<bool> argument_was_written_;
+  std::vector<at::Tensor> weights_;
+  Stack slots_;
+  const Op* running_ = nullptr;
+  int64_t loop_trips_ = 0;
+};
+
+}  // namespace difftest::reference

@@ -1,0 +1,159 @@
+#include "reference/interpreter/operator.h"
+
+#include <ATen/ScalarOps.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/csrc/jit/runtime/operator.h>
+
+#include <algorithm>
+#include <format>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "ir/error.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+using c10::IValue;
+using c10::TypeKind;
+
+// "aten.add.Tensor" is aten::add with the overload Tensor.
+c10::OperatorName Split(std::string name) {
+  name.replace(name.find('.'), 1, "::");
+  const size_t dot = name.find('.');
+  return {name.substr(0, dot), dot == std::string::npos ? "" : name.substr(dot + 1)};
+}
+
+std::optional<Operator> Look(std::string name) {
+  // Ops of torch's Python side whose ATen namesakes take the same operands.
+  static const std::map<std::string, std::string> kNamesakes = {
+      {"prims.convert_element_type", "aten._to_copy"}, {"aten._unsafe_view", "aten.reshape"}};
+  // A model is data: it gets no files, and no way to point a tensor at other memory.
+  static const std::set<std::string> kForbidden = {
+      "aten::from_file",  "aten::save",   "aten::set_",  "aten::set_data",      "aten::resize_",
+      "aten::resize_as_", "aten::_print", "prim::Print", "aten::_reshape_alias"};
+  if (kNamesakes.contains(name)) name = kNamesakes.at(name);
+  if (!name.starts_with("aten.") && !name.starts_with("prim.")) return std::nullopt;
+  const c10::OperatorName qualified = Split(name);
+  if (kForbidden.contains(qualified.name)) return std::nullopt;
+
+  if (const auto handle = c10::Dispatcher::singleton().findSchema(qualified)) {
+    return Operator(name, handle->schema(), [op = *handle](Stack& stack) { op.callBoxed(stack); });
+  }
+  const std::shared_ptr<torch::jit::Operator> script = torch::jit::findOperatorFor(qualified);
+  if (!script || !script->hasOperation()) return std::nullopt;
+  return Operator(name, script->schema(), [script](Stack& stack) {
+    if (script->schema().is_vararg()) stack.emplace_back(std::ssize(stack));
+    script->getOperation()(stack);
+  });
+}
+
+bool IsNumber(const IValue& value) { return value.isInt() || value.isDouble() || value.isBool(); }
+
+// Converts `value` in place, and says whether it is now of that type.
+bool Coerce(IValue& value, const c10::Type& type);
+
+bool CoerceList(IValue& value, const c10::TypePtr& element) {
+  if (!value.isList()) return false;
+  if (element->hasFreeVariables()) return true;  // The op may change the list itself.
+  c10::impl::GenericList list(element);
+  for (IValue item : value.toListRef()) {
+    if (!Coerce(item, *element)) return false;
+    list.push_back(std::move(item));
+  }
+  value = list;
+  return true;
+}
+
+bool Coerce(IValue& value, const c10::Type& type) {
+  switch (type.kind()) {
+    case TypeKind::OptionalType:
+      return value.isNone() || Coerce(value, *type.containedType(0));
+    case TypeKind::ListType:
+      return CoerceList(value, type.containedType(0));
+    case TypeKind::TensorType:
+      if (IsNumber(value)) value = at::native::wrapped_scalar_tensor(value.toScalar());
+      return value.isTensor();
+    case TypeKind::IntType:
+    case TypeKind::SymIntType:
+      if (value.isBool()) value = int64_t{value.toBool()};
+      return value.isInt();
+    case TypeKind::FloatType:
+      if (value.isInt()) value = static_cast<double>(value.toInt());
+      return value.isDouble();
+    case TypeKind::BoolType:
+      if (value.isInt()) value = value.toInt() != 0;
+      return value.isBool();
+    case TypeKind::NumberType:
+      return IsNumber(value);
+    case TypeKind::StringType:
+      return value.isString();
+    case TypeKind::DeviceObjType:
+      value = c10::Device(at::kCPU);
+      return true;
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+Operator::Operator(std::string name, const c10::FunctionSchema& schema, Kernel kernel)
+    : plain_name_(std::move(name)), schema_(&schema), kernel_(std::move(kernel)) {
+  for (size_t i = 0; i < schema.arguments().size(); ++i) {
+    const c10::Argument& argument = schema.arguments()[i];
+    if (argument.alias_info() != nullptr && argument.alias_info()->isWrite()) written_.push_back(i);
+  }
+  if (!written_.empty() && schema.name().ends_with('_'))
+    plain_name_.erase(schema.name().size() - 2, 1);
+}
+
+const Operator* Operator::Find(std::string_view op_name) {
+  static std::mutex mutex;
+  static std::map<std::string, std::optional<Operator>, std::less<>> known;
+  const std::scoped_lock lock(mutex);
+  auto found = known.find(op_name);
+  if (found == known.end()) found = known.emplace(op_name, Look(std::string(op_name))).first;
+  return found->second ? &*found->second : nullptr;
+}
+
+void Operator::Box(Stack& stack) const {
+  const std::vector<c10::Argument>& arguments = schema_->arguments();
+  if (stack.size() > arguments.size() && !schema_->is_vararg()) {
+    throw InputError(
+        std::format("it takes at most {} operands, not {}", arguments.size(), stack.size()));
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const c10::Argument& argument = arguments[i];
+    if (i == stack.size()) {
+      if (!argument.default_value())
+        throw InputError(std::format("its operand '{}' is missing", argument.name()));
+      stack.push_back(*argument.default_value());
+    } else if (argument.name() == "output_padding" && stack[i].isList() &&
+               stack[i].toListRef().empty()) {
+      stack[i] = std::vector<int64_t>{0};  // torch-mlir used to write [], which LibTorch rejects.
+    } else if (!Coerce(stack[i], *argument.type())) {
+      throw InputError(std::format("its operand '{}' must be {}, not {}", argument.name(),
+                                   argument.type()->str(), stack[i].tagKind()));
+    }
+  }
+}
+
+void Operator::Call(Stack& stack) const {
+  for (const size_t i : written_) ForEachTensor(stack[i], PrepareToWrite);
+  kernel_(stack);
+}
+
+void ForEachTensor(const IValue& value, const std::function<void(const at::Tensor&)>& visit) {
+  if (value.isTensor()) {
+    if (value.toTensor().defined()) visit(value.toTensor());
+  } else if (value.isList()) {
+    for (const IValue& item : value.toListRef()) ForEachTensor(item, visit);
+  } else if (value.isTuple()) {
+    for (const IValue& item : value.toTupleRef().elements()) ForEachTensor(item, visit);
+  }
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,134 @@
+#include "reference/interpreter/tensors.h"
+
+#include <c10/core/CPUAllocator.h>
+
+#include <algorithm>
+#include <array>
+#include <format>
+#include <memory>
+
+#include "ir/error.h"
+
+namespace difftest::reference {
+namespace {
+
+// In the order of DType.
+constexpr std::array kScalarTypes = {at::kBool, at::kByte, at::kChar,     at::kShort, at::kInt,
+                                     at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
+
+// The context of a DataPtr whose memory other storages may be using too.
+struct SharedMemory {
+  std::shared_ptr<void> owner;
+  bool is_borrowed = false;
+};
+
+void Release(void* context) { delete static_cast<SharedMemory*>(context); }
+
+c10::DataPtr PointTo(void* data, const SharedMemory& memory) {
+  return {data, new SharedMemory(memory), &Release, c10::Device(at::kCPU)};
+}
+
+const SharedMemory* SharedMemoryOf(const c10::Storage& storage) {
+  return storage.data_ptr().cast_context<SharedMemory>(&Release);
+}
+
+c10::DataPtr ShareMemory(const c10::Storage& storage) {
+  void* data = storage.mutable_data();
+  if (SharedMemoryOf(storage) == nullptr) {
+    const auto owner = std::make_shared<c10::DataPtr>();
+    *owner = storage.set_data_ptr(PointTo(data, {owner}));
+  }
+  return PointTo(data, *SharedMemoryOf(storage));
+}
+
+at::Tensor MakeTensor(c10::DataPtr memory, size_t bytes, at::ScalarType type) {
+  c10::Storage storage(c10::Storage::use_byte_size_t(), bytes, std::move(memory),
+                       c10::GetCPUAllocator(), true);
+  return at::detail::make_tensor<c10::TensorImpl>(std::move(storage),
+                                                  c10::DispatchKeySet(c10::DispatchKey::CPU),
+                                                  c10::scalarTypeToTypeMeta(type));
+}
+
+class LimitedAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    // Room for the largest tensor's fp64 oracle, if the machine has it.
+    const size_t limit = std::min<size_t>(kMaxElements * sizeof(double), PhysicalMemory() / 2);
+    if (bytes > limit) {
+      throw InputError(std::format("a tensor of {} MB is too large: the limit is {} MB",
+                                   bytes >> 20, limit >> 20));
+    }
+    return inner_->allocate(bytes);
+  }
+  c10::DeleterFnPtr raw_deleter() const override { return inner_->raw_deleter(); }
+  void copy_data(void* to, const void* from, size_t count) const override {
+    default_copy_data(to, from, count);
+  }
+
+ private:
+  c10::Allocator* inner_ = c10::GetCPUAllocator();
+};
+
+}  // namespace
+
+std::optional<DType> DTypeOf(const at::Tensor& x) {
+  const auto* found = std::ranges::find(kScalarTypes, x.scalar_type());
+  if (found == kScalarTypes.end()) return std::nullopt;
+  return static_cast<DType>(found - kScalarTypes.begin());
+}
+
+at::Tensor Borrow(const Tensor& x) {
+  at::Tensor tensor = MakeTensor(PointTo(x.data<void>(), {std::make_shared<Tensor>(x), true}),
+                                 x.bytes().size(), kScalarTypes.at(static_cast<size_t>(x.dtype())));
+  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(x.shape());
+  return tensor;
+}
+
+Tensor Export(const at::Tensor& x) {
+  const std::optional<DType> dtype = DTypeOf(x);
+  if (!dtype)
+    throw UnsupportedError(
+        std::format("tensors of {} cannot be judged", c10::toString(x.scalar_type())));
+  if (ElementCount(x.sizes().vec()) == 0) return {*dtype, x.sizes().vec()};
+  const auto dense = std::make_shared<at::Tensor>(x.is_contiguous() ? Snapshot(x) : x.contiguous());
+  return {*dtype, x.sizes().vec(), std::shared_ptr<void>(dense, dense->data_ptr())};
+}
+
+at::Tensor Snapshot(const at::Tensor& x) {
+  if (!DTypeOf(x) || !x.has_storage()) return x.clone();
+  at::Tensor copy = MakeTensor(ShareMemory(x.storage()), x.storage().nbytes(), x.scalar_type());
+  copy.unsafeGetTensorImpl()->set_sizes_and_strides(x.sizes(), x.strides(), x.storage_offset());
+  return copy;
+}
+
+at::Tensor CopyOf(const at::Tensor& x) {
+  return IsWholeStorage(x) ? Snapshot(x) : x.clone(at::MemoryFormat::Contiguous);
+}
+
+void PrepareToWrite(const at::Tensor& x) {
+  const c10::Storage& storage = x.storage();
+  const SharedMemory* shared = SharedMemoryOf(storage);
+  if (shared == nullptr || (!shared->is_borrowed && shared->owner.use_count() == 1)) return;
+  storage.set_data_ptr_noswap(c10::GetCPUAllocator()->clone(storage.data(), storage.nbytes()));
+}
+
+void Overwrite(const at::Tensor& target, const at::Tensor& source) {
+  if (IsWholeStorage(target) && IsWholeStorage(source) && target.dtype() == source.dtype() &&
+      target.sizes() == source.sizes()) {
+    target.storage().set_data_ptr_noswap(ShareMemory(source.storage()));
+  } else {
+    PrepareToWrite(target);
+    target.copy_(source);
+  }
+}
+
+bool CoversStorage(const at::Tensor& x) {
+  return x.is_non_overlapping_and_dense() && x.nbytes() == x.storage().nbytes();
+}
+
+void LimitAllocations() {
+  static LimitedAllocator allocator;
+  c10::SetCPUAllocator(&allocator, 1);
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+
+#include "ir/tensor.h"
+
+// Between our tensors and LibTorch's, with copies put off until someone writes. The older
+// dialects copy at every step, and doing so eagerly would make the baseline slower than PyTorch.
+namespace difftest::reference {
+
+std::optional<DType> DTypeOf(const at::Tensor& x);
+
+// Shares `x`'s memory, and never writes to it.
+at::Tensor Borrow(const Tensor& x);
+
+// `x`'s present contents. Throws UnsupportedError if they have no DType.
+Tensor Export(const at::Tensor& x);
+
+// `x`'s present contents under its own strides, in a storage of their own.
+at::Tensor Snapshot(const at::Tensor& x);
+
+// The same, row-major.
+at::Tensor CopyOf(const at::Tensor& x);
+
+// Has to come before every write: it gives `x`'s storage memory that nothing else shares.
+void PrepareToWrite(const at::Tensor& x);
+
+// target.copy_(source)
+void Overwrite(const at::Tensor& target, const at::Tensor& source);
+
+// Whether `x` is all of its storage, in any order or in row-major order.
+bool CoversStorage(const at::Tensor& x);
+inline bool IsWholeStorage(const at::Tensor& x) { return x.is_contiguous() && CoversStorage(x); }
+
+// From now on LibTorch throws InputError in place of allocating an absurd amount.
+void LimitAllocations();
+
+}  // namespace difftest::reference

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/program.h"
+#include "ir/tensor.h"
+
+// Runs a Program as written on LibTorch. This header is free of LibTorch's own, which are slow to
+// compile. Every run throws InputError, with the op's line, where the program is invalid, and
+// UnsupportedError where LibTorch lacks an op.
+namespace difftest::reference {
+
+// A function with all that it needs to run. The tensors are never written.
+struct Job {
+  const Program* program = nullptr;
+  const Function* function = nullptr;
+  std::vector<Tensor> weights;  // One for each of Program::weights.
+  std::vector<Tensor> inputs;
+};
+
+std::string LibTorchVersion();
+void SetThreads(int threads);
+
+// Whether LibTorch has the operator, and whether its rounding error has a derived bound.
+bool Supports(std::string_view op_name);
+bool HasBound(std::string_view op_name);
+
+// Sees an operator's first result, and returns true to have it computed again: the probe may have
+// changed a weight's elements.
+using Probe = std::function<bool(const Op& op, const Tensor& result)>;
+
+// LibTorch alone, at the program's own precision.
+class Native {
+ public:
+  explicit Native(Job job, Probe probe = {});
+  Native(const Native&) = delete;
+  Native& operator=(const Native&) = delete;
+  ~Native();
+
+  Outputs Run();
+
+ private:
+  class Runner;
+  std::unique_ptr<Runner> runner_;
+};
+
+// A place in a run where there is a tensor. Sites are numbered from 0 in the order they come.
+struct Site {
+  enum class Kind : uint8_t {
+    kComputed,      // An operator allocated or wrote it.
+    kView,          // An operator made a view of another.
+    kPlumbing,      // A cast, a copy or an overwrite.
+    kResult,        // The function returns it, as result `index`.
+    kMutatedInput,  // The final contents of argument `index`.
+  };
+
+  Kind kind = Kind::kComputed;
+  const Function* function = nullptr;
+  const Op* op = nullptr;  // Null for a result or a mutated input.
+  std::string key;
+  std::vector<size_t> sources;  // The sites that it directly depends on.
+  size_t index = 0;
+};
+
+// What the tensor at a site should be.
+struct Expectation {
+  Tensor native;  // LibTorch's result, in the right dtype.
+  Tensor oracle;  // In fp64; or `native` itself where that is exact.
+  Tensor bound;   // In fp64: the error that a right implementation can make. Undefined means 0.
+  // False if an op since the last adopted value has no bound, or if the bound grew too wide to
+  // tell anything. Only `native`'s own distance from the oracle is then left to go by.
+  bool is_bounded = true;
+  // If set, gives an element's bound once its sum has been replayed in f32 in several orders. That
+  // is never less than `bound`, and costs too much to do for every element.
+  std::function<double(int64_t index)> replay = {};
+};
+
+// Is called at every site. If it returns a tensor of the right type, the run goes on from that.
+using Witness =
+    std::function<std::optional<Tensor>(const Site&, const std::function<Expectation()>&)>;
+
+// Runs natively with the oracle and its bound alongside.
+void RunInLockStep(const Job& job, const Witness& witness);
+
+// Runs natively and in fp64, each from its own values, with no bounds. It adopts nothing.
+void RunFreely(const Job& job, const Witness& witness);
+
+}  // namespace difftest::reference

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+namespace difftest::reference {
+
+struct Sum;
+
+// A sum has two bounds. The typical one judges, with replay for the few elements outside it. The
+// worst case is what is carried on wherever replay cannot follow.
+enum class Tier : uint8_t { kTypical, kWorst };
+
+// The true value of a tensor, and how far from it a right implementation can be. Its tensors are
+// row-major and are never written; only their number of elements matters, not their shape.
+struct Estimate {
+  at::Tensor value;  // In fp64 for floats. Undefined if LibTorch's own result is exact.
+  std::function<at::Tensor(Tier)> error = {};  // In fp64. Empty if there is none.
+  std::function<double(int64_t)> replay = {};  // See Expectation::replay.
+  std::shared_ptr<const Sum> sum = {};         // Set while further terms may join it.
+  int products = 0;  // Convolutions and matrix products in series, since an exact value.
+  bool is_bounded = true;
+
+  bool is_exact() const { return !value.defined(); }
+};
+
+// An error that has only one tier.
+inline std::function<at::Tensor(Tier)> Fixed(const at::Tensor& error) {
+  return [dense = error.contiguous()](Tier /*tier*/) { return dense; };
+}
+
+// A tensor as an op finds it.
+struct Operand {
+  at::Tensor native;
+  Estimate estimate = {};
+
+  // These have the tensor's shape.
+  at::Tensor Value() const {
+    if (!estimate.is_exact()) return estimate.value.view(native.sizes());
+    return native.is_floating_point() ? native.to(at::kDouble) : native;
+  }
+  // The same, but left in its own dtype where that is exact.
+  at::Tensor Unwidened() const { return estimate.is_exact() ? native : Value(); }
+  at::Tensor Error(Tier tier = Tier::kWorst) const {
+    return has_error() ? estimate.error(tier).view(native.sizes())
+                       : native.new_zeros({}, at::kDouble).expand(native.sizes());
+  }
+  bool has_error() const { return static_cast<bool>(estimate.error); }
+};
+
+}  // namespace difftest::reference
