@@ -1,0 +1,13 @@
+find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
+find_package(nlohmann_json REQUIRED)
+find_package(SQLiteCpp REQUIRED)
+
+difftest_library(harness
+  PUBLIC difftest::ir difftest::subject difftest::reference nlohmann_json::nlohmann_json
+  PRIVATE difftest::reports Boost::program_options SQLiteCpp
+  TEST SQLiteCpp rapidcheck)
+set_source_files_properties(environment.cc PROPERTIES
+  COMPILE_DEFINITIONS DIFFTEST_VERSION="${PROJECT_VERSION}")
+
+add_executable(difftest cli/main.cc)
+target_link_libraries(difftest PRIVATE difftest::harness)

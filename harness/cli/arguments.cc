@@ -1,0 +1,180 @@
+#include "harness/cli/arguments.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/program_options.hpp>
+#include <charconv>
+#include <format>
+#include <limits>
+#include <sstream>
+#include <thread>
+
+#include "harness/text.h"
+
+namespace difftest::harness {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr int kMaxThreads = 256;
+
+struct Option {
+  const char* name;
+  const char* operand;  // Null for a switch.
+  const char* help;
+  bool repeats = false;
+};
+
+constexpr auto kOptions = std::to_array<Option>({
+    {"subject", "S", "what to judge: engine (the default) or dump:FILE"},
+    {"inputs", "PATH", "safetensors or npz, by argument name; the rest is made up"},
+    {"weights", "PATH", "safetensors or npz, by weight name; the rest is made up"},
+    {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
+    {"function", "NAME", "default: every entry function"},
+    {"seed", "N", "for made-up data; default 0"},
+    {"threads", "N", "default: one for each core"},
+    {"disable-pass", "NAME|all", "switch off one of our engine's passes; repeatable", true},
+    {"simd", "TARGET", "our engine's instruction set; default: the best"},
+    {"save", "FILE", "write the observed values, for --subject dump:FILE"},
+    {"db", "FILE", "default: .difftest/results.sqlite"},
+    {"report", "FILE", "also write an HTML page"},
+    {"seconds", "N", "how long to time each side; default 1"},
+    {"repeat", "N", "time this many runs instead"},
+    {"json", nullptr, "print JSON in place of text"},
+});
+
+po::options_description Describe(const std::vector<std::string_view>& accepted) {
+  po::options_description options("Options", 100);
+  for (const Option& option : kOptions) {
+    if (std::ranges::count(accepted, std::string_view(option.name)) == 0) continue;
+    if (option.operand == nullptr) {
+      options.add_options()(option.name, option.help);
+    } else if (option.repeats) {
+      options.add_options()(option.name,
+                            po::value<std::vector<std::string>>()->value_name(option.operand),
+                            option.help);
+    } else {
+      options.add_options()(option.name, po::value<std::string>()->value_name(option.operand),
+                            option.help);
+    }
+  }
+  options.add_options()("help,h", "show this help");
+  return options;
+}
+
+class Given {
+ public:
+  Given(std::span<const std::string> words, const po::options_description& options) {
+    // No abbreviations: one that works today would break when an option is added.
+    const int style =
+        po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+    try {
+      const po::parsed_options parsed =
+          po::command_line_parser({words.begin(), words.end()}).options(options).style(style).run();
+      operands_ = po::collect_unrecognized(parsed.options, po::include_positional);
+      po::store(parsed, values_);
+    } catch (const po::error& error) {
+      throw InputError(std::format("{}; see --help", error.what()));
+    }
+  }
+
+  const std::vector<std::string>& operands() const { return operands_; }
+  bool Has(const std::string& name) const { return values_.contains(name); }
+
+  std::string Text(const std::string& name, const std::string& fallback = "") const {
+    if (Has(name) && values_[name].as<std::string>().empty())
+      throw InputError(std::format("--{} is empty", name));
+    return Has(name) ? values_[name].as<std::string>() : fallback;
+  }
+
+  std::vector<std::string> All(const std::string& name) const {
+    return Has(name) ? values_[name].as<std::vector<std::string>>() : std::vector<std::string>();
+  }
+
+  template <typename T>
+  T Number(const std::string& name, T fallback, T least, T most) const {
+    if (!Has(name)) return fallback;
+    const std::string text = Text(name);
+    T value{};
+    const std::from_chars_result parsed =
+        std::from_chars(text.data(), text.data() + text.size(), value);
+    const bool in_range = value >= least && value <= most;
+    if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size() || !in_range) {
+      throw InputError(
+          std::format("--{} needs a number from {} to {}, not '{}'", name, least, most, text));
+    }
+    return value;
+  }
+
+ private:
+  std::vector<std::string> operands_;
+  po::variables_map values_;
+};
+
+std::map<std::string, Shape> ParseShapes(const std::vector<std::string>& items) {
+  std::map<std::string, Shape> shapes;
+  for (const std::string& item : items) {
+    const size_t equals = item.rfind('=');
+    const size_t start = item.starts_with('%') ? 1 : 0;
+    try {
+      shapes[equals == std::string::npos ? "" : item.substr(start, equals - start)] =
+          ParseShape(item.substr(equals + 1));
+    } catch (const InputError& error) {
+      throw InputError(std::format("--shape {}: {}", item, error.what()));
+    }
+  }
+  return shapes;
+}
+
+}  // namespace
+
+Arguments ParseArguments(std::span<const std::string> words,
+                         const std::vector<std::string_view>& accepted) {
+  const Given given(words, Describe(accepted));
+  Arguments arguments;
+  arguments.help = given.Has("help");
+  if (arguments.help) return arguments;
+  if (given.operands().size() != 1) {
+    throw InputError(std::format("give one model, not {}; see --help", Abridge(given.operands())));
+  }
+  arguments.json = given.Has("json");
+  arguments.model = given.operands()[0];
+  arguments.function = given.Text("function");
+  arguments.subject = given.Text("subject", "engine");
+  arguments.database = given.Text("db", ".difftest/results.sqlite");
+  arguments.report = given.Text("report");
+  arguments.save = given.Text("save");
+  arguments.has_seed = given.Has("seed");
+  arguments.has_threads = given.Has("threads");
+  arguments.seconds = given.Number<double>("seconds", 1, 0, 86400);
+  if (given.Has("repeat")) arguments.repeat = given.Number("repeat", 1, 1, 1'000'000);
+
+  arguments.data = {
+      .inputs = given.Text("inputs"),
+      .weights = given.Text("weights"),
+      .shapes = ParseShapes(given.All("shape")),
+      .seed = given.Number<uint64_t>("seed", 0, 0, std::numeric_limits<int64_t>::max())};
+  const int cores =
+      std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+  arguments.engine = {.threads = given.Number("threads", cores, 1, kMaxThreads),
+                      .simd = given.Text("simd")};
+  for (const std::string& names : given.All("disable-pass")) {
+    for (const std::string& name : Split(names, ',')) arguments.engine.disabled_passes.insert(name);
+  }
+  subject::Validate(arguments.engine);
+  return arguments;
+}
+
+std::string DescribeOptions(const std::vector<std::string_view>& accepted) {
+  std::ostringstream text;
+  text << Describe(accepted);
+  if (std::ranges::count(accepted, "disable-pass") > 0) {
+    text << "\nPasses:\n";
+    for (const subject::PassInfo& pass : subject::Passes())
+      text << std::format("  {:18}{}\n", pass.name, pass.summary);
+    text << "\nSIMD targets here: " << Join(subject::SimdTargets()) << "\n";
+  }
+  return text.str();
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/data/prepare.h"
+#include "subject/engine.h"
+
+namespace difftest::harness {
+
+// A command's operand and options, checked and converted.
+struct Arguments {
+  bool help = false;
+  bool json = false;
+  std::string model;
+  std::string function;
+  std::string subject;
+  std::string database;
+  std::string report;
+  std::string save;
+  DataOptions data;
+  subject::Options engine;
+  bool has_seed = false;
+  bool has_threads = false;
+  std::optional<int> repeat;
+  double seconds = 1;
+};
+
+// `accepted` names the options that the command takes. Throws InputError.
+Arguments ParseArguments(std::span<const std::string> words,
+                         const std::vector<std::string_view>& accepted);
+
+std::string DescribeOptions(const std::vector<std::string_view>& accepted);
+
+}  // namespace difftest::harness

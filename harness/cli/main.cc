@@ -1,0 +1,14 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "harness/cli/cli.h"
+
+int main(int argc, char** argv) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no other threads yet.
+  const bool color = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  return static_cast<int>(
+      difftest::harness::RunCommandLine(arguments, {&std::cout, &std::cerr, color}));
+}

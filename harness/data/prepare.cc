@@ -1,0 +1,273 @@
+#include "harness/data/prepare.h"
+
+#include <algorithm>
+#include <charconv>
+#include <format>
+#include <ranges>
+#include <set>
+
+#include "harness/data/make_up.h"
+#include "harness/text.h"
+#include "ir/files/tensor_file.h"
+
+namespace difftest::harness {
+namespace {
+
+bool IsOpen(const Type& type) {
+  return type.is_tensor() && (!type.shape || std::ranges::count(*type.shape, kDynamic) > 0);
+}
+
+// 1 for a batch, 224 for an image's side and 16 otherwise.
+Shape WithDefaultSizes(Shape shape) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != kDynamic) continue;
+    shape[axis] = shape.size() == 4 && axis >= 2 ? 224 : 16;
+    if (axis == 0 && shape.size() > 1) shape[axis] = 1;
+  }
+  return shape;
+}
+
+// A user's file of tensors, which remembers what was asked of it.
+class Supply {
+ public:
+  explicit Supply(const std::filesystem::path& path) : path_(path.string()) {
+    if (!path.empty()) tensors_ = ReadTensorFile(path).tensors;
+  }
+
+  const std::string& path() const { return path_; }
+
+  Tensor Take(const std::vector<std::string>& names) {
+    Tensor tensor;
+    for (const std::string& name : names | std::views::reverse) {
+      wanted_.insert(name);
+      if (const auto found = tensors_.find(name); found != tensors_.end()) tensor = found->second;
+    }
+    return tensor;
+  }
+
+  void ReportUnused(std::string_view what, std::vector<std::string>& warnings) const {
+    std::vector<std::string> unused;
+    for (const auto& [name, tensor] : tensors_) {
+      if (!wanted_.contains(name)) unused.push_back(name);
+    }
+    if (!path_.empty() && unused.size() == tensors_.size()) {
+      throw InputError(
+          path_, std::format("it has none of the model's {}s: it holds {}, and the model has {}",
+                             what, Abridge(unused), Abridge({wanted_.begin(), wanted_.end()})));
+    }
+    if (!unused.empty())
+      warnings.push_back(
+          std::format("{}: the model has no {} called {}", path_, what, Abridge(unused)));
+  }
+
+ private:
+  std::string path_;
+  NamedTensors tensors_;
+  std::set<std::string> wanted_;
+};
+
+class Preparation {
+ public:
+  Preparation(const Program& program, const DataOptions& options)
+      : program_(program),
+        options_(options),
+        roles_(program),
+        inputs_(options.inputs),
+        weights_(options.weights) {}
+
+  Data Run(const std::vector<const Function*>& functions) {
+    ResolveShapes(functions);
+    for (const Function* function : functions) {
+      reference::Job& job = data_.jobs.emplace_back(&program_, function);
+      for (const ValueId argument : function->body.arguments)
+        job.inputs.push_back(Input(*function, argument));
+    }
+    inputs_.ReportUnused("argument", data_.warnings);
+    const std::vector<Tensor> weights = Weights();
+    for (reference::Job& job : data_.jobs) {
+      job.weights = weights;
+      if (!adjustable_.empty()) CalibrateOn(job);
+    }
+    return std::move(data_);
+  }
+
+ private:
+  void ResolveShapes(const std::vector<const Function*>& functions) {
+    std::vector<std::string> names;
+    std::vector<std::string> open;
+    for (const Function* function : functions) {
+      for (const ValueId id : function->body.arguments) {
+        const Value& argument = function->values[id];
+        names.push_back(argument.name);
+        if (argument.key != argument.name) names.push_back(argument.key);
+        if (IsOpen(argument.type)) open.push_back(argument.key);
+      }
+    }
+    for (const auto& [name, shape] : options_.shapes) {
+      if (name.empty() ? open.size() != 1 : std::ranges::count(names, name) == 0) {
+        throw InputError(std::format("--shape {}={}: name one of the model's arguments: {}", name,
+                                     ToString(shape), Abridge(names)));
+      }
+      shapes_[name.empty() ? open[0] : name] = shape;
+    }
+  }
+
+  Tensor Input(const Function& function, ValueId id) {
+    const Value& argument = function.values[id];
+    const Type& type = argument.type;
+    const auto fail = [&](std::string_view cause) {
+      throw InputError(program_.path, function.location,
+                       std::format("argument %{} is {}, {}", argument.name, type.text, cause));
+    };
+    if (type.kind != Type::Kind::kTensor && type.kind != Type::Kind::kInt &&
+        type.kind != Type::Kind::kFloat && type.kind != Type::Kind::kBool) {
+      fail("and only tensors and numbers can be passed");
+    }
+    auto chosen = shapes_.find(argument.key);
+    if (chosen == shapes_.end()) chosen = shapes_.find(argument.name);
+    const auto fits = [&](std::optional<DType> dtype, const Shape& shape) {
+      return type.is_tensor() ? type.Admits(dtype, shape) : shape.empty();
+    };
+    if (chosen != shapes_.end() && !fits(type.dtype, chosen->second)) {
+      fail(std::format("which --shape {} does not fit", ToString(chosen->second)));
+    }
+
+    if (Tensor given = inputs_.Take({argument.key, argument.name}); given.defined()) {
+      if (!fits(given.dtype(), given.shape()) ||
+          (chosen != shapes_.end() && chosen->second != given.shape())) {
+        throw InputError(
+            inputs_.path(),
+            std::format("'{}' is {}, but the model needs {}", argument.name, Describe(given),
+                        chosen != shapes_.end() ? ToString(chosen->second) : type.text));
+      }
+      return given;
+    }
+    if (!options_.may_make_up_inputs) Refuse("--inputs", {argument.name});
+    data_.made_up_inputs = true;
+    if (!type.is_tensor()) return MakeUpNumber(argument);
+
+    if (chosen == shapes_.end() && !type.shape)
+      fail(std::format("so give its shape with --shape {}=...", argument.name));
+    const Shape shape =
+        chosen != shapes_.end() ? chosen->second : WithDefaultSizes(type.shape.value_or(Shape()));
+    Tensor tensor = MakeUpInput(function, id, type.dtype.value_or(DType::kF32), shape);
+    const bool chose_sizes = chosen == shapes_.end() && IsOpen(type);
+    data_.assumed.push_back(std::format("input {} is made up from seed {}, as {}{}", argument.key,
+                                        options_.seed, Describe(tensor),
+                                        chose_sizes ? " (default sizes; see --shape)" : ""));
+    return tensor;
+  }
+
+  Tensor MakeUpInput(const Function& function, ValueId id, DType dtype, const Shape& shape) const {
+    Use use = roles_.OfValue(function, id);
+    // That an argument is added or multiplied does not make it a parameter.
+    if (use.role == Role::kBias || use.role == Role::kScale) use.role = Role::kPlain;
+    return MakeUp(options_.seed, "%" + function.values[id].key, dtype, shape, use);
+  }
+
+  Tensor MakeUpNumber(const Value& argument) {
+    DType dtype = argument.type.kind == Type::Kind::kInt ? DType::kI64 : DType::kF64;
+    if (argument.type.kind == Type::Kind::kBool) dtype = DType::kBool;
+    Tensor number = MakeUp(options_.seed, "%" + argument.key, dtype, {},
+                           {dtype == DType::kBool ? Role::kPlain : Role::kPositive});
+    data_.assumed.push_back(std::format("input {} is made up from seed {}, as {}", argument.key,
+                                        options_.seed, number.At(0)));
+    return number;
+  }
+
+  std::vector<Tensor> Weights() {
+    std::vector<Tensor> tensors;
+    std::vector<std::string> missing;
+    for (const Weight& weight : program_.weights) {
+      const Tensor given = weights_.Take(weight.names);
+      if (given.defined() && (given.dtype() != weight.dtype || given.shape() != weight.shape)) {
+        throw InputError(weights_.path(),
+                         std::format("'{}' is {}, but the model needs {}", weight.name(),
+                                     Describe(given), Describe(weight.dtype, weight.shape)));
+      }
+      tensors.push_back(given.defined() ? given : weight.data);
+      if (!tensors.back().defined()) missing.push_back(weight.name());
+    }
+    weights_.ReportUnused("weight", data_.warnings);
+    if (missing.empty()) return tensors;
+    if (!options_.may_make_up_weights) Refuse("--weights", missing);
+
+    int64_t elements = 0;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i].defined()) continue;
+      const Weight& weight = program_.weights[i];
+      tensors[i] =
+          MakeUp(options_.seed, weight.name(), weight.dtype, weight.shape, roles_.OfWeight(i));
+      if (roles_.OfWeight(i).role == Role::kFilter && IsFloat(weight.dtype)) adjustable_.insert(i);
+      elements += tensors[i].size();
+    }
+    data_.made_up_weights = true;
+    data_.assumed.push_back(std::format("{} ({} values) made up from seed {}",
+                                        Count(missing.size(), "weight"), elements, options_.seed));
+    if (!weights_.path().empty())
+      data_.warnings.push_back(
+          std::format("{} lacks {}; made up instead", weights_.path(), Abridge(missing)));
+    return tensors;
+  }
+
+  // On made-up floats whatever the user gave, so that the weights do not depend on the inputs.
+  void CalibrateOn(reference::Job job) {
+    for (size_t i = 0; i < job.inputs.size(); ++i) {
+      Tensor& input = job.inputs[i];
+      const ValueId id = job.function->body.arguments[i];
+      if (IsFloat(input.dtype()) && job.function->values[id].type.is_tensor()) {
+        input = MakeUpInput(*job.function, id, input.dtype(), input.shape());
+      }
+    }
+    try {
+      Calibrate(job, roles_, adjustable_);
+    } catch (const UnsupportedError&) {
+      data_.warnings.emplace_back(
+          "the made-up weights are not all calibrated, since LibTorch cannot run the model");
+    }
+  }
+
+  [[noreturn]] void Refuse(std::string_view option, const std::vector<std::string>& missing) const {
+    throw InputError(program_.path,
+                     std::format("the dump was computed from particular data, and there is none "
+                                 "for {}. Give it with {}; "
+                                 "or, if difftest made it up, give that run's --seed",
+                                 Abridge(missing), option));
+  }
+
+  const Program& program_;
+  const DataOptions& options_;
+  Roles roles_;
+  Supply inputs_;
+  Supply weights_;
+  std::map<std::string, Shape> shapes_;
+  std::set<size_t> adjustable_;
+  Data data_;
+};
+
+}  // namespace
+
+Data Prepare(const Program& program, const std::vector<const Function*>& functions,
+             const DataOptions& options) {
+  return Preparation(program, options).Run(functions);
+}
+
+std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& name) {
+  return name.empty() ? program.Entries() : std::vector{&program.Entry(name)};
+}
+
+Shape ParseShape(std::string_view text) {
+  Shape shape;
+  if (text == "scalar") return shape;
+  for (const std::string& part : Split(text, 'x')) {
+    const char* end = part.data() + part.size();
+    const std::from_chars_result parsed = std::from_chars(part.data(), end, shape.emplace_back());
+    if (parsed.ec != std::errc() || parsed.ptr != end) {
+      throw InputError(std::format("'{}' is not a shape such as 1x3x224x224", text));
+    }
+  }
+  ElementCount(shape);
+  return shape;
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,45 @@
+#include "harness/environment.h"
+
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <format>
+#include <fstream>
+
+#include "reference/reference.h"
+
+namespace difftest::harness {
+namespace {
+
+std::string CpuName() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown";
+}
+
+std::string GitCommit() {
+  // NOLINTNEXTLINE(cert-env33-c): the command is fixed.
+  std::FILE* git = popen("git rev-parse --verify --quiet HEAD 2>/dev/null", "r");
+  if (git == nullptr) return "";
+  std::array<char, 128> buffer{};
+  const std::string output(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), git));
+  return pclose(git) == 0 ? output.substr(0, output.find('\n')) : "";
+}
+
+}  // namespace
+
+Environment DescribeEnvironment() {
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  return {.time = std::format("{:%FT%TZ}", now),
+          .difftest_version = Version(),
+          .libtorch_version = reference::LibTorchVersion(),
+          .cpu = CpuName(),
+          .git_commit = GitCommit()};
+}
+
+std::string Version() { return DIFFTEST_VERSION; }
+
+}  // namespace difftest::harness

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+namespace difftest::harness {
+
+// Where and with what a run was made.
+struct Environment {
+  std::string time;  // UTC, in ISO 8601.
+  std::string difftest_version;
+  std::string libtorch_version;
+  std::string cpu;
+  std::string git_commit;  // Of the repository around the working folder; empty outside one.
+};
+
+Environment DescribeEnvironment();
+
+std::string Version();
+
+}  // namespace difftest::harness

@@ -1,0 +1,198 @@
+#include "harness/judge/judge.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+
+#include "harness/data/roles.h"
+#include "harness/judge/compare.h"
+
+namespace difftest::harness {
+namespace {
+
+using reference::Site;
+using Expect = std::function<reference::Expectation()>;
+
+bool IsDead(const Tensor& x) {
+  if (!IsFloat(x.dtype()) || x.size() < 2) return false;
+  for (int64_t i = 1; i < x.size(); ++i) {
+    if (std::isfinite(x.At(i)) && x.At(i) != x.At(0)) return false;
+  }
+  return true;
+}
+
+class LockStepJudge {
+ public:
+  LockStepJudge(const reference::Job& job, const Observations& observations)
+      : job_(job), observations_(observations) {}
+
+  Judgement Run() {
+    try {
+      reference::RunInLockStep(
+          job_, [&](const Site& site, const Expect& expect) { return Visit(site, expect); });
+      CheckForExtraOutputs();
+    } catch (const InputError& error) {
+      // A wrong value that was adopted, such as an index, can make a valid program fail.
+      if (std::ranges::none_of(judgement_.ops, Fails, &OpResult::verdict)) throw;
+      AddRow("return", "return", job_.function->location.line).cause =
+          std::format("the reference could not go on: {}", error.what());
+    }
+    CheckSupportOfOutputs();
+    return std::move(judgement_);
+  }
+
+ private:
+  struct Node {
+    const Op* op;
+    std::vector<size_t> sources;
+    std::optional<size_t> row = {};
+    bool is_settled = false;  // It was observed, or its region agreed.
+  };
+
+  OpResult& AddRow(const std::string& value, const std::string& op, int line) {
+    OpResult& row = judgement_.ops.emplace_back();
+    row.function = job_.function->name;
+    row.value = value;
+    row.op = op;
+    row.line = line;
+    return row;
+  }
+
+  std::optional<Tensor> Visit(const Site& site, const Expect& expect) {
+    const size_t id = nodes_.size();
+    nodes_.push_back({site.op, site.sources});
+    if (site.kind == Site::Kind::kComputed || site.kind == Site::Kind::kView) {
+      nodes_.back().row = judgement_.ops.size();
+      OpResult& row = AddRow(site.key, site.op->name, site.op->location.line);
+      row.is_view = site.kind == Site::Kind::kView;
+      row.cause = "no observed value depends on it";
+    }
+    std::optional<Tensor> observed = Find(site);
+    if (!observed && site.op != nullptr) return observed;
+
+    const reference::Expectation expected = expect();
+    if (site.op == nullptr) {
+      judgement_.outputs.emplace_back(job_.function->name, site.key, expected.native.dtype(),
+                                      expected.native.shape());
+    }
+    if (observed) Record(id, site, *observed, expected);
+    return observed;
+  }
+
+  std::optional<Tensor> Find(const Site& site) {
+    if (site.op == nullptr && observations_.outputs) {
+      const Outputs& outputs = *observations_.outputs;
+      if (site.kind == Site::Kind::kResult) {
+        return ++results_ <= outputs.results.size() ? outputs.results[site.index]
+                                                    : Tensor(DType::kBool, {0});
+      }
+      const auto mutated = outputs.mutated_inputs.find(site.index);
+      return mutated != outputs.mutated_inputs.end() ? mutated->second : job_.inputs[site.index];
+    }
+    const auto found = observations_.values.find(site.key);
+    if (found == observations_.values.end() || !judgement_.used_keys.insert(site.key).second)
+      return std::nullopt;
+    return found->second;
+  }
+
+  void Record(size_t id, const Site& site, const Tensor& observed,
+              const reference::Expectation& expected) {
+    const Comparison comparison = Compare(observed, expected);
+    // What is seen through casts and copies is the value of the op behind them.
+    size_t owner = id;
+    while (!nodes_[owner].row && nodes_[owner].sources.size() == 1 &&
+           !nodes_[nodes_[owner].sources[0]].is_settled) {
+      owner = nodes_[owner].sources[0];
+    }
+    if (!nodes_[owner].row) owner = id;
+    nodes_[id].is_settled = nodes_[owner].is_settled = true;
+    const std::vector<size_t> region = RegionBehind(owner);
+
+    const auto is_product = [&](size_t member) {
+      return nodes_[member].row && IsProduct(*nodes_[member].op);
+    };
+    if ((site.op == nullptr || is_product(owner) || std::ranges::any_of(region, is_product)) &&
+        IsDead(expected.native) && std::ranges::count(judgement_.dead_values, site.key) == 0) {
+      judgement_.dead_values.push_back(site.key);
+    }
+
+    // An output that only repeats what its op was judged on gets a row only if it is wrong.
+    if (!nodes_[owner].row &&
+        (Fails(comparison.verdict) || (site.op == nullptr && site.sources.empty()))) {
+      nodes_[owner].row = judgement_.ops.size();
+      if (site.op != nullptr) {
+        AddRow(site.key, site.op->name, site.op->location.line);
+      } else {
+        AddRow(site.key, site.kind == Site::Kind::kResult ? "return" : "mutated input",
+               job_.function->location.line);
+      }
+    }
+    std::string key = site.key;
+    if (const std::optional<size_t> index = nodes_[owner].row) {
+      OpResult& row = judgement_.ops[*index];
+      static_cast<Comparison&>(row) = comparison;
+      row.type = Describe(observed);
+      key = row.value;
+    }
+    for (const size_t member : region) JudgeMember(nodes_[member], comparison, key);
+  }
+
+  std::vector<size_t> RegionBehind(size_t id) const {
+    std::vector<size_t> region;
+    std::set<size_t> seen;
+    for (std::vector<size_t> stack = nodes_[id].sources; !stack.empty();) {
+      const size_t next = stack.back();
+      stack.pop_back();
+      if (nodes_[next].is_settled || !seen.insert(next).second) continue;
+      region.push_back(next);
+      stack.insert(stack.end(), nodes_[next].sources.begin(), nodes_[next].sources.end());
+    }
+    return region;
+  }
+
+  void JudgeMember(Node& member, const Comparison& comparison, const std::string& key) {
+    member.is_settled = Passes(comparison.verdict);
+    if (!member.row) return;
+    OpResult& row = judgement_.ops[*member.row];
+    row.region = key;
+    row.evidence = comparison.evidence == Evidence::kWeak ? Evidence::kWeak : Evidence::kRegion;
+    row.verdict = member.is_settled ? Verdict::kAgree : Verdict::kInconclusive;
+    row.ratio = member.is_settled ? comparison.ratio : std::nullopt;
+    row.cause = member.is_settled
+                    ? ""
+                    : std::format("it is judged with {}, which {}", key,
+                                  Fails(comparison.verdict) ? "diverges" : "is inconclusive");
+  }
+
+  void CheckForExtraOutputs() {
+    if (!observations_.outputs || observations_.outputs->results.size() <= results_) return;
+    OpResult& row = AddRow("return", "return", job_.function->location.line);
+    row.verdict = Verdict::kDiverge;
+    row.cause = std::format("it gives {} results, and should give {}",
+                            observations_.outputs->results.size(), results_);
+  }
+
+  void CheckSupportOfOutputs() {
+    std::vector<bool> supported;
+    for (const Node& node : nodes_) {
+      supported.push_back(
+          (node.row && Passes(judgement_.ops[*node.row].verdict)) ||
+          std::ranges::any_of(node.sources, [&](size_t source) { return supported[source]; }));
+      if (node.op == nullptr && !supported.back()) judgement_.outputs_are_supported = false;
+    }
+  }
+
+  const reference::Job& job_;
+  const Observations& observations_;
+  std::vector<Node> nodes_;
+  size_t results_ = 0;
+  Judgement judgement_;
+};
+
+}  // namespace
+
+Judgement Judge(const reference::Job& job, const Observations& observations) {
+  return LockStepJudge(job, observations).Run();
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/judge/result.h"
+#include "harness/subjects/subject.h"
+
+namespace difftest::harness {
+
+struct Judgement {
+  std::vector<OpResult> ops;
+  std::vector<Port> outputs = {};
+  bool outputs_are_supported = true;  // Each depends on something conclusive.
+  std::set<std::string> used_keys = {};
+  std::vector<std::string> dead_values = {};  // Products and results with no variety left.
+};
+
+// Walks the reference in lock step with what the subject handed over. Each observed value is
+// compared and then adopted, so an error is charged to the op that made it and to no other. Ops
+// whose values were not handed over form a region with the next one that was.
+// Throws what the reference throws, unless a divergence may have caused that.
+Judgement Judge(const reference::Job& job, const Observations& observations);
+
+}  // namespace difftest::harness

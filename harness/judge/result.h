@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/tensor.h"
+
+// What judging finds. docs/judging.md says what each verdict means.
+namespace difftest::harness {
+
+enum class Verdict : uint8_t {
+  kAgree,
+  kDiverge,
+  kReferenceWrong,
+  kInconclusive,
+  kUnsupported,
+  kCrash
+};
+inline constexpr std::array<std::string_view, 6> kVerdictNames = {
+    "agree", "diverge", "reference_wrong", "inconclusive", "unsupported", "crash"};
+inline std::string_view Name(Verdict verdict) {
+  return kVerdictNames.at(static_cast<size_t>(verdict));
+}
+
+inline bool Passes(Verdict verdict) {
+  return verdict == Verdict::kAgree || verdict == Verdict::kReferenceWrong;
+}
+inline bool Fails(Verdict verdict) {
+  return verdict == Verdict::kDiverge || verdict == Verdict::kCrash;
+}
+
+enum class Evidence : uint8_t { kObserved, kRegion, kWeak };
+inline constexpr std::array<std::string_view, 3> kEvidenceNames = {"observed", "region", "weak"};
+inline std::string_view Name(Evidence evidence) {
+  return kEvidenceNames.at(static_cast<size_t>(evidence));
+}
+
+// The element that comes closest to its bound, or goes furthest past it.
+struct WorstElement {
+  std::vector<int64_t> index;
+  double subject = 0;
+  double expected = 0;
+  double bound = 0;
+};
+
+// Over the elements where subject and oracle are finite.
+struct ErrorStatistics {
+  int64_t elements = 0;
+  int64_t outside = 0;  // Of their bound. This counts the others too.
+  double max_error = 0;
+  double rms_error = 0;
+  double rms_value = 0;
+};
+
+// How one observed tensor compares with what was expected.
+struct Comparison {
+  Verdict verdict = Verdict::kInconclusive;
+  std::optional<Evidence> evidence = {};
+  std::optional<double> ratio = {};  // The worst element's error over its bound.
+  std::string cause = {};
+  std::optional<WorstElement> worst = {};
+  std::optional<ErrorStatistics> statistics = {};
+};
+
+// Each side's distance from fp64, relative to the value's size, when all three run freely.
+struct Drift {
+  double subject = 0;
+  double reference = 0;
+};
+
+// One tensor that an op computes.
+struct OpResult : Comparison {
+  std::string function = {};
+  std::string value = {};
+  std::string op = {};
+  int line = 0;
+  bool is_view = false;
+  std::string type = {};    // Of the subject's tensor, if it was observed.
+  std::string region = {};  // The observed value that it was judged with, if that is another.
+  std::optional<Drift> drift = {};
+};
+
+// A tensor that goes into or comes out of a function.
+struct Port {
+  std::string function;
+  std::string value;
+  DType dtype;
+  Shape shape;
+};
+
+}  // namespace difftest::harness

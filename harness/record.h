@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <set>
+#include <string>
+
+#include "harness/environment.h"
+#include "harness/run.h"
+
+namespace difftest::harness {
+
+// A run with all that is needed to repeat it. The store, the summary and the JSON all show this.
+struct RunRecord {
+  std::string model;
+  std::string model_sha256;
+  uint64_t seed = 0;
+  int threads = 1;
+  std::string simd = {};  // These two are empty unless the subject is our engine.
+  std::set<std::string> disabled_passes = {};
+  Environment environment = {};
+  RunResult result = {};
+};
+
+// As docs/cli.md describes it. Scripts depend on these fields: add, but never rename or remove.
+nlohmann::ordered_json ToJson(const RunRecord& record);
+
+// Indented, with bytes that are not UTF-8 replaced.
+std::string Dump(const nlohmann::ordered_json& json);
+
+}  // namespace difftest::harness

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/data/prepare.h"
+#include "harness/judge/result.h"
+#include "harness/subjects/subject.h"
+
+namespace difftest::harness {
+
+struct RunOptions {
+  std::string function = {};  // Every entry function if empty.
+  DataOptions data = {};
+  bool measure_drift = false;       // A divergence has it measured anyway.
+  std::filesystem::path save = {};  // Where to write the observed values, if anywhere.
+};
+
+struct RunResult {
+  Verdict verdict = Verdict::kAgree;
+  std::string subject = {};
+  std::vector<OpResult> ops = {};
+  std::vector<Port> inputs = {};
+  std::vector<Port> outputs = {};
+  std::vector<std::string> assumed = {};
+  std::vector<std::string> warnings = {};
+  std::map<std::string, double> seconds = {};  // By phase: data, subject, judge and drift.
+};
+
+// Judges one model on one subject. Throws InputError if the model or the data is invalid.
+RunResult RunModel(const Program& program, Subject& subject, const RunOptions& options);
+
+}  // namespace difftest::harness

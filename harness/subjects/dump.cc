@@ -1,0 +1,77 @@
+#include "harness/subjects/dump.h"
+
+#include <charconv>
+#include <format>
+
+#include "harness/text.h"
+
+namespace difftest::harness {
+namespace {
+
+// The metadata. docs/files.md describes it; all of it is optional.
+constexpr const char* kFormatKey = "difftest_dump";
+constexpr const char* kFormat = "1";
+constexpr const char* kSeedKey = "seed";
+constexpr const char* kMadeUpKey = "made_up";
+constexpr std::string_view kShapePrefix = "shape:";
+
+}  // namespace
+
+DumpSubject::DumpSubject(const std::filesystem::path& path)
+    : path_(path.string()), file_(ReadTensorFile(path)) {
+  const auto format = file_.metadata.find(kFormatKey);
+  if (format != file_.metadata.end() && format->second != kFormat) {
+    throw InputError(
+        path_, std::format("this dump has format {}, from a newer difftest; this one reads {}",
+                           format->second, kFormat));
+  }
+}
+
+void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
+  const auto& metadata = file_.metadata;
+  if (options.shapes.empty() && options.inputs.empty()) {
+    for (const auto& [key, shape] : metadata) {
+      if (key.starts_with(kShapePrefix))
+        options.shapes[key.substr(kShapePrefix.size())] = ParseShape(shape);
+    }
+  }
+  if (user_gave_seed) return;
+
+  const bool has_seed = metadata.contains(kSeedKey);
+  if (has_seed) {
+    const std::string& text = metadata.at(kSeedKey);
+    const std::from_chars_result parsed =
+        std::from_chars(text.data(), text.data() + text.size(), options.seed);
+    if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) {
+      throw InputError(path_,
+                       std::format("the seed '{}' in its metadata is not a whole number", text));
+    }
+  }
+  const auto was_made_up = [&](std::string_view what) {
+    return has_seed && (!metadata.contains(kMadeUpKey) ||
+                        metadata.at(kMadeUpKey).find(what) != std::string::npos);
+  };
+  options.may_make_up_inputs = was_made_up("inputs");
+  options.may_make_up_weights = was_made_up("weights");
+}
+
+void SaveDump(const std::filesystem::path& path, const NamedTensors& values, const Data& data,
+              uint64_t seed) {
+  TensorFile file = {values, {{kFormatKey, kFormat}}};
+  std::vector<std::string> made_up;
+  if (data.made_up_inputs) made_up.emplace_back("inputs");
+  if (data.made_up_weights) made_up.emplace_back("weights");
+  if (!made_up.empty()) {
+    file.metadata[kSeedKey] = std::to_string(seed);
+    file.metadata[kMadeUpKey] = Join(made_up, ",");
+  }
+  for (const reference::Job& job : data.jobs) {
+    for (size_t i = 0; i < job.inputs.size(); ++i) {
+      const Value& argument = job.function->values[job.function->body.arguments[i]];
+      file.metadata[std::string(kShapePrefix) + argument.key] = ToString(job.inputs[i].shape());
+    }
+  }
+  WriteSafetensors(path, file);
+}
+
+}  // namespace difftest::harness

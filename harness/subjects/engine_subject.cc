@@ -1,0 +1,41 @@
+#include "harness/subjects/engine_subject.h"
+
+#include <memory>
+
+namespace difftest::harness {
+
+std::vector<std::string> EngineSubject::Passes() const {
+  std::vector<std::string> enabled;
+  if (options_.disabled_passes.contains("all")) return enabled;
+  for (const subject::PassInfo& pass : subject::Passes()) {
+    if (!options_.disabled_passes.contains(std::string(pass.name))) enabled.emplace_back(pass.name);
+  }
+  return enabled;
+}
+
+Observations EngineSubject::Run(const reference::Job& job,
+                                const std::set<std::string>& without_passes) {
+  subject::Options options = options_;
+  options.disabled_passes.insert(without_passes.begin(), without_passes.end());
+  Observations observations;
+  observations.outputs =
+      LoadEngine(job, options).Run(job.inputs, [&](const std::string& key, const Tensor& value) {
+        std::optional<Tensor> replacement = Replace(key, value);
+        observations.values[key] = replacement.value_or(value);
+        return replacement;
+      });
+  return observations;
+}
+
+subject::Engine LoadEngine(const reference::Job& job, subject::Options options) {
+  options.function = job.function->name;
+  const std::shared_ptr<const Program> unowned(std::shared_ptr<void>(), job.program);
+  subject::Engine engine(unowned, options);
+  NamedTensors weights;
+  for (size_t i = 0; i < job.weights.size(); ++i)
+    weights[job.program->weights[i].name()] = job.weights[i];
+  engine.BindWeights(weights);
+  return engine;
+}
+
+}  // namespace difftest::harness

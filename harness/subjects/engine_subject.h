@@ -1,0 +1,33 @@
+#pragma once
+
+#include <utility>
+
+#include "harness/subjects/subject.h"
+#include "subject/engine.h"
+
+namespace difftest::harness {
+
+// Our own engine, as it ships.
+class EngineSubject : public Subject {
+ public:
+  explicit EngineSubject(subject::Options options) : options_(std::move(options)) {}
+
+  std::string name() const override { return "engine"; }
+  bool Supports(std::string_view op_name) const override { return subject::Supports(op_name); }
+  std::vector<std::string> Passes() const override;
+  Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
+
+ protected:
+  // Lets a test plant a fault: the engine goes on from what this returns.
+  virtual std::optional<Tensor> Replace(const std::string& /*key*/, const Tensor& /*value*/) {
+    return std::nullopt;
+  }
+
+ private:
+  subject::Options options_;
+};
+
+// An engine with the job's function and weights. The job's program has to outlive it.
+subject::Engine LoadEngine(const reference::Job& job, subject::Options options);
+
+}  // namespace difftest::harness
