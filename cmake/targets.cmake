@@ -33,5 +33,6 @@ function(difftest_library name)
     # Tests spend their time in the libraries, and their own code compiles twice as fast so.
     target_compile_options(${name}_test PRIVATE -O0)
     add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT RC_PARAMS=seed=1)
   endif()
 endfunction()

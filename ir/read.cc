@@ -38,7 +38,7 @@ Program ReadProgram(const std::filesystem::path& path) {
 
 Program ParseProgram(std::string_view text, const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const mlir::Source source(path, text.starts_with(kByteOrderMark) ? text.substr(3) : text);
+  mlir::Source source(path, text.starts_with(kByteOrderMark) ? text.substr(3) : text);
   RefuseOtherFormats(source.text(), path);
   const mlir::syntax::File file = mlir::Parse(source);
   Program program = mlir::ProgramBuilder(source, file).Build();

@@ -5,6 +5,14 @@
 #include "ir/mlir/spellings.h"
 
 namespace difftest::mlir {
+namespace {
+
+// GetAttr and SetAttr name only the slot. Their object is not known until they are imported.
+bool Mentions(const std::set<std::string>& names, const std::string& path) {
+  return names.contains(path) || names.contains(path.substr(path.rfind('.') + 1));
+}
+
+}  // namespace
 
 ModuleIndex::ModuleIndex(const Source& source, const syntax::File& file) : source_(&source) {
   Scope scope;
@@ -29,26 +37,35 @@ void ModuleIndex::Index(const std::vector<syntax::Op>& ops, Scope& scope) {
         break;
       case Form::kGlobalSlot:
       case Form::kSlotInitializer:
-        if (op.attributes.contains("sym_name")) variables_.try_emplace(NameIn(op, {"sym_name"}));
-        for (const syntax::Region& region : op.regions) {
-          Scope inner;
-          Index(region.ops, inner);
-          if (region.ops.empty() || FormOf(region.ops.back().name) != Form::kYield) continue;
-          for (const syntax::Value& first : region.ops.back().operands) {
-            SetVariable(NameIn(op, {"sym_name"}), Find(inner, first));
-          }
-        }
+        IndexSlot(op);
         break;
       case Form::kInitializeSlots:
-        for (const syntax::Value& first : op.operands) {
-          if (!first.attributes.contains("name"))
-            source_->Fail(op.offset, "only the custom form of this op is read");
-          SetVariable(Scanner(*source_, first.attributes.at("name")).Symbol(), Find(scope, first));
-        }
+        IndexFirstValues(op, scope);
         break;
       default:
         if (op.results.size() == 1) IndexValue(op, scope);
     }
+  }
+}
+
+// A slot with a region for its first value, or the one region for all of them.
+void ModuleIndex::IndexSlot(const syntax::Op& op) {
+  if (op.attributes.contains("sym_name")) variables_.try_emplace(NameIn(op, {"sym_name"}));
+  for (const syntax::Region& region : op.regions) {
+    Scope scope;
+    Index(region.ops, scope);
+    if (region.ops.empty() || FormOf(region.ops.back().name) != Form::kYield) continue;
+    for (const syntax::Value& first : region.ops.back().operands)
+      SetVariable(NameIn(op, {"sym_name"}), Find(scope, first));
+  }
+}
+
+void ModuleIndex::IndexFirstValues(const syntax::Op& op, const Scope& scope) {
+  for (const syntax::Value& first : op.operands) {
+    const auto name = first.attributes.find("name");
+    if (name == first.attributes.end())
+      source_->Fail(first.offset, "no slot is named for this value");
+    SetVariable(Scanner(*source_, name->second).Symbol(), Find(scope, first));
   }
 }
 
@@ -60,7 +77,7 @@ void ModuleIndex::IndexFunction(const syntax::Op& op) {
                                          symbol, source_->LocationOf(other->second->offset).line));
   }
   functions_.push_back(&op);
-  NoteAssignments(op);
+  NoteAccesses(op);
 }
 
 void ModuleIndex::IndexValue(const syntax::Op& op, Scope& scope) {
@@ -76,12 +93,14 @@ void ModuleIndex::IndexValue(const syntax::Op& op, Scope& scope) {
   scope[op.results[0].name] = &value;
 }
 
-void ModuleIndex::NoteAssignments(const syntax::Op& op) {
-  if (const Form form = FormOf(op.name); form == Form::kSetAttr || form == Form::kSetGlobal) {
-    assigned_.insert(NameIn(op, {"name", "global", "slot"}));
+void ModuleIndex::NoteAccesses(const syntax::Op& op) {
+  const Form form = FormOf(op.name);
+  const bool assigns = form == Form::kSetAttr || form == Form::kSetGlobal;
+  if (assigns || form == Form::kGetAttr || form == Form::kGetGlobal) {
+    (assigns ? assigned_ : read_).insert(NameIn(op, {"name", "global", "slot"}));
   }
   for (const syntax::Region& region : op.regions) {
-    for (const syntax::Op& inner : region.ops) NoteAssignments(inner);
+    for (const syntax::Op& inner : region.ops) NoteAccesses(inner);
   }
 }
 
@@ -107,10 +126,9 @@ std::string ModuleIndex::PathOf(const StaticValue& object, const std::string& sl
   return object.paths.empty() || object.paths[0].empty() ? slot : object.paths[0] + "." + slot;
 }
 
-bool ModuleIndex::IsAssigned(const std::string& path) const {
-  // SetAttr names only the slot. Which object it writes to is not known until it is imported.
-  return assigned_.contains(path) || assigned_.contains(path.substr(path.rfind('.') + 1));
-}
+bool ModuleIndex::IsAssigned(const std::string& path) const { return Mentions(assigned_, path); }
+
+bool ModuleIndex::IsRead(const std::string& path) const { return Mentions(read_, path); }
 
 std::string ModuleIndex::NameIn(const syntax::Op& op,
                                 std::initializer_list<std::string_view> attributes) const {

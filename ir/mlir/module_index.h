@@ -40,8 +40,9 @@ class ModuleIndex {
 
   // The first value of every global and object slot, by path. Null if it has none.
   const std::map<std::string, const StaticValue*>& variables() const { return variables_; }
-  // Whether some function may assign to the variable.
+  // Whether some function may assign to the variable, or may read it.
   bool IsAssigned(const std::string& path) const;
+  bool IsRead(const std::string& path) const;
 
   static std::string PathOf(const StaticValue& object, const std::string& slot);
 
@@ -50,8 +51,10 @@ class ModuleIndex {
 
   void Index(const std::vector<syntax::Op>& ops, Scope& scope);
   void IndexFunction(const syntax::Op& op);
+  void IndexSlot(const syntax::Op& op);
+  void IndexFirstValues(const syntax::Op& op, const Scope& scope);
   void IndexValue(const syntax::Op& op, Scope& scope);
-  void NoteAssignments(const syntax::Op& op);
+  void NoteAccesses(const syntax::Op& op);
   StaticValue* Find(const Scope& scope, const syntax::Value& use) const;
   void SetVariable(const std::string& path, StaticValue* value);
   void NameSlots(const StaticValue& object);
@@ -63,6 +66,7 @@ class ModuleIndex {
   std::map<std::string, const syntax::Op*> classes_;  // By the text of their objects' type.
   std::map<std::string, const StaticValue*> variables_;
   std::set<std::string> assigned_;
+  std::set<std::string> read_;
   StaticValue* root_ = nullptr;
 };
 

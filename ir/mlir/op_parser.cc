@@ -38,8 +38,34 @@ class OpParser {
       AttributeDictionary(op_.attributes);
       in_.Expect(">");
     }
-    TrailingRegions();
+    if (in_.Try("(")) in_.List(")", [&] { op_.regions.push_back(Region()); });
+    if (in_.At("{")) AttributeDictionary(op_.attributes);
     Signature();
+
+    // The generic form keeps in lists what the custom one writes beside each value.
+    if (FormOf(op_.name) == Form::kFunction && op_.regions.size() == 1) {
+      ForEachListed("arg_attrs", op_.regions[0].arguments,
+                    [](Scanner& item, syntax::Value& argument) {
+                      OpParser(item).AttributeDictionary(argument.attributes);
+                    });
+      if (op_.regions[0].ops.empty()) op_.regions.clear();
+    }
+    ForEachListed("slotSymNames", op_.operands, [](Scanner& item, syntax::Value& first) {
+      first.attributes["name"] = item.Position();
+      item.Symbol();
+    });
+  }
+
+  template <typename Read>
+  void ForEachListed(const std::string& attribute, std::span<syntax::Value> values,
+                     const Read& read) {
+    if (!op_.attributes.contains(attribute)) return;
+    Scanner list(in_.source(), op_.attributes.at(attribute));
+    list.Expect("[");
+    for (syntax::Value& value : values) {
+      read(list, value);
+      list.Try(",");
+    }
   }
 
   void Custom() {
@@ -83,8 +109,10 @@ class OpParser {
   // Most custom forms differ only in the punctuation around their operands, and in one name:
   //   %a, %b    "name"(%a)    @f(%a)    %m["name"] = %v    %v overwrites %t    %go, iter(%a)
   void Regular(Form form) {
-    if (in_.At("\"") || in_.At("@")) Reference();
-    if (in_.Try(",") || in_.Try("=") || (in_.At("%") && form != Form::kNone)) Operand();
+    if (form != Form::kNone) {  // What follows that one is the next op.
+      if (in_.At("\"") || in_.At("@")) Reference();
+      if (in_.Try(",") || in_.Try("=") || in_.At("%")) Operand();
+    }
     for (bool more = true; more;) {
       if (in_.Try(",")) {
         AfterComma();
@@ -289,24 +317,28 @@ class OpParser {
     return argument;
   }
 
+  // `^bb0(%a: T):`
+  std::vector<syntax::Value> Label() {
+    std::vector<syntax::Value> arguments;
+    in_.Name('^');
+    if (in_.Try("(")) in_.List(")", [&] { arguments.push_back(Argument()); });
+    in_.Expect(":");
+    return arguments;
+  }
+
   syntax::Region Region() {
     syntax::Region region;
     in_.Expect("{");
-    if (in_.At("^")) {
-      in_.Name('^');
-      if (in_.Try("(")) in_.List(")", [&] { region.arguments.push_back(Argument()); });
-      in_.Expect(":");
-    }
+    if (in_.At("^")) region.arguments = Label();
     while (!in_.Try("}")) {
-      if (in_.At("^")) in_.Fail("branches between blocks are lowered code, which is not read");
-      region.ops.push_back(ParseOp(in_));
+      if (in_.At("^")) {
+        region.ops.push_back({syntax::kBlockLabel, in_.Position()});
+        Label();
+      } else {
+        region.ops.push_back(ParseOp(in_));
+      }
     }
     return region;
-  }
-
-  void TrailingRegions() {
-    if (in_.Try("(")) in_.List(")", [&] { op_.regions.push_back(Region()); });
-    if (in_.At("{")) AttributeDictionary(op_.attributes);
   }
 
   // `: A, B -> R`, `: A, (B) -> (R, S)`, `: A to R`, or one list: the results', if there are any.

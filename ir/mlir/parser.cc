@@ -4,37 +4,67 @@
 
 #include "ir/mlir/op_parser.h"
 #include "ir/mlir/spellings.h"
+#include "ir/mlir/types.h"
 
 namespace difftest::mlir {
 namespace {
 
+// `%0 = ...` outside any function is part of an object graph, or a log line that quotes an op.
+bool OpensStaticValue(Scanner line) {
+  if (line.At("% ")) return false;
+  while (!line.AtEnd() && !line.At("=") && !line.At("\"") && line.Peek() != '(') {
+    line.Try(std::string(1, line.Peek()));
+    if (line.AtLineStart()) return false;
+  }
+  if (!line.Try("=")) return false;
+  line.Try("\"");
+  const Form form = FormOf(line.PeekWord());
+  return form == Form::kObject || form == Form::kPack ||
+         (form >= Form::kTypedConstant && form <= Form::kLiteral) || line.At("torch.derefine");
+}
+
 // Whether a line opens an op. A title may well start with "module" or look like `torch.export`.
 bool OpensOp(Scanner line, bool has_begun) {
-  if (line.At("%")) return has_begun && !line.Try("% ");
+  if (line.At("%")) return has_begun && OpensStaticValue(line);
   if (line.At("\"builtin.") || line.At("\"func.func\"") || line.At("\"module\"")) return true;
   const std::string_view word = line.PeekWord();
   const Form form = FormOf(word);
-  if (form == Form::kOperator || form == Form::kForeign) return false;
+  if (form < Form::kModule || form > Form::kSlotInitializer) return false;
   line.Try(word);
-  if (form == Form::kModule) {
-    return line.At("{") || line.At("@") || (line.TryWord("attributes") && line.At("{"));
-  }
-  if (form == Form::kSlotInitializer) return line.At("{");
-  while (line.TryWord("private") || line.TryWord("public") || line.TryWord("mutable")) {
-  }
-  return line.At("@") || line.At("\"private\"");
+  for (const std::string_view modifier : {"private", "public", "\"private\"", "mutable"})
+    line.Try(modifier);
+  const bool is_named = line.At("@") && !line.At("@ ");
+  if (is_named) line.Symbol();
+  if (line.AtEnd()) return has_begun || is_named;  // The file is cut short.
+  if (form == Form::kFunction) return is_named && line.At("(");
+  return line.At("{") || (is_named && (line.At("=") || line.At(":"))) ||
+         (line.TryWord("attributes") && line.At("{"));
 }
 
-// `#loc3 = loc(...)` or `#map = affine_map<...>`. It is skipped, but has to be whole.
-bool TrySkipAlias(Scanner& scanner) {
+// `!name = type`; or `#loc3 = loc(...)` and the like, which is skipped but has to be whole.
+bool TryAlias(Scanner& scanner, Source& source) {
   Scanner line = scanner;
-  if (!(line.Try("#") || line.Try("!")) || line.PeekWord().empty()) return false;
-  line.Word("a name");
+  const size_t start = line.Position();
+  const bool is_type = line.Try("!");
+  if (!(is_type || line.Try("#")) || line.PeekWord().empty() || line.Position() != start + 1)
+    return false;
+  const std::string_view name = line.Word("a name");
   if (!line.Try("=")) return false;
-  line.SkipItem();
-  while (!line.AtEnd() && !line.AtLineStart()) line.SkipItem();
+  if (is_type) {
+    line.TryWord("type");
+    source.DefineAlias(name, ParseType(line));
+  } else {
+    line.SkipItem();
+    while (!line.AtEnd() && !line.AtLineStart()) line.SkipItem();
+  }
   scanner = line;
   return true;
+}
+
+// Whether the text ends in the first letters of a function or of the trailer.
+bool IsCutShort(std::string_view rest) {
+  return std::string_view("func.func").starts_with(rest) ||
+         std::string_view("{-#").starts_with(rest);
 }
 
 // The rest of `{-# dialect_resources: { builtin: { key: "0x...", ... } } #-}`.
@@ -68,7 +98,7 @@ void Flatten(syntax::Op op, std::vector<syntax::Op>& ops) {
 
 }  // namespace
 
-syntax::File Parse(const Source& source) {
+syntax::File Parse(Source& source) {
   Scanner scanner(source);
   syntax::File file;
   while (!scanner.AtEnd()) {
@@ -76,7 +106,9 @@ syntax::File Parse(const Source& source) {
       ParseTrailer(scanner, file.resources);
     } else if (OpensOp(scanner, !file.ops.empty())) {
       Flatten(ParseOp(scanner), file.ops);
-    } else if (!TrySkipAlias(scanner)) {
+    } else if (IsCutShort(source.text().substr(scanner.Position()))) {
+      scanner.Fail("the file ends in the middle of this line");
+    } else if (!TryAlias(scanner, source)) {
       scanner.SkipLine();
     }
   }

@@ -6,6 +6,6 @@
 namespace difftest::mlir {
 
 // Finds the IR among the titles, fences and log lines of a file, and parses it.
-syntax::File Parse(const Source& source);
+syntax::File Parse(Source& source);
 
 }  // namespace difftest::mlir

@@ -44,6 +44,11 @@ void Source::Fail(size_t offset, std::string_view cause) const {
   throw InputError(path_, LocationOf(offset), cause);
 }
 
+const Type* Source::FindAlias(std::string_view name) const {
+  const auto found = aliases_.find(name);
+  return found == aliases_.end() ? nullptr : &found->second;
+}
+
 size_t Scanner::Position() {
   const std::string_view text = source_->text();
   while (offset_ < text.size()) {

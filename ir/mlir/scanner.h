@@ -1,15 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ir/error.h"
+#include "ir/type.h"
 
 namespace difftest::mlir {
 
-// A text, and the way from an offset in it to a message.
+// A text with its type aliases, and the way from an offset in it to a message.
 class Source {
  public:
   Source(std::string path, std::string_view text);
@@ -19,7 +21,14 @@ class Source {
   Location LocationOf(size_t offset) const;
   [[noreturn]] void Fail(size_t offset, std::string_view cause) const;
 
+  // Null if `!name` is no alias.
+  const Type* FindAlias(std::string_view name) const;
+  void DefineAlias(std::string_view name, Type type) {
+    aliases_[std::string(name)] = std::move(type);
+  }
+
  private:
+  std::map<std::string, Type, std::less<>> aliases_;
   std::string path_;
   std::string_view text_;
   std::vector<size_t> line_starts_;
@@ -30,6 +39,8 @@ class Source {
 class Scanner {
  public:
   explicit Scanner(const Source& source, size_t offset = 0) : source_(&source), offset_(offset) {}
+
+  const Source& source() const { return *source_; }
 
   // Where the next token starts.
   size_t Position();

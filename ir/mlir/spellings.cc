@@ -9,6 +9,7 @@ namespace {
 
 std::unordered_map<std::string_view, Form> MakeForms() {
   const std::map<Form, std::vector<std::string_view>> spellings = {
+      {Form::kForeign, {"torch.prim.DictConstruct", "torch.prim.CreateObject"}},
       {Form::kNamedOperator, {"torch.operator"}},
       {Form::kModule, {"module", "builtin.module"}},
       {Form::kFunction, {"func", "func.func", "builtin.func", "util.func"}},

@@ -23,6 +23,9 @@ struct Value {
 
 struct Op;
 
+// The name of an op that stands for the label of a further block.
+inline constexpr const char* kBlockLabel = "^";
+
 struct Region {
   std::vector<Value> arguments;
   std::vector<Op> ops;

@@ -174,6 +174,8 @@ Type Parse(Scanner& scanner, bool is_inner) {
   }
   const bool from_dialect = scanner.Try("!");
   const std::string_view name = scanner.Word("a type");
+  if (const Type* alias = scanner.source().FindAlias(name); from_dialect && alias != nullptr)
+    return *alias;
   if (kOlderSpellings.contains(name)) return kOlderSpellings.at(name);
   if (name.starts_with("torch.")) return ParseTorchType(scanner, start, name.substr(6));
   if (is_inner && !from_dialect) return ParseTorchType(scanner, start, name);
