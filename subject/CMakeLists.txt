@@ -3,7 +3,8 @@ find_package(Threads REQUIRED)
 
 difftest_library(subject
   PUBLIC difftest::ir
-  PRIVATE hwy::hwy Threads::Threads)
+  PRIVATE hwy::hwy Threads::Threads
+  TEST rapidcheck)
 
 # Each target multiplies build time, so x86 gets AVX3_DL, AVX2 and the SSE2 baseline. The register
 # tile is an array of vectors, which rules out Arm's scalable ones.

@@ -17,6 +17,29 @@ DType Widest(DType a, DType b) {
   return low == DType::kU8 && high == DType::kI8 ? DType::kI16 : high;
 }
 
+// The axes from outermost to innermost. For each pair, the first layout that broadcasts along
+// neither decides; where none does, they stay in order.
+Axes CommonOrder(const std::vector<Layout>& layouts, size_t rank) {
+  const auto lies_outside = [&](size_t a, size_t b) -> std::optional<bool> {
+    for (const Layout& x : layouts) {
+      if (x.strides[a] != 0 && x.strides[b] != 0 && x.strides[a] != x.strides[b])
+        return x.strides[a] > x.strides[b];
+    }
+    return std::nullopt;
+  };
+  Axes order = IdentityOrder(rank);
+  for (size_t i = rank; i-- > 0;) {
+    for (size_t moving = i, next = i + 1; next < rank; ++next) {
+      const std::optional<bool> is_outside = lies_outside(order[moving], order[next]);
+      if (!is_outside) continue;
+      if (*is_outside) break;
+      std::swap(order[moving], order[next]);
+      moving = next;
+    }
+  }
+  return order;
+}
+
 }  // namespace
 
 const Traced& Call::operator[](size_t i) const {
@@ -90,19 +113,38 @@ DType Call::Promote(const std::vector<size_t>& indices) const {
 }
 
 Traced Call::Like(const View& contents) const {
+  std::vector<Layout> layouts;
   for (const Traced& operand : operands_) {
-    const auto* tensor = std::get_if<TracedTensor>(&operand);
-    if (tensor != nullptr && tensor->shape() == contents.shape() &&
-        !tensor->alias().IsBroadcast()) {
-      return TracedTensor(contents, tensor->alias().MemoryOrder());
-    }
+    if (operand.Is<TracedTensor>())
+      layouts.push_back(operand.As<TracedTensor>().alias().BroadcastTo(contents.shape()));
   }
-  return TracedTensor(contents);
+  return TracedTensor(contents, CommonOrder(layouts, contents.rank()));
 }
 
-View Call::FromChannelsLast(const View& image) const {
-  const View view = image.Permute({0, 3, 1, 2});
-  return channels_last_ ? view : graph().Dense(view);
+Traced Call::LikeSelf(const View& contents) const {
+  return TracedTensor(contents, CommonOrder({Self().alias()}, contents.rank()));
+}
+
+Traced Call::InFormat(const View& contents, size_t i) const {
+  constexpr int64_t kContiguous = 0;
+  constexpr int64_t kPreserve = 1;
+  const int64_t format = Int(i, kPreserve);
+  if (format == kContiguous) return TracedTensor(contents);
+  if (format == kPreserve) return LikeSelf(contents);
+  if (contents.rank() != 4)
+    throw UnsupportedError("the engine has channels last for 2-D images only");
+  return TracedTensor(contents, {0, 2, 3, 1});
+}
+
+TracedTensor Call::Image(const View& channels_last) const {
+  const View view = channels_last.Permute({0, 3, 1, 2});
+  const View contents = channels_last_ ? view : graph().Dense(view);
+  const bool follows_operand = std::ranges::any_of(operands_, [](const Traced& operand) {
+    if (!operand.Is<TracedTensor>()) return false;
+    const Layout& x = operand.As<TracedTensor>().alias();
+    return x.rank() == 4 && !x.IsDense() && !x.IsBroadcast() && x.MemoryOrder() == Axes{0, 2, 3, 1};
+  });
+  return follows_operand ? TracedTensor(contents, {0, 2, 3, 1}) : TracedTensor(contents);
 }
 
 size_t WrapAxis(int64_t axis, size_t rank) {

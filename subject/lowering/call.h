@@ -47,10 +47,16 @@ class Call {
   // The dtype that PyTorch computes these operands in.
   DType Promote(const std::vector<size_t>& indices) const;
 
-  // A new tensor that PyTorch would lay out like the first tensor operand of its shape.
+  // New tensors, with the strides that PyTorch would give them. Those decide whether a later
+  // reshape is a view, and so what a write through it changes.
+
+  // The result of a pointwise op, which follows its operands.
   Traced Like(const View& contents) const;
-  // A new N,C,H,W tensor from a kernel's N,H,W,C.
-  View FromChannelsLast(const View& image) const;
+  // A tensor like the first operand; or in the MemoryFormat at `i`, if that asks for another.
+  Traced LikeSelf(const View& contents) const;
+  Traced InFormat(const View& contents, size_t i) const;
+  // N,C,H,W from a kernel's N,H,W,C.
+  TracedTensor Image(const View& channels_last) const;
 
  private:
   Graph* graph_;

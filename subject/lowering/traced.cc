@@ -31,13 +31,23 @@ View TracedTensor::Read(Graph& graph) const {
 }
 
 void TracedTensor::Write(Graph& graph, const View& value) const {
-  if (alias_.IsBroadcast()) throw InputError("it writes to a tensor whose elements overlap");
   current_ = graph.Cast(value, dtype()).BroadcastTo(shape());
+  if (alias_.size() == 0) return;
+  // An expanded tensor can take a value that repeats just as it does, such as fill_'s.
+  Layout destination = alias_;
+  Layout source = current_.layout;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    if (alias_.strides[axis] == 0 && source.strides[axis] == 0)
+      destination.shape[axis] = source.shape[axis] = 1;
+  }
+  if (destination.IsBroadcast()) throw InputError("it writes to a tensor whose elements overlap");
+
   View& contents = storage_->contents;
-  if (alias_.IsDense() && alias_.size() == contents.layout.size()) {
-    contents = current_;
+  if (destination.IsDense() && destination.size() == contents.layout.size()) {
+    contents = current_.With(source);
   } else {
-    contents = graph.Add(Place{alias_}, {contents, current_}, dtype(), contents.shape());
+    contents =
+        graph.Add(Place{destination}, {contents, current_.With(source)}, dtype(), contents.shape());
   }
   current_version_ = ++storage_->version;
 }

@@ -11,6 +11,8 @@ namespace {
 // Loops are unrolled, so this bounds the time and memory of compiling.
 constexpr int64_t kMaxTracedOps = 2'000'000;
 
+constexpr int kMaxListDepth = 64;
+
 using Values = std::vector<Traced>;
 
 class Tracer {
@@ -60,11 +62,12 @@ class Tracer {
                                         : static_cast<int64_t>(input.At(0));
   }
 
-  void AddResult(const Traced& result) {
+  void AddResult(const Traced& result, int depth = 0) {
+    Require(depth < kMaxListDepth, "a result is a list that holds itself");
     if (result.Is<TracedTensor>()) {
       graph_.results.push_back(result.As<TracedTensor>().Read(graph_));
     } else if (result.Is<TracedList>()) {
-      for (const Traced& item : *result.As<TracedList>()) AddResult(item);
+      for (const Traced& item : *result.As<TracedList>()) AddResult(item, depth + 1);
     } else if (result.IsNumber()) {
       const DType dtype = result.Is<double>() ? DType::kF64 : DefaultDType(result);
       graph_.results.push_back(graph_.Constant(ScalarTensor(result, dtype)));

@@ -25,6 +25,8 @@ Traced Convolve(const Call& call, int64_t groups) {
   if (image.rank() != 4 || filter.rank() != 4) {
     throw UnsupportedError("the engine convolves batches of 2-D images only");
   }
+  if (image.shape()[1] == 0)
+    throw UnsupportedError("the engine convolves no image without channels");
   const Convolution op = {
       .stride = call.Pair(3, {1, 1}), .dilation = call.Pair(5, {1, 1}), .groups = groups};
   const int64_t channels = filter.shape()[0];
@@ -44,7 +46,7 @@ Traced Convolve(const Call& call, int64_t groups) {
   }
   View y = graph.Add(op, {x, filter}, DType::kF32, shape);
   if (call.Has(2)) y = graph.Map("add", {y, call.ReadFloat(2).BroadcastTo({channels})});
-  return TracedTensor(call.FromChannelsLast(y));
+  return call.Image(y);
 }
 
 Traced Conv2d(const Call& call) { return Convolve(call, call.Int(6, 1)); }

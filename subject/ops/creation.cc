@@ -5,46 +5,48 @@
 namespace difftest::subject {
 namespace {
 
-Traced Filled(const Call& call, const Shape& shape, const Traced& value, DType dtype) {
-  return call.Like(call.graph().Constant(ScalarTensor(value, dtype)).BroadcastTo(shape));
+View Filled(const Call& call, const Shape& shape, const Traced& value, DType dtype) {
+  return call.graph().Constant(ScalarTensor(value, dtype)).BroadcastTo(shape);
 }
 
 // zeros(size, dtype, ...)
 Lowering FromSize(int64_t value) {
   return [value](const Call& call) {
-    return Filled(call, call.Ints(0), value, call.DTypeOr(1, DType::kF32));
+    return TracedTensor(Filled(call, call.Ints(0), value, call.DTypeOr(1, DType::kF32)));
   };
 }
 
-// zeros_like(self, dtype, ...)
+// zeros_like(self, dtype, layout, device, pin_memory, memory_format)
 Lowering FromShapeOf(int64_t value) {
   return [value](const Call& call) {
-    return Filled(call, call.Self().shape(), value, call.DTypeOr(1, call.Self().dtype()));
+    return call.InFormat(
+        Filled(call, call.Self().shape(), value, call.DTypeOr(1, call.Self().dtype())), 5);
   };
 }
 
 // new_zeros(self, size, dtype, ...)
 Lowering FromDTypeOf(int64_t value) {
   return [value](const Call& call) {
-    return Filled(call, call.Ints(1), value, call.DTypeOr(2, call.Self().dtype()));
+    return TracedTensor(Filled(call, call.Ints(1), value, call.DTypeOr(2, call.Self().dtype())));
   };
 }
 
 Traced Full(const Call& call) {
-  return Filled(call, call.Ints(0), call[1], call.DTypeOr(2, DefaultDType(call[1])));
+  return TracedTensor(Filled(call, call.Ints(0), call[1], call.DTypeOr(2, DefaultDType(call[1]))));
 }
 
 Traced FullLike(const Call& call) {
-  return Filled(call, call.Self().shape(), call[1], call.DTypeOr(2, call.Self().dtype()));
+  return call.InFormat(
+      Filled(call, call.Self().shape(), call[1], call.DTypeOr(2, call.Self().dtype())), 6);
 }
 
 Traced FromScalar(const Call& call) {
-  return Filled(call, {}, call[0], call.DTypeOr(1, DType::kF32));
+  return TracedTensor(Filled(call, {}, call[0], call.DTypeOr(1, DType::kF32)));
 }
 
 // copy(self, source) and fill(self, value): the second operand in the first's shape and dtype.
 Traced Assign(const Call& call) {
-  return call.Like(call.ReadAs(1, call.Self().dtype()).BroadcastTo(call.Self().shape()));
+  return call.LikeSelf(call.ReadAs(1, call.Self().dtype()).BroadcastTo(call.Self().shape()));
 }
 
 Traced Arange(const Call& call) {
@@ -56,17 +58,16 @@ Traced Arange(const Call& call) {
 }
 
 // No elements move: the graph is pure, so a new storage can start from the same buffer.
-Traced Clone(const Call& call) {
-  constexpr int64_t kPreserveFormat = 1;
-  const bool preserves = call.Int(1, kPreserveFormat) == kPreserveFormat;
-  return preserves ? call.Like(call.Read(0)) : TracedTensor(call.Read(0));
-}
+Traced Clone(const Call& call) { return call.InFormat(call.Read(0), 1); }
 
+// _to_copy(self, dtype, layout, device, pin_memory, non_blocking, memory_format)
 Traced CastCopy(const Call& call) {
-  return call.Like(call.ReadAs(0, call.DTypeOr(1, call.Self().dtype())));
+  return call.InFormat(call.ReadAs(0, call.DTypeOr(1, call.Self().dtype())), 6);
 }
 
+// to(self, dtype, non_blocking, copy, memory_format)
 Traced To(const Call& call) {
+  if (call.Has(4)) throw UnsupportedError("the engine lacks this op with a memory format");
   const bool is_same = call.DTypeOr(1, call.Self().dtype()) == call.Self().dtype();
   return is_same && !call.Flag(3) ? call[0] : CastCopy(call);
 }

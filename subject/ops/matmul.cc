@@ -47,15 +47,19 @@ Traced Linear(const Call& call) {
   return TracedTensor(call.Has(2) ? graph.Map("add", {y, call.ReadFloat(2)}) : y);
 }
 
-// beta · self + alpha · (a @ b). With a beta of 0, self is not read.
+// beta · self + alpha · (a @ b). What a factor of 0 multiplies is not read.
 Traced AddProduct(const Call& call) {
   Graph& graph = call.graph();
   const auto scaled = [&](const View& x, size_t factor) {
     const bool is_one = !call.Has(factor) || call[factor].ToDouble() == 1;
     return is_one ? x : graph.Map("mul", {x, call.ReadAs(factor, DType::kF32)});
   };
-  const View y = scaled(Multiply(graph, call.ReadFloat(1), call.ReadFloat(2)), 4);
-  if (call.Has(3) && call[3].ToDouble() == 0) return TracedTensor(y);
+  const auto is_zero = [&](size_t factor) {
+    return call.Has(factor) && call[factor].ToDouble() == 0;
+  };
+  View y = scaled(Multiply(graph, call.ReadFloat(1), call.ReadFloat(2)), 4);
+  if (is_zero(4)) y = graph.Scalar(DType::kF32, 0).BroadcastTo(y.shape());
+  if (is_zero(3)) return TracedTensor(y);
   return TracedTensor(graph.Map("add", {y, scaled(call.ReadFloat(0), 3)}));
 }
 

@@ -22,7 +22,7 @@ Traced Normalize(const Call& call, size_t epsilon) {
   const View scale = graph.Map("div", {statistic(1, 1), deviation});
   const View shift =
       graph.Map("sub", {statistic(2, 0), graph.Map("mul", {statistic(3, 0), scale})});
-  return call.Like(graph.Map("multiply_add", {x, scale, shift}));
+  return call.LikeSelf(graph.Map("multiply_add", {x, scale, shift}));
 }
 
 Traced BatchNorm(const Call& call) {

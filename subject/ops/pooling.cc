@@ -20,8 +20,8 @@ Traced PoolImage(const Call& call, Reduction reduction,
   Require(x.shape()[1] > 0 && x.shape()[2] > 0, "the image is empty");
   Pool op = {reduction, windows(0, x.shape()[1]), windows(1, x.shape()[2])};
   const Shape shape = {x.shape()[0], std::ssize(op.rows), std::ssize(op.columns), x.shape()[3]};
-  const View y = call.FromChannelsLast(graph.Add(std::move(op), {x}, DType::kF32, shape));
-  return TracedTensor(has_batch ? y : y.With(y.layout.Select(0, 0)));
+  const TracedTensor y = call.Image(graph.Add(std::move(op), {x}, DType::kF32, shape));
+  return has_batch ? y : y.Reshape(graph, {shape[3], shape[1], shape[2]});
 }
 
 Traced MaxPool(const Call& call) {

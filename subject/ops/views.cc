@@ -100,7 +100,9 @@ Traced Flatten(const Call& call) {
 }
 
 Traced Contiguous(const Call& call) {
-  return call.Self().alias().IsDense() ? call[0] : TracedTensor(call.Read(0));
+  const Traced copy = call.Has(1) ? call.InFormat(call.Read(0), 1) : TracedTensor(call.Read(0));
+  const Axes order = copy.As<TracedTensor>().alias().MemoryOrder();
+  return call.Self().alias().Permute(order).IsDense() ? call[0] : copy;
 }
 
 Traced Dropout(const Call& call) {
