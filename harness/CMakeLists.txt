@@ -5,7 +5,7 @@ find_package(SQLiteCpp REQUIRED)
 difftest_library(harness
   PUBLIC difftest::ir difftest::subject difftest::reference nlohmann_json::nlohmann_json
   PRIVATE difftest::reports Boost::program_options SQLiteCpp
-  TEST SQLiteCpp rapidcheck)
+  TEST SQLiteCpp)
 set_source_files_properties(environment.cc PROPERTIES
   COMPILE_DEFINITIONS DIFFTEST_VERSION="${PROJECT_VERSION}")
 

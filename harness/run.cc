@@ -119,6 +119,13 @@ class ModelRun {
           "dead values, constant or not finite, prove little: {}", Abridge(judgement.dead_values)));
     }
     observed_.insert(observations.values.begin(), observations.values.end());
+    if (!observations.outputs) return;
+    // A result that a cast or a call hands on has a name of its own.
+    for (size_t i = 0; i < std::min(judgement.outputs.size(), observations.outputs->results.size());
+         ++i) {
+      observed_.emplace(judgement.outputs[i].value, observations.outputs->results[i]);
+      used_keys_.insert(judgement.outputs[i].value);
+    }
   }
 
   void WarnOfUnusedValues() {

@@ -26,9 +26,8 @@ struct Job {
 std::string LibTorchVersion();
 void SetThreads(int threads);
 
-// Whether LibTorch has the operator, and whether its rounding error has a derived bound.
+// Whether LibTorch has the operator.
 bool Supports(std::string_view op_name);
-bool HasBound(std::string_view op_name);
 
 // Sees an operator's first result, and returns true to have it computed again: the probe may have
 // changed a weight's elements.
@@ -73,7 +72,8 @@ struct Expectation {
   Tensor oracle;  // In fp64; or `native` itself where that is exact.
   Tensor bound;   // In fp64: the error that a right implementation can make. Undefined means 0.
   // False if an op since the last adopted value has no bound, or if the bound grew too wide to
-  // tell anything. Only `native`'s own distance from the oracle is then left to go by.
+  // tell anything. `bound` then covers only the last few ops, and the rest has to be told from
+  // `native`'s own distance from the oracle.
   bool is_bounded = true;
   // If set, gives an element's bound once its sum has been replayed in f32 in several orders. That
   // is never less than `bound`, and costs too much to do for every element.

@@ -25,7 +25,7 @@ DIFFTEST = FOLDER.parent.parent / "difftest"
 
 # The engine may be this many times further from PyTorch's fp64 output than PyTorch's f32 is.
 # It is the factor that the judge gives weak evidence (docs/judging.md).
-ERROR_FACTOR = 32
+ERROR_FACTOR = 16
 
 
 @dataclass
@@ -55,6 +55,8 @@ def image_model(module: torch.nn.Module) -> Model:
         if parameter.dim() == 1:
             mean = 0.0 if name.endswith("bias") else 1.0
             torch.nn.init.normal_(parameter, mean, 0.2)
+        else:
+            torch.nn.init.kaiming_normal_(parameter)  # Or the last bias would drown the signal.
     for layer in module.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0  # One training pass then sets the statistics.
@@ -102,8 +104,9 @@ def check(model: Model, path: Path, scratch: Path) -> None:
     weights, inputs, saved, expected = (
         scratch / f"{name}.safetensors" for name in ("weights", "inputs", "saved", "expected")
     )
-    # Cloned, because safetensors refuses tensors that share memory.
-    save_file({name: x.clone() for name, x in model.module.state_dict().items()}, weights)
+    text = path.read_text()
+    state = model.module.state_dict()
+    save_file({name: x for name, x in state.items() if f'"{name}"' in text}, weights)
     save_file({f"arg{i}": x for i, x in enumerate(model.inputs)}, inputs)
     data: list[str | Path] = ["--weights", weights, "--inputs", inputs, "--db", scratch / "db"]
 

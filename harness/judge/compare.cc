@@ -3,21 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <format>
-#include <limits>
 #include <type_traits>
+
+#include "harness/judge/weak_bound.h"
 
 namespace difftest::harness {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Stands for "infinitely wrong" where a finite number is needed, as in JSON.
 constexpr double kLargestRatio = 1e30;
 // Once an element has failed its replay the verdict is settled. More are replayed only to find the
 // worst one.
 constexpr int kReplaysAfterFailure = 64;
-// On weak evidence, the subject may be this many times further from fp64 than LibTorch is. Summing
-// K terms in order can cost about √K / 4 times more than summing them in blocks.
-constexpr double kWeakFactor = 32;
 
 // Calls `visit(x, y)` with typed pointers. An oracle is in fp64 or else in x's own dtype.
 template <typename Visit>
@@ -42,7 +39,7 @@ double Difference(T x, Oracle y) {
 template <typename T, typename Oracle>
 double RatioOf(T element, Oracle oracle, double bound, double unit) {
   const double error = Difference(element, oracle);
-  if (bound == kInfinity) return 0;
+  if (!std::isfinite(bound)) return 0;
   if constexpr (std::is_integral_v<T>) {
     return error <= bound && error > 0 ? error / bound : error / (bound + 0.5);
   } else {
@@ -114,20 +111,26 @@ Check CheckAgainstBound(const Tensor& x, const reference::Expectation& expected)
 
 // Why a pass would mean nothing; empty if it means something.
 std::string_view WhyVacuous(const reference::Expectation& expected) {
-  bool any_number = false;
-  bool any_bounded = false;
-  bool any_nonzero = false;
-  for (int64_t i = 0; i < expected.oracle.size(); ++i) {
-    const double y = expected.oracle.At(i);
-    const double bound = expected.bound.defined() ? expected.bound.At(i) : 0;
-    if (std::abs(y) > bound) return "";
-    any_number |= !std::isnan(y);
-    any_bounded |= !std::isnan(y) && bound != kInfinity;
-    any_nonzero |= std::abs(y) > 0 && bound != kInfinity && expected.native.At(i) != 0;
-  }
-  if (!any_number) return "every element is NaN";
-  if (!any_bounded) return "the result is undefined, so any value would pass";
-  return any_nonzero ? "the bound is so wide that zeros would pass" : "";
+  int64_t numbers = 0;
+  int64_t defined = 0;
+  int64_t distinct = 0;  // From zero, which would be refused.
+  int64_t blurred = 0;   // Not zero, though zero would pass.
+  const double* bounds = expected.bound.data<const double>();
+  WithElements(expected.native, expected.oracle, [&](const auto* native, const auto* oracle) {
+    for (int64_t i = 0, count = expected.oracle.size(); i < count && distinct <= count / 2; ++i) {
+      const double size = std::abs(static_cast<double>(oracle[i]));
+      const double bound = bounds != nullptr ? bounds[i] : 0;
+      if (std::isnan(size)) continue;
+      ++numbers;
+      if (!std::isfinite(bound)) continue;
+      ++defined;
+      distinct += size > bound ? 1 : 0;
+      blurred += size <= bound && size > 0 && static_cast<double>(native[i]) != 0 ? 1 : 0;
+    }
+  });
+  if (numbers == 0) return "every element is NaN";
+  if (defined == 0) return "the result is undefined, so any value would pass";
+  return blurred > distinct ? "the bound is so wide that zeros would pass" : "";
 }
 
 WorstElement Describe(const Element& element, const Tensor& observed, const Tensor& oracle) {
@@ -161,42 +164,15 @@ void JudgeByBound(const Tensor& observed, const reference::Expectation& expected
   }
 }
 
-void JudgeByDistance(const Tensor& observed, const reference::Expectation& expected,
-                     ErrorStatistics& statistics, Comparison& result) {
+void MarkWeak(DType dtype, Comparison& result) {
   result.evidence = Evidence::kWeak;
-  const ErrorStatistics native = Distance(expected.native, expected.oracle);
-  const double unit = UnitRoundoff(observed.dtype());
-  const double allowed_rms = kWeakFactor * std::max(native.rms_error, unit * native.rms_value);
-
-  Element worst;
-  for (int64_t i = 0; i < observed.size(); ++i) {
-    const double x = observed.At(i);
-    const double y = expected.oracle.At(i);
-    const double libtorch = expected.native.At(i);
-    const double bound =
-        kWeakFactor * std::max({native.max_error, unit * native.rms_value, unit * std::abs(y)});
-    if (x == y || x == libtorch || (std::isnan(x) && (std::isnan(y) || std::isnan(libtorch))))
-      continue;
-    const double ratio = std::fmin(std::abs(x - y) / bound, kLargestRatio);
-    if (ratio > 1) ++statistics.outside;
-    if (ratio > worst.ratio) worst = {ratio, i, bound};
-  }
-  const double ratio =
-      std::max(worst.ratio, allowed_rms > 0 ? statistics.rms_error / allowed_rms : 0);
-  result.worst = Describe(worst, observed, expected.oracle);
-  if (ratio > 1 && !IsFloat(observed.dtype())) {
+  if (result.verdict != Verdict::kDiverge) return;
+  if (IsFloat(dtype)) {
+    result.cause += " that LibTorch's own error suggests";
+  } else {
     result.verdict = Verdict::kInconclusive;
+    result.ratio = std::nullopt;
     result.cause = "the integers differ, and no bound says whether rounding may have tipped them";
-    return;
-  }
-  result.ratio = ratio;
-  if (ratio > 1) {
-    result.verdict = Verdict::kDiverge;
-    result.cause = std::format("its RMS error is {:.3g}, and LibTorch's own is {:.3g}",
-                               statistics.rms_error, native.rms_error);
-  } else if (allowed_rms > native.rms_value || WhyVacuous(expected).starts_with("every")) {
-    result.verdict = Verdict::kInconclusive;
-    result.cause = "LibTorch's own result is too far from fp64 to judge by";
   }
 }
 
@@ -231,7 +207,12 @@ Comparison Compare(const Tensor& observed, const reference::Expectation& expecte
                                difftest::Describe(expected.native));
   } else if (observed.size() > 0) {
     ErrorStatistics statistics = Distance(observed, expected.oracle);
-    (expected.is_bounded ? JudgeByBound : JudgeByDistance)(observed, expected, statistics, result);
+    if (expected.is_bounded) {
+      JudgeByBound(observed, expected, statistics, result);
+    } else {
+      JudgeByBound(observed, WithWeakBound(expected), statistics, result);
+      MarkWeak(observed.dtype(), result);
+    }
     result.statistics = statistics;
   }
   return result;

@@ -46,7 +46,8 @@ class LockStepJudge {
     const Op* op;
     std::vector<size_t> sources;
     std::optional<size_t> row = {};
-    bool is_settled = false;  // It was observed, or its region agreed.
+    bool is_observed = false;
+    bool is_suspect = false;  // A region that holds it diverged.
   };
 
   OpResult& AddRow(const std::string& value, const std::string& op, int line) {
@@ -101,11 +102,11 @@ class LockStepJudge {
     // What is seen through casts and copies is the value of the op behind them.
     size_t owner = id;
     while (!nodes_[owner].row && nodes_[owner].sources.size() == 1 &&
-           !nodes_[nodes_[owner].sources[0]].is_settled) {
+           !nodes_[nodes_[owner].sources[0]].is_observed) {
       owner = nodes_[owner].sources[0];
     }
     if (!nodes_[owner].row) owner = id;
-    nodes_[id].is_settled = nodes_[owner].is_settled = true;
+    nodes_[id].is_observed = nodes_[owner].is_observed = true;
     const std::vector<size_t> region = RegionBehind(owner);
 
     const auto is_product = [&](size_t member) {
@@ -143,25 +144,27 @@ class LockStepJudge {
     for (std::vector<size_t> stack = nodes_[id].sources; !stack.empty();) {
       const size_t next = stack.back();
       stack.pop_back();
-      if (nodes_[next].is_settled || !seen.insert(next).second) continue;
+      if (nodes_[next].is_observed || !seen.insert(next).second) continue;
       region.push_back(next);
       stack.insert(stack.end(), nodes_[next].sources.begin(), nodes_[next].sources.end());
     }
     return region;
   }
 
+  // An op can be in several regions. A divergence of any outweighs the others' agreement.
   void JudgeMember(Node& member, const Comparison& comparison, const std::string& key) {
-    member.is_settled = Passes(comparison.verdict);
-    if (!member.row) return;
+    if (!member.row || member.is_suspect) return;
     OpResult& row = judgement_.ops[*member.row];
+    member.is_suspect = Fails(comparison.verdict);
+    if (Passes(row.verdict) && !member.is_suspect) return;
+    const bool agrees = Passes(comparison.verdict);
     row.region = key;
     row.evidence = comparison.evidence == Evidence::kWeak ? Evidence::kWeak : Evidence::kRegion;
-    row.verdict = member.is_settled ? Verdict::kAgree : Verdict::kInconclusive;
-    row.ratio = member.is_settled ? comparison.ratio : std::nullopt;
-    row.cause = member.is_settled
-                    ? ""
-                    : std::format("it is judged with {}, which {}", key,
-                                  Fails(comparison.verdict) ? "diverges" : "is inconclusive");
+    row.verdict = agrees ? Verdict::kAgree : Verdict::kInconclusive;
+    row.ratio = agrees ? comparison.ratio : std::nullopt;
+    row.cause = agrees ? ""
+                       : std::format("it is judged with {}, which {}", key,
+                                     member.is_suspect ? "diverges" : "is inconclusive");
   }
 
   void CheckForExtraOutputs() {
@@ -172,13 +175,22 @@ class LockStepJudge {
                             observations_.outputs->results.size(), results_);
   }
 
+  // An output needs something conclusive behind it. If it was itself observed, that has to be its
+  // own verdict: agreement further up says nothing for a value that was seen and could not be told.
   void CheckSupportOfOutputs() {
     std::vector<bool> supported;
+    std::vector<bool> undecided;
     for (const Node& node : nodes_) {
-      supported.push_back(
-          (node.row && Passes(judgement_.ops[*node.row].verdict)) ||
-          std::ranges::any_of(node.sources, [&](size_t source) { return supported[source]; }));
-      if (node.op == nullptr && !supported.back()) judgement_.outputs_are_supported = false;
+      const auto any_source = [&](const std::vector<bool>& is) {
+        return std::ranges::any_of(node.sources, [&](size_t source) { return is[source]; });
+      };
+      const OpResult* row = node.row ? &judgement_.ops[*node.row] : nullptr;
+      supported.push_back((row != nullptr && Passes(row->verdict)) || any_source(supported));
+      undecided.push_back(row != nullptr && !row->is_view
+                              ? node.is_observed && row->verdict == Verdict::kInconclusive
+                              : any_source(undecided));
+      if (node.op == nullptr && (!supported.back() || undecided.back()))
+        judgement_.outputs_are_supported = false;
     }
   }
 

@@ -34,14 +34,16 @@ void Call::SetResult(const at::Tensor& result, size_t index, size_t element) {
 
 Operand Call::At(size_t i) const {
   if (arguments_.at(i).isTensor()) return operands_[i].at(0);
-  const at::Tensor number = c10::scalar_to_tensor(arguments_[i].toScalar());
-  if (!result_.is_floating_point()) return {number};
-  const at::Tensor wide = number.to(at::kDouble);
-  const double narrowing =
-      std::abs(wide.to(result_.scalar_type()).item<double>() - wide.item<double>());
-  if (narrowing > 0)
-    return {wide, {.value = wide, .error = Fixed(c10::scalar_to_tensor(narrowing))}};
-  return {wide};
+  return {c10::scalar_to_tensor(arguments_[i].toScalar())};
+}
+
+Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
+  Operand x = At(i);
+  if (!c10::isFloatingType(dtype) || x.native.scalar_type() == dtype) return x;
+  const at::Tensor wide = x.Value().to(at::kDouble).contiguous();
+  const at::Tensor narrowing = (wide.to(dtype).to(at::kDouble) - wide).abs().nan_to_num(0);
+  if (!narrowing.any().item<bool>()) return x;
+  return {wide, {.value = wide, .error = Fixed(narrowing + x.Error())}};
 }
 
 bool Call::Any(const std::function<bool(const Operand&)>& predicate) const {

@@ -28,8 +28,11 @@ class Call {
   bool Has(size_t i) const { return i < size() && !arguments_[i].isNone(); }
   const at::Tensor& result() const { return result_; }
 
-  // A tensor; or a number as a tensor, whose error is that of narrowing it to the result's dtype.
+  // A tensor, or a number as a tensor.
   Operand At(size_t i) const;
+  // The same with the error of narrowing it to `dtype` first, as type promotion does.
+  Operand Promoted(size_t i, at::ScalarType dtype) const;
+  Operand Promoted(size_t i) const { return Promoted(i, result_.scalar_type()); }
   // The tensors of an argument, which may be a list.
   const std::vector<Operand>& All(size_t i) const { return operands_.at(i); }
   // Whether any tensor argument is like that.

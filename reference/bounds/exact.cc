@@ -1,6 +1,9 @@
 // Ops that round nothing. On exact operands, LibTorch's own result is the oracle.
 
+#include <ATen/ops/result_type.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -11,35 +14,57 @@ namespace {
 
 constexpr double kAnything = std::numeric_limits<double>::infinity();
 
-// Each element of the result is an element of one of the `data` operands, or the largest of some.
-// So the same op, run on their errors, gives its error. The other operands say which element.
+constexpr std::array<std::string_view, 10> kCreators = {
+    "full",      "full_like",     "new_ones", "new_zeros", "ones",
+    "ones_like", "scalar_tensor", "zero",     "zeros",     "zeros_like"};
+
+// Each element of the result is an element of one of the `data` operands, so the same op, run on
+// their errors, gives its error. The other operands say which element.
 Rule Selection(const std::vector<size_t>& data) {
   return [data](const Call& call) -> Estimate {
     if (call.is_exact()) return {};
     Call::Replacements errors;
+    Call::Replacements flipped;  // A mask, with every element that could be either inverted.
     for (size_t i = 0; i < call.size(); ++i) {
-      const std::vector<Operand>& tensors = call.All(i);
       if (std::ranges::count(data, i) > 0) {
-        errors[i] = call[i].isScalar() ? c10::IValue(call.At(i).Error().item<double>())
+        errors[i] = call[i].isScalar() ? c10::IValue(call.Promoted(i).Error().item<double>())
                                        : call.Mapped(i, [](const Operand& x) { return x.Error(); });
-      } else if (std::ranges::any_of(tensors, [](const Operand& x) {
-                   return x.has_error() && x.Error().any().item<bool>();
-                 })) {
-        return Unbounded(call);
+      } else if (std::ranges::any_of(call.All(i), &Operand::has_error)) {
+        if (!call[i].isTensor() || call.At(i).native.scalar_type() != at::kBool)
+          return Unbounded(call);
+        flipped[i] = call.At(i).Value().logical_xor(call.At(i).Error());
       }
     }
-    return {.value = call.Oracle(), .error = Fixed(call.Run(errors).to(at::kDouble))};
+    const at::Tensor value = call.Oracle();
+    at::Tensor error = call.Run(errors).to(at::kDouble);
+    if (!flipped.empty()) {
+      const at::Tensor other = call.Oracle(flipped).to(at::kDouble);
+      errors.merge(flipped);
+      error = error.maximum((other - value).abs().nan_to_num(0, kAnything) + call.Run(errors));
+    }
+    return {.value = value, .error = Fixed(error)};
   };
 }
 
-// Its operands give it only a shape or a dtype.
-Estimate Creation(const Call& /*call*/) { return {}; }
+// The largest of some elements of the first operand. One that cannot win brings no error.
+Estimate Largest(const Call& call) {
+  if (call.is_exact()) return {};
+  const at::Tensor value = call.Oracle();
+  const at::Tensor x = call.At(0).Value();
+  const at::Tensor error = call.At(0).Error();
+  const at::Tensor up = call.Run({{0, x + error}}) - value;
+  const at::Tensor down = value - call.Run({{0, x - error}});
+  return {.value = value, .error = Fixed(up.maximum(down).nan_to_num(0, kAnything))};
+}
 
 // Where an interval straddles the step, either side is right.
 Estimate Comparison(const Call& call) {
   if (call.is_exact()) return {};
-  const Operand a = call.At(0);
-  const Operand b = call.At(1);
+  const at::Tensor left = call.At(0).native;
+  const at::ScalarType dtype = call[1].isTensor() ? at::result_type(left, call[1].toTensor())
+                                                  : at::result_type(left, call[1].toScalar());
+  const Operand a = call.Promoted(0, dtype);
+  const Operand b = call.Promoted(1, dtype);
   const at::Tensor gap = (a.Value().to(at::kDouble) - b.Value().to(at::kDouble)).abs();
   const at::Tensor reach = a.Error() + b.Error();
   return {.value = call.Oracle(),
@@ -56,7 +81,7 @@ Rule Cast(size_t source) {
     if (x.estimate.is_exact() && !truncates) return {};
     if (x.native.dtype() == result.dtype() && x.native.numel() == result.numel()) {
       Estimate same = x.estimate;
-      same.products = 0;  // They are counted again from the operands.
+      same.products = same.steps = 0;  // They are counted again from the operands.
       return same;
     }
 
@@ -80,10 +105,16 @@ Rule Cast(size_t source) {
 
 }  // namespace
 
+bool ReadsElements(const Operator& callee) {
+  return std::ranges::none_of(kCreators, [&](std::string_view name) {
+    return callee.plain_name() == "aten." + std::string(name);
+  });
+}
+
 RuleTable ExactRules() {
   RuleTable rules = {
       {"_to_copy", Cast(0)},
-      {"amax", Selection({0})},
+      {"amax", Largest},
       {"cat", Selection({0})},
       {"clone", Cast(0)},
       {"contiguous", Cast(0)},
@@ -95,7 +126,7 @@ RuleTable ExactRules() {
       {"flatten", Cast(0)},
       {"lift_fresh_copy", Cast(0)},
       {"masked_fill", Selection({0, 2})},
-      {"max_pool2d", Selection({0})},
+      {"max_pool2d", Largest},
       {"repeat", Selection({0})},
       {"reshape", Cast(0)},
       {"to", Cast(0)},
@@ -106,10 +137,8 @@ RuleTable ExactRules() {
   };
   for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"})
     rules.emplace_back(name, Comparison);
-  for (const char* name : {"full", "full_like", "new_ones", "new_zeros", "ones", "ones_like",
-                           "scalar_tensor", "zero", "zeros", "zeros_like"}) {
-    rules.emplace_back(name, Creation);
-  }
+  for (const std::string_view name : kCreators)
+    rules.emplace_back(name, [](const Call&) { return Estimate(); });
   // With a fractional start or step, it rounds.
   rules.emplace_back("arange", [](const Call& call) {
     return std::ranges::any_of(call.arguments(), &c10::IValue::isDouble) ? Unbounded(call)

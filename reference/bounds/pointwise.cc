@@ -2,12 +2,14 @@
 // result, plus the op's own rounding.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
 #include "reference/bounds/elements.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
+#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
@@ -32,94 +34,107 @@ struct Out {
   double value;
   double unit;
   double tiny;
+  double largest = 0;
 
   double Roundings(double count) const {
     return value == 0 ? 0 : count * (unit * std::abs(value) + tiny);
   }
 };
 
-// An infinity or a NaN must be matched, unless an operand's error could have avoided it.
 template <typename Formula, typename... Ins>
 double Apply(const Formula& formula, Out y, Ins... x) {
+  // An infinity or a NaN must be matched, unless an operand's error could have avoided it.
   if (!std::isfinite(y.value)) {
-    return ((x.error == 0) && ...) || ((!std::isfinite(x.value) && x.error == 0) || ...)
+    return ((x.error == 0) && ...) || ((!std::isfinite(x.value) && x.error != kAnything) || ...)
                ? 0
                : kAnything;
   }
+  // An operand that fp64 holds may have overflowed where the subject computed it.
+  if (((std::abs(x.value) > y.largest && std::isfinite(x.value)) || ...)) return kAnything;
   const double error = formula(x..., y);
   return std::isnan(error) ? kAnything : error;
 }
 
-// Integers that the op promotes to floats have to enter the oracle as fp64 too.
-at::Tensor OracleOf(const Call& call, const std::vector<at::Tensor>& operands) {
-  Call::Replacements replacements;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (call.result().is_floating_point() && call[i].isTensor()) replacements[i] = operands[i];
+// An operand, broadcast to the result and dense.
+class Column {
+ public:
+  Column(Operand operand, const at::Tensor& result)
+      : operand_(std::move(operand)), values_(DenseLike(operand_.Value(), result)) {}
+
+  const at::Tensor& values() const { return values_; }
+  at::Tensor Errors(Tier tier) const {
+    return operand_.has_error() ? DenseLike(operand_.Error(tier), values_) : at::Tensor();
   }
-  return call.Oracle(replacements);
-}
 
-// The operand's replay goes on through the formula, so an activation does not end it.
-template <typename Formula>
-Estimate BoundUnary(const Call& call, const Formula& formula) {
-  if (call.is_exact() && !call.result().is_floating_point()) return {};
-  const Operand operand = call.At(0);
-  const at::Tensor x = DenseLike(operand.Value(), call.result());
-  const at::Tensor value = OracleOf(call, {x});
-  const at::Tensor y = value.to(at::kDouble);
-  const auto at = [formula, xs = x.const_data_ptr<double>(), ys = y.const_data_ptr<double>(),
-                   unit = call.unit(), tiny = call.tiny(),
-                   keep_alive = std::pair(x, y)](int64_t i, double error) {
-    return Apply(formula, {ys[i], unit, tiny}, In{xs[i], error});
-  };
+  bool replays() const { return static_cast<bool>(operand_.estimate.replay); }
+  double ReplayedError(int64_t i) const {
+    if (!replays())
+      return operand_.has_error() ? ElementAt(operand_.Error().expand(values_.sizes()), i) : 0;
+    return operand_.estimate.replay(StorageIndex(operand_.Value().expand(values_.sizes()), i) -
+                                    operand_.Value().storage_offset());
+  }
 
-  Estimate estimate = {.value = value};
-  estimate.error = [at, y, inner = operand.estimate.error](Tier tier) {
-    if (!inner) return Generate(y, [&](int64_t i) { return at(i, 0); });
-    const at::Tensor errors = inner(tier);
-    return Generate(
-        y, [&, error = errors.const_data_ptr<double>()](int64_t i) { return at(i, error[i]); });
+ private:
+  Operand operand_;
+  at::Tensor values_;
+};
+
+// Both tiers of the operands' errors, and their replays, go on through the formula. So an
+// activation after a sum costs the sum's bound none of its tightness.
+template <size_t... kOperand, typename Formula>
+Estimate BoundElements(const Call& call, const Formula& formula) {
+  const at::Tensor& result = call.result();
+  if (call.is_exact() && !result.is_floating_point()) return {};
+  const std::array columns = {Column(call.Promoted(kOperand), result)...};
+
+  // Integers that the op promotes to floats have to enter the oracle as fp64 too.
+  Call::Replacements widened;
+  for (const size_t i : {kOperand...}) {
+    if (result.is_floating_point() && call[i].isTensor()) widened[i] = columns.at(i).values();
+  }
+  Estimate estimate = {.value = call.Oracle(widened)};
+  const at::Tensor y = estimate.value.to(at::kDouble);
+  const double largest =
+      result.scalar_type() == at::kDouble ? kAnything : std::numeric_limits<float>::max();
+  const auto bound =
+      [formula, largest, unit = call.unit(), tiny = call.tiny(), ys = y.const_data_ptr<double>(),
+       xs = std::array{columns[kOperand].values().template const_data_ptr<double>()...}](
+          int64_t i, auto... errors) {
+        return Apply(formula, {ys[i], unit, tiny, largest}, In{xs[kOperand][i], errors}...);
+      };
+
+  estimate.error = [bound, columns, y](Tier tier) {
+    const std::array errors = {columns[kOperand].Errors(tier)...};
+    const std::array rows = {(errors[kOperand].defined()
+                                  ? errors[kOperand].template const_data_ptr<double>()
+                                  : nullptr)...};
+    return Generate(y, [&](int64_t i) {
+      return bound(i, (rows[kOperand] != nullptr ? rows[kOperand][i] : 0.0)...);
+    });
   };
-  if (const auto& inner = operand.estimate.replay)
-    estimate.replay = [at, inner](int64_t i) { return at(i, inner(i)); };
+  if (std::ranges::any_of(columns, &Column::replays)) {
+    estimate.replay = [bound, columns, y](int64_t i) {
+      return bound(i, columns[kOperand].ReplayedError(i)...);
+    };
+  }
   return estimate;
 }
 
 template <typename Formula>
-Estimate BoundBinary(const Call& call, const Formula& formula) {
-  const at::Tensor& result = call.result();
-  if (call.is_exact() && !result.is_floating_point()) return {};
-  const Operand a = call.At(0);
-  const Operand b = call.At(1);
-  const std::vector values = {DenseLike(a.Value(), result), DenseLike(b.Value(), result)};
-  const at::Tensor value = OracleOf(call, values);
-  const std::array dense = {values[0], DenseLike(a.Error(), result), values[1],
-                            DenseLike(b.Error(), result), value.to(at::kDouble)};
-  std::array<const double*, dense.size()> rows{};
-  std::ranges::transform(dense, rows.begin(),
-                         [](const at::Tensor& x) { return x.const_data_ptr<double>(); });
-  return {.value = value,
-          .error = Fixed(Generate(result, [&, unit = call.unit(), tiny = call.tiny()](int64_t i) {
-            return Apply(formula, {rows[4][i], unit, tiny}, In{rows[0][i], rows[1][i]},
-                         In{rows[2][i], rows[3][i]});
-          }))};
-}
-
-template <typename Formula>
 Rule Unary(Formula formula) {
-  return [formula](const Call& call) { return BoundUnary(call, formula); };
+  return [formula](const Call& call) { return BoundElements<0>(call, formula); };
 }
 
 template <typename Formula>
 Rule Binary(Formula formula) {
-  return [formula](const Call& call) { return BoundBinary(call, formula); };
+  return [formula](const Call& call) { return BoundElements<0, 1>(call, formula); };
 }
 
 // For a function that rounds nothing, and moves by no more than its operand.
 template <typename Formula>
 Rule Unrounded(Formula formula) {
   return [formula](const Call& call) {
-    return call.is_exact() ? Estimate() : BoundUnary(call, formula);
+    return call.is_exact() ? Estimate() : BoundElements<0>(call, formula);
   };
 }
 
@@ -134,12 +149,12 @@ Rule Addition(size_t plain, double sign) {
     const double factor = sign * call[2].toScalar().toDouble();
     const bool rounds_product = std::abs(factor) != 1;
     if (IsOpenSum(call, 0) || IsOpenSum(call, 1)) {
-      Sum scaled = Sum::Of(call.At(1 - plain), call.result());
+      Sum scaled = Sum::Of(call.Promoted(1 - plain), call.result());
       if (factor != 1) scaled = scaled.Scaled(call.result().new_full({}, factor, at::kDouble));
       scaled.shared += rounds_product ? 1 : 0;
-      return Sum::Of(call.At(plain), call.result()).Plus(scaled).Bound(call.Oracle(), call);
+      return Sum::Of(call.Promoted(plain), call.result()).Plus(scaled).Bound(call.Oracle(), call);
     }
-    return BoundBinary(call, [=](In a, In b, Out y) {
+    return BoundElements<0, 1>(call, [=](In a, In b, Out y) {
       if (plain == 1) std::swap(a, b);
       // Alpha is rounded, and so is its product unless an FMA is used.
       const double product =
@@ -152,15 +167,15 @@ Rule Addition(size_t plain, double sign) {
 Estimate Multiplication(const Call& call) {
   for (size_t i = 0; i < 2; ++i) {
     if (!IsOpenSum(call, i) || IsOpenSum(call, 1 - i)) continue;
-    const Operand factor = call.At(1 - i);
-    Sum sum = Sum::Of(call.At(i), call.result()).Scaled(factor.Value().to(at::kDouble));
+    const Operand factor = call.Promoted(1 - i);
+    Sum sum = Sum::Of(call.Promoted(i), call.result()).Scaled(factor.Value().to(at::kDouble));
     if (factor.has_error()) {
       const at::Tensor spread = (call.At(i).Value().abs() + call.At(i).Error()) * factor.Error();
       sum.carried = sum.carried.defined() ? sum.carried + spread : spread;
     }
     return sum.Bound(call.Oracle(), call);
   }
-  return BoundBinary(call, [](In a, In b, Out y) {
+  return BoundElements<0, 1>(call, [](In a, In b, Out y) {
     return std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error + y.Roundings(1);
   });
 }
@@ -168,6 +183,7 @@ Estimate Multiplication(const Call& call) {
 // x to the power p, which is monotone on each side of zero.
 double PowerSpread(In x, double y, double p) {
   if (x.error == 0) return 0;
+  if (x.error > x.value && p != std::trunc(p)) return kAnything;  // It may be NaN.
   return std::max(std::abs(std::pow(x.Least(), p) - std::abs(y)),
                   std::abs(std::pow(std::abs(x.value) + x.error, p) - std::abs(y))) +
          (x.Least() == 0 ? std::abs(y) : 0);
@@ -182,7 +198,18 @@ Estimate Power(const Call& call) {
   // Libraries may multiply out a small whole exponent, or call pow.
   const double exponent = call[1].toScalar().toDouble();
   if (static_cast<float>(exponent) != exponent) return Unbounded(call);
-  return PowerOf(exponent, kLibraryRoundings)(call);
+  return PowerOf(exponent, std::max(kLibraryRoundings, std::abs(exponent)))(call);
+}
+
+// The larger of two for a sign of 1, the smaller for −1. One that cannot win brings no error.
+Rule Extremum(double sign) {
+  return [sign](const Call& call) {
+    if (call.is_exact()) return Estimate();
+    return BoundElements<0, 1>(call, [sign](In a, In b, Out y) {
+      const auto reach = [&](In x) { return std::fmax(x.error - sign * (y.value - x.value), 0); };
+      return std::max(reach(a), reach(b));
+    });
+  };
 }
 
 // The error of hardsigmoid's x/6 + 1/2, which cancels near −3. Beyond its knees it is exact.
@@ -199,11 +226,6 @@ RuleTable PointwiseRules() {
         a.error + b.error == 0 ? 0 : (a.error + std::abs(y.value) * b.error) / b.Least();
     return spread + y.Roundings(2);  // It may multiply by a reciprocal.
   });
-  const Rule extremum = [](const Call& call) {
-    return call.is_exact()
-               ? Estimate()
-               : BoundBinary(call, [](In a, In b, Out) { return std::max(a.error, b.error); });
-  };
   return {
       {"abs", Unrounded([](In x, Out) { return x.error; })},
       {"add", Addition(0, 1)},
@@ -224,10 +246,10 @@ RuleTable PointwiseRules() {
       {"log", Unary([](In x, Out y) {
          return -std::log1p(-x.error / x.value) + y.Roundings(kLibraryRoundings);
        })},
-      {"max.other", extremum},
-      {"maximum", extremum},
-      {"min.other", extremum},
-      {"minimum", extremum},
+      {"max.other", Extremum(1)},
+      {"maximum", Extremum(1)},
+      {"min.other", Extremum(-1)},
+      {"minimum", Extremum(-1)},
       {"mul", Multiplication},
       {"neg", Unrounded([](In x, Out) { return x.error; })},
       {"pow.Tensor_Scalar", Power},

@@ -120,7 +120,7 @@ std::function<Terms(int64_t)> ConvolutionTerms(const Call& call, const Window& w
 Estimate Convolution(const Call& call) {
   const at::Tensor filter = call.At(1).native;
   const std::optional<Window> window = Window::Of(call.name(), call.arguments());
-  if (!window) return Unbounded(call);
+  if (!window || filter.numel() == 0) return Unbounded(call);
   return BoundProduct(call, {.bias = 2,
                              .depth = filter.numel() / filter.size(0),
                              .terms = ConvolutionTerms(call, *window)});

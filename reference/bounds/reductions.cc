@@ -38,13 +38,13 @@ Rule Reduction(bool is_mean) {
         AsRows(call.At(0).Unwidened(), has_axes ? call[1].toIntVector() : std::vector<int64_t>(),
                call.result().numel());
     const auto count = static_cast<double>(rows.size(1));
-    return BoundLinear(call,
-                       {.magnitude = {},
-                        .count = count,
-                        .shared = is_mean ? kDivisionRoundings : 0,
-                        .terms = [=](int64_t i) {
-                          return Terms{ToVector(rows[i].to(at::kDouble) / (is_mean ? count : 1))};
-                        }});
+    return BoundLinear(call, {.magnitude = {},
+                              .count = count,
+                              .shared = is_mean ? kDivisionRoundings : 0,
+                              .terms = [=](int64_t i) {
+                                const Terms row = {ToVector(rows[i])};
+                                return is_mean ? row.Scaled(1 / count) : row;
+                              }});
   };
 }
 
@@ -70,7 +70,7 @@ Estimate AdaptiveAveragePool(const Call& call) {
              .terms = [=](int64_t i) {
                const at::Tensor plane = x.flatten(0, -3)[i / (cells[0] * cells[1])];
                const at::Tensor pixels = window(plane, i / cells[1] % cells[0], i % cells[1]);
-               return Terms{ToVector(pixels.to(at::kDouble) / pixels.numel())};
+               return Terms{ToVector(pixels)}.Scaled(1 / static_cast<double>(pixels.numel()));
              }});
 }
 

@@ -26,10 +26,29 @@ float InLanes(Floats terms) {
 
 }  // namespace
 
+Terms Terms::Scaled(double factor) const {
+  Terms scaled = *this;
+  for (double& term : scaled.main) term *= factor;
+  for (double& term : scaled.addends) term *= factor;
+  scaled.earlier = LargestReplayedError(*this) * std::abs(factor);
+  return scaled;
+}
+
+Terms Terms::Plus(const Terms& other) const {
+  Terms both = *this;
+  if (main.empty()) both.taps = other.taps;
+  both.main.insert(both.main.end(), other.main.begin(), other.main.end());
+  both.addends.insert(both.addends.end(), other.addends.begin(), other.addends.end());
+  const bool are_two_sums = !main.empty() && !other.main.empty();
+  both.earlier = are_two_sums ? LargestReplayedError(*this) + LargestReplayedError(other)
+                              : earlier + other.earlier;
+  return both;
+}
+
 double LargestReplayedError(const Terms& terms) {
   const double exact = std::accumulate(terms.main.begin(), terms.main.end(), 0.0) +
                        std::accumulate(terms.addends.begin(), terms.addends.end(), 0.0);
-  double largest = 0;
+  double largest = terms.earlier;
   for (const size_t stride : {size_t{1}, terms.taps}) {
     std::vector<float> order(terms.addends.begin(), terms.addends.end());
     for (size_t first = 0; first < stride; ++first) {

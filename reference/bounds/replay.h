@@ -10,6 +10,11 @@ struct Terms {
   std::vector<double> main;
   size_t taps = 1;                   // For a convolution, `main` is channels × taps.
   std::vector<double> addends = {};  // Biases and residuals, which may come first or last.
+  double earlier = 0;                // The replayed error of adding first and scaling afterwards.
+
+  // Every term times `factor`. An engine may apply it to the terms or to their sum.
+  Terms Scaled(double factor) const;
+  Terms Plus(const Terms& other) const;
 };
 
 // The largest error that summing in f32 makes: in order, in 16 lanes and pairwise, channel-major

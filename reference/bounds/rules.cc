@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "reference/bounds/sum.h"
 #include "reference/interpreter/tensors.h"
-#include "reference/reference.h"
 
 namespace difftest::reference {
 namespace {
@@ -12,6 +12,10 @@ namespace {
 // Carried through one product after another, a bound soon exceeds this share of the values. It
 // would then pass faults that a comparison with LibTorch's own error catches.
 constexpr double kWidestUsefulBound = 1e-4;
+
+// Errors are computed when they are needed, through all the ops before. Past this many, they are
+// settled at their worst case, so that a long region costs no more per op than a short one.
+constexpr int kMostSteps = 24;
 
 const Rule* FindRule(const std::string& name) {
   static const auto kRules = [] {
@@ -47,27 +51,40 @@ Estimate WithStorageRounding(Estimate estimate, double unit) {
 Estimate EstimateWithBound(const Call& call) {
   const Rule* rule = FindRule(call.name());
   if (call.result().numel() == 0) return {};
-  if (rule == nullptr || call.Any([](const Operand& x) { return !x.estimate.is_bounded; }))
-    return Unbounded(call);
-
+  if (rule == nullptr) return Unbounded(call);
   Estimate estimate = (*rule)(call);
-  if (!estimate.error) return estimate;
+  if (estimate.is_exact()) return estimate;
+
   const bool is_product = estimate.products > 0;
-  int before = 0;
+  int products = 0;
   for (size_t i = 0; i < call.size(); ++i) {
-    for (const Operand& x : call.All(i)) before = std::max(before, x.estimate.products);
+    for (const Operand& x : call.All(i)) {
+      products = std::max(products, x.estimate.products);
+      estimate.is_bounded &= x.estimate.is_bounded;
+      if (!is_product && x.has_error()) estimate.steps += x.estimate.steps;
+    }
   }
-  estimate.products += before;
-  if (is_product && before > 0 && SaysNothing(estimate))
-    return {.value = estimate.value, .is_bounded = false};
+  if (is_product && products > 0 && (!estimate.is_bounded || SaysNothing(estimate))) {
+    // Weak evidence still has to allow for this product's own rounding.
+    Sum alone = *estimate.sum;
+    alone.carried = at::Tensor();
+    estimate = alone.Bound(estimate.value, call);
+    estimate.is_bounded = false;
+  }
+  estimate.products = products + (is_product ? 1 : 0);
+  if (!estimate.error) return estimate;
+  if (!call.result().is_floating_point() && estimate.is_bounded &&
+      !estimate.error(Tier::kWorst).any().item<bool>())
+    return {};
+  if (estimate.steps > kMostSteps) {
+    estimate = {.value = estimate.value,
+                .error = Fixed(estimate.error(Tier::kWorst)),
+                .products = estimate.products,
+                .is_bounded = estimate.is_bounded};
+  }
 
   const double storage_unit = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF64));
   return storage_unit > call.unit() ? WithStorageRounding(estimate, storage_unit) : estimate;
-}
-
-bool HasBound(std::string_view op_name) {
-  const Operator* callee = Operator::Find(op_name);
-  return callee != nullptr && FindRule(callee->plain_name()) != nullptr;
 }
 
 }  // namespace difftest::reference

@@ -23,6 +23,9 @@ RuleTable PointwiseRules();
 RuleTable ProductRules();
 RuleTable ReductionRules();
 
+// False for an op such as zeros_like, whose operands give it only a shape or a dtype.
+bool ReadsElements(const Operator& callee);
+
 // Applies the op's rule. Without one, the estimate is not bounded.
 Estimate EstimateWithBound(const Call& call);
 

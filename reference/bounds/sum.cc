@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "reference/bounds/elements.h"
+#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
@@ -20,7 +21,9 @@ class SumBound {
   SumBound(const Sum& sum, const Call& call)
       : per_term_(call.unit() * sum.roundings),
         per_addition_(call.unit() * std::max(sum.count - 1, 0.0)),
-        typical_(kMargin * call.unit() * std::sqrt(std::max(sum.count - 1, 1.0) / 3)),
+        // A further rounding of every term moves the sum by no more than S, which is 2P at most.
+        typical_(kMargin * call.unit() *
+                 std::sqrt((std::max(sum.count - 1, 1.0) + 4 * (sum.roundings - 1)) / 3)),
         shared_(call.unit() * sum.shared),
         underflow_(call.tiny() * sum.count * (sum.roundings + 1)) {}
 
@@ -68,10 +71,7 @@ std::vector<double> ToVector(const at::Tensor& x) {
 }
 
 double ElementAt(const at::Tensor& x, int64_t index) {
-  int64_t offset = x.storage_offset();
-  for (int64_t axis = x.dim() - 1; axis >= 0; index /= x.size(axis--))
-    offset += index % x.size(axis) * x.stride(axis);
-  return x.as_strided({}, {}, offset).item<double>();
+  return x.as_strided({}, {}, StorageIndex(x, index)).item<double>();
 }
 
 Sum Sum::Of(const Operand& x, const at::Tensor& like) {
@@ -96,11 +96,7 @@ Sum Sum::Scaled(const at::Tensor& factor) const {
   if (carried.defined()) result.carried = carried * factor.abs();
   if (!terms) return result;
   result.terms = [inner = terms, each = factor.expand(magnitude.sizes())](int64_t i) {
-    Terms scaled = inner(i);
-    const double by = ElementAt(each, i);
-    for (double& term : scaled.main) term *= by;
-    for (double& term : scaled.addends) term *= by;
-    return scaled;
+    return inner(i).Scaled(ElementAt(each, i));
   };
   return result;
 }
@@ -113,12 +109,7 @@ Sum Sum::Plus(const Sum& other) const {
                 .carried = Add(carried, other.carried)};
   if (!terms || !other.terms) return result;
   result.terms = [first = terms, second = other.terms](int64_t i) {
-    Terms a = first(i);
-    Terms b = second(i);
-    if (a.main.empty()) a.taps = b.taps;
-    a.main.insert(a.main.end(), b.main.begin(), b.main.end());
-    a.addends.insert(a.addends.end(), b.addends.begin(), b.addends.end());
-    return a;
+    return first(i).Plus(second(i));
   };
   return result;
 }
@@ -135,7 +126,9 @@ Estimate Sum::Bound(const at::Tensor& value, const Call& call) const {
     const at::Tensor own = open->magnitude.scalar_type() == at::kFloat
                                ? BoundEach<float>(bound, value, open->magnitude, replayed)
                                : BoundEach<double>(bound, value, open->magnitude, replayed);
-    return open->carried.defined() ? own.add_(open->carried.nan_to_num(kInfinity, kInfinity)) : own;
+    if (!open->carried.defined()) return own;
+    return own.add_(open->carried.nan_to_num(kInfinity, kInfinity))
+        .masked_fill_(value.isfinite().logical_not(), 0);
   };
   if (replays) {
     estimate.replay = [=](int64_t i) {

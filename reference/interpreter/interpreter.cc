@@ -55,6 +55,7 @@ IValue Pack(const Type& type, Stack items) {
 }
 
 Stack Unpack(const IValue& packed) {
+  if (!packed.isTuple() && !packed.isList()) throw InputError("it needs a list or a tuple");
   return packed.isTuple() ? packed.toTupleRef().elements().vec() : packed.toListRef().vec();
 }
 
@@ -133,8 +134,10 @@ Outputs Interpreter::Run() {
     const Stack results = CallFunction(function, arguments_);
     running_ = nullptr;
     Outputs outputs;
-    for (size_t i = 0; i < results.size(); ++i)
-      AddResult(function.values[function.body.results[i]], results[i], outputs);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Value& value = function.values[function.body.results[i]];
+      ForEachLeaf(results[i], [&](const IValue& leaf) { AddResult(value, leaf, outputs); });
+    }
     for (size_t i = 0; i < arguments_.size(); ++i) {
       if (!argument_was_written_[i]) continue;
       AfterRun(Site::Kind::kMutatedInput, i, function.values[function.body.arguments[i]],
@@ -154,9 +157,7 @@ Outputs Interpreter::Run() {
 }
 
 void Interpreter::AddResult(const Value& value, const IValue& result, Outputs& outputs) {
-  if (result.isList() || result.isTuple()) {
-    for (const IValue& item : Unpack(result)) AddResult(value, item, outputs);
-  } else if (result.isScalar() || (result.isTensor() && result.toTensor().defined())) {
+  if (result.isScalar() || (result.isTensor() && result.toTensor().defined())) {
     const at::Tensor tensor =
         result.isTensor() ? result.toTensor() : c10::scalar_to_tensor(result.toScalar());
     AfterRun(Site::Kind::kResult, outputs.results.size(), value, tensor);
@@ -233,7 +234,10 @@ void Interpreter::RunOp(Frame& frame, const Op& op, Stack& stack) {
 }
 
 void Interpreter::RunOperator(const Function& function, const Op& op, Stack& stack) {
-  if (op.name == "prim.RaiseException") throw InputError(stack.at(0).toStringRef());
+  if (op.name == "prim.RaiseException") {
+    throw InputError(!stack.empty() && stack[0].isString() ? stack[0].toStringRef()
+                                                           : "the model raised an exception");
+  }
   if (op.name == "runtime.assert") {
     if (!stack.at(0).toBool()) throw InputError(std::get<std::string>(op.constant));
     return;
@@ -245,7 +249,7 @@ void Interpreter::RunOperator(const Function& function, const Op& op, Stack& sta
     ForEachTensor(stack[i], [&](const at::Tensor& x) { NoteWrite(x); });
   CallOperator(function, op, *callee, stack);
   // Exporters write an op that gives a list of tensors with one result for each.
-  if (stack.size() == 1 && op.results.size() > 1) stack = Unpack(stack[0]);
+  if (stack.size() == 1 && stack[0].isList() && op.results.size() > 1) stack = Unpack(stack[0]);
 }
 
 void Interpreter::RunLoop(Frame& frame, const Op& op, Stack& stack) {

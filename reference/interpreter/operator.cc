@@ -134,7 +134,9 @@ void Operator::Box(Stack& stack) const {
     } else if (argument.name() == "output_padding" && stack[i].isList() &&
                stack[i].toListRef().empty()) {
       stack[i] = std::vector<int64_t>{0};  // torch-mlir used to write [], which LibTorch rejects.
-    } else if (!Coerce(stack[i], *argument.type())) {
+    } else if ((i == 0 && argument.type()->kind() == TypeKind::TensorType &&
+                !stack[i].isTensor()) ||
+               !Coerce(stack[i], *argument.type())) {
       throw InputError(std::format("its operand '{}' must be {}, not {}", argument.name(),
                                    argument.type()->str(), stack[i].tagKind()));
     }
@@ -146,14 +148,22 @@ void Operator::Call(Stack& stack) const {
   kernel_(stack);
 }
 
-void ForEachTensor(const IValue& value, const std::function<void(const at::Tensor&)>& visit) {
-  if (value.isTensor()) {
-    if (value.toTensor().defined()) visit(value.toTensor());
-  } else if (value.isList()) {
-    for (const IValue& item : value.toListRef()) ForEachTensor(item, visit);
+void ForEachLeaf(const IValue& value, const std::function<void(const IValue&)>& visit, int depth) {
+  constexpr int kMaxDepth = 64;
+  if (depth == kMaxDepth) throw InputError("a list holds itself");
+  if (value.isList()) {
+    for (const IValue& item : value.toListRef()) ForEachLeaf(item, visit, depth + 1);
   } else if (value.isTuple()) {
-    for (const IValue& item : value.toTupleRef().elements()) ForEachTensor(item, visit);
+    for (const IValue& item : value.toTupleRef().elements()) ForEachLeaf(item, visit, depth + 1);
+  } else {
+    visit(value);
   }
+}
+
+void ForEachTensor(const IValue& value, const std::function<void(const at::Tensor&)>& visit) {
+  ForEachLeaf(value, [&](const IValue& leaf) {
+    if (leaf.isTensor() && leaf.toTensor().defined()) visit(leaf.toTensor());
+  });
 }
 
 }  // namespace difftest::reference

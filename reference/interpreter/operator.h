@@ -41,7 +41,10 @@ class Operator {
   std::vector<size_t> written_;
 };
 
-// Calls `visit` for a tensor, or for each one in a list or a tuple.
+// Calls `visit` for the value, or for all that its lists and tuples hold.
+void ForEachLeaf(const c10::IValue& value, const std::function<void(const c10::IValue&)>& visit,
+                 int depth = 0);
+// The same for the tensors alone.
 void ForEachTensor(const c10::IValue& value, const std::function<void(const at::Tensor&)>& visit);
 
 }  // namespace difftest::reference

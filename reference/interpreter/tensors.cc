@@ -126,6 +126,13 @@ bool CoversStorage(const at::Tensor& x) {
   return x.is_non_overlapping_and_dense() && x.nbytes() == x.storage().nbytes();
 }
 
+int64_t StorageIndex(const at::Tensor& x, int64_t index) {
+  int64_t offset = x.storage_offset();
+  for (int64_t axis = x.dim() - 1; axis >= 0; index /= x.size(axis--))
+    offset += index % x.size(axis) * x.stride(axis);
+  return offset;
+}
+
 void LimitAllocations() {
   static LimitedAllocator allocator;
   c10::SetCPUAllocator(&allocator, 1);

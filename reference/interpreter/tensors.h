@@ -34,6 +34,9 @@ void Overwrite(const at::Tensor& target, const at::Tensor& source);
 bool CoversStorage(const at::Tensor& x);
 inline bool IsWholeStorage(const at::Tensor& x) { return x.is_contiguous() && CoversStorage(x); }
 
+// Where the element with this row-major index lies in the storage.
+int64_t StorageIndex(const at::Tensor& x, int64_t index);
+
 // From now on LibTorch throws InputError in place of allocating an absurd amount.
 void LimitAllocations();
 

@@ -23,7 +23,8 @@ struct Estimate {
   std::function<double(int64_t)> replay = {};  // See Expectation::replay.
   std::shared_ptr<const Sum> sum = {};         // Set while further terms may join it.
   int products = 0;  // Convolutions and matrix products in series, since an exact value.
-  bool is_bounded = true;
+  int steps = 1;     // The ops that `error` and `replay` go through each time they are called.
+  bool is_bounded = true;  // If not, `error` accounts only for the last few ops.
 
   bool is_exact() const { return !value.defined(); }
 };

@@ -51,7 +51,10 @@ class LockStep : public Interpreter {
     for (const c10::IValue& argument : stack)
       ForEachTensor(argument, [&](const at::Tensor& x) { operands.push_back(x); });
     std::vector<size_t> sources;
-    for (const at::Tensor& x : operands) provenance_.AddSources(x, sources);
+    for (const at::Tensor& x : operands) {
+      if (ReadsElements(callee) || (!callee.written().empty() && !CoversStorage(x)))
+        provenance_.AddSources(x, sources);
+    }
 
     // An op that writes is read first. Any other may turn out to be a view, which needs nothing.
     const Stack arguments = stack;
@@ -59,8 +62,8 @@ class LockStep : public Interpreter {
       return Call(callee, arguments, [&](const at::Tensor& x) { return shadows_.Read(x); });
     };
     std::optional<Call> call;
-    if (!callee.written().empty()) call = read();
-    const bool writes = call.has_value() && arguments[callee.written()[0]].isTensor();
+    const bool writes = !callee.written().empty() && arguments[callee.written()[0]].isTensor();
+    if (writes) call = read();
     callee.Call(stack);
 
     for (size_t i = 0; i < stack.size(); ++i) {
@@ -75,20 +78,24 @@ class LockStep : public Interpreter {
           shadows_.Write(result,
                          with_bounds_ ? EstimateWithBound(*call) : Estimate{call->Oracle()});
         }
-        const size_t position = stack.size() == op.results.size() ? i : element;
-        if (position < op.results.size()) {
-          std::string key = keys_.Next(function.values[op.results[position]]);
-          if (!function.values[op.results[position]].type.is_tensor() && !stack[i].isTensor())
-            key += "#" + std::to_string(element);
-          const size_t site = Visit(
-              {is_view ? Site::Kind::kView : Site::Kind::kComputed, &function, &op, key, sources},
-              result);
-          provenance_.Note(result, site, !is_view);
-        }
-        ++element;
+        // An empty result is no evidence for what came before it.
+        const Site site = {is_view ? Site::Kind::kView : Site::Kind::kComputed, &function, &op,
+                           KeyOf(function, op, stack, i, element++),
+                           result.numel() > 0 ? sources : std::vector<size_t>()};
+        provenance_.Note(result, Visit(site, result), !is_view);
       });
     }
     shadows_.ForgetDead();
+  }
+
+  // A list of tensors may be written as one result, or as one for each.
+  std::string KeyOf(const Function& function, const Op& op, const Stack& results, size_t index,
+                    size_t element) {
+    const bool is_spread = results.size() != op.results.size();
+    const size_t position = is_spread ? element : index;
+    if (position >= op.results.size()) return "";
+    const std::string key = keys_.Next(function.values[op.results[position]]);
+    return is_spread || results[index].isTensor() ? key : key + "#" + std::to_string(element);
   }
 
   void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
@@ -112,13 +119,14 @@ class LockStep : public Interpreter {
   size_t Visit(const Site& site, const at::Tensor& x) {
     const std::optional<Tensor> observed = witness_(site, [&] { return Expect(x); });
     // A view is compared and not written, or a wrong one would spoil its base. The exception is a
-    // view of all of a base that was never seen, since that is the only sight of it there will be.
+    // base that was never seen, since its views are the only sight of it that there will be.
+    const bool repeats = std::ranges::count(x.strides(), 0) > 0 && !x.is_contiguous();
     const bool adopts =
-        site.kind == Site::Kind::kComputed || (!shadows_.IsExact(x) && CoversStorage(x));
-    if (with_bounds_ && adopts && observed && observed->dtype() == DTypeOf(x) &&
-        x.sizes() == observed->shape()) {
+        with_bounds_ && !repeats && (site.kind == Site::Kind::kComputed || !shadows_.IsExact(x));
+    if (adopts && observed && observed->dtype() == DTypeOf(x) && x.sizes() == observed->shape()) {
       Overwrite(x, Borrow(*observed));
       shadows_.Write(x, {});
+      if (CoversStorage(x)) provenance_.Note(x, sites_, true);
     }
     constexpr size_t kSitesPerSweep = 1024;
     if (sites_ % kSitesPerSweep == 0) provenance_.ForgetDead();

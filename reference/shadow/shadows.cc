@@ -1,5 +1,7 @@
 #include "reference/shadow/shadows.h"
 
+#include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "reference/interpreter/tensors.h"
@@ -11,6 +13,30 @@ namespace {
 at::Tensor PartOf(const at::Tensor& whole, const at::Tensor& view) {
   return whole.as_strided(view.sizes(), view.strides(),
                           whole.storage_offset() + view.storage_offset());
+}
+
+// What `view`'s sizes and strides pick out of the estimate.
+Estimate Through(const Estimate& whole, const at::Tensor& view) {
+  Estimate part = whole;
+  part.value = PartOf(whole.value, view).contiguous();
+  part.sum = nullptr;
+  if (whole.error)
+    part.error = [view, error = whole.error](Tier tier) {
+      return PartOf(error(tier), view).contiguous();
+    };
+  if (whole.replay)
+    part.replay = [view, replay = whole.replay](int64_t i) {
+      return replay(StorageIndex(view, i));
+    };
+  return part;
+}
+
+// For an `x` that covers its storage: the view of a row-major copy that is in the storage's order.
+at::Tensor InStorageOrder(const at::Tensor& x) {
+  std::vector<int64_t> axes(x.dim());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::stable_sort(axes, std::greater(), [&](int64_t axis) { return x.stride(axis); });
+  return x.new_empty(x.sizes()).permute(axes);
 }
 
 at::Tensor WholeStorage(const at::Tensor& x) {
@@ -30,29 +56,35 @@ Operand Shadows::Read(const at::Tensor& x) const {
   }
   if (IsWholeStorage(x)) return {Snapshot(x), *stored};
 
-  Estimate part = {.value = PartOf(stored->value, x).contiguous(),
-                   .products = stored->products,
-                   .is_bounded = stored->is_bounded};
-  if (stored->error) part.error = Fixed(PartOf(stored->error(Tier::kWorst), x));
-  return {Snapshot(x), part};
+  const at::Tensor view = Snapshot(x);
+  return {view, Through(*stored, view)};
 }
 
 void Shadows::Write(const at::Tensor& x, Estimate estimate) {
   const bool covers = CoversStorage(x);
-  if (estimate.is_exact() && (covers || IsExact(x)))
-    return estimates_.Erase(x.storage().unsafeGetStorageImpl());
+  const c10::StorageImpl* storage = x.storage().unsafeGetStorageImpl();
+  if (estimate.is_exact() && (covers || IsExact(x))) return estimates_.Erase(storage);
 
-  if (!IsWholeStorage(x)) {
+  if (covers && !x.is_contiguous()) estimate = Through(estimate, InStorageOrder(x));
+  if (!covers) {
     const Operand before = Read(WholeStorage(x));
     const Operand part = {x, estimate};
     const at::Tensor value = before.Value().clone();
     const at::Tensor error = before.Error().clone(at::MemoryFormat::Contiguous);
-    PartOf(value, x).copy_(part.Value());
-    PartOf(error, x).copy_(part.Error());
+    // Elements that an expanded tensor repeats are written once.
+    const auto once = [&](at::Tensor y) {
+      for (int64_t axis = 0; axis < x.dim(); ++axis)
+        y = x.stride(axis) == 0 ? y.slice(axis, 0, 1) : y;
+      return y;
+    };
+    once(PartOf(value, x)).copy_(once(part.Value()));
+    once(PartOf(error, x)).copy_(once(part.Error()));
+    if (estimate.is_exact() && before.estimate.is_bounded && !error.any().item<bool>())
+      return estimates_.Erase(storage);
     estimate = {.value = value,
                 .error = Fixed(error),
-                .products = std::max(estimate.products, covers ? 0 : before.estimate.products),
-                .is_bounded = estimate.is_bounded && (covers || before.estimate.is_bounded)};
+                .products = std::max(estimate.products, before.estimate.products),
+                .is_bounded = estimate.is_bounded && before.estimate.is_bounded};
   }
   estimates_.Set(x.storage().getWeakStorageImpl(), std::move(estimate));
 }
