@@ -46,7 +46,8 @@ async def install(environment_file: Path, prefix: Path) -> None:
     print("difftest: choosing packages", flush=True)
     packages = await rattler.solve(
         environment["channels"],
-        environment["dependencies"],
+        # As plain strings they would be parsed more strictly than conda does.
+        [rattler.MatchSpec(spec, strict=False) for spec in environment["dependencies"]],
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     print(f"difftest: installing {len(packages)} packages", flush=True)
