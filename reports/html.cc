@@ -37,13 +37,18 @@ std::string RenderHtml(std::string_view run_json) {
   });
   const auto position = std::distance(ops.begin(), failure);
   Json first = failure == ops.end() ? Json() : *failure;
+  Json members = Json::array();
+  for (const Json& op : ops) {
+    if (!first.is_null() && op.at("region") == first.at("value") &&
+        op.at("function") == first.at("function"))
+      members.push_back(op);
+  }
+  run["first_region"] = std::move(members);
   run["first"] = std::move(first);
   run["first_position"] = position;
 
   inja::Environment environment;
   environment.set_html_autoescape(true);
-  environment.set_trim_blocks(true);
-  environment.set_lstrip_blocks(true);
   environment.add_callback("digits", 2, Digits);
   // Included as templates, because only a template's own text escapes the escaping.
   environment.include_template("style", environment.parse(kStyle));
