@@ -18,8 +18,8 @@ dependencies:
   - rapidcheck
   - gtest
   - gmock
-  - clang-tools=21
-  - clang=21                    # clang-tidy needs its builtin headers
+  - clang-tools=22              # the first whose clang-tidy skips system headers
+  - clang=22                    # clang-tidy needs its builtin headers
   - ruff=0.16
   - mypy=2.3
   - shellcheck=0.11

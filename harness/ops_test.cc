@@ -50,7 +50,7 @@ class Ops : public testing::Test {
 TEST_F(Ops, Unary) {
   const auto x = Input({3, 37});
   for (const std::string name : {"abs", "neg", "relu", "exp", "log", "sqrt", "rsqrt", "reciprocal",
-                                 "hardsigmoid", "hardswish"}) {
+                                 "sigmoid", "hardsigmoid", "hardswish"}) {
     Op(name, {x});
     Op(name + "_", {b_("clone", {x})});
     if (!name.starts_with("hard")) Op(name, {Whole(DType::kI32, {1, 7, 20})});

@@ -191,7 +191,7 @@ class FunctionImporter {
 
   void ImportCall(const syntax::Op& op, Form form) {
     const ModuleIndex& index = body_.index();
-    std::span<const syntax::Value> arguments = op.operands;
+    const std::span<const syntax::Value> arguments = op.operands;
     const bool is_indirect = form == Form::kCallIndirect && !arguments.empty();
     std::string name =
         is_indirect ? body_.Find(arguments[0]).symbol : index.NameIn(op, {"name", "callee"});

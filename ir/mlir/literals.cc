@@ -124,7 +124,7 @@ Tensor ParseDense(Scanner& scanner, const Weight& weight) {
   if (scanner.At("\"")) return ParseDenseBytes(scanner, weight);
   if (scanner.At(">") && ElementCount(weight.shape) == 0) return {weight.dtype, weight.shape};
   const bool is_splat = !scanner.At("[");
-  const Tensor written(weight.dtype, is_splat ? Shape() : weight.shape);
+  Tensor written(weight.dtype, is_splat ? Shape() : weight.shape);
   int64_t index = 0;
   ParseNested(scanner, written, 0, index);
   scanner.Expect(">");

@@ -217,7 +217,7 @@ class FunctionPrinter {
     }
   }
 
-  std::string SlotSymbol(const Op& op) const { return Symbol(std::format("slot {}", op.target)); }
+  static std::string SlotSymbol(const Op& op) { return Symbol(std::format("slot {}", op.target)); }
 
   const Program& program_;
   const Function& function_;

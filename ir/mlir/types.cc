@@ -28,7 +28,7 @@ std::optional<DType> FindDType(std::string_view name) {
 std::string ParseElement(Scanner& scanner) {
   const size_t start = scanner.Position();
   const bool from_dialect = scanner.Try("!");
-  const std::string word(scanner.Word("an element type"));
+  std::string word(scanner.Word("an element type"));
   if (word == "numpy.any_dtype") return "unk";
   if (from_dialect) {
     if (scanner.At("<")) scanner.SkipBrackets();

@@ -257,6 +257,11 @@ RuleTable PointwiseRules() {
       {"relu", Unrounded([](In x, Out) { return std::clamp(x.value + x.error, 0.0, x.error); })},
       {"rsqrt", PowerOf(-0.5, kLibraryRoundings)},
       {"rsub", Addition(1, -1)},
+      {"sigmoid", Unary([](In x, Out y) {
+         // In 1 / (1 + exp(−x)) the exponential may overflow, and so give 0 for a subnormal.
+         const double flushed = y.value < 1 / y.largest ? y.value : 0;
+         return x.error / 4 + flushed + y.Roundings(kLibraryRoundings);
+       })},
       {"sqrt", PowerOf(0.5, 1)},
       {"sub", Addition(0, -1)},
   };

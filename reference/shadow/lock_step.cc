@@ -69,6 +69,8 @@ class LockStep : public Interpreter {
     for (size_t i = 0; i < stack.size(); ++i) {
       size_t element = 0;
       ForEachTensor(stack[i], [&](const at::Tensor& result) {
+        // Such as the batch's statistics, which batch norm leaves empty in inference.
+        if (i > 0 && result.numel() == 0) return;
         const bool is_view = !writes && std::ranges::any_of(operands, [&](const at::Tensor& x) {
           return x.is_alias_of(result);
         });

@@ -26,7 +26,7 @@ View Graph::Constant(const Tensor& value) {
 }
 
 View Graph::Dense(const View& x) {
-  if (x.layout.IsDense()) return x.With(*x.layout.Reshape(x.shape()));
+  if (x.layout.IsDense()) return x.With(Layout::Dense(x.shape(), x.layout.offset));
   return Add(Copy{}, {x}, x.dtype, x.shape());
 }
 

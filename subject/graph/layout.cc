@@ -8,9 +8,9 @@
 
 namespace difftest::subject {
 
-Layout Layout::Dense(const Shape& shape) {
+Layout Layout::Dense(const Shape& shape, int64_t offset) {
   ElementCount(shape);  // Refuses a shape whose strides would overflow.
-  Layout layout{shape, std::vector<int64_t>(shape.size())};
+  Layout layout{shape, std::vector<int64_t>(shape.size()), offset};
   int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
     layout.strides[axis] = stride;
@@ -87,8 +87,7 @@ Layout Layout::BroadcastTo(const Shape& target) const {
 }
 
 std::optional<Layout> Layout::Reshape(const Shape& target) const {
-  Layout result = Dense(target);
-  result.offset = offset;
+  Layout result = Dense(target, offset);
   if (IsDense()) return result;
 
   // From the last axis on, each new axis takes its elements out of a run of evenly spaced ones.

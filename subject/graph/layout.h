@@ -16,7 +16,7 @@ struct Layout {
   std::vector<int64_t> strides;
   int64_t offset = 0;
 
-  static Layout Dense(const Shape& shape);
+  static Layout Dense(const Shape& shape, int64_t offset = 0);
 
   size_t rank() const { return shape.size(); }
   int64_t size() const { return ElementCount(shape); }

@@ -72,7 +72,7 @@ class Depthwise {
     const float* residual = epilogue_.Residual(buffers, out);
     for (int64_t c = 0; c < channels_; c += kLanes) {
       const int64_t lanes = channels_ - c;
-      Vector sums[kPixels];
+      std::array<Vector, kPixels> sums;
 #pragma GCC unroll 7
       for (Vector& sum : sums) sum = hn::Zero(d);
       for (const int64_t tap : taps_) {
@@ -103,8 +103,6 @@ class Depthwise {
   std::vector<int64_t> taps_;   // From there.
 };
 
-}  // namespace
-
 Kernel DepthwiseKernel(const Convolution& op, const Node& node, const PlanContext& context) {
   const auto depthwise = std::make_shared<const Depthwise>(op, node, context.target);
   return WithPackedWeights(
@@ -117,6 +115,7 @@ Kernel DepthwiseKernel(const Convolution& op, const Node& node, const PlanContex
       });
 }
 
+}  // namespace
 }  // namespace difftest::subject::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

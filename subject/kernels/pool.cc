@@ -9,6 +9,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace difftest::subject::HWY_NAMESPACE {
+namespace {
 
 // One line of the output, from one N,H,W,C image. Lanes run across channels.
 void PoolLine(const Pool& op, const Pool::Window& rows, const float* image, int64_t width,
@@ -34,6 +35,7 @@ void PoolLine(const Pool& op, const Pool::Window& rows, const float* image, int6
   }
 }
 
+}  // namespace
 }  // namespace difftest::subject::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -13,6 +13,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace difftest::subject::HWY_NAMESPACE {
+namespace {
 
 void SumRow(const float* row, int64_t length, float* out) {
   const Floats d;
@@ -52,6 +53,7 @@ void SoftmaxRow(const float* row, int64_t length, float* out) {
   }
 }
 
+}  // namespace
 }  // namespace difftest::subject::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

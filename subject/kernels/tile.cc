@@ -22,7 +22,7 @@ template <int kRows, int kVectors>
 void MultiplyTile(const Tile& tile) {
   const Floats d;
   const auto count = [&](int v) { return v + 1 < kVectors ? kLanes : tile.columns - v * kLanes; };
-  Vector sums[kRows][kVectors];
+  std::array<std::array<Vector, kVectors>, kRows> sums;
 #pragma GCC unroll 24
   for (int i = 0; i < kRows * kVectors; ++i) {
     const int r = i / kVectors;
@@ -33,11 +33,11 @@ void MultiplyTile(const Tile& tile) {
 
   const float* panel = tile.panel;
   for (const Run& run : tile.runs) {
-    const float* rows[kRows];
+    std::array<const float*, kRows> rows;
 #pragma GCC unroll 6
     for (int r = 0; r < kRows; ++r) rows[r] = tile.a + tile.row_offsets[r] + run.offset;
     for (int64_t k = 0; k < run.length; ++k, panel += kVectors * kLanes) {
-      Vector b[kVectors];
+      std::array<Vector, kVectors> b;
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) b[v] = hn::Load(d, panel + v * kLanes);
 #pragma GCC unroll 6
@@ -76,10 +76,9 @@ constexpr auto MakeTable(std::integer_sequence<int, kIndex...> /*indices*/) {
 constexpr auto kTable =
     MakeTable(std::make_integer_sequence<int, TileKernels::kMaxRows * kMaxVectors>());
 
-}  // namespace
-
 TileKernels Tiles() { return {kLanes, kMaxVectors, kTable.data()}; }
 
+}  // namespace
 }  // namespace difftest::subject::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

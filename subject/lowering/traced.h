@@ -52,7 +52,7 @@ struct Traced;
 using TracedList = std::shared_ptr<std::vector<Traced>>;
 struct Traced
     : std::variant<std::monostate, bool, int64_t, double, std::string, TracedTensor, TracedList> {
-  using variant::variant;
+  using variant::variant;  // NOLINT(modernize-use-equals-default)
 
   template <typename T>
   bool Is() const {

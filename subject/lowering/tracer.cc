@@ -184,8 +184,9 @@ class Tracer {
     Values results = op.results.size() > 1 ? Unpack(result, op) : Values{result};
     for (size_t i = 0; i < op.results.size(); ++i) {
       if (!results[i].Is<TracedTensor>()) continue;
-      AddLabel(function.values[op.results[i]], results[i].As<TracedTensor>().Read(graph_),
-               first_new_node);
+      const View view = results[i].As<TracedTensor>().Read(graph_);
+      if (i == 0 || view.layout.size() > 0)
+        AddLabel(function.values[op.results[i]], view, first_new_node);
     }
     return results;
   }

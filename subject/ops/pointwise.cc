@@ -94,6 +94,11 @@ constexpr std::array kFunctions = {
     Real<1>("sqrt", [](auto, auto x) HWY_ATTR { return hn::Sqrt(x); }),
     Real<1>("rsqrt", [](auto d, auto x) HWY_ATTR { return hn::Div(hn::Set(d, 1), hn::Sqrt(x)); }),
     Real<1>("reciprocal", [](auto d, auto x) HWY_ATTR { return hn::Div(hn::Set(d, 1), x); }),
+    Real<1>("sigmoid", [](auto d, auto x) HWY_ATTR {
+      const auto e = Exponential(d, hn::Neg(hn::Abs(x)));  // This cannot overflow.
+      const auto one = hn::Set(d, 1);
+      return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, one), hn::Add(one, e));
+    }),
     Real<1>("hardsigmoid", [](auto d, auto x) HWY_ATTR {
       return hn::Mul(Relu6OfShifted(d, x), hn::Set(d, 1.0F / 6));
     }),
@@ -125,10 +130,9 @@ constexpr std::array kFunctions = {
 };
 // clang-format on
 
-}  // namespace
-
 std::span<const PointwiseFunction> Functions() { return kFunctions; }
 
+}  // namespace
 }  // namespace difftest::subject::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
