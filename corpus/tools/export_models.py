@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Exports the corpus models, then checks both sides of difftest against PyTorch.
+"""Exports the corpus's MLIR models, then checks both sides of difftest against PyTorch.
 
-pip install -r corpus/models/requirements.txt
-python corpus/models/export.py [--check-only] [NAME...]
+Usage: export_models.py [--check-only] [NAME...]
 """
 
 import argparse
+import copy
 import json
 import subprocess
 import sys
@@ -19,8 +19,10 @@ import torchvision
 import transformers
 from iree.turbine import aot
 from safetensors.torch import load_file, save_file
+from torchao.quantization.pt2e import quantize_pt2e
+from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer
 
-FOLDER = Path(__file__).resolve().parent
+FOLDER = Path(__file__).resolve().parent.parent / "models"
 DIFFTEST = FOLDER.parent.parent / "difftest"
 
 # The engine may be this many times further from PyTorch's fp64 output than PyTorch's f32 is.
@@ -33,6 +35,7 @@ class Model:
     module: torch.nn.Module
     inputs: tuple[torch.Tensor, ...]
     dynamic_shapes: tuple[dict[int, object], ...] | None = None
+    unquantized: torch.nn.Module | None = None
 
 
 class T5Logits(torch.nn.Module):
@@ -65,6 +68,22 @@ def image_model(module: torch.nn.Module) -> Model:
     return Model(module.eval(), (images,), ({0: free, 2: free, 3: free},))
 
 
+def quantized(model: Model) -> Model:
+    """PyTorch's recipe for x86: u8 activations per tensor, and i8 weights per channel."""
+    quantizer = x86_inductor_quantizer.X86InductorQuantizer()
+    quantizer.set_global(x86_inductor_quantizer.get_default_x86_inductor_quantization_config())
+    module = copy.deepcopy(model.module)
+    for block in module.modules():
+        if isinstance(block, torchvision.models.resnet.BasicBlock):
+            del block.relu  # The quantizer cannot match a module that is called twice.
+            block.relu = torch.nn.functional.relu
+    program = torch.export.export(module, model.inputs, dynamic_shapes=model.dynamic_shapes)
+    observed = quantize_pt2e.prepare_pt2e(program.module(), quantizer)
+    observed(*model.inputs)
+    module = quantize_pt2e.convert_pt2e(observed)
+    return Model(module, model.inputs, model.dynamic_shapes, unquantized=model.module)
+
+
 def t5() -> Model:
     module = T5Logits().eval()
     vocabulary = module.t5.config.vocab_size
@@ -73,6 +92,7 @@ def t5() -> Model:
 
 MODELS: dict[str, Callable[[], Model]] = {
     "resnet18": lambda: image_model(torchvision.models.resnet18()),
+    "resnet18_int8": lambda: quantized(image_model(torchvision.models.resnet18())),
     "mobilenet_v3": lambda: image_model(torchvision.models.mobilenet_v3_small()),
     "t5": t5,
 }
@@ -111,11 +131,19 @@ def check(model: Model, path: Path, scratch: Path) -> None:
     data: list[str | Path] = ["--weights", weights, "--inputs", inputs, "--db", scratch / "db"]
 
     pytorch = model.module(*model.inputs)
+    output = judge(path, *data, "--save", saved)
+    if model.unquantized is not None:
+        # A code that is rounded the other way spreads, so fp64 is no yardstick here.
+        engine_error = (load_file(saved)[output] - pytorch).norm() / pytorch.norm()
+        loss = (model.unquantized(*model.inputs) - pytorch).norm() / pytorch.norm()
+        print(f"{path.name}: the engine is {engine_error:.1e} from PyTorch; float is {loss:.1e}")
+        if not engine_error < loss:
+            sys.exit(f"{path.name}: that is further than quantizing moves it")
+        return
+
     exact = model.module.double()(
         *(x.double() if x.is_floating_point() else x for x in model.inputs)
     )
-
-    output = judge(path, *data, "--save", saved)
     engine_error = (load_file(saved)[output] - exact).norm() / exact.norm()
     pytorch_error = (pytorch - exact).norm() / exact.norm()
     if not engine_error <= ERROR_FACTOR * pytorch_error:
