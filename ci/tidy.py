@@ -30,19 +30,32 @@ def digest_of(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes().replace(bytes(ROOT), b"")).hexdigest()
 
 
-def key_of(command: str, linter: str) -> str:
-    words = shlex.split(command)
-    at = words.index("-o")
-    del words[at : at + 2]
-    _target, *included = shlex.split(output_of([*words, "-M"]).replace("\\\n", " "))
-    parts = [linter, command.replace(str(ROOT), ""), *map(digest_of, included)]
+def flags_of(entry: dict[str, str]) -> list[str]:
+    """Without the precompiled header, which clang cannot read and which hides missing includes."""
+    words = shlex.split(entry["command"])[1:]
+    for option in ("-o", "-c", "-include"):
+        if option in words:
+            del words[words.index(option) : words.index(option) + 2]
+    return [word for word in words if "pch" not in word or not word.startswith(("-W", "-f"))]
+
+
+def plain_entry(entry: dict[str, str]) -> dict[str, object]:
+    arguments = [shlex.split(entry["command"])[0], *flags_of(entry), "-c", entry["file"]]
+    return {"directory": entry["directory"], "file": entry["file"], "arguments": arguments}
+
+
+def key_of(entry: dict[str, str], linter: str) -> str:
+    compiler, flags = shlex.split(entry["command"])[0], flags_of(entry)
+    rule = output_of([compiler, *flags, "-M", entry["file"]])
+    _target, *included = shlex.split(rule.replace("\\\n", " "))
+    parts = [linter, shlex.join(flags).replace(str(ROOT), ""), *map(digest_of, included)]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
-def lint(entry: dict[str, str], build: Path, linter: str) -> bool:
-    passed = CACHE / key_of(entry["command"], linter)
+def lint(entry: dict[str, str], database: Path, linter: str) -> bool:
+    passed = CACHE / key_of(entry, linter)
     if not passed.exists():
-        command = ["clang-tidy", "--quiet", "-p", str(build), entry["file"]]
+        command = ["clang-tidy", "--quiet", "-p", str(database), entry["file"]]
         result = subprocess.run(command, check=False, capture_output=True, text=True)
         name = Path(entry["file"]).relative_to(ROOT)
         if result.returncode != 0:
@@ -56,10 +69,14 @@ def lint(entry: dict[str, str], build: Path, linter: str) -> bool:
 def main() -> None:
     build = Path(sys.argv[1])
     entries = json.loads((build / "compile_commands.json").read_text())
+    entries = [entry for entry in entries if "cmake_pch" not in entry["file"]]
+    database = build / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(list(map(plain_entry, entries))))
     linter = output_of(["clang-tidy", "--version"]) + digest_of(str(ROOT / ".clang-tidy"))
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda entry: lint(entry, build, linter), entries))
+        results = list(pool.map(lambda entry: lint(entry, database, linter), entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
     sys.exit(0 if all(results) else 1)
 

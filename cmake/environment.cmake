@@ -11,7 +11,9 @@ endif()
 
 file(GLOB compiler ${prefix}/bin/*-conda-linux-gnu-g++)
 set(CMAKE_CXX_COMPILER ${compiler})
-set(CMAKE_CXX_COMPILER_LAUNCHER ${prefix}/bin/ccache)
+# ccache needs these two settings to cache what uses a precompiled header.
+set(CMAKE_CXX_COMPILER_LAUNCHER ${prefix}/bin/ccache sloppiness=pch_defines,time_macros)
+set(CMAKE_CXX_FLAGS_INIT -fpch-preprocess)
 set(CMAKE_MAKE_PROGRAM ${prefix}/bin/ninja CACHE FILEPATH "")
 set(CMAKE_PREFIX_PATH ${prefix})
 set(CMAKE_BUILD_RPATH ${prefix}/lib)

@@ -4,13 +4,17 @@ if(DIFFTEST_TESTS)
   find_package(rapidcheck REQUIRED)
 endif()
 
+# Parsing these again for every file would take half of the build's time.
+set(standard_headers <algorithm> <cmath> <filesystem> <format> <functional> <map> <memory>
+  <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector>)
+
 # Makes the current folder the library difftest::<name>, and its *_test.cc files the program
 # <name>_test. Files named testing*.cc are helpers, and go into the tests too.
 #
 # A folder's headers are reached through a link that only its users have on their include path,
 # so an include against the layering does not compile.
 function(difftest_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;TEST")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;TEST;PRECOMPILE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   set(tests ${sources})
   set(test_pattern "(_test|/testing[^/]*)\\.cc$")
@@ -25,6 +29,7 @@ function(difftest_library name)
   add_library(difftest::${name} ALIAS difftest_${name})
   target_include_directories(difftest_${name} PUBLIC ${headers})
   target_link_libraries(difftest_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  target_precompile_headers(difftest_${name} PRIVATE ${standard_headers} ${arg_PRECOMPILE})
 
   if(DIFFTEST_TESTS AND tests)
     add_executable(${name}_test ${tests})
@@ -32,6 +37,7 @@ function(difftest_library name)
     target_compile_definitions(${name}_test PRIVATE DIFFTEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     # Tests spend their time in the libraries, and their own code compiles twice as fast so.
     target_compile_options(${name}_test PRIVATE -O0)
+    target_precompile_headers(${name}_test PRIVATE ${standard_headers} <gmock/gmock.h>)
     add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT RC_PARAMS=seed=1)
   endif()

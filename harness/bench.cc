@@ -1,10 +1,10 @@
 #include "harness/bench.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <ctime>
 #include <functional>
+#include <memory>
 #include <thread>
 
 #include "harness/subjects/engine_subject.h"
@@ -47,29 +47,33 @@ void RunRound(const std::function<void()>& run, BenchBudget budget, int round,
 
 }  // namespace
 
-std::vector<Timing> Bench(const reference::Job& job, const subject::Options& options,
+std::vector<Timing> Bench(const std::vector<Workload>& workloads, const subject::Options& options,
                           BenchBudget budget) {
-  reference::SetThreads(options.threads);
-  reference::Native libtorch(job);
-  libtorch.Run();  // If the program is invalid, it is the reference that says why.
-  subject::Engine engine = LoadEngine(job, options);
-
   struct Side {
     std::string name;
+    const reference::Job* job;
     std::function<void()> run;
     std::vector<double> times = {};
   };
-  std::array<Side, 2> sides = {
-      {{"engine", [&] { engine.Run(job.inputs); }}, {"libtorch", [&] { libtorch.Run(); }}}};
+  reference::SetThreads(options.threads);
+  std::vector<Side> sides;
+  for (const Workload& workload : workloads) {
+    const reference::Job* job = &workload.engine;
+    const auto libtorch = std::make_shared<reference::Native>(workload.libtorch);
+    libtorch->Run();  // If the program is invalid, it is the reference that says why.
+    const auto engine = std::make_shared<subject::Engine>(LoadEngine(*job, options));
+    sides.emplace_back("engine", job, [engine, job] { engine->Run(job->inputs); });
+    sides.emplace_back("libtorch", job, [libtorch] { libtorch->Run(); });
+  }
   for (int round = 0; round < kRounds; ++round) {
     for (Side& side : sides) RunRound(side.run, budget, round, side.times);
   }
 
   std::vector<Timing> timings;
-  for (auto& [name, run, times] : sides) {
+  for (auto& [name, job, run, times] : sides) {
     std::ranges::sort(times);
-    timings.emplace_back(name, job.function->name, options.threads, times.size(),
-                         times[times.size() / 2], times.front(), times.back());
+    timings.emplace_back(job->program->path, name, job->function->name, options.threads,
+                         times.size(), times[times.size() / 2], times.front(), times.back());
   }
   return timings;
 }

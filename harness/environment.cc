@@ -3,9 +3,9 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
-#include <format>
 #include <fstream>
 
+#include "ir/format.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {
@@ -21,7 +21,7 @@ std::string CpuName() {
 }
 
 std::string GitCommit() {
-  // NOLINTNEXTLINE(cert-env33-c): the command is fixed.
+  // NOLINTNEXTLINE(cert-env33-c, bugprone-command-processor): the command is fixed.
   std::FILE* git = popen("git rev-parse --verify --quiet HEAD 2>/dev/null", "r");
   if (git == nullptr) return "";
   std::array<char, 128> buffer{};
@@ -33,7 +33,7 @@ std::string GitCommit() {
 
 Environment DescribeEnvironment() {
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  return {.time = std::format("{:%FT%TZ}", now),
+  return {.time = Format("{:%FT%TZ}", now),
           .difftest_version = Version(),
           .libtorch_version = reference::LibTorchVersion(),
           .cpu = CpuName(),

@@ -7,6 +7,7 @@
 #include "harness/judge/compare.h"
 #include "harness/run.h"
 #include "harness/testing.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -44,12 +45,12 @@ class Model : public testing::TestWithParam<std::string> {
   void ExpectAgreement(const DataOptions& data) {
     const reference::Job job = Prepare(program_, program_.Entries(), data).jobs.at(0);
     for (const std::set<std::string>& disabled : {std::set<std::string>(), {"all"}}) {
-      SCOPED_TRACE(std::format("seed {}, passes {}", data.seed, disabled.empty() ? "on" : "off"));
+      SCOPED_TRACE(Format("seed {}, passes {}", data.seed, disabled.empty() ? "on" : "off"));
       const Judgement judgement =
           Judge(job, EngineSubject({.threads = kThreads}).Run(job, disabled));
       EXPECT_THAT(Complaints(judgement.ops), IsEmpty());
       EXPECT_THAT(judgement.dead_values, IsEmpty());
-      EXPECT_TRUE(judgement.outputs_are_supported);
+      EXPECT_TRUE(judgement.undecided_outputs.empty());
 
       std::map<std::string, int> products_by_region;
       for (const std::string& key : ProductKeys()) {
@@ -71,17 +72,20 @@ TEST_P(Model, AgreesOnFiveSeedsWithPassesOnAndOff) {
 
 TEST_P(Model, ActivationsStayFiniteAndVariedToTheLastLayer) {
   int layers = 0;
-  reference::Native(MadeUpJob(), [&](const Op& op, const Tensor& value) {
-    if (!IsProduct(op)) return false;
-    ++layers;
-    EXPECT_TRUE(std::ranges::all_of(value.elements<float>(), [](float x) {
-      return std::isfinite(x);
-    })) << op.location.line;
-    // Queries are the smallest: they are scaled by up to 1/16, to keep softmax soft.
-    EXPECT_THAT(Deviation(value), testing::AllOf(testing::Gt(1.0 / 32), testing::Lt(10)))
-        << op.location.line;
-    return false;
-  }).Run();
+  reference::Native(
+      MadeUpJob(),
+      [&](const Op& op, const Tensor& value) -> std::optional<reference::Rescaling> {
+        if (!IsProduct(op)) return {};
+        ++layers;
+        EXPECT_TRUE(std::ranges::all_of(value.elements<float>(), [](float x) {
+          return std::isfinite(x);
+        })) << op.location.line;
+        // Queries are the smallest: they are scaled by up to 1/16, to keep softmax soft.
+        EXPECT_THAT(Deviation(value), testing::AllOf(testing::Gt(1.0 / 32), testing::Lt(10)))
+            << op.location.line;
+        return {};
+      })
+      .Run();
   EXPECT_EQ(layers, ProductKeys().size());
 }
 
@@ -114,7 +118,7 @@ TEST_P(Model, AValueThatIsATenthOfAPercentOffIsNamedAndNoOther) {
       closing.push_back(row.region.empty() ? row.value : row.region);
   }
   for (const size_t eighths : {2, 4, 7}) {
-    const std::string key = closing[closing.size() * eighths / 8];
+    const std::string& key = closing[closing.size() * eighths / 8];
     EXPECT_THAT(
         KeysWith(Verdict::kDiverge,
                  Judge(job, SlightlyWrongEngine(key, {.threads = kThreads}).Run(job, {})).ops),
@@ -151,7 +155,7 @@ INSTANTIATE_TEST_SUITE_P(Shared, Model,
 // apart, so one run checks that operand of every layer.
 void ExpectIgnoringItDiverges(const std::string& model, const std::string& op_name, size_t operand,
                               double neutral) {
-  SCOPED_TRACE(std::format("{}: operand {} of {}", model, operand, op_name));
+  SCOPED_TRACE(Format("{}: operand {} of {}", model, operand, op_name));
   const Program program = ReadProgram(test::SourcePath("corpus/models/" + model + ".mlir"));
   const reference::Job job = Prepare(program, program.Entries(), {}).jobs.at(0);
   reference::Job careless = job;

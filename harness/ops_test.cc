@@ -1,7 +1,5 @@
 // Every op of the engine under the judge: on each SIMD target, with the passes on and off.
 
-#include <set>
-
 #include "harness/testing.h"
 
 namespace difftest::harness {
@@ -13,51 +11,28 @@ using test::Ints;
 using test::kNone;
 using test::Noise;
 
-class Ops : public testing::Test {
- protected:
-  Builder::Ref Input(const Shape& shape) { return b_.Input(Scaled(Noise(shape, ++seed_), 5)); }
-  Builder::Ref Weight(const Shape& shape) { return b_.Weight(Noise(shape, ++seed_)); }
-  Builder::Ref Whole(DType dtype, const std::vector<double>& values) {
-    return b_.Input(Tensor::Of(dtype, {std::ssize(values)}, values));
-  }
-
-  // Adds an op whose result is returned.
-  Builder::Ref Op(const std::string& name, const std::vector<Builder::Operand>& operands) {
-    const Builder::Ref result = b_(name, operands);
-    results_.emplace_back(result);
-    return result;
-  }
-
-  void ExpectAgreement() {
-    const Program program = b_.Return(results_);
-    const reference::Job job = JobOf(program, b_.inputs());
-    for (const std::string& simd : subject::SimdTargets()) {
-      for (const std::set<std::string>& disabled : {std::set<std::string>(), {"all"}}) {
-        const Observations seen = EngineSubject({.threads = 2, .simd = simd}).Run(job, disabled);
-        EXPECT_THAT(Complaints(Judge(job, seen).ops), testing::IsEmpty())
-            << simd << ", passes off: " << disabled.size();
-      }
-    }
-  }
-
-  Builder b_;
-
- private:
-  std::vector<Builder::Operand> results_;
-  unsigned seed_ = 0;
-};
+using Ops = JudgedProgram;
 
 TEST_F(Ops, Unary) {
   const auto x = Input({3, 37});
-  for (const std::string name : {"abs", "neg", "relu", "exp", "log", "sqrt", "rsqrt", "reciprocal",
-                                 "sigmoid", "hardsigmoid", "hardswish"}) {
+  for (const std::string name :
+       {"abs", "neg", "relu", "exp", "log", "sqrt", "rsqrt", "reciprocal", "sigmoid", "hardsigmoid",
+        "hardswish", "tanh", "ceil", "floor", "round"}) {
     Op(name, {x});
     Op(name + "_", {b_("clone", {x})});
     if (!name.starts_with("hard")) Op(name, {Whole(DType::kI32, {1, 7, 20})});
     Op(name, {b_("mm", {x, Weight({37, 18})})});
   }
-  for (const Builder::Operand& exponent : std::vector<Builder::Operand>{1, 2, 3, 0.5, -0.5})
+  for (const Builder::Operand& exponent :
+       std::vector<Builder::Operand>{1, 2, 3, 0.5, -0.5, -2, 1.25})
     Op("pow.Tensor_Scalar", {x, exponent});
+  Op("silu", {b_("mul.Scalar", {x, 30})});
+  Op("clamp", {x, -1, 0.3});
+  Op("clamp", {x, kNone, 0.3});
+  Op("clamp", {Whole(DType::kI8, {-100, 5}), 0, kNone});
+  Op("clamp.Tensor", {x, Input({37}), Input({3, 1})});
+  Op("logical_or",
+     {Op("logical_not", {Op("floor", {x})}), Op("logical_and", {x, Op("round", {x})})});
   ExpectAgreement();
 }
 

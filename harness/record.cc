@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <nlohmann/json.hpp>
+
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -15,10 +16,32 @@ constexpr int kFormatVersion = 1;
 // JSON has no numbers for NaN and infinity, and a report must tell them apart.
 Json Number(double value) {
   if (std::isnan(value)) return "nan";
-  return std::isfinite(value) ? Json(value) : Json(std::format("{}", value));
+  return std::isfinite(value) ? Json(value) : Json(Format("{}", value));
 }
 
 Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json ToJson(const std::optional<Drift>& drift) {
+  return drift ? Json{{"subject", Number(drift->subject)}, {"reference", Number(drift->reference)}}
+               : Json();
+}
+
+Json ToJson(const Frame& frame) {
+  return {{"frame", frame.index},
+          {"function", frame.function},
+          {"verdict", Name(frame.verdict)},
+          {"output", TextOrNull(frame.output)},
+          {"drift", ToJson(frame.drift)}};
+}
+
+Json ToJson(const PrecisionLoss& loss) {
+  return {{"value", loss.value},
+          {"op", loss.op},
+          {"line", loss.line},
+          {"sqnr_db", loss.sqnr_db ? Json(*loss.sqnr_db) : Json()},
+          {"overflowed", loss.overflowed},
+          {"clipped", nullptr}};
+}
 
 Json ToJson(const OpResult& row) {
   Json json = {{"function", row.function},
@@ -34,7 +57,7 @@ Json ToJson(const OpResult& row) {
                {"region", TextOrNull(row.region)},
                {"worst", nullptr},
                {"errors", nullptr},
-               {"drift", nullptr}};
+               {"drift", ToJson(row.drift)}};
   if (const auto& worst = row.worst) {
     json["worst"] = {{"index", worst->index},
                      {"subject", Number(worst->subject)},
@@ -48,19 +71,20 @@ Json ToJson(const OpResult& row) {
                       {"rms", Number(errors->rms_error)},
                       {"rms_value", Number(errors->rms_value)}};
   }
-  if (row.drift)
-    json["drift"] = {{"subject", row.drift->subject}, {"reference", row.drift->reference}};
   return json;
 }
 
-Json ToJson(const std::vector<Port>& ports) {
+Json ToJson(const Port& port) {
+  return {{"function", port.function},
+          {"value", port.value},
+          {"dtype", Name(port.dtype)},
+          {"shape", port.shape}};
+}
+
+template <typename Item>
+Json ToJson(const std::vector<Item>& items) {
   Json list = Json::array();
-  for (const Port& port : ports) {
-    list.push_back({{"function", port.function},
-                    {"value", port.value},
-                    {"dtype", Name(port.dtype)},
-                    {"shape", port.shape}});
-  }
+  for (const Item& item : items) list.push_back(ToJson(item));
   return list;
 }
 
@@ -78,9 +102,6 @@ Json ToJson(const RunRecord& record) {
     evidence[kEvidenceNames.at(i)] = std::ranges::count(
         result.ops, std::optional(static_cast<Evidence>(i)), &OpResult::evidence);
   }
-  Json ops = Json::array();
-  for (const OpResult& row : result.ops) ops.push_back(ToJson(row));
-
   const Environment& environment = record.environment;
   return {{"format", kFormatVersion},
           {"verdict", Name(result.verdict)},
@@ -91,6 +112,7 @@ Json ToJson(const RunRecord& record) {
           {"threads", record.threads},
           {"simd", TextOrNull(record.simd)},
           {"disabled_passes", record.disabled_passes},
+          {"dtype", record.dtype ? Json(Name(*record.dtype)) : Json()},
           {"time", environment.time},
           {"difftest_version", environment.difftest_version},
           {"libtorch_version", environment.libtorch_version},
@@ -103,7 +125,9 @@ Json ToJson(const RunRecord& record) {
           {"evidence", evidence},
           {"assumed", result.assumed},
           {"warnings", result.warnings},
-          {"ops", std::move(ops)}};
+          {"frames", ToJson(result.frames)},
+          {"precision", ToJson(result.precision)},
+          {"ops", ToJson(result.ops)}};
 }
 
 std::string Dump(const Json& json) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -18,6 +19,7 @@ struct RunRecord {
   int threads = 1;
   std::string simd = {};  // These two are empty unless the subject is our engine.
   std::set<std::string> disabled_passes = {};
+  std::optional<DType> dtype = {};  // If the model ran at another precision than its own.
   Environment environment = {};
   RunResult result = {};
 };

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <chrono>
-#include <format>
 #include <set>
+#include <span>
 
+#include "harness/clip.h"
+#include "harness/data/retype.h"
 #include "harness/judge/drift.h"
 #include "harness/judge/judge.h"
 #include "harness/judge/narrow.h"
+#include "harness/judge/precision.h"
 #include "harness/subjects/dump.h"
 #include "harness/text.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -31,10 +35,33 @@ std::string WhyUnsupported(const Op& op, const Subject& subject) {
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
 }
 
+Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_supported) {
+  for (const Verdict verdict : {Verdict::kCrash, Verdict::kDiverge, Verdict::kUnsupported}) {
+    if (std::ranges::count(ops, verdict, &OpResult::verdict) > 0) return verdict;
+  }
+  const bool judged_any = std::ranges::any_of(ops, Passes, &OpResult::verdict);
+  return outputs_are_supported && judged_any ? Verdict::kAgree : Verdict::kInconclusive;
+}
+
+Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeRun& free_run) {
+  Frame frame = {job.frame.value_or(0), job.function->name,
+                 WorstOf(judgement.ops, judgement.undecided_outputs.empty())};
+  for (const Port& output : judgement.outputs) {
+    const auto found = free_run.drifts.find(output.value);
+    if (found == free_run.drifts.end() ||
+        (frame.drift && frame.drift->subject >= found->second.subject))
+      continue;
+    frame.output = output.value;
+    frame.drift = found->second;
+  }
+  return frame;
+}
+
 class ModelRun {
  public:
   ModelRun(const Program& program, Subject& subject, const RunOptions& options)
-      : program_(program),
+      : original_(program),
+        narrowed_(options.dtype ? std::optional(Retype(program, *options.dtype)) : std::nullopt),
         subject_(subject),
         options_(options),
         result_{.subject = subject.name()} {}
@@ -42,16 +69,17 @@ class ModelRun {
   RunResult Run() {
     // An op in a branch may never run, but there is no point in making data for one that must.
     std::vector<const Function*> functions;
-    for (const Function* function : ChooseFunctions(program_, options_.function)) {
+    for (const Function* function : ChooseFunctions(original_, options_.function)) {
       if (std::ranges::all_of(function->body.ops,
                               [&](const Op& op) { return WhyUnsupported(op, subject_).empty(); })) {
         functions.push_back(function);
       } else {
-        ListUnsupported(*function, UnsupportedError(""));
+        ListUnsupported(original_, *function, UnsupportedError(""));
       }
     }
-    if (!functions.empty()) JudgeAll(functions);
-    result_.verdict = OverallVerdict();
+    // A clip cannot leave a function out.
+    if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
+    result_.verdict = WorstOf(result_.ops, outputs_are_supported_);
     return std::move(result_);
   }
 
@@ -66,24 +94,56 @@ class ModelRun {
 
   void JudgeAll(const std::vector<const Function*>& functions) {
     Data data;
-    Timed("data", [&] { data = Prepare(program_, functions, options_.data); });
+    std::vector<reference::Job> jobs;
+    Timed("data", [&] {
+      data = Prepare(original_, functions, options_.data);
+      jobs = narrowed_ ? Retype(data.jobs, *narrowed_) : data.jobs;
+    });
     result_.assumed = data.assumed;
     result_.warnings = data.warnings;
-    for (const reference::Job& job : data.jobs) {
-      for (size_t i = 0; i < job.inputs.size(); ++i) {
-        result_.inputs.emplace_back(job.function->name,
-                                    job.function->values[job.function->body.arguments[i]].key,
-                                    job.inputs[i].dtype(), job.inputs[i].shape());
+    Clip clip(jobs, options_.carries);
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      const reference::Job& job = jobs[i];
+      for (size_t k = 0; k < job.inputs.size(); ++k) {
+        const std::string& key = job.function->values[job.function->body.arguments[k]].key;
+        if (i < functions.size())
+          result_.inputs.emplace_back(job.function->name, key, job.inputs[k].dtype(),
+                                      job.inputs[k].shape());
       }
-      try {
-        if (const std::optional<Observations> observations = RunSubject(job))
-          JudgeFunction(job, *observations);
-      } catch (const UnsupportedError& error) {
-        ListUnsupported(*job.function, error);
-      }
+      if (!JudgeFunction(job, data.jobs[i], clip) && job.frame) break;
     }
-    WarnOfUnusedValues();
     if (!options_.save.empty()) SaveDump(options_.save, observed_, data, options_.data.seed);
+    WarnOfUnusedValues();
+  }
+
+  // Returns whether it ran to its end.
+  bool JudgeFunction(const reference::Job& fresh, const reference::Job& original, Clip& clip) {
+    try {
+      const reference::Job job = Clip::Resume(fresh, states_.subject, states_.unseen);
+      const std::optional<Observations> observations = RunSubject(job);
+      if (!observations) return false;
+      Judgement judgement;
+      Timed("judge", [&] { judgement = Judge(job, *observations); });
+      const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
+      if (diverges) Timed("judge", [&] { NarrowRegions(job, subject_, judgement.ops); });
+      if (job.frame) {
+        const std::vector<std::string> assumed =
+            clip.Connect(*job.function, judgement.outputs, judgement.results);
+        result_.assumed.insert(result_.assumed.begin() + connections_, assumed.begin(),
+                               assumed.end());
+        connections_ += std::ssize(assumed);
+        clip.Advance(states_.subject, *job.function, judgement.results);
+        clip.Advance(states_.unseen, *job.function, judgement.unseen);
+      }
+      if (narrowed_) Timed("drift", [&] { AddPrecision(original, job, *observations, clip); });
+      if (diverges || options_.measure_drift || job.frame)
+        Timed("drift", [&] { AddDrift(fresh, *observations, judgement, clip); });
+      Keep(job, *observations, judgement);
+      return judgement.results.results.size() + judgement.results.mutated_inputs.size() > 0;
+    } catch (const UnsupportedError& error) {
+      ListUnsupported(*fresh.program, *fresh.function, error);
+      return false;
+    }
   }
 
   std::optional<Observations> RunSubject(const reference::Job& job) {
@@ -101,42 +161,79 @@ class ModelRun {
     }
   }
 
-  void JudgeFunction(const reference::Job& job, const Observations& observations) {
-    Judgement judgement;
-    Timed("judge", [&] { judgement = Judge(job, observations); });
-    const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
-    if (diverges) Timed("judge", [&] { NarrowRegions(job, subject_, judgement.ops); });
-    if (diverges || options_.measure_drift)
-      Timed("drift", [&] { MeasureDrift(job, observations, judgement.ops); });
-
-    result_.ops.insert(result_.ops.end(), judgement.ops.begin(), judgement.ops.end());
-    result_.outputs.insert(result_.outputs.end(), judgement.outputs.begin(),
-                           judgement.outputs.end());
-    outputs_are_supported_ &= judgement.outputs_are_supported;
-    used_keys_.merge(judgement.used_keys);
-    if (!judgement.dead_values.empty()) {
-      result_.warnings.push_back(std::format(
-          "dead values, constant or not finite, prove little: {}", Abridge(judgement.dead_values)));
+  void AddDrift(const reference::Job& job, const Observations& observations, Judgement& judgement,
+                const Clip& clip) {
+    const FreeRun run =
+        MeasureDrift(Clip::Resume(job, states_.native, states_.exact), observations);
+    for (OpResult& row : judgement.ops) {
+      if (run.drifts.contains(row.value)) row.drift = run.drifts.at(row.value);
     }
-    observed_.insert(observations.values.begin(), observations.values.end());
+    if (!job.frame) return;
+    clip.Advance(states_.native, *job.function, run.native);
+    clip.Advance(states_.exact, *job.function, run.exact);
+    result_.frames.push_back(FrameOf(job, judgement, run));
+  }
+
+  void AddPrecision(const reference::Job& original, const reference::Job& job,
+                    const Observations& observations, const Clip& clip) {
+    PrecisionRun run =
+        MeasurePrecision(Clip::Resume(original, states_.original), job, observations);
+    for (PrecisionLoss& loss : run.losses) {
+      loss.value = KeyInFrame(loss.value, job.frame);
+      result_.precision.push_back(std::move(loss));
+    }
+    if (job.frame) clip.Advance(states_.original, *job.function, run.original);
+  }
+
+  void Keep(const reference::Job& job, const Observations& observations,
+            const Judgement& judgement) {
+    const auto key = [&](const std::string& plain) {
+      return plain.empty() ? plain : KeyInFrame(plain, job.frame);
+    };
+    for (OpResult row : judgement.ops) {
+      row.value = key(row.value);
+      row.region = key(row.region);
+      result_.ops.push_back(std::move(row));
+    }
+    for (Port port : judgement.outputs) {
+      port.value = key(port.value);
+      result_.outputs.push_back(std::move(port));
+    }
+    outputs_are_supported_ &= judgement.undecided_outputs.empty();
+    if (!judgement.undecided_outputs.empty() &&
+        std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict)) {
+      result_.warnings.push_back(Format("nothing conclusive was seen of the output {}",
+                                        key(Abridge(judgement.undecided_outputs))));
+    }
+    if (!judgement.dead_values.empty()) {
+      result_.warnings.push_back(Format("dead values, constant or not finite, prove little: {}",
+                                        Abridge(judgement.dead_values)));
+    }
+
+    const auto keep = [&](const std::string& plain, const Tensor& value) {
+      observed_.emplace(key(plain), options_.save.empty() ? Tensor() : value);
+    };
+    for (const auto& [plain, value] : observations.values) keep(plain, value);
+    for (const std::string& plain : judgement.used_keys) used_keys_.insert(key(plain));
     if (!observations.outputs) return;
     // A result that a cast or a call hands on has a name of its own.
     for (size_t i = 0; i < std::min(judgement.outputs.size(), observations.outputs->results.size());
          ++i) {
-      observed_.emplace(judgement.outputs[i].value, observations.outputs->results[i]);
-      used_keys_.insert(judgement.outputs[i].value);
+      keep(judgement.outputs[i].value, observations.outputs->results[i]);
+      used_keys_.insert(key(judgement.outputs[i].value));
     }
   }
 
   void WarnOfUnusedValues() {
+    if (options_.data.frames) {
+      for (const std::string& key : subject_.KeysOfAllFrames()) observed_.emplace(key, Tensor());
+    }
     std::vector<std::string> unused;
     for (const auto& [key, value] : observed_) {
       if (!used_keys_.contains(key)) unused.push_back(key);
     }
-    if (!unused.empty()) {
-      result_.warnings.push_back(
-          std::format("the model computes no value called {}", Abridge(unused)));
-    }
+    if (!unused.empty())
+      result_.warnings.push_back(Format("the model computes no value called {}", Abridge(unused)));
   }
 
   OpResult& AddRow(const Function& function, Verdict verdict, const std::string& cause) {
@@ -150,9 +247,10 @@ class ModelRun {
   }
 
   // Lists the op that `error` names, and every other that a side does not know.
-  void ListUnsupported(const Function& entry, const UnsupportedError& error) {
+  void ListUnsupported(const Program& program, const Function& entry,
+                       const UnsupportedError& error) {
     const size_t before = result_.ops.size();
-    ForEachReachableOp(program_, entry, [&](const Function& function, const Op& op) {
+    ForEachReachableOp(program, entry, [&](const Function& function, const Op& op) {
       std::string cause = WhyUnsupported(op, subject_);
       if (cause.empty() && &op == error.op()) cause = error.what();
       if (cause.empty()) return;
@@ -164,19 +262,24 @@ class ModelRun {
     if (result_.ops.size() == before) AddRow(entry, Verdict::kUnsupported, error.what());
   }
 
-  Verdict OverallVerdict() const {
-    for (const Verdict verdict : {Verdict::kCrash, Verdict::kDiverge, Verdict::kUnsupported}) {
-      if (std::ranges::count(result_.ops, verdict, &OpResult::verdict) > 0) return verdict;
-    }
-    const bool judged_any = std::ranges::any_of(result_.ops, Passes, &OpResult::verdict);
-    return outputs_are_supported_ && judged_any ? Verdict::kAgree : Verdict::kInconclusive;
-  }
+  // What a clip carries from frame to frame. The subject is judged on its own state, and the
+  // three runs that measure drift and precision each go on from theirs.
+  struct States {
+    Clip::State subject;
+    Clip::State unseen;  // In fp64, what the subject kept to itself.
+    Clip::State native;
+    Clip::State exact;
+    Clip::State original;
+  };
 
-  const Program& program_;
+  const Program& original_;
+  std::optional<Program> narrowed_;
   Subject& subject_;
   const RunOptions& options_;
   RunResult result_;
-  NamedTensors observed_;
+  States states_;
+  std::ptrdiff_t connections_ = 0;  // What was assumed of the state comes first.
+  NamedTensors observed_;           // The tensors are kept only if they are to be saved.
   std::set<std::string> used_keys_;
   bool outputs_are_supported_ = true;
 };

@@ -12,10 +12,12 @@
 namespace difftest::harness {
 
 struct RunOptions {
-  std::string function = {};  // Every entry function if empty.
+  std::string function = {};  // Names, with commas between them. Every entry function if empty.
   DataOptions data = {};
   bool measure_drift = false;       // A divergence has it measured anyway.
   std::filesystem::path save = {};  // Where to write the observed values, if anywhere.
+  std::optional<DType> dtype = {};  // The precision to run at, if not the model's own.
+  std::map<std::string, std::string> carries = {};  // In a clip: from outputs to arguments.
 };
 
 struct RunResult {
@@ -24,6 +26,8 @@ struct RunResult {
   std::vector<OpResult> ops = {};
   std::vector<Port> inputs = {};
   std::vector<Port> outputs = {};
+  std::vector<Frame> frames = {};
+  std::vector<PrecisionLoss> precision = {};
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
   std::map<std::string, double> seconds = {};  // By phase: data, subject, judge and drift.

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "harness/testing.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -40,7 +41,7 @@ TEST(Run, DriftShowsWhereTheSubjectLeavesFp64AndLibTorchDoesNot) {
 TEST(Run, AnUnknownOpInABranchThatIsNotTakenDoesNotMatter) {
   EngineSubject subject({});
   const auto verdict = [&](bool taken) {
-    return RunModel(ParseProgram(std::format(R"(
+    return RunModel(ParseProgram(Format(R"(
       func.func @f(%x: !torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32> {{
         %taken = torch.constant.bool {}
         torch.prim.If %taken -> () {{
@@ -51,7 +52,7 @@ TEST(Run, AnUnknownOpInABranchThatIsNotTakenDoesNotMatter) {
         }}
         return %x : !torch.vtensor<[2],f32>
       }})",
-                                             taken)),
+                                        taken)),
                     subject, {})
         .verdict;
   };
@@ -69,7 +70,7 @@ TEST(Run, WarnsOfDeadValuesAndTakesNoVerdictFromNaN) {
     })"),
                                     subject, {});
   EXPECT_EQ(result.verdict, Verdict::kInconclusive);
-  EXPECT_THAT(result.warnings, testing::ElementsAre(testing::HasSubstr("dead values")));
+  EXPECT_THAT(result.warnings, ElementsAre(HasSubstr("of the output y"), HasSubstr("dead values")));
 }
 
 }  // namespace

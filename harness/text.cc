@@ -1,7 +1,8 @@
 #include "harness/text.h"
 
 #include <algorithm>
-#include <format>
+
+#include "ir/format.h"
 
 namespace difftest::harness {
 
@@ -27,11 +28,11 @@ std::string Abridge(const std::vector<std::string>& items, size_t most) {
   if (items.size() <= most) return items.empty() ? "nothing" : Join(items);
   std::vector<std::string> first = items;
   first.resize(most);
-  return std::format("{} and {} more", Join(first), items.size() - most);
+  return Format("{} and {} more", Join(first), items.size() - most);
 }
 
 std::string Count(size_t count, std::string_view noun) {
-  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string Printable(std::string_view text) {

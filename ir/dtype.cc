@@ -1,12 +1,14 @@
 #include "ir/dtype.h"
 
 #include <array>
+#include <cmath>
+#include <limits>
 
 namespace difftest {
 
 std::string_view Name(DType dtype) {
-  static constexpr std::array kNames = {"bool", "u8",  "i8",   "i16", "i32",
-                                        "i64",  "f16", "bf16", "f32", "f64"};
+  static constexpr std::array kNames = {"bool", "u8",  "i8",  "i16",  "i32", "i64", "u16",
+                                        "u32",  "u64", "f16", "bf16", "f32", "f64"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 
@@ -20,6 +22,19 @@ double UnitRoundoff(DType dtype) {
     default:           return 0;
   }
   // clang-format on
+}
+
+Range RangeOf(DType dtype, int bits) {
+  if (dtype == DType::kBool) return {0, 1};
+  if (IsFloat(dtype)) {
+    const double largest =
+        dtype == DType::kF64 ? std::numeric_limits<double>::max()
+                             : std::ldexp(1 - UnitRoundoff(dtype), dtype == DType::kF16 ? 16 : 128);
+    return {-largest, largest};
+  }
+  const double count = std::ldexp(1.0, bits > 0 ? bits : 8 * static_cast<int>(SizeOf(dtype)));
+  const bool is_signed = dtype >= DType::kI8 && dtype <= DType::kI64;
+  return is_signed ? Range{-count / 2, count / 2 - 1} : Range{0, count - 1};
 }
 
 }  // namespace difftest

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <format>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "ir/format.h"
 
 namespace difftest {
 
@@ -18,9 +19,9 @@ class InputError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
   InputError(std::string_view file, std::string_view cause)
-      : std::runtime_error(std::format("{}: {}", file, cause)) {}
+      : std::runtime_error(Format("{}: {}", file, cause)) {}
   InputError(std::string_view file, Location at, std::string_view cause)
-      : std::runtime_error(std::format("{}:{}:{}: {}", file, at.line, at.column, cause)) {}
+      : std::runtime_error(Format("{}:{}:{}: {}", file, at.line, at.column, cause)) {}
 };
 
 struct Op;

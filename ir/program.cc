@@ -1,8 +1,10 @@
 #include "ir/program.h"
 
-#include <format>
+#include <algorithm>
 #include <map>
 #include <set>
+
+#include "ir/format.h"
 
 namespace difftest {
 namespace {
@@ -42,6 +44,12 @@ class RepeatFinder {
 
 }  // namespace
 
+std::optional<size_t> Op::FindOperand(std::string_view operand_name) const {
+  const auto found = std::ranges::find(operand_names, operand_name);
+  if (found == operand_names.end()) return std::nullopt;
+  return found - operand_names.begin();
+}
+
 std::vector<const Function*> Program::Entries() const {
   std::vector<const Function*> entries;
   for (const Function& function : functions) {
@@ -59,9 +67,8 @@ const Function& Program::Entry(std::string_view name) const {
     choices += (choices.empty() ? "" : ", ") + entry->name;
   }
   throw InputError(
-      path, name.empty()
-                ? std::format("choose one of the entry functions: {}", choices)
-                : std::format("no entry function is called '{}'; there is: {}", name, choices));
+      path, name.empty() ? Format("choose one of the entry functions: {}", choices)
+                         : Format("no entry function is called '{}'; there is: {}", name, choices));
 }
 
 void ForEachOp(const Function& function, const OpVisitor& visit) {
@@ -99,7 +106,7 @@ void AssignKeys(Program& program) {
 }
 
 std::string KeyCounter::Next(const Value& value) {
-  return value.repeats ? std::format("{}@{}", value.key, runs_[value.key]++) : value.key;
+  return value.repeats ? Format("{}@{}", value.key, runs_[value.key]++) : value.key;
 }
 
 }  // namespace difftest

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -30,7 +31,7 @@ using Constant = std::variant<std::monostate, bool, int64_t, double, std::string
 
 // What an op does, whichever era's spelling it came in.
 enum class OpKind : uint8_t {
-  kOperator,   // A library op, by `name`: "aten.add.Tensor", "prim.dtype".
+  kOperator,   // A library op, by `name`: "aten.add.Tensor", "mil.conv".
   kConstant,   // Gives `constant`.
   kWeight,     // Gives Program::weights[target]: within a run, always the same tensor.
   kPack,       // Makes a list or a tuple of its operands.
@@ -60,6 +61,15 @@ struct Op {
   Constant constant = {};
   size_t target = 0;
   std::vector<Block> regions = {};
+  std::vector<std::string> operand_names = {};  // One for each operand, in formats that name them.
+
+  std::optional<size_t> FindOperand(std::string_view operand_name) const;
+};
+
+// The sizes that a model suggests for an argument with dynamic dimensions.
+struct SuggestedShapes {
+  Shape usual = {};
+  Shape largest = {};  // Empty if it names no limit. A dimension without one is kDynamic.
 };
 
 struct Function {
@@ -68,6 +78,16 @@ struct Function {
   bool is_entry = false;
   std::vector<Value> values = {};
   Block body = {};
+  std::map<ValueId, SuggestedShapes> suggested_shapes = {};
+  std::string opset = {};       // MIL's, such as "ios18".
+  std::string attributes = {};  // MIL's, as written.
+};
+
+// Where Core ML keeps a constant: the record at `offset` of a file beside the model.
+struct BlobReference {
+  std::string path;
+  uint64_t offset = 0;
+  Location location;
 };
 
 // A tensor that belongs to the model.
@@ -77,6 +97,8 @@ struct Weight {
   Shape shape;
   Tensor data = {};        // Undefined if the source elides it or keeps it in another file.
   bool is_global = false;  // Declared outside any function.
+  int bits = 0;  // Of an integer type narrower than a byte. `data` has a byte for each element.
+  std::optional<BlobReference> blob = {};
 
   const std::string& name() const { return names.front(); }
 };
@@ -94,6 +116,8 @@ struct Program {
   std::vector<Function> functions = {};
   std::vector<Weight> weights = {};
   std::vector<Slot> slots = {};
+  DType default_float = DType::kF32;  // As torch.set_default_dtype sets it.
+  std::string header = {};            // MIL's version and attributes, as written.
 
   std::vector<const Function*> Entries() const;
   // The entry of that name, or the only one if `name` is empty. Throws InputError.

@@ -3,11 +3,38 @@
 #include <boost/hash2/sha2.hpp>
 
 #include "ir/files/file.h"
+#include "ir/format.h"
+#include "ir/mil/blob.h"
+#include "ir/mil/parser.h"
 #include "ir/mlir/parser.h"
 #include "ir/mlir/program_builder.h"
 
 namespace difftest {
 namespace {
+
+namespace fs = std::filesystem;
+
+// The file that holds the program. Only compiled Core ML models have it as text.
+fs::path FindText(const fs::path& path) {
+  std::error_code ignored;  // Reading the file reports whatever matters.
+  const auto has = [&](const char* name) { return fs::exists(path / name, ignored); };
+  if (has("model.mil")) return path / "model.mil";
+  const bool is_package = has("Manifest.json") || has("Data/com.apple.CoreML");
+  if (is_package || (fs::exists(path, ignored) &&
+                     (path.extension() == ".mlpackage" || path.extension() == ".mlmodel"))) {
+    throw InputError(
+        path.string(),
+        Format("this Core ML model is not compiled. On a Mac, run `xcrun coremlcompiler "
+               "compile {} .` and give the .mlmodelc folder that it makes",
+               path.string()));
+  }
+  if (has("coremldata.bin")) {
+    throw InputError(
+        path.string(),
+        "this Core ML model has no model.mil; convert it with convert_to=\"mlprogram\"");
+  }
+  return path;
+}
 
 // Files that people take for a model we can read, and what to tell them.
 void RefuseOtherFormats(std::string_view text, const std::string& path) {
@@ -18,9 +45,8 @@ void RefuseOtherFormats(std::string_view text, const std::string& path) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     refuse("this is UTF-16 text; save it as UTF-8");
   }
-  if (text.starts_with("program(")) refuse("this is Core ML's MIL; only MLIR text is read");
   if (text.substr(0, 1024).find('\0') != std::string_view::npos) {
-    refuse("this is a binary file; only MLIR text is read");
+    refuse("this is a binary file; only MLIR and MIL text are read");
   }
 }
 
@@ -32,16 +58,23 @@ std::string Sha256(std::string_view text) {
 
 }  // namespace
 
-Program ReadProgram(const std::filesystem::path& path) {
-  return ParseProgram(FileContents(path).text(), path.string());
+Program ReadProgram(const fs::path& path, const fs::path& blobs) {
+  const fs::path file = FindText(path);
+  Program program = ParseProgram(FileContents(file).text(), file.string());
+  mil::LoadBlobs(program, blobs);
+  return program;
 }
 
 Program ParseProgram(std::string_view text, const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  mlir::Source source(path, text.starts_with(kByteOrderMark) ? text.substr(3) : text);
+  Source source(path, text.starts_with(kByteOrderMark) ? text.substr(3) : text);
   RefuseOtherFormats(source.text(), path);
-  const mlir::syntax::File file = mlir::Parse(source);
-  Program program = mlir::ProgramBuilder(source, file).Build();
+  const auto parse_mlir = [&] {
+    const mlir::syntax::File file = mlir::Parse(source);
+    return mlir::ProgramBuilder(source, file).Build();
+  };
+  const std::optional<size_t> mil_start = mil::FindStart(source);
+  Program program = mil_start ? mil::Parse(source, *mil_start) : parse_mlir();
   program.sha256 = Sha256(text);
   return program;
 }

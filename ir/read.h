@@ -8,10 +8,12 @@
 
 namespace difftest {
 
-// Reads a model, telling its format from its content. Throws InputError.
-Program ReadProgram(const std::filesystem::path& path);
+// Reads a model, telling its format from its content. It may be a compiled Core ML folder. MIL's
+// constants come from `blobs` if that is given, and else from beside the model if they are there.
+// Throws InputError.
+Program ReadProgram(const std::filesystem::path& path, const std::filesystem::path& blobs = {});
 
-// The same for text in memory. `path` stands in messages.
+// The same for text in memory, which reads no blob. `path` stands in messages.
 Program ParseProgram(std::string_view text, const std::string& path = "<text>");
 
 }  // namespace difftest

@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "ir/files/file.h"
+#include "ir/format.h"
 #include "ir/mlir/printer.h"
 #include "ir/testing.h"
 
@@ -172,8 +173,7 @@ TEST(Read, RefusesAnAbsurdShapeBeforeAllocatingIt) {
               FailsWith("too large"));
   std::string many;
   for (int i = 0; i < 4096; ++i)
-    many += std::format(
-        "%{} = arith.constant dense_resource<__elided__> : tensor<1000000000xf32>\n", i);
+    many += Format("%{} = arith.constant dense_resource<__elided__> : tensor<1000000000xf32>\n", i);
   EXPECT_THAT(Reading(many), FailsWith("half of this machine's memory"));
 }
 

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <format>
 #include <new>
 #include <utility>
 
 #include "ir/error.h"
+#include "ir/format.h"
 
 namespace difftest {
 
@@ -18,10 +18,10 @@ int64_t ElementCount(const Shape& shape) {
   // Zeros are left out of the check, so that strides cannot overflow either.
   int64_t nonzero_product = 1;
   for (const int64_t size : shape) {
-    if (size < 0) throw InputError(std::format("a dimension of {} is negative", size));
+    if (size < 0) throw InputError(Format("a dimension of {} is negative", size));
     if (size > kMaxElements / nonzero_product) {
-      throw InputError(std::format("a tensor of shape {} is too large: the limit is {} elements",
-                                   ToString(shape), kMaxElements));
+      throw InputError(Format("a tensor of shape {} is too large: the limit is {} elements",
+                              ToString(shape), kMaxElements));
     }
     nonzero_product *= std::max<int64_t>(size, 1);
   }
@@ -46,8 +46,8 @@ std::shared_ptr<void> Allocate(size_t bytes) {
   constexpr size_t kCacheLine = 64;
   constexpr size_t kHugePage = size_t{2} << 20;
   if (bytes > PhysicalMemory()) {
-    throw InputError(std::format("{} MB are needed at once, and this machine has {} MB",
-                                 bytes >> 20, PhysicalMemory() >> 20));
+    throw InputError(Format("{} MB are needed at once, and this machine has {} MB", bytes >> 20,
+                            PhysicalMemory() >> 20));
   }
   // Huge pages make the first touch of a large block several times cheaper.
   const bool huge = bytes >= 2 * kHugePage;
@@ -81,18 +81,18 @@ Tensor Tensor::Full(DType dtype, Shape shape, double value) {
 Tensor Tensor::Of(DType dtype, Shape shape, const std::vector<double>& values) {
   Tensor tensor(dtype, std::move(shape));
   if (std::ssize(values) != tensor.size()) {
-    throw InputError(std::format("{} values cannot fill {}", values.size(), Describe(tensor)));
+    throw InputError(Format("{} values cannot fill {}", values.size(), Describe(tensor)));
   }
   for (int64_t i = 0; i < tensor.size(); ++i) tensor.Set(i, values[i]);
   return tensor;
 }
 
 double Tensor::At(int64_t index) const {
-  return VisitDType(dtype_, [&]<typename T> { return static_cast<double>(data<T>()[index]); });
+  return VisitDType(dtype_, [&]<typename T> { return ToDouble(data<T>()[index]); });
 }
 
 void Tensor::Set(int64_t index, double value) const {
-  VisitDType(dtype_, [&]<typename T> { data<T>()[index] = static_cast<T>(value); });
+  VisitDType(dtype_, [&]<typename T> { data<T>()[index] = FromDouble<T>(value); });
 }
 
 Tensor Tensor::Clone() const {
@@ -107,7 +107,7 @@ bool Tensor::operator==(const Tensor& other) const {
 }
 
 std::string Describe(DType dtype, const Shape& shape) {
-  return std::format("{} {}", ToString(shape), Name(dtype));
+  return Format("{} {}", ToString(shape), Name(dtype));
 }
 
 }  // namespace difftest

@@ -4,13 +4,13 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <format>
 #include <ostream>
 #include <random>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "ir/format.h"
 #include "ir/mlir/types.h"
 #include "ir/read.h"
 
@@ -51,7 +51,7 @@ class Scratch {
 
  private:
   std::filesystem::path path_ =
-      std::filesystem::temp_directory_path() / std::format("difftest-{:x}", std::random_device()());
+      std::filesystem::temp_directory_path() / Format("difftest-{:x}", std::random_device()());
 };
 
 inline auto FailsWith(const std::string& part) {
@@ -79,6 +79,31 @@ inline Tensor Noise(const Shape& shape, unsigned seed, bool whole = false) {
   return x;
 }
 
+// Each element rounded to another dtype.
+inline Tensor As(DType dtype, const Tensor& x) { return Tensor::Of(dtype, x.shape(), ValuesOf(x)); }
+
+// Uniform over all that an 8-bit dtype holds.
+inline Tensor Codes(DType dtype, const Shape& shape, unsigned seed) {
+  std::mt19937 random(seed);
+  Tensor x(dtype, shape);
+  for (uint8_t& element : x.elements<uint8_t>()) element = static_cast<uint8_t>(random());
+  return x;
+}
+
+// A MIL program of one function, `main`. Its statements start on line 4.
+inline std::string MilText(const std::string& arguments, const std::string& statements,
+                           const std::string& results) {
+  return Format("program(1.3)\n{{\nfunc main<ios18>({}) {{\n{}\n}} -> ({});\n}}\n", arguments,
+                statements, results);
+}
+
+// A MIL value that lies in the blob.
+inline std::string InBlob(const std::string& type, int offset) {
+  return Format(
+      R"({}(BLOBFILE(path = string("@model_path/weights/weight.bin"), offset = uint64({}))))", type,
+      offset);
+}
+
 using Ints = std::vector<int64_t>;
 inline constexpr std::monostate kNone;
 
@@ -92,33 +117,34 @@ class Builder {
   using Operand = std::variant<Ref, std::monostate, bool, int, double, Ints>;
 
   Ref Input(const Tensor& value) {
-    const Ref input = {std::format("arg{}", inputs_.size())};
-    arguments_ += std::format("{}%{}: {}", inputs_.empty() ? "" : ", ", input.name, input.type);
+    const Ref input = {Format("arg{}", inputs_.size())};
+    arguments_ += Format("{}%{}: {}", inputs_.empty() ? "" : ", ", input.name, input.type);
     inputs_.push_back(value);
     return input;
   }
 
   Ref Weight(const Tensor& value) {
-    const Ref weight = Define(
-        "!torch.vtensor",
-        std::format("torch.vtensor.literal(dense_resource<__elided__> : {}) : !torch.vtensor",
-                    mlir::BuiltinTensorText(value.dtype(), value.shape())));
+    const Ref weight =
+        Define("!torch.vtensor",
+               Format("torch.vtensor.literal(dense_resource<__elided__> : {}) : !torch.vtensor",
+                      mlir::BuiltinTensorText(value.dtype(), value.shape())));
     weights_[weight.name] = value;
     return weight;
   }
 
-  // An op of ATen's, by its name without "aten.".
+  // An op by its name, which for ATen's is without "aten.".
   Ref operator()(const std::string& name, const std::vector<Operand>& operands) {
     const auto [names, types] = Lists(operands);
     return Define(
         "!torch.tensor",
-        std::format(R"(torch.operator "aten.{}"({}) : ({}) -> !torch.tensor)", name, names, types));
+        Format(R"(torch.operator "{}{}"({}) : ({}) -> !torch.tensor)",
+               name.starts_with("quantized_decomposed.") ? "torch." : "aten.", name, names, types));
   }
 
   std::string Text(const std::vector<Operand>& results) {
     const auto [names, types] = Lists(results);
-    return std::format("func.func @main({}) -> ({}) {{\n{}  return {} : {}\n}}\n", arguments_,
-                       types, body_, names, types);
+    return Format("func.func @main({}) -> ({}) {{\n{}  return {} : {}\n}}\n", arguments_, types,
+                  body_, names, types);
   }
 
   // With the weights in it.
@@ -133,26 +159,25 @@ class Builder {
  private:
   Ref Define(const std::string& type, const std::string& op) {
     const Ref result = {std::to_string(count_++), type};
-    body_ += std::format("  %{} = {}\n", result.name, op);
+    body_ += Format("  %{} = {}\n", result.name, op);
     return result;
   }
 
   Ref Emit(const Operand& operand) {
     if (const auto* ref = std::get_if<Ref>(&operand)) return *ref;
     if (const auto* flag = std::get_if<bool>(&operand))
-      return Define("!torch.bool", std::format("torch.constant.bool {}", *flag));
+      return Define("!torch.bool", Format("torch.constant.bool {}", *flag));
     if (const auto* whole = std::get_if<int>(&operand))
-      return Define("!torch.int", std::format("torch.constant.int {}", *whole));
+      return Define("!torch.int", Format("torch.constant.int {}", *whole));
     if (const auto* real = std::get_if<double>(&operand))
-      return Define("!torch.float", std::format("torch.constant.float {:#}", *real));
+      return Define("!torch.float", Format("torch.constant.float {:#}", *real));
     const auto* ints = std::get_if<Ints>(&operand);
     if (ints == nullptr) return Define("!torch.none", "torch.constant.none");
     std::vector<Operand> items;
     for (const int64_t item : *ints) items.emplace_back(static_cast<int>(item));
     const auto [names, types] = Lists(items);
-    return Define(
-        "!torch.list<int>",
-        std::format("torch.prim.ListConstruct {} : ({}) -> !torch.list<int>", names, types));
+    return Define("!torch.list<int>",
+                  Format("torch.prim.ListConstruct {} : ({}) -> !torch.list<int>", names, types));
   }
 
   std::pair<std::string, std::string> Lists(const std::vector<Operand>& operands) {

@@ -1,6 +1,7 @@
 #include <ATen/Parallel.h>
 #include <torch/headeronly/version.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "reference/interpreter/interpreter.h"
@@ -13,21 +14,29 @@ class Native::Runner : public Interpreter {
  public:
   Runner(Job job, Probe probe) : Interpreter(std::move(job)), probe_(std::move(probe)) {}
 
- private:
-  void CallOperator(const Function& /*function*/, const Op& op, const Operator& callee,
-                    Stack& stack) override {
-    if (!probe_ || !callee.written().empty()) return callee.Call(stack);
-    const Stack arguments = stack;
-    const auto gives_floats = [&] {
-      return !stack.empty() && stack[0].isTensor() && stack[0].toTensor().is_floating_point() &&
-             !callee.schema().returns()[0].alias_info();
+ protected:
+  void CallOperator(const Function& /*function*/, const Op& op, const Operator* callee,
+                    Stack& stack, const Step& run) override {
+    if (!probe_ || (callee != nullptr && !callee->written().empty())) return run(stack);
+    const Stack operands = stack;
+    const auto gives_new_floats = [&] {
+      if (stack.empty() || !stack[0].isTensor() || !stack[0].toTensor().is_floating_point())
+        return false;
+      return std::ranges::none_of(operands, [&](const c10::IValue& x) {
+        return x.isTensor() && x.toTensor().defined() &&
+               x.toTensor().is_alias_of(stack[0].toTensor());
+      });
     };
-    for (callee.Call(stack); gives_floats() && probe_(op, Export(stack[0].toTensor()));
-         callee.Call(stack)) {
-      stack = arguments;
+    for (run(stack); gives_new_floats(); run(stack)) {
+      const std::optional<Rescaling> rescaling = probe_(op, Export(stack[0].toTensor()));
+      if (!rescaling) return;
+      stack = operands;
+      // The operand may be a cast or a dequantized copy of the weight.
+      ScaleUnlessBorrowed(stack.at(rescaling->operand).toTensor(), rescaling->gain);
     }
   }
 
+ private:
   Probe probe_;
 };
 
@@ -44,7 +53,18 @@ void SetThreads(int threads) { at::set_num_threads(threads); }
 
 bool Supports(std::string_view op_name) {
   return op_name == "prim.RaiseException" || op_name == "runtime.assert" ||
-         Operator::Find(op_name) != nullptr;
+         FindComposite(op_name) != nullptr || Operator::Find(op_name) != nullptr;
+}
+
+std::vector<size_t> DTypeOperands(std::string_view op_name) {
+  if (op_name.starts_with("quantized_decomposed.dequantize"))
+    return {op_name.find("per_tensor") != std::string_view::npos ? 6U : 7U};
+  std::vector<size_t> places;
+  const Operator* callee = Operator::Find(op_name);
+  for (size_t i = 0; callee != nullptr && i < callee->schema().arguments().size(); ++i) {
+    if (callee->schema().arguments()[i].name().ends_with("dtype")) places.push_back(i);
+  }
+  return places;
 }
 
 }  // namespace difftest::reference

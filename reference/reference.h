@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,17 +22,30 @@ struct Job {
   const Function* function = nullptr;
   std::vector<Tensor> weights;  // One for each of Program::weights.
   std::vector<Tensor> inputs;
+  std::optional<int> frame = {};  // Its place in a clip, from 0.
+  // By argument: the fp64 value of an input that an earlier frame computed, and whose error is
+  // unknown. Nothing that depends on it has a bound.
+  std::map<size_t, Tensor> true_inputs = {};
 };
 
 std::string LibTorchVersion();
 void SetThreads(int threads);
 
-// Whether LibTorch has the operator.
+// Whether LibTorch has the operator, or it can be composed of those that LibTorch has.
 bool Supports(std::string_view op_name);
 
-// Sees an operator's first result, and returns true to have it computed again: the probe may have
-// changed a weight's elements.
-using Probe = std::function<bool(const Op& op, const Tensor& result)>;
+// The places of a PyTorch operator's operands that may name a float dtype.
+std::vector<size_t> DTypeOperands(std::string_view op_name);
+
+// Says that the weight behind an operand has just been multiplied in place.
+struct Rescaling {
+  size_t operand;
+  double gain;
+};
+
+// Sees an operator's first result if that is a new tensor of floats. After a Rescaling, the
+// operator runs again.
+using Probe = std::function<std::optional<Rescaling>(const Op& op, const Tensor& result)>;
 
 // LibTorch alone, at the program's own precision.
 class Native {
@@ -85,9 +99,9 @@ using Witness =
     std::function<std::optional<Tensor>(const Site&, const std::function<Expectation()>&)>;
 
 // Runs natively with the oracle and its bound alongside.
-void RunInLockStep(const Job& job, const Witness& witness);
+Outputs RunInLockStep(const Job& job, const Witness& witness);
 
 // Runs natively and in fp64, each from its own values, with no bounds. It adopts nothing.
-void RunFreely(const Job& job, const Witness& witness);
+Outputs RunFreely(const Job& job, const Witness& witness);
 
 }  // namespace difftest::reference

@@ -43,6 +43,10 @@ std::string RenderHtml(std::string_view run_json) {
         op.at("function") == first.at("function"))
       members.push_back(op);
   }
+  const Json precision = run.value("precision", Json::array());
+  const auto overflow =
+      std::ranges::find_if(precision, [](const Json& row) { return row.at("overflowed") == true; });
+  run["overflow"] = overflow == precision.end() ? Json() : *overflow;
   run["first_region"] = std::move(members);
   run["first"] = std::move(first);
   run["first_position"] = position;

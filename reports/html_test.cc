@@ -17,7 +17,11 @@ constexpr const char* kRun = R"({
   "libtorch_version": "", "cpu": "TEXT", "git_commit": null,
   "inputs": [{"value": "TEXT", "shape": [2, 3], "dtype": "f32"}],
   "counts": {"agree": 1, "diverge": 1}, "evidence": {"observed": 1, "region": 1, "weak": 0},
-  "assumed": ["TEXT"], "warnings": ["TEXT"],
+  "assumed": ["TEXT"], "warnings": ["TEXT"], "dtype": "f16",
+  "frames": [{"frame": 0, "function": "TEXT", "verdict": "agree", "output": "TEXT",
+              "drift": {"subject": 0.0025, "reference": 1e-3}}],
+  "precision": [{"value": "TEXT", "op": "TEXT", "line": 41, "overflowed": false},
+                {"value": "TEXT", "op": "TEXT", "line": 43, "overflowed": true}],
   "ops": [
     {"function": "TEXT", "value": "TEXT", "op": "aten.relu", "line": 7, "verdict": "agree",
      "evidence": "region", "ratio": null, "cause": null, "type": null, "region": "TEXT",
@@ -37,6 +41,12 @@ TEST(Html, PutsTheFirstDivergenceOnTopAndListsEveryOp) {
   EXPECT_THAT(page, HasSubstr("<code>[1, 2]</code>, is <b>nan</b>"));
   EXPECT_LT(page.find("First divergence"), page.find("aten.relu"));
   EXPECT_THAT(page, HasSubstr(R"(<tr id="op-1" data-verdict="diverge" data-subject="0.1")"));
+}
+
+TEST(Html, ShowsTheFirstOverflowAndEachFrame) {
+  const std::string page = PageWith("x");
+  EXPECT_THAT(page, HasSubstr("at line 43 turns infinite"));
+  EXPECT_THAT(page, HasSubstr(">0.0025<"));
 }
 
 TEST(Html, UsersTextStaysText) {

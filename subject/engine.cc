@@ -1,8 +1,8 @@
 #include "subject/engine.h"
 
-#include <format>
 #include <utility>
 
+#include "ir/format.h"
 #include "subject/kernels/simd.h"
 #include "subject/lowering/registry.h"
 #include "subject/lowering/tracer.h"
@@ -26,16 +26,16 @@ struct Engine::State {
 
   void Check(const std::vector<Tensor>& inputs) const {
     if (inputs.size() != function->body.arguments.size()) {
-      throw InputError(std::format("{} takes {} inputs, not {}", function->name,
-                                   function->body.arguments.size(), inputs.size()));
+      throw InputError(Format("{} takes {} inputs, not {}", function->name,
+                              function->body.arguments.size(), inputs.size()));
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Type& type = Argument(i).type;
       const bool fits = type.is_tensor() ? type.Admits(inputs[i].dtype(), inputs[i].shape())
                                          : inputs[i].shape().empty();
       if (!fits || !inputs[i].defined()) {
-        throw InputError(std::format("input {} is {}, which is no {}", Argument(i).name,
-                                     Describe(inputs[i]), type.text));
+        throw InputError(Format("input {} is {}, which is no {}", Argument(i).name,
+                                Describe(inputs[i]), type.text));
       }
     }
   }
@@ -76,9 +76,8 @@ void Engine::BindWeights(const NamedTensors& weights) {
       const auto found = weights.find(name);
       if (found == weights.end()) continue;
       if (found->second.dtype() != weight.dtype || found->second.shape() != weight.shape) {
-        throw InputError(std::format("weight '{}' is {}, but the model needs {}", name,
-                                     Describe(found->second),
-                                     Describe(weight.dtype, weight.shape)));
+        throw InputError(Format("weight '{}' is {}, but the model needs {}", name,
+                                Describe(found->second), Describe(weight.dtype, weight.shape)));
       }
       state_->weights[i] = found->second;
     }
@@ -109,6 +108,8 @@ void Validate(const Options& options) {
   FindSimdTarget(options.simd);
 }
 
-bool Supports(std::string_view op_name) { return FindLowering(op_name) != nullptr; }
+bool Supports(std::string_view op_name) {
+  return FindLowering(op_name, false) != nullptr || FindLowering(op_name, true) != nullptr;
+}
 
 }  // namespace difftest::subject

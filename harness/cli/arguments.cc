@@ -4,12 +4,14 @@
 #include <array>
 #include <boost/program_options.hpp>
 #include <charconv>
-#include <format>
 #include <limits>
 #include <sstream>
 #include <thread>
+#include <utility>
 
 #include "harness/text.h"
+#include "ir/format.h"
+#include "ir/mil/blob.h"
 
 namespace difftest::harness {
 namespace {
@@ -17,6 +19,7 @@ namespace {
 namespace po = boost::program_options;
 
 constexpr int kMaxThreads = 256;
+constexpr int kMaxFrames = 1000;
 
 struct Option {
   const char* name;
@@ -28,9 +31,12 @@ struct Option {
 constexpr auto kOptions = std::to_array<Option>({
     {"subject", "S", "what to judge: engine (the default) or dump:FILE"},
     {"inputs", "PATH", "safetensors or npz, by argument name; the rest is made up"},
-    {"weights", "PATH", "safetensors or npz, by weight name; the rest is made up"},
+    {"weights", "PATH", "safetensors or npz by weight name, or a Core ML blob or its folder"},
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
-    {"function", "NAME", "default: every entry function"},
+    {"function", "NAME[,NAME...]", "default: every entry function"},
+    {"dtype", "f16|bf16", "run the model at that precision"},
+    {"frames", "N", "judge a clip: N calls, each on the state that the last one left"},
+    {"carry", "OUTPUT=ARGUMENT", "say which output is state for which argument; repeatable", true},
     {"seed", "N", "for made-up data; default 0"},
     {"threads", "N", "default: one for each core"},
     {"disable-pass", "NAME|all", "switch off one of our engine's passes; repeatable", true},
@@ -74,7 +80,7 @@ class Given {
       operands_ = po::collect_unrecognized(parsed.options, po::include_positional);
       po::store(parsed, values_);
     } catch (const po::error& error) {
-      throw InputError(std::format("{}; see --help", error.what()));
+      throw InputError(Format("{}; see --help", error.what()));
     }
   }
 
@@ -83,7 +89,7 @@ class Given {
 
   std::string Text(const std::string& name, const std::string& fallback = "") const {
     if (Has(name) && values_[name].as<std::string>().empty())
-      throw InputError(std::format("--{} is empty", name));
+      throw InputError(Format("--{} is empty", name));
     return Has(name) ? values_[name].as<std::string>() : fallback;
   }
 
@@ -101,7 +107,7 @@ class Given {
     const bool in_range = value >= least && value <= most;
     if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size() || !in_range) {
       throw InputError(
-          std::format("--{} needs a number from {} to {}, not '{}'", name, least, most, text));
+          Format("--{} needs a number from {} to {}, not '{}'", name, least, most, text));
     }
     return value;
   }
@@ -120,13 +126,39 @@ std::map<std::string, Shape> ParseShapes(const std::vector<std::string>& items) 
       shapes[equals == std::string::npos ? "" : item.substr(start, equals - start)] =
           ParseShape(item.substr(equals + 1));
     } catch (const InputError& error) {
-      throw InputError(std::format("--shape {}: {}", item, error.what()));
+      throw InputError(Format("--shape {}: {}", item, error.what()));
     }
   }
   return shapes;
 }
 
+std::optional<DType> ParseDType(const std::string& text) {
+  if (text == "f16" || text == "fp16") return DType::kF16;
+  if (text == "bf16") return DType::kBF16;
+  if (text.empty()) return std::nullopt;
+  throw InputError(Format("--dtype needs f16 or bf16, not '{}'", text));
+}
+
+std::map<std::string, std::string> ParseCarries(const Given& given) {
+  std::map<std::string, std::string> carries;
+  for (const std::string& item : given.All("carry")) {
+    std::vector<std::string> names = Split(item, '=');
+    if (names.size() != 2)
+      throw InputError(Format("--carry needs OUTPUT=ARGUMENT, not '{}'", item));
+    if (!given.Has("frames")) throw InputError("--carry is for a clip; give --frames too");
+    for (std::string& name : names) name.erase(0, name.starts_with('%') ? 1 : 0);
+    carries[names[0]] = names[1];
+  }
+  return carries;
+}
+
 }  // namespace
+
+const std::string& Arguments::model() const {
+  if (models.size() != 1)
+    throw InputError(Format("give one model, not {}; see --help", Abridge(models)));
+  return models[0];
+}
 
 Arguments ParseArguments(std::span<const std::string> words,
                          const std::vector<std::string_view>& accepted) {
@@ -134,11 +166,10 @@ Arguments ParseArguments(std::span<const std::string> words,
   Arguments arguments;
   arguments.help = given.Has("help");
   if (arguments.help) return arguments;
-  if (given.operands().size() != 1) {
-    throw InputError(std::format("give one model, not {}; see --help", Abridge(given.operands())));
-  }
   arguments.json = given.Has("json");
-  arguments.model = given.operands()[0];
+  arguments.models = given.operands();
+  arguments.dtype = ParseDType(given.Text("dtype"));
+  arguments.carries = ParseCarries(given);
   arguments.function = given.Text("function");
   arguments.subject = given.Text("subject", "engine");
   arguments.database = given.Text("db", ".difftest/results.sqlite");
@@ -154,6 +185,9 @@ Arguments ParseArguments(std::span<const std::string> words,
       .weights = given.Text("weights"),
       .shapes = ParseShapes(given.All("shape")),
       .seed = given.Number<uint64_t>("seed", 0, 0, std::numeric_limits<int64_t>::max())};
+  if (given.Has("frames")) arguments.data.frames = given.Number("frames", 1, 1, kMaxFrames);
+  if (mil::HoldsBlobs(arguments.data.weights))
+    arguments.blobs = std::exchange(arguments.data.weights, {});
   const int cores =
       std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
   arguments.engine = {.threads = given.Number("threads", cores, 1, kMaxThreads),
@@ -171,7 +205,7 @@ std::string DescribeOptions(const std::vector<std::string_view>& accepted) {
   if (std::ranges::count(accepted, "disable-pass") > 0) {
     text << "\nPasses:\n";
     for (const subject::PassInfo& pass : subject::Passes())
-      text << std::format("  {:18}{}\n", pass.name, pass.summary);
+      text << Format("  {:18}{}\n", pass.name, pass.summary);
     text << "\nSIMD targets here: " << Join(subject::SimdTargets()) << "\n";
   }
   return text.str();

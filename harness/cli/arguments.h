@@ -15,7 +15,10 @@ namespace difftest::harness {
 struct Arguments {
   bool help = false;
   bool json = false;
-  std::string model;
+  std::vector<std::string> models;
+  std::filesystem::path blobs;  // What --weights names, if that is no file of named tensors.
+  std::optional<DType> dtype;
+  std::map<std::string, std::string> carries;
   std::string function;
   std::string subject;
   std::string database;
@@ -27,6 +30,9 @@ struct Arguments {
   bool has_threads = false;
   std::optional<int> repeat;
   double seconds = 1;
+
+  // Throws InputError unless there is just one.
+  const std::string& model() const;
 };
 
 // `accepted` names the options that the command takes. Throws InputError.

@@ -1,11 +1,15 @@
-#include <format>
+#include <algorithm>
+#include <iterator>
+#include <list>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "harness/bench.h"
 #include "harness/cli/commands.h"
+#include "harness/data/retype.h"
 #include "harness/record.h"
 #include "harness/text.h"
+#include "ir/format.h"
 #include "ir/read.h"
 
 namespace difftest::harness {
@@ -13,27 +17,55 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::vector<Timing> TimeAll(const Program& program, const Arguments& arguments,
-                            const Console& console) {
-  const Data data = Prepare(program, ChooseFunctions(program, arguments.function), arguments.data);
-  Warn(console, data.warnings);
-  std::vector<Timing> timings;
-  for (const reference::Job& job : data.jobs) {
-    for (const int threads :
-         std::set{arguments.has_threads ? arguments.engine.threads : 1, arguments.engine.threads}) {
-      subject::Options options = arguments.engine;
-      options.threads = threads;
-      for (const Timing& timing : Bench(job, options, {arguments.seconds, arguments.repeat}))
-        timings.push_back(timing);
+// The models to time, and the programs that their jobs point into.
+struct Field {
+  std::list<Program> programs;
+  std::vector<Workload> workloads;
+
+  void Add(const std::string& model, const Arguments& arguments, const Console& console) {
+    const Program& program = programs.emplace_back(ReadProgram(model, arguments.blobs));
+    const Data data =
+        Prepare(program, ChooseFunctions(program, arguments.function), arguments.data);
+    Warn(console, data.warnings);
+    const auto jobs_in = [&](std::optional<DType> dtype) {
+      return dtype ? Retype(data.jobs, programs.emplace_back(Retype(program, *dtype))) : data.jobs;
+    };
+    const std::vector<reference::Job> ours = jobs_in(arguments.dtype);
+    const std::vector<reference::Job> theirs =
+        jobs_in(HasHalfPrecision(program) ? std::optional(DType::kF32) : std::nullopt);
+    for (size_t i = 0; i < ours.size(); ++i) workloads.emplace_back(ours[i], theirs[i]);
+  }
+
+  // The file and the line of an op, which is in one of the programs.
+  std::string PlaceOf(const Op& wanted) const {
+    std::string path;
+    for (const Program& program : programs) {
+      for (const Function& function : program.functions)
+        ForEachOp(function, [&](const Function&, const Op& op) {
+          path = &op == &wanted ? program.path : path;
+        });
     }
+    return Format("{}:{}", path, wanted.location.line);
+  }
+};
+
+std::vector<Timing> TimeAll(const Field& field, const Arguments& arguments) {
+  std::vector<Timing> timings;
+  for (const int threads :
+       std::set{arguments.has_threads ? arguments.engine.threads : 1, arguments.engine.threads}) {
+    subject::Options options = arguments.engine;
+    options.threads = threads;
+    std::ranges::copy(Bench(field.workloads, options, {arguments.seconds, arguments.repeat}),
+                      std::back_inserter(timings));
   }
   return timings;
 }
 
-Json ToJson(const Program& program, const std::vector<Timing>& timings) {
+Json ToJson(const std::vector<Timing>& timings) {
   Json rows = Json::array();
   for (const Timing& row : timings) {
-    rows.push_back({{"engine", row.engine},
+    rows.push_back({{"model", row.model},
+                    {"engine", row.engine},
                     {"function", row.function},
                     {"threads", row.threads},
                     {"median_ms", row.median_ms},
@@ -41,20 +73,19 @@ Json ToJson(const Program& program, const std::vector<Timing>& timings) {
                     {"max_ms", row.max_ms},
                     {"runs", row.runs}});
   }
-  return {
-      {"format", 1}, {"model", program.path}, {"cpu", DescribeEnvironment().cpu}, {"rows", rows}};
+  return {{"format", 1}, {"cpu", DescribeEnvironment().cpu}, {"rows", rows}};
 }
 
 // The timings come in pairs: our engine, then LibTorch.
 std::string ToText(const std::vector<Timing>& timings) {
-  std::string text = std::format("{:16}{:>8}{:>12}{:>14}{:>10}\n", "function", "threads",
-                                 "engine ms", "LibTorch ms", "speed-up");
+  std::string text = Format("{:16}{:>8}{:>12}{:>18}{:>10}  model\n", "function", "threads",
+                            "engine ms", "LibTorch f32 ms", "speed-up");
   for (size_t i = 0; i + 1 < timings.size(); i += 2) {
     const Timing& engine = timings[i];
     const Timing& libtorch = timings[i + 1];
-    text +=
-        std::format("{:16}{:>8}{:>12.3f}{:>14.3f}{:>9.2f}x\n", engine.function, engine.threads,
-                    engine.median_ms, libtorch.median_ms, libtorch.median_ms / engine.median_ms);
+    text += Format("{:16}{:>8}{:>12.3f}{:>18.3f}{:>9.2f}x  {}\n", engine.function, engine.threads,
+                   engine.median_ms, libtorch.median_ms, libtorch.median_ms / engine.median_ms,
+                   engine.model);
   }
   return Printable(text);
 }
@@ -62,16 +93,18 @@ std::string ToText(const std::vector<Timing>& timings) {
 }  // namespace
 
 ExitStatus BenchCommand(const Arguments& arguments, const Console& console) {
-  const Program program = ReadProgram(arguments.model);
+  if (arguments.models.empty()) throw InputError("give a model; see --help");
+  Field field;
   try {
-    const std::vector<Timing> timings = TimeAll(program, arguments, console);
-    *console.out << (arguments.json ? Dump(ToJson(program, timings)) : ToText(timings));
+    for (const std::string& model : arguments.models) field.Add(model, arguments, console);
+    const std::vector<Timing> timings = TimeAll(field, arguments);
+    *console.out << (arguments.json ? Dump(ToJson(timings)) : ToText(timings));
     return ExitStatus::kAgree;
   } catch (const UnsupportedError& error) {
     const Op* op = error.op();
     if (op == nullptr) throw;
-    throw UnsupportedError(std::format("{}:{}: {}: {}; `difftest inspect` lists all unknown ops",
-                                       program.path, op->location.line, op->name, error.what()));
+    throw UnsupportedError(Format("{}: {}: {}; `difftest inspect` lists all unknown ops",
+                                  field.PlaceOf(*op), op->name, error.what()));
   }
 }
 

@@ -1,12 +1,12 @@
 #include "harness/cli/cli.h"
 
 #include <algorithm>
-#include <format>
 #include <new>
 
 #include "harness/cli/commands.h"
 #include "harness/environment.h"
 #include "harness/text.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -22,14 +22,17 @@ const std::vector<Command>& Commands() {
   static const std::vector<Command> kCommands = {
       {"run",
        "Judge a model op by op against LibTorch.",
-       {"subject", "inputs", "weights", "shape", "function", "seed", "threads", "disable-pass",
-        "simd", "save", "db", "report", "json"},
+       {"subject", "inputs", "weights", "shape", "function", "dtype", "frames", "carry", "seed",
+        "threads", "disable-pass", "simd", "save", "db", "report", "json"},
        RunCommand},
-      {"inspect", "Show what a model holds and needs.", {"function", "json"}, InspectCommand},
+      {"inspect",
+       "Show what a model holds and needs.",
+       {"weights", "function", "json"},
+       InspectCommand},
       {"bench",
-       "Time our engine beside LibTorch.",
-       {"inputs", "weights", "shape", "function", "seed", "threads", "disable-pass", "simd",
-        "seconds", "repeat", "json"},
+       "Time our engine beside LibTorch, on one model or on several in turns.",
+       {"inputs", "weights", "shape", "function", "dtype", "seed", "threads", "disable-pass",
+        "simd", "seconds", "repeat", "json"},
        BenchCommand},
   };
   return kCommands;
@@ -40,7 +43,7 @@ std::string Usage() {
       "difftest finds the op at which an inference engine and PyTorch part.\n\n"
       "Usage: difftest COMMAND MODEL [OPTIONS]\n\nCommands:\n";
   for (const Command& command : Commands())
-    text += std::format("  {:10}{}\n", command.name, command.summary);
+    text += Format("  {:10}{}\n", command.name, command.summary);
   return text +
          "\nFor example: difftest run corpus/models/resnet18.mlir --report report.html\n"
          "`difftest COMMAND --help` lists a command's options.\n\n"
@@ -58,17 +61,17 @@ ExitStatus Dispatch(std::span<const std::string> words, const Console& console) 
     return ExitStatus::kAgree;
   }
   if (words[0] == "--version") {
-    *console.out << std::format("difftest {} (LibTorch {}, {})\n", Version(),
-                                reference::LibTorchVersion(), subject::SimdTargets().front());
+    *console.out << Format("difftest {} (LibTorch {}, {})\n", Version(),
+                           reference::LibTorchVersion(), subject::SimdTargets().front());
     return ExitStatus::kAgree;
   }
   const auto command = std::ranges::find(Commands(), words[0], &Command::name);
   if (command == Commands().end())
-    throw InputError(std::format("there is no command '{}'; see --help", words[0]));
+    throw InputError(Format("there is no command '{}'; see --help", words[0]));
   const Arguments arguments = ParseArguments(words.subspan(1), command->options);
   if (!arguments.help) return command->run(arguments, console);
-  *console.out << std::format("{}\n\nUsage: difftest {} MODEL [OPTIONS]\n\n{}", command->summary,
-                              command->name, DescribeOptions(command->options));
+  *console.out << Format("{}\n\nUsage: difftest {} MODEL [OPTIONS]\n\n{}", command->summary,
+                         command->name, DescribeOptions(command->options));
   return ExitStatus::kAgree;
 }
 

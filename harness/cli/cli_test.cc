@@ -187,5 +187,33 @@ TEST_F(Cli, HelpIsAResultAndAMissingCommandAnError) {
   EXPECT_THAT(err_, HasSubstr("Usage:"));
 }
 
+TEST_F(Cli, JudgesAClipOfACoreMlFolderAtAnotherPrecision) {
+  model_ = test::SourcePath("corpus/models/tracker.mlmodelc");
+  ASSERT_EQ(Judge({"--frames", "3", "--dtype", "bf16", "--json"}), 0) << err_;
+  const json run = json::parse(out_);
+  EXPECT_EQ(run["dtype"], "bf16");
+  EXPECT_EQ(run["outputs"][5], (json{{"function", "main"},
+                                     {"value", "next_hidden@2"},
+                                     {"dtype", "bf16"},
+                                     {"shape", {1, 16, 6, 10}}}));
+  EXPECT_GT(run["frames"][2]["drift"]["subject"], 1e-3);
+  EXPECT_GT(run["precision"][0]["sqnr_db"], 40);
+  ExpectRefusal({"--dtype", "f8"}, "--dtype needs f16 or bf16");
+  ExpectRefusal({"--frames", "2", "--carry", "mask=hidden"}, "the output is 1x1x12x20 f16");
+}
+
+TEST_F(Cli, ADumpOfMadeUpWeightsIsNotJudgedOnRealOnes) {
+  ASSERT_EQ(Judge({"--save", scratch_ / "dump"}), 0);
+  ExpectRefusal({"--subject", "dump:" + scratch_ / "dump", "--weights", weights_},
+                "computed from made-up weights");
+}
+
+TEST_F(Cli, ABlobThatIsCutShortIsNamedWithItsConstant) {
+  model_ = test::SourcePath("corpus/models/tracker.mlmodelc");
+  WriteFile(scratch_ / "weight.bin",
+            FileContents(model_ + "/weights/weight.bin").text().substr(0, 70));
+  ExpectRefusal({"--weights", scratch_ / "weight.bin"}, "' at offset 64 of ");
+}
+
 }  // namespace
 }  // namespace difftest::harness

@@ -1,10 +1,10 @@
-#include <format>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "harness/cli/commands.h"
 #include "harness/record.h"
 #include "harness/text.h"
+#include "ir/format.h"
 #include "ir/read.h"
 
 namespace difftest::harness {
@@ -69,9 +69,9 @@ std::string DescribeWeights(const Program& program) {
       elements += ElementCount(weight.shape);
     }
     if (names.empty()) continue;
-    text += std::format("  {} {} ({} values): {}\n", names.size(),
-                        present ? "in the file" : "to give with --weights, or be made up", elements,
-                        Abridge(names, 3));
+    text += Format("  {} {} ({} values): {}\n", names.size(),
+                   present ? "in the file" : "to give with --weights, or be made up", elements,
+                   Abridge(names, 3));
   }
   return text.empty() ? "  none\n" : text;
 }
@@ -79,12 +79,12 @@ std::string DescribeWeights(const Program& program) {
 std::string ToText(const Program& program, const Json& model) {
   std::string text = program.path + "\n";
   for (const Json& function : model["functions"]) {
-    text += std::format("\nFunction {} (line {})\n", function["name"].get<std::string>(),
-                        function["line"].get<int>());
+    text += Format("\nFunction {} (line {})\n", function["name"].get<std::string>(),
+                   function["line"].get<int>());
     for (const auto& [key, label] : {std::pair("arguments", "in"), std::pair("results", "out")}) {
       for (const Json& value : function[key]) {
-        text += std::format("  {:4}{}: {}\n", label, value["name"].get<std::string>(),
-                            value["type"].get<std::string>());
+        text += Format("  {:4}{}: {}\n", label, value["name"].get<std::string>(),
+                       value["type"].get<std::string>());
       }
     }
   }
@@ -93,8 +93,8 @@ std::string ToText(const Program& program, const Json& model) {
     std::vector<std::string> lacking;
     if (!op["engine"].get<bool>()) lacking.emplace_back("our engine");
     if (!op["reference"].get<bool>()) lacking.emplace_back("LibTorch");
-    text += std::format("  {:5} {}{}\n", op["count"].get<int>(), op["op"].get<std::string>(),
-                        lacking.empty() ? "" : std::format("  (not in {})", Join(lacking, " or ")));
+    text += Format("  {:5} {}{}\n", op["count"].get<int>(), op["op"].get<std::string>(),
+                   lacking.empty() ? "" : Format("  (not in {})", Join(lacking, " or ")));
   }
   return Printable(text);
 }
@@ -102,7 +102,7 @@ std::string ToText(const Program& program, const Json& model) {
 }  // namespace
 
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console) {
-  const Program program = ReadProgram(arguments.model);
+  const Program program = ReadProgram(arguments.model(), arguments.blobs);
   const Json model = Inspect(program, arguments.function);
   *console.out << (arguments.json ? Dump(model) : ToText(program, model));
   return ExitStatus::kAgree;

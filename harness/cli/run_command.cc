@@ -1,6 +1,5 @@
 #include <malloc.h>
 
-#include <format>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -11,6 +10,7 @@
 #include "harness/subjects/engine_subject.h"
 #include "harness/text.h"
 #include "ir/files/file.h"
+#include "ir/format.h"
 #include "ir/read.h"
 #include "reports/html.h"
 
@@ -22,7 +22,7 @@ std::unique_ptr<Subject> MakeSubject(const Arguments& arguments, DataOptions& da
   if (arguments.subject == "engine") return std::make_unique<EngineSubject>(arguments.engine);
   if (!arguments.subject.starts_with(kDump)) {
     throw InputError(
-        std::format("there is no subject '{}'; choose engine or dump:FILE", arguments.subject));
+        Format("there is no subject '{}'; choose engine or dump:FILE", arguments.subject));
   }
   if (!arguments.engine.disabled_passes.empty() || !arguments.engine.simd.empty()) {
     throw InputError("--disable-pass and --simd are for our engine, not for a dump");
@@ -33,12 +33,13 @@ std::unique_ptr<Subject> MakeSubject(const Arguments& arguments, DataOptions& da
 }
 
 // A slip such as `--report model.mlir` must not cost the user a file.
-void RefuseToOverwriteSources(const Arguments& arguments) {
+void RefuseToOverwriteSources(const Arguments& arguments, const Program& program) {
   const std::string dump = arguments.subject.substr(arguments.subject.find(':') + 1);
   for (const std::string& output : {arguments.report, arguments.save}) {
     for (const std::filesystem::path& source :
-         {std::filesystem::path(arguments.model), arguments.data.inputs, arguments.data.weights,
-          std::filesystem::path(dump), std::filesystem::path(arguments.database)}) {
+         {std::filesystem::path(program.path), arguments.blobs, arguments.data.inputs,
+          arguments.data.weights, std::filesystem::path(dump),
+          std::filesystem::path(arguments.database)}) {
       std::error_code either_is_missing;
       if (std::filesystem::equivalent(output, source, either_is_missing))
         throw InputError(output, "this run reads that file, and will not overwrite it");
@@ -63,21 +64,24 @@ ExitStatus StatusOf(Verdict verdict) {
 
 ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
   KeepFreedMemory();
-  RefuseToOverwriteSources(arguments);
-  const Program program = ReadProgram(arguments.model);
+  const Program program = ReadProgram(arguments.model(), arguments.blobs);
+  RefuseToOverwriteSources(arguments, program);
   RunOptions options = {.function = arguments.function,
                         .data = arguments.data,
                         .measure_drift = !arguments.report.empty(),
-                        .save = arguments.save};
+                        .save = arguments.save,
+                        .dtype = arguments.dtype,
+                        .carries = arguments.carries};
   const std::unique_ptr<Subject> subject = MakeSubject(arguments, options.data);
   Store store(arguments.database);  // Before the work, so that a bad path wastes none.
   reference::SetThreads(arguments.engine.threads);
 
-  RunRecord record = {.model = arguments.model,
+  RunRecord record = {.model = program.path,
                       .model_sha256 = program.sha256,
                       .seed = options.data.seed,
                       .threads = arguments.engine.threads,
                       .disabled_passes = arguments.engine.disabled_passes,
+                      .dtype = arguments.dtype,
                       .environment = DescribeEnvironment()};
   if (arguments.subject == "engine") {
     record.simd =
@@ -93,10 +97,10 @@ ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
   if (!arguments.report.empty())
     WriteFile(arguments.report, reports::RenderHtml(Dump(ToJson(record))));
   if (!arguments.json) {
-    *console.out << Printable(
-        std::format("\nRecorded as run {} in {}. {}\n", id, arguments.database,
-                    arguments.report.empty() ? "For every op, add --report FILE or --json."
-                                             : "Every op is in " + arguments.report + "."));
+    *console.out << Printable(Format("\nRecorded as run {} in {}. {}\n", id, arguments.database,
+                                     arguments.report.empty()
+                                         ? "For every op, add --report FILE or --json."
+                                         : "Every op is in " + arguments.report + "."));
   }
   return StatusOf(record.result.verdict);
 }

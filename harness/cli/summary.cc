@@ -1,37 +1,39 @@
 #include "harness/cli/summary.h"
 
 #include <algorithm>
-#include <format>
 #include <map>
+#include <ranges>
 #include <span>
 
 #include "harness/text.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
 
 constexpr size_t kMostRows = 5;
+constexpr size_t kMostAssumptions = 9;
 
 using Rows = std::vector<const OpResult*>;
 
-std::string Title(const OpResult& row) { return std::format("%{} = {}", row.value, row.op); }
+std::string Title(const OpResult& row) { return Format("%{} = {}", row.value, row.op); }
 
 std::string Place(const RunRecord& record, const OpResult& row) {
-  return std::format("{}:{}", record.model, row.line);
+  return Format("{}:{}", record.model, row.line);
 }
 
 std::string FirstFailure(const RunRecord& record, const OpResult& row) {
   if (row.verdict == Verdict::kCrash)
-    return std::format("The subject crashed in {}:\n  {}\n", row.function, row.cause);
-  std::string text = std::format("First divergence: {} at {}\n", Title(row), Place(record, row));
+    return Format("The subject crashed in {}:\n  {}\n", row.function, row.cause);
+  std::string text = Format("First divergence: {} at {}\n", Title(row), Place(record, row));
   for (const std::string& clause : Split(row.cause, ';'))
-    text += std::format("  {}\n", clause.substr(clause.starts_with(' ') ? 1 : 0));
+    text += Format("  {}\n", clause.substr(clause.starts_with(' ') ? 1 : 0));
   if (const auto& worst = row.worst) {
     std::vector<std::string> index;
     for (const int64_t i : worst->index) index.push_back(std::to_string(i));
-    text += std::format("  worst at [{}]: {:.9g}, expected {:.9g} ± {:.2g} (ratio {:.3g})\n",
-                        Join(index), worst->subject, worst->expected, worst->bound,
-                        row.ratio.value_or(0));
+    text +=
+        Format("  worst at [{}]: {:.9g}, expected {:.9g} ± {:.2g} (ratio {:.3g})\n", Join(index),
+               worst->subject, worst->expected, worst->bound, row.ratio.value_or(0));
   }
   std::vector<std::string> members;
   for (const OpResult& other : record.result.ops) {
@@ -39,18 +41,18 @@ std::string FirstFailure(const RunRecord& record, const OpResult& row) {
       members.push_back(Title(other));
   }
   if (!members.empty())
-    text += std::format("  or the fault is in what was not observed: {}\n", Abridge(members, 3));
+    text += Format("  or the fault is in what was not observed: {}\n", Abridge(members, 3));
   return text;
 }
 
 std::string List(std::string_view heading, std::span<const OpResult* const> rows) {
   if (rows.empty()) return "";
-  std::string text = std::format("\n{}:\n", heading);
+  std::string text = Format("\n{}:\n", heading);
   for (const OpResult* row : rows.first(std::min(rows.size(), kMostRows))) {
-    text += std::format("  line {}: {}: {}\n", row->line, Title(*row),
-                        row->cause.substr(0, row->cause.find(';')));
+    text += Format("  line {}: {}: {}\n", row->line, Title(*row),
+                   row->cause.substr(0, row->cause.find(';')));
   }
-  if (rows.size() > kMostRows) text += std::format("  and {} more\n", rows.size() - kMostRows);
+  if (rows.size() > kMostRows) text += Format("  and {} more\n", rows.size() - kMostRows);
   return text;
 }
 
@@ -61,7 +63,7 @@ std::string ListUnsupported(const Rows& rows) {
     lines[{row->op, row->cause}].push_back(std::to_string(row->line));
   std::string text = rows.empty() ? "" : "\nUnsupported:\n";
   for (const auto& [kind, where] : lines) {
-    text += std::format("  {} (line {}): {}\n", kind.first, Abridge(where, 3), kind.second);
+    text += Format("  {} (line {}): {}\n", kind.first, Abridge(where, 3), kind.second);
   }
   return text;
 }
@@ -72,11 +74,11 @@ std::string Counts(const std::vector<OpResult>& ops) {
     for (const std::string_view name : names) {
       const auto count =
           std::ranges::count_if(ops, [&](const OpResult& row) { return matches(row, name); });
-      if (count > 0) parts.push_back(std::format("{} {}", count, name));
+      if (count > 0) parts.push_back(Format("{} {}", count, name));
     }
     return parts.empty() ? "none" : Join(parts);
   };
-  return std::format(
+  return Format(
       "  ops       {}\n  evidence  {}\n",
       tally(kVerdictNames,
             [](const OpResult& row, std::string_view name) { return Name(row.verdict) == name; }),
@@ -86,18 +88,53 @@ std::string Counts(const std::vector<OpResult>& ops) {
 }
 
 std::string LastDrift(const std::vector<OpResult>& ops) {
-  for (auto row = ops.rbegin(); row != ops.rend(); ++row) {
-    if (const auto& drift = row->drift) {
-      return std::format("  drift     at %{}, from fp64: subject {:.2g}, LibTorch {:.2g}\n",
-                         row->value, drift->subject, drift->reference);
+  for (const OpResult& row : ops | std::views::reverse) {
+    if (const auto& drift = row.drift) {
+      return Format("  drift     at %{}, from fp64: subject {:.2g}, LibTorch {:.2g}\n", row.value,
+                    drift->subject, drift->reference);
     }
   }
   return "";
 }
 
+std::string Precision(const RunRecord& record) {
+  const std::vector<PrecisionLoss>& losses = record.result.precision;
+  if (!record.dtype || losses.empty()) return "";
+  const auto first = std::ranges::find_if(losses, &PrecisionLoss::overflowed);
+  if (first != losses.end()) {
+    return Format(
+        "\nFirst overflow in {}: %{} = {} at {}:{}\n  {} infinite or NaN where the model's own "
+        "precision is not\n",
+        Name(*record.dtype), first->value, first->op, record.model, first->line,
+        Count(std::ranges::count_if(losses, &PrecisionLoss::overflowed), "value") + " turned");
+  }
+  const std::optional<double>& sqnr = losses.back().sqnr_db;
+  return Format(
+      "\nNo value overflows in {}.{}\n", Name(*record.dtype),
+      sqnr ? Format(" The last, %{}, keeps an SQNR of {:.1f} dB.", losses.back().value, *sqnr)
+           : "");
+}
+
+// A long clip shows evenly spaced frames, and its last.
+std::string Frames(const std::vector<Frame>& frames) {
+  constexpr size_t kMostFrames = 10;
+  if (frames.empty()) return "";
+  std::string text = Format("\n  {:7}{:18}{:14}drift from fp64: subject, LibTorch\n", "frame",
+                            "function", "verdict");
+  const size_t step = (frames.size() + kMostFrames - 1) / kMostFrames;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (i % step != 0 && i + 1 != frames.size()) continue;
+    const auto& [index, function, verdict, output, drift] = frames[i];
+    text += Format(
+        "  {:<7}{:18}{:14}{}\n", index, function, Name(verdict),
+        drift ? Format("{:.1e}, {:.1e} at %{}", drift->subject, drift->reference, output) : "none");
+  }
+  return text;
+}
+
 std::string Paint(Verdict verdict) {
   const char* code = Fails(verdict) ? "31" : "33";
-  return std::format("\x1b[1;{}m{}\x1b[0m", Passes(verdict) ? "32" : code, Name(verdict));
+  return Format("\x1b[1;{}m{}\x1b[0m", Passes(verdict) ? "32" : code, Name(verdict));
 }
 
 }  // namespace
@@ -112,10 +149,9 @@ std::string Summarize(const RunRecord& record, bool color) {
     if (row.region.empty()) rows[row.verdict].push_back(&row);
   }
 
-  std::string text =
-      std::format(": {} against LibTorch {} on {}\n",
-                  result.subject == "engine" ? "difftest's own engine" : result.subject,
-                  record.environment.libtorch_version, record.model);
+  std::string text = Format(": {} against LibTorch {} on {}\n",
+                            result.subject == "engine" ? "difftest's own engine" : result.subject,
+                            record.environment.libtorch_version, record.model);
   if (!failures.empty()) {
     text += "\n" + FirstFailure(record, *failures[0]) +
             List("Also diverging", std::span(failures).subspan(1));
@@ -125,12 +161,12 @@ std::string Summarize(const RunRecord& record, bool color) {
     text += List("LibTorch is outside the bound", rows[Verdict::kReferenceWrong]);
     text += List("Inconclusive", rows[Verdict::kInconclusive]);
   }
-  text += "\n" + Counts(result.ops) + LastDrift(result.ops);
-  for (size_t i = 0; i < std::min(result.assumed.size(), kMostRows); ++i) {
-    const bool is_cut = i + 1 == kMostRows && result.assumed.size() > kMostRows;
-    text += std::format(
-        "  {:10}{}\n", i == 0 ? "assumed" : "",
-        is_cut ? std::format("and {} more", result.assumed.size() - i) : result.assumed[i]);
+  text += Precision(record) + Frames(result.frames) + "\n" + Counts(result.ops);
+  if (result.frames.empty()) text += LastDrift(result.ops);
+  for (size_t i = 0; i < std::min(result.assumed.size(), kMostAssumptions); ++i) {
+    const bool is_cut = i + 1 == kMostAssumptions && result.assumed.size() > kMostAssumptions;
+    text += Format("  {:10}{}\n", i == 0 ? "assumed" : "",
+                   is_cut ? Format("and {} more", result.assumed.size() - i) : result.assumed[i]);
   }
   return (color ? Paint(result.verdict) : std::string(Name(result.verdict))) + Printable(text);
 }

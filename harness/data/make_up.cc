@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <map>
 #include <type_traits>
 
@@ -16,34 +15,71 @@ constexpr double kBiasDeviation = 0.2;
 // A bias blurs the first measurement of a gain that is far off.
 constexpr int kMaxAdjustments = 3;
 
-template <typename T>
-void FillFloats(const Tensor& tensor, Role role, Random& random) {
-  const auto fill = [&](const auto& draw) {
-    for (T& element : tensor.elements<T>()) element = static_cast<T>(draw());
+// The 32-bit codes of a bias use a small part of their range.
+Range CodesOf(Use use, DType dtype) {
+  const Range held = IsFloat(dtype) ? Range{-0x1p15, 0x1p16} : RangeOf(dtype);
+  const Range range = use.codes.value_or(IsFloat(dtype) ? RangeOf(DType::kI8) : held);
+  const auto limited = [&](double x) {
+    return std::clamp(x, std::max(held.lowest, -0x1p15), std::min(held.highest, 0x1p16));
   };
-  if (role == Role::kScale || role == Role::kPositive)
-    return fill([&] { return 0.5 + random.Uniform(); });
-  double deviation = role == Role::kBias ? kBiasDeviation : 1;
-  if (role == Role::kFilter && tensor.size() > 0 && !tensor.shape().empty()) {
-    const int64_t fan_in = tensor.size() / tensor.shape()[0];
-    deviation = 1 / std::sqrt(static_cast<double>(fan_in));
-  }
-  fill([&] { return random.Normal() * deviation; });
+  return {limited(range.lowest),
+          limited(std::min(range.highest, range.lowest < 0 ? 0x1p15 - 1 : range.highest))};
 }
 
-double RootMeanSquare(const Tensor& x) {
+// Near the middle of the codes, but not all at it, or a missing subtraction would go unnoticed.
+double DrawZeroPoint(Range codes, Random& random) {
+  const double reach = codes.highest - codes.lowest > 16 ? 2 : 1;
+  const double middle = std::ceil((codes.lowest + codes.highest) / 2);
+  return std::clamp(
+      middle - reach + static_cast<double>(random.Below(2 * static_cast<int64_t>(reach) + 1)),
+      codes.lowest, codes.highest);
+}
+
+template <typename T>
+void Fill(const Tensor& tensor, Use use, Random& random) {
+  const auto fill = [&](const auto& draw) {
+    for (T& element : tensor.elements<T>()) element = FromDouble<T>(draw());
+  };
+  const auto whole = [&](double least, double count) {
+    fill([&] { return least + static_cast<double>(random.Below(static_cast<int64_t>(count))); });
+  };
+  const Range codes = CodesOf(use, tensor.dtype());
+  const double levels = codes.highest - codes.lowest + 1;
+  if (use.role == Role::kZeroPoint) return fill([&] { return DrawZeroPoint(codes, random); });
+  if constexpr (std::is_integral_v<T>) {
+    if (use.role == Role::kCodes) return whole(codes.lowest, levels);
+    // Where nothing is known, 0 and 1 are valid as a mask, an index and a label alike.
+    const double least = use.role == Role::kPositive ? 1 : 0;
+    whole(least, std::min(static_cast<double>(use.index_limit.value_or(2)),
+                          RangeOf(tensor.dtype()).highest - least + 1));
+  } else {
+    // The codes then span about ±2.
+    if (use.role == Role::kStep) return fill([&] { return (0.5 + random.Uniform()) * 4 / levels; });
+    if (use.role == Role::kScale || use.role == Role::kPositive)
+      return fill([&] { return 0.5 + random.Uniform(); });
+    double deviation = use.role == Role::kBias ? kBiasDeviation : 1;
+    if (use.role == Role::kFilter && tensor.size() > 0 && !tensor.shape().empty()) {
+      const int64_t fan_in = tensor.size() / tensor.shape()[0];
+      deviation = 1 / std::sqrt(static_cast<double>(fan_in));
+    }
+    fill([&] { return random.Normal() * deviation; });
+  }
+}
+
+// The power of two that brings the RMS nearest to 1.
+double GainFor(const Tensor& x) {
   double squares = 0;
   VisitDType(x.dtype(), [&]<typename T> {
-    for (const T element : x.elements<T>())
-      squares += static_cast<double>(element) * static_cast<double>(element);
+    for (const T element : x.elements<T>()) squares += ToDouble(element) * ToDouble(element);
   });
-  return std::sqrt(squares / static_cast<double>(x.size()));
+  if (std::isinf(squares)) return 0x1p-8;
+  const double rms = std::sqrt(squares / static_cast<double>(x.size()));
+  return std::isnormal(rms) ? std::exp2(-std::round(std::log2(rms))) : 1;
 }
 
 void Scale(const Tensor& x, double gain) {
   VisitDType(x.dtype(), [&]<typename T> {
-    for (T& element : x.elements<T>())
-      element = static_cast<T>(static_cast<double>(element) * gain);
+    for (T& element : x.elements<T>()) element = FromDouble<T>(ToDouble(element) * gain);
   });
 }
 
@@ -52,41 +88,31 @@ void Scale(const Tensor& x, double gain) {
 Tensor MakeUp(uint64_t seed, std::string_view name, DType dtype, const Shape& shape, Use use) {
   Random random(seed, name);
   Tensor tensor(dtype, shape);
-  VisitDType(dtype, [&]<typename T> {
-    if constexpr (std::is_integral_v<T>) {
-      // Where nothing is known, 0 and 1 are valid as a mask, an index and a label alike.
-      const int64_t least = use.role == Role::kPositive ? 1 : 0;
-      const int64_t limit = std::min<int64_t>(use.index_limit.value_or(2) - 1,
-                                              std::numeric_limits<T>::max() - least) +
-                            1;
-      for (T& element : tensor.elements<T>()) element = static_cast<T>(least + random.Below(limit));
-    } else {
-      FillFloats<T>(tensor, use.role, random);
-    }
-  });
+  VisitDType(dtype, [&]<typename T> { Fill<T>(tensor, use, random); });
   return tensor;
 }
 
 void Calibrate(const reference::Job& job, const Roles& roles, std::set<size_t>& adjustable) {
   std::map<size_t, const Op*> first_users;
   std::map<const Op*, int> adjustments;
-  const auto adjust = [&](const Op& op, const Tensor& result) {
+  const auto adjust = [&](const Op& op,
+                          const Tensor& result) -> std::optional<reference::Rescaling> {
     const std::optional<Roles::Lever> lever = roles.LeverOf(op);
-    if (!lever || !adjustable.contains(lever->weight)) return false;
+    if (!lever || !adjustable.contains(lever->weight)) return {};
     // A filter that layers share is set by the first of them.
     if (lever->is_own_filter && first_users.emplace(lever->weight, &op).first->second != &op)
-      return false;
+      return {};
     int& count = adjustments[&op];
-    const double rms = RootMeanSquare(result);
-    const double gain = std::isnormal(rms) ? std::exp2(-std::round(std::log2(rms))) : 1;
+    const double gain = GainFor(result);
     // Attention scores only ever need taming: large ones make softmax one-hot.
     if (count >= kMaxAdjustments || gain == 1 || (!lever->is_own_filter && gain > 1)) {
       count = kMaxAdjustments;
-      return false;
+      return {};
     }
     Scale(job.weights[lever->weight], gain);
     count += lever->is_own_filter ? 1 : kMaxAdjustments;
-    return lever->is_own_filter;
+    if (!lever->is_own_filter) return {};
+    return reference::Rescaling{lever->operand, gain};
   };
   reference::Native(job, adjust).Run();
   for (const auto& [weight, op] : first_users) adjustable.erase(weight);

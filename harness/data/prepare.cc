@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <format>
 #include <ranges>
 #include <set>
 
 #include "harness/data/make_up.h"
+#include "harness/data/recover.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -52,12 +53,11 @@ class Supply {
     }
     if (!path_.empty() && unused.size() == tensors_.size()) {
       throw InputError(
-          path_, std::format("it has none of the model's {}s: it holds {}, and the model has {}",
-                             what, Abridge(unused), Abridge({wanted_.begin(), wanted_.end()})));
+          path_, Format("it has none of the model's {}s: it holds {}, and the model has {}", what,
+                        Abridge(unused), Abridge({wanted_.begin(), wanted_.end()})));
     }
     if (!unused.empty())
-      warnings.push_back(
-          std::format("{}: the model has no {} called {}", path_, what, Abridge(unused)));
+      warnings.push_back(Format("{}: the model has no {} called {}", path_, what, Abridge(unused)));
   }
 
  private:
@@ -68,30 +68,56 @@ class Supply {
 
 class Preparation {
  public:
-  Preparation(const Program& program, const DataOptions& options)
+  Preparation(const Program& program, const DataOptions& options, bool at_largest_sizes)
       : program_(program),
         options_(options),
+        at_largest_sizes_(at_largest_sizes),
         roles_(program),
         inputs_(options.inputs),
         weights_(options.weights) {}
 
   Data Run(const std::vector<const Function*>& functions) {
     ResolveShapes(functions);
-    for (const Function* function : functions) {
+    const int count = options_.frames.value_or(static_cast<int>(functions.size()));
+    const int repeated = std::max(static_cast<int>(functions.size()) - 1, 1);
+    for (int i = 0; i < count; ++i) {
+      const Function* function =
+          i == 0 ? functions[0] : functions[functions.size() - repeated + (i - 1) % repeated];
       reference::Job& job = data_.jobs.emplace_back(&program_, function);
+      if (options_.frames) job.frame = i;
       for (const ValueId argument : function->body.arguments)
-        job.inputs.push_back(Input(*function, argument));
+        job.inputs.push_back(Input(*function, argument, job.frame));
     }
     inputs_.ReportUnused("argument", data_.warnings);
-    const std::vector<Tensor> weights = Weights();
-    for (reference::Job& job : data_.jobs) {
+    const std::vector<Tensor> weights = Weights(functions);
+    for (size_t i = 0; reference::Job& job : data_.jobs) {
       job.weights = weights;
-      if (!adjustable_.empty()) CalibrateOn(job);
+      if (i++ < functions.size() && (!adjustable_.empty() || has_larger_sizes_)) CalibrateOn(job);
     }
     return std::move(data_);
   }
 
+  // Whether an input has the model's default sizes, where the model allows larger ones.
+  bool has_larger_sizes() const { return has_larger_sizes_; }
+
  private:
+  // Every frame assumes the same.
+  void Assume(const std::string& sentence) {
+    if (std::ranges::count(data_.assumed, sentence) == 0) data_.assumed.push_back(sentence);
+  }
+
+  Shape DefaultShape(const Function& function, ValueId id) {
+    const Type& type = function.values[id].type;
+    const auto found = function.suggested_shapes.find(id);
+    if (found == function.suggested_shapes.end() || !type.Admits(type.dtype, found->second.usual))
+      return WithDefaultSizes(type.shape.value_or(Shape()));
+    const auto& [usual, largest] = found->second;
+    const bool can_grow = largest != usual && largest.size() == usual.size() &&
+                          type.Admits(type.dtype, WithDefaultSizes(largest));
+    has_larger_sizes_ |= can_grow && !at_largest_sizes_;
+    return can_grow && at_largest_sizes_ ? WithDefaultSizes(largest) : usual;
+  }
+
   void ResolveShapes(const std::vector<const Function*>& functions) {
     std::vector<std::string> names;
     std::vector<std::string> open;
@@ -105,19 +131,19 @@ class Preparation {
     }
     for (const auto& [name, shape] : options_.shapes) {
       if (name.empty() ? open.size() != 1 : std::ranges::count(names, name) == 0) {
-        throw InputError(std::format("--shape {}={}: name one of the model's arguments: {}", name,
-                                     ToString(shape), Abridge(names)));
+        throw InputError(Format("--shape {}={}: name one of the model's arguments: {}", name,
+                                ToString(shape), Abridge(names)));
       }
       shapes_[name.empty() ? open[0] : name] = shape;
     }
   }
 
-  Tensor Input(const Function& function, ValueId id) {
+  Tensor Input(const Function& function, ValueId id, std::optional<int> frame) {
     const Value& argument = function.values[id];
     const Type& type = argument.type;
     const auto fail = [&](std::string_view cause) {
       throw InputError(program_.path, function.location,
-                       std::format("argument %{} is {}, {}", argument.name, type.text, cause));
+                       Format("argument %{} is {}, {}", argument.name, type.text, cause));
     };
     if (type.kind != Type::Kind::kTensor && type.kind != Type::Kind::kInt &&
         type.kind != Type::Kind::kFloat && type.kind != Type::Kind::kBool) {
@@ -129,16 +155,19 @@ class Preparation {
       return type.is_tensor() ? type.Admits(dtype, shape) : shape.empty();
     };
     if (chosen != shapes_.end() && !fits(type.dtype, chosen->second)) {
-      fail(std::format("which --shape {} does not fit", ToString(chosen->second)));
+      fail(Format("which --shape {} does not fit", ToString(chosen->second)));
     }
 
-    if (Tensor given = inputs_.Take({argument.key, argument.name}); given.defined()) {
+    if (Tensor given =
+            inputs_.Take({KeyInFrame(argument.key, frame), KeyInFrame(argument.name, frame),
+                          argument.key, argument.name});
+        given.defined()) {
       if (!fits(given.dtype(), given.shape()) ||
           (chosen != shapes_.end() && chosen->second != given.shape())) {
         throw InputError(
             inputs_.path(),
-            std::format("'{}' is {}, but the model needs {}", argument.name, Describe(given),
-                        chosen != shapes_.end() ? ToString(chosen->second) : type.text));
+            Format("'{}' is {}, but the model needs {}", argument.name, Describe(given),
+                   chosen != shapes_.end() ? ToString(chosen->second) : type.text));
       }
       return given;
     }
@@ -147,22 +176,22 @@ class Preparation {
     if (!type.is_tensor()) return MakeUpNumber(argument);
 
     if (chosen == shapes_.end() && !type.shape)
-      fail(std::format("so give its shape with --shape {}=...", argument.name));
-    const Shape shape =
-        chosen != shapes_.end() ? chosen->second : WithDefaultSizes(type.shape.value_or(Shape()));
-    Tensor tensor = MakeUpInput(function, id, type.dtype.value_or(DType::kF32), shape);
+      fail(Format("so give its shape with --shape {}=...", argument.name));
+    const Shape shape = chosen != shapes_.end() ? chosen->second : DefaultShape(function, id);
+    Tensor tensor = MakeUpInput(function, id, type.dtype.value_or(DType::kF32), shape, frame);
     const bool chose_sizes = chosen == shapes_.end() && IsOpen(type);
-    data_.assumed.push_back(std::format("input {} is made up from seed {}, as {}{}", argument.key,
-                                        options_.seed, Describe(tensor),
-                                        chose_sizes ? " (default sizes; see --shape)" : ""));
+    Assume(Format("input {} is made up from seed {}, as {}{}", argument.key, options_.seed,
+                  Describe(tensor), chose_sizes ? " (default sizes; see --shape)" : ""));
     return tensor;
   }
 
-  Tensor MakeUpInput(const Function& function, ValueId id, DType dtype, const Shape& shape) const {
+  Tensor MakeUpInput(const Function& function, ValueId id, DType dtype, const Shape& shape,
+                     std::optional<int> frame = {}) const {
     Use use = roles_.OfValue(function, id);
     // That an argument is added or multiplied does not make it a parameter.
     if (use.role == Role::kBias || use.role == Role::kScale) use.role = Role::kPlain;
-    return MakeUp(options_.seed, "%" + function.values[id].key, dtype, shape, use);
+    return MakeUp(options_.seed, "%" + KeyInFrame(function.values[id].key, frame), dtype, shape,
+                  use);
   }
 
   Tensor MakeUpNumber(const Value& argument) {
@@ -170,25 +199,35 @@ class Preparation {
     if (argument.type.kind == Type::Kind::kBool) dtype = DType::kBool;
     Tensor number = MakeUp(options_.seed, "%" + argument.key, dtype, {},
                            {dtype == DType::kBool ? Role::kPlain : Role::kPositive});
-    data_.assumed.push_back(std::format("input {} is made up from seed {}, as {}", argument.key,
-                                        options_.seed, number.At(0)));
+    Assume(Format("input {} is made up from seed {}, as {}", argument.key, options_.seed,
+                  number.At(0)));
     return number;
   }
 
-  std::vector<Tensor> Weights() {
+  std::vector<Tensor> Weights(const std::vector<const Function*>& functions) {
     std::vector<Tensor> tensors;
-    std::vector<std::string> missing;
     for (const Weight& weight : program_.weights) {
       const Tensor given = weights_.Take(weight.names);
       if (given.defined() && (given.dtype() != weight.dtype || given.shape() != weight.shape)) {
         throw InputError(weights_.path(),
-                         std::format("'{}' is {}, but the model needs {}", weight.name(),
-                                     Describe(given), Describe(weight.dtype, weight.shape)));
+                         Format("'{}' is {}, but the model needs {}", weight.name(),
+                                Describe(given), Describe(weight.dtype, weight.shape)));
       }
       tensors.push_back(given.defined() ? given : weight.data);
-      if (!tensors.back().defined()) missing.push_back(weight.name());
     }
     weights_.ReportUnused("weight", data_.warnings);
+    const std::vector<std::string> conventions = RecoverConstants(program_, functions, tensors);
+    data_.assumed.insert(data_.assumed.begin(), conventions.begin(), conventions.end());
+
+    std::vector<std::string> missing;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i].defined()) missing.push_back(program_.weights[i].name());
+    }
+    if (missing.empty() && options_.must_make_up_weights) {
+      throw InputError(program_.path,
+                       "the dump was computed from made-up weights, and now all are present; make "
+                       "it again with them");
+    }
     if (missing.empty()) return tensors;
     if (!options_.may_make_up_weights) Refuse("--weights", missing);
 
@@ -196,17 +235,20 @@ class Preparation {
     for (size_t i = 0; i < tensors.size(); ++i) {
       if (tensors[i].defined()) continue;
       const Weight& weight = program_.weights[i];
-      tensors[i] =
-          MakeUp(options_.seed, weight.name(), weight.dtype, weight.shape, roles_.OfWeight(i));
-      if (roles_.OfWeight(i).role == Role::kFilter && IsFloat(weight.dtype)) adjustable_.insert(i);
+      Use use = roles_.OfWeight(i);
+      if (weight.bits > 0) use.codes = RangeOf(weight.dtype, weight.bits);
+      tensors[i] = MakeUp(options_.seed, weight.name(), weight.dtype, weight.shape, use);
+      if ((use.role == Role::kFilter || use.role == Role::kStep) && IsFloat(weight.dtype))
+        adjustable_.insert(i);
       elements += tensors[i].size();
     }
     data_.made_up_weights = true;
-    data_.assumed.push_back(std::format("{} ({} values) made up from seed {}",
-                                        Count(missing.size(), "weight"), elements, options_.seed));
+    data_.assumed.insert(data_.assumed.begin(),
+                         Format("{} ({} values) made up from seed {}",
+                                Count(missing.size(), "weight"), elements, options_.seed));
     if (!weights_.path().empty())
       data_.warnings.push_back(
-          std::format("{} lacks {}; made up instead", weights_.path(), Abridge(missing)));
+          Format("{} lacks {}; made up instead", weights_.path(), Abridge(missing)));
     return tensors;
   }
 
@@ -229,14 +271,16 @@ class Preparation {
 
   [[noreturn]] void Refuse(std::string_view option, const std::vector<std::string>& missing) const {
     throw InputError(program_.path,
-                     std::format("the dump was computed from particular data, and there is none "
-                                 "for {}. Give it with {}; "
-                                 "or, if difftest made it up, give that run's --seed",
-                                 Abridge(missing), option));
+                     Format("the dump was computed from particular data, and there is none "
+                            "for {}. Give it with {}; "
+                            "or, if difftest made it up, give that run's --seed",
+                            Abridge(missing), option));
   }
 
   const Program& program_;
   const DataOptions& options_;
+  bool at_largest_sizes_;
+  bool has_larger_sizes_ = false;
   Roles roles_;
   Supply inputs_;
   Supply weights_;
@@ -249,11 +293,25 @@ class Preparation {
 
 Data Prepare(const Program& program, const std::vector<const Function*>& functions,
              const DataOptions& options) {
-  return Preparation(program, options).Run(functions);
+  Preparation usual(program, options, false);
+  try {
+    return usual.Run(functions);
+  } catch (const InputError&) {
+    // Core ML's converter makes the least sizes the default, and a model may not run at those.
+    if (!usual.has_larger_sizes()) throw;
+  }
+  return Preparation(program, options, true).Run(functions);
 }
 
-std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& name) {
-  return name.empty() ? program.Entries() : std::vector{&program.Entry(name)};
+std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& names) {
+  if (names.empty()) return program.Entries();
+  std::vector<const Function*> functions;
+  for (const std::string& name : Split(names, ',')) functions.push_back(&program.Entry(name));
+  return functions;
+}
+
+std::string KeyInFrame(const std::string& key, std::optional<int> frame) {
+  return frame ? Format("{}@{}", key, *frame) : key;
 }
 
 Shape ParseShape(std::string_view text) {
@@ -263,7 +321,7 @@ Shape ParseShape(std::string_view text) {
     const char* end = part.data() + part.size();
     const std::from_chars_result parsed = std::from_chars(part.data(), end, shape.emplace_back());
     if (parsed.ec != std::errc() || parsed.ptr != end) {
-      throw InputError(std::format("'{}' is not a shape such as 1x3x224x224", text));
+      throw InputError(Format("'{}' is not a shape such as 1x3x224x224", text));
     }
   }
   ElementCount(shape);

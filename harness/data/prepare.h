@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,10 +19,13 @@ struct DataOptions {
   uint64_t seed = 0;
   bool may_make_up_inputs = true;
   bool may_make_up_weights = true;
+  bool must_make_up_weights = false;  // Some of them, as the run that made a dump did.
+  // Makes a clip: the first function once, and then the others in turn, each on new inputs.
+  std::optional<int> frames = {};
 };
 
 struct Data {
-  std::vector<reference::Job> jobs;  // One for each function.
+  std::vector<reference::Job> jobs;  // One for each function, or for each frame.
   bool made_up_inputs = false;
   bool made_up_weights = false;
   std::vector<std::string> assumed = {};
@@ -32,8 +36,11 @@ struct Data {
 Data Prepare(const Program& program, const std::vector<const Function*>& functions,
              const DataOptions& options);
 
-// The entry function of that name, or all of them if `name` is empty.
-std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& name);
+// The entry functions of these names, which commas separate; or all of them if there are none.
+std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& names);
+
+// The key of a value or an argument in a frame of a clip: `key@k`. Outside a clip, the key itself.
+std::string KeyInFrame(const std::string& key, std::optional<int> frame);
 
 // "2x3x97x131". Throws InputError.
 Shape ParseShape(std::string_view text);

@@ -18,9 +18,27 @@ std::string_view Stem(const Op& op) {
   return name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0));
 }
 
+// MIL's operands have names.
+Role RoleOf(std::string_view stem, std::string_view name) {
+  const bool is_compressed = stem.starts_with("constexpr_") || stem == "dequantize";
+  if (is_compressed &&
+      (name == "quantized_data" || name == "data" || name == "indices" || name == "input"))
+    return kCodes;
+  if (stem == "pixel_buffer_to_tensor") return kCodes;
+  if (name == "scale") return is_compressed ? kStep : kPositive;
+  if (name == "zero_point" || name == "offset") return kZeroPoint;
+  if (name.starts_with("weight") || (stem == "matmul" && name == "y")) return kFilter;
+  if (name == "bias" || (stem == "layer_norm" && name == "beta") || stem == "add" || stem == "sub")
+    return kBias;
+  if (name == "gamma" || stem == "mul") return kScale;
+  const bool divides = (stem == "real_div" || stem == "floor_div") && name == "y";
+  return divides || stem == "log" || stem == "sqrt" || stem == "rsqrt" || stem == "inverse"
+             ? kPositive
+             : kPlain;
+}
+
 // By operand.
-const std::vector<Role>& RolesIn(const Op& op) {
-  static const std::vector<Role> kNone;
+std::vector<Role> RolesIn(const Op& op) {
   static const std::map<std::string_view, std::vector<Role>> kRoles = {
       {"conv1d", {kPlain, kFilter, kBias}},
       {"conv2d", {kPlain, kFilter, kBias}},
@@ -43,26 +61,58 @@ const std::vector<Role>& RolesIn(const Op& op) {
       {"reciprocal", {kPositive}},
       {"rsqrt", {kPositive}},
       {"sqrt", {kPositive}},
+      {"_make_per_channel_quantized_tensor", {kCodes, kStep, kZeroPoint}},
+      {"_make_per_tensor_quantized_tensor", {kCodes, kStep, kZeroPoint}},
+      {"dequantize_per_channel", {kCodes, kStep, kZeroPoint}},
+      {"dequantize_per_channel_group", {kCodes, kStep, kZeroPoint}},
+      {"dequantize_per_tensor", {kCodes, kStep, kZeroPoint}},
+      {"fake_quantize_per_channel_affine", {kPlain, kStep, kZeroPoint}},
+      {"fake_quantize_per_channel_affine_cachemask", {kPlain, kStep, kZeroPoint}},
+      {"fake_quantize_per_tensor_affine", {kPlain, kStep, kZeroPoint}},
+      {"quantize_per_channel", {kPlain, kStep, kZeroPoint}},
+      {"quantize_per_channel_group", {kPlain, kStep, kZeroPoint}},
+      {"quantize_per_tensor", {kPlain, kStep, kZeroPoint}},
   };
+  if (op.kind != OpKind::kOperator) return {};
+  std::vector<Role> roles;
+  for (const std::string& name : op.operand_names) roles.push_back(RoleOf(Stem(op), name));
   const auto found = kRoles.find(Stem(op));
-  return op.kind != OpKind::kOperator || found == kRoles.end() ? kNone : found->second;
+  if (roles.empty() && found != kRoles.end()) roles = found->second;
+  roles.resize(op.operands.size());
+  return roles;
+}
+
+std::optional<size_t> PlaceOf(Role role, const Op& op) {
+  const std::vector<Role> roles = RolesIn(op);
+  const auto found = std::ranges::find(roles, role);
+  return found == roles.end() ? std::nullopt : std::optional<size_t>(found - roles.begin());
 }
 
 // Whether the result holds the first operand's elements, near enough.
 bool PassesOn(const Op& op) {
-  static const std::set<std::string_view> kStems = {
-      "_to_copy",  "_unsafe_view", "alias",  "clone",   "contiguous",  "convert_element_type",
-      "copy",      "detach",       "expand", "flatten", "masked_fill", "permute",
-      "reshape",   "select",       "slice",  "squeeze", "t",           "to",
-      "transpose", "unsqueeze",    "view"};
+  static const std::set<std::string_view> kStems = {"cast",        "expand_dims",
+                                                    "identity",    "slice_by_index",
+                                                    "_to_copy",    "_unsafe_view",
+                                                    "alias",       "clone",
+                                                    "contiguous",  "convert_element_type",
+                                                    "copy",        "detach",
+                                                    "expand",      "flatten",
+                                                    "masked_fill", "permute",
+                                                    "reshape",     "select",
+                                                    "slice",       "squeeze",
+                                                    "t",           "to",
+                                                    "transpose",   "unsqueeze",
+                                                    "view"};
   // A variance has its epsilon added before the root is taken.
-  return op.kind == OpKind::kAlias || op.kind == OpKind::kCopy || op.name == "aten.add.Scalar" ||
-         (op.kind == OpKind::kOperator && kStems.contains(Stem(op)));
+  if (op.kind == OpKind::kAlias || op.kind == OpKind::kCopy || op.name == "aten.add.Scalar")
+    return true;
+  return op.kind == OpKind::kOperator &&
+         (kStems.contains(Stem(op)) || Stem(op).starts_with("fake_quantize"));
 }
 
 }  // namespace
 
-bool IsProduct(const Op& op) { return std::ranges::count(RolesIn(op), kFilter) > 0; }
+bool IsProduct(const Op& op) { return PlaceOf(kFilter, op) || op.name == "mil.einsum"; }
 
 Roles::Roles(const Program& program) : weight_count_(program.weights.size()) {
   size_t count = weight_count_;
@@ -73,7 +123,7 @@ Roles::Roles(const Program& program) : weight_count_(program.weights.size()) {
   parents_.resize(count);
   std::iota(parents_.begin(), parents_.end(), 0);
   uses_.resize(count);
-  for (const auto step : {&Roles::JoinAcross, &Roles::NoteUses}) {
+  for (const auto step : {&Roles::JoinAcross, &Roles::NoteUses, &Roles::NoteCodes}) {
     for (const Function& function : program.functions) {
       ForEachOp(function,
                 [&](const Function&, const Op& op) { (this->*step)(program, function, op); });
@@ -94,8 +144,19 @@ void Roles::Join(size_t a, size_t b) {
 void Roles::JoinAcross(const Program& program, const Function& function, const Op& op) {
   const auto operand = [&](size_t i) { return Id(function, op.operands[i]); };
   if (op.kind == OpKind::kWeight) Join(op.target, Id(function, op.results[0]));
-  if (PassesOn(op) && !op.operands.empty() && !op.results.empty())
-    Join(operand(0), Id(function, op.results[0]));
+  if (const auto* integer = std::get_if<int64_t>(&op.constant))
+    integers_[Id(function, op.results[0])] = *integer;
+  const bool has_ends = !op.operands.empty() && !op.results.empty();
+  if (has_ends && PassesOn(op)) {
+    Join(operand(op.FindOperand("x").value_or(0)), Id(function, op.results[0]));
+  } else if (has_ends && PlaceOf(kCodes, op)) {
+    // A dequantized weight is as large as its scale or its palette.
+    const std::optional<size_t> size =
+        op.FindOperand("lut") ? op.FindOperand("lut") : PlaceOf(kStep, op);
+    if (size && Find(operand(*size)) < weight_count_)
+      Join(operand(*size), Id(function, op.results[0]));
+  }
+
   if (op.name == "aten.copy_" && op.operands.size() > 1) Join(operand(0), operand(1));
   if (op.kind == OpKind::kCall) {
     const Function& callee = program.functions[op.target];
@@ -106,15 +167,19 @@ void Roles::JoinAcross(const Program& program, const Function& function, const O
 
 void Roles::NoteUses(const Program& program, const Function& function, const Op& op) {
   const auto operand = [&](size_t i) { return Find(Id(function, op.operands[i])); };
-  const std::vector<Role>& roles = RolesIn(op);
-  for (size_t i = 0; i < std::min(roles.size(), op.operands.size()); ++i) {
+  const std::vector<Role> roles = RolesIn(op);
+  for (size_t i = 0; i < roles.size(); ++i) {
     Use& use = uses_[operand(i)];
     use.role = std::max(use.role, roles[i]);
+    // The size of what comes out of its gates says nothing of its weights'.
+    if (op.name == "mil.lstm") continue;
     if (roles[i] == kFilter && operand(i) < weight_count_ && !op.results.empty()) {
-      levers_[&op] = {operand(i), true};
+      levers_[&op] = {operand(i), true, i};
       filter_behind_[Find(Id(function, op.results[0]))] = operand(i);
-    } else if (roles[i] == kFilter && filter_behind_.contains(operand(i - 1))) {
-      levers_[&op] = {filter_behind_.at(operand(i - 1)), false};
+    } else if (roles[i] == kFilter) {
+      const auto behind =
+          filter_behind_.find(operand(op.FindOperand("x").value_or(i > 0 ? i - 1 : 0)));
+      if (behind != filter_behind_.end()) levers_[&op] = {behind->second, false, i};
     } else if (roles[i] == kTable && op.operands.size() > 1) {
       const Shape table = operand(i) < weight_count_
                               ? program.weights[operand(i)].shape
@@ -122,6 +187,33 @@ void Roles::NoteUses(const Program& program, const Function& function, const Op&
       std::optional<int64_t>& limit = uses_[operand(1)].index_limit;
       if (!table.empty() && table[0] > 0) limit = std::min(table[0], limit.value_or(table[0]));
     }
+  }
+}
+
+void Roles::NoteCodes(const Program& program, const Function& function, const Op& op) {
+  const std::optional<size_t> codes = PlaceOf(kCodes, op);
+  if (!codes && !PlaceOf(kZeroPoint, op)) return;
+  const auto operand = [&](size_t i) { return Find(Id(function, op.operands[i])); };
+  std::optional<Range> range;
+  if (codes && operand(*codes) < weight_count_) {
+    const Weight& weight = program.weights[operand(*codes)];
+    range = RangeOf(weight.dtype, weight.bits);
+  } else if (const std::optional<DType> dtype =
+                 codes ? function.values[op.operands[*codes]].type.dtype : std::nullopt) {
+    range = RangeOf(*dtype);
+  }
+  // PyTorch's ops state their limits, and keep four-bit codes in bytes.
+  const size_t limits =
+      Stem(op).find("per_channel") != std::string_view::npos && !Stem(op).ends_with("_group") ? 4
+                                                                                              : 3;
+  if (op.operands.size() > limits + 1 && integers_.contains(operand(limits)) &&
+      integers_.contains(operand(limits + 1))) {
+    range = {static_cast<double>(integers_.at(operand(limits))),
+             static_cast<double>(integers_.at(operand(limits + 1)))};
+  }
+  if (!range || range->highest <= range->lowest || range->highest - range->lowest > 0x1p32) return;
+  for (const Role role : {kCodes, kStep, kZeroPoint}) {
+    if (const std::optional<size_t> place = PlaceOf(role, op)) uses_[operand(*place)].codes = range;
   }
 }
 

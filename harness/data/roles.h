@@ -9,11 +9,23 @@
 namespace difftest::harness {
 
 // What a tensor is used as. Of several uses, the latest in this list counts.
-enum class Role : uint8_t { kPlain, kBias, kScale, kPositive, kFilter, kTable };
+enum class Role : uint8_t {
+  kPlain,
+  kBias,
+  kScale,
+  kPositive,
+  kFilter,
+  kTable,
+  kZeroPoint,
+  kStep,   // A quantizer's scale.
+  kCodes,  // Quantized values, indices into a palette, or pixels.
+};
 
 struct Use {
   Role role = Role::kPlain;
   std::optional<int64_t> index_limit = {};  // Its elements pick rows of a table this long.
+  // Of the codes that it is, or that it is the step or the zero point of.
+  std::optional<Range> codes = {};
 };
 
 // Finds out what weights and arguments are for, by following them through views, casts and copies
@@ -28,10 +40,12 @@ class Roles {
   }
 
   // The weight whose size sets that of the op's result. For a convolution or a linear layer it is
-  // the filter. For a product of two activations it is the filter behind the first: the queries'.
+  // the filter, or its scale or palette. For a product of two activations it is the filter behind
+  // the first: the queries'.
   struct Lever {
     size_t weight;
     bool is_own_filter;
+    size_t operand;  // Of the op, that stands where a filter would.
   };
   std::optional<Lever> LeverOf(const Op& op) const;
 
@@ -43,6 +57,7 @@ class Roles {
   void Join(size_t a, size_t b);
   void JoinAcross(const Program& program, const Function& function, const Op& op);
   void NoteUses(const Program& program, const Function& function, const Op& op);
+  void NoteCodes(const Program& program, const Function& function, const Op& op);
 
   // Sets of tensors that hold the same elements. Weights have the lowest ids, and a set goes by
   // its lowest, so a set that holds a weight is named by it.
@@ -52,6 +67,7 @@ class Roles {
   std::vector<Use> uses_;
   std::map<size_t, size_t> filter_behind_;
   std::map<const Op*, Lever> levers_;
+  std::map<size_t, int64_t> integers_;  // Constants, by id.
 };
 
 // Whether the op is a convolution or a matrix product.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <type_traits>
 
 #include "harness/judge/weak_bound.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -31,29 +31,42 @@ double Difference(T x, Oracle y) {
     return static_cast<double>(static_cast<uint64_t>(std::max<Oracle>(x, y)) -
                                static_cast<uint64_t>(std::min<Oracle>(x, y)));
   } else {
-    return std::abs(static_cast<double>(x) - static_cast<double>(y));
+    return std::abs(ToDouble(x) - ToDouble(y));
   }
+}
+
+// Half of the gap between f16 or bf16 values around `x`.
+double StorageError(DType dtype, double x) {
+  const int least_exponent = dtype == DType::kF16 ? -14 : -126;
+  return std::ldexp(UnitRoundoff(dtype), std::max(std::ilogb(x), least_exponent));
 }
 
 // The element's error over its bound: above 1 exactly if it is not acceptable.
 template <typename T, typename Oracle>
-double RatioOf(T element, Oracle oracle, double bound, double unit) {
+double RatioOf(T element, Oracle oracle, double bound, DType dtype) {
   const double error = Difference(element, oracle);
   if (!std::isfinite(bound)) return 0;
   if constexpr (std::is_integral_v<T>) {
     return error <= bound && error > 0 ? error / bound : error / (bound + 0.5);
   } else {
-    const auto x = static_cast<double>(element);
-    const auto y = static_cast<double>(oracle);
+    const double x = ToDouble(element);
+    const double y = ToDouble(oracle);
     if (std::isnan(x) || std::isnan(y)) return std::isnan(x) && std::isnan(y) ? 0 : kLargestRatio;
     // Rounding the ends, in place of adding an ulp, is what exposes a store that truncates.
-    const auto low = static_cast<double>(static_cast<T>(y - bound));
-    const auto high = static_cast<double>(static_cast<T>(y + bound));
+    const double low = RoundTo(dtype, y - bound);
+    const double high = RoundTo(dtype, y + bound);
     const double allowed = std::max(bound, std::abs((x > y ? high : low) - y));
-    if (low <= x && x <= high)
-      return bound > 0 && std::isfinite(error) ? std::min(error / allowed, 1.0) : 0;
+    const double unit = UnitRoundoff(dtype);
+    if (low <= x && x <= high) {
+      if (bound == 0 || !std::isfinite(error)) return 0;
+      // In f16 and bf16 some element is always at the end of its interval, just by being stored.
+      // Only the error beyond that says how near a right op comes to its bound.
+      return IsHalf(dtype) ? std::clamp((error - StorageError(dtype, x)) / bound, 0.0, 1.0)
+                           : std::min(error / allowed, 1.0);
+    }
+    const double least = IsHalf(dtype) ? StorageError(dtype, y) : 0;
     const double ratio =
-        error / (allowed > 0 ? allowed : unit * std::max(std::abs(x), std::abs(y)));
+        error / std::max(least, allowed > 0 ? allowed : unit * std::max(std::abs(x), std::abs(y)));
     return std::isfinite(ratio) ? std::clamp(ratio, std::nextafter(1.0, 2.0), kLargestRatio)
                                 : kLargestRatio;
   }
@@ -72,14 +85,16 @@ struct Check {
 
 template <typename T, typename Oracle>
 Check CheckElements(const T* x, const Oracle* y, const reference::Expectation& expected) {
-  const double* bounds = expected.bound.data<const double>();
-  const double unit = UnitRoundoff(expected.native.dtype());
+  const auto* bounds = expected.bound.data<const double>();
+  const DType dtype = expected.native.dtype();
   Element worst = {.bound = bounds != nullptr ? bounds[0] : 0};
   std::vector<Element> outside;
   for (int64_t i = 0, count = expected.native.size(); i < count; ++i) {
     const double bound = bounds != nullptr ? bounds[i] : 0;
-    if (Difference(x[i], y[i]) <= worst.ratio * bound) continue;  // Nearly all leave here.
-    const Element element = {RatioOf(x[i], y[i], bound, unit), i, bound};
+    // Nearly all leave here.
+    if (IsHalf(dtype) && ToDouble(x[i]) == RoundTo(dtype, ToDouble(y[i]))) continue;
+    if (Difference(x[i], y[i]) <= worst.ratio * bound) continue;
+    const Element element = {RatioOf(x[i], y[i], bound, dtype), i, bound};
     if (element.ratio > 1) {
       outside.push_back(element);
     } else if (element.ratio > worst.ratio) {
@@ -95,7 +110,7 @@ Check CheckElements(const T* x, const Oracle* y, const reference::Expectation& e
       break;
     if (expected.replay) {
       element.bound = std::max(element.bound, expected.replay(element.index));
-      element.ratio = RatioOf(x[element.index], y[element.index], element.bound, unit);
+      element.ratio = RatioOf(x[element.index], y[element.index], element.bound, dtype);
     }
     if (element.ratio <= 1) --check.outside;
     if (element.ratio > check.worst.ratio) check.worst = element;
@@ -115,17 +130,17 @@ std::string_view WhyVacuous(const reference::Expectation& expected) {
   int64_t defined = 0;
   int64_t distinct = 0;  // From zero, which would be refused.
   int64_t blurred = 0;   // Not zero, though zero would pass.
-  const double* bounds = expected.bound.data<const double>();
+  const auto* bounds = expected.bound.data<const double>();
   WithElements(expected.native, expected.oracle, [&](const auto* native, const auto* oracle) {
     for (int64_t i = 0, count = expected.oracle.size(); i < count && distinct <= count / 2; ++i) {
-      const double size = std::abs(static_cast<double>(oracle[i]));
+      const double size = std::abs(ToDouble(oracle[i]));
       const double bound = bounds != nullptr ? bounds[i] : 0;
       if (std::isnan(size)) continue;
       ++numbers;
       if (!std::isfinite(bound)) continue;
       ++defined;
       distinct += size > bound ? 1 : 0;
-      blurred += size <= bound && size > 0 && static_cast<double>(native[i]) != 0 ? 1 : 0;
+      blurred += size <= bound && size > 0 && ToDouble(native[i]) != 0 ? 1 : 0;
     }
   });
   if (numbers == 0) return "every element is NaN";
@@ -143,14 +158,15 @@ WorstElement Describe(const Element& element, const Tensor& observed, const Tens
 
 void JudgeByBound(const Tensor& observed, const reference::Expectation& expected,
                   ErrorStatistics& statistics, Comparison& result) {
-  const Check check = CheckAgainstBound(observed, expected);
+  const Check check = !expected.bound.defined() && observed == expected.oracle
+                          ? Check()
+                          : CheckAgainstBound(observed, expected);
   result.ratio = check.worst.ratio;
   result.worst = Describe(check.worst, observed, expected.oracle);
   statistics.outside = check.outside;
   if (check.worst.ratio > 1) {
     result.verdict = Verdict::kDiverge;
-    result.cause =
-        std::format("{} of {} elements outside the bound", check.outside, observed.size());
+    result.cause = Format("{} of {} elements outside the bound", check.outside, observed.size());
   } else if (const std::string_view why = WhyVacuous(expected); !why.empty()) {
     result.verdict = Verdict::kInconclusive;
     result.cause = why;
@@ -159,8 +175,7 @@ void JudgeByBound(const Tensor& observed, const reference::Expectation& expected
     const Check native = CheckAgainstBound(expected.native, expected);
     if (native.worst.ratio <= 1) return;
     result.verdict = Verdict::kReferenceWrong;
-    result.cause =
-        std::format("LibTorch is {:.3g} times the bound away from fp64", native.worst.ratio);
+    result.cause = Format("LibTorch is {:.3g} times the bound away from fp64", native.worst.ratio);
   }
 }
 
@@ -178,6 +193,13 @@ void MarkWeak(DType dtype, Comparison& result) {
 
 }  // namespace
 
+Tensor Widened(const Tensor& x) {
+  if (!IsFloat(x.dtype()) || x.dtype() == DType::kF64) return x;
+  Tensor wide(DType::kF64, x.shape());
+  for (int64_t i = 0; i < x.size(); ++i) wide.Set(i, x.At(i));
+  return wide;
+}
+
 ErrorStatistics Distance(const Tensor& x, const Tensor& oracle) {
   return WithElements(x, oracle, [count = x.size()](const auto* xs, const auto* ys) {
     double largest = 0;
@@ -188,7 +210,7 @@ ErrorStatistics Distance(const Tensor& x, const Tensor& oracle) {
       if (!std::isfinite(error)) continue;
       largest = std::max(largest, error);
       errors += error * error;
-      values += static_cast<double>(ys[i]) * static_cast<double>(ys[i]);
+      values += ToDouble(ys[i]) * ToDouble(ys[i]);
     }
     const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
     return ErrorStatistics{.elements = count,
@@ -203,8 +225,8 @@ Comparison Compare(const Tensor& observed, const reference::Expectation& expecte
   if (observed.dtype() != expected.native.dtype() || observed.shape() != expected.native.shape()) {
     result.verdict = Verdict::kDiverge;
     result.ratio = kLargestRatio;
-    result.cause = std::format("it is {}, and should be {}", difftest::Describe(observed),
-                               difftest::Describe(expected.native));
+    result.cause = Format("it is {}, and should be {}", difftest::Describe(observed),
+                          difftest::Describe(expected.native));
   } else if (observed.size() > 0) {
     ErrorStatistics statistics = Distance(observed, expected.oracle);
     if (expected.is_bounded) {

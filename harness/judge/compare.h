@@ -9,6 +9,9 @@ namespace difftest::harness {
 // RN rounds to the tensor's dtype. Without a bound, it falls back on weak evidence.
 Comparison Compare(const Tensor& observed, const reference::Expectation& expected);
 
+// Floats as fp64, and so fit to be an oracle. Integers stay as they are.
+Tensor Widened(const Tensor& x);
+
 // Of `x` from `oracle`, over the elements where both are finite.
 ErrorStatistics Distance(const Tensor& x, const Tensor& oracle);
 

@@ -76,7 +76,7 @@ TEST(Compare, ACheckThatCannotFailIsNoVerdict) {
 }
 
 TEST(Compare, BlamesLibTorchWhenOnlyItIsOutside) {
-  reference::Expectation expected = Expecting(8, 0.5);
+  const reference::Expectation expected = Expecting(8, 0.5);
   expected.native.Set(0, 10);
   EXPECT_EQ(Judged(8, expected).verdict, kReferenceWrong);
   EXPECT_EQ(Judged(10, expected).verdict, kDiverge);

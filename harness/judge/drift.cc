@@ -1,33 +1,45 @@
 #include "harness/judge/drift.h"
 
-#include <map>
-
 #include "harness/judge/compare.h"
 
 namespace difftest::harness {
+namespace {
 
-void MeasureDrift(const reference::Job& job, const Observations& observations,
-                  std::vector<OpResult>& ops) {
-  std::map<std::string, Drift> drifts;
-  reference::RunFreely(
-      job, [&](const reference::Site& site, const auto& expect) -> std::optional<Tensor> {
-        const auto observed = observations.values.find(site.key);
-        if (site.op == nullptr || observed == observations.values.end() ||
-            !IsFloat(observed->second.dtype()))
-          return {};
-        const reference::Expectation expected = expect();
-        if (Describe(observed->second) != Describe(expected.native)) return {};
-        const ErrorStatistics subject = Distance(observed->second, expected.oracle);
-        const ErrorStatistics native = Distance(expected.native, expected.oracle);
-        if (subject.rms_value > 0 && native.rms_value > 0) {
-          drifts[site.key] = {subject.rms_error / subject.rms_value,
-                              native.rms_error / native.rms_value};
-        }
-        return {};
-      });
-  for (OpResult& row : ops) {
-    if (drifts.contains(row.value)) row.drift = drifts.at(row.value);
-  }
+using reference::Site;
+
+Tensor Observed(const Observations& observations, const Site& site) {
+  if (site.kind == Site::Kind::kResult && observations.outputs &&
+      site.index < observations.outputs->results.size())
+    return observations.outputs->results[site.index];
+  if (site.kind == Site::Kind::kMutatedInput && observations.outputs &&
+      observations.outputs->mutated_inputs.contains(site.index))
+    return observations.outputs->mutated_inputs.at(site.index);
+  const auto found = observations.values.find(site.key);
+  return found == observations.values.end() ? Tensor() : found->second;
+}
+
+}  // namespace
+
+FreeRun MeasureDrift(const reference::Job& job, const Observations& observations) {
+  FreeRun run;
+  const auto measure = [&](const Site& site, const auto& expect) -> std::optional<Tensor> {
+    if (site.kind == Site::Kind::kResult) run.exact.results.push_back(Widened(expect().oracle));
+    if (site.kind == Site::Kind::kMutatedInput)
+      run.exact.mutated_inputs[site.index] = Widened(expect().oracle);
+    const Tensor observed = Observed(observations, site);
+    if (!observed.defined() || !IsFloat(observed.dtype())) return {};
+    const reference::Expectation expected = expect();
+    if (Describe(observed) != Describe(expected.native)) return {};
+    const ErrorStatistics subject = Distance(observed, expected.oracle);
+    const ErrorStatistics native = Distance(expected.native, expected.oracle);
+    if (subject.rms_value > 0 && native.rms_value > 0) {
+      run.drifts.emplace(site.key, Drift{subject.rms_error / subject.rms_value,
+                                         native.rms_error / native.rms_value});
+    }
+    return {};
+  };
+  run.native = reference::RunFreely(job, measure);
+  return run;
 }
 
 }  // namespace difftest::harness

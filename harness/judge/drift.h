@@ -1,14 +1,20 @@
 #pragma once
 
-#include <vector>
+#include <map>
+#include <string>
 
 #include "harness/judge/result.h"
 #include "harness/subjects/subject.h"
 
 namespace difftest::harness {
 
-// Sets the `drift` of each observed row, from a run in which nothing is adopted.
-void MeasureDrift(const reference::Job& job, const Observations& observations,
-                  std::vector<OpResult>& ops);
+struct FreeRun {
+  std::map<std::string, Drift> drifts;  // Of the observed values and the outputs, by key.
+  Outputs native;
+  Outputs exact;  // In fp64, where the program has floats.
+};
+
+// Measures drift in a run that adopts nothing.
+FreeRun MeasureDrift(const reference::Job& job, const Observations& observations);
 
 }  // namespace difftest::harness

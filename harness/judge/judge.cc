@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
 #include "harness/data/roles.h"
 #include "harness/judge/compare.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -28,14 +28,14 @@ class LockStepJudge {
 
   Judgement Run() {
     try {
-      reference::RunInLockStep(
+      judgement_.results = reference::RunInLockStep(
           job_, [&](const Site& site, const Expect& expect) { return Visit(site, expect); });
       CheckForExtraOutputs();
     } catch (const InputError& error) {
       // A wrong value that was adopted, such as an index, can make a valid program fail.
       if (std::ranges::none_of(judgement_.ops, Fails, &OpResult::verdict)) throw;
       AddRow("return", "return", job_.function->location.line).cause =
-          std::format("the reference could not go on: {}", error.what());
+          Format("the reference could not go on: {}", error.what());
     }
     CheckSupportOfOutputs();
     return std::move(judgement_);
@@ -47,6 +47,7 @@ class LockStepJudge {
     std::vector<size_t> sources;
     std::optional<size_t> row = {};
     bool is_observed = false;
+    bool passed = false;      // Its own comparison, whether or not it has a row.
     bool is_suspect = false;  // A region that holds it diverged.
   };
 
@@ -75,6 +76,12 @@ class LockStepJudge {
     if (site.op == nullptr) {
       judgement_.outputs.emplace_back(job_.function->name, site.key, expected.native.dtype(),
                                       expected.native.shape());
+      const bool is_known =
+          observed || expected.oracle.data<void>() == expected.native.data<void>();
+      Outputs& unseen = judgement_.unseen;
+      (site.kind == Site::Kind::kResult ? unseen.results.emplace_back()
+                                        : unseen.mutated_inputs[site.index]) =
+          is_known ? Tensor() : expected.oracle;
     }
     if (observed) Record(id, site, *observed, expected);
     return observed;
@@ -99,6 +106,7 @@ class LockStepJudge {
   void Record(size_t id, const Site& site, const Tensor& observed,
               const reference::Expectation& expected) {
     const Comparison comparison = Compare(observed, expected);
+    nodes_[id].passed = Passes(comparison.verdict);
     // What is seen through casts and copies is the value of the op behind them.
     size_t owner = id;
     while (!nodes_[owner].row && nodes_[owner].sources.size() == 1 &&
@@ -163,16 +171,16 @@ class LockStepJudge {
     row.verdict = agrees ? Verdict::kAgree : Verdict::kInconclusive;
     row.ratio = agrees ? comparison.ratio : std::nullopt;
     row.cause = agrees ? ""
-                       : std::format("it is judged with {}, which {}", key,
-                                     member.is_suspect ? "diverges" : "is inconclusive");
+                       : Format("it is judged with {}, which {}", key,
+                                member.is_suspect ? "diverges" : "is inconclusive");
   }
 
   void CheckForExtraOutputs() {
     if (!observations_.outputs || observations_.outputs->results.size() <= results_) return;
     OpResult& row = AddRow("return", "return", job_.function->location.line);
     row.verdict = Verdict::kDiverge;
-    row.cause = std::format("it gives {} results, and should give {}",
-                            observations_.outputs->results.size(), results_);
+    row.cause = Format("it gives {} results, and should give {}",
+                       observations_.outputs->results.size(), results_);
   }
 
   // An output needs something conclusive behind it. If it was itself observed, that has to be its
@@ -180,17 +188,20 @@ class LockStepJudge {
   void CheckSupportOfOutputs() {
     std::vector<bool> supported;
     std::vector<bool> undecided;
-    for (const Node& node : nodes_) {
+    for (size_t output = 0; const Node& node : nodes_) {
       const auto any_source = [&](const std::vector<bool>& is) {
         return std::ranges::any_of(node.sources, [&](size_t source) { return is[source]; });
       };
       const OpResult* row = node.row ? &judgement_.ops[*node.row] : nullptr;
-      supported.push_back((row != nullptr && Passes(row->verdict)) || any_source(supported));
+      supported.push_back(node.passed || (row != nullptr && Passes(row->verdict)) ||
+                          any_source(supported));
       undecided.push_back(row != nullptr && !row->is_view
                               ? node.is_observed && row->verdict == Verdict::kInconclusive
                               : any_source(undecided));
-      if (node.op == nullptr && (!supported.back() || undecided.back()))
-        judgement_.outputs_are_supported = false;
+      if (node.op != nullptr || output == judgement_.outputs.size()) continue;
+      if (!supported.back() || undecided.back())
+        judgement_.undecided_outputs.push_back(judgement_.outputs[output].value);
+      ++output;
     }
   }
 

@@ -12,7 +12,10 @@ namespace difftest::harness {
 struct Judgement {
   std::vector<OpResult> ops;
   std::vector<Port> outputs = {};
-  bool outputs_are_supported = true;  // Each depends on something conclusive.
+  Outputs results = {};  // The reference's, with all that it adopted. Empty if it could not go on.
+  // The oracle of each output that is neither exact nor observed. The others are undefined.
+  Outputs unseen = {};
+  std::vector<std::string> undecided_outputs = {};  // They depend on nothing conclusive.
   std::set<std::string> used_keys = {};
   std::vector<std::string> dead_values = {};  // Products and results with no variety left.
 };

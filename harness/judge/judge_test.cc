@@ -310,7 +310,7 @@ TEST_F(Region, AnOutputThatCannotBeToldIsNotPassedOnTheStrengthOfEarlierOps) {
   const Program program = b_.Return({result});
   const Observations seen = {
       {{product.name, Right(b_, product)}, {result.name, Tensor::Full(DType::kBool, {16, 16}, 1)}}};
-  EXPECT_FALSE(Judge(JobOf(program, b_.inputs()), seen).outputs_are_supported);
+  EXPECT_FALSE(Judge(JobOf(program, b_.inputs()), seen).undecided_outputs.empty());
 }
 
 // Wrong only while the activation is fused.

@@ -1,11 +1,12 @@
 #include "harness/judge/narrow.h"
 
 #include <algorithm>
-#include <format>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "harness/judge/judge.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -34,13 +35,13 @@ class Reruns {
 std::string Explain(const std::set<std::string>& region, const std::vector<std::string>& passes,
                     Reruns& reruns) {
   if (const OpResult* culprit = reruns.Culprit(region, {passes.begin(), passes.end()})) {
-    return std::format("with every pass off, the op that diverges is {} ({}, line {})",
-                       culprit->value, culprit->op, culprit->line);
+    return Format("with every pass off, the op that diverges is {} ({}, line {})", culprit->value,
+                  culprit->op, culprit->line);
   }
   // A later pass builds on earlier ones, so switching off any of those may hide its fault too.
-  for (auto pass = passes.rbegin(); pass != passes.rend(); ++pass) {
-    if (reruns.Culprit(region, {*pass}) == nullptr)
-      return std::format("it agrees with --disable-pass {}", *pass);
+  for (const std::string& pass : passes | std::views::reverse) {
+    if (reruns.Culprit(region, {pass}) == nullptr)
+      return Format("it agrees with --disable-pass {}", pass);
   }
   return "it agrees with --disable-pass all, but no single pass is to blame";
 }
@@ -61,7 +62,7 @@ void NarrowRegions(const reference::Job& job, Subject& subject, std::vector<OpRe
     try {
       row.cause += "; " + Explain(region, passes, reruns);
     } catch (const std::exception& error) {
-      row.cause += std::format("; a rerun with passes off failed: {}", error.what());
+      row.cause += Format("; a rerun with passes off failed: {}", error.what());
     }
   }
 }

@@ -84,6 +84,24 @@ struct OpResult : Comparison {
   std::optional<Drift> drift = {};
 };
 
+// What running at a lower precision does to one value.
+struct PrecisionLoss {
+  std::string value;
+  std::string op;  // Or "weight", or "input".
+  int line = 0;
+  std::optional<double> sqnr_db = {};  // Empty if it was not observed, or lost nothing.
+  bool overflowed = false;             // It is infinite or NaN where the original is not.
+};
+
+// One frame of a clip, with the output that has drifted furthest.
+struct Frame {
+  int index = 0;
+  std::string function;
+  Verdict verdict = Verdict::kAgree;
+  std::string output = {};
+  std::optional<Drift> drift = {};
+};
+
 // A tensor that goes into or comes out of a function.
 struct Port {
   std::string function;

@@ -4,11 +4,11 @@
 #include <sqlite3.h>
 
 #include <chrono>
-#include <format>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "harness/text.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -31,6 +31,7 @@ CREATE TABLE runs (
   threads          INTEGER NOT NULL,
   simd             TEXT,
   disabled_passes  TEXT NOT NULL,
+  dtype            TEXT,
   assumed          TEXT NOT NULL,
   warnings         TEXT NOT NULL,
   difftest_version TEXT NOT NULL,
@@ -65,6 +66,27 @@ CREATE TABLE ops (
   drift_reference REAL,
   PRIMARY KEY (run, position)
 ) WITHOUT ROWID;
+CREATE TABLE frames (
+  run             INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  position        INTEGER NOT NULL,
+  function        TEXT NOT NULL,
+  verdict         TEXT NOT NULL,
+  output          TEXT,
+  drift_subject   REAL,
+  drift_reference REAL,
+  PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+CREATE TABLE precision (
+  run        INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  position   INTEGER NOT NULL,
+  value      TEXT NOT NULL,
+  op         TEXT NOT NULL,
+  line       INTEGER NOT NULL,
+  sqnr_db    REAL,
+  overflowed INTEGER NOT NULL,
+  clipped    REAL,
+  PRIMARY KEY (run, position)
+) WITHOUT ROWID;
 )sql";
 
 // Inserts rows whose columns are taken from JSON, each by a path such as "worst/bound".
@@ -92,8 +114,8 @@ class Inserter {
   static std::string Sql(std::string_view table, const Columns& columns) {
     std::vector<std::string> names;
     for (const auto& [name, path] : columns) names.push_back(name);
-    return std::format("INSERT INTO {} ({}) VALUES ({})", table, Join(names),
-                       Join(std::vector<std::string>(names.size(), "?")));
+    return Format("INSERT INTO {} ({}) VALUES ({})", table, Join(names),
+                  Join(std::vector<std::string>(names.size(), "?")));
   }
 
   void Bind(int column, const Json& field) {
@@ -128,7 +150,7 @@ Store::Store(const std::filesystem::path& path) : path_(path.string()) {
     Open();
   } catch (const SQLite::Exception& error) {
     throw InputError(path_,
-                     std::format("cannot open the store: {}; --db chooses another", error.what()));
+                     Format("cannot open the store: {}; --db chooses another", error.what()));
   }
 }
 
@@ -143,8 +165,8 @@ void Store::Open() {
   SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
   if (HasSchema()) return;  // Another run was quicker.
   database_->exec(kSchema);
-  database_->exec(std::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                              kApplicationId, kSchemaVersion));
+  database_->exec(Format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId,
+                         kSchemaVersion));
   transaction.commit();
 }
 
@@ -161,7 +183,7 @@ bool Store::HasSchema() const {
   if (const int version = query.getColumn(1).getInt(); version != kSchemaVersion) {
     throw InputError(
         path_,
-        std::format(
+        Format(
             "this store has schema version {}, from a newer difftest; this one writes version {}",
             version, kSchemaVersion));
   }
@@ -183,6 +205,7 @@ int64_t Store::Add(const RunRecord& record) {
               {"threads", ""},
               {"simd", ""},
               {"disabled_passes", ""},
+              {"dtype", ""},
               {"assumed", ""},
               {"warnings", ""},
               {"difftest_version", ""},
@@ -191,40 +214,52 @@ int64_t Store::Add(const RunRecord& record) {
               {"git_commit", ""}})
         .Insert(run);
     const int64_t id = database_->getLastInsertRowid();
-    Inserter ops(*database_, "ops",
-                 {{"run", ""},
-                  {"position", ""},
-                  {"function", ""},
-                  {"value", ""},
-                  {"op", ""},
-                  {"line", ""},
-                  {"verdict", ""},
-                  {"evidence", ""},
-                  {"ratio", ""},
-                  {"cause", ""},
-                  {"is_view", "view"},
-                  {"type", ""},
-                  {"region", ""},
-                  {"worst_index", "worst/index"},
-                  {"worst_subject", "worst/subject"},
-                  {"worst_expected", "worst/expected"},
-                  {"worst_bound", "worst/bound"},
-                  {"elements", "errors/elements"},
-                  {"outside", "errors/outside"},
-                  {"max_error", "errors/max"},
-                  {"rms_error", "errors/rms"},
-                  {"rms_value", "errors/rms_value"},
-                  {"drift_subject", "drift/subject"},
-                  {"drift_reference", "drift/reference"}});
-    for (int position = 0; Json& row : run["ops"]) {
-      row["run"] = id;
-      row["position"] = position++;
-      ops.Insert(row);
-    }
+    const auto insert_list = [&](const std::string& table, Inserter::Columns columns) {
+      columns.insert(columns.end(), {{"run", ""}, {"position", ""}});
+      Inserter inserter(*database_, table, columns);
+      for (int position = 0; Json& row : run[table]) {
+        row["run"] = id;
+        row["position"] = position++;
+        inserter.Insert(row);
+      }
+    };
+    insert_list("ops", {{"function", ""},
+                        {"value", ""},
+                        {"op", ""},
+                        {"line", ""},
+                        {"verdict", ""},
+                        {"evidence", ""},
+                        {"ratio", ""},
+                        {"cause", ""},
+                        {"is_view", "view"},
+                        {"type", ""},
+                        {"region", ""},
+                        {"worst_index", "worst/index"},
+                        {"worst_subject", "worst/subject"},
+                        {"worst_expected", "worst/expected"},
+                        {"worst_bound", "worst/bound"},
+                        {"elements", "errors/elements"},
+                        {"outside", "errors/outside"},
+                        {"max_error", "errors/max"},
+                        {"rms_error", "errors/rms"},
+                        {"rms_value", "errors/rms_value"},
+                        {"drift_subject", "drift/subject"},
+                        {"drift_reference", "drift/reference"}});
+    insert_list("frames", {{"function", ""},
+                           {"verdict", ""},
+                           {"output", ""},
+                           {"drift_subject", "drift/subject"},
+                           {"drift_reference", "drift/reference"}});
+    insert_list("precision", {{"value", ""},
+                              {"op", ""},
+                              {"line", ""},
+                              {"sqnr_db", ""},
+                              {"overflowed", ""},
+                              {"clipped", ""}});
     transaction.commit();
     return id;
   } catch (const SQLite::Exception& error) {
-    throw InputError(path_, std::format("cannot record the run: {}", error.what()));
+    throw InputError(path_, Format("cannot record the run: {}", error.what()));
   }
 }
 

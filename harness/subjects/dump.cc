@@ -1,9 +1,9 @@
 #include "harness/subjects/dump.h"
 
 #include <charconv>
-#include <format>
 
 #include "harness/text.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -21,10 +21,27 @@ DumpSubject::DumpSubject(const std::filesystem::path& path)
     : path_(path.string()), file_(ReadTensorFile(path)) {
   const auto format = file_.metadata.find(kFormatKey);
   if (format != file_.metadata.end() && format->second != kFormat) {
-    throw InputError(
-        path_, std::format("this dump has format {}, from a newer difftest; this one reads {}",
-                           format->second, kFormat));
+    throw InputError(path_,
+                     Format("this dump has format {}, from a newer difftest; this one reads {}",
+                            format->second, kFormat));
   }
+}
+
+std::vector<std::string> DumpSubject::KeysOfAllFrames() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : file_.tensors) keys.push_back(key);
+  return keys;
+}
+
+Observations DumpSubject::Run(const reference::Job& job,
+                              const std::set<std::string>& /*without_passes*/) {
+  const std::string suffix = KeyInFrame("", job.frame);
+  Observations observations;
+  for (const auto& [key, value] : file_.tensors) {
+    if (key.ends_with(suffix))
+      observations.values[key.substr(0, key.size() - suffix.size())] = value;
+  }
+  return observations;
 }
 
 void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
@@ -43,8 +60,7 @@ void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
     const std::from_chars_result parsed =
         std::from_chars(text.data(), text.data() + text.size(), options.seed);
     if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) {
-      throw InputError(path_,
-                       std::format("the seed '{}' in its metadata is not a whole number", text));
+      throw InputError(path_, Format("the seed '{}' in its metadata is not a whole number", text));
     }
   }
   const auto was_made_up = [&](std::string_view what) {
@@ -53,6 +69,7 @@ void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
   };
   options.may_make_up_inputs = was_made_up("inputs");
   options.may_make_up_weights = was_made_up("weights");
+  options.must_make_up_weights = options.may_make_up_weights && metadata.contains(kMadeUpKey);
 }
 
 void SaveDump(const std::filesystem::path& path, const NamedTensors& values, const Data& data,

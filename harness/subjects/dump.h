@@ -15,10 +15,8 @@ class DumpSubject : public Subject {
   explicit DumpSubject(const std::filesystem::path& path);
 
   std::string name() const override { return "dump:" + path_; }
-  Observations Run(const reference::Job& /*job*/,
-                   const std::set<std::string>& /*without_passes*/) override {
-    return {file_.tensors};
-  }
+  std::vector<std::string> KeysOfAllFrames() const override;
+  Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
 
   // A dump was computed from particular data, so a forgotten --weights must not be made good with
   // other data. This allows making up only what the user's seed or the dump's metadata accounts

@@ -33,6 +33,9 @@ class Subject {
   // The optimisations that are on and can be switched off, to see more of a region.
   virtual std::vector<std::string> Passes() const { return {}; }
 
+  // For a subject whose values exist beforehand, so that those which no frame asks for are noticed.
+  virtual std::vector<std::string> KeysOfAllFrames() const { return {}; }
+
   // Throws UnsupportedError for what it lacks. Anything else that it throws is a crash.
   virtual Observations Run(const reference::Job& job,
                            const std::set<std::string>& without_passes) = 0;

@@ -8,11 +8,11 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <format>
 #include <string>
 #include <system_error>
 
 #include "ir/error.h"
+#include "ir/format.h"
 
 namespace difftest {
 namespace {
@@ -25,8 +25,7 @@ struct Closer {
 using File = std::unique_ptr<std::FILE, Closer>;
 
 InputError SystemError(const fs::path& path, std::string_view action) {
-  return {path.string(),
-          std::format("cannot {}: {}", action, std::generic_category().message(errno))};
+  return {path.string(), Format("cannot {}: {}", action, std::generic_category().message(errno))};
 }
 
 bool WritePieces(const fs::path& path, std::span<const std::string_view> pieces) {
@@ -88,7 +87,7 @@ void WriteFile(const fs::path& path, std::span<const std::string_view> pieces) {
     return;
   }
   fs::create_directories(path.parent_path(), ignored);
-  const fs::path draft = std::format("{}.{}.tmp", path.string(), getpid());
+  const fs::path draft = Format("{}.{}.tmp", path.string(), getpid());
   if (!WritePieces(draft, pieces) || std::rename(draft.c_str(), path.c_str()) != 0) {
     const int cause = errno;
     fs::remove(draft, ignored);

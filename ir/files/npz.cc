@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <format>
 #include <map>
 #include <string>
 
 #include "ir/error.h"
 #include "ir/files/file.h"
+#include "ir/format.h"
 
 namespace difftest {
 namespace {
@@ -33,9 +33,9 @@ size_t Field(std::string_view bytes, size_t offset) {
 
 // The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 std::string_view HeaderValue(std::string_view header, std::string_view key, char closer) {
-  const size_t colon = header.find(':', header.find(std::format("'{}'", key)));
+  const size_t colon = header.find(':', header.find(Format("'{}'", key)));
   const size_t begin = header.find_first_not_of(":'( ", colon);
-  if (begin == std::string_view::npos) throw InputError(std::format("the header has no {}", key));
+  if (begin == std::string_view::npos) throw InputError(Format("the header has no {}", key));
   return header.substr(begin, header.find(closer, begin) - begin);
 }
 
@@ -108,9 +108,9 @@ bool IsZip(std::string_view bytes) { return bytes.starts_with("PK"); }
 
 Tensor ParseNpy(std::string_view bytes) {
   static const std::map<std::string_view, DType> kDTypes = {
-      {"b1", DType::kBool}, {"u1", DType::kU8},  {"i1", DType::kI8},
-      {"i2", DType::kI16},  {"i4", DType::kI32}, {"i8", DType::kI64},
-      {"f2", DType::kF16},  {"f4", DType::kF32}, {"f8", DType::kF64}};
+      {"b1", DType::kBool}, {"u1", DType::kU8},  {"i1", DType::kI8},  {"i2", DType::kI16},
+      {"i4", DType::kI32},  {"i8", DType::kI64}, {"u2", DType::kU16}, {"u4", DType::kU32},
+      {"u8", DType::kU64},  {"f2", DType::kF16}, {"f4", DType::kF32}, {"f8", DType::kF64}};
   if (!bytes.starts_with("\x93NUMPY")) throw InputError("it is not a numpy array");
   const bool version_1 = Field<uint8_t>(bytes, 6) == 1;
   const size_t start = version_1 ? 10 : 12;
@@ -119,7 +119,7 @@ Tensor ParseNpy(std::string_view bytes) {
 
   const std::string_view descr = HeaderValue(header, "descr", '\'');
   const auto dtype = kDTypes.find(descr.substr(1));
-  if (dtype == kDTypes.end()) throw InputError(std::format("its dtype {} is unsupported", descr));
+  if (dtype == kDTypes.end()) throw InputError(Format("its dtype {} is unsupported", descr));
   const size_t width = SizeOf(dtype->second);
   const Shape shape = ParseShape(HeaderValue(header, "shape", ')'));
   const Tensor tensor = TensorFromBytes(
@@ -146,7 +146,7 @@ NamedTensors ParseNpz(std::string_view bytes) {
     try {
       tensors.emplace(name, ParseMember(bytes, entry));
     } catch (const InputError& error) {
-      throw InputError(std::format("member '{}': {}", name, error.what()));
+      throw InputError(Format("member '{}': {}", name, error.what()));
     }
   }
   return tensors;

@@ -4,10 +4,10 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <format>
 #include <nlohmann/json.hpp>
 
 #include "ir/error.h"
+#include "ir/format.h"
 
 namespace difftest {
 namespace {
@@ -18,8 +18,8 @@ constexpr size_t kLengthBytes = 8;
 constexpr const char* kMetadata = "__metadata__";
 
 // In the order of DType.
-constexpr std::array<std::string_view, 10> kDTypeNames = {"BOOL", "U8",  "I8",   "I16", "I32",
-                                                          "I64",  "F16", "BF16", "F32", "F64"};
+constexpr std::array<std::string_view, kDTypeCount> kDTypeNames = {
+    "BOOL", "U8", "I8", "I16", "I32", "I64", "U16", "U32", "U64", "F16", "BF16", "F32", "F64"};
 
 Tensor ParseEntry(const nlohmann::json& entry, const FileContents& file, std::string_view data) {
   const std::string dtype_name = entry.at("dtype");
@@ -30,12 +30,11 @@ Tensor ParseEntry(const nlohmann::json& entry, const FileContents& file, std::st
   const size_t begin = entry.at("data_offsets").at(0);
   const size_t end = entry.at("data_offsets").at(1);
   if (begin > end || end - begin != ElementCount(shape) * SizeOf(dtype)) {
-    throw InputError(
-        std::format("bytes {} to {} do not fit {}", begin, end, Describe(dtype, shape)));
+    throw InputError(Format("bytes {} to {} do not fit {}", begin, end, Describe(dtype, shape)));
   }
   if (end > data.size()) {
     throw InputError(
-        std::format("the file is cut short: it has {} bytes of data, not {}", data.size(), end));
+        Format("the file is cut short: it has {} bytes of data, not {}", data.size(), end));
   }
   return file.TensorAt(data.substr(begin, end - begin), dtype, shape);
 }
@@ -63,9 +62,9 @@ TensorFile ParseSafetensors(const FileContents& file) {
         entry.get_to(result.metadata);
       }
     } catch (const nlohmann::json::exception&) {
-      throw InputError(std::format("the header's entry '{}' is malformed", name));
+      throw InputError(Format("the header's entry '{}' is malformed", name));
     } catch (const InputError& error) {
-      throw InputError(std::format("tensor '{}': {}", name, error.what()));
+      throw InputError(Format("tensor '{}': {}", name, error.what()));
     }
   }
   return result;

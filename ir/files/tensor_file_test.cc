@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "ir/files/file.h"
+#include "ir/format.h"
 #include "ir/testing.h"
 
 namespace difftest {
@@ -62,7 +63,7 @@ TEST(TensorFile, ReadsBackWhatItWrote) {
           *rc::gen::container<Shape>(*rc::gen::inRange(0, 4), rc::gen::inRange<int64_t>(0, 4));
       const Tensor tensor(dtype, shape);
       for (int64_t j = 0; j < tensor.size(); ++j) tensor.Set(j, *rc::gen::inRange(0, 100));
-      file.tensors[std::format("f/{}#0@1", i)] = tensor;
+      file.tensors[Format("f/{}#0@1", i)] = tensor;
     }
     WriteSafetensors(scratch / "new/file", file);
     const TensorFile again = ReadTensorFile(scratch / "new/file");

@@ -1,8 +1,9 @@
 #include "ir/mlir/body_builder.h"
 
-#include <format>
 #include <ranges>
 #include <utility>
+
+#include "ir/format.h"
 
 namespace difftest::mlir {
 
@@ -14,8 +15,8 @@ void BodyBuilder::Require(const syntax::Op& op, size_t operands, size_t results,
                           size_t regions) const {
   if (op.operands.size() != operands || op.results.size() != results ||
       op.regions.size() < regions) {
-    Fail(op, std::format("{} needs {} operands, {} results and {} regions", op.name, operands,
-                         results, regions));
+    Fail(op, Format("{} needs {} operands, {} results and {} regions", op.name, operands, results,
+                    regions));
   }
 }
 
@@ -30,7 +31,7 @@ void BodyBuilder::Within(Block& block, const std::function<void()>& fill) {
 void BodyBuilder::Bind(const syntax::Value& name, Binding binding) {
   if (name.type) binding.type = name.type->text;
   if (!scopes_.back().emplace(name.name, std::move(binding)).second) {
-    program_->source().Fail(name.offset, std::format("%{} is defined twice", name.name));
+    program_->source().Fail(name.offset, Format("%{} is defined twice", name.name));
   }
 }
 
@@ -50,12 +51,12 @@ const Binding& BodyBuilder::Find(const syntax::Value& use) const {
     if (found == scope.end()) continue;
     const Binding& binding = found->second;
     if (use.type && !binding.type.empty() && use.type->text != binding.type) {
-      program_->source().Fail(use.offset, std::format("%{} is used as {}, but its type is {}",
-                                                      use.name, use.type->text, binding.type));
+      program_->source().Fail(use.offset, Format("%{} is used as {}, but its type is {}", use.name,
+                                                 use.type->text, binding.type));
     }
     return binding;
   }
-  program_->source().Fail(use.offset, std::format("%{} is not defined", use.name));
+  program_->source().Fail(use.offset, Format("%{} is not defined", use.name));
 }
 
 std::vector<ValueId> BodyBuilder::Values(std::span<const syntax::Value> uses) const {
@@ -63,7 +64,7 @@ std::vector<ValueId> BodyBuilder::Values(std::span<const syntax::Value> uses) co
   for (const syntax::Value& use : uses) {
     const std::optional<ValueId> id = Find(use).value;
     if (!id) {
-      throw UnsupportedError(std::format(
+      throw UnsupportedError(Format(
           "{}:{}: %{} is a module or a function, and choosing one while the model runs is "
           "unsupported",
           program_->source().path(), program_->source().LocationOf(use.offset).line, use.name));
@@ -75,7 +76,7 @@ std::vector<ValueId> BodyBuilder::Values(std::span<const syntax::Value> uses) co
 
 const StaticValue& BodyBuilder::Object(const syntax::Op& op) const {
   const StaticValue* object = op.operands.empty() ? nullptr : Find(op.operands[0]).object;
-  if (object == nullptr) Fail(op, std::format("{} needs a module of the object graph", op.name));
+  if (object == nullptr) Fail(op, Format("{} needs a module of the object graph", op.name));
   return *object;
 }
 

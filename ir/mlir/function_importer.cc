@@ -1,10 +1,10 @@
 #include "ir/mlir/function_importer.h"
 
 #include <algorithm>
-#include <format>
 #include <span>
 #include <utility>
 
+#include "ir/format.h"
 #include "ir/mlir/body_builder.h"
 #include "ir/mlir/spellings.h"
 #include "ir/mlir/statics.h"
@@ -57,23 +57,23 @@ class FunctionImporter {
       } else if (&op == &region.ops.back()) {
         return body_.Values(op.operands);
       } else {
-        body_.Fail(op, std::format("{} must be the last op of its block", op.name));
+        body_.Fail(op, Format("{} must be the last op of its block", op.name));
       }
     }
-    body_.Fail(owner, std::format("this {} has a block that does not end in a return or a yield",
-                                  owner.name));
+    body_.Fail(owner,
+               Format("this {} has a block that does not end in a return or a yield", owner.name));
   }
 
   void CheckTypes(const syntax::Op& op, std::span<const ValueId> given,
                   const std::vector<Type>& wanted) const {
     if (given.size() != wanted.size()) {
-      body_.Fail(op, std::format("{} has {} values where {} are needed", op.name, given.size(),
-                                 wanted.size()));
+      body_.Fail(
+          op, Format("{} has {} values where {} are needed", op.name, given.size(), wanted.size()));
     }
     for (size_t i = 0; i < given.size(); ++i) {
       const std::string& type = body_.value(given[i]).type.text;
       if (!type.empty() && type != wanted[i].text) {
-        body_.Fail(op, std::format("{} has {} where {} is needed", op.name, type, wanted[i].text));
+        body_.Fail(op, Format("{} has {} where {} is needed", op.name, type, wanted[i].text));
       }
     }
   }
@@ -164,8 +164,7 @@ class FunctionImporter {
     std::vector<Block> regions;
     for (const syntax::Region& region : op.regions) {
       if (region.arguments.size() != (is_loop ? 1 + carried : 0)) {
-        body_.Fail(op,
-                   std::format("a block of this {} has the wrong number of arguments", op.name));
+        body_.Fail(op, Format("a block of this {} has the wrong number of arguments", op.name));
       }
       Block& block = regions.emplace_back();
       body_.Within(block, [&] {
@@ -213,8 +212,8 @@ class FunctionImporter {
     const Block& signature = body_.program().program().functions[target].body;
     if (signature.arguments.size() != data.size() ||
         signature.results.size() != op.results.size()) {
-      body_.Fail(op, std::format("{} takes {} arguments and gives {} results", name,
-                                 signature.arguments.size(), signature.results.size()));
+      body_.Fail(op, Format("{} takes {} arguments and gives {} results", name,
+                            signature.arguments.size(), signature.results.size()));
     }
     body_.Emit(OpKind::kCall, op, body_.Values(data)).target = target;
   }

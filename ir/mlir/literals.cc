@@ -4,10 +4,10 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
-#include <format>
 #include <type_traits>
 
 #include "ir/files/file.h"
+#include "ir/format.h"
 #include "ir/mlir/types.h"
 
 namespace difftest::mlir {
@@ -30,7 +30,8 @@ bool ParseNumber(std::string_view text, T& value) {
     return true;
   }
   // Floats go through a double, as they do in MLIR's own parser.
-  std::conditional_t<std::is_integral_v<T>, int64_t, double> wide = 0;
+  using Whole = std::conditional_t<std::is_same_v<T, uint64_t>, uint64_t, int64_t>;
+  std::conditional_t<std::is_integral_v<T>, Whole, double> wide = 0;
   if (!ParseWhole(text, wide)) return false;
   if constexpr (std::is_integral_v<T> && sizeof(T) < sizeof(wide)) {
     // Signless integers may be written in either range.
@@ -48,8 +49,7 @@ void ParseElement(Scanner& scanner, const Tensor& tensor, int64_t index) {
   const std::string_view text = scanner.Number();
   const bool valid = VisitDType(
       tensor.dtype(), [&]<typename T> { return ParseNumber(text, tensor.data<T>()[index]); });
-  if (!valid)
-    scanner.FailAt(start, std::format("'{}' is not a valid {}", text, Name(tensor.dtype())));
+  if (!valid) scanner.FailAt(start, Format("'{}' is not a valid {}", text, Name(tensor.dtype())));
 }
 
 void ParseNested(Scanner& scanner, const Tensor& tensor, size_t axis, int64_t& index) {
@@ -57,8 +57,8 @@ void ParseNested(Scanner& scanner, const Tensor& tensor, size_t axis, int64_t& i
   const Scanner::Nested nested(scanner);
   const size_t start = scanner.Position();
   const auto mismatch = [&] {
-    scanner.FailAt(start, std::format("this list should have {} entries, for a tensor of shape {}",
-                                      tensor.shape()[axis], ToString(tensor.shape())));
+    scanner.FailAt(start, Format("this list should have {} entries, for a tensor of shape {}",
+                                 tensor.shape()[axis], ToString(tensor.shape())));
   };
   int64_t count = 0;
   scanner.Expect("[");
@@ -93,8 +93,8 @@ std::string ParseHexString(Scanner& scanner) {
 }
 
 [[noreturn]] void WrongLength(Scanner& scanner, size_t start, size_t length, const Weight& weight) {
-  scanner.FailAt(start, std::format("{} bytes cannot be a tensor of {}", length,
-                                    Describe(weight.dtype, weight.shape)));
+  scanner.FailAt(start, Format("{} bytes cannot be a tensor of {}", length,
+                               Describe(weight.dtype, weight.shape)));
 }
 
 // What is left of a literal that was elided and then printed again.
@@ -145,23 +145,22 @@ Constant ParseConstant(Scanner& scanner, bool as_float) {
   } else if (double real = 0; ParseNumber(text, real)) {
     return real;
   }
-  scanner.FailAt(start, std::format("'{}' is not a 64-bit number", text));
+  scanner.FailAt(start, Format("'{}' is not a 64-bit number", text));
 }
 
 std::optional<Weight> LiteralReader::Declare(size_t offset) {
   Scanner scanner(*source_, offset);
   const Type type = ParseType(scanner);
   if (!type.shape || std::ranges::count(*type.shape, kDynamic) > 0) {
-    scanner.FailAt(offset, std::format("a literal needs a static tensor type, not {}", type.text));
+    scanner.FailAt(offset, Format("a literal needs a static tensor type, not {}", type.text));
   }
   if (!type.dtype) return std::nullopt;
   total_bytes_ += ElementCount(*type.shape) * SizeOf(*type.dtype);
   // The engine and the reference each need room for the weights again.
   if (const size_t limit = PhysicalMemory() / 2; total_bytes_ > limit) {
-    scanner.FailAt(offset,
-                   std::format("the weights up to here take {} MB; the limit is {} MB, half "
-                               "of this machine's memory",
-                               total_bytes_ >> 20, limit >> 20));
+    scanner.FailAt(offset, Format("the weights up to here take {} MB; the limit is {} MB, half "
+                                  "of this machine's memory",
+                                  total_bytes_ >> 20, limit >> 20));
   }
   return Weight{.names = {}, .dtype = *type.dtype, .shape = *type.shape};
 }
@@ -187,7 +186,7 @@ std::optional<Weight> LiteralReader::Read(size_t offset) {
     const std::string first = scanner.String();
     weight->names = {scanner.Try("::") ? scanner.String() : first};
   } else if (kind != "opaque") {
-    scanner.FailAt(offset, std::format("'{}' literals are not read", kind));
+    scanner.FailAt(offset, Format("'{}' literals are not read", kind));
   }
   return weight;
 }

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "ir/mlir/scanner.h"
 #include "ir/mlir/syntax.h"
 #include "ir/program.h"
+#include "ir/scanner.h"
 
 namespace difftest::mlir {
 

@@ -1,7 +1,6 @@
 #include "ir/mlir/module_index.h"
 
-#include <format>
-
+#include "ir/format.h"
 #include "ir/mlir/spellings.h"
 
 namespace difftest::mlir {
@@ -30,7 +29,7 @@ void ModuleIndex::Index(const std::vector<syntax::Op>& ops, Scope& scope) {
         IndexFunction(op);
         break;
       case Form::kClass:
-        classes_[std::format("!torch.nn.Module<\"{}\">", NameIn(op, {"sym_name"}))] = &op;
+        classes_[Format("!torch.nn.Module<\"{}\">", NameIn(op, {"sym_name"}))] = &op;
         break;
       case Form::kGlobal:
         SetVariable(NameIn(op, {"sym_name"}), &values_.emplace_back(&op));
@@ -72,9 +71,9 @@ void ModuleIndex::IndexFirstValues(const syntax::Op& op, const Scope& scope) {
 void ModuleIndex::IndexFunction(const syntax::Op& op) {
   const std::string symbol = NameIn(op, {"sym_name"});
   if (const auto [other, is_new] = symbols_.emplace(symbol, &op); !is_new) {
-    source_->Fail(op.offset, std::format("@{} is already defined on line {}; if the file holds "
-                                         "several modules or dumps, keep one",
-                                         symbol, source_->LocationOf(other->second->offset).line));
+    source_->Fail(op.offset, Format("@{} is already defined on line {}; if the file holds "
+                                    "several modules or dumps, keep one",
+                                    symbol, source_->LocationOf(other->second->offset).line));
   }
   functions_.push_back(&op);
   NoteAccesses(op);
@@ -106,7 +105,7 @@ void ModuleIndex::NoteAccesses(const syntax::Op& op) {
 
 StaticValue* ModuleIndex::Find(const Scope& scope, const syntax::Value& use) const {
   const auto found = scope.find(use.name);
-  if (found == scope.end()) source_->Fail(use.offset, std::format("%{} is not defined", use.name));
+  if (found == scope.end()) source_->Fail(use.offset, Format("%{} is not defined", use.name));
   return found->second;
 }
 
@@ -136,13 +135,12 @@ std::string ModuleIndex::NameIn(const syntax::Op& op,
     const auto found = op.attributes.find(attribute);
     if (found != op.attributes.end()) return Scanner(*source_, found->second).Symbol();
   }
-  source_->Fail(op.offset, std::format("{} lacks its '{}'", op.name, *attributes.begin()));
+  source_->Fail(op.offset, Format("{} lacks its '{}'", op.name, *attributes.begin()));
 }
 
 const syntax::Op& ModuleIndex::Function(const std::string& symbol, const syntax::Op& user) const {
   const auto found = symbols_.find(symbol);
-  if (found == symbols_.end())
-    source_->Fail(user.offset, std::format("@{} is not defined", symbol));
+  if (found == symbols_.end()) source_->Fail(user.offset, Format("@{} is not defined", symbol));
   return *found->second;
 }
 
@@ -158,7 +156,7 @@ const syntax::Op& ModuleIndex::Method(const StaticValue& object, const std::stri
       }
     }
   }
-  source_->Fail(user.offset, std::format("{} has no method '{}'", type, name));
+  source_->Fail(user.offset, Format("{} has no method '{}'", type, name));
 }
 
 }  // namespace difftest::mlir

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/mlir/scanner.h"
 #include "ir/mlir/syntax.h"
+#include "ir/scanner.h"
 
 namespace difftest::mlir {
 

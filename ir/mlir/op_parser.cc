@@ -1,9 +1,9 @@
 #include "ir/mlir/op_parser.h"
 
-#include <format>
 #include <span>
 #include <utility>
 
+#include "ir/format.h"
 #include "ir/mlir/spellings.h"
 #include "ir/mlir/types.h"
 
@@ -272,7 +272,7 @@ class OpParser {
     };
     if (op_.name.find('.') == std::string::npos) {
       in_.FailAt(op_.offset, in_.AtEnd() ? "the file ends in the middle of this op"
-                                         : std::format("expected an op, found '{}'", op_.name));
+                                         : Format("expected an op, found '{}'", op_.name));
     }
     while (!ends_here()) in_.SkipItem();
   }
@@ -285,7 +285,7 @@ class OpParser {
       const int64_t count = in_.Try(":") ? in_.Integer() : 1;
       if (count < 1 || count > kMaxResults) in_.FailAt(offset, "this count of results is absurd");
       for (int64_t i = 0; i < count; ++i) {
-        op_.results.push_back({count == 1 ? name : std::format("{}#{}", name, i), offset});
+        op_.results.push_back({count == 1 ? name : Format("{}#{}", name, i), offset});
       }
     } while (in_.Try(","));
     in_.Expect("=");
@@ -295,7 +295,7 @@ class OpParser {
     const size_t offset = in_.Position();
     if (!in_.At("%")) in_.Expected("an operand");
     std::string name(in_.Name('%'));
-    if (!in_.AtLineStart() && in_.Try("#")) name += std::format("#{}", in_.Integer());
+    if (!in_.AtLineStart() && in_.Try("#")) name += Format("#{}", in_.Integer());
     op_.operands.push_back({name, offset});
   }
 
@@ -383,8 +383,8 @@ class OpParser {
               std::string_view what) {
     if (values.size() != types.size()) {
       if (in_.AtEnd()) in_.Expected("more types");
-      in_.FailAt(op_.offset, std::format("{} has {} {} but {} types for them", op_.name,
-                                         values.size(), what, types.size()));
+      in_.FailAt(op_.offset, Format("{} has {} {} but {} types for them", op_.name, values.size(),
+                                    what, types.size()));
     }
     for (size_t i = 0; i < types.size(); ++i) values[i].type = types[i];
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/mlir/scanner.h"
 #include "ir/mlir/syntax.h"
+#include "ir/scanner.h"
 
 namespace difftest::mlir {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <format>
 #include <set>
 #include <span>
 
+#include "ir/format.h"
 #include "ir/mlir/types.h"
 
 namespace difftest::mlir {
@@ -18,7 +18,7 @@ std::string Quote(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
     const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-    quoted += plain ? std::string(1, c) : std::format("\\{:02X}", static_cast<uint8_t>(c));
+    quoted += plain ? std::string(1, c) : Format("\\{:02X}", static_cast<uint8_t>(c));
   }
   return quoted + '"';
 }
@@ -34,10 +34,10 @@ std::string Literal(const Weight& weight) {
         std::equal(bytes.begin() + std::ssize(bytes.first(width)), bytes.end(), bytes.begin());
     if (is_splat && weight.dtype != DType::kBool) bytes = bytes.first(width);
     value = "dense<\"0x";
-    for (const std::byte byte : bytes) value += std::format("{:02X}", std::to_integer<int>(byte));
+    for (const std::byte byte : bytes) value += Format("{:02X}", std::to_integer<int>(byte));
     value += "\">";
   } else if (weight.is_global) {
-    value = std::format("#stream.parameter.named<\"model\"::{}>", Quote(weight.name()));
+    value = Format("#stream.parameter.named<\"model\"::{}>", Quote(weight.name()));
   }
   return value + " : " + BuiltinTensorText(weight.dtype, weight.shape);
 }
@@ -45,19 +45,18 @@ std::string Literal(const Weight& weight) {
 std::string ConstantText(const Constant& constant, const Type& type) {
   const bool is_number = type.text == "!torch.number";
   if (const auto* flag = std::get_if<bool>(&constant))
-    return std::format("torch.constant.bool {}", *flag);
+    return Format("torch.constant.bool {}", *flag);
   if (const auto* integer = std::get_if<int64_t>(&constant)) {
-    return std::format("torch.constant.{} {}", is_number ? "number" : "int", *integer);
+    return Format("torch.constant.{} {}", is_number ? "number" : "int", *integer);
   }
   if (const auto* real = std::get_if<double>(&constant)) {
-    return std::format("torch.constant.{} {}", is_number ? "number" : "float",
-                       std::isfinite(*real)
-                           ? std::format("{:#}", *real)
-                           : std::format("0x{:016X}", std::bit_cast<uint64_t>(*real)));
+    return Format("torch.constant.{} {}", is_number ? "number" : "float",
+                  std::isfinite(*real) ? Format("{:#}", *real)
+                                       : Format("0x{:016X}", std::bit_cast<uint64_t>(*real)));
   }
   if (const auto* text = std::get_if<std::string>(&constant)) {
-    return std::format("torch.constant.{} {}", type.text == "!torch.Device" ? "device" : "str",
-                       Quote(*text));
+    return Format("torch.constant.{} {}", type.text == "!torch.Device" ? "device" : "str",
+                  Quote(*text));
   }
   return type.text == "!torch.none" ? "torch.constant.none"
                                     : "torch.prim.Uninitialized : " + type.text;
@@ -79,8 +78,8 @@ class FunctionPrinter {
 
   void Print() {
     const Block& body = function_.body;
-    Line(std::format("func.func {}{}({}) -> ({}) {{", function_.is_entry ? "" : "private ",
-                     Symbol(function_.name), Arguments(body.arguments), Types(body.results)));
+    Line(Format("func.func {}{}({}) -> ({}) {{", function_.is_entry ? "" : "private ",
+                Symbol(function_.name), Arguments(body.arguments), Types(body.results)));
     PrintBlock(body, "return" + TypedNames(body.results));
     Line("}");
   }
@@ -104,25 +103,25 @@ class FunctionPrinter {
     return Join(ids, [&](ValueId id) { return TypeText(id); });
   }
   std::string TypedNames(Ids ids) const {
-    return ids.empty() ? "" : std::format(" {} : {}", Names(ids), Types(ids));
+    return ids.empty() ? "" : Format(" {} : {}", Names(ids), Types(ids));
   }
 
   std::string Arguments(Ids ids) const {
     return Join(ids, [&](ValueId id) {
       const Type& type = TypeOf(id);
       const bool has_bound = type.text == "!torch.tensor" && type.shape && type.dtype;
-      return std::format("{}: {}{}", names_[id], TypeText(id),
-                         has_bound ? std::format(" {{torch.type_bound = {}}}",
-                                                 BuiltinTensorText(*type.dtype, *type.shape))
-                                   : "");
+      return Format("{}: {}{}", names_[id], TypeText(id),
+                    has_bound ? Format(" {{torch.type_bound = {}}}",
+                                       BuiltinTensorText(*type.dtype, *type.shape))
+                              : "");
     });
   }
 
   std::string Signature(const Op& op) const {
-    return std::format("({}) -> ({})", Types(op.operands), Types(op.results));
+    return Format("({}) -> ({})", Types(op.operands), Types(op.results));
   }
 
-  void Line(std::string_view text) { out_ += std::format("{:{}}{}\n", "", 2 * depth_, text); }
+  void Line(std::string_view text) { out_ += Format("{:{}}{}\n", "", 2 * depth_, text); }
 
   void PrintBlock(const Block& block, const std::string& terminator) {
     ++depth_;
@@ -141,8 +140,7 @@ class FunctionPrinter {
   }
 
   void PrintIf(const Op& op, const std::string& results) {
-    Line(std::format("{}torch.prim.If {} -> ({}) {{", results, Names(op.operands),
-                     Types(op.results)));
+    Line(Format("{}torch.prim.If {} -> ({}) {{", results, Names(op.operands), Types(op.results)));
     for (const Block& branch : op.regions) {
       PrintBlock(branch, "torch.prim.If.yield" + TypedNames(branch.results));
       Line(&branch == &op.regions.back() ? "}" : "} else {");
@@ -152,11 +150,11 @@ class FunctionPrinter {
   void PrintLoop(const Op& op, const std::string& results) {
     const Block& body = op.regions[0];
     const Ids operands = op.operands;
-    Line(std::format("{}torch.prim.Loop {}, init({}) {{", results, Names(operands.first(2)),
-                     Names(operands.subspan(2))));
-    Line(std::format("^bb0({}):", Arguments(body.arguments)));
-    PrintBlock(body, std::format("torch.prim.Loop.condition {}, iter({})", names_[body.results[0]],
-                                 TypedNames(Ids(body.results).subspan(1))));
+    Line(Format("{}torch.prim.Loop {}, init({}) {{", results, Names(operands.first(2)),
+                Names(operands.subspan(2))));
+    Line(Format("^bb0({}):", Arguments(body.arguments)));
+    PrintBlock(body, Format("torch.prim.Loop.condition {}, iter({})", names_[body.results[0]],
+                            TypedNames(Ids(body.results).subspan(1))));
     Line("} : " + Signature(op));
   }
 
@@ -175,17 +173,16 @@ class FunctionPrinter {
 
   std::string OpText(const Op& op) const {
     const auto generic = [&](std::string_view name) {
-      return std::format("{}({}) : {}", Quote(name), Names(op.operands), Signature(op));
+      return Format("{}({}) : {}", Quote(name), Names(op.operands), Signature(op));
     };
     switch (op.kind) {
       case OpKind::kConstant:
         return ConstantText(op.constant, TypeOf(op.results[0]));
       case OpKind::kWeight: {
         const Weight& weight = program_.weights[op.target];
-        return weight.is_global ? std::format("util.global.load {} : {}", Symbol(weight.name()),
-                                              Types(op.results))
-                                : std::format("torch.vtensor.literal({}) : {}", Literal(weight),
-                                              Types(op.results));
+        return weight.is_global
+                   ? Format("util.global.load {} : {}", Symbol(weight.name()), Types(op.results))
+                   : Format("torch.vtensor.literal({}) : {}", Literal(weight), Types(op.results));
       }
       case OpKind::kPack:
         return generic(TypeOf(op.results[0]).kind == Type::Kind::kTuple
@@ -202,22 +199,22 @@ class FunctionPrinter {
       case OpKind::kOverwrite:
         return generic("torch.overwrite.tensor.contents");
       case OpKind::kLoad:
-        return std::format("torch.global_slot.get {} : {}", SlotSymbol(op), Types(op.results));
+        return Format("torch.global_slot.get {} : {}", SlotSymbol(op), Types(op.results));
       case OpKind::kStore:
-        return std::format("torch.global_slot.set {} ={}", SlotSymbol(op), TypedNames(op.operands));
+        return Format("torch.global_slot.set {} ={}", SlotSymbol(op), TypedNames(op.operands));
       case OpKind::kCall:
-        return std::format("call {}({}) : {}", Symbol(program_.functions[op.target].name),
-                           Names(op.operands), Signature(op));
+        return Format("call {}({}) : {}", Symbol(program_.functions[op.target].name),
+                      Names(op.operands), Signature(op));
       default:
         if (const auto* message = std::get_if<std::string>(&op.constant)) {
-          return std::format("torch.{} {}, {}", op.name, Names(op.operands), Quote(*message));
+          return Format("torch.{} {}, {}", op.name, Names(op.operands), Quote(*message));
         }
-        return std::format("torch.operator {}({}) : {}", Quote("torch." + op.name),
-                           Names(op.operands), Signature(op));
+        return Format("torch.operator {}({}) : {}", Quote("torch." + op.name), Names(op.operands),
+                      Signature(op));
     }
   }
 
-  static std::string SlotSymbol(const Op& op) { return Symbol(std::format("slot {}", op.target)); }
+  static std::string SlotSymbol(const Op& op) { return Symbol(Format("slot {}", op.target)); }
 
   const Program& program_;
   const Function& function_;
@@ -232,12 +229,12 @@ std::string Print(const Program& program) {
   std::string out = "module {\n";
   for (const Weight& weight : program.weights) {
     if (weight.is_global)
-      out += std::format("  util.global private {} = {}\n", Symbol(weight.name()), Literal(weight));
+      out += Format("  util.global private {} = {}\n", Symbol(weight.name()), Literal(weight));
   }
   // A slot goes by its number, since its first value is a global that has its name.
   for (size_t i = 0; i < program.slots.size(); ++i) {
-    out += std::format("  torch.global_slot \"private\" @\"slot {}\" : {}\n", i,
-                       program.slots[i].type.text);
+    out += Format("  torch.global_slot \"private\" @\"slot {}\" : {}\n", i,
+                  program.slots[i].type.text);
   }
   for (const Function& function : program.functions)
     FunctionPrinter(program, function, out).Print();

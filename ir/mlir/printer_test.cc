@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "ir/format.h"
 #include "ir/testing.h"
 
 namespace difftest {
@@ -13,9 +14,9 @@ std::vector<std::string> Outline(const Program& program) {
   std::vector<std::string> lines;
   for (const Function& function : program.functions) {
     ForEachOp(function, [&](const Function&, const Op& op) {
-      lines.push_back(std::format("{} {} {} {}", static_cast<int>(op.kind),
-                                  op.kind == OpKind::kOperator ? op.name : "", op.operands.size(),
-                                  op.results.size()));
+      lines.push_back(Format("{} {} {} {}", static_cast<int>(op.kind),
+                             op.kind == OpKind::kOperator ? op.name : "", op.operands.size(),
+                             op.results.size()));
     });
   }
   return lines;

@@ -1,8 +1,8 @@
 #include "ir/mlir/program_builder.h"
 
 #include <algorithm>
-#include <format>
 
+#include "ir/format.h"
 #include "ir/mlir/function_importer.h"
 
 namespace difftest::mlir {
@@ -14,7 +14,7 @@ constexpr size_t kMaxCallDepth = 200;
 template <typename IsTaken>
 std::string Unique(const std::string& name, const IsTaken& is_taken) {
   std::string candidate = name;
-  for (int i = 1; is_taken(candidate); ++i) candidate = std::format("{}_{}", name, i);
+  for (int i = 1; is_taken(candidate); ++i) candidate = Format("{}_{}", name, i);
   return candidate;
 }
 
@@ -52,7 +52,7 @@ std::vector<const syntax::Op*> ProgramBuilder::PublicFunctions() const {
       exported.push_back(function);
     }
   }
-  if (defined.empty()) source_->Fail(0, "no MLIR function was found in this file");
+  if (defined.empty()) source_->Fail(0, "no MLIR function or MIL program was found in this file");
   return exported.empty() ? defined : exported;
 }
 
@@ -63,9 +63,9 @@ size_t ProgramBuilder::FunctionFor(const syntax::Op& function, const Objects& ob
   const auto [entry, is_new] = functions_.try_emplace({&function, key}, program_.functions.size());
   const size_t index = entry->second;
   if (unfinished_.contains(index) || unfinished_.size() > kMaxCallDepth) {
-    source_->Fail(function.offset, std::format("{} calls itself, or calls are nested more than {} "
-                                               "deep",
-                                               name, kMaxCallDepth));
+    source_->Fail(function.offset, Format("{} calls itself, or calls are nested more than {} "
+                                          "deep",
+                                          name, kMaxCallDepth));
   }
   if (!is_new) return index;
 
@@ -95,7 +95,7 @@ std::optional<size_t> ProgramBuilder::WeightFor(const syntax::Op& literal,
   } else if (attributes.contains("type")) {
     weight = literals_.Declare(attributes.at("type"));
   } else {
-    source_->Fail(literal.offset, std::format("{} lacks its value", literal.name));
+    source_->Fail(literal.offset, Format("{} lacks its value", literal.name));
   }
   if (!weight) return std::nullopt;
 

@@ -93,6 +93,7 @@ std::string OperatorName(std::string_view op_name, const std::vector<const Type*
   for (const std::string_view prefix : {"torch.", "valsem."}) {
     if (op_name.starts_with(prefix)) op_name.remove_prefix(prefix.size());
   }
+  if (op_name.ends_with(".default")) op_name.remove_suffix(std::string_view(".default").size());
   if (kRenamed.contains(op_name)) return std::string(kRenamed.at(op_name));
   if (kTensorOrScalar.contains(op_name) && operands.size() >= 2 && operands[0]->is_tensor()) {
     return std::string(op_name) + (operands[1]->is_tensor() ? ".Tensor" : ".Scalar");

@@ -1,8 +1,8 @@
 #include "ir/mlir/statics.h"
 
-#include <format>
 #include <map>
 
+#include "ir/format.h"
 #include "ir/mlir/spellings.h"
 #include "ir/mlir/types.h"
 
@@ -28,7 +28,7 @@ Constant ReadConstant(const BodyBuilder& body, const syntax::Op& definition,
   if (form == Form::kNone) return {};
   const auto value = definition.attributes.find(form == Form::kGlobal ? "initial_value" : "value");
   if (value == definition.attributes.end())
-    body.Fail(definition, std::format("{} is not a constant", definition.name));
+    body.Fail(definition, Format("{} is not a constant", definition.name));
   Scanner scanner = body.ScannerAt(value->second);
   Constant constant =
       ParseConstant(scanner, form == Form::kFloat || (type && type->kind == Type::Kind::kFloat));
@@ -88,7 +88,7 @@ class SlotInitializer {
     if (depth > kMaxListDepth) body_->Fail(*value.op, "these lists are nested too deep");
     std::vector<ValueId> parts;
     for (const StaticValue* part : value.operands) parts.push_back(Emit(*part, depth + 1));
-    const std::string name = std::format("slot.{}", emitted_.size());
+    const std::string name = Format("slot.{}", emitted_.size());
     const std::optional<Type> type = DeclaredType(*body_, *value.op);
     if (!HasParts(value))
       return emitted_[&value] = EmitConstant(*body_, *value.op, &value, *entry_, name, type);
@@ -139,7 +139,7 @@ void ImportAccess(BodyBuilder& body, const syntax::Op& op) {
   const std::string name = index.NameIn(op, {"name", "global", "slot"});
   const std::string path = on_object ? ModuleIndex::PathOf(body.Object(op), name) : name;
   if (!index.variables().contains(path))
-    body.Fail(op, std::format("no global or slot is called '{}'", path));
+    body.Fail(op, Format("no global or slot is called '{}'", path));
   if (assigns) {
     Store(body, op, path, body.Values(std::span(op.operands).last(1))[0]);
     return;
@@ -148,7 +148,7 @@ void ImportAccess(BodyBuilder& body, const syntax::Op& op) {
   const StaticValue* first = index.variables().at(path);
   const syntax::Value& result = op.results[0];
   if (first == nullptr && !index.IsAssigned(path))
-    body.Fail(op, std::format("'{}' is never given a value", path));
+    body.Fail(op, Format("'{}' is never given a value", path));
   if (first != nullptr && FormOf(first->op->name) == Form::kObject) {
     body.Bind(result, {.object = first});
   } else if (first == nullptr || NeedsSlot(index, path, *first)) {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <map>
 #include <string_view>
+
+#include "ir/format.h"
 
 namespace difftest::mlir {
 namespace {
@@ -12,10 +13,15 @@ namespace {
 using Kind = Type::Kind;
 
 // In the order of DType.
-constexpr std::array<std::string_view, 10> kElementNames = {"i1",   "ui8", "si8",  "si16", "si32",
-                                                            "si64", "f16", "bf16", "f32",  "f64"};
+constexpr std::array<std::string_view, kDTypeCount> kElementNames = {
+    "i1",   "ui8",  "si8", "si16", "si32", "si64", "ui16",
+    "ui32", "ui64", "f16", "bf16", "f32",  "f64"};
 
 std::optional<DType> FindDType(std::string_view name) {
+  // A quantized tensor's elements are its codes.
+  if (name == "!torch.qint8") return DType::kI8;
+  if (name == "!torch.quint8") return DType::kU8;
+  if (name == "!torch.qint32") return DType::kI32;
   for (size_t i = 0; i < kElementNames.size(); ++i) {
     const std::string_view known = kElementNames.at(i);
     const bool signless_form = known.starts_with("si") && name == known.substr(1);
@@ -45,7 +51,7 @@ std::string ParseElement(Scanner& scanner) {
       digits != std::string::npos && (family == "i" || family == "si" || family == "ui" ||
                                       (family == "f" && word.find('E') != std::string::npos));
   if (!FindDType(word) && !numeric && word != "unk" && word != "index") {
-    scanner.FailAt(start, std::format("'{}' is not an element type", word));
+    scanner.FailAt(start, Format("'{}' is not an element type", word));
   }
   return word;
 }
@@ -87,7 +93,7 @@ Type ParseBuiltinTensor(Scanner& scanner, size_t start) {
   std::string sizes = "*x";
   if (shape) sizes = shape->empty() ? "" : ToString(*shape) + "x";
   Type type = TensorType(scanner, start, shape, element);
-  type.text = std::format("tensor<{}{}>", sizes, element);
+  type.text = Format("tensor<{}{}>", sizes, element);
   return type;
 }
 
@@ -113,7 +119,7 @@ Type ParseTorchTensor(Scanner& scanner, size_t start, bool is_mutable) {
     std::string sizes = "*";
     if (shape) sizes = shape->empty() ? "[]" : "[" + ToString(*shape) + "]";
     std::ranges::replace(sizes, 'x', ',');
-    type.text += std::format("<{},{}>", sizes, element);
+    type.text += Format("<{},{}>", sizes, element);
   }
   return type;
 }
@@ -133,7 +139,7 @@ Type ParseContainer(Scanner& scanner, std::string_view name) {
   Kind kind = Kind::kOther;
   if (name == "list") kind = Kind::kList;
   if (name == "tuple") kind = Kind::kTuple;
-  return {.kind = kind, .text = std::format("!torch.{}<{}>", name, inner)};
+  return {.kind = kind, .text = Format("!torch.{}<{}>", name, inner)};
 }
 
 Type ParseTorchType(Scanner& scanner, size_t start, std::string_view name) {
@@ -143,14 +149,14 @@ Type ParseTorchType(Scanner& scanner, size_t start, std::string_view name) {
   if (name == "nn.Module" && scanner.Try("<")) {
     const std::string_view class_name = scanner.RawString();
     scanner.Expect(">");
-    return {.text = std::format("!torch.nn.Module<\"{}\">", class_name)};
+    return {.text = Format("!torch.nn.Module<\"{}\">", class_name)};
   }
   if (scanner.At("<")) return ParseContainer(scanner, name);
   static const std::map<std::string_view, Kind> kScalars = {
       {"int", Kind::kInt}, {"float", Kind::kFloat}, {"bool", Kind::kBool}};
   const auto scalar = kScalars.find(name);
   return {.kind = scalar == kScalars.end() ? Kind::kOther : scalar->second,
-          .text = std::format("!torch.{}", name)};
+          .text = Format("!torch.{}", name)};
 }
 
 // Inside a torch container, a type may drop its `!torch.`.
@@ -182,7 +188,7 @@ Type Parse(Scanner& scanner, bool is_inner) {
   if (name == "numpy.ndarray") return ParseTorchTensor(scanner, start, true);
   if (name == "tensor") return ParseBuiltinTensor(scanner, start);
   if (scanner.At("<")) scanner.SkipBrackets();
-  return {.text = std::format("{}{}", from_dialect ? "!" : "", name)};
+  return {.text = Format("{}{}", from_dialect ? "!" : "", name)};
 }
 
 }  // namespace
@@ -190,8 +196,8 @@ Type Parse(Scanner& scanner, bool is_inner) {
 Type ParseType(Scanner& scanner) { return Parse(scanner, false); }
 
 std::string BuiltinTensorText(DType dtype, const Shape& shape) {
-  return std::format("tensor<{}{}>", shape.empty() ? "" : ToString(shape) + "x",
-                     kElementNames.at(static_cast<size_t>(dtype)));
+  return Format("tensor<{}{}>", shape.empty() ? "" : ToString(shape) + "x",
+                kElementNames.at(static_cast<size_t>(dtype)));
 }
 
 }  // namespace difftest::mlir

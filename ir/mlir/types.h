@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ir/mlir/scanner.h"
+#include "ir/scanner.h"
 #include "ir/type.h"
 
 namespace difftest::mlir {

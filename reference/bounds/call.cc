@@ -32,6 +32,13 @@ void Call::SetResult(const at::Tensor& result, size_t index, size_t element) {
   result_element_ = element;
 }
 
+Call Call::WithOperands(const std::function<Operand(const Operand&)>& map) const {
+  Call call = *this;
+  for (std::vector<Operand>& tensors : call.operands_)
+    std::ranges::transform(tensors, tensors.begin(), map);
+  return call;
+}
+
 Operand Call::At(size_t i) const {
   if (arguments_.at(i).isTensor()) return operands_[i].at(0);
   return {c10::scalar_to_tensor(arguments_[i].toScalar())};
@@ -39,9 +46,18 @@ Operand Call::At(size_t i) const {
 
 Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
   Operand x = At(i);
-  if (!c10::isFloatingType(dtype) || x.native.scalar_type() == dtype) return x;
+  const at::ScalarType own = x.native.scalar_type();
+  if (!c10::isFloatingType(dtype) ||
+      (c10::isFloatingType(own) && c10::promoteTypes(own, dtype) == dtype))
+    return x;
   const at::Tensor wide = x.Value().to(at::kDouble).contiguous();
-  const at::Tensor narrowing = (wide.to(dtype).to(at::kDouble) - wide).abs().nan_to_num(0);
+  const auto moved_by = [&](at::ScalarType narrow) {
+    return (wide.to(narrow).to(at::kDouble) - wide).abs();
+  };
+  at::Tensor narrowing = moved_by(dtype);
+  // PyTorch keeps a number in f32 beside an f16 tensor, so one that f16 cannot hold stays finite.
+  if (wide.dim() == 0 && narrowing.isinf().item<bool>()) narrowing = moved_by(at::kFloat);
+  narrowing = narrowing.nan_to_num(0);
   if (!narrowing.any().item<bool>()) return x;
   return {wide, {.value = wide, .error = Fixed(narrowing + x.Error())}};
 }
@@ -68,7 +84,7 @@ c10::IValue Call::Mapped(size_t i, const std::function<at::Tensor(const Operand&
   const c10::IValue& argument = arguments_[i];
   if (operands_[i].empty() || argument.isTuple()) return argument;
   if (argument.isTensor()) return map(operands_[i][0]);
-  c10::impl::GenericList list(argument.toList().elementType());
+  const c10::impl::GenericList list(argument.toList().elementType());
   size_t next = 0;
   for (const c10::IValue& item : argument.toListRef())
     list.push_back(item.isTensor() ? map(operands_[i].at(next++)) : item);

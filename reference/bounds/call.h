@@ -27,6 +27,10 @@ class Call {
   const c10::IValue& operator[](size_t i) const { return arguments_.at(i); }
   bool Has(size_t i) const { return i < size() && !arguments_[i].isNone(); }
   const at::Tensor& result() const { return result_; }
+  size_t result_index() const { return result_index_; }
+
+  // The same call, with `map` applied to each tensor.
+  Call WithOperands(const std::function<Operand(const Operand&)>& map) const;
 
   // A tensor, or a number as a tensor.
   Operand At(size_t i) const;

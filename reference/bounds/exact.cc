@@ -1,10 +1,10 @@
 // Ops that round nothing. On exact operands, LibTorch's own result is the oracle.
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/result_type.h>
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
 
 #include "reference/bounds/rules.h"
@@ -71,35 +71,49 @@ Estimate Comparison(const Call& call) {
           .error = Fixed((gap <= reach).logical_and(reach > 0).to(at::kDouble))};
 }
 
+// (self, k, axis, largest, sorted). Where two elements are equal, or their intervals overlap,
+// either may come first.
+Estimate TopK(const Call& call) {
+  if (!call[4].toBool() || call.At(0).native.dim() == 0) return Unbounded(call);
+  if (call.result_index() == 0) return Largest(call);
+  const int64_t axis = call[2].toInt();
+  const at::Tensor sorted =
+      std::get<0>(call.At(0).Value().to(at::kDouble).sort(axis, call[3].toBool()));
+  const at::Tensor reach = 2 * call.At(0).Error().amax(axis, true);
+  const at::Tensor is_apart = sorted.diff(1, axis).abs() > reach;
+  const at::Tensor end = reach.new_ones(reach.sizes(), at::kBool);
+  const at::Tensor is_alone = at::cat({end, is_apart}, axis)
+                                  .logical_and(at::cat({is_apart, end}, axis))
+                                  .slice(axis, 0, call[1].toInt());
+  return {.value = call.Oracle(),
+          .error = Fixed(sorted.new_full(is_alone.sizes(), kAnything).masked_fill(is_alone, 0))};
+}
+
 // The first operand, or for copy the second, in the result's dtype.
 Rule Cast(size_t source) {
   return [source](const Call& call) -> Estimate {
     const Operand x = call.At(source);
     const at::Tensor& result = call.result();
-    const bool is_bool = result.scalar_type() == at::kBool;
-    const bool truncates = x.native.is_floating_point() && !result.is_floating_point() && !is_bool;
-    if (x.estimate.is_exact() && !truncates) return {};
-    if (x.native.dtype() == result.dtype() && x.native.numel() == result.numel()) {
-      Estimate same = x.estimate;
-      same.products = same.steps = 0;  // They are counted again from the operands.
-      return same;
-    }
+    const at::ScalarType from = x.native.scalar_type();
+    const at::ScalarType to = result.scalar_type();
+    if (from != to && (!c10::isFloatingType(from) || !c10::isFloatingType(to)))
+      return BoundIntegerCast(call, source);
+    const bool narrows = c10::promoteTypes(from, to) != to && call[source].isTensor();
+    if (x.estimate.is_exact() && !narrows) return {};
 
-    const at::Tensor value = x.Value().to(at::kDouble).expand(result.sizes());
-    at::Tensor error = x.Error().expand(result.sizes());
-    if (is_bool) {
-      error = (value.abs() <= error).logical_and(error > 0).to(at::kDouble);
-    } else if (truncates) {
-      // C++ leaves a cast of NaN, or of a value out of range, undefined.
-      const double range = std::ldexp(1.0, 8 * static_cast<int>(result.itemsize()));
-      const double lowest = result.is_signed() ? -range / 2 : 0;
-      const at::Tensor low = (value - error).trunc();
-      const at::Tensor high = (value + error).trunc();
-      error = (high - low).where((low >= lowest).logical_and(high < lowest + range), kAnything);
-    } else if (result.is_floating_point()) {
-      error = error + call.unit() * value.abs().nan_to_num(0, 0, 0);
+    // From f64, PyTorch rounds to f32 on the way to f16 or bf16.
+    const bool rounds_twice = from == at::kDouble && c10::isReducedFloatingType(to);
+    Estimate same = x.estimate;
+    if (x.native.numel() != result.numel() || rounds_twice) {
+      const at::Tensor first =
+          x.Value().abs().nan_to_num(0, 0, 0) * (rounds_twice ? call.unit() : 0);
+      same = {.value = call.Oracle(), .error = Fixed((x.Error() + first).expand(result.sizes()))};
+    } else if (same.is_exact()) {
+      same.value = call.Oracle();
     }
-    return {.value = call.Oracle(), .error = Fixed(error)};
+    same.products = same.steps = 0;  // They are counted again from the operands.
+    same.is_unrounded = narrows;
+    return same;
   };
 }
 
@@ -117,6 +131,7 @@ RuleTable ExactRules() {
       {"amax", Largest},
       {"cat", Selection({0})},
       {"clone", Cast(0)},
+      {"constant_pad_nd", Selection({0, 2})},
       {"contiguous", Cast(0)},
       {"copy", Cast(1)},
       {"dropout",
@@ -124,12 +139,22 @@ RuleTable ExactRules() {
       {"embedding", Selection({0})},
       {"fill", Cast(1)},
       {"flatten", Cast(0)},
+      {"flip", Selection({0})},
+      {"floor_divide",
+       [](const Call& call) {
+         return call.is_exact() && !call.result().is_floating_point() ? Estimate()
+                                                                      : Unbounded(call);
+       }},
+      {"gather", Selection({0})},
+      {"index_select", Selection({0})},
       {"lift_fresh_copy", Cast(0)},
       {"masked_fill", Selection({0, 2})},
       {"max_pool2d", Largest},
       {"repeat", Selection({0})},
       {"reshape", Cast(0)},
       {"to", Cast(0)},
+      {"topk", TopK},
+      {"upsample_nearest2d", Selection({0})},
       {"where.Scalar", Selection({1, 2})},
       {"where.ScalarOther", Selection({1, 2})},
       {"where.ScalarSelf", Selection({1, 2})},

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -55,11 +56,14 @@ double Apply(const Formula& formula, Out y, Ins... x) {
   return std::isnan(error) ? kAnything : error;
 }
 
-// An operand, broadcast to the result and dense.
+// An operand, broadcast to the result and dense. One of a single element stays so.
 class Column {
  public:
   Column(Operand operand, const at::Tensor& result)
-      : operand_(std::move(operand)), values_(DenseLike(operand_.Value(), result)) {}
+      : operand_(std::move(operand)),
+        result_shape_(result.sizes().vec()),
+        values_(
+            DenseLike(operand_.Value(), operand_.native.numel() == 1 ? operand_.native : result)) {}
 
   const at::Tensor& values() const { return values_; }
   at::Tensor Errors(Tier tier) const {
@@ -69,28 +73,44 @@ class Column {
   bool replays() const { return static_cast<bool>(operand_.estimate.replay); }
   double ReplayedError(int64_t i) const {
     if (!replays())
-      return operand_.has_error() ? ElementAt(operand_.Error().expand(values_.sizes()), i) : 0;
-    return operand_.estimate.replay(StorageIndex(operand_.Value().expand(values_.sizes()), i) -
+      return operand_.has_error() ? ElementAt(operand_.Error().expand(result_shape_), i) : 0;
+    return operand_.estimate.replay(StorageIndex(operand_.Value().expand(result_shape_), i) -
                                     operand_.Value().storage_offset());
   }
 
  private:
   Operand operand_;
+  std::vector<int64_t> result_shape_;
   at::Tensor values_;
+};
+
+// Reads a Column's values or errors by the result's index. An undefined tensor is all zeros.
+class Reader {
+ public:
+  explicit Reader(const at::Tensor& x)
+      : data_(x.defined() ? x.const_data_ptr<double>() : &kZero),
+        step_(x.defined() && x.numel() > 1 ? 1 : 0) {}
+  double operator[](int64_t i) const { return data_[i * step_]; }
+
+ private:
+  static constexpr double kZero = 0;
+  const double* data_;
+  int64_t step_;
 };
 
 // Both tiers of the operands' errors, and their replays, go on through the formula. So an
 // activation after a sum costs the sum's bound none of its tightness.
-template <size_t... kOperand, typename Formula>
-Estimate BoundElements(const Call& call, const Formula& formula) {
+template <size_t... kColumn, typename Formula>
+Estimate BoundColumns(const Call& call, std::array<size_t, sizeof...(kColumn)> operands,
+                      const Formula& formula) {
   const at::Tensor& result = call.result();
-  if (call.is_exact() && !result.is_floating_point()) return {};
-  const std::array columns = {Column(call.Promoted(kOperand), result)...};
+  const std::array columns = {Column(call.Promoted(operands[kColumn]), result)...};
 
   // Integers that the op promotes to floats have to enter the oracle as fp64 too.
   Call::Replacements widened;
-  for (const size_t i : {kOperand...}) {
-    if (result.is_floating_point() && call[i].isTensor()) widened[i] = columns.at(i).values();
+  for (size_t column = 0; const size_t i : operands) {
+    if (result.is_floating_point() && call[i].isTensor()) widened[i] = columns.at(column).values();
+    ++column;
   }
   Estimate estimate = {.value = call.Oracle(widened)};
   const at::Tensor y = estimate.value.to(at::kDouble);
@@ -98,26 +118,28 @@ Estimate BoundElements(const Call& call, const Formula& formula) {
       result.scalar_type() == at::kDouble ? kAnything : std::numeric_limits<float>::max();
   const auto bound =
       [formula, largest, unit = call.unit(), tiny = call.tiny(), ys = y.const_data_ptr<double>(),
-       xs = std::array{columns[kOperand].values().template const_data_ptr<double>()...}](
-          int64_t i, auto... errors) {
-        return Apply(formula, {ys[i], unit, tiny, largest}, In{xs[kOperand][i], errors}...);
+       xs = std::array{Reader(columns[kColumn].values())...}](int64_t i, auto... errors) {
+        return Apply(formula, {ys[i], unit, tiny, largest}, In{xs[kColumn][i], errors}...);
       };
 
   estimate.error = [bound, columns, y](Tier tier) {
-    const std::array errors = {columns[kOperand].Errors(tier)...};
-    const std::array rows = {(errors[kOperand].defined()
-                                  ? errors[kOperand].template const_data_ptr<double>()
-                                  : nullptr)...};
-    return Generate(y, [&](int64_t i) {
-      return bound(i, (rows[kOperand] != nullptr ? rows[kOperand][i] : 0.0)...);
-    });
+    const std::array errors = {columns[kColumn].Errors(tier)...};
+    const std::array rows = {Reader(errors[kColumn])...};
+    return Generate(y, [&](int64_t i) { return bound(i, rows[kColumn][i]...); });
   };
   if (std::ranges::any_of(columns, &Column::replays)) {
     estimate.replay = [bound, columns, y](int64_t i) {
-      return bound(i, columns[kOperand].ReplayedError(i)...);
+      return bound(i, columns[kColumn].ReplayedError(i)...);
     };
   }
   return estimate;
+}
+
+// For an op on its first operands, which is exact on exact integers.
+template <size_t... kOperand, typename Formula>
+Estimate BoundElements(const Call& call, const Formula& formula) {
+  if (call.is_exact() && !call.result().is_floating_point()) return {};
+  return BoundColumns<kOperand...>(call, {kOperand...}, formula);
 }
 
 template <typename Formula>
@@ -201,15 +223,63 @@ Estimate Power(const Call& call) {
   return PowerOf(exponent, std::max(kLibraryRoundings, std::abs(exponent)))(call);
 }
 
-// The larger of two for a sign of 1, the smaller for −1. One that cannot win brings no error.
-Rule Extremum(double sign) {
-  return [sign](const Call& call) {
+// The larger of operands 0 and `other` for a sign of 1, the smaller for −1. One that cannot win
+// brings no error.
+Rule Extremum(double sign, size_t other = 1) {
+  return [=](const Call& call) {
     if (call.is_exact()) return Estimate();
-    return BoundElements<0, 1>(call, [sign](In a, In b, Out y) {
+    return BoundColumns<0, 1>(call, {0, other}, [sign](In a, In b, Out y) {
       const auto reach = [&](In x) { return std::fmax(x.error - sign * (y.value - x.value), 0); };
       return std::max(reach(a), reach(b));
     });
   };
+}
+
+// The furthest from `y` that a monotone function gets between two ends.
+double Spread(double low, Out y, double high) { return std::max(high - y.value, y.value - low); }
+
+Estimate Clamp(const Call& call) {
+  if (!call.Has(1) || !call.Has(2)) return call.Has(1) ? Extremum(1)(call) : Extremum(-1, 2)(call);
+  if (call.is_exact()) return {};
+  return BoundElements<0, 1, 2>(call, [](In x, In low, In high, Out y) {
+    const auto at = [&](double side) {
+      return std::min(std::max(x.value + side * x.error, low.value + side * low.error),
+                      high.value + side * high.error);
+    };
+    return Spread(at(-1), y, at(1));
+  });
+}
+
+// Where an interval straddles a step, either side is right.
+template <typename Step>
+Rule Staircase(Step step) {
+  return Unrounded(
+      [step](In x, Out y) { return Spread(step(x.value - x.error), y, step(x.value + x.error)); });
+}
+
+// 1 if it may be either zero or not.
+double Doubt(In x) { return x.error > 0 && x.Least() == 0 ? 1 : 0; }
+
+double DivisionError(In a, In b, Out y) {
+  const double spread =
+      a.error + b.error == 0 ? 0 : (a.error + std::abs(y.value) * b.error) / b.Least();
+  // A power of two only changes the exponent, so a quantizer's tie then has one right answer.
+  const bool is_power_of_two =
+      std::bit_cast<uint64_t>(b.value) << 12 == 0 && std::isnormal(static_cast<float>(b.value));
+  if (b.error == 0 && is_power_of_two && std::abs(y.value) * y.unit >= y.tiny) return spread;
+  return spread + y.Roundings(2);  // It may multiply by a reciprocal.
+}
+
+// In 1 / (1 + exp(−x)) the exponential may overflow, and so give 0 for a subnormal.
+double SigmoidError(In x, Out y) {
+  const double flushed = y.value < 1 / y.largest ? y.value : 0;
+  return x.error / 4 + flushed + y.Roundings(kLibraryRoundings);
+}
+
+// Its slope is at most 1.1. It is x times a sigmoid, which may underflow.
+double SiluError(In x, Out y) {
+  const bool underflows = std::abs(y.value) * y.unit < std::abs(x.value) * y.tiny;
+  return 1.1 * x.error + (underflows ? std::abs(y.value) : 0) + y.Roundings(kLibraryRoundings + 1);
 }
 
 // The error of hardsigmoid's x/6 + 1/2, which cancels near −3. Beyond its knees it is exact.
@@ -220,21 +290,35 @@ double GateError(In x, Out y) {
 
 }  // namespace
 
-RuleTable PointwiseRules() {
-  const Rule division = Binary([](In a, In b, Out y) {
-    const double spread =
-        a.error + b.error == 0 ? 0 : (a.error + std::abs(y.value) * b.error) / b.Least();
-    return spread + y.Roundings(2);  // It may multiply by a reciprocal.
+Estimate BoundIntegerCast(const Call& call, size_t source) {
+  const DType dtype = DTypeOf(call.result()).value_or(DType::kF64);
+  const bool truncates = call.At(source).native.is_floating_point() && dtype != DType::kBool;
+  if (call.is_exact() && !truncates) return {};
+  return BoundColumns<0>(call, {source}, [=, range = RangeOf(dtype)](In x, Out y) {
+    if (dtype == DType::kBool) return Doubt(x);
+    if (!truncates) return x.error + (x.error > 0 ? y.Roundings(1) : 0);
+    // C++ leaves a cast of NaN, or of a value out of range, undefined.
+    const double low = std::trunc(x.value - x.error);
+    const double high = std::trunc(x.value + x.error);
+    return low >= range.lowest && high < range.highest + 1 ? Spread(low, y, high) : kAnything;
   });
+}
+
+RuleTable PointwiseRules() {
+  const Rule division = Binary([](In a, In b, Out y) { return DivisionError(a, b, y); });
+  const Rule logic = Binary([](In a, In b, Out) { return std::max(Doubt(a), Doubt(b)); });
   return {
       {"abs", Unrounded([](In x, Out) { return x.error; })},
       {"add", Addition(0, 1)},
+      {"ceil", Staircase([](double x) { return std::ceil(x); })},
+      {"clamp", Clamp},
       {"div.Scalar", division},
       {"div.Tensor", division},
       {"exp", Unary([](In x, Out y) {
          return (x.error == 0 ? 0 : std::exp(x.value + x.error) - y.value) +
                 y.Roundings(kLibraryRoundings);
        })},
+      {"floor", Staircase([](double x) { return std::floor(x); })},
       {"hardsigmoid",
        Unary([](In x, Out y) { return GateError(x, y) + y.Roundings(kLibraryRoundings); })},
       {"hardswish", Unary([](In x, Out y) {
@@ -246,6 +330,9 @@ RuleTable PointwiseRules() {
       {"log", Unary([](In x, Out y) {
          return -std::log1p(-x.error / x.value) + y.Roundings(kLibraryRoundings);
        })},
+      {"logical_and", logic},
+      {"logical_not", Unary([](In x, Out) { return Doubt(x); })},
+      {"logical_or", logic},
       {"max.other", Extremum(1)},
       {"maximum", Extremum(1)},
       {"min.other", Extremum(-1)},
@@ -253,17 +340,24 @@ RuleTable PointwiseRules() {
       {"mul", Multiplication},
       {"neg", Unrounded([](In x, Out) { return x.error; })},
       {"pow.Tensor_Scalar", Power},
+      {"pow.Tensor_Tensor", Binary([](In x, In p, Out y) {
+         const double by_exponent =
+             p.error == 0 ? 0
+                          : std::abs(y.value) * std::expm1(p.error * std::abs(std::log(x.value)));
+         return PowerSpread(x, y.value, p.value) + by_exponent +
+                y.Roundings(std::max(kLibraryRoundings, std::abs(p.value)));
+       })},
       {"reciprocal", PowerOf(-1, 1)},
       {"relu", Unrounded([](In x, Out) { return std::clamp(x.value + x.error, 0.0, x.error); })},
+      {"round", Staircase([](double x) { return std::nearbyint(x); })},
+      {"round.decimals", Unbounded},
       {"rsqrt", PowerOf(-0.5, kLibraryRoundings)},
       {"rsub", Addition(1, -1)},
-      {"sigmoid", Unary([](In x, Out y) {
-         // In 1 / (1 + exp(−x)) the exponential may overflow, and so give 0 for a subnormal.
-         const double flushed = y.value < 1 / y.largest ? y.value : 0;
-         return x.error / 4 + flushed + y.Roundings(kLibraryRoundings);
-       })},
+      {"sigmoid", Unary(SigmoidError)},
+      {"silu", Unary(SiluError)},
       {"sqrt", PowerOf(0.5, 1)},
       {"sub", Addition(0, -1)},
+      {"tanh", Unary([](In x, Out y) { return x.error + y.Roundings(kLibraryRoundings); })},
   };
 }
 

@@ -1,6 +1,10 @@
-// Sums, means, average pools and softmax.
+// Sums, means, average pools, interpolation and softmax.
+
+#include <ATen/ops/max_pool2d.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
@@ -74,6 +78,56 @@ Estimate AdaptiveAveragePool(const Call& call) {
              }});
 }
 
+// (self, kernel, stride, padding, ...)
+Estimate AveragePool(const Call& call) {
+  const at::Tensor x = call.At(0).Unwidened();
+  const std::vector<int64_t> kernel = call[1].toIntVector();
+  const std::vector<int64_t> stride = call[2].toListRef().empty() ? kernel : call[2].toIntVector();
+  const std::vector<int64_t> padding = call[3].toIntVector();
+  // Times its number of pixels, this is what each window's sum is multiplied by.
+  const at::Tensor coverage = call.Run({{0, x.new_ones({1, x.size(-2), x.size(-1)}, at::kDouble)}});
+  const auto terms = [=](int64_t i) {
+    const auto range = [&](const at::Tensor& plane, int64_t axis, int64_t cell) {
+      const auto of = [axis](const std::vector<int64_t>& list) {
+        return axis == 0 ? list.front() : list.back();
+      };
+      const int64_t start = cell * of(stride) - of(padding);
+      return plane.slice(axis, std::max<int64_t>(start, 0), start + of(kernel));
+    };
+    const int64_t cell = i % coverage.numel();
+    const at::Tensor pixels =
+        range(range(x.flatten(0, -3)[i / coverage.numel()], 0, cell / coverage.size(-1)), 1,
+              cell % coverage.size(-1));
+    return Terms{ToVector(pixels)}.Scaled(ElementAt(coverage, cell) /
+                                          static_cast<double>(pixels.numel()));
+  };
+  if (call.Has(6) && call[6].toInt() < 0) return Unbounded(call);
+  return BoundLinear(call, {.magnitude = {},
+                            .count = static_cast<double>(kernel.front() * kernel.back()),
+                            .shared = kDivisionRoundings,
+                            .terms = terms});
+}
+
+// (self, size, align_corners, ...). It may be computed as a + w·(b − a), and w from a rounded
+// position, so its error goes by the largest pixel nearby, whatever that pixel's weight.
+Estimate Bilinear(const Call& call) {
+  if (!call.result().is_floating_point()) return Unbounded(call);
+  const Operand x = call.At(0);
+  double roundings = 8;
+  for (const int64_t axis : {-2, -1}) {
+    const int64_t from = x.native.size(axis);
+    const int64_t to = call.result().size(axis);
+    const bool is_dyadic = from == to || (!call[2].toBool() && to % from == 0 &&
+                                          std::has_single_bit(static_cast<uint64_t>(to / from)));
+    // A position takes three roundings, and two pixels differ by up to twice the larger.
+    if (!is_dyadic || call.Has(3) || call.Has(4)) roundings += 6 * static_cast<double>(from);
+  }
+  const at::Tensor nearby = call.Run({{0, at::max_pool2d(Magnitude(x), 3, 1, 1)}}).to(at::kDouble);
+  at::Tensor error = nearby * (roundings * call.unit()) + nearby.sign() * (roundings * call.tiny());
+  if (x.has_error()) error += call.Run({{0, x.Error()}});
+  return {.value = call.Oracle(), .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
+}
+
 Estimate Softmax(const Call& call) {
   const Operand operand = call.At(0);
   if (operand.native.dim() == 0) return Unbounded(call);
@@ -124,9 +178,11 @@ RuleTable ReductionRules() {
       {"_adaptive_avg_pool2d", AdaptiveAveragePool},
       {"_softmax", Softmax},
       {"adaptive_avg_pool2d", AdaptiveAveragePool},
+      {"avg_pool2d", AveragePool},
       {"mean", Reduction(true)},
       {"softmax", Softmax},
       {"sum", Reduction(false)},
+      {"upsample_bilinear2d", Bilinear},
   };
 }
 

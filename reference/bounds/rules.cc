@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "reference/bounds/storage.h"
 #include "reference/bounds/sum.h"
-#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
@@ -35,23 +35,13 @@ bool SaysNothing(const Estimate& estimate) {
   return total(estimate.error(Tier::kTypical)) > kWidestUsefulBound * total(estimate.value);
 }
 
-// A narrow value that is never observed may have been rounded on its way to the next op, or not.
-Estimate WithStorageRounding(Estimate estimate, double unit) {
-  const at::Tensor rounding = estimate.value.abs().nan_to_num(0, 0, 0) * unit;
-  estimate.error = [rounding, inner = estimate.error](Tier tier) {
-    return tier == Tier::kWorst ? inner(tier).view_as(rounding) + rounding : inner(tier);
-  };
-  estimate.sum = nullptr;
-  estimate.replay = nullptr;
-  return estimate;
-}
-
 }  // namespace
 
-Estimate EstimateWithBound(const Call& call) {
-  const Rule* rule = FindRule(call.name());
-  if (call.result().numel() == 0) return {};
-  if (rule == nullptr) return Unbounded(call);
+Estimate EstimateWithBound(const Call& as_stored) {
+  const Rule* rule = FindRule(as_stored.name());
+  if (as_stored.result().numel() == 0) return {};
+  if (rule == nullptr) return Unbounded(as_stored);
+  const Call call = WithStorageRounding(as_stored);
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact()) return estimate;
 
@@ -80,11 +70,10 @@ Estimate EstimateWithBound(const Call& call) {
     estimate = {.value = estimate.value,
                 .error = Fixed(estimate.error(Tier::kWorst)),
                 .products = estimate.products,
-                .is_bounded = estimate.is_bounded};
+                .is_bounded = estimate.is_bounded,
+                .is_unrounded = estimate.is_unrounded};
   }
-
-  const double storage_unit = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF64));
-  return storage_unit > call.unit() ? WithStorageRounding(estimate, storage_unit) : estimate;
+  return estimate;
 }
 
 }  // namespace difftest::reference

@@ -23,11 +23,14 @@ RuleTable PointwiseRules();
 RuleTable ProductRules();
 RuleTable ReductionRules();
 
+// For a cast of operand 0 or 1 to or from an integer or a bool.
+Estimate BoundIntegerCast(const Call& call, size_t source);
+
 // False for an op such as zeros_like, whose operands give it only a shape or a dtype.
 bool ReadsElements(const Operator& callee);
 
 // Applies the op's rule. Without one, the estimate is not bounded.
-Estimate EstimateWithBound(const Call& call);
+Estimate EstimateWithBound(const Call& as_stored);
 
 inline Estimate Unbounded(const Call& call) {
   return {.value = call.Oracle(), .is_bounded = false};

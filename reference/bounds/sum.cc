@@ -123,9 +123,9 @@ Estimate Sum::Bound(const at::Tensor& value, const Call& call) const {
   Estimate estimate = {.value = value, .sum = open};
   estimate.error = [=](Tier tier) {
     const double replayed = tier == Tier::kTypical && replays ? 0 : kInfinity;
-    const at::Tensor own = open->magnitude.scalar_type() == at::kFloat
-                               ? BoundEach<float>(bound, value, open->magnitude, replayed)
-                               : BoundEach<double>(bound, value, open->magnitude, replayed);
+    at::Tensor own = open->magnitude.scalar_type() == at::kFloat
+                         ? BoundEach<float>(bound, value, open->magnitude, replayed)
+                         : BoundEach<double>(bound, value, open->magnitude, replayed);
     if (!open->carried.defined()) return own;
     return own.add_(open->carried.nan_to_num(kInfinity, kInfinity))
         .masked_fill_(value.isfinite().logical_not(), 0);

@@ -1,13 +1,16 @@
 #include "reference/interpreter/interpreter.h"
 
 #include <ATen/ScalarOps.h>
+#include <c10/core/DefaultDtype.h>
 #include <c10/core/InferenceMode.h>
+#include <c10/util/ScopeExit.h>
 
-#include <format>
+#include <algorithm>
 #include <ranges>
 #include <set>
 #include <utility>
 
+#include "ir/format.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -49,7 +52,7 @@ IValue ToIValue(const Constant& constant) {
 IValue Pack(const Type& type, Stack items) {
   if (type.kind == Type::Kind::kTuple) return c10::ivalue::Tuple::create(std::move(items));
   // Boxing gives a list the element type that each operator wants.
-  c10::impl::GenericList list(c10::AnyType::get());
+  const c10::impl::GenericList list(c10::AnyType::get());
   for (IValue& item : items) list.push_back(std::move(item));
   return list;
 }
@@ -62,7 +65,7 @@ Stack Unpack(const IValue& packed) {
 void CheckType(const Value& value, const IValue& actual) {
   const auto fail = [&](const std::string& what) {
     throw InputError(
-        std::format("%{} is declared as {}, but it is {}", value.name, value.type.text, what));
+        Format("%{} is declared as {}, but it is {}", value.name, value.type.text, what));
   };
   if (actual.isTensor() && actual.toTensor().defined()) {
     const at::Tensor& tensor = actual.toTensor();
@@ -70,8 +73,8 @@ void CheckType(const Value& value, const IValue& actual) {
     ElementCount(shape);  // A view can be absurd without allocating anything.
     const std::optional<DType> dtype = DTypeOf(tensor);
     if (!value.type.Admits(dtype, shape)) {
-      fail(std::format("{} {}", ToString(shape),
-                       dtype ? Name(*dtype) : c10::toString(tensor.scalar_type())));
+      fail(Format("{} {}", ToString(shape),
+                  dtype ? Name(*dtype) : c10::toString(tensor.scalar_type())));
     }
   } else if (value.type.is_tensor() && !actual.isNone() && !actual.isTensor()) {
     fail(actual.tagKind());
@@ -106,6 +109,7 @@ void Interpreter::PlanBlock(const Function& function, const Block& block) {
       const bool views_a_value = op.name == "aten.view" && !op.operands.empty() &&
                                  !function.values[op.operands[0]].type.is_mutable;
       plan.callee = Operator::Find(views_a_value ? "aten.reshape" : op.name);
+      plan.composite = FindComposite(op.name);
     }
     for (const Block& region : op.regions) PlanBlock(function, region);
   }
@@ -122,15 +126,17 @@ Outputs Interpreter::Run() {
   argument_was_written_.assign(arguments_.size(), false);
   weights_.assign(job_.weights.size(), {});
   slots_.assign(job_.program->slots.size(), {});
+  quantized_ = {};
   running_ = nullptr;
   loop_trips_ = 0;
 
   const auto blame = [&](std::string_view cause) {
     return running_ == nullptr ? InputError(job_.program->path, function.location, cause)
                                : InputError(job_.program->path, running_->location,
-                                            std::format("{}: {}", running_->name, cause));
+                                            Format("{}: {}", running_->name, cause));
   };
   try {
+    BeforeRun(arguments_);
     const Stack results = CallFunction(function, arguments_);
     running_ = nullptr;
     Outputs outputs;
@@ -174,7 +180,7 @@ Stack Interpreter::RunBlock(Frame& frame, const Block& block, Stack arguments) {
   Stack stack = std::move(arguments);
   const auto define = [&](const std::vector<ValueId>& ids) {
     if (ids.size() != stack.size())
-      throw InputError(std::format("it gives {} results, not {}", stack.size(), ids.size()));
+      throw InputError(Format("it gives {} results, not {}", stack.size(), ids.size()));
     for (size_t i = 0; i < ids.size(); ++i) {
       CheckType(frame.function->values[ids[i]], stack[i]);
       frame.values[ids[i]] = std::move(stack[i]);
@@ -242,14 +248,44 @@ void Interpreter::RunOperator(const Function& function, const Op& op, Stack& sta
     if (!stack.at(0).toBool()) throw InputError(std::get<std::string>(op.constant));
     return;
   }
-  const Operator* callee = plans_.at(&op).callee;
+  if (std::ranges::any_of(stack,
+                          [&](const IValue& x) { return AffineOf(quantized_, x) != nullptr; })) {
+    const Composite* composite = FindQuantizedForm(op.name);
+    if (composite == nullptr)
+      throw UnsupportedError("the reference lacks this op for quantized tensors");
+    return RunComposite(function, op, *composite, stack);
+  }
+  const OpPlan& plan = plans_.at(&op);
+  if (plan.composite != nullptr) return RunComposite(function, op, *plan.composite, stack);
+
+  const Operator* callee = plan.callee;
   if (callee == nullptr) throw UnsupportedError("LibTorch lacks this op");
   callee->Box(stack);
   for (const size_t i : callee->written())
     ForEachTensor(stack[i], [&](const at::Tensor& x) { NoteWrite(x); });
-  CallOperator(function, op, *callee, stack);
+  CallOperator(function, op, callee, stack, [&](Stack& arguments) { Apply(*callee, arguments); });
   // Exporters write an op that gives a list of tensors with one result for each.
   if (stack.size() == 1 && stack[0].isList() && op.results.size() > 1) stack = Unpack(stack[0]);
+}
+
+void Interpreter::RunComposite(const Function& function, const Op& op, const Composite& composite,
+                               Stack& stack) {
+  // Core ML expands these as it loads a model. What they give, once rounded, is the exact weight.
+  const bool is_constant = op.name.starts_with("mil.constexpr_");
+  const Composer::Context context = {
+      .op = &op,
+      .apply =
+          [&](const Operator& callee, Stack& arguments) {
+            is_constant ? callee.Call(arguments) : Apply(callee, arguments);
+          },
+      .default_float = ScalarTypeOf(job_.program->default_float),
+      .declared = op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype,
+      .quantized = &quantized_};
+  std::optional<Stack>& constants = plans_.at(&op).constants;
+  CallOperator(function, op, nullptr, stack, [&](Stack& operands) {
+    operands = constants ? *constants : composite(Composer(context, operands));
+    if (is_constant) constants = operands;
+  });
 }
 
 void Interpreter::RunLoop(Frame& frame, const Op& op, Stack& stack) {
@@ -258,7 +294,7 @@ void Interpreter::RunLoop(Frame& frame, const Op& op, Stack& stack) {
   for (int64_t i = 0; i < limit && stack[0].toBool(); ++i) {
     running_ = &op;
     if (++loop_trips_ > kMaxLoopTrips)
-      throw InputError(std::format("loops ran more than {} times", kMaxLoopTrips));
+      throw InputError(Format("loops ran more than {} times", kMaxLoopTrips));
     stack[0] = i;
     stack = RunBlock(frame, op.regions[0], std::move(stack));
   }
@@ -273,8 +309,8 @@ void Interpreter::RunMove(const Function& function, const Op& op, Stack& stack) 
   const at::Tensor& to = stack.back().toTensor();
   if (op.kind == OpKind::kOverwrite) {
     if (to.sizes() != from.sizes()) {
-      throw InputError(std::format("{} cannot overwrite {}", ToString(from.sizes().vec()),
-                                   ToString(to.sizes().vec())));
+      throw InputError(Format("{} cannot overwrite {}", ToString(from.sizes().vec()),
+                              ToString(to.sizes().vec())));
     }
     NoteWrite(to);
     Overwrite(to, from);
@@ -289,8 +325,21 @@ void Interpreter::NoteWrite(const at::Tensor& target) {
   }
 }
 
+void Interpreter::BeforeRun(const Stack& /*arguments*/) {}
+
 void Interpreter::CallOperator(const Function& /*function*/, const Op& /*op*/,
-                               const Operator& callee, Stack& stack) {
+                               const Operator* /*callee*/, Stack& stack, const Step& run) {
+  run(stack);
+}
+
+void Interpreter::Apply(const Operator& callee, Stack& stack) {
+  // The setting is the process's, and the oracle must not see it.
+  const auto set_default = [](DType dtype) {
+    c10::set_default_dtype(c10::scalarTypeToTypeMeta(ScalarTypeOf(dtype)));
+  };
+  if (job_.program->default_float == DType::kF32) return callee.Call(stack);
+  set_default(job_.program->default_float);
+  const auto restore = c10::make_scope_exit([&] { set_default(DType::kF32); });
   callee.Call(stack);
 }
 

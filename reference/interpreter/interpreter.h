@@ -2,9 +2,12 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "reference/composites/composer.h"
 #include "reference/interpreter/operator.h"
 #include "reference/reference.h"
 
@@ -22,9 +25,16 @@ class Interpreter {
   Outputs Run();
 
  protected:
-  // Replaces the boxed arguments on the stack with the results.
-  virtual void CallOperator(const Function& function, const Op& op, const Operator& callee,
-                            Stack& stack);
+  // Replaces the operands on a stack with the results.
+  using Step = std::function<void(Stack&)>;
+
+  // With the function's arguments.
+  virtual void BeforeRun(const Stack& arguments);
+  // For each of the program's operators, to have it `run`. `callee` is null for a composite.
+  virtual void CallOperator(const Function& function, const Op& op, const Operator* callee,
+                            Stack& stack, const Step& run);
+  // For each call of LibTorch, those within a composite too. The arguments are boxed.
+  virtual void Apply(const Operator& callee, Stack& stack);
   // After a cast, a copy or an overwrite.
   virtual void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
                          const at::Tensor& to);
@@ -37,7 +47,9 @@ class Interpreter {
  private:
   struct OpPlan {
     const Operator* callee = nullptr;
+    const Composite* composite = nullptr;
     std::vector<ValueId> last_uses;
+    std::optional<Stack> constants = {};  // The results of a constexpr op, from its first run.
   };
 
   struct Frame {
@@ -50,6 +62,8 @@ class Interpreter {
   Stack RunBlock(Frame& frame, const Block& block, Stack arguments);
   void RunOp(Frame& frame, const Op& op, Stack& stack);
   void RunOperator(const Function& function, const Op& op, Stack& stack);
+  void RunComposite(const Function& function, const Op& op, const Composite& composite,
+                    Stack& stack);
   void RunLoop(Frame& frame, const Op& op, Stack& stack);
   void RunMove(const Function& function, const Op& op, Stack& stack);
   void NoteWrite(const at::Tensor& target);
@@ -62,6 +76,7 @@ class Interpreter {
   std::vector<bool> argument_was_written_;
   std::vector<at::Tensor> weights_;
   Stack slots_;
+  QuantizedTensors quantized_;
   const Op* running_ = nullptr;
   int64_t loop_trips_ = 0;
 };

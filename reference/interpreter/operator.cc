@@ -5,12 +5,12 @@
 #include <torch/csrc/jit/runtime/operator.h>
 
 #include <algorithm>
-#include <format>
 #include <map>
 #include <mutex>
 #include <set>
 
 #include "ir/error.h"
+#include "ir/format.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -26,10 +26,38 @@ c10::OperatorName Split(std::string name) {
   return {name.substr(0, dot), dot == std::string::npos ? "" : name.substr(dot + 1)};
 }
 
+// LibTorch's own f16 convolution is 400 times slower than f32, and the precision of these kernels'
+// intermediates in f16 and bf16 depends on the CPU. So they are computed in f32, and rounded once.
+bool IsWidened(const std::string& name) {
+  static const std::set<std::string> kNames = {"aten::_convolution", "aten::addmm",
+                                               "aten::avg_pool2d",   "aten::bmm",
+                                               "aten::conv2d",       "aten::convolution",
+                                               "aten::linear",       "aten::matmul",
+                                               "aten::mm",           "aten::upsample_bilinear2d"};
+  return kNames.contains(name);
+}
+
+void CallWidened(const c10::OperatorHandle& op, Stack& stack) {
+  const at::ScalarType dtype = stack[0].toTensor().scalar_type();
+  const auto is_other = [&](const IValue& x) {
+    return x.isTensor() && x.toTensor().scalar_type() != dtype;
+  };
+  if (!c10::isReducedFloatingType(dtype) || op.schema().is_mutable() ||
+      std::ranges::any_of(stack, is_other))
+    return op.callBoxed(stack);
+  for (IValue& argument : stack) {
+    if (argument.isTensor()) argument = argument.toTensor().to(at::kFloat);
+  }
+  op.callBoxed(stack);
+  stack[0] = stack[0].toTensor().to(dtype);
+}
+
 std::optional<Operator> Look(std::string name) {
   // Ops of torch's Python side whose ATen namesakes take the same operands.
   static const std::map<std::string, std::string> kNamesakes = {
-      {"prims.convert_element_type", "aten._to_copy"}, {"aten._unsafe_view", "aten.reshape"}};
+      {"prims.convert_element_type", "aten._to_copy"},
+      {"prims.collapse", "aten.flatten.using_ints"},
+      {"aten._unsafe_view", "aten.reshape"}};
   // A model is data: it gets no files, and no way to point a tensor at other memory.
   static const std::set<std::string> kForbidden = {
       "aten::from_file",  "aten::save",   "aten::set_",  "aten::set_data",      "aten::resize_",
@@ -40,7 +68,10 @@ std::optional<Operator> Look(std::string name) {
   if (kForbidden.contains(qualified.name)) return std::nullopt;
 
   if (const auto handle = c10::Dispatcher::singleton().findSchema(qualified)) {
-    return Operator(name, handle->schema(), [op = *handle](Stack& stack) { op.callBoxed(stack); });
+    return Operator(name, handle->schema(),
+                    [op = *handle, is_widened = IsWidened(qualified.name)](Stack& stack) {
+                      is_widened ? CallWidened(op, stack) : op.callBoxed(stack);
+                    });
   }
   const std::shared_ptr<torch::jit::Operator> script = torch::jit::findOperatorFor(qualified);
   if (!script || !script->hasOperation()) return std::nullopt;
@@ -58,7 +89,7 @@ bool Coerce(IValue& value, const c10::Type& type);
 bool CoerceList(IValue& value, const c10::TypePtr& element) {
   if (!value.isList()) return false;
   if (element->hasFreeVariables()) return true;  // The op may change the list itself.
-  c10::impl::GenericList list(element);
+  const c10::impl::GenericList list(element);
   for (IValue item : value.toListRef()) {
     if (!Coerce(item, *element)) return false;
     list.push_back(std::move(item));
@@ -123,13 +154,13 @@ void Operator::Box(Stack& stack) const {
   const std::vector<c10::Argument>& arguments = schema_->arguments();
   if (stack.size() > arguments.size() && !schema_->is_vararg()) {
     throw InputError(
-        std::format("it takes at most {} operands, not {}", arguments.size(), stack.size()));
+        Format("it takes at most {} operands, not {}", arguments.size(), stack.size()));
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
     const c10::Argument& argument = arguments[i];
     if (i == stack.size()) {
       if (!argument.default_value())
-        throw InputError(std::format("its operand '{}' is missing", argument.name()));
+        throw InputError(Format("its operand '{}' is missing", argument.name()));
       stack.push_back(*argument.default_value());
     } else if (argument.name() == "output_padding" && stack[i].isList() &&
                stack[i].toListRef().empty()) {
@@ -137,8 +168,8 @@ void Operator::Box(Stack& stack) const {
     } else if ((i == 0 && argument.type()->kind() == TypeKind::TensorType &&
                 !stack[i].isTensor()) ||
                !Coerce(stack[i], *argument.type())) {
-      throw InputError(std::format("its operand '{}' must be {}, not {}", argument.name(),
-                                   argument.type()->str(), stack[i].tagKind()));
+      throw InputError(Format("its operand '{}' must be {}, not {}", argument.name(),
+                              argument.type()->str(), stack[i].tagKind()));
     }
   }
 }

@@ -4,17 +4,18 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <memory>
 
 #include "ir/error.h"
+#include "ir/format.h"
 
 namespace difftest::reference {
 namespace {
 
 // In the order of DType.
-constexpr std::array kScalarTypes = {at::kBool, at::kByte, at::kChar,     at::kShort, at::kInt,
-                                     at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
+constexpr std::array kScalarTypes = {
+    at::kBool,   at::kByte,   at::kChar, at::kShort,    at::kInt,   at::kLong,  at::kUInt16,
+    at::kUInt32, at::kUInt64, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
 
 // The context of a DataPtr whose memory other storages may be using too.
 struct SharedMemory {
@@ -55,8 +56,8 @@ class LimitedAllocator final : public c10::Allocator {
     // Room for the largest tensor's fp64 oracle, if the machine has it.
     const size_t limit = std::min<size_t>(kMaxElements * sizeof(double), PhysicalMemory() / 2);
     if (bytes > limit) {
-      throw InputError(std::format("a tensor of {} MB is too large: the limit is {} MB",
-                                   bytes >> 20, limit >> 20));
+      throw InputError(
+          Format("a tensor of {} MB is too large: the limit is {} MB", bytes >> 20, limit >> 20));
     }
     return inner_->allocate(bytes);
   }
@@ -77,9 +78,11 @@ std::optional<DType> DTypeOf(const at::Tensor& x) {
   return static_cast<DType>(found - kScalarTypes.begin());
 }
 
+at::ScalarType ScalarTypeOf(DType dtype) { return kScalarTypes.at(static_cast<size_t>(dtype)); }
+
 at::Tensor Borrow(const Tensor& x) {
   at::Tensor tensor = MakeTensor(PointTo(x.data<void>(), {std::make_shared<Tensor>(x), true}),
-                                 x.bytes().size(), kScalarTypes.at(static_cast<size_t>(x.dtype())));
+                                 x.bytes().size(), ScalarTypeOf(x.dtype()));
   tensor.unsafeGetTensorImpl()->set_sizes_contiguous(x.shape());
   return tensor;
 }
@@ -88,7 +91,7 @@ Tensor Export(const at::Tensor& x) {
   const std::optional<DType> dtype = DTypeOf(x);
   if (!dtype)
     throw UnsupportedError(
-        std::format("tensors of {} cannot be judged", c10::toString(x.scalar_type())));
+        Format("tensors of {} cannot be judged", c10::toString(x.scalar_type())));
   if (ElementCount(x.sizes().vec()) == 0) return {*dtype, x.sizes().vec()};
   const auto dense = std::make_shared<at::Tensor>(x.is_contiguous() ? Snapshot(x) : x.contiguous());
   return {*dtype, x.sizes().vec(), std::shared_ptr<void>(dense, dense->data_ptr())};
@@ -112,6 +115,12 @@ void PrepareToWrite(const at::Tensor& x) {
   storage.set_data_ptr_noswap(c10::GetCPUAllocator()->clone(storage.data(), storage.nbytes()));
 }
 
+void ScaleUnlessBorrowed(const at::Tensor& x, double gain) {
+  const SharedMemory* shared = SharedMemoryOf(x.storage());
+  if (x.is_floating_point() && (shared == nullptr || !shared->is_borrowed))
+    WholeStorage(x).mul_(gain);
+}
+
 void Overwrite(const at::Tensor& target, const at::Tensor& source) {
   if (IsWholeStorage(target) && IsWholeStorage(source) && target.dtype() == source.dtype() &&
       target.sizes() == source.sizes()) {
@@ -124,6 +133,10 @@ void Overwrite(const at::Tensor& target, const at::Tensor& source) {
 
 bool CoversStorage(const at::Tensor& x) {
   return x.is_non_overlapping_and_dense() && x.nbytes() == x.storage().nbytes();
+}
+
+at::Tensor WholeStorage(const at::Tensor& x) {
+  return x.as_strided({static_cast<int64_t>(x.storage().nbytes() / x.itemsize())}, {1}, 0);
 }
 
 int64_t StorageIndex(const at::Tensor& x, int64_t index) {

@@ -11,6 +11,7 @@
 namespace difftest::reference {
 
 std::optional<DType> DTypeOf(const at::Tensor& x);
+at::ScalarType ScalarTypeOf(DType dtype);
 
 // Shares `x`'s memory, and never writes to it.
 at::Tensor Borrow(const Tensor& x);
@@ -27,12 +28,18 @@ at::Tensor CopyOf(const at::Tensor& x);
 // Has to come before every write: it gives `x`'s storage memory that nothing else shares.
 void PrepareToWrite(const at::Tensor& x);
 
+// Multiplies all of `x`'s storage, and whatever shares it, unless that is borrowed.
+void ScaleUnlessBorrowed(const at::Tensor& x, double gain);
+
 // target.copy_(source)
 void Overwrite(const at::Tensor& target, const at::Tensor& source);
 
 // Whether `x` is all of its storage, in any order or in row-major order.
 bool CoversStorage(const at::Tensor& x);
 inline bool IsWholeStorage(const at::Tensor& x) { return x.is_contiguous() && CoversStorage(x); }
+
+// All of it, as a vector.
+at::Tensor WholeStorage(const at::Tensor& x);
 
 // Where the element with this row-major index lies in the storage.
 int64_t StorageIndex(const at::Tensor& x, int64_t index);

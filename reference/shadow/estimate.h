@@ -25,6 +25,8 @@ struct Estimate {
   int products = 0;  // Convolutions and matrix products in series, since an exact value.
   int steps = 1;     // The ops that `error` and `replay` go through each time they are called.
   bool is_bounded = true;  // If not, `error` accounts only for the last few ops.
+  // `error` leaves out the rounding to the tensor's dtype, as it always does for f16 and bf16.
+  bool is_unrounded = false;
 
   bool is_exact() const { return !value.defined(); }
 };

@@ -23,9 +23,7 @@ class Provenance {
   }
 
   void Note(const at::Tensor& x, size_t site, bool wrote) {
-    makers_.Set(c10::weak_intrusive_ptr(
-                    c10::intrusive_ptr<c10::TensorImpl>::reclaim_copy(x.unsafeGetTensorImpl())),
-                site);
+    makers_.Set(WeakKey(x), site);
     if (wrote) writers_.Set(x.storage().getWeakStorageImpl(), site);
   }
 
@@ -39,65 +37,91 @@ class Provenance {
   WeakMap<c10::StorageImpl, size_t> writers_;
 };
 
+std::vector<at::Tensor> TensorsIn(const Stack& stack) {
+  std::vector<at::Tensor> tensors;
+  for (const c10::IValue& value : stack)
+    ForEachTensor(value, [&](const at::Tensor& x) { tensors.push_back(x); });
+  return tensors;
+}
+
+bool Writes(const Operator* callee, const Stack& arguments) {
+  return callee != nullptr && !callee->written().empty() &&
+         arguments[callee->written()[0]].isTensor();
+}
+
+// Element `element` of an op's result `index`, which may be a list.
+struct Result {
+  at::Tensor tensor;
+  size_t index;
+  size_t element;
+  bool is_view;
+};
+
+void ForEachResult(const Operator* callee, const Stack& operands, const Stack& results,
+                   const std::function<void(const Result&)>& visit) {
+  const std::vector<at::Tensor> bases =
+      Writes(callee, operands) ? std::vector<at::Tensor>() : TensorsIn(operands);
+  for (size_t i = 0; i < results.size(); ++i) {
+    size_t element = 0;
+    ForEachTensor(results[i], [&](const at::Tensor& x) {
+      // Such as the batch's statistics, which batch norm leaves empty in inference.
+      if (i > 0 && x.numel() == 0) return;
+      visit({x, i, element++, std::ranges::any_of(bases, [&](const at::Tensor& base) {
+               return base.is_alias_of(x);
+             })});
+    });
+  }
+}
+
 class LockStep : public Interpreter {
  public:
   LockStep(const Job& job, const Witness& witness, bool with_bounds)
       : Interpreter(job), witness_(witness), with_bounds_(with_bounds) {}
 
- private:
-  void CallOperator(const Function& function, const Op& op, const Operator& callee,
-                    Stack& stack) override {
-    std::vector<at::Tensor> operands;
-    for (const c10::IValue& argument : stack)
-      ForEachTensor(argument, [&](const at::Tensor& x) { operands.push_back(x); });
-    std::vector<size_t> sources;
-    for (const at::Tensor& x : operands) {
-      if (ReadsElements(callee) || (!callee.written().empty() && !CoversStorage(x)))
-        provenance_.AddSources(x, sources);
+ protected:
+  void BeforeRun(const Stack& arguments) override {
+    for (const auto& [index, value] : job().true_inputs) {
+      if (arguments.at(index).isTensor())
+        shadows_.Write(arguments[index].toTensor(), {.value = Borrow(value), .is_bounded = false});
     }
+  }
 
+  void Apply(const Operator& callee, Stack& stack) override {
     // An op that writes is read first. Any other may turn out to be a view, which needs nothing.
     const Stack arguments = stack;
     const auto read = [&] {
       return Call(callee, arguments, [&](const at::Tensor& x) { return shadows_.Read(x); });
     };
     std::optional<Call> call;
-    const bool writes = !callee.written().empty() && arguments[callee.written()[0]].isTensor();
-    if (writes) call = read();
-    callee.Call(stack);
-
-    for (size_t i = 0; i < stack.size(); ++i) {
-      size_t element = 0;
-      ForEachTensor(stack[i], [&](const at::Tensor& result) {
-        // Such as the batch's statistics, which batch norm leaves empty in inference.
-        if (i > 0 && result.numel() == 0) return;
-        const bool is_view = !writes && std::ranges::any_of(operands, [&](const at::Tensor& x) {
-          return x.is_alias_of(result);
-        });
-        if (!is_view) {
-          if (!call) call = read();
-          call->SetResult(result, i, element);
-          shadows_.Write(result,
-                         with_bounds_ ? EstimateWithBound(*call) : Estimate{call->Oracle()});
-        }
-        // An empty result is no evidence for what came before it.
-        const Site site = {is_view ? Site::Kind::kView : Site::Kind::kComputed, &function, &op,
-                           KeyOf(function, op, stack, i, element++),
-                           result.numel() > 0 ? sources : std::vector<size_t>()};
-        provenance_.Note(result, Visit(site, result), !is_view);
-      });
-    }
-    shadows_.ForgetDead();
+    if (Writes(&callee, arguments)) call = read();
+    Interpreter::Apply(callee, stack);
+    ForEachResult(&callee, arguments, stack, [&](const Result& result) {
+      if (result.is_view) return;
+      if (!call) call = read();
+      call->SetResult(result.tensor, result.index, result.element);
+      shadows_.Write(result.tensor,
+                     with_bounds_ ? EstimateWithBound(*call) : Estimate{call->Oracle()});
+    });
   }
 
-  // A list of tensors may be written as one result, or as one for each.
-  std::string KeyOf(const Function& function, const Op& op, const Stack& results, size_t index,
-                    size_t element) {
-    const bool is_spread = results.size() != op.results.size();
-    const size_t position = is_spread ? element : index;
-    if (position >= op.results.size()) return "";
-    const std::string key = keys_.Next(function.values[op.results[position]]);
-    return is_spread || results[index].isTensor() ? key : key + "#" + std::to_string(element);
+  void CallOperator(const Function& function, const Op& op, const Operator* callee, Stack& stack,
+                    const Step& run) override {
+    std::vector<size_t> sources;
+    for (const at::Tensor& x : TensorsIn(stack)) {
+      if (callee == nullptr || ReadsElements(*callee) ||
+          (!callee->written().empty() && !CoversStorage(x)))
+        provenance_.AddSources(x, sources);
+    }
+    const Stack operands = stack;
+    run(stack);
+    ForEachResult(callee, operands, stack, [&](const Result& result) {
+      // An empty result is no evidence for what came before it.
+      const Site site = {result.is_view ? Site::Kind::kView : Site::Kind::kComputed, &function, &op,
+                         KeyOf(function, op, stack, result.index, result.element),
+                         result.tensor.numel() > 0 ? sources : std::vector<size_t>()};
+      provenance_.Note(result.tensor, Visit(site, result.tensor), !result.is_view);
+    });
+    shadows_.ForgetDead();
   }
 
   void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
@@ -116,6 +140,17 @@ class LockStep : public Interpreter {
     Site site = {kind, job().function, nullptr, value.key, {}, index};
     provenance_.AddSources(contents, site.sources);
     Visit(site, contents);
+  }
+
+ private:
+  // A list of tensors may be written as one result, or as one for each.
+  std::string KeyOf(const Function& function, const Op& op, const Stack& results, size_t index,
+                    size_t element) {
+    const bool is_spread = results.size() != op.results.size();
+    const size_t position = is_spread ? element : index;
+    if (position >= op.results.size()) return "";
+    const std::string key = keys_.Next(function.values[op.results[position]]);
+    return is_spread || results[index].isTensor() ? key : key + "#" + std::to_string(element);
   }
 
   size_t Visit(const Site& site, const at::Tensor& x) {
@@ -155,8 +190,12 @@ class LockStep : public Interpreter {
 
 }  // namespace
 
-void RunInLockStep(const Job& job, const Witness& witness) { LockStep(job, witness, true).Run(); }
+Outputs RunInLockStep(const Job& job, const Witness& witness) {
+  return LockStep(job, witness, true).Run();
+}
 
-void RunFreely(const Job& job, const Witness& witness) { LockStep(job, witness, false).Run(); }
+Outputs RunFreely(const Job& job, const Witness& witness) {
+  return LockStep(job, witness, false).Run();
+}
 
 }  // namespace difftest::reference

@@ -39,10 +39,6 @@ at::Tensor InStorageOrder(const at::Tensor& x) {
   return x.new_empty(x.sizes()).permute(axes);
 }
 
-at::Tensor WholeStorage(const at::Tensor& x) {
-  return x.as_strided({static_cast<int64_t>(x.storage().nbytes() / x.itemsize())}, {1}, 0);
-}
-
 }  // namespace
 
 Operand Shadows::Read(const at::Tensor& x) const {
@@ -84,7 +80,8 @@ void Shadows::Write(const at::Tensor& x, Estimate estimate) {
     estimate = {.value = value,
                 .error = Fixed(error),
                 .products = std::max(estimate.products, before.estimate.products),
-                .is_bounded = estimate.is_bounded && before.estimate.is_bounded};
+                .is_bounded = estimate.is_bounded && before.estimate.is_bounded,
+                .is_unrounded = estimate.is_unrounded || before.estimate.is_unrounded};
   }
   estimates_.Set(x.storage().getWeakStorageImpl(), std::move(estimate));
 }

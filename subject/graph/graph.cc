@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/format.h"
+#include "subject/ops/pointwise.h"
+
 namespace difftest::subject {
 namespace {
 
@@ -25,22 +28,31 @@ View Graph::Constant(const Tensor& value) {
   return Add(Literal{value}, {}, value.dtype(), value.shape());
 }
 
-View Graph::Dense(const View& x) {
-  if (x.layout.IsDense()) return x.With(Layout::Dense(x.shape(), x.layout.offset));
-  return Add(Copy{}, {x}, x.dtype, x.shape());
+View Graph::Dense(const View& x, DType dtype) {
+  if (x.dtype == dtype && x.layout.IsDense())
+    return x.With(Layout::Dense(x.shape(), x.layout.offset));
+  return Add(Place{{Layout::Dense(x.shape())}}, {x}, dtype, x.shape());
 }
 
 View Graph::Cast(const View& x, DType dtype) {
-  return x.dtype == dtype ? x : Add(Copy{}, {x}, dtype, x.shape());
+  if (x.dtype == dtype) return x;
+  const View distinct = x.With(x.layout.Distinct());
+  const Axes order = distinct.layout.MemoryOrder();
+  return Dense(distinct.Permute(order), dtype).Permute(Inverse(order)).BroadcastTo(x.shape());
 }
 
 View Graph::Reshape(const View& x, const Shape& shape) {
+  if (ElementCount(shape) != x.layout.size()) {
+    throw InputError(Format("{} cannot become {}", ToString(x.shape()), ToString(shape)));
+  }
   if (const std::optional<Layout> layout = x.layout.Reshape(shape)) return x.With(*layout);
   return Reshape(Dense(x), shape);
 }
 
 View Graph::Map(std::string_view function, std::vector<View> operands, DType compute,
                 DType result) {
+  if (compute == DType::kI64 && FindPointwise(function).i64 == nullptr)
+    throw UnsupportedError("the engine lacks this op for integers");
   Shape shape;
   for (const View& operand : operands) shape = BroadcastShapes(shape, operand.shape());
   for (View& operand : operands) operand = operand.BroadcastTo(shape);

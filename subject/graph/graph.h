@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "subject/graph/checks.h"
 #include "subject/graph/layout.h"
 #include "subject/graph/primitives.h"
 
@@ -24,6 +25,11 @@ struct View {
   View With(Layout other) const { return {node, dtype, std::move(other)}; }
   View Permute(const Axes& order) const { return With(layout.Permute(order)); }
   View BroadcastTo(const Shape& target) const { return With(layout.BroadcastTo(target)); }
+  View Slice(size_t axis, int64_t start, int64_t count, int64_t step = 1) const {
+    return With(layout.Slice(axis, start, count, step));
+  }
+  View Select(size_t axis, int64_t index) const { return With(layout.Select(axis, index)); }
+  View Unsqueeze(size_t axis) const { return With(layout.Unsqueeze(axis)); }
 };
 
 // A value of the source program that can be read from a node's buffer.
@@ -57,15 +63,20 @@ struct Graph {
   View Constant(const Tensor& value);
   View Scalar(DType dtype, double value) { return Constant(Tensor::Full(dtype, {}, value)); }
 
-  // These add a copy only where it is needed.
-  View Dense(const View& x);
+  // These add a copy only where it is needed. A cast lies in memory like its operand.
+  View Dense(const View& x, DType dtype);
+  View Dense(const View& x) { return Dense(x, x.dtype); }
   View Cast(const View& x, DType dtype);
   View Reshape(const View& x, const Shape& shape);
 
   // A pointwise function. The result lies in memory like the first operand of its size.
   View Map(std::string_view function, std::vector<View> operands, DType compute, DType result);
-  View Map(std::string_view function, std::vector<View> operands) {
-    return Map(function, std::move(operands), DType::kF32, DType::kF32);
+  View Map(std::string_view function, std::vector<View> operands, DType result) {
+    return Map(function, std::move(operands), ComputeType(result), result);
+  }
+  // An intermediate: it is left in the type that the first operand is computed in.
+  View Map(std::string_view function, const std::vector<View>& operands) {
+    return Map(function, operands, ComputeType(operands[0].dtype));
   }
 
   std::vector<View> Outputs() const;

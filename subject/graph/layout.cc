@@ -1,10 +1,10 @@
 #include "subject/graph/layout.h"
 
 #include <algorithm>
-#include <format>
 #include <numeric>
 
 #include "ir/error.h"
+#include "ir/format.h"
 
 namespace difftest::subject {
 
@@ -41,6 +41,14 @@ Axes Layout::MemoryOrder() const {
   return order;
 }
 
+Layout Layout::Distinct() const {
+  Layout result = *this;
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    if (strides[axis] == 0) result.shape[axis] = std::min<int64_t>(shape[axis], 1);
+  }
+  return result;
+}
+
 Layout Layout::Permute(const Axes& order) const {
   Layout result{{}, {}, offset};
   for (const size_t axis : order) {
@@ -75,7 +83,7 @@ Layout Layout::Unsqueeze(size_t axis) const {
 
 Layout Layout::BroadcastTo(const Shape& target) const {
   if (BroadcastShapes(shape, target) != target) {
-    throw InputError(std::format("{} does not broadcast to {}", ToString(shape), ToString(target)));
+    throw InputError(Format("{} does not broadcast to {}", ToString(shape), ToString(target)));
   }
   ElementCount(target);
   Layout result{target, std::vector<int64_t>(target.size()), offset};
@@ -115,7 +123,7 @@ Shape BroadcastShapes(const Shape& a, const Shape& b) {
   for (size_t axis = result.size() - shorter.size(); const int64_t size : shorter) {
     int64_t& merged = result[axis++];
     if (merged != size && merged != 1 && size != 1) {
-      throw InputError(std::format("{} and {} do not broadcast", ToString(a), ToString(b)));
+      throw InputError(Format("{} and {} do not broadcast", ToString(a), ToString(b)));
     }
     if (merged == 1) merged = size;
   }

@@ -28,6 +28,8 @@ struct Layout {
   // The axes from the largest stride to the smallest.
   Axes MemoryOrder() const;
 
+  // With each axis along which it repeats cut to one element.
+  Layout Distinct() const;
   Layout Permute(const Axes& order) const;
   Layout Slice(size_t axis, int64_t start, int64_t count, int64_t step = 1) const;
   Layout Select(size_t axis, int64_t index) const;

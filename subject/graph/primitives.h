@@ -13,6 +13,12 @@
 // The engine's own op set. Each is pure, reads strided views, and fills one dense buffer.
 namespace difftest::subject {
 
+// What the kernels compute a dtype in: f32, f64 or i64.
+inline DType ComputeType(DType dtype) {
+  if (!IsFloat(dtype)) return DType::kI64;
+  return IsHalf(dtype) ? DType::kF32 : dtype;
+}
+
 struct Input {
   size_t index = 0;
 };
@@ -21,69 +27,108 @@ struct Literal {
   Tensor value;
 };
 
-// [x]: x, cast to the node's dtype.
-struct Copy {};
-
-// [base, x]: base, with x written at `destination`. It serves padding and writes through views.
+// [x...]: each is cast to the node's dtype and written at its destination, in order. It serves
+// copies, casts, padding, concatenation and writes through views.
 struct Place {
-  Layout destination;
+  std::vector<Layout> destinations;
 };
 
-// [table, indices]: the table's rows. Both are dense, and the indices are i64.
-struct Gather {};
+// [table, indices]: the table is dense and outer,size,inner. The indices are i64 and of the node's
+// shape, outer,count,inner, and pick along the middle axis.
+struct Gather {
+  bool counts_from_end = false;  // Whether an index may be negative.
+};
 
-// [x...], all of the node's shape: a function of ops/pointwise.cc, computed in f32 or i64.
+// [x...], all of the node's shape: a function of ops/pointwise.cc.
 struct Pointwise {
   std::string_view function;
   DType compute = DType::kF32;
 };
 
-// What follows a sum of products while it is still in cache: activation(sum + bias + residual).
-struct Epilogue {
-  std::optional<size_t> bias = {};      // The input that has one dense value per column.
-  std::optional<size_t> residual = {};  // The input that is laid out as the output.
-  std::string_view activation = {};     // A pointwise function of one operand.
+// Makes a product one of 8-bit codes, u8 by i8, which are summed exactly in i32.
+struct Codes {
+  int32_t zero_point = 0;                   // Of input 0.
+  std::vector<int32_t> weight_zero_points;  // For each column.
+  std::vector<float> scales = {};           // For each column. Without them the result is the i32.
 };
 
-// [x, filter]: x is dense, padded already, and N,H,W,C like the output; the filter is O,I,H,W.
+// A pointwise function of the sum so far, and of numbers.
+struct Stage {
+  std::string_view function;
+  std::vector<float> constants = {};
+};
+
+// What becomes of a sum of products while it is in cache: stages(sum + bias + residual), in f32,
+// which is then cast to the node's dtype.
+struct Epilogue {
+  std::optional<Codes> codes = {};
+  std::optional<size_t> bias = {};      // The input that has one dense value per column.
+  std::optional<size_t> residual = {};  // The input that is laid out as the output.
+  std::vector<Stage> stages = {};
+};
+
+// Added before and after an axis.
+struct Padding {
+  int64_t before = 0;
+  int64_t after = 0;
+};
+
+// [x, filter]: x is N,H,W,C like the output, and the filter is O,I,H,W. Legalize() makes x dense
+// and pads it, so that no kernel has edges to test for.
 struct Convolution {
   std::array<int64_t, 2> stride = {1, 1};
   std::array<int64_t, 2> dilation = {1, 1};
+  std::array<Padding, 2> padding = {};
   int64_t groups = 1;
   Epilogue epilogue = {};
 };
 
-// [a, b]: a is ...,M,K with dense rows; b is K,N or has a's leading axes too.
+// [a, b]: a is ...,M,K; b is K,N or has a's leading axes too. Legalize() makes a's rows dense.
 struct MatMul {
   Epilogue epilogue = {};
 };
 
 enum class Reduction : uint8_t { kSum, kMean, kMax };
 
-// [x], dense and N,H,W,C: one window per output row and column, already clipped to the image.
+// [x], dense, N,H,W,C and of a compute type: one window per output row and column.
 struct Pool {
   struct Window {
-    int64_t start = 0;
+    int64_t start = 0;  // It is already clipped to the image.
     int64_t count = 0;
     int64_t step = 1;
+    int64_t divisor = count;  // Of a mean, which may count padding.
   };
   Reduction reduction = Reduction::kMax;
   std::vector<Window> rows;
   std::vector<Window> columns;
 };
 
-// [x], dense and of rank 2: each row becomes one value.
+// These three take [x], dense and of a compute type, and work along its last axis.
+
+// Each row becomes one value.
 struct Reduce {
   Reduction reduction = Reduction::kSum;
 };
 
-// [x], dense: along the last axis.
 struct Softmax {};
+
+// The i64 indices of each row's first few elements, in order. NaN counts as the largest, and of
+// equal elements the earlier comes first.
+struct Rank {
+  bool largest_first = true;
+};
 
 // What is left of a node that a pass removed.
 struct Removed {};
 
-using Primitive = std::variant<Removed, Input, Literal, Copy, Place, Gather, Pointwise, Convolution,
-                               MatMul, Pool, Reduce, Softmax>;
+using Primitive = std::variant<Removed, Input, Literal, Place, Gather, Pointwise, Convolution,
+                               MatMul, Pool, Reduce, Softmax, Rank>;
+
+// Null unless the op is a convolution or a matrix product.
+inline Epilogue* EpilogueOf(Primitive& op) {
+  if (auto* convolution = std::get_if<Convolution>(&op)) return &convolution->epilogue;
+  auto* product = std::get_if<MatMul>(&op);
+  return product == nullptr ? nullptr : &product->epilogue;
+}
 
 }  // namespace difftest::subject

@@ -1,7 +1,6 @@
 #include "subject/kernels/depthwise.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "subject/kernels/epilogue.h"
 
@@ -31,11 +30,15 @@ class Depthwise {
                      {x.strides[1] * op.dilation[0], channels_ * op.dilation[1]}});
   }
 
-  int64_t packed_size() const { return DivideUp(channels_, kLanes) * kLanes * std::ssize(taps_); }
+  size_t packed_bytes() const {
+    return DivideUp(channels_, kLanes) * kLanes * taps_.size() * sizeof(float);
+  }
 
   // For each vector of channels, one vector per tap.
-  void Pack(const float* filter, float* packed) const {
-    std::fill_n(packed, packed_size(), 0.0F);
+  void Pack(const std::byte* weights, std::byte* memory, ThreadPool& /*pool*/) const {
+    std::fill_n(memory, packed_bytes(), std::byte{0});
+    const auto* filter = reinterpret_cast<const float*>(weights);
+    auto* packed = reinterpret_cast<float*>(memory);
     const int64_t taps = std::ssize(taps_);
     const std::vector<int64_t> from = Offsets(filter_);
     for (int64_t c = 0; c < channels_; ++c) {
@@ -45,31 +48,35 @@ class Depthwise {
     }
   }
 
-  void Run(const Buffers& buffers, const float* packed) const {
+  void Run(const Buffers& buffers, const std::byte* packed) const {
     const int64_t cost = width_ * channels_ * std::ssize(taps_) / 4;
     buffers.pool->ParallelFor(std::ssize(lines_), cost, [&](int64_t begin, int64_t end) HWY_ATTR {
-      for (int64_t line = begin; line < end; ++line) RunLine(buffers, packed, line);
+      std::vector<float> staged(epilogue_.is_staged() ? width_ * channels_ : 0);
+      for (int64_t line = begin; line < end; ++line)
+        RunLine(buffers, reinterpret_cast<const float*>(packed), line, staged.data());
     });
   }
 
  private:
-  void RunLine(const Buffers& buffers, const float* packed, int64_t line) const {
+  void RunLine(const Buffers& buffers, const float* packed, int64_t line, float* staged) const {
+    const int64_t start = line * width_ * channels_;
+    float* sums = epilogue_.is_staged() ? staged : buffers.Out() + start;
     // Seven pixels share each load of a weight, and divide the sides of most feature maps.
     int64_t x = 0;
-    for (; x + 7 <= width_; x += 7) RunPixels<7>(buffers, packed, line, x);
-    for (; x + 3 <= width_; x += 3) RunPixels<3>(buffers, packed, line, x);
-    for (; x < width_; ++x) RunPixels<1>(buffers, packed, line, x);
-    epilogue_.Activate(buffers.FloatOutput() + line * width_ * channels_, width_, channels_,
-                       channels_);
+    for (; x + 7 <= width_; x += 7) RunPixels<7>(buffers, packed, line, x, sums);
+    for (; x + 3 <= width_; x += 3) RunPixels<3>(buffers, packed, line, x, sums);
+    for (; x < width_; ++x) RunPixels<1>(buffers, packed, line, x, sums);
+    epilogue_.Finish(buffers, {start, width_, channels_, channels_}, staged);
   }
 
   template <int kPixels>
-  void RunPixels(const Buffers& buffers, const float* weights, int64_t line, int64_t x) const {
+  void RunPixels(const Buffers& buffers, const float* weights, int64_t line, int64_t x,
+                 float* out_line) const {
     const Floats d;
-    const int64_t out = (line * width_ + x) * channels_;
-    const float* corner = buffers.Floats(0) + lines_[line] + x * pixel_stride_;
+    const float* corner = buffers.In(0) + lines_[line] + x * pixel_stride_;
     const float* bias = epilogue_.Bias(buffers, 0);
-    const float* residual = epilogue_.Residual(buffers, out);
+    const float* residual = epilogue_.Residual(buffers, (line * width_ + x) * channels_);
+    float* out = out_line + x * channels_;
     for (int64_t c = 0; c < channels_; c += kLanes) {
       const int64_t lanes = channels_ - c;
       std::array<Vector, kPixels> sums;
@@ -89,7 +96,7 @@ class Depthwise {
         const int64_t at = p * channels_ + c;
         if (bias != nullptr) sums[p] = hn::Add(sums[p], LoadUpTo(bias + c, lanes));
         if (residual != nullptr) sums[p] = hn::Add(sums[p], LoadUpTo(residual + at, lanes));
-        StoreUpTo(sums[p], buffers.FloatOutput() + out + at, lanes);
+        StoreUpTo(sums[p], out + at, lanes);
       }
     }
   }
@@ -104,15 +111,7 @@ class Depthwise {
 };
 
 Kernel DepthwiseKernel(const Convolution& op, const Node& node, const PlanContext& context) {
-  const auto depthwise = std::make_shared<const Depthwise>(op, node, context.target);
-  return WithPackedWeights(
-      context, depthwise->packed_size(),
-      [depthwise](const float* filter, float* packed, ThreadPool& /*pool*/) {
-        depthwise->Pack(filter, packed);
-      },
-      [depthwise](const Buffers& buffers, const float* packed) {
-        depthwise->Run(buffers, packed);
-      });
+  return WithPackedWeights(context, Depthwise(op, node, context.target));
 }
 
 }  // namespace

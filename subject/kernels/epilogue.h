@@ -1,53 +1,67 @@
 #pragma once
 
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "subject/kernels/convert.h"
 #include "subject/kernels/kernel.h"
 #include "subject/ops/pointwise.h"
 
 namespace difftest::subject {
 
-// A node's Epilogue, resolved for a kernel.
+// A node's Epilogue, resolved for a kernel. Where all is f32 and there are no stages, the kernel
+// adds both addends in its registers and writes to the output. Otherwise the sums are staged: they
+// go to a small dense buffer of the kernel's, with only the bias added.
 class EpiloguePlan {
  public:
-  EpiloguePlan(const Epilogue& epilogue, const Node& node, SimdTarget target)
-      : bias_(Find(epilogue.bias, node)),
-        residual_(Find(epilogue.residual, node)),
-        activation_(epilogue.activation.empty() ? nullptr
-                                                : FindPointwise(epilogue.activation, target).f32) {}
+  EpiloguePlan(const Epilogue& epilogue, const Node& node, SimdTarget target);
 
-  // From element `offset` on. Null if there is none.
+  bool is_staged() const { return store_ != nullptr; }
+
+  // From element `offset` on. Null if the kernel has none to add.
   const float* Bias(const Buffers& buffers, int64_t offset) const {
-    return At(bias_, buffers, offset);
+    return bias_ ? buffers.In(bias_->input) + bias_->offset + offset : nullptr;
   }
   const float* Residual(const Buffers& buffers, int64_t offset) const {
-    return At(residual_, buffers, offset);
+    return residual_ && !is_staged() ? buffers.In(residual_->input) + residual_->offset + offset
+                                     : nullptr;
   }
 
-  // Applies the activation in place to `rows` rows that lie `stride` apart.
-  void Activate(float* out, int64_t rows, int64_t columns, int64_t stride) const {
-    if (activation_ == nullptr) return;
-    if (columns == stride) return activation_(&out, out, rows * columns);
-    for (; rows > 0; --rows, out += stride) activation_(&out, out, columns);
-  }
+  // A part of the output, in elements.
+  struct Patch {
+    int64_t offset;
+    int64_t rows;
+    int64_t columns;
+    int64_t stride;
+  };
+  // Does the rest, if the sums are staged.
+  void Finish(const Buffers& buffers, Patch patch, float* staged) const;
 
  private:
+  static constexpr int64_t kChunk = 512;
+  using Chunk = std::array<float, kChunk>;
+
   struct Operand {
     size_t input;
     int64_t offset;
+    int64_t width;
   };
 
-  static std::optional<Operand> Find(std::optional<size_t> input, const Node& node) {
-    if (!input) return std::nullopt;
-    return Operand{*input, node.inputs[*input].layout.offset};
-  }
+  struct StagePlan {
+    PointwiseFunction::Rows<float> rows;
+    std::vector<Chunk> constants;
+  };
 
-  static const float* At(const std::optional<Operand>& operand, const Buffers& buffers,
-                         int64_t offset) {
-    return operand ? buffers.Floats(operand->input) + operand->offset + offset : nullptr;
-  }
+  void FinishChunk(const Buffers& buffers, Patch patch, float* staged) const;
 
   std::optional<Operand> bias_;
   std::optional<Operand> residual_;
-  PointwiseFunction::Rows<float> activation_;
+  std::vector<StagePlan> stages_;
+  PointwiseFunction::Rows<float> add_;
+  ConvertRows load_residual_ = nullptr;
+  ConvertRows store_ = nullptr;
+  int64_t out_width_;
 };
 
 }  // namespace difftest::subject

@@ -14,19 +14,29 @@ struct GemmProblem {
     int64_t a = 0;
     int64_t b = 0;
     int64_t out = 0;
-    int64_t bias = 0;
+    int64_t column = 0;  // In what has a value for each column of the output.
   };
 
   std::vector<Group> groups;
   std::vector<int64_t> a_rows;  // Where each row of A starts.
-  std::vector<Run> runs;        // What a row of A consists of.
-  std::vector<int64_t> b_rows;  // Where each row of B starts: one per element of the runs.
+  std::vector<Span> spans;      // What a row of A consists of.
+  std::vector<int64_t> b_rows;  // Where each row of B starts: one per element of the spans.
   int64_t b_column_stride = 1;
   int64_t columns = 0;
   int64_t out_stride = 0;
 };
 
+// The most elements in a row of A that PlanGemm() widens from f16 or bf16 by itself, a block of
+// rows at a time. They have to be one span.
+inline constexpr int64_t kMaxWidenedDepth = 512;
+
+// In f32, through the register tile.
 Kernel PlanGemm(GemmProblem problem, const Epilogue& epilogue, const Node& node,
                 const PlanContext& context);
+// Of 8-bit codes, through a tile of four-way dot products.
+Kernel PlanCodeGemm(GemmProblem problem, const Codes& codes, const Epilogue& epilogue,
+                    const Node& node, const PlanContext& context);
+// In f64 or i64, which models use for little. It has no epilogue.
+Kernel PlanWideGemm(GemmProblem problem, const Node& node);
 
 }  // namespace difftest::subject

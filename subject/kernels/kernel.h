@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <functional>
+#include <span>
 
 #include "subject/graph/graph.h"
 #include "subject/kernels/simd.h"
@@ -12,13 +12,19 @@ namespace difftest::subject {
 
 // What a kernel is given in each run.
 struct Buffers {
-  std::array<const std::byte*, 4> inputs;  // Whole buffers: the views' offsets are not added.
+  std::span<const std::byte* const> inputs;  // Whole buffers: the views' offsets are not added.
   std::byte* output;
   std::byte* scratch;
   ThreadPool* pool;
 
-  const float* Floats(size_t i) const { return reinterpret_cast<const float*>(inputs.at(i)); }
-  float* FloatOutput() const { return reinterpret_cast<float*>(output); }
+  template <typename T = float>
+  const T* In(size_t i) const {
+    return reinterpret_cast<const T*>(inputs[i]);
+  }
+  template <typename T = float>
+  T* Out() const {
+    return reinterpret_cast<T*>(output);
+  }
 };
 
 // One node, with all that can be decided before a run decided. It is never run on an empty output.
@@ -32,12 +38,11 @@ struct Kernel {
 struct PlanContext {
   SimdTarget target;
   ThreadPool* pool;
-  const float* weights;  // The buffer of input 1 if it may be packed now, else null.
+  const std::byte* weights;  // The buffer of input 1 if it may be packed now, else null.
 };
 
 Kernel PlanKernel(const Node& node, const PlanContext& context);
 
-Kernel Plan(const Copy& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Place& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Gather& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Pointwise& op, const Node& node, const PlanContext& context);
@@ -46,12 +51,35 @@ Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Pool& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Reduce& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Softmax& op, const Node& node, const PlanContext& context);
+Kernel Plan(const Rank& op, const Node& node, const PlanContext& context);
 
-// A kernel that reads input 1 in an order of its own, `count` floats long. The weights are packed
-// now if the context has them, and otherwise into scratch memory in each run.
-using PackWeights = std::function<void(const float* weights, float* packed, ThreadPool& pool)>;
-using RunPacked = std::function<void(const Buffers& buffers, const float* packed)>;
-Kernel WithPackedWeights(const PlanContext& context, int64_t count, PackWeights pack,
-                         RunPacked run);
+// Calls `visit.operator()<T>()` with the C++ type of a compute type.
+template <typename Visitor>
+auto VisitComputeType(DType dtype, const Visitor& visit) {
+  if (dtype == DType::kF32) return visit.template operator()<float>();
+  return dtype == DType::kF64 ? visit.template operator()<double>()
+                              : visit.template operator()<int64_t>();
+}
+
+// A kernel that reads input 1 in an order of its own. `plan` has packed_bytes(), Pack(weights,
+// packed, pool) and Run(buffers, packed). The weights are packed now if the context has them, and
+// otherwise into scratch memory in each run.
+template <typename Plan>
+Kernel WithPackedWeights(const PlanContext& context, Plan plan) {
+  const size_t bytes = plan.packed_bytes();
+  if (context.weights == nullptr) {
+    return {.run =
+                [plan = std::move(plan)](const Buffers& buffers) {
+                  plan.Pack(buffers.inputs[1], buffers.scratch, *buffers.pool);
+                  plan.Run(buffers, buffers.scratch);
+                },
+            .scratch_bytes = bytes};
+  }
+  const auto packed = std::static_pointer_cast<std::byte>(Allocate(bytes));
+  plan.Pack(context.weights, packed.get(), *context.pool);
+  return {.run = [packed, plan = std::move(plan)](
+                     const Buffers& buffers) { plan.Run(buffers, packed.get()); },
+          .has_packed_weights = true};
+}
 
 }  // namespace difftest::subject

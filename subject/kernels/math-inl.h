@@ -24,13 +24,26 @@ using Vector = hn::Vec<Floats>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
 
 // These touch only `count` elements, if that is less than a vector.
-HWY_INLINE Vector LoadUpTo(const float* from, int64_t count) {
-  return HWY_LIKELY(count >= kLanes) ? hn::LoadU(Floats(), from) : hn::LoadN(Floats(), from, count);
+template <typename T>
+HWY_INLINE hn::Vec<hn::ScalableTag<T>> LoadUpTo(const T* from, int64_t count) {
+  const hn::ScalableTag<T> d;
+  return HWY_LIKELY(count >= int64_t{hn::MaxLanes(d)}) ? hn::LoadU(d, from)
+                                                       : hn::LoadN(d, from, count);
 }
 
-HWY_INLINE void StoreUpTo(Vector value, float* to, int64_t count) {
-  HWY_LIKELY(count >= kLanes) ? hn::StoreU(value, Floats(), to)
-                              : hn::StoreN(value, Floats(), to, count);
+template <typename V, typename T>
+HWY_INLINE void StoreUpTo(V value, T* to, int64_t count) {
+  const hn::ScalableTag<T> d;
+  HWY_LIKELY(count >= int64_t{hn::MaxLanes(d)}) ? hn::StoreU(value, d, to)
+                                                : hn::StoreN(value, d, to, count);
+}
+
+// What no element is less than.
+template <typename D>
+HWY_INLINE hn::Vec<D> Lowest(D d) {
+  using T = hn::TFromD<D>;
+  if constexpr (hwy::IsFloat<T>()) return hn::Neg(hn::Inf(d));
+  return hn::Set(d, hwy::LowestValue<T>());
 }
 
 // A comparison with NaN is false, so these give `b` if it is NaN, and `a` if that is.
@@ -47,7 +60,9 @@ HWY_INLINE V Minimum(V a, V b) {
 template <typename D, typename V>
 HWY_INLINE V Exponential(D d, V x) {
   // Far enough out to give infinity and zero, and within the range where Exp is valid.
-  const V clamped = hn::Clamp(x, hn::Set(d, -105), hn::Set(d, 100));
+  constexpr bool kIsDouble = sizeof(hn::TFromD<D>) == sizeof(double);
+  const V clamped =
+      hn::Clamp(x, hn::Set(d, kIsDouble ? -750 : -105), hn::Set(d, kIsDouble ? 720 : 100));
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, clamped));
 }
 

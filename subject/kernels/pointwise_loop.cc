@@ -13,13 +13,16 @@ constexpr int64_t kChunk = 512;
 template <typename T>
 class PointwiseLoop {
  public:
-  PointwiseLoop(const Node& node, DType compute, PointwiseFunction::Rows<T> rows)
-      : walk_(LayoutsOf(node)), arity_(node.inputs.size()), rows_(rows) {
+  PointwiseLoop(const Pointwise& op, const Node& node, SimdTarget target)
+      : walk_(LayoutsOf(node)),
+        arity_(node.inputs.size()),
+        rows_(FindPointwise(op.function, target).For<T>()) {
     for (size_t i = 0; i <= arity_; ++i) {
       const DType dtype = i < arity_ ? node.inputs[i].dtype : node.dtype;
       Port& port = ports_.emplace_back(static_cast<int64_t>(SizeOf(dtype)), walk_.stride(i));
-      if (dtype != compute || port.stride != 1) {
-        port.convert = i < arity_ ? FindConversion(dtype, compute) : FindConversion(compute, dtype);
+      if (dtype != op.compute || port.stride != 1) {
+        port.convert = i < arity_ ? FindConversion(dtype, op.compute, target)
+                                  : FindConversion(op.compute, dtype, target);
       }
     }
   }
@@ -83,9 +86,9 @@ class PointwiseLoop {
 }  // namespace
 
 Kernel Plan(const Pointwise& op, const Node& node, const PlanContext& context) {
-  const PointwiseFunction& function = FindPointwise(op.function, context.target);
-  if (op.compute == DType::kF32) return {PointwiseLoop<float>(node, op.compute, function.f32)};
-  return {PointwiseLoop<int64_t>(node, op.compute, function.i64)};
+  static_assert(kMaxArity < RowWalk::kMaxLayouts);
+  return VisitComputeType(
+      op.compute, [&]<typename T> { return Kernel{PointwiseLoop<T>(op, node, context.target)}; });
 }
 
 }  // namespace difftest::subject

@@ -17,13 +17,23 @@ Layout AxesOf(const Layout& layout, size_t first, size_t last) {
   return part;
 }
 
-std::vector<Run> RunsOf(const std::vector<int64_t>& offsets) {
-  std::vector<Run> runs;
+std::vector<Span> SpansOf(const std::vector<int64_t>& offsets) {
+  std::vector<Span> spans;
   for (const int64_t offset : offsets) {
-    if (runs.empty() || runs.back().offset + runs.back().length != offset) runs.push_back({offset});
-    ++runs.back().length;
+    if (spans.empty() || spans.back().offset + spans.back().length != offset)
+      spans.push_back({offset});
+    ++spans.back().length;
   }
-  return runs;
+  return spans;
+}
+
+Kernel PlanProblem(GemmProblem problem, const Epilogue& epilogue, const Node& node,
+                   const PlanContext& context) {
+  if (epilogue.codes)
+    return PlanCodeGemm(std::move(problem), *epilogue.codes, epilogue, node, context);
+  if (ComputeType(node.inputs[0].dtype) != DType::kF32)
+    return PlanWideGemm(std::move(problem), node);
+  return PlanGemm(std::move(problem), epilogue, node, context);
 }
 
 }  // namespace
@@ -35,7 +45,7 @@ Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context) {
   const size_t batch_axes = b.rank() - 2;
   GemmProblem problem = {.groups = {},
                          .a_rows = Offsets(AxesOf(a, batch_axes, a.rank() - 1)),
-                         .runs = {{0, a.shape.back()}},
+                         .spans = {{0, a.shape.back()}},
                          .b_rows = Offsets(AxesOf(b, batch_axes, batch_axes + 1)),
                          .b_column_stride = b.strides.back(),
                          .columns = b.shape.back(),
@@ -47,7 +57,7 @@ Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context) {
                               .b = b.offset + b_items[i],
                               .out = i * std::ssize(problem.a_rows) * problem.columns});
   }
-  return PlanGemm(std::move(problem), op.epilogue, node, context);
+  return PlanProblem(std::move(problem), op.epilogue, node, context);
 }
 
 Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context) {
@@ -55,7 +65,8 @@ Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context)
   const Layout& filter = node.inputs[1].layout;
   const int64_t inputs = filter.shape[1];
   const int64_t outputs = filter.shape[0] / op.groups;
-  if (inputs == 1 && outputs == 1) return PlanDepthwise(op, node, context);
+  if (inputs == 1 && outputs == 1 && node.inputs[0].dtype == DType::kF32)
+    return PlanDepthwise(op, node, context);
 
   const Layout corners = {{node.shape[0], node.shape[1], node.shape[2]},
                           {x.strides[0], x.strides[1] * op.stride[0], x.strides[2] * op.stride[1]}};
@@ -63,7 +74,7 @@ Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context)
                          {x.strides[1] * op.dilation[0], x.strides[2] * op.dilation[1], 1}};
   GemmProblem problem = {.groups = {},
                          .a_rows = Offsets(corners),
-                         .runs = RunsOf(Offsets(window)),
+                         .spans = SpansOf(Offsets(window)),
                          .b_rows = Offsets(AxesOf(filter.Permute({2, 3, 1, 0}), 0, 3)),
                          .b_column_stride = filter.strides[0],
                          .columns = outputs,
@@ -72,9 +83,9 @@ Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context)
     problem.groups.push_back({.a = x.offset + g * inputs,
                               .b = filter.offset + g * outputs * filter.strides[0],
                               .out = g * outputs,
-                              .bias = g * outputs});
+                              .column = g * outputs});
   }
-  return PlanGemm(std::move(problem), op.epilogue, node, context);
+  return PlanProblem(std::move(problem), op.epilogue, node, context);
 }
 
 }  // namespace difftest::subject

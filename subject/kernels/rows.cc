@@ -1,6 +1,9 @@
-// The kernels that work along dense rows: reductions and softmax.
+// The kernels that work along dense rows: reductions, softmax and ranking.
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "subject/kernels/kernel.h"
 
@@ -15,42 +18,71 @@ HWY_BEFORE_NAMESPACE();
 namespace difftest::subject::HWY_NAMESPACE {
 namespace {
 
-void SumRow(const float* row, int64_t length, float* out) {
-  const Floats d;
-  Vector sum = hn::Zero(d);
-  for (int64_t i = 0; i < length; i += kLanes) sum = hn::Add(sum, LoadUpTo(row + i, length - i));
+template <typename T>
+void SumRow(const T* row, int64_t length, T* out) {
+  const hn::ScalableTag<T> d;
+  auto sum = hn::Zero(d);
+  for (int64_t i = 0; i < length; i += hn::Lanes(d))
+    sum = hn::Add(sum, LoadUpTo(row + i, length - i));
   *out = hn::ReduceSum(d, sum);
 }
 
-void MeanRow(const float* row, int64_t length, float* out) {
+template <typename T>
+void MeanRow(const T* row, int64_t length, T* out) {
   SumRow(row, length, out);
-  *out /= static_cast<float>(length);
+  *out /= static_cast<T>(length);
 }
 
-void MaxRow(const float* row, int64_t length, float* out) {
-  const Floats d;
-  const Vector lowest = hn::Neg(hn::Inf(d));
-  Vector most = lowest;
-  for (int64_t i = 0; i < length; i += kLanes) {
-    most = Maximum(hn::LoadNOr(lowest, d, row + i, length - i), most);
-  }
-  *out = hn::AllFalse(d, hn::IsNaN(most)) ? hn::ReduceMax(d, most)
-                                          : std::numeric_limits<float>::quiet_NaN();
+template <typename T>
+void MaxRow(const T* row, int64_t length, T* out) {
+  const hn::ScalableTag<T> d;
+  auto most = Lowest(d);
+  for (int64_t i = 0; i < length; i += hn::Lanes(d))
+    most = Maximum(hn::LoadNOr(Lowest(d), d, row + i, length - i), most);
+  *out = hn::AllTrue(d, hn::Eq(most, most)) ? hn::ReduceMax(d, most)
+                                            : std::numeric_limits<T>::quiet_NaN();
 }
 
-void SoftmaxRow(const float* row, int64_t length, float* out) {
-  const Floats d;
-  float most = 0;
+template <typename T>
+void SoftmaxRow(const T* row, int64_t length, T* out) {
+  const hn::ScalableTag<T> d;
+  T most = 0;
   MaxRow(row, length, &most);
-  for (int64_t i = 0; i < length; i += kLanes) {
+  for (int64_t i = 0; i < length; i += hn::Lanes(d)) {
     StoreUpTo(Exponential(d, hn::Sub(LoadUpTo(row + i, length - i), hn::Set(d, most))), out + i,
               length - i);
   }
-  float sum = 0;
+  T sum = 0;
   SumRow(out, length, &sum);
-  for (int64_t i = 0; i < length; i += kLanes) {
+  for (int64_t i = 0; i < length; i += hn::Lanes(d)) {
     StoreUpTo(hn::Div(LoadUpTo(out + i, length - i), hn::Set(d, sum)), out + i, length - i);
   }
+}
+
+template <typename T>
+Kernel ForEachRow(const Node& node, int64_t out_length, void (*run_row)(const T*, int64_t, T*)) {
+  const Layout& x = node.inputs[0].layout;
+  return {[=, offset = x.offset, length = x.shape.back(),
+           rows = node.size() / out_length](const Buffers& buffers) {
+    buffers.pool->ParallelFor(rows, length, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        run_row(buffers.In<T>(0) + offset + row * length, length,
+                buffers.Out<T>() + row * out_length);
+      }
+    });
+  }};
+}
+
+Kernel ReduceKernel(const Reduce& op, const Node& node) {
+  return VisitComputeType(node.dtype, [&]<typename T> {
+    if (op.reduction == Reduction::kMax) return ForEachRow(node, 1, MaxRow<T>);
+    return ForEachRow(node, 1, op.reduction == Reduction::kSum ? SumRow<T> : MeanRow<T>);
+  });
+}
+
+Kernel SoftmaxKernel(const Node& node) {
+  return node.dtype == DType::kF32 ? ForEachRow(node, node.shape.back(), SoftmaxRow<float>)
+                                   : ForEachRow(node, node.shape.back(), SoftmaxRow<double>);
 }
 
 }  // namespace
@@ -61,37 +93,46 @@ HWY_AFTER_NAMESPACE();
 namespace difftest::subject {
 namespace {
 
-HWY_EXPORT(SumRow);
-HWY_EXPORT(MeanRow);
-HWY_EXPORT(MaxRow);
-HWY_EXPORT(SoftmaxRow);
+HWY_EXPORT(ReduceKernel);
+HWY_EXPORT(SoftmaxKernel);
 
-Kernel ForEachRow(const Node& node, int64_t out_length,
-                  void (*run_row)(const float*, int64_t, float*)) {
-  const Layout& x = node.inputs[0].layout;
-  return {[=, offset = x.offset, length = x.shape.back(),
-           rows = node.size() / out_length](const Buffers& buffers) {
-    buffers.pool->ParallelFor(rows, length, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        run_row(buffers.Floats(0) + offset + row * length, length,
-                buffers.FloatOutput() + row * out_length);
-      }
-    });
-  }};
+template <typename T>
+void RankRow(const Rank& op, const T* row, std::vector<int64_t>& order, int64_t count,
+             int64_t* out) {
+  const auto is_less = [row](int64_t a, int64_t b) {
+    return row[a] < row[b] || (std::isnan(row[b]) && !std::isnan(row[a]));
+  };
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::partial_sort(order, order.begin() + count, [&](int64_t a, int64_t b) {
+    return is_less(a, b) || is_less(b, a) ? is_less(b, a) == op.largest_first : a < b;
+  });
+  std::copy_n(order.begin(), count, out);
 }
 
 }  // namespace
 
 Kernel Plan(const Reduce& op, const Node& node, const PlanContext& context) {
-  if (op.reduction == Reduction::kSum)
-    return ForEachRow(node, 1, DIFFTEST_FOR_TARGET(SumRow, context.target));
-  if (op.reduction == Reduction::kMean)
-    return ForEachRow(node, 1, DIFFTEST_FOR_TARGET(MeanRow, context.target));
-  return ForEachRow(node, 1, DIFFTEST_FOR_TARGET(MaxRow, context.target));
+  return DIFFTEST_FOR_TARGET(ReduceKernel, context.target)(op, node);
 }
 
 Kernel Plan(const Softmax& /*op*/, const Node& node, const PlanContext& context) {
-  return ForEachRow(node, node.shape.back(), DIFFTEST_FOR_TARGET(SoftmaxRow, context.target));
+  return DIFFTEST_FOR_TARGET(SoftmaxKernel, context.target)(node);
+}
+
+Kernel Plan(const Rank& op, const Node& node, const PlanContext& /*context*/) {
+  const Layout x = node.inputs[0].layout;
+  const int64_t length = x.shape.back();
+  const int64_t count = node.shape.back();
+  return VisitComputeType(node.inputs[0].dtype, [&]<typename T> {
+    return Kernel{[=](const Buffers& buffers) {
+      buffers.pool->ParallelFor(x.size() / length, length, [&](int64_t begin, int64_t end) {
+        std::vector<int64_t> order(length);
+        for (int64_t row = begin; row < end; ++row)
+          RankRow(op, buffers.In<T>(0) + x.offset + row * length, order, count,
+                  buffers.Out<int64_t>() + row * count);
+      });
+    }};
+  });
 }
 
 }  // namespace difftest::subject

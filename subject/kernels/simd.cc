@@ -3,8 +3,7 @@
 #include <hwy/highway.h>
 #include <hwy/targets.h>
 
-#include <format>
-
+#include "ir/format.h"
 #include "subject/engine.h"
 
 namespace difftest::subject {
@@ -31,9 +30,9 @@ SimdTarget FindSimdTarget(std::string_view name) {
       chosen.Update(target);
       return {HWY_TARGETS == HWY_STATIC_TARGET ? 0 : chosen.GetIndex()};
     }
-    known += std::format("{}{}", known.empty() ? "" : ", ", hwy::TargetName(target));
+    known += Format("{}{}", known.empty() ? "" : ", ", hwy::TargetName(target));
   }
-  throw InputError(std::format("no SIMD target is called '{}' here; choose from {}", name, known));
+  throw InputError(Format("no SIMD target is called '{}' here; choose from {}", name, known));
 }
 
 }  // namespace difftest::subject

@@ -1,47 +1,6 @@
 #include "subject/kernels/strided.h"
 
-#include <cstring>
-#include <limits>
-#include <type_traits>
-
-#include "ir/error.h"
-
 namespace difftest::subject {
-namespace {
-
-template <typename From, typename To>
-To Convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
-                !std::is_same_v<To, bool>) {
-    // C++ leaves this undefined out of range. We give what x86 does.
-    const bool in_range = value >= -0x1p63 && value < 0x1p63;
-    return static_cast<To>(in_range ? static_cast<int64_t>(value)
-                                    : std::numeric_limits<int64_t>::min());
-  } else {
-    return static_cast<To>(value);
-  }
-}
-
-template <typename From, typename To>
-void ConvertElements(const std::byte* from_bytes, int64_t from_stride, std::byte* to_bytes,
-                     int64_t to_stride, int64_t count) {
-  const auto* from = reinterpret_cast<const From*>(from_bytes);
-  auto* to = reinterpret_cast<To*>(to_bytes);
-  if (std::is_same_v<From, To> && from_stride == 1 && to_stride == 1) {
-    std::memcpy(to, from, count * sizeof(To));
-  } else if (from_stride == 0 && to_stride == 1) {
-    // Doubling what is there lets memcpy's wide stores do the work.
-    *to = Convert<From, To>(*from);
-    for (int64_t done = 1; done < count; done *= 2) {
-      std::memcpy(to + done, to, std::min(done, count - done) * sizeof(To));
-    }
-  } else {
-    for (int64_t i = 0; i < count; ++i)
-      to[i * to_stride] = Convert<From, To>(from[i * from_stride]);
-  }
-}
-
-}  // namespace
 
 RowWalk::RowWalk(const std::vector<Layout>& layouts) : size_(layouts[0].size()) {
   const Shape& shape = layouts[0].shape;
@@ -61,30 +20,36 @@ RowWalk::RowWalk(const std::vector<Layout>& layouts) : size_(layouts[0].size()) 
     }
   }
   if (axes_.empty()) axes_.emplace_back();
+  ChooseRows();
+}
+
+void RowWalk::ChooseRows() {
   // For rows as short as an image's three channels, striding along the next axis is faster.
   constexpr int64_t kShortRow = 4;
   if (axes_.size() > 1 && axes_[0].size <= kShortRow && axes_[1].size > axes_[0].size) {
-    std::swap(axes_[0], axes_[1]);
+    return std::swap(axes_[0], axes_[1]);
+  }
+
+  // A transposition goes in strips, so that each cache line is used up before it is evicted.
+  constexpr int64_t kStrip = 128;
+  if (axes_[0].size <= kStrip || axes_[0].size % kStrip != 0) return;
+  for (size_t layout = 0; layout < kMaxLayouts; ++layout) {
+    const auto across =
+        std::ranges::find(axes_, 1, [&](const Axis& axis) { return axis.strides.at(layout); });
+    if (across == axes_.end() || stride(layout) <= kShortRow) continue;
+    std::rotate(axes_.begin() + 1, across, across + 1);
+    Axis strips = {axes_[0].size / kStrip, axes_[0].strides};
+    for (int64_t& step : strips.strides) step *= kStrip;
+    axes_[0].size = kStrip;
+    axes_.insert(axes_.begin() + 2, strips);
+    return;
   }
 }
 
-ConvertRow FindConversion(DType from, DType to) {
-  return VisitDType(from, [&]<typename From> {
-    return VisitDType(to, []<typename To>() -> ConvertRow {
-      // Other floats only pass through the engine.
-      if constexpr (std::is_same_v<From, To> ||
-                    ((std::is_integral_v<From> || std::is_same_v<From, float>) &&
-                     (std::is_integral_v<To> || std::is_same_v<To, float>))) {
-        return &ConvertElements<From, To>;
-      }
-      throw UnsupportedError("the engine converts no float but f32");
-    });
-  });
-}
-
-StridedCopy::StridedCopy(const Layout& from, DType from_dtype, const Layout& to, DType to_dtype)
+StridedCopy::StridedCopy(const Layout& from, DType from_dtype, const Layout& to, DType to_dtype,
+                         SimdTarget target)
     : walk_({from, to}),
-      convert_(FindConversion(from_dtype, to_dtype)),
+      convert_(FindConversion(from_dtype, to_dtype, target)),
       from_width_(static_cast<int64_t>(SizeOf(from_dtype))),
       to_width_(static_cast<int64_t>(SizeOf(to_dtype))) {}
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "subject/graph/layout.h"
+#include "subject/kernels/convert.h"
 #include "subject/runtime/thread_pool.h"
 
 namespace difftest::subject {
@@ -14,7 +15,7 @@ namespace difftest::subject {
 // Walks several layouts of one shape together, in rows that are as long as all of them allow.
 class RowWalk {
  public:
-  static constexpr size_t kMaxLayouts = 4;
+  static constexpr size_t kMaxLayouts = 6;
   using Offsets = std::array<int64_t, kMaxLayouts>;
 
   explicit RowWalk(const std::vector<Layout>& layouts);
@@ -57,20 +58,18 @@ class RowWalk {
     Offsets strides = {};
   };
 
+  void ChooseRows();
+
   std::vector<Axis> axes_;  // The row first.
   Offsets start_ = {};
   int64_t size_;
 };
 
-// Moves `count` elements, casting as PyTorch does. Strides are in elements.
-using ConvertRow = void (*)(const std::byte* from, int64_t from_stride, std::byte* to,
-                            int64_t to_stride, int64_t count);
-ConvertRow FindConversion(DType from, DType to);
-
 // Copies between any two layouts of one shape.
 class StridedCopy {
  public:
-  StridedCopy(const Layout& from, DType from_dtype, const Layout& to, DType to_dtype);
+  StridedCopy(const Layout& from, DType from_dtype, const Layout& to, DType to_dtype,
+              SimdTarget target);
   void Run(const std::byte* from, std::byte* to, ThreadPool& pool) const;
 
  private:

@@ -1,8 +1,9 @@
 #include "subject/lowering/call.h"
 
 #include <algorithm>
-#include <format>
 #include <map>
+
+#include "ir/format.h"
 
 namespace difftest::subject {
 namespace {
@@ -14,6 +15,10 @@ int Category(DType dtype) {
 
 DType Widest(DType a, DType b) {
   const auto [low, high] = std::minmax(a, b);
+  if (low != high && high >= DType::kU16 && high <= DType::kU64) {
+    throw UnsupportedError(Format("PyTorch does not promote {} with {}", Name(low), Name(high)));
+  }
+  if (low == DType::kF16 && high == DType::kBF16) return DType::kF32;
   return low == DType::kU8 && high == DType::kI8 ? DType::kI16 : high;
 }
 
@@ -47,14 +52,6 @@ const Traced& Call::operator[](size_t i) const {
   return i < operands_.size() ? operands_[i] : kNone;
 }
 
-View Call::ReadFloat(size_t i) const {
-  View view = Read(i);
-  if (view.dtype != DType::kF32) {
-    throw UnsupportedError(std::format("the engine has this op for f32, not {}", Name(view.dtype)));
-  }
-  return view;
-}
-
 View Call::ReadAs(size_t i, DType dtype) const {
   const Traced& operand = (*this)[i];
   return operand.IsNumber() ? graph().Constant(ScalarTensor(operand, dtype))
@@ -83,15 +80,21 @@ size_t Call::Axis(size_t i, size_t rank, int64_t fallback) const {
 
 DType Call::DTypeOr(size_t i, DType fallback) const {
   static const std::map<int64_t, DType> kScalarTypes = {
-      {0, DType::kU8},  {1, DType::kI8},  {2, DType::kI16}, {3, DType::kI32},   {4, DType::kI64},
-      {5, DType::kF16}, {6, DType::kF32}, {7, DType::kF64}, {11, DType::kBool}, {15, DType::kBF16}};
+      {0, DType::kU8},    {1, DType::kI8},    {2, DType::kI16},  {3, DType::kI32},
+      {4, DType::kI64},   {5, DType::kF16},   {6, DType::kF32},  {7, DType::kF64},
+      {11, DType::kBool}, {15, DType::kBF16}, {27, DType::kU16}, {28, DType::kU32},
+      {29, DType::kU64}};
   if (!Has(i)) return fallback;
   const auto found = kScalarTypes.find(Int(i, 0));
   if (found == kScalarTypes.end()) {
-    throw UnsupportedError(std::format("the engine lacks ScalarType {}", Int(i, 0)));
+    throw UnsupportedError(Format("the engine lacks ScalarType {}", Int(i, 0)));
   }
-  RequireSupported(found->second);
   return found->second;
+}
+
+DType Call::DefaultDType(const Traced& number) const {
+  if (number.Is<double>()) return default_float();
+  return number.Is<bool>() ? DType::kBool : DType::kI64;
 }
 
 DType Call::Promote(const std::vector<size_t>& indices) const {
@@ -138,31 +141,13 @@ Traced Call::InFormat(const View& contents, size_t i) const {
 
 TracedTensor Call::Image(const View& channels_last) const {
   const View view = channels_last.Permute({0, 3, 1, 2});
-  const View contents = channels_last_ ? view : graph().Dense(view);
+  const View contents = context_.channels_last ? view : graph().Dense(view);
   const bool follows_operand = std::ranges::any_of(operands_, [](const Traced& operand) {
     if (!operand.Is<TracedTensor>()) return false;
     const Layout& x = operand.As<TracedTensor>().alias();
     return x.rank() == 4 && !x.IsDense() && !x.IsBroadcast() && x.MemoryOrder() == Axes{0, 2, 3, 1};
   });
   return follows_operand ? TracedTensor(contents, {0, 2, 3, 1}) : TracedTensor(contents);
-}
-
-size_t WrapAxis(int64_t axis, size_t rank) {
-  const auto count = static_cast<int64_t>(rank);
-  if (axis < -count || axis >= count) {
-    throw InputError(std::format("axis {} is out of range for rank {}", axis, rank));
-  }
-  return axis < 0 ? axis + count : axis;
-}
-
-void RequireSupported(DType dtype) {
-  if (IsFloat(dtype) && dtype != DType::kF32) {
-    throw UnsupportedError(std::format("the engine lacks {}", Name(dtype)));
-  }
-}
-
-void Require(bool holds, std::string_view what_is_wrong) {
-  if (!holds) throw InputError(std::string(what_is_wrong));
 }
 
 Tensor ScalarTensor(const Traced& number, DType dtype) {
@@ -175,11 +160,6 @@ Tensor ScalarTensor(const Traced& number, DType dtype) {
   Tensor tensor(dtype, {});
   VisitDType(dtype, [&]<typename T> { *tensor.data<T>() = static_cast<T>(number.ToInt()); });
   return tensor;
-}
-
-DType DefaultDType(const Traced& number) {
-  if (number.Is<double>()) return DType::kF32;
-  return number.Is<bool>() ? DType::kBool : DType::kI64;
 }
 
 }  // namespace difftest::subject

@@ -16,11 +16,19 @@ namespace difftest::subject {
 // A lowering throws InputError for an invalid op, and UnsupportedError for one it cannot do.
 class Call {
  public:
-  Call(Graph& graph, const Op& op, std::vector<Traced> operands, bool channels_last)
-      : graph_(&graph), op_(&op), operands_(std::move(operands)), channels_last_(channels_last) {}
+  struct Context {
+    bool channels_last;
+    DType default_float;
+    std::optional<DType> declared;  // Of the first result.
+  };
+
+  Call(Graph& graph, const Op& op, std::vector<Traced> operands, Context context)
+      : graph_(&graph), op_(&op), operands_(std::move(operands)), context_(context) {}
 
   Graph& graph() const { return *graph_; }
   const Op& op() const { return *op_; }
+  DType default_float() const { return context_.default_float; }
+  std::optional<DType> declared_dtype() const { return context_.declared; }
   const std::vector<Traced>& operands() const { return operands_; }
 
   const Traced& operator[](size_t i) const;
@@ -29,10 +37,15 @@ class Call {
   const TracedTensor& Self() const { return (*this)[0].As<TracedTensor>(); }
   // A tensor's present contents.
   View Read(size_t i) const { return (*this)[i].As<TracedTensor>().Read(graph()); }
-  // The same for ops that the engine has in f32 only.
-  View ReadFloat(size_t i) const;
+  std::optional<View> ReadIfGiven(size_t i) const {
+    return Has(i) ? std::optional(Read(i)) : std::nullopt;
+  }
   // A tensor or a number, as `dtype`.
   View ReadAs(size_t i, DType dtype) const;
+  // The same for arithmetic, in which PyTorch narrows a number no further than it computes.
+  View ReadFor(size_t i, DType dtype) const {
+    return ReadAs(i, (*this)[i].IsNumber() ? ComputeType(dtype) : dtype);
+  }
 
   int64_t Int(size_t i, int64_t fallback) const { return Has(i) ? (*this)[i].ToInt() : fallback; }
   bool Flag(size_t i) const { return Int(i, 0) != 0; }
@@ -43,6 +56,9 @@ class Call {
   size_t Axis(size_t i, size_t rank, int64_t fallback = 0) const;
   // A ScalarType.
   DType DTypeOr(size_t i, DType fallback) const;
+
+  // bool, i64 or the default float: what PyTorch makes of a number when no dtype is given.
+  DType DefaultDType(const Traced& number) const;
 
   // The dtype that PyTorch computes these operands in.
   DType Promote(const std::vector<size_t>& indices) const;
@@ -62,20 +78,9 @@ class Call {
   Graph* graph_;
   const Op* op_;
   std::vector<Traced> operands_;
-  bool channels_last_;
+  Context context_;
 };
-
-size_t WrapAxis(int64_t axis, size_t rank);
-
-// Throws UnsupportedError unless the engine can store the dtype.
-void RequireSupported(DType dtype);
-
-// Throws InputError unless `holds`.
-void Require(bool holds, std::string_view what_is_wrong);
 
 // A number as a tensor of rank 0.
 Tensor ScalarTensor(const Traced& number, DType dtype);
-// bool, i64 or f32: what PyTorch makes of a number when no dtype is given.
-DType DefaultDType(const Traced& number);
-
 }  // namespace difftest::subject

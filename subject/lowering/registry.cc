@@ -6,6 +6,8 @@
 namespace difftest::subject {
 namespace {
 
+constexpr std::string_view kQuantized = "quantized ";
+
 // "add.Tensor" becomes "add_.Tensor".
 std::string InPlaceName(std::string name) {
   return name.insert(std::min(name.find('.'), name.size()), "_");
@@ -21,26 +23,32 @@ Lowering InPlace(const Lowering& plain) {
 std::unordered_map<std::string, Lowering> AllOps() {
   std::unordered_map<std::string, Lowering> all;
   const auto add = [&](const std::string& name, const Lowering& lowering) {
-    const bool has_namespace = name.starts_with("prim") || name.starts_with("runtime.");
+    const bool has_namespace = std::ranges::any_of(
+        std::array{"mil.", "prim.", "prims.", "quantized_decomposed.", "runtime."},
+        [&](const char* prefix) { return name.starts_with(prefix); });
     all.emplace(has_namespace ? name : "aten." + name, lowering);
   };
   // The first entry of a name wins: a bare "mul" multiplies two numbers.
-  for (const auto family : {ScalarOps, ArithmeticOps, ConvolutionOps, CreationOps, MatMulOps,
-                            NormalizationOps, PoolingOps, ReductionOps, ViewOps}) {
+  for (const auto family :
+       {ScalarOps, ArithmeticOps, ConvolutionOps, CreationOps, MatMulOps, NormalizationOps,
+        PoolingOps, QuantizationOps, ReductionOps, ViewOps, MilOps}) {
     for (const auto& [name, lowering] : family()) {
       add(name, lowering);
       if (family == ArithmeticOps || family == CreationOps)
         add(InPlaceName(name), InPlace(lowering));
     }
   }
+  for (const auto& [name, lowering] : QuantizedTensorOps())
+    all.emplace(std::string(kQuantized) + "aten." + name, lowering);
   return all;
 }
 
 }  // namespace
 
-const Lowering* FindLowering(std::string_view op_name) {
+const Lowering* FindLowering(std::string_view op_name, bool has_quantized_operand) {
   static const auto kOps = AllOps();
-  const auto found = kOps.find(std::string(op_name));
+  const auto found =
+      kOps.find(std::string(has_quantized_operand ? kQuantized : "").append(op_name));
   return found == kOps.end() ? nullptr : &found->second;
 }
 

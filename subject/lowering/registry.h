@@ -22,12 +22,17 @@ OpTable CreationOps();
 OpTable MatMulOps();
 OpTable NormalizationOps();
 OpTable PoolingOps();
+OpTable QuantizationOps();
 OpTable ReductionOps();
 OpTable ScalarOps();
 OpTable ViewOps();
+// The forms that ops take when an operand is one of PyTorch's quantized tensors.
+OpTable QuantizedTensorOps();
+// All of subject/ops/mil.
+OpTable MilOps();
 
 // Null if there is none. The in-place form of an arithmetic or a creation op needs no entry: it is
 // the plain form, written back to the first operand.
-const Lowering* FindLowering(std::string_view op_name);
+const Lowering* FindLowering(std::string_view op_name, bool has_quantized_operand);
 
 }  // namespace difftest::subject

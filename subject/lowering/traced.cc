@@ -1,9 +1,9 @@
 #include "subject/lowering/traced.h"
 
 #include <array>
-#include <format>
 
 #include "ir/error.h"
+#include "ir/format.h"
 
 namespace difftest::subject {
 
@@ -46,8 +46,8 @@ void TracedTensor::Write(Graph& graph, const View& value) const {
   if (destination.IsDense() && destination.size() == contents.layout.size()) {
     contents = current_.With(source);
   } else {
-    contents =
-        graph.Add(Place{destination}, {contents, current_.With(source)}, dtype(), contents.shape());
+    contents = graph.Add(Place{{Layout::Dense(contents.shape()), destination}},
+                         {contents, current_.With(source)}, dtype(), contents.shape());
   }
   current_version_ = ++storage_->version;
 }
@@ -62,9 +62,6 @@ TracedTensor TracedTensor::Derive(Graph& graph,
 }
 
 TracedTensor TracedTensor::Reshape(Graph& graph, const Shape& shape) const {
-  if (ElementCount(shape) != alias_.size()) {
-    throw InputError(std::format("{} cannot become {}", ToString(alias_.shape), ToString(shape)));
-  }
   const View contents = graph.Reshape(Read(graph), shape);
   const std::optional<Layout> alias = alias_.Reshape(shape);
   if (!alias) return TracedTensor(contents);
@@ -77,8 +74,7 @@ TracedTensor TracedTensor::Reshape(Graph& graph, const Shape& shape) const {
 void Traced::WrongKind() const {
   static constexpr std::array kKinds = {"None",     "a bool",   "an int", "a float",
                                         "a string", "a tensor", "a list"};
-  throw InputError(
-      std::format("{} stands where another kind of operand is needed", kKinds.at(index())));
+  throw InputError(Format("{} stands where another kind of operand is needed", kKinds.at(index())));
 }
 
 }  // namespace difftest::subject

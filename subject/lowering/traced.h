@@ -2,10 +2,12 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "subject/blocks/elementwise.h"
 #include "subject/graph/graph.h"
 
 namespace difftest::subject {
@@ -24,6 +26,14 @@ class TracedTensor {
   // The strides that PyTorch would have, which decide what aliases what.
   const Layout& alias() const { return alias_; }
   bool was_written() const { return storage_->version > 0; }
+
+  // PyTorch's qint8 and the like are codes that carry their scale and zero point.
+  const std::optional<Affine>& affine() const { return affine_; }
+  TracedTensor WithAffine(std::optional<Affine> affine) const {
+    TracedTensor tensor = *this;
+    tensor.affine_ = std::move(affine);
+    return tensor;
+  }
 
   View Read(Graph& graph) const;
   // Casts and broadcasts `value` as copy_ does.
@@ -45,6 +55,7 @@ class TracedTensor {
   // Saves going through the storage's order, which may cost a copy, until it is next written.
   mutable View current_;
   mutable int current_version_ = 0;
+  std::optional<Affine> affine_;
 };
 
 // What a value of the source is while it is traced. Only tensors' elements are unknown.

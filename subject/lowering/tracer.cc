@@ -1,8 +1,9 @@
 #include "subject/lowering/tracer.h"
 
-#include <format>
+#include <algorithm>
 #include <map>
 
+#include "ir/format.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {
@@ -69,7 +70,8 @@ class Tracer {
     } else if (result.Is<TracedList>()) {
       for (const Traced& item : *result.As<TracedList>()) AddResult(item, depth + 1);
     } else if (result.IsNumber()) {
-      const DType dtype = result.Is<double>() ? DType::kF64 : DefaultDType(result);
+      DType dtype = result.Is<double>() ? DType::kF64 : DType::kI64;
+      if (result.Is<bool>()) dtype = DType::kBool;
       graph_.results.push_back(graph_.Constant(ScalarTensor(result, dtype)));
     }
   }
@@ -112,8 +114,7 @@ class Tracer {
 
   void CountStep(const Op& op) {
     if (++steps_ > kMaxTracedOps) {
-      throw UnsupportedError(std::format("the engine unrolls loops, up to {} ops", kMaxTracedOps),
-                             &op);
+      throw UnsupportedError(Format("the engine unrolls loops, up to {} ops", kMaxTracedOps), &op);
     }
   }
 
@@ -125,7 +126,7 @@ class Tracer {
     } catch (const UnsupportedError& error) {
       throw UnsupportedError(error.what(), &op);
     } catch (const InputError& error) {
-      throw InputError(program_.path, op.location, std::format("{}: {}", op.name, error.what()));
+      throw InputError(program_.path, op.location, Format("{}: {}", op.name, error.what()));
     }
   }
 
@@ -165,7 +166,7 @@ class Tracer {
   TracedTensor WeightAt(size_t index) {
     if (!traced_weights_.contains(index)) {
       if (!weights_[index].defined()) {
-        throw InputError(std::format("weight '{}' is not bound", program_.weights[index].name()));
+        throw InputError(Format("weight '{}' is not bound", program_.weights[index].name()));
       }
       traced_weights_.emplace(index, graph_.Constant(weights_[index]));
       graph_.nodes.back().is_weight = true;
@@ -174,13 +175,18 @@ class Tracer {
   }
 
   Values Lower(const Function& function, const Op& op, const Values& operands) {
-    const Lowering* lowering = FindLowering(op.name);
-    if (lowering == nullptr) throw UnsupportedError("the engine lacks this op");
-    for (const Traced& operand : operands) {
-      if (operand.Is<TracedTensor>()) RequireSupported(operand.As<TracedTensor>().dtype());
-    }
+    const bool has_quantized = std::ranges::any_of(operands, [](const Traced& operand) {
+      return operand.Is<TracedTensor>() && operand.As<TracedTensor>().affine();
+    });
+    const Lowering* lowering = FindLowering(op.name, has_quantized);
+    if (lowering == nullptr)
+      throw UnsupportedError(
+          Format("the engine lacks this op{}", has_quantized ? " for quantized tensors" : ""));
     const NodeId first_new_node = graph_.nodes.size();
-    const Traced result = (*lowering)(Call(graph_, op, operands, channels_last_));
+    const Call::Context context = {
+        channels_last_, program_.default_float,
+        op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype};
+    const Traced result = (*lowering)(Call(graph_, op, operands, context));
     Values results = op.results.size() > 1 ? Unpack(result, op) : Values{result};
     for (size_t i = 0; i < op.results.size(); ++i) {
       if (!results[i].Is<TracedTensor>()) continue;

@@ -1,17 +1,15 @@
 // Lowerings onto the functions of pointwise.cc.
 
-#include <format>
-
+#include "ir/format.h"
+#include "subject/blocks/elementwise.h"
 #include "subject/lowering/registry.h"
 #include "subject/ops/pointwise.h"
 
 namespace difftest::subject {
 namespace {
 
-View Apply(Graph& graph, std::string_view name, std::vector<View> operands, DType dtype) {
-  const DType compute = IsFloat(dtype) ? DType::kF32 : DType::kI64;
-  const DType result = FindPointwise(name).is_predicate ? DType::kBool : dtype;
-  return graph.Map(name, std::move(operands), compute, result);
+DType RealType(const Call& call, DType dtype) {
+  return IsFloat(dtype) ? dtype : call.default_float();
 }
 
 // An op whose operands are just those of its function.
@@ -19,10 +17,11 @@ Lowering Plain(std::string_view name) {
   const PointwiseFunction& function = FindPointwise(name);
   return [&function](const Call& call) {
     const std::vector<size_t> indices = IdentityOrder(function.arity);
-    const DType dtype = function.i64 == nullptr ? DType::kF32 : call.Promote(indices);
+    DType dtype = call.Promote(indices);
+    if (function.i64 == nullptr) dtype = RealType(call, dtype);
     std::vector<View> operands;
-    operands.reserve(indices.size());
-    for (const size_t i : indices) operands.push_back(call.ReadAs(i, dtype));
+    for (const size_t i : indices)
+      operands.push_back(function.is_predicate ? call.ReadAs(i, dtype) : call.ReadFor(i, dtype));
     return call.Like(Apply(call.graph(), function.name, operands, dtype));
   };
 }
@@ -31,12 +30,31 @@ Lowering Plain(std::string_view name) {
 Lowering WithAlpha(std::string_view name, size_t left, size_t right) {
   return [=](const Call& call) {
     const DType dtype = call.Promote({0, 1});
-    View scaled = call.ReadAs(right, dtype);
+    View scaled = call.ReadFor(right, dtype);
     if (call.Has(2) && call[2].ToDouble() != 1) {
-      scaled = Apply(call.graph(), "mul", {scaled, call.ReadAs(2, dtype)}, dtype);
+      scaled = call.graph().Map("mul", {scaled, call.ReadFor(2, dtype)}, ComputeType(dtype));
     }
-    return call.Like(Apply(call.graph(), name, {call.ReadAs(left, dtype), scaled}, dtype));
+    return call.Like(Apply(call.graph(), name, {call.ReadFor(left, dtype), scaled}, dtype));
   };
+}
+
+// Integers are whole already.
+Lowering ToWhole(std::string_view name) {
+  return [name](const Call& call) {
+    const View x = call.Read(0);
+    return call.Like(IsFloat(x.dtype) ? Apply(call.graph(), name, {x}, x.dtype) : x);
+  };
+}
+
+Traced Clamp(const Call& call) {
+  std::vector<size_t> indices = {0, 1, 2};
+  std::erase_if(indices, [&](size_t i) { return !call.Has(i); });
+  Require(indices.size() > 1, "it needs a limit");
+  const DType dtype = call.Promote(indices);
+  std::vector<View> operands;
+  for (const size_t i : indices) operands.push_back(call.ReadAs(i, dtype));
+  const std::string_view one_sided = call.Has(1) ? "maximum" : "minimum";
+  return call.Like(Apply(call.graph(), indices.size() == 3 ? "clamp" : one_sided, operands, dtype));
 }
 
 View Select(const Call& call, size_t condition, size_t if_true, size_t if_false, DType dtype) {
@@ -52,18 +70,9 @@ Traced MaskedFill(const Call& call) {
   return TracedTensor(Select(call, 1, 2, 0, call.Self().dtype()));
 }
 
-Traced Power(const Call& call) {
-  Graph& graph = call.graph();
+Traced PowerOfNumber(const Call& call) {
   const DType dtype = call.Promote({0, 1});
-  const View x = call.ReadAs(0, dtype);
-  const double exponent = call[1].ToDouble();
-  if (exponent == 1) return call.Like(x);
-  if (exponent == 2) return call.Like(Apply(graph, "mul", {x, x}, dtype));
-  if (exponent == 3)
-    return call.Like(Apply(graph, "mul", {Apply(graph, "mul", {x, x}, dtype), x}, dtype));
-  if (exponent == 0.5) return call.Like(graph.Map("sqrt", {x}));
-  if (exponent == -0.5) return call.Like(graph.Map("rsqrt", {x}));
-  throw UnsupportedError(std::format("the engine lacks the exponent {}", exponent));
+  return call.Like(Power(call.graph(), call.ReadAs(0, dtype), call[1].ToDouble(), dtype));
 }
 
 }  // namespace
@@ -72,11 +81,16 @@ OpTable ArithmeticOps() {
   OpTable ops = {
       {"add.Scalar", WithAlpha("add", 0, 1)},
       {"add.Tensor", WithAlpha("add", 0, 1)},
+      {"ceil", ToWhole("ceil")},
+      {"clamp", Clamp},
+      {"clamp.Tensor", Clamp},
+      {"floor", ToWhole("floor")},
       {"masked_fill.Scalar", MaskedFill},
       {"masked_fill.Tensor", MaskedFill},
       {"max.other", Plain("maximum")},
       {"min.other", Plain("minimum")},
-      {"pow.Tensor_Scalar", Power},
+      {"pow.Tensor_Scalar", PowerOfNumber},
+      {"round", ToWhole("round")},
       {"rsub.Scalar", WithAlpha("sub", 1, 0)},
       {"sub.Scalar", WithAlpha("sub", 0, 1)},
       {"sub.Tensor", WithAlpha("sub", 0, 1)},
@@ -88,7 +102,7 @@ OpTable ArithmeticOps() {
   for (const PointwiseFunction& function : PointwiseFunctions(FindSimdTarget(""))) {
     if (!function.is_aten_op) continue;
     for (const std::string_view overload : {"", ".Tensor", ".Scalar"}) {
-      ops.emplace_back(std::format("{}{}", function.name, overload), Plain(function.name));
+      ops.emplace_back(Format("{}{}", function.name, overload), Plain(function.name));
     }
   }
   return ops;

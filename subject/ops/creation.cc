@@ -1,5 +1,6 @@
 // Ops that make a tensor out of numbers or out of another's elements, with no arithmetic.
 
+#include "subject/blocks/movement.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {
@@ -12,7 +13,7 @@ View Filled(const Call& call, const Shape& shape, const Traced& value, DType dty
 // zeros(size, dtype, ...)
 Lowering FromSize(int64_t value) {
   return [value](const Call& call) {
-    return TracedTensor(Filled(call, call.Ints(0), value, call.DTypeOr(1, DType::kF32)));
+    return TracedTensor(Filled(call, call.Ints(0), value, call.DTypeOr(1, call.default_float())));
   };
 }
 
@@ -32,7 +33,8 @@ Lowering FromDTypeOf(int64_t value) {
 }
 
 Traced Full(const Call& call) {
-  return TracedTensor(Filled(call, call.Ints(0), call[1], call.DTypeOr(2, DefaultDType(call[1]))));
+  return TracedTensor(
+      Filled(call, call.Ints(0), call[1], call.DTypeOr(2, call.DefaultDType(call[1]))));
 }
 
 Traced FullLike(const Call& call) {
@@ -41,7 +43,7 @@ Traced FullLike(const Call& call) {
 }
 
 Traced FromScalar(const Call& call) {
-  return TracedTensor(Filled(call, {}, call[0], call.DTypeOr(1, DType::kF32)));
+  return TracedTensor(Filled(call, {}, call[0], call.DTypeOr(1, call.default_float())));
 }
 
 // copy(self, source) and fill(self, value): the second operand in the first's shape and dtype.
@@ -72,31 +74,16 @@ Traced To(const Call& call) {
   return is_same && !call.Flag(3) ? call[0] : CastCopy(call);
 }
 
-Traced Repeat(const Call& call) {
-  const std::vector<int64_t> repeats = call.Ints(1);
+Traced RepeatWhole(const Call& call) {
+  const std::vector<int64_t> counts = call.Ints(1);
   View x = call.Read(0);
-  Require(repeats.size() >= x.rank(), "it has fewer counts than its operand has axes");
-  while (x.rank() < repeats.size()) x = x.With(x.layout.Unsqueeze(0));
-  // Each axis gets a broadcast one in front of it, and the two then merge.
-  Layout tiled{{}, {}, x.layout.offset};
-  Shape shape;
-  for (size_t axis = 0; axis < x.rank(); ++axis) {
-    tiled.shape.insert(tiled.shape.end(), {repeats[axis], x.shape()[axis]});
-    tiled.strides.insert(tiled.strides.end(), {0, x.layout.strides[axis]});
-    shape.push_back(ElementCount({repeats[axis], x.shape()[axis]}));
-  }
-  return TracedTensor(call.graph().Reshape(x.With(tiled), shape));
+  while (x.rank() < counts.size()) x = x.Unsqueeze(0);
+  return TracedTensor(Repeat(call.graph(), x, counts));
 }
 
 Traced Embedding(const Call& call) {
-  Graph& graph = call.graph();
-  const View table = graph.Dense(call.Read(0));
-  Require(table.rank() == 2, "the table is not a matrix");
-  Require(!IsFloat(call.Read(1).dtype), "the indices are not integers");
-  const View indices = graph.Dense(call.ReadAs(1, DType::kI64));
-  Shape shape = indices.shape();
-  shape.push_back(table.shape()[1]);
-  return TracedTensor(graph.Add(Gather{}, {table, indices}, table.dtype, shape));
+  Require(call.Self().rank() == 2, "the table is not a matrix");
+  return TracedTensor(Take(call.graph(), call.Read(0), 0, call.Read(1)));
 }
 
 }  // namespace
@@ -118,7 +105,7 @@ OpTable CreationOps() {
       {"ones", FromSize(1)},
       {"ones_like", FromShapeOf(1)},
       {"prims.convert_element_type", CastCopy},
-      {"repeat", Repeat},
+      {"repeat", RepeatWhole},
       {"scalar_tensor", FromScalar},
       {"to.dtype", To},
       {"zero", FromShapeOf(0)},

@@ -1,3 +1,4 @@
+#include "subject/blocks/reductions.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {
@@ -6,23 +7,25 @@ namespace {
 // (input, weight, bias, mean, variance, ...) as one multiply-add per element.
 Traced Normalize(const Call& call, size_t epsilon) {
   Graph& graph = call.graph();
-  const View x = call.ReadFloat(0);
+  const View x = call.Read(0);
+  Require(IsFloat(x.dtype), "batch norm needs floats");
   Require(x.rank() >= 2, "the input has no channel axis");
   Shape per_channel(x.rank() - 1, 1);
   per_channel[0] = x.shape()[1];
   const auto statistic = [&](size_t i, double absent) {
-    if (!call.Has(i)) return graph.Scalar(DType::kF32, absent);
-    Require(call.ReadFloat(i).layout.size() == x.shape()[1], "a statistic has the wrong length");
-    return graph.Reshape(call.ReadFloat(i), per_channel);
+    if (!call.Has(i)) return graph.Scalar(x.dtype, absent);
+    Require(call.Read(i).layout.size() == x.shape()[1] && IsFloat(call.Read(i).dtype),
+            "a statistic has the wrong length or dtype");
+    return graph.Reshape(call.Read(i), per_channel);
   };
   Require(call.Has(3) && call.Has(4), "the running statistics are missing");
 
   const View deviation =
-      graph.Map("sqrt", {graph.Map("add", {statistic(4, 1), call.ReadAs(epsilon, DType::kF32)})});
+      graph.Map("sqrt", {graph.Map("add", {statistic(4, 1), call.ReadFor(epsilon, x.dtype)})});
   const View scale = graph.Map("div", {statistic(1, 1), deviation});
   const View shift =
       graph.Map("sub", {statistic(2, 0), graph.Map("mul", {statistic(3, 0), scale})});
-  return call.LikeSelf(graph.Map("multiply_add", {x, scale, shift}));
+  return call.LikeSelf(graph.Map("multiply_add", {x, scale, shift}, x.dtype));
 }
 
 Traced BatchNorm(const Call& call) {
@@ -32,23 +35,26 @@ Traced BatchNorm(const Call& call) {
 
 // Its other two results are the batch's statistics, which are empty in inference.
 Traced FunctionalBatchNorm(const Call& call) {
-  const auto empty = [&] { return TracedTensor(call.graph().Constant(Tensor(DType::kF32, {0}))); };
+  const auto empty = [&] {
+    return TracedTensor(call.graph().Constant(Tensor(call.Self().dtype(), {0})));
+  };
   return Traced::List({Normalize(call, 6), empty(), empty()});
 }
 
-Traced NormalizeExponentials(const Call& call) {
+Traced SoftmaxAs(const Call& call, DType dtype) {
   Graph& graph = call.graph();
-  const View x = call.ReadFloat(0);
+  const View x = call.ReadAs(0, dtype);
   if (x.rank() == 0) throw UnsupportedError("the engine lacks softmax of a tensor with no axes");
-  Axes order = IdentityOrder(x.rank());
-  std::swap(order[call.Axis(1, x.rank())], order.back());
-  const View rows = graph.Dense(x.Permute(order));
-  return TracedTensor(graph.Add(Softmax{}, {rows}, DType::kF32, rows.shape()).Permute(order));
+  return TracedTensor(graph.Cast(SoftmaxAlong(graph, x, call.Axis(1, x.rank())), dtype));
+}
+
+// (self, axis, half_to_float)
+Traced CoreSoftmax(const Call& call) {
+  return SoftmaxAs(call, call.Flag(2) ? DType::kF32 : call.Self().dtype());
 }
 
 Traced SoftmaxWithDType(const Call& call) {
-  Require(call.DTypeOr(2, DType::kF32) == DType::kF32, "the dtype is not a float");
-  return NormalizeExponentials(call);
+  return SoftmaxAs(call, call.DTypeOr(2, call.Self().dtype()));
 }
 
 }  // namespace
@@ -56,7 +62,7 @@ Traced SoftmaxWithDType(const Call& call) {
 OpTable NormalizationOps() {
   return {
       {"_native_batch_norm_legit_no_training", FunctionalBatchNorm},
-      {"_softmax", NormalizeExponentials},
+      {"_softmax", CoreSoftmax},
       {"batch_norm", BatchNorm},
       {"softmax.int", SoftmaxWithDType},
   };

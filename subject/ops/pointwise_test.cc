@@ -29,6 +29,10 @@ TEST_P(Functions, MatchTheCLibraryAtTheEdges) {
       {"relu", [](double x) { return x < 0 ? 0 : x; }},
       {"rsqrt", [](double x) { return 1 / std::sqrt(x); }},
       {"sqrt", [](double x) { return std::sqrt(x); }},
+      {"tanh", [](double x) { return std::tanh(x); }},
+      {"ceil", [](double x) { return std::ceil(x); }},
+      {"floor", [](double x) { return std::floor(x); }},
+      {"round", [](double x) { return std::nearbyint(x); }},
   };
   const Tensor x = Floats({19}, {kNaN, kInfinity, -kInfinity, 0, -0.0, 1e-42, 1e-30, 0.5, 1, -1, 3,
                                  -3, 88, 89, -100, -104.5, 200, 3e38, -3e38});

@@ -1,51 +1,29 @@
-#include <algorithm>
-
+#include "subject/blocks/reductions.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {
 namespace {
 
-// No axes means all of them.
-Traced ReduceAxes(const Call& call, Reduction reduction, const std::vector<int64_t>& axes,
-                  bool keep) {
-  const View x = call.ReadFloat(0);
-  std::vector<bool> reduced(std::max<size_t>(x.rank(), 1), axes.empty());
-  for (const int64_t axis : axes) reduced[WrapAxis(axis, reduced.size())] = true;
-
-  Axes order = IdentityOrder(x.rank());
-  std::ranges::stable_partition(order, [&](size_t axis) { return !reduced[axis]; });
-  Shape shape;
-  int64_t length = 1;
-  for (size_t axis = 0; axis < x.rank(); ++axis) {
-    if (reduced[axis]) length *= x.shape()[axis];
-    if (!reduced[axis] || keep) shape.push_back(reduced[axis] ? 1 : x.shape()[axis]);
-  }
-  Require(length > 0 || reduction != Reduction::kMax, "there is no maximum of no elements");
-
+Traced ReduceSelf(const Call& call, Reduction reduction, const std::vector<int64_t>& axes,
+                  bool keep, size_t dtype_operand) {
+  const DType own = call.Self().dtype();
+  const DType dtype = call.DTypeOr(
+      dtype_operand, reduction == Reduction::kSum && !IsFloat(own) ? DType::kI64 : own);
   Graph& graph = call.graph();
-  const View rows = graph.Reshape(graph.Dense(x.Permute(order)), {ElementCount(shape), length});
-  return TracedTensor(graph.Add(Reduce{reduction}, {rows}, DType::kF32, shape));
-}
-
-void RequireFloatResult(const Call& call, size_t dtype) {
-  if (call.DTypeOr(dtype, DType::kF32) != DType::kF32)
-    throw UnsupportedError("the engine sums in f32 only");
+  return TracedTensor(
+      graph.Cast(ReduceAxes(graph, call.ReadAs(0, dtype), reduction, axes, keep), dtype));
 }
 
 // (self, axes, keepdim, dtype)
 Lowering AlongAxes(Reduction reduction) {
   return [reduction](const Call& call) {
-    RequireFloatResult(call, 3);
-    return ReduceAxes(call, reduction, call.Ints(1), call.Flag(2));
+    return ReduceSelf(call, reduction, call.Ints(1), call.Flag(2), 3);
   };
 }
 
 // (self, dtype)
 Lowering OverAll(Reduction reduction) {
-  return [reduction](const Call& call) {
-    RequireFloatResult(call, 1);
-    return ReduceAxes(call, reduction, {}, false);
-  };
+  return [reduction](const Call& call) { return ReduceSelf(call, reduction, {}, false, 1); };
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 // Ops on numbers, lists, strings and shapes, with Python's meaning. They run while tracing, and
 // leave nothing in the graph.
 
-#include <format>
 #include <functional>
 
+#include "ir/format.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {
@@ -59,11 +59,11 @@ bool IsSame(const Call& call) {
   return call.Has(0) == call.Has(1);
 }
 
-Traced Format(const Call& call) {
+Traced FillIn(const Call& call) {
   std::string text = call[0].As<std::string>();
   for (size_t i = 1, at = 0; (at = text.find("{}", at)) != std::string::npos; ++i) {
     std::string item = "...";  // It only ever ends up in a message.
-    if (call[i].IsNumber()) item = std::format("{}", call[i].ToDouble());
+    if (call[i].IsNumber()) item = Format("{}", call[i].ToDouble());
     if (call[i].Is<std::string>()) item = call[i].As<std::string>();
     text.replace(at, 2, item);
     at += item.size();
@@ -95,7 +95,7 @@ OpTable ScalarOps() {
       {"dim", [](const Call& call) { return std::ssize(call.Self().shape()); }},
       {"eq.int_list", [](const Call& call) { return call.Ints(0) == call.Ints(1); }},
       {"floordiv.int", [](const Call& call) { return DivideDown(call).first; }},
-      {"format", Format},
+      {"format", FillIn},
       {"len.t", [](const Call& call) { return std::ssize(*call[0].As<TracedList>()); }},
       {"numel", [](const Call& call) { return ElementCount(call.Self().shape()); }},
       {"prim.RaiseException", Raise},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "subject/blocks/movement.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {
@@ -31,11 +32,7 @@ Layout TransposeMatrix(const Call& /*call*/, const Layout& x) {
 }
 
 Layout Permute(const Call& call, const Layout& x) {
-  Axes order;
-  for (const int64_t axis : call.Ints(1)) order.push_back(WrapAxis(axis, x.rank()));
-  Require(std::ranges::is_permutation(order, IdentityOrder(x.rank())),
-          "the axes are no permutation");
-  return x.Permute(order);
+  return x.Permute(ToPermutation(call.Ints(1), x.rank()));
 }
 
 Layout Slice(const Call& call, const Layout& x) {
@@ -80,13 +77,8 @@ Layout Expand(const Call& call, const Layout& x) {
 }
 
 Traced Reshape(const Call& call) {
-  Shape shape = call.Ints(1);
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    Require(ElementCount(shape) > 0, "a size of -1 is ambiguous beside a size of 0");
-    *open = ElementCount(call.Self().shape()) / ElementCount(shape);
-  }
-  return call.Self().Reshape(call.graph(), shape);
+  return call.Self().Reshape(call.graph(),
+                             ResolveOpenSize(call.Ints(1), ElementCount(call.Self().shape())));
 }
 
 Traced Flatten(const Call& call) {
@@ -126,6 +118,7 @@ OpTable ViewOps() {
       {"expand", ViewOp(Expand)},
       {"flatten.using_ints", Flatten},
       {"permute", ViewOp(Permute)},
+      {"prims.collapse", Flatten},
       {"reshape", Reshape},
       {"select.int", ViewOp(Select)},
       {"slice.Tensor", ViewOp(Slice)},

@@ -1,19 +1,16 @@
 #include "subject/passes/fusion.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 
+#include "subject/kernels/convert.h"
+#include "subject/passes/evaluate.h"
 #include "subject/passes/passes.h"
 
 namespace difftest::subject {
 namespace {
-
-Epilogue* EpilogueOf(Node& node) {
-  if (auto* convolution = std::get_if<Convolution>(&node.op)) return &convolution->epilogue;
-  auto* product = std::get_if<MatMul>(&node.op);
-  return product == nullptr ? nullptr : &product->epilogue;
-}
 
 // A pointwise function of a sum of products.
 struct Candidate {
@@ -22,7 +19,7 @@ struct Candidate {
   size_t position;           // Of the sum among the function's operands.
   std::vector<View> others;  // The other operands.
 
-  Epilogue& epilogue() { return *EpilogueOf(sum); }
+  Epilogue& epilogue() { return *EpilogueOf(sum.op); }
 
   size_t AddInput(const View& input) {
     sum.inputs.push_back(input);
@@ -41,7 +38,8 @@ struct Candidate {
 };
 
 // Offers `absorb` every candidate. Where it says yes, the sum that it changed takes the place of
-// the pointwise node, and the values that only the old sum held are no longer observable.
+// the pointwise node, and the values that only the old sum held are no longer observable. The sum
+// is then rounded to its dtype once, at the end.
 void Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
   std::vector<int> uses(graph.nodes.size());
   for (const View& output : graph.Outputs()) ++uses[output.node];
@@ -50,20 +48,23 @@ void Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
   }
   for (const NodeId id : graph.Schedule()) {
     const auto* pointwise = std::get_if<Pointwise>(&graph.nodes[id].op);
-    if (pointwise == nullptr || graph.nodes[id].dtype != DType::kF32) continue;
+    if (pointwise == nullptr || pointwise->compute != DType::kF32 ||
+        !IsActivationType(graph.nodes[id].dtype))
+      continue;
     const std::string_view function = pointwise->function;
     const std::vector<View> operands = graph.nodes[id].inputs;
     for (size_t i = 0; i < operands.size(); ++i) {
       const View& operand = operands[i];
       Node& producer = graph.nodes[operand.node];
-      const Epilogue* epilogue = EpilogueOf(producer);
-      if (epilogue == nullptr || !epilogue->activation.empty() || uses[operand.node] != 1 ||
-          !operand.layout.IsDense() || operand.layout.size() != producer.size()) {
+      if (EpilogueOf(producer.op) == nullptr || ComputeType(producer.dtype) != DType::kF32 ||
+          uses[operand.node] != 1 || !operand.layout.IsDense() ||
+          operand.layout.size() != producer.size()) {
         continue;
       }
       Candidate candidate{producer, function, i, operands};
       candidate.others.erase(candidate.others.begin() + static_cast<std::ptrdiff_t>(i));
       if (!absorb(candidate)) continue;
+      candidate.sum.dtype = graph.nodes[id].dtype;
       candidate.sum.labels = std::move(graph.nodes[id].labels);
       graph.nodes[id] = std::move(candidate.sum);
       graph.nodes[operand.node] = {};
@@ -73,25 +74,34 @@ void Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
 }
 
 // x · scale + shift, with one value of each per column. Either may be absent.
-struct Affine {
+struct ScaleAndShift {
   std::optional<View> scale = {};
   std::optional<View> shift = {};
 };
 
 // Batch norm comes as one multiply-add, or from an exporter that decomposed it as a chain.
-std::optional<Affine> AsAffine(Graph& graph, const Candidate& candidate) {
+std::optional<ScaleAndShift> AsScaleAndShift(Graph& graph, const Candidate& candidate) {
   std::vector<View> vectors;
   for (const View& other : candidate.others) {
     const std::optional<View> vector = candidate.PerColumn(other);
     if (!vector) return std::nullopt;
     vectors.push_back(*vector);
   }
-  if (candidate.function == "mul") return Affine{.scale = vectors[0]};
-  if (candidate.function == "add") return Affine{.shift = vectors[0]};
+  if (candidate.function == "mul") return ScaleAndShift{.scale = vectors[0]};
+  if (candidate.function == "add") return ScaleAndShift{.shift = vectors[0]};
   if (candidate.position != 0) return std::nullopt;
-  if (candidate.function == "sub") return Affine{.shift = graph.Map("neg", {vectors[0]})};
-  if (candidate.function == "multiply_add") return Affine{vectors[0], vectors[1]};
+  if (candidate.function == "sub")
+    return ScaleAndShift{.shift = graph.Map("neg", {vectors[0]}, DType::kF32)};
+  if (candidate.function == "multiply_add") return ScaleAndShift{vectors[0], vectors[1]};
   return std::nullopt;
+}
+
+bool IsFinite(const Graph& graph, const View& constant) {
+  const Tensor values = Evaluate(graph, constant).value_or(Tensor());
+  for (int64_t i = 0; i < values.size(); ++i) {
+    if (!std::isfinite(values.At(i))) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -99,7 +109,7 @@ std::optional<Affine> AsAffine(Graph& graph, const Candidate& candidate) {
 void FuseBias(Graph& graph) {
   Fuse(graph, [](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
-    if (candidate.function != "add" || epilogue.bias) return false;
+    if (candidate.function != "add" || epilogue.bias || !epilogue.stages.empty()) return false;
     const std::optional<View> bias = candidate.PerColumn(candidate.others[0]);
     if (bias) epilogue.bias = candidate.AddInput(*bias);
     return bias.has_value();
@@ -115,22 +125,25 @@ void FoldBatchNorm(Graph& graph) {
   Fuse(graph, [&](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
     std::vector<View>& inputs = candidate.sum.inputs;
-    if (epilogue.residual || !std::ranges::all_of(candidate.others, is_constant) ||
+    if (epilogue.codes || epilogue.residual || !epilogue.stages.empty() ||
+        !std::ranges::all_of(candidate.others, is_constant) ||
         !std::all_of(inputs.begin() + 1, inputs.end(), is_constant)) {
       return false;
     }
-    const std::optional<Affine> affine = AsAffine(graph, candidate);
-    if (!affine) return false;
+    const std::optional<ScaleAndShift> folded = AsScaleAndShift(graph, candidate);
+    // An infinite scale would meet the weights' zeros and signs, and give NaN.
+    if (!folded || (folded->scale && !IsFinite(graph, *folded->scale))) return false;
 
     std::optional<View> bias;
     if (epilogue.bias) bias = inputs[*epilogue.bias];
-    if (const std::optional<View>& scale = affine->scale) {
+    if (const std::optional<View>& scale = folded->scale) {
       const bool is_filter = std::holds_alternative<Convolution>(candidate.sum.op);
       const View factor = is_filter ? graph.Reshape(*scale, {scale->shape()[0], 1, 1, 1}) : *scale;
-      inputs[1] = graph.Map("mul", {inputs[1], factor});
-      if (bias) bias = graph.Map("mul", {*bias, *scale});
+      inputs[1] = graph.Map("mul", {inputs[1], factor}, DType::kF32);
+      if (bias) bias = graph.Map("mul", {*bias, *scale}, DType::kF32);
     }
-    if (affine->shift) bias = bias ? graph.Map("add", {*bias, *affine->shift}) : affine->shift;
+    if (folded->shift)
+      bias = bias ? graph.Map("add", {*bias, *folded->shift}, DType::kF32) : folded->shift;
     inputs.resize(2);
     if (bias) epilogue.bias = candidate.AddInput(*bias);
     return true;
@@ -140,7 +153,8 @@ void FoldBatchNorm(Graph& graph) {
 void FuseResidual(Graph& graph) {
   Fuse(graph, [](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
-    if (candidate.function != "add" || epilogue.residual || !candidate.others[0].layout.IsDense())
+    if (candidate.function != "add" || epilogue.residual || !epilogue.stages.empty() ||
+        !candidate.others[0].layout.IsDense() || !IsActivationType(candidate.others[0].dtype))
       return false;
     epilogue.residual = candidate.AddInput(candidate.others[0]);
     return true;
@@ -148,9 +162,16 @@ void FuseResidual(Graph& graph) {
 }
 
 void FuseActivation(Graph& graph) {
-  Fuse(graph, [](Candidate& candidate) {
-    if (candidate.others.empty()) candidate.epilogue().activation = candidate.function;
-    return candidate.others.empty();
+  Fuse(graph, [&](Candidate& candidate) {
+    if (candidate.position != 0) return false;
+    Stage stage = {candidate.function};
+    for (const View& other : candidate.others) {
+      const std::optional<double> constant = EvaluateScalar(graph, other);
+      if (!constant) return false;
+      stage.constants.push_back(static_cast<float>(*constant));
+    }
+    candidate.epilogue().stages.push_back(std::move(stage));
+    return true;
   });
 }
 

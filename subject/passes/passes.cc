@@ -2,22 +2,25 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <ranges>
 
+#include "ir/format.h"
 #include "subject/engine.h"
 #include "subject/passes/fusion.h"
+#include "subject/passes/integer_products.h"
+#include "subject/passes/legalize.h"
 
 namespace difftest::subject {
 namespace {
 
 constexpr auto kPasses = std::to_array<PassInfo>({
     {"channels-last", "keep images channels last from one convolution or pool to the next"},
+    {"integer-products", "multiply 8-bit codes as integers, and dequantize the sums"},
     {"remove-dead-code", "drop what no result depends on"},
     {"fuse-bias", "add a bias as a convolution or matrix product is stored"},
     {"fold-batch-norm", "fold constant per-channel scales and shifts into the weights"},
     {"fuse-residual", "add a second tensor as a convolution or matrix product is stored"},
-    {"fuse-activation", "apply an activation while those results are in cache"},
+    {"fuse-activation", "apply activations and quantizers while those results are in cache"},
     {"fold-constants", "compute once what depends on no input"},
     {"pack-weights", "lay constant weights out for the kernels once, not in every run"},
     {"reuse-memory", "let values whose lives do not overlap share the arena"},
@@ -54,23 +57,25 @@ PassSet::PassSet(const std::set<std::string>& disabled) {
   }
   for (const std::string& name : disabled) {
     if (name != "all" && std::ranges::count(kPasses, name, &PassInfo::name) == 0) {
-      throw InputError(std::format("no pass is called '{}'; choose from {}all", name, known));
+      throw InputError(Format("no pass is called '{}'; choose from {}all", name, known));
     }
   }
 }
 
 void Optimize(Graph& graph, const PassSet& passes) {
   constexpr std::array<std::pair<Pass, void (*)(Graph&)>, 6> kRewrites = {{
+      {Pass::kIntegerProducts, UseIntegerProducts},
       {Pass::kRemoveDeadCode, RemoveDeadCode},
       {Pass::kFuseBias, FuseBias},
       {Pass::kFoldBatchNorm, FoldBatchNorm},
       {Pass::kFuseResidual, FuseResidual},
       {Pass::kFuseActivation, FuseActivation},
-      {Pass::kFoldConstants, FoldConstants},
   }};
   for (const auto& [pass, rewrite] : kRewrites) {
     if (passes.Has(pass)) rewrite(graph);
   }
+  Legalize(graph);
+  if (passes.Has(Pass::kFoldConstants)) FoldConstants(graph);
 }
 
 std::vector<bool> FindConstants(const Graph& graph) {

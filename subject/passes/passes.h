@@ -11,6 +11,7 @@ namespace difftest::subject {
 // In the order of Passes(), which describes them.
 enum class Pass : uint8_t {
   kChannelsLast,
+  kIntegerProducts,
   kRemoveDeadCode,
   kFuseBias,
   kFoldBatchNorm,
@@ -32,7 +33,8 @@ class PassSet {
   std::set<Pass> disabled_;
 };
 
-// Runs the passes that rewrite the graph. The others are choices in lowering and planning.
+// Runs the passes that rewrite the graph, and legalizes it. The others are choices in lowering and
+// planning.
 void Optimize(Graph& graph, const PassSet& passes);
 
 // For each node, whether its value is the same in every run.

@@ -1,9 +1,9 @@
 #include "subject/runtime/executable.h"
 
-#include <format>
 #include <stdexcept>
 #include <utility>
 
+#include "ir/format.h"
 #include "subject/kernels/strided.h"
 #include "subject/runtime/arena.h"
 
@@ -12,6 +12,7 @@ namespace difftest::subject {
 Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& pool,
                        const Observer& observer)
     : graph_(std::move(graph)),
+      target_(options.target),
       pool_(&pool),
       buffers_(graph_.nodes.size()),
       constants_(graph_.nodes.size()) {
@@ -43,8 +44,8 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
       continue;
     }
     const bool packs = options.pack_weights && !node.runs_once && node.inputs.size() > 1;
-    const void* weights = packs ? constants_[node.inputs[1].node].data<void>() : nullptr;
-    Step step{id, PlanKernel(node, {options.target, pool_, static_cast<const float*>(weights)})};
+    const std::byte* weights = packs ? constants_[node.inputs[1].node].data<std::byte>() : nullptr;
+    Step step{id, PlanKernel(node, {target_, pool_, weights})};
     if (node.runs_once) {
       const std::shared_ptr<void> scratch = Allocate(step.kernel.scratch_bytes);
       step.scratch = static_cast<std::byte*>(scratch.get());
@@ -102,11 +103,9 @@ Outputs Executable::Run(const std::vector<Tensor>& inputs, const Observer& obser
 void Executable::Execute(const Step& step) {
   const Node& node = graph_.nodes[step.node];
   if (node.size() == 0) return;
-  Buffers buffers{
-      .inputs = {}, .output = buffers_[step.node], .scratch = step.scratch, .pool = pool_};
-  for (size_t i = 0; i < node.inputs.size(); ++i)
-    buffers.inputs.at(i) = buffers_[node.inputs[i].node];
-  step.kernel.run(buffers);
+  operands_.clear();
+  for (const View& input : node.inputs) operands_.push_back(buffers_[input.node]);
+  step.kernel.run({operands_, buffers_[step.node], step.scratch, pool_});
 }
 
 void Executable::Observe(NodeId id, const Observer& observer) const {
@@ -117,20 +116,20 @@ void Executable::Observe(NodeId id, const Observer& observer) const {
     const std::optional<Tensor> replacement = observer(label.key, value);
     if (!replacement) continue;
     if (!label.owns_buffer) {
-      throw std::invalid_argument(std::format("{} has no memory of its own to replace", label.key));
+      throw std::invalid_argument(Format("{} has no memory of its own to replace", label.key));
     }
     if (replacement->dtype() != value.dtype() || replacement->shape() != value.shape()) {
-      throw std::invalid_argument(std::format("{} cannot replace {}, which is {}",
-                                              Describe(*replacement), label.key, Describe(value)));
+      throw std::invalid_argument(Format("{} cannot replace {}, which is {}",
+                                         Describe(*replacement), label.key, Describe(value)));
     }
-    StridedCopy(Layout::Dense(value.shape()), node.dtype, label.layout, node.dtype)
+    StridedCopy(Layout::Dense(value.shape()), node.dtype, label.layout, node.dtype, target_)
         .Run(replacement->data<std::byte>(), buffers_[id], *pool_);
   }
 }
 
 Tensor Executable::Extract(const View& view) const {
   Tensor tensor(view.dtype, view.shape());
-  StridedCopy(view.layout, view.dtype, Layout::Dense(view.shape()), view.dtype)
+  StridedCopy(view.layout, view.dtype, Layout::Dense(view.shape()), view.dtype, target_)
       .Run(buffers_[view.node], tensor.data<std::byte>(), *pool_);
   return tensor;
 }

@@ -37,11 +37,13 @@ class Executable {
   Tensor Extract(const View& view) const;
 
   Graph graph_;
+  SimdTarget target_;
   ThreadPool* pool_;
   std::vector<Step> steps_;
   std::vector<NodeId> inputs_;
-  std::vector<std::byte*> buffers_;  // By node.
-  std::vector<Tensor> constants_;    // By node: those that a run still reads.
+  std::vector<std::byte*> buffers_;         // By node.
+  std::vector<Tensor> constants_;           // By node: those that a run still reads.
+  std::vector<const std::byte*> operands_;  // Of the step that is running.
   std::shared_ptr<void> arena_;
 };
 

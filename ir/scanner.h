@@ -9,7 +9,7 @@
 #include "ir/error.h"
 #include "ir/type.h"
 
-namespace difftest::mlir {
+namespace difftest {
 
 // A text with its type aliases, and the way from an offset in it to a message.
 class Source {
@@ -34,8 +34,8 @@ class Source {
   std::vector<size_t> line_starts_;
 };
 
-// Reads MLIR's tokens. Every call skips white space and comments first. It works by character,
-// since what a token is depends on where it stands: `0x3xf32` is no hex number.
+// Reads MLIR's tokens, which serve MIL too. Every call skips white space and comments first. It
+// works by character, since what a token is depends on where it stands: `0x3xf32` is no hex number.
 class Scanner {
  public:
   explicit Scanner(const Source& source, size_t offset = 0) : source_(&source), offset_(offset) {}
@@ -44,6 +44,10 @@ class Scanner {
 
   // Where the next token starts.
   size_t Position();
+  // All that was read since `start`.
+  std::string_view TextFrom(size_t start) const {
+    return source_->text().substr(start, offset_ - start);
+  }
   bool AtEnd() { return Position() == source_->text().size(); }
   // The next character, or 0 at the end.
   char Peek();
@@ -67,7 +71,7 @@ class Scanner {
   std::string String();
   // A string with its escapes left as they are.
   std::string_view RawString();
-  // The characters of a number in any of MLIR's spellings.
+  // The characters of a number, in any spelling.
   std::string_view Number();
   int64_t Integer();
 
@@ -113,4 +117,4 @@ class Scanner {
 // The value of a hex digit, or -1.
 int HexDigit(char c);
 
-}  // namespace difftest::mlir
+}  // namespace difftest

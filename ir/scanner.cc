@@ -1,11 +1,12 @@
-#include "ir/mlir/scanner.h"
+#include "ir/scanner.h"
 
 #include <algorithm>
 #include <charconv>
-#include <format>
 #include <utility>
 
-namespace difftest::mlir {
+#include "ir/format.h"
+
+namespace difftest {
 namespace {
 
 constexpr int kMaxNesting = 200;
@@ -90,7 +91,7 @@ bool Scanner::Try(std::string_view punctuation) {
 }
 
 void Scanner::Expect(std::string_view punctuation) {
-  if (!Try(punctuation)) Expected(std::format("'{}'", punctuation));
+  if (!Try(punctuation)) Expected(Format("'{}'", punctuation));
 }
 
 std::string_view Scanner::PeekWord() {
@@ -109,7 +110,7 @@ std::string_view Scanner::Name(char sigil) {
   Expect({&sigil, 1});
   const std::string_view name =
       Take(Span(source_->text().substr(offset_), [](char c) { return IsWordPart(c) || c == '-'; }));
-  if (name.empty()) Expected(std::format("a name after '{}'", sigil));
+  if (name.empty()) Expected(Format("a name after '{}'", sigil));
   return name;
 }
 
@@ -144,7 +145,7 @@ std::string Scanner::String() {
     } else if (i + 1 < raw.size() && HexDigit(c) >= 0 && HexDigit(raw[i + 1]) >= 0) {
       text += static_cast<char>(HexDigit(c) * 16 + HexDigit(raw[++i]));
     } else {
-      FailAt(start + i, std::format("unknown escape '\\{}'", c));
+      FailAt(start + i, Format("unknown escape '\\{}'", c));
     }
   }
   return text;
@@ -185,7 +186,7 @@ void Scanner::SkipBrackets() {
     } else if (c == open.back()) {
       open.pop_back();
     } else if (kClosers.find(c) != std::string_view::npos) {
-      Expected(std::format("'{}'", open.back()));
+      Expected(Format("'{}'", open.back()));
     }
     Take(1);
   }
@@ -208,17 +209,17 @@ void Scanner::FailAt(size_t offset, std::string_view cause) const { source_->Fai
 void Scanner::Expected(std::string_view what) {
   if (AtEnd()) {
     const size_t last = source_->text().find_last_not_of(" \t\r\n");
-    FailAt(last + 1, std::format("the file ends here, but {} should follow", what));
+    FailAt(last + 1, Format("the file ends here, but {} should follow", what));
   }
   const size_t length = std::clamp<size_t>(Rest().find_first_of(" \t\r\n"), 1, 24);
-  Fail(std::format("expected {}, found '{}'", what, Rest().substr(0, length)));
+  Fail(Format("expected {}, found '{}'", what, Rest().substr(0, length)));
 }
 
 Scanner::Nested::Nested(Scanner& scanner) : scanner_(&scanner) {
   if (scanner.depth_ == kMaxNesting) {
-    scanner.Fail(std::format("this is nested more than {} deep", kMaxNesting));
+    scanner.Fail(Format("this is nested more than {} deep", kMaxNesting));
   }
   ++scanner.depth_;
 }
 
-}  // namespace difftest::mlir
+}  // namespace difftest

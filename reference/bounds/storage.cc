@@ -1,0 +1,106 @@
+#include "reference/bounds/storage.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "reference/bounds/elements.h"
+#include "reference/bounds/sum.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+// These only pick or negate elements, so rounding before them is the same as rounding after. Left
+// to the end, it costs the bound nothing, and a store that truncates is still exposed.
+bool CommutesWithRounding(std::string_view op_name) {
+  static const std::set<std::string_view> kStems = {"_to_copy",
+                                                    "abs",
+                                                    "amax",
+                                                    "cat",
+                                                    "clamp",
+                                                    "clone",
+                                                    "constant_pad_nd",
+                                                    "contiguous",
+                                                    "copy",
+                                                    "dropout",
+                                                    "flatten",
+                                                    "flip",
+                                                    "gather",
+                                                    "index_select",
+                                                    "masked_fill",
+                                                    "max_pool2d",
+                                                    "maximum",
+                                                    "minimum",
+                                                    "neg",
+                                                    "relu",
+                                                    "repeat",
+                                                    "reshape",
+                                                    "to",
+                                                    "topk",
+                                                    "upsample_nearest2d",
+                                                    "where"};
+  op_name.remove_prefix(op_name.find('.') + 1);
+  return kStems.contains(op_name.substr(0, op_name.find('.')));
+}
+
+double WidenedByRounding(DType dtype, double y, double error) {
+  if (!std::isfinite(y)) return error;
+  return std::max({error, RoundTo(dtype, y + error) - y, y - RoundTo(dtype, y - error)});
+}
+
+// The most that rounding moves a value of up to that size.
+double LargestRounding(DType dtype, double size) {
+  if (!std::isfinite(RoundTo(dtype, size))) return HUGE_VAL;
+  return size == 0
+             ? 0
+             : UnitRoundoff(dtype) * std::max(size, dtype == DType::kF16 ? 0x1p-14 : 0x1p-126);
+}
+
+// Element i is `formula(value[i], error[i])`.
+template <typename Formula>
+at::Tensor MapErrors(const Estimate& estimate, Tier tier, const Formula& formula) {
+  const at::Tensor errors = estimate.error ? estimate.error(tier) : at::Tensor();
+  return Generate(estimate.value,
+                  [&, y = estimate.value.const_data_ptr<double>(),
+                   error = errors.defined() ? errors.const_data_ptr<double>() : nullptr](
+                      int64_t i) { return formula(y[i], error != nullptr ? error[i] : 0); });
+}
+
+Estimate MaybeRounded(const Estimate& before, DType dtype) {
+  Estimate after = before;
+  after.is_unrounded = false;
+  after.error = [before, dtype](Tier tier) {
+    return MapErrors(before, tier, [dtype](double y, double error) {
+      return WidenedByRounding(dtype, y, error);
+    });
+  };
+  if (before.replay) {
+    after.replay = [before, dtype](int64_t i) {
+      return WidenedByRounding(dtype, before.value.const_data_ptr<double>()[i], before.replay(i));
+    };
+  }
+  if (before.sum) {
+    const auto sum = std::make_shared<Sum>(*before.sum);
+    const at::Tensor rounding = MapErrors(before, Tier::kWorst, [dtype](double y, double error) {
+                                  return LargestRounding(dtype, std::abs(y) + error);
+                                }).view_as(sum->magnitude);
+    sum->carried = sum->carried.defined() ? sum->carried + rounding : rounding;
+    after.sum = sum;
+  }
+  return after;
+}
+
+}  // namespace
+
+Call WithStorageRounding(const Call& call) {
+  return call.WithOperands([&](const Operand& x) -> Operand {
+    const DType dtype = DTypeOf(x.native).value_or(DType::kF64);
+    if (x.estimate.is_exact() || (!IsHalf(dtype) && !x.estimate.is_unrounded)) return x;
+    if (IsHalf(dtype) && dtype == DTypeOf(call.result()) && CommutesWithRounding(call.name()))
+      return x;
+    return {x.native, MaybeRounded(x.estimate, dtype)};
+  });
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "ir/program.h"
+#include "reference/interpreter/operator.h"
+#include "reference/interpreter/weak_map.h"
+
+// Ops that LibTorch lacks are short compositions of ATen calls, and so inherit their bounds.
+namespace difftest::reference {
+
+using Ints = std::vector<int64_t>;
+
+// A code stands for (code − zero_point) · scale. Both broadcast to the tensor.
+struct Affine {
+  at::Tensor scale;
+  at::Tensor zero_point;  // Undefined means 0.
+};
+
+// LibTorch deprecates qint8 and the like. Here they are plain codes, with their meaning beside
+// them.
+using QuantizedTensors = WeakMap<c10::TensorImpl, Affine>;
+
+inline const Affine* AffineOf(const QuantizedTensors& quantized, const c10::IValue& x) {
+  return x.isTensor() ? quantized.Find(x.toTensor().unsafeGetTensorImpl()) : nullptr;
+}
+
+// One run of a composite: its operands, and the way to call ATen. Whatever computes has to go
+// through here to be shadowed. A view may be taken directly, since shadows go by storage.
+class Composer {
+ public:
+  struct Context {
+    const Op* op;
+    std::function<void(const Operator&, Stack&)> apply;
+    at::ScalarType default_float;
+    std::optional<DType> declared;  // Of the first result.
+    QuantizedTensors* quantized;
+  };
+
+  Composer(const Context& context, const Stack& operands)
+      : context_(&context), operands_(&operands) {}
+
+  const Context& context() const { return *context_; }
+
+  // An ATen op, by its name without "aten.".
+  Stack Results(std::string_view name, Stack arguments) const;
+  at::Tensor operator()(std::string_view name, Stack arguments) const {
+    return Results(name, std::move(arguments))[0].toTensor();
+  }
+  at::Tensor Cast(const at::Tensor& x, at::ScalarType dtype) const {
+    return x.scalar_type() == dtype ? x : (*this)("_to_copy", {x, dtype});
+  }
+  // f16 and bf16 as f32, for an op of several steps that rounds only its result.
+  at::Tensor Widen(const at::Tensor& x) const {
+    return c10::isReducedFloatingType(x.scalar_type()) ? Cast(x, at::kFloat) : x;
+  }
+  at::Tensor Reshape(const at::Tensor& x, const Ints& shape) const {
+    return (*this)("reshape", {x, shape});
+  }
+
+  // Operands by place, as ATen has them. One that is left out is None.
+  c10::IValue At(size_t i) const { return i < operands_->size() ? (*operands_)[i] : c10::IValue(); }
+
+  // Operands by name, as MIL has them. One that is left out and has no fallback is an InputError.
+  bool Has(std::string_view name) const { return context_->op->FindOperand(name).has_value(); }
+  at::Tensor operator[](std::string_view name) const;
+  std::vector<at::Tensor> List(std::string_view name) const;
+  Ints IntList(std::string_view name) const;
+  // As long as `fallback`.
+  Ints IntList(std::string_view name, const Ints& fallback) const;
+  template <typename T>
+  T Get(std::string_view name, T fallback) const {
+    return Has(name) ? (*this)[name].template item<T>() : fallback;
+  }
+  int64_t Int(std::string_view name, int64_t fallback) const { return Get(name, fallback); }
+  std::string Text(std::string_view name, std::string_view fallback = "") const;
+  at::ScalarType NamedType(std::string_view name, std::string_view fallback = "") const;
+
+ private:
+  const c10::IValue& Named(std::string_view name) const;
+
+  const Context* context_;
+  const Stack* operands_;
+};
+
+// Gives the op's result, or its results.
+struct Composite : std::function<Stack(const Composer&)> {
+  template <typename Compose>
+  Composite(Compose compose)
+      : function([compose = std::move(compose)](const Composer& c) -> Stack {
+          if constexpr (std::is_same_v<std::invoke_result_t<Compose, const Composer&>, Stack>) {
+            return compose(c);
+          } else {
+            return {compose(c)};
+          }
+        }) {}
+};
+
+// Each of these is one file of this folder. MIL's go by name without "mil.".
+using CompositeTable = std::vector<std::pair<std::string, Composite>>;
+CompositeTable QuantizationComposites();
+CompositeTable MilCompression();
+CompositeTable MilElementwise();
+CompositeTable MilImages();
+CompositeTable MilLayers();
+CompositeTable MilTensors();
+
+// Null if there is none.
+const Composite* FindComposite(std::string_view op_name);
+// What an ATen op means when an operand is a quantized tensor.
+const Composite* FindQuantizedForm(std::string_view op_name);
+
+}  // namespace difftest::reference

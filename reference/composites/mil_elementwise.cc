@@ -1,0 +1,69 @@
+
+#include "ir/format.h"
+#include "reference/composites/composer.h"
+
+namespace difftest::reference {
+namespace {
+
+Composite Unary(const std::string& name) {
+  return [name](const Composer& c) { return c(name, {c["x"]}); };
+}
+
+Composite Binary(const std::string& name) {
+  return [name](const Composer& c) {
+    if (c["x"].dtype() != c["y"].dtype()) {
+      throw InputError(Format("x is {} and y is {}, and MIL does not promote",
+                              c["x"].dtype().name(), c["y"].dtype().name()));
+    }
+    return c(name, {c["x"], c["y"]});
+  };
+}
+
+Composite WithEpsilon(const std::string& name, float epsilon) {
+  return [=](const Composer& c) {
+    return c.Cast(c(name, {c("add.Scalar", {c.Widen(c["x"]), c.Get("epsilon", epsilon)})}),
+                  c["x"].scalar_type());
+  };
+}
+
+at::Tensor FloorDivide(const Composer& c) {
+  if (!c["x"].is_floating_point()) return c("floor_divide", {c["x"], c["y"]});
+  return c.Cast(c("floor", {c("div.Tensor", {c.Widen(c["x"]), c.Widen(c["y"])})}),
+                c["x"].scalar_type());
+}
+
+}  // namespace
+
+CompositeTable MilElementwise() {
+  CompositeTable table = {
+      {"add", Binary("add.Tensor")},
+      {"cast", [](const Composer& c) { return c.Cast(c["x"].alias(), c.NamedType("dtype")); }},
+      {"clip",
+       [](const Composer& c) { return c("clamp.Tensor", {c["x"], c["alpha"], c["beta"]}); }},
+      {"equal", Binary("eq.Tensor")},
+      {"floor_div", FloorDivide},
+      {"greater", Binary("gt.Tensor")},
+      {"greater_equal", Binary("ge.Tensor")},
+      {"identity", [](const Composer& c) { return c["x"].alias(); }},
+      {"inverse", WithEpsilon("reciprocal", 1e-4F)},
+      {"less", Binary("lt.Tensor")},
+      {"less_equal", Binary("le.Tensor")},
+      {"log", WithEpsilon("log", 1e-45F)},
+      {"mul", Binary("mul.Tensor")},
+      {"not_equal", Binary("ne.Tensor")},
+      {"pow", Binary("pow.Tensor_Tensor")},
+      {"real_div", Binary("div.Tensor")},
+      {"rsqrt", WithEpsilon("rsqrt", 1e-12F)},
+      {"select", [](const Composer& c) { return c("where.self", {c["cond"], c["a"], c["b"]}); }},
+      {"square", [](const Composer& c) { return c("mul.Tensor", {c["x"], c["x"]}); }},
+      {"sub", Binary("sub.Tensor")},
+  };
+  for (const char* name : {"abs", "ceil", "exp", "floor", "logical_not", "relu", "round", "sigmoid",
+                           "silu", "sqrt", "tanh"})
+    table.emplace_back(name, Unary(name));
+  for (const char* name : {"logical_and", "logical_or", "maximum", "minimum"})
+    table.emplace_back(name, Binary(name));
+  return table;
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,57 @@
+#include "subject/blocks/windows.h"
+
+#include <algorithm>
+
+#include "subject/blocks/movement.h"
+
+namespace difftest::subject {
+
+Windows WindowsOf(const Slide& slide, int64_t size) {
+  const auto [kernel, stride, padding, dilation, ceil_mode, counts_padding] = slide;
+  Require(kernel > 0 && stride > 0 && dilation > 0, "a size, a stride or a dilation is 0");
+  const int64_t padded_end = size + padding.after;
+  const int64_t last_whole = padded_end - (kernel - 1) * dilation - 1;
+  const int64_t last_start = ceil_mode ? std::min(last_whole + stride - 1, size - 1) : last_whole;
+  Windows windows;
+  for (int64_t start = -padding.before; start <= last_start; start += stride) {
+    const int64_t first = start < 0 ? DivideUp(-start, dilation) : 0;
+    const int64_t count =
+        std::max<int64_t>(std::min(kernel, DivideUp(size - start, dilation)) - first, 0);
+    windows.push_back({start + first * dilation, count, dilation,
+                       counts_padding ? std::min(kernel, padded_end - start) : count});
+  }
+  Require(!windows.empty(), "the window is larger than the padded input");
+  return windows;
+}
+
+View PoolImage(Graph& graph, const View& image, Pool op) {
+  Require(image.shape()[2] > 0 && image.shape()[3] > 0, "the image is empty");
+  if (op.reduction == Reduction::kMean && !IsFloat(image.dtype))
+    throw UnsupportedError("the engine averages no integers");
+  const View x = graph.Dense(image.Permute({0, 2, 3, 1}), ComputeType(image.dtype));
+  const Shape shape = {x.shape()[0], std::ssize(op.rows), std::ssize(op.columns), x.shape()[3]};
+  return graph.Add(std::move(op), {x}, x.dtype, shape);
+}
+
+View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<double>& positions,
+                 DType dtype) {
+  const int64_t last = x.shape()[axis] - 1;
+  Require(last >= 0, "the image is empty");
+  std::vector<int64_t> below;
+  std::vector<int64_t> above;
+  std::vector<double> weights;
+  for (const double wanted : positions) {
+    const double position = std::clamp(wanted, 0.0, static_cast<double>(last));
+    below.push_back(static_cast<int64_t>(position));
+    above.push_back(std::min(below.back() + 1, last));
+    weights.push_back(position - static_cast<double>(below.back()));
+  }
+  const View weight =
+      graph.Constant(Tensor::Of(ComputeType(dtype), {std::ssize(weights)}, weights));
+  return graph.Map("blend",
+                   {Take(graph, x, axis, below), Take(graph, x, axis, above),
+                    AlongAxis(graph, weight, axis, x.rank())},
+                   dtype);
+}
+
+}  // namespace difftest::subject

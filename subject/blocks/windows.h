@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "subject/graph/graph.h"
+
+// Pooling and resizing of N,C,H,W images.
+namespace difftest::subject {
+
+using Windows = std::vector<Pool::Window>;
+
+// How a window slides along one axis.
+struct Slide {
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  Padding padding = {};
+  int64_t dilation = 1;
+  bool ceil_mode = false;       // The last window may hang over the end, if it starts in the image.
+  bool counts_padding = false;  // In a mean's divisor.
+};
+Windows WindowsOf(const Slide& slide, int64_t size);
+
+// The result is N,H,W,C, and is left in its compute type.
+View PoolImage(Graph& graph, const View& image, Pool op);
+
+// Resamples an axis linearly. Element i of the result lies at `positions[i]`, clamped to the axis.
+View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<double>& positions,
+                 DType dtype);
+
+}  // namespace difftest::subject

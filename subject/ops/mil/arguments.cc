@@ -1,0 +1,80 @@
+#include "subject/ops/mil/arguments.h"
+
+#include "ir/format.h"
+#include "subject/lowering/registry.h"
+#include "subject/passes/evaluate.h"
+
+namespace difftest::subject {
+namespace mil {
+
+size_t Arguments::IndexOf(std::string_view name) const {
+  const std::optional<size_t> index = call_->op().FindOperand(name);
+  if (!index) throw InputError(Format("its argument '{}' is missing", name));
+  return *index;
+}
+
+std::vector<View> Arguments::List(std::string_view name) const {
+  const Traced& operand = (*call_)[IndexOf(name)];
+  if (!operand.Is<TracedList>()) return {(*this)[name]};
+  std::vector<View> views;
+  for (const Traced& item : *operand.As<TracedList>())
+    views.push_back(item.As<TracedTensor>().Read(graph()));
+  Require(!views.empty(), Format("'{}' is empty", name));
+  return views;
+}
+
+Tensor Arguments::Known(std::string_view name) const {
+  const std::optional<Tensor> value = Evaluate(graph(), (*this)[name]);
+  if (!value)
+    throw UnsupportedError(
+        Format("the engine needs a '{}' that depends on no input's elements", name));
+  return *value;
+}
+
+std::vector<int64_t> Arguments::Ints(std::string_view name) const {
+  const Tensor value = Known(name);
+  Require(!IsFloat(value.dtype()) && SizeOf(value.dtype()) <= sizeof(int32_t),
+          Format("'{}' is not of int32 or bool", name));
+  std::vector<int64_t> ints(value.size());
+  for (int64_t i = 0; i < value.size(); ++i) ints[i] = static_cast<int64_t>(value.At(i));
+  return ints;
+}
+
+std::vector<int64_t> Arguments::Ints(std::string_view name, size_t count, int64_t fallback) const {
+  std::vector<int64_t> ints = Has(name) ? Ints(name) : std::vector(count, fallback);
+  Require(ints.size() == count,
+          Format("'{}' should have {} elements, not {}", name, count, ints.size()));
+  return ints;
+}
+
+double Arguments::Number(std::string_view name, double fallback) const {
+  if (!Has(name)) return fallback;
+  const Tensor value = Known(name);
+  Require(value.size() == 1, Format("'{}' should be one number", name));
+  return value.At(0);
+}
+
+std::string Arguments::Text(std::string_view name, std::string_view fallback) const {
+  return Has(name) ? (*call_)[IndexOf(name)].As<std::string>() : std::string(fallback);
+}
+
+}  // namespace mil
+
+OpTable MilOps() {
+  OpTable ops;
+  for (const auto family :
+       {mil::ElementwiseOps, mil::ImageOps, mil::LayerOps, mil::QuantizationOps, mil::TensorOps}) {
+    for (const auto& [name, lowering] : family()) {
+      ops.emplace_back("mil." + name, [lower = lowering](const Call& call) {
+        std::vector<Traced> results;
+        for (const View& view : lower(mil::Arguments(call)))
+          results.emplace_back(TracedTensor(view));
+        Require(results.size() == call.op().results.size(), "the number of results is wrong");
+        return results.size() == 1 ? results[0] : Traced::List(results);
+      });
+    }
+  }
+  return ops;
+}
+
+}  // namespace difftest::subject
