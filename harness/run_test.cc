@@ -70,7 +70,8 @@ TEST(Run, WarnsOfDeadValuesAndTakesNoVerdictFromNaN) {
     })"),
                                     subject, {});
   EXPECT_EQ(result.verdict, Verdict::kInconclusive);
-  EXPECT_THAT(result.warnings, ElementsAre(HasSubstr("of the output y"), HasSubstr("dead values")));
+  EXPECT_THAT(result.warnings, testing::ElementsAre(testing::HasSubstr("of the output y"),
+                                                    testing::HasSubstr("dead values")));
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ class Depthwise {
         filter_(node.inputs[1].layout),
         width_(node.shape[2]),
         channels_(node.shape[3]),
-        pixel_stride_(op.stride[1] * channels_) {
+        pixel_stride_(op.stride[1] * channels_),
+        sliding_width_(op.stride[1] == op.dilation[1] ? filter_.shape[3] : 0) {
     const Layout& x = node.inputs[0].layout;
     lines_ = Offsets(
         {{node.shape[0], node.shape[1]}, {x.strides[0], x.strides[1] * op.stride[0]}, x.offset});
@@ -82,15 +83,14 @@ class Depthwise {
       std::array<Vector, kPixels> sums;
 #pragma GCC unroll 7
       for (Vector& sum : sums) sum = hn::Zero(d);
-      for (const int64_t tap : taps_) {
-        const Vector weight = hn::Load(d, weights);
-        weights += kLanes;
-#pragma GCC unroll 7
-        for (int p = 0; p < kPixels; ++p) {
-          sums[p] =
-              hn::MulAdd(LoadUpTo(corner + tap + c + p * pixel_stride_, lanes), weight, sums[p]);
-        }
+      if (kPixels > 1 && sliding_width_ == 5) {
+        AddTaps<kPixels, 5>(sums, corner + c, weights, lanes);
+      } else if (kPixels > 1 && sliding_width_ == 3) {
+        AddTaps<kPixels, 3>(sums, corner + c, weights, lanes);
+      } else {
+        AddTaps<kPixels, 1>(sums, corner + c, weights, lanes);
       }
+      weights += kLanes * std::ssize(taps_);
 #pragma GCC unroll 7
       for (int p = 0; p < kPixels; ++p) {
         const int64_t at = p * channels_ + c;
@@ -101,11 +101,32 @@ class Depthwise {
     }
   }
 
+  // Takes `kWidth` taps at a time. Above 1, neighbouring windows overlap in all but one of them,
+  // and each input is loaded once for all the windows that hold it.
+  template <int kPixels, int kWidth>
+  HWY_INLINE void AddTaps(std::array<Vector, kPixels>& sums, const float* corner,
+                          const float* weights, int64_t lanes) const {
+    for (size_t first = 0; first < taps_.size(); first += kWidth, weights += kWidth * kLanes) {
+      const float* input = corner + taps_[first];
+#pragma GCC unroll 11
+      for (int i = 0; i < kPixels + kWidth - 1; ++i, input += pixel_stride_) {
+        const Vector x = LoadUpTo(input, lanes);
+#pragma GCC unroll 5
+        for (int tap = 0; tap < kWidth; ++tap) {
+          if (i >= tap && i - tap < kPixels)
+            sums[i - tap] =
+                hn::MulAdd(x, hn::Load(Floats(), weights + tap * kLanes), sums[i - tap]);
+        }
+      }
+    }
+  }
+
   EpiloguePlan epilogue_;
   Layout filter_;
   int64_t width_;
   int64_t channels_;
   int64_t pixel_stride_;
+  int64_t sliding_width_;       // The filter's, if its taps lie as far apart as its windows do.
   std::vector<int64_t> lines_;  // In the input: where each output line's first window starts.
   std::vector<int64_t> taps_;   // From there.
 };
