@@ -59,6 +59,7 @@ struct Engine::State {
   std::vector<Tensor> weights;
   std::vector<std::string> signature;
   std::unique_ptr<Executable> executable;
+  std::set<std::string_view> rewrites;
 };
 
 Engine::Engine(Program program, const Options& options)
@@ -92,7 +93,7 @@ Outputs Engine::Run(const std::vector<Tensor>& inputs, const Observer& observer)
     state.executable.reset();
     Graph graph = Trace(*state.program, *state.function, state.weights, inputs,
                         state.passes.Has(Pass::kChannelsLast));
-    Optimize(graph, state.passes);
+    state.rewrites = Optimize(graph, state.passes);
     const CompileOptions options = {.target = state.target,
                                     .pack_weights = state.passes.Has(Pass::kPackWeights),
                                     .reuse_memory = state.passes.Has(Pass::kReuseMemory)};
@@ -103,10 +104,19 @@ Outputs Engine::Run(const std::vector<Tensor>& inputs, const Observer& observer)
   return state.executable->Run(inputs, observer);
 }
 
+std::set<std::string_view> Engine::Reached() const {
+  std::set<std::string_view> names = state_->rewrites;
+  if (state_->executable)
+    names.insert(state_->executable->reached().begin(), state_->executable->reached().end());
+  return names;
+}
+
 void Validate(const Options& options) {
   const PassSet passes(options.disabled_passes);
   FindSimdTarget(options.simd);
 }
+
+std::set<std::string> Ops() { return LoweredOps(); }
 
 bool Supports(std::string_view op_name) {
   return FindLowering(op_name, false) != nullptr || FindLowering(op_name, true) != nullptr;

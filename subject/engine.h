@@ -51,6 +51,9 @@ class Engine {
   // `observer` the folded constants.
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer = {});
 
+  // The names of the passes that changed the program that last ran, and of the kernels it ran on.
+  std::set<std::string_view> Reached() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
@@ -64,10 +67,16 @@ struct PassInfo {
 // The optimisations, in the order they apply. Any of them can be switched off.
 std::span<const PassInfo> Passes();
 
+// The kernels, and the paths through them that are chosen when compiling.
+std::span<const std::string_view> Kernels();
+
 // The instruction sets that this build has and this machine runs, best first.
 std::vector<std::string> SimdTargets();
 
 // Whether the engine has an operator, such as "aten.conv2d", for at least some operands.
 bool Supports(std::string_view op_name);
+
+// All names for which that holds.
+std::set<std::string> Ops();
 
 }  // namespace difftest::subject

@@ -30,7 +30,13 @@ View PoolImage(Graph& graph, const View& image, Pool op) {
     throw UnsupportedError("the engine averages no integers");
   const View x = graph.Dense(image.Permute({0, 2, 3, 1}), ComputeType(image.dtype));
   const Shape shape = {x.shape()[0], std::ssize(op.rows), std::ssize(op.columns), x.shape()[3]};
-  return graph.Add(std::move(op), {x}, x.dtype, shape);
+  const auto is_empty = [](const Pool::Window& window) { return window.count == 0; };
+  const bool has_empty =
+      std::ranges::any_of(op.rows, is_empty) || std::ranges::any_of(op.columns, is_empty);
+  View y = graph.Add(std::move(op), {x}, x.dtype, shape);
+  if (!has_empty || IsFloat(image.dtype)) return y;
+  // A dilated window can miss the image. Its maximum is the least of the image's own dtype.
+  return graph.Map("maximum", {y, graph.Scalar(y.dtype, RangeOf(image.dtype).lowest)});
 }
 
 View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<double>& positions,

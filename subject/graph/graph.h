@@ -56,6 +56,7 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<View> results;
   std::map<size_t, View> mutated_inputs;
+  bool keeps_channels_last = false;  // Some image was spared the copy back to N,C,H,W.
 
   // Adds a node and returns the dense view of it.
   View Add(Primitive op, std::vector<View> inputs, DType dtype, const Shape& shape);

@@ -32,6 +32,10 @@ class CodeGemm {
     ones_ = Tensor::Full(DType::kI8, {quads_ * tiles.lanes * kQuad}, 1);
   }
 
+  std::vector<std::string_view> paths() const {
+    return {ones_.defined() ? "asymmetric code tile" : "code tile"};
+  }
+
   // A panel is its columns' starting sums, and then a quad of each column at a time.
   size_t packed_bytes() const { return tiling_.total_lanes() * (1 + quads_) * kQuad; }
 

@@ -31,6 +31,11 @@ class Depthwise {
                      {x.strides[1] * op.dilation[0], channels_ * op.dilation[1]}});
   }
 
+  std::vector<std::string_view> paths() const {
+    return {width_ >= 3 && (sliding_width_ == 3 || sliding_width_ == 5) ? "sliding depthwise"
+                                                                        : "depthwise"};
+  }
+
   size_t packed_bytes() const {
     return DivideUp(channels_, kLanes) * kLanes * taps_.size() * sizeof(float);
   }

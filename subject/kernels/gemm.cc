@@ -24,6 +24,14 @@ class Gemm {
       widened_rows_.push_back(row * tiling_.depth());
   }
 
+  std::vector<std::string_view> paths() const {
+    std::vector<std::string_view> names = {tiles_.lanes == 1 ? "one-column tile" : "f32 tile"};
+    if (widen_ != nullptr) names.emplace_back("widening tile");
+    if (slabs_.size() > 1) names.emplace_back("slabs");
+    if (epilogue_.is_staged()) names.emplace_back("staged epilogue");
+    return names;
+  }
+
   size_t packed_bytes() const { return tiling_.total_lanes() * tiling_.depth() * sizeof(float); }
 
   void Pack(const std::byte* b, std::byte* packed, ThreadPool& pool) const {
@@ -168,8 +176,10 @@ Kernel PlanGemm(GemmProblem problem, const Epilogue& epilogue, const Node& node,
 
 Kernel PlanWideGemm(GemmProblem problem, const Node& node) {
   // Integers are computed without a sign, so that they wrap.
-  return node.dtype == DType::kF64 ? WideGemm<double>(std::move(problem))
-                                   : WideGemm<uint64_t>(std::move(problem));
+  Kernel kernel = node.dtype == DType::kF64 ? WideGemm<double>(std::move(problem))
+                                            : WideGemm<uint64_t>(std::move(problem));
+  kernel.paths = {"wide product"};
+  return kernel;
 }
 
 }  // namespace difftest::subject

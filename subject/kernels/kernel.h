@@ -32,7 +32,8 @@ struct Buffers {
 struct Kernel {
   std::function<void(const Buffers&)> run;
   size_t scratch_bytes = 0;
-  bool has_packed_weights = false;  // It no longer reads input 1.
+  bool has_packed_weights = false;           // It no longer reads input 1.
+  std::vector<std::string_view> paths = {};  // Its names among Kernels().
 };
 
 struct PlanContext {
@@ -61,25 +62,28 @@ auto VisitComputeType(DType dtype, const Visitor& visit) {
                               : visit.template operator()<int64_t>();
 }
 
-// A kernel that reads input 1 in an order of its own. `plan` has packed_bytes(), Pack(weights,
-// packed, pool) and Run(buffers, packed). The weights are packed now if the context has them, and
-// otherwise into scratch memory in each run.
+// A kernel that reads input 1 in an order of its own. `plan` has paths(), packed_bytes(),
+// Pack(weights, packed, pool) and Run(buffers, packed). The weights are packed now if the context
+// has them, and otherwise into scratch memory in each run.
 template <typename Plan>
 Kernel WithPackedWeights(const PlanContext& context, Plan plan) {
   const size_t bytes = plan.packed_bytes();
+  const std::vector<std::string_view> paths = plan.paths();
   if (context.weights == nullptr) {
     return {.run =
                 [plan = std::move(plan)](const Buffers& buffers) {
                   plan.Pack(buffers.inputs[1], buffers.scratch, *buffers.pool);
                   plan.Run(buffers, buffers.scratch);
                 },
-            .scratch_bytes = bytes};
+            .scratch_bytes = bytes,
+            .paths = paths};
   }
   const auto packed = std::static_pointer_cast<std::byte>(Allocate(bytes));
   plan.Pack(context.weights, packed.get(), *context.pool);
   return {.run = [packed, plan = std::move(plan)](
                      const Buffers& buffers) { plan.Run(buffers, packed.get()); },
-          .has_packed_weights = true};
+          .has_packed_weights = true,
+          .paths = paths};
 }
 
 }  // namespace difftest::subject

@@ -142,6 +142,7 @@ Traced Call::InFormat(const View& contents, size_t i) const {
 TracedTensor Call::Image(const View& channels_last) const {
   const View view = channels_last.Permute({0, 3, 1, 2});
   const View contents = context_.channels_last ? view : graph().Dense(view);
+  graph().keeps_channels_last |= !contents.layout.IsDense();
   const bool follows_operand = std::ranges::any_of(operands_, [](const Traced& operand) {
     if (!operand.Is<TracedTensor>()) return false;
     const Layout& x = operand.As<TracedTensor>().alias();

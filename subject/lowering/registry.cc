@@ -43,13 +43,24 @@ std::unordered_map<std::string, Lowering> AllOps() {
   return all;
 }
 
+const std::unordered_map<std::string, Lowering>& Registry() {
+  static const auto kOps = AllOps();
+  return kOps;
+}
+
 }  // namespace
 
+std::set<std::string> LoweredOps() {
+  std::set<std::string> names;
+  for (const auto& [name, lowering] : Registry())
+    names.insert(name.substr(name.starts_with(kQuantized) ? kQuantized.size() : 0));
+  return names;
+}
+
 const Lowering* FindLowering(std::string_view op_name, bool has_quantized_operand) {
-  static const auto kOps = AllOps();
   const auto found =
-      kOps.find(std::string(has_quantized_operand ? kQuantized : "").append(op_name));
-  return found == kOps.end() ? nullptr : &found->second;
+      Registry().find(std::string(has_quantized_operand ? kQuantized : "").append(op_name));
+  return found == Registry().end() ? nullptr : &found->second;
 }
 
 }  // namespace difftest::subject

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <set>
 #include "subject/lowering/call.h"
 
 namespace difftest::subject {
@@ -34,5 +35,7 @@ OpTable MilOps();
 // Null if there is none. The in-place form of an arithmetic or a creation op needs no entry: it is
 // the plain form, written back to the first operand.
 const Lowering* FindLowering(std::string_view op_name, bool has_quantized_operand);
+
+std::set<std::string> LoweredOps();
 
 }  // namespace difftest::subject

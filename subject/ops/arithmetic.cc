@@ -102,7 +102,9 @@ OpTable ArithmeticOps() {
   for (const PointwiseFunction& function : PointwiseFunctions(FindSimdTarget(""))) {
     if (!function.is_aten_op) continue;
     for (const std::string_view overload : {"", ".Tensor", ".Scalar"}) {
-      ops.emplace_back(Format("{}{}", function.name, overload), Plain(function.name));
+      // The likes of exp.Scalar are TorchScript's, and give a number.
+      if (function.arity > 1 || overload.empty())
+        ops.emplace_back(Format("{}{}", function.name, overload), Plain(function.name));
     }
   }
   return ops;

@@ -36,7 +36,7 @@ Traced BatchNorm(const Call& call) {
 // Its other two results are the batch's statistics, which are empty in inference.
 Traced FunctionalBatchNorm(const Call& call) {
   const auto empty = [&] {
-    return TracedTensor(call.graph().Constant(Tensor(call.Self().dtype(), {0})));
+    return TracedTensor(call.graph().Constant(Tensor(call.Read(3).dtype, {0})));
   };
   return Traced::List({Normalize(call, 6), empty(), empty()});
 }

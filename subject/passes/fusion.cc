@@ -40,7 +40,8 @@ struct Candidate {
 // Offers `absorb` every candidate. Where it says yes, the sum that it changed takes the place of
 // the pointwise node, and the values that only the old sum held are no longer observable. The sum
 // is then rounded to its dtype once, at the end.
-void Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
+bool Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
+  bool has_fused = false;
   std::vector<int> uses(graph.nodes.size());
   for (const View& output : graph.Outputs()) ++uses[output.node];
   for (const Node& node : graph.nodes) {
@@ -68,9 +69,11 @@ void Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
       candidate.sum.labels = std::move(graph.nodes[id].labels);
       graph.nodes[id] = std::move(candidate.sum);
       graph.nodes[operand.node] = {};
+      has_fused = true;
       break;
     }
   }
+  return has_fused;
 }
 
 // x · scale + shift, with one value of each per column. Either may be absent.
@@ -106,8 +109,8 @@ bool IsFinite(const Graph& graph, const View& constant) {
 
 }  // namespace
 
-void FuseBias(Graph& graph) {
-  Fuse(graph, [](Candidate& candidate) {
+bool FuseBias(Graph& graph) {
+  return Fuse(graph, [](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
     if (candidate.function != "add" || epilogue.bias || !epilogue.stages.empty()) return false;
     const std::optional<View> bias = candidate.PerColumn(candidate.others[0]);
@@ -116,13 +119,13 @@ void FuseBias(Graph& graph) {
   });
 }
 
-void FoldBatchNorm(Graph& graph) {
+bool FoldBatchNorm(Graph& graph) {
   const std::vector<bool> constant = FindConstants(graph);
   // The nodes that this pass adds are constant too.
   const auto is_constant = [&](const View& x) {
     return x.node >= constant.size() || constant[x.node];
   };
-  Fuse(graph, [&](Candidate& candidate) {
+  return Fuse(graph, [&](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
     std::vector<View>& inputs = candidate.sum.inputs;
     if (epilogue.codes || epilogue.residual || !epilogue.stages.empty() ||
@@ -150,8 +153,8 @@ void FoldBatchNorm(Graph& graph) {
   });
 }
 
-void FuseResidual(Graph& graph) {
-  Fuse(graph, [](Candidate& candidate) {
+bool FuseResidual(Graph& graph) {
+  return Fuse(graph, [](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
     if (candidate.function != "add" || epilogue.residual || !epilogue.stages.empty() ||
         !candidate.others[0].layout.IsDense() || !IsActivationType(candidate.others[0].dtype))
@@ -161,8 +164,8 @@ void FuseResidual(Graph& graph) {
   });
 }
 
-void FuseActivation(Graph& graph) {
-  Fuse(graph, [&](Candidate& candidate) {
+bool FuseActivation(Graph& graph) {
+  return Fuse(graph, [&](Candidate& candidate) {
     if (candidate.position != 0) return false;
     Stage stage = {candidate.function};
     for (const View& other : candidate.others) {

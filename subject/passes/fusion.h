@@ -2,12 +2,13 @@
 
 #include "subject/graph/graph.h"
 
-// Each pass merges a pointwise node into the convolution or matrix product that feeds only it.
+// Each pass merges a pointwise node into the convolution or matrix product that feeds only it,
+// and says whether it found any.
 namespace difftest::subject {
 
-void FuseBias(Graph& graph);
-void FoldBatchNorm(Graph& graph);
-void FuseResidual(Graph& graph);
-void FuseActivation(Graph& graph);
+bool FuseBias(Graph& graph);
+bool FoldBatchNorm(Graph& graph);
+bool FuseResidual(Graph& graph);
+bool FuseActivation(Graph& graph);
 
 }  // namespace difftest::subject

@@ -71,7 +71,8 @@ View CodesOf(Graph& graph, const Dequantized& x) {
 
 }  // namespace
 
-void UseIntegerProducts(Graph& graph) {
+bool UseIntegerProducts(Graph& graph) {
+  bool has_changed = false;
   for (const NodeId id : graph.Schedule()) {
     if (EpilogueOf(graph.nodes[id].op) == nullptr || graph.nodes[id].size() == 0) continue;
     Node node = graph.nodes[id];
@@ -99,7 +100,9 @@ void UseIntegerProducts(Graph& graph) {
     EpilogueOf(node.op)->codes =
         WithKernelSigns(graph, node.inputs[0], node.inputs[1], std::move(codes));
     graph.nodes[id] = std::move(node);
+    has_changed = true;
   }
+  return has_changed;
 }
 
 }  // namespace difftest::subject

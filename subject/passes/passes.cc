@@ -27,16 +27,21 @@ constexpr auto kPasses = std::to_array<PassInfo>({
 });
 static_assert(kPasses.size() == static_cast<size_t>(Pass::kReuseMemory) + 1);
 
-void RemoveDeadCode(Graph& graph) {
+bool RemoveDeadCode(Graph& graph) {
+  bool has_removed = false;
   std::vector<bool> needed(graph.nodes.size());
   for (const View& output : graph.Outputs()) needed[output.node] = true;
   const std::vector<NodeId> schedule = graph.Schedule();
   for (const NodeId id : schedule | std::views::reverse) {
     Node& node = graph.nodes[id];
     // An unused literal costs a run nothing, and an observer may want it.
-    if (!needed[id] && !node.inputs.empty()) node = {};
+    if (!needed[id] && !node.inputs.empty()) {
+      node = {};
+      has_removed = true;
+    }
     for (const View& input : node.inputs) needed[input.node] = true;
   }
+  return has_removed;
 }
 
 void FoldConstants(Graph& graph) {
@@ -47,6 +52,8 @@ void FoldConstants(Graph& graph) {
 }  // namespace
 
 std::span<const PassInfo> Passes() { return kPasses; }
+
+std::string_view Name(Pass pass) { return kPasses.at(static_cast<size_t>(pass)).name; }
 
 PassSet::PassSet(const std::set<std::string>& disabled) {
   std::string known;
@@ -62,8 +69,8 @@ PassSet::PassSet(const std::set<std::string>& disabled) {
   }
 }
 
-void Optimize(Graph& graph, const PassSet& passes) {
-  constexpr std::array<std::pair<Pass, void (*)(Graph&)>, 6> kRewrites = {{
+std::set<std::string_view> Optimize(Graph& graph, const PassSet& passes) {
+  constexpr std::array<std::pair<Pass, bool (*)(Graph&)>, 6> kRewrites = {{
       {Pass::kIntegerProducts, UseIntegerProducts},
       {Pass::kRemoveDeadCode, RemoveDeadCode},
       {Pass::kFuseBias, FuseBias},
@@ -71,11 +78,14 @@ void Optimize(Graph& graph, const PassSet& passes) {
       {Pass::kFuseResidual, FuseResidual},
       {Pass::kFuseActivation, FuseActivation},
   }};
+  std::set<std::string_view> effective;
+  if (graph.keeps_channels_last) effective.insert(Name(Pass::kChannelsLast));
   for (const auto& [pass, rewrite] : kRewrites) {
-    if (passes.Has(pass)) rewrite(graph);
+    if (passes.Has(pass) && rewrite(graph)) effective.insert(Name(pass));
   }
   Legalize(graph);
   if (passes.Has(Pass::kFoldConstants)) FoldConstants(graph);
+  return effective;
 }
 
 std::vector<bool> FindConstants(const Graph& graph) {

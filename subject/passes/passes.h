@@ -22,6 +22,8 @@ enum class Pass : uint8_t {
   kReuseMemory,
 };
 
+std::string_view Name(Pass pass);
+
 class PassSet {
  public:
   // All but these. Throws InputError for a name that no pass has.
@@ -34,8 +36,8 @@ class PassSet {
 };
 
 // Runs the passes that rewrite the graph, and legalizes it. The others are choices in lowering and
-// planning.
-void Optimize(Graph& graph, const PassSet& passes);
+// planning. Returns the names of those that changed something.
+std::set<std::string_view> Optimize(Graph& graph, const PassSet& passes);
 
 // For each node, whether its value is the same in every run.
 std::vector<bool> FindConstants(const Graph& graph);

@@ -1,10 +1,13 @@
 #include "subject/runtime/executable.h"
 
+#include <sanitizer/asan_interface.h>
+
 #include <stdexcept>
 #include <utility>
 
 #include "ir/format.h"
 #include "subject/kernels/strided.h"
+#include "subject/passes/passes.h"
 #include "subject/runtime/arena.h"
 
 namespace difftest::subject {
@@ -46,7 +49,10 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
     const bool packs = options.pack_weights && !node.runs_once && node.inputs.size() > 1;
     const std::byte* weights = packs ? constants_[node.inputs[1].node].data<std::byte>() : nullptr;
     Step step{id, PlanKernel(node, {target_, pool_, weights})};
+    reached_.insert(step.kernel.paths.begin(), step.kernel.paths.end());
+    if (step.kernel.has_packed_weights) reached_.insert(Name(Pass::kPackWeights));
     if (node.runs_once) {
+      reached_.insert(Name(Pass::kFoldConstants));
       const std::shared_ptr<void> scratch = Allocate(step.kernel.scratch_bytes);
       step.scratch = static_cast<std::byte*>(scratch.get());
       keep(id, Tensor(node.dtype, node.shape));
@@ -78,6 +84,10 @@ void Executable::PlanMemory(bool reuse) {
   }
   const ArenaPlan plan = PlanArena(blocks);
   arena_ = Allocate(plan.bytes);
+  arena_bytes_ = plan.bytes;
+  size_t apart = 0;
+  for (const Lifetime& block : blocks) apart += block.bytes;
+  if (reuse && plan.bytes < apart) reached_.insert(Name(Pass::kReuseMemory));
   for (size_t i = 0; i < steps_.size(); ++i) {
     buffers_[steps_[i].node] = static_cast<std::byte*>(arena_.get()) + plan.offsets[2 * i];
     steps_[i].scratch = static_cast<std::byte*>(arena_.get()) + plan.offsets[2 * i + 1];
@@ -90,14 +100,29 @@ Outputs Executable::Run(const std::vector<Tensor>& inputs, const Observer& obser
     Observe(id, observer);
   }
   for (const Step& step : steps_) {
+    ExposeOnly(step);
     Execute(step);
     Observe(step.node, observer);
   }
+  ASAN_UNPOISON_MEMORY_REGION(arena_.get(), arena_bytes_);
   Outputs outputs;
   for (const View& result : graph_.results) outputs.results.push_back(Extract(result));
   for (const auto& [index, view] : graph_.mutated_inputs)
     outputs.mutated_inputs[index] = Extract(view);
   return outputs;
+}
+
+// AddressSanitizer cannot see inside an arena unless it is told. In other builds this is nothing.
+void Executable::ExposeOnly(const Step& step) const {
+  ASAN_POISON_MEMORY_REGION(arena_.get(), arena_bytes_);
+  const auto expose = [&](NodeId id) {
+    const Node& node = graph_.nodes[id];
+    if (buffers_[id] != nullptr)
+      ASAN_UNPOISON_MEMORY_REGION(buffers_[id], node.size() * SizeOf(node.dtype));
+  };
+  expose(step.node);
+  for (const View& input : graph_.nodes[step.node].inputs) expose(input.node);
+  ASAN_UNPOISON_MEMORY_REGION(step.scratch, step.kernel.scratch_bytes);
 }
 
 void Executable::Execute(const Step& step) {

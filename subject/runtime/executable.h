@@ -24,6 +24,9 @@ class Executable {
 
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer);
 
+  // The kernels that it runs on, and the passes that took effect in planning it.
+  const std::set<std::string_view>& reached() const { return reached_; }
+
  private:
   struct Step {
     NodeId node;
@@ -32,6 +35,7 @@ class Executable {
   };
 
   void PlanMemory(bool reuse);
+  void ExposeOnly(const Step& step) const;
   void Execute(const Step& step);
   void Observe(NodeId id, const Observer& observer) const;
   Tensor Extract(const View& view) const;
@@ -45,6 +49,8 @@ class Executable {
   std::vector<Tensor> constants_;           // By node: those that a run still reads.
   std::vector<const std::byte*> operands_;  // Of the step that is running.
   std::shared_ptr<void> arena_;
+  size_t arena_bytes_ = 0;
+  std::set<std::string_view> reached_;
 };
 
 }  // namespace difftest::subject
