@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <ATen/Context.h>
 #include "reference/interpreter/interpreter.h"
 #include "reference/interpreter/tensors.h"
 #include "reference/reference.h"
@@ -50,6 +51,19 @@ Outputs Native::Run() { return runner_->Run(); }
 std::string LibTorchVersion() { return TORCH_VERSION; }
 
 void SetThreads(int threads) { at::set_num_threads(threads); }
+
+void ExpectSmallCases() {
+  class Warnings : public c10::WarningHandler {
+    void process(const c10::Warning& warning) override {
+      // An in-place op whose result does not fit its operand is only deprecated so far.
+      if (warning.msg().find("was resized") != std::string::npos) throw InputError(warning.msg());
+    }
+  };
+  static Warnings warnings;
+  c10::WarningUtils::set_warning_handler(&warnings);
+  at::globalContext().setUserEnabledMkldnn(false);
+  at::globalContext().setUserEnabledNNPACK(false);  // It would stand in, with Winograd.
+}
 
 bool Supports(std::string_view op_name) {
   return op_name == "prim.RaiseException" || op_name == "runtime.assert" ||

@@ -10,6 +10,7 @@
 
 #include "ir/program.h"
 #include "ir/tensor.h"
+#include "reference/profile.h"
 
 // Runs a Program as written on LibTorch. This header is free of LibTorch's own, which are slow to
 // compile. Every run throws InputError, with the op's line, where the program is invalid, and
@@ -26,10 +27,15 @@ struct Job {
   // By argument: the fp64 value of an input that an earlier frame computed, and whose error is
   // unknown. Nothing that depends on it has a bound.
   std::map<size_t, Tensor> true_inputs = {};
+  Profile profile = {};
 };
 
 std::string LibTorchVersion();
 void SetThreads(int threads);
+
+// For a thread that runs the fuzzer's cases. oneDNN is switched off, since it generates code for
+// each new shape, which takes longer than a small case does in all. Warnings are not printed.
+void ExpectSmallCases();
 
 // Whether LibTorch has the operator, or it can be composed of those that LibTorch has.
 bool Supports(std::string_view op_name);

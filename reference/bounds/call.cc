@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include <cfloat>
 #include "reference/bounds/depthwise.h"
 #include "reference/interpreter/tensors.h"
 
@@ -19,8 +20,11 @@ bool NamesFloatType(const c10::Argument& argument, const c10::IValue& value) {
 
 }  // namespace
 
-Call::Call(const Operator& callee, Stack arguments, const Reader& read)
-    : callee_(&callee), arguments_(std::move(arguments)), operands_(arguments_.size()) {
+Call::Call(const Operator& callee, Stack arguments, const Reader& read, const Profile& profile)
+    : callee_(&callee),
+      profile_(&profile),
+      arguments_(std::move(arguments)),
+      operands_(arguments_.size()) {
   for (size_t i = 0; i < size(); ++i) {
     ForEachTensor(arguments_[i], [&](const at::Tensor& x) { operands_[i].push_back(read(x)); });
   }
@@ -56,8 +60,10 @@ Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
   };
   at::Tensor narrowing = moved_by(dtype);
   // PyTorch keeps a number in f32 beside an f16 tensor, so one that f16 cannot hold stays finite.
-  if (wide.dim() == 0 && narrowing.isinf().item<bool>()) narrowing = moved_by(at::kFloat);
-  narrowing = narrowing.nan_to_num(0);
+  const bool is_number = !arguments_[i].isTensor() ||
+                         arguments_[i].toTensor().unsafeGetTensorImpl()->is_wrapped_number();
+  if (is_number && narrowing.isinf().item<bool>()) narrowing = moved_by(at::kFloat);
+  narrowing = narrowing.nan_to_num(0, HUGE_VAL);
   if (!narrowing.any().item<bool>()) return x;
   return {wide, {.value = wide, .error = Fixed(narrowing + x.Error())}};
 }
@@ -76,9 +82,12 @@ double Call::unit() const {
 
 double Call::tiny() const {
   if (!result_.is_floating_point()) return 0;
-  return result_.scalar_type() == at::kDouble ? std::numeric_limits<double>::denorm_min()
-                                              : std::numeric_limits<float>::denorm_min();
+  if (result_.scalar_type() == at::kDouble)
+    return profile_->flushes_denormals ? DBL_MIN : DBL_TRUE_MIN;
+  return profile_->flushes_denormals ? FLT_MIN : FLT_TRUE_MIN;
 }
+
+double Call::largest() const { return result_.scalar_type() == at::kDouble ? DBL_MAX : FLT_MAX; }
 
 c10::IValue Call::Mapped(size_t i, const std::function<at::Tensor(const Operand&)>& map) const {
   const c10::IValue& argument = arguments_[i];

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "reference/interpreter/operator.h"
+#include "reference/profile.h"
 #include "reference/shadow/estimate.h"
 
 namespace difftest::reference {
@@ -16,7 +17,7 @@ class Call {
   using Reader = std::function<Operand(const at::Tensor&)>;
   using Replacements = std::map<size_t, c10::IValue>;
 
-  Call(const Operator& callee, Stack arguments, const Reader& read);
+  Call(const Operator& callee, Stack arguments, const Reader& read, const Profile& profile);
 
   // Says which result is meant: element `element` of result `index`, which natively is `result`.
   void SetResult(const at::Tensor& result, size_t index, size_t element);
@@ -27,6 +28,7 @@ class Call {
   const c10::IValue& operator[](size_t i) const { return arguments_.at(i); }
   bool Has(size_t i) const { return i < size() && !arguments_[i].isNone(); }
   const at::Tensor& result() const { return result_; }
+  const Profile& profile() const { return *profile_; }
   size_t result_index() const { return result_index_; }
 
   // The same call, with `map` applied to each tensor.
@@ -45,9 +47,11 @@ class Call {
     return !Any([](const Operand& x) { return !x.estimate.is_exact(); });
   }
 
-  // The unit roundoff of the accumulator, and its smallest subnormal. Both 0 for integers.
+  // Of the type that it is computed in: the unit roundoff, what one rounding can lose by underflow,
+  // and the largest finite value. The first two are 0 for integers.
   double unit() const;
   double tiny() const;
+  double largest() const;
 
   // The op on the operands' true values in fp64, row-major. An in-place op writes nothing.
   at::Tensor Oracle(const Replacements& replacements = {}) const;
@@ -58,6 +62,7 @@ class Call {
 
  private:
   const Operator* callee_;
+  const Profile* profile_;
   Stack arguments_;
   std::vector<std::vector<Operand>> operands_;
   at::Tensor result_;

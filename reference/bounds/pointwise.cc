@@ -42,18 +42,32 @@ struct Out {
   }
 };
 
+// How an op meets the ends of the range.
+struct Extremes {
+  double headroom = 1;       // An intermediate may be this many times as large as an operand.
+  bool signs_matter = true;  // With an infinity, an operand's sign decides the result.
+  bool has_unsigned_zero =
+      false;  // Whoever computed an operand may have given its zeros either sign.
+};
+
 template <typename Formula, typename... Ins>
-double Apply(const Formula& formula, Out y, Ins... x) {
-  // An infinity or a NaN must be matched, unless an operand's error could have avoided it.
-  if (!std::isfinite(y.value)) {
-    return ((x.error == 0) && ...) || ((!std::isfinite(x.value) && x.error != kAnything) || ...)
-               ? 0
-               : kAnything;
-  }
+double Apply(const Formula& formula, Extremes extremes, Out y, Ins... x) {
   // An operand that fp64 holds may have overflowed where the subject computed it.
-  if (((std::abs(x.value) > y.largest && std::isfinite(x.value)) || ...)) return kAnything;
-  const double error = formula(x..., y);
-  return std::isnan(error) ? kAnything : error;
+  const auto may_overflow = [&](In a) {
+    const double size = (std::isfinite(a.value) ? std::abs(a.value) : 0) + a.error;
+    return std::isnan(size) || size * extremes.headroom > y.largest;
+  };
+  if ((may_overflow(x) || ...)) return kAnything;
+  if (std::isfinite(y.value)) {
+    const double error = formula(x..., y);
+    return std::isnan(error) ? kAnything : error;
+  }
+  // An infinity or a NaN must be matched, unless an operand's error could have avoided it.
+  if (extremes.has_unsigned_zero && std::isinf(y.value) && ((x.value == 0) || ...))
+    return kAnything;
+  if (((x.error == 0) && ...) || (std::isnan(x.value) || ...)) return 0;
+  const bool has_either_sign = extremes.signs_matter && ((x.error > 0 && x.Least() == 0) || ...);
+  return (std::isinf(x.value) || ...) && !has_either_sign ? 0 : kAnything;
 }
 
 // An operand, broadcast to the result and dense. One of a single element stays so.
@@ -72,8 +86,10 @@ class Column {
 
   bool replays() const { return static_cast<bool>(operand_.estimate.replay); }
   double ReplayedError(int64_t i) const {
-    if (!replays())
-      return operand_.has_error() ? ElementAt(operand_.Error().expand(result_shape_), i) : 0;
+    if (!replays()) {
+      if (!worst_.defined()) worst_ = operand_.Error().expand(result_shape_);
+      return ElementAt(worst_, i);
+    }
     return operand_.estimate.replay(StorageIndex(operand_.Value().expand(result_shape_), i) -
                                     operand_.Value().storage_offset());
   }
@@ -82,6 +98,7 @@ class Column {
   Operand operand_;
   std::vector<int64_t> result_shape_;
   at::Tensor values_;
+  mutable at::Tensor worst_;  // Kept from the first replay on, for all the others.
 };
 
 // Reads a Column's values or errors by the result's index. An undefined tensor is all zeros.
@@ -102,7 +119,7 @@ class Reader {
 // activation after a sum costs the sum's bound none of its tightness.
 template <size_t... kColumn, typename Formula>
 Estimate BoundColumns(const Call& call, std::array<size_t, sizeof...(kColumn)> operands,
-                      const Formula& formula) {
+                      const Formula& formula, Extremes extremes = {}) {
   const at::Tensor& result = call.result();
   const std::array columns = {Column(call.Promoted(operands[kColumn]), result)...};
 
@@ -114,13 +131,14 @@ Estimate BoundColumns(const Call& call, std::array<size_t, sizeof...(kColumn)> o
   }
   Estimate estimate = {.value = call.Oracle(widened)};
   const at::Tensor y = estimate.value.to(at::kDouble);
-  const double largest =
-      result.scalar_type() == at::kDouble ? kAnything : std::numeric_limits<float>::max();
-  const auto bound =
-      [formula, largest, unit = call.unit(), tiny = call.tiny(), ys = y.const_data_ptr<double>(),
-       xs = std::array{Reader(columns[kColumn].values())...}](int64_t i, auto... errors) {
-        return Apply(formula, {ys[i], unit, tiny, largest}, In{xs[kColumn][i], errors}...);
-      };
+
+  extremes.has_unsigned_zero = extremes.signs_matter && !call.is_exact();
+  const auto bound = [formula, extremes, largest = call.largest(), unit = call.unit(),
+                      tiny = call.tiny(), ys = y.const_data_ptr<double>(),
+                      xs = std::array{Reader(columns[kColumn].values())...}](int64_t i,
+                                                                             auto... errors) {
+    return Apply(formula, extremes, {ys[i], unit, tiny, largest}, In{xs[kColumn][i], errors}...);
+  };
 
   estimate.error = [bound, columns, y](Tier tier) {
     const std::array errors = {columns[kColumn].Errors(tier)...};
@@ -137,14 +155,14 @@ Estimate BoundColumns(const Call& call, std::array<size_t, sizeof...(kColumn)> o
 
 // For an op on its first operands, which is exact on exact integers.
 template <size_t... kOperand, typename Formula>
-Estimate BoundElements(const Call& call, const Formula& formula) {
+Estimate BoundElements(const Call& call, const Formula& formula, Extremes extremes = {}) {
   if (call.is_exact() && !call.result().is_floating_point()) return {};
-  return BoundColumns<kOperand...>(call, {kOperand...}, formula);
+  return BoundColumns<kOperand...>(call, {kOperand...}, formula, extremes);
 }
 
 template <typename Formula>
-Rule Unary(Formula formula) {
-  return [formula](const Call& call) { return BoundElements<0>(call, formula); };
+Rule Unary(Formula formula, Extremes extremes = {}) {
+  return [=](const Call& call) { return BoundElements<0>(call, formula, extremes); };
 }
 
 template <typename Formula>
@@ -176,13 +194,16 @@ Rule Addition(size_t plain, double sign) {
       scaled.shared += rounds_product ? 1 : 0;
       return Sum::Of(call.Promoted(plain), call.result()).Plus(scaled).Bound(call.Oracle(), call);
     }
-    return BoundElements<0, 1>(call, [=](In a, In b, Out y) {
-      if (plain == 1) std::swap(a, b);
-      // Alpha is rounded, and so is its product unless an FMA is used.
-      const double product =
-          rounds_product ? Out{factor * b.value, y.unit, y.tiny}.Roundings(2) : 0;
-      return a.error + std::abs(factor) * b.error + product + y.Roundings(1);
-    });
+    return BoundElements<0, 1>(
+        call,
+        [=](In a, In b, Out y) {
+          if (plain == 1) std::swap(a, b);
+          // Alpha is rounded, and so is its product unless an FMA is used.
+          const double product =
+              rounds_product ? Out{factor * b.value, y.unit, y.tiny}.Roundings(2) : 0;
+          return a.error + std::abs(factor) * b.error + product + y.Roundings(1);
+        },
+        {.headroom = std::max(std::abs(factor), 1.0), .signs_matter = false});
   };
 }
 
@@ -216,11 +237,14 @@ Rule PowerOf(double exponent, double roundings) {
       [=](In x, Out y) { return PowerSpread(x, y.value, exponent) + y.Roundings(roundings); });
 }
 
-Estimate Power(const Call& call) {
-  // Libraries may multiply out a small whole exponent, or call pow.
-  const double exponent = call[1].toScalar().toDouble();
-  if (static_cast<float>(exponent) != exponent) return Unbounded(call);
-  return PowerOf(exponent, std::max(kLibraryRoundings, std::abs(exponent)))(call);
+// Libraries may multiply out a small whole exponent, or call pow with a rounded one.
+double PowerError(In x, In p, Out y) {
+  const double by_exponent =
+      p.error == 0 || y.value == 0
+          ? 0
+          : std::abs(y.value) * std::expm1(p.error * std::abs(std::log(x.value)));
+  return PowerSpread(x, y.value, p.value) + by_exponent +
+         y.Roundings(std::max(kLibraryRoundings, std::abs(p.value)));
 }
 
 // The larger of operands 0 and `other` for a sign of 1, the smaller for −1. One that cannot win
@@ -228,10 +252,14 @@ Estimate Power(const Call& call) {
 Rule Extremum(double sign, size_t other = 1) {
   return [=](const Call& call) {
     if (call.is_exact()) return Estimate();
-    return BoundColumns<0, 1>(call, {0, other}, [sign](In a, In b, Out y) {
-      const auto reach = [&](In x) { return std::fmax(x.error - sign * (y.value - x.value), 0); };
-      return std::max(reach(a), reach(b));
-    });
+    return BoundColumns<0, 1>(call, {0, other},
+                              [sign](In a, In b, Out y) {
+                                const auto reach = [&](In x) {
+                                  return std::fmax(x.error - sign * (y.value - x.value), 0);
+                                };
+                                return std::max(reach(a), reach(b));
+                              },
+                              {.signs_matter = false});
   };
 }
 
@@ -270,6 +298,21 @@ double DivisionError(In a, In b, Out y) {
   return spread + y.Roundings(2);  // It may multiply by a reciprocal.
 }
 
+Estimate Division(const Call& call) {
+  // A sum of whole numbers is exact only until a divisor is folded into its terms.
+  const bool is_exact_sum =
+      IsOpenSum(call, 0) && call.At(0).estimate.sum->is_whole && call.At(1).estimate.is_exact();
+  if (is_exact_sum) {
+    const at::Tensor factor = call.At(1).Value().to(at::kDouble).reciprocal();
+    if (!std::get<0>(factor.frexp()).abs().eq(0.5).all().item<bool>()) {
+      Sum sum = Sum::Of(call.At(0), call.result()).Scaled(factor);
+      sum.shared += 2;
+      if (!call.Promoted(1).has_error()) return sum.Bound(call.Oracle(), call);
+    }
+  }
+  return BoundElements<0, 1>(call, [](In a, In b, Out y) { return DivisionError(a, b, y); });
+}
+
 // In 1 / (1 + exp(−x)) the exponential may overflow, and so give 0 for a subnormal.
 double SigmoidError(In x, Out y) {
   const double flushed = y.value < 1 / y.largest ? y.value : 0;
@@ -305,15 +348,14 @@ Estimate BoundIntegerCast(const Call& call, size_t source) {
 }
 
 RuleTable PointwiseRules() {
-  const Rule division = Binary([](In a, In b, Out y) { return DivisionError(a, b, y); });
   const Rule logic = Binary([](In a, In b, Out) { return std::max(Doubt(a), Doubt(b)); });
   return {
       {"abs", Unrounded([](In x, Out) { return x.error; })},
       {"add", Addition(0, 1)},
       {"ceil", Staircase([](double x) { return std::ceil(x); })},
       {"clamp", Clamp},
-      {"div.Scalar", division},
-      {"div.Tensor", division},
+      {"div.Scalar", Division},
+      {"div.Tensor", Division},
       {"exp", Unary([](In x, Out y) {
          return (x.error == 0 ? 0 : std::exp(x.value + x.error) - y.value) +
                 y.Roundings(kLibraryRoundings);
@@ -321,12 +363,16 @@ RuleTable PointwiseRules() {
       {"floor", Staircase([](double x) { return std::floor(x); })},
       {"hardsigmoid",
        Unary([](In x, Out y) { return GateError(x, y) + y.Roundings(kLibraryRoundings); })},
-      {"hardswish", Unary([](In x, Out y) {
-         const double gate = GateError(x, y);
-         return gate == 0 ? 0
-                          : x.error + (std::min(std::abs(x.value), 3.0) + x.error) * gate +
-                                y.Roundings(kLibraryRoundings);
-       })},
+      {"hardswish", Unary(
+                        [](In x, Out y) {
+                          const double gate = GateError(x, y);
+                          return gate == 0
+                                     ? 0
+                                     : x.error +
+                                           (std::min(std::abs(x.value), 3.0) + x.error) * gate +
+                                           y.Roundings(kLibraryRoundings);
+                        },
+                        {.headroom = 6})},
       {"log", Unary([](In x, Out y) {
          return -std::log1p(-x.error / x.value) + y.Roundings(kLibraryRoundings);
        })},
@@ -339,14 +385,8 @@ RuleTable PointwiseRules() {
       {"minimum", Extremum(-1)},
       {"mul", Multiplication},
       {"neg", Unrounded([](In x, Out) { return x.error; })},
-      {"pow.Tensor_Scalar", Power},
-      {"pow.Tensor_Tensor", Binary([](In x, In p, Out y) {
-         const double by_exponent =
-             p.error == 0 ? 0
-                          : std::abs(y.value) * std::expm1(p.error * std::abs(std::log(x.value)));
-         return PowerSpread(x, y.value, p.value) + by_exponent +
-                y.Roundings(std::max(kLibraryRoundings, std::abs(p.value)));
-       })},
+      {"pow.Tensor_Scalar", Binary(PowerError)},
+      {"pow.Tensor_Tensor", Binary(PowerError)},
       {"reciprocal", PowerOf(-1, 1)},
       {"relu", Unrounded([](In x, Out) { return std::clamp(x.value + x.error, 0.0, x.error); })},
       {"round", Staircase([](double x) { return std::nearbyint(x); })},

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <ATen/ops/max_pool2d.h>
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
+#include "reference/bounds/trades.h"
 #include "reference/bounds/window.h"
 
 namespace difftest::reference {
@@ -16,38 +18,64 @@ struct Product {
   std::optional<size_t> bias = {};
   int64_t depth = 0;
   std::function<Terms(int64_t)> terms = {};
+  Call::Replacements fixed = {};  // With these, and zero for `ignored`, the op is the bare product.
+  std::optional<size_t> ignored = {};
 };
 
 // The magnitude, and what the operands' errors add up to, come from the op itself: on absolute
 // values it has no cancellation.
-Estimate BoundProduct(const Call& call, const Product& product) {
-  if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
-  const Operand a = call.At(product.a);
-  const Operand b = call.At(product.b);
+Sum SumOfProducts(const Call& call, const Product& product) {
+  const Operand a = Narrowed(call.At(product.a), call.profile());
+  const Operand b = Narrowed(call.At(product.b), call.profile());
   const bool has_bias = product.bias && call.Has(*product.bias);
-  const at::Tensor size_a = Magnitude(a);
-  const at::Tensor size_b = Magnitude(b);
-  const auto run = [&](const at::Tensor& x, const at::Tensor& y, const at::Tensor& bias) {
-    const at::ScalarType precision = size_a.scalar_type();
-    Call::Replacements operands = {{product.a, x.to(precision)}, {product.b, y.to(precision)}};
-    if (has_bias) operands[*product.bias] = bias.to(precision);
+  const Operand bias = has_bias ? call.At(*product.bias) : Operand{a.native.new_zeros({})};
+  const Magnitude size_a(a);
+  const Magnitude size_b(b);
+  const Magnitude size_bias(bias);
+  const auto run = [&](const at::Tensor& x, const at::Tensor& y, const at::Tensor& z,
+                       at::ScalarType precision) {
+    Call::Replacements operands = product.fixed;
+    operands.insert({{product.a, x.to(precision)}, {product.b, y.to(precision)}});
+    if (product.bias && call.Has(*product.bias)) operands[*product.bias] = z.to(precision);
+    if (product.ignored) operands[*product.ignored] = x.new_zeros({}, precision);
     return call.Run(operands);
   };
-
-  const at::Tensor size_bias = has_bias ? Magnitude(call.At(*product.bias)) : at::Tensor();
-  Sum sum = {.magnitude = run(size_a, size_b, size_bias),
+  const at::ScalarType precision = size_a.sizes.scalar_type();
+  Sum sum = {.magnitude = run(size_a.sizes, size_b.sizes, size_bias.sizes, precision),
              .count = static_cast<double>(product.depth + (has_bias ? 1 : 0)),
-             .terms = product.terms};
-  if (call.Any(&Operand::has_error)) {
-    const at::Tensor bias_error = has_bias ? call.At(*product.bias).Error() : at::Tensor();
-    sum.carried = run(a.Error(), size_b, bias_error).to(at::kDouble);
+             .terms = product.terms,
+             .gain = std::max({size_a.largest, size_b.largest, 1.0}),
+             .is_whole = size_a.is_whole && size_b.is_whole && size_bias.is_whole,
+             .has_special_factor = size_a.has_special || size_b.has_special};
+  if (a.has_error() || b.has_error() || bias.has_error()) {
+    // f32 is enough unless errors underflow in it. An infinity times an error may be anything.
+    const at::ScalarType wide =
+        std::min(size_a.largest, size_b.largest) < 0x1p-30 ? at::kDouble : precision;
+    const auto size = [&](const Operand& x) { return x.Unwidened().abs(); };
+    sum.carried = run(a.Error(), size(b), bias.Error(), wide).to(at::kDouble);
     if (b.has_error())
-      sum.carried += run(size_a + a.Error(), b.Error(), has_bias ? size_bias * 0 : size_bias);
+      sum.carried += run(size(a) + a.Error(), b.Error(), size_bias.sizes * 0, wide);
   }
+  if (const std::optional<WinogradTile> tile = WinogradTileOf(call)) {
+    // The same convolution with only a centre tap, which weighs as much as all nine.
+    const at::Tensor centre = size_b.sizes.new_zeros(b.native.sizes());
+    centre.select(3, 1).select(2, 1).copy_(size_b.sizes.sum({2, 3}) * tile->gain);
+    const at::Tensor nearby = at::max_pool2d(size_a.sizes, tile->reach, 1, tile->reach / 2);
+    sum.magnitude =
+        run(nearby, centre, size_bias.sizes, precision) + (sum.has_special_factor ? HUGE_VAL : 0);
+    sum.count = static_cast<double>(b.native.size(1)) + tile->roundings;
+    sum.is_whole = false;
+  }
+  return sum;
+}
+
+Estimate BoundSum(const Call& call, const Sum& sum) {
   Estimate estimate = sum.Bound(call.Oracle(), call);
   estimate.products = 1;
   return estimate;
 }
+
+Estimate BoundIntegers(const Call& call) { return call.is_exact() ? Estimate() : Unbounded(call); }
 
 // `b` is ...,K,N or a vector, as in matmul.
 std::function<Terms(int64_t)> MatMulTerms(at::Tensor a, at::Tensor b, const at::Tensor& bias,
@@ -71,23 +99,37 @@ std::function<Terms(int64_t)> MatMulTerms(at::Tensor a, at::Tensor b, const at::
   };
 }
 
-Estimate BoundMatMul(const Call& call, Product product, bool transposes_b) {
+Sum SumOfMatMul(const Call& call, Product product, bool transposes_b) {
   const at::Tensor a = call.At(product.a).Unwidened();
   const at::Tensor b = call.At(product.b).Unwidened();
   const at::Tensor bias =
       product.bias && call.Has(*product.bias) ? call.At(*product.bias).Unwidened() : at::Tensor();
   product.depth = a.size(-1);
   product.terms = MatMulTerms(a, transposes_b ? b.t() : b, bias, call.result());
-  return BoundProduct(call, product);
+  return SumOfProducts(call, product);
 }
 
-Estimate MatMul(const Call& call) { return BoundMatMul(call, {}, false); }
+Rule MatMul(const Product& product, bool transposes_b) {
+  return [=](const Call& call) {
+    if (!call.result().is_floating_point()) return BoundIntegers(call);
+    return BoundSum(call, SumOfMatMul(call, product, transposes_b));
+  };
+}
 
-Estimate Linear(const Call& call) { return BoundMatMul(call, {.bias = 2}, true); }
-
+// beta · self + alpha · (a @ b). With a beta of 0, self is not read.
 Estimate AddMatMul(const Call& call) {
-  if (!call[3].toScalar().equal(1) || !call[4].toScalar().equal(1)) return Unbounded(call);
-  return BoundMatMul(call, {.a = 1, .b = 2, .bias = 0}, false);
+  if (!call.result().is_floating_point()) return BoundIntegers(call);
+  const double beta = call[3].toScalar().toDouble();
+  const double alpha = call[4].toScalar().toDouble();
+  if (beta == 1 && alpha == 1) return MatMul({.a = 1, .b = 2, .bias = 0}, false)(call);
+  const auto scaled = [&](const Sum& sum, double factor) {
+    return factor == 1 ? sum : sum.Scaled(call.result().new_full({}, factor, at::kDouble));
+  };
+  Sum sum = scaled(
+      SumOfMatMul(call, {.a = 1, .b = 2, .fixed = {{3, 0}, {4, 1}}, .ignored = 0}, false), alpha);
+  if (beta != 0) sum = sum.Plus(scaled(Sum::Of(call.At(0), call.result()), beta));
+  sum.shared += 1;  // The factors are rounded.
+  return BoundSum(call, sum);
 }
 
 std::function<Terms(int64_t)> ConvolutionTerms(const Call& call, const Window& window) {
@@ -121,9 +163,17 @@ Estimate Convolution(const Call& call) {
   const at::Tensor filter = call.At(1).native;
   const std::optional<Window> window = Window::Of(call.name(), call.arguments());
   if (!window || filter.numel() == 0) return Unbounded(call);
-  return BoundProduct(call, {.bias = 2,
-                             .depth = filter.numel() / filter.size(0),
-                             .terms = ConvolutionTerms(call, *window)});
+  if (!call.result().is_floating_point()) return BoundIntegers(call);
+  Sum sum = SumOfProducts(call, {.bias = 2,
+                                 .depth = filter.numel() / filter.size(0),
+                                 .terms = ConvolutionTerms(call, *window)});
+  // An infinite tap gives NaN on padding, unless the engine leaves padding out.
+  if (sum.has_special_factor && Magnitude(call.At(1)).has_special) {
+    const at::Tensor either = sum.magnitude.new_zeros({}, at::kDouble)
+                                  .where(call.Oracle().isnan().logical_not(), HUGE_VAL);
+    sum.carried = sum.carried.defined() ? sum.carried + either : either;
+  }
+  return BoundSum(call, sum);
 }
 
 // (x − mean) · scale + bias, in whichever order: the terms of x, and two more.
@@ -146,9 +196,11 @@ Estimate BoundBatchNorm(const Call& call, double epsilon) {
   const Sum shift = {
       .magnitude = (centering.abs() + bias.abs()).to(scaled.magnitude.scalar_type()),
       .count = 2,
-      .terms = [a = centering.expand(result.sizes()), b = bias.expand(result.sizes())](int64_t i) {
-        return Terms{.main = {}, .addends = {ElementAt(a, i), ElementAt(b, i)}};
-      }};
+      .terms =
+          [a = centering.expand(result.sizes()), b = bias.expand(result.sizes())](int64_t i) {
+            return Terms{.main = {}, .addends = {ElementAt(a, i), ElementAt(b, i)}};
+          },
+      .gain = std::max(Magnitude(call.At(3)).largest, 1.0)};
   Sum sum = scaled.Plus(shift);
   sum.shared += 4;  // The scale takes an addition, a root, a reciprocal and a product.
   return sum.Bound(call.Oracle(), call);
@@ -164,16 +216,11 @@ Estimate FunctionalBatchNorm(const Call& call) { return BoundBatchNorm(call, cal
 
 RuleTable ProductRules() {
   return {
-      {"_convolution", Convolution},
-      {"_native_batch_norm_legit_no_training", FunctionalBatchNorm},
-      {"addmm", AddMatMul},
-      {"batch_norm", BatchNorm},
-      {"bmm", MatMul},
-      {"conv2d", Convolution},
-      {"convolution", Convolution},
-      {"linear", Linear},
-      {"matmul", MatMul},
-      {"mm", MatMul},
+      {"_convolution", Convolution}, {"_native_batch_norm_legit_no_training", FunctionalBatchNorm},
+      {"addmm", AddMatMul},          {"batch_norm", BatchNorm},
+      {"bmm", MatMul({}, false)},    {"conv2d", Convolution},
+      {"convolution", Convolution},  {"linear", MatMul({.bias = 2}, true)},
+      {"matmul", MatMul({}, false)}, {"mm", MatMul({}, false)},
   };
 }
 

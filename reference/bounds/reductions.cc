@@ -15,12 +15,18 @@ namespace {
 // A mean may multiply by a rounded reciprocal, or divide by one side of its window at a time.
 constexpr double kDivisionRoundings = 2;
 
-// An op that adds up `count` elements of its first operand, with weights that are not negative.
+// An op that adds up `count` elements of its first operand, with weights of one sign.
 Estimate BoundLinear(const Call& call, Sum sum) {
   if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
-  const Operand x = call.At(0);
-  sum.magnitude = call.Run({{0, Magnitude(x)}});
-  if (x.has_error()) sum.carried = call.Run({{0, x.Error()}});
+  const Operand x = call.Promoted(0);
+  const Magnitude magnitude(x);
+  sum.magnitude = call.Run({{0, magnitude.sizes}}).abs();
+  sum.gain = std::max(magnitude.largest, 1.0);
+  sum.is_whole = magnitude.is_whole && sum.shared == 0;
+  // The sum may come before the division.
+  if (sum.shared > 0 && magnitude.largest * sum.count > call.largest())
+    sum.magnitude = sum.magnitude.where(sum.magnitude * sum.count < call.largest(), HUGE_VAL);
+  if (x.has_error()) sum.carried = call.Run({{0, x.Error()}}).abs();
   return sum.Bound(call.Oracle(), call);
 }
 
@@ -101,7 +107,7 @@ Estimate AveragePool(const Call& call) {
     return Terms{ToVector(pixels)}.Scaled(ElementAt(coverage, cell) /
                                           static_cast<double>(pixels.numel()));
   };
-  if (call.Has(6) && call[6].toInt() < 0) return Unbounded(call);
+
   return BoundLinear(call, {.magnitude = {},
                             .count = static_cast<double>(kernel.front() * kernel.back()),
                             .shared = kDivisionRoundings,
@@ -122,14 +128,17 @@ Estimate Bilinear(const Call& call) {
     // A position takes three roundings, and two pixels differ by up to twice the larger.
     if (!is_dyadic || call.Has(3) || call.Has(4)) roundings += 6 * static_cast<double>(from);
   }
-  const at::Tensor nearby = call.Run({{0, at::max_pool2d(Magnitude(x), 3, 1, 1)}}).to(at::kDouble);
+  // A difference of two pixels may overflow, and an infinite one may get a weight of 0.
+  const at::Tensor size = x.Value().abs() + x.Error();
+  const at::Tensor nearby =
+      call.Run({{0, at::max_pool2d(size.where(size < call.largest() / 2, HUGE_VAL), 3, 1, 1)}});
   at::Tensor error = nearby * (roundings * call.unit()) + nearby.sign() * (roundings * call.tiny());
   if (x.has_error()) error += call.Run({{0, x.Error()}});
   return {.value = call.Oracle(), .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
 }
 
 Estimate Softmax(const Call& call) {
-  const Operand operand = call.At(0);
+  const Operand operand = call.Promoted(0);
   if (operand.native.dim() == 0) return Unbounded(call);
   const int64_t axis = call[1].toInt();
   const at::Tensor x = operand.Value().to(at::kDouble);
@@ -142,9 +151,14 @@ Estimate Softmax(const Call& call) {
   const at::Tensor weighted = (y * distance).nan_to_num(0, 0, 0);
   at::Tensor own = call.unit() * (weighted + y * (weighted.sum(axis, true) + kOtherRoundings)) +
                    (y > 0).to(at::kDouble) * (2 * call.tiny());
+  at::Tensor unsure_rows = x.new_zeros({}, at::kBool);
   if (operand.has_error()) {
     const at::Tensor high = x + operand.Error();
     const at::Tensor low = x - operand.Error();
+    // An operand that may have overflowed may turn its whole row into NaN, or have spared it that.
+    const at::Tensor is_unsure = operand.Error().isfinite().logical_not().logical_or(
+        x.isfinite().logical_and(x.abs() + operand.Error() > call.largest()));
+    unsure_rows = is_unsure.any(axis, true);
     own += ((high - low.logsumexp(axis, true)).exp() - y)
                .maximum(y - (low - high.logsumexp(axis, true)).exp());
   }
@@ -157,10 +171,12 @@ Estimate Softmax(const Call& call) {
         return Terms{ToVector(rows[i])};
       }}.Bound(total, call);
   const at::Tensor sensitivity = y / total;
-  Estimate estimate = {
-      .value = y, .error = [=](Tier tier) {
-        return (own + sensitivity * denominator.error(tier)).masked_fill(y.isnan(), 0).contiguous();
-      }};
+  Estimate estimate = {.value = y, .error = [=](Tier tier) {
+                         return (own + sensitivity * denominator.error(tier))
+                             .masked_fill(y.isnan(), 0)
+                             .masked_fill(unsure_rows, HUGE_VAL)
+                             .contiguous();
+                       }};
   if (denominator.replay) {
     const int64_t inner = y.stride(axis);
     estimate.replay = [=](int64_t i) {

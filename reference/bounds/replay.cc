@@ -11,17 +11,30 @@ namespace {
 
 using Floats = std::span<const float>;
 
-float InOrder(Floats terms) { return std::accumulate(terms.begin(), terms.end(), 0.0F); }
-
-float Pairwise(Floats terms) {
-  if (terms.size() <= 2) return InOrder(terms);
-  return Pairwise(terms.first(terms.size() / 2)) + Pairwise(terms.subspan(terms.size() / 2));
+float Add(DType accumulator, float a, float b) {
+  return accumulator == DType::kF32 ? a + b
+                                    : static_cast<float>(RoundTo(accumulator, double{a} + b));
 }
 
-float InLanes(Floats terms) {
+float InOrder(DType accumulator, Floats terms) {
+  float sum = 0;
+  for (const float term : terms) sum = Add(accumulator, sum, term);
+  return sum;
+}
+
+float Pairwise(DType accumulator, Floats terms) {
+  if (terms.size() <= 2) return InOrder(accumulator, terms);
+  return Add(accumulator, Pairwise(accumulator, terms.first(terms.size() / 2)),
+             Pairwise(accumulator, terms.subspan(terms.size() / 2)));
+}
+
+float InLanes(DType accumulator, Floats terms) {
   std::array<float, 16> lanes{};
-  for (size_t i = 0; i < terms.size(); ++i) lanes.at(i % lanes.size()) += terms[i];
-  return Pairwise(lanes);
+  for (size_t i = 0; i < terms.size(); ++i) {
+    float& lane = lanes.at(i % lanes.size());
+    lane = Add(accumulator, lane, terms[i]);
+  }
+  return Pairwise(accumulator, lanes);
 }
 
 }  // namespace
@@ -45,7 +58,7 @@ Terms Terms::Plus(const Terms& other) const {
   return both;
 }
 
-double LargestReplayedError(const Terms& terms) {
+double LargestReplayedError(const Terms& terms, DType accumulator) {
   const double exact = std::accumulate(terms.main.begin(), terms.main.end(), 0.0) +
                        std::accumulate(terms.addends.begin(), terms.addends.end(), 0.0);
   double largest = terms.earlier;
@@ -57,7 +70,7 @@ double LargestReplayedError(const Terms& terms) {
     }
     for (int addends_last = 0; addends_last < 2; ++addends_last) {
       for (const auto sum : {InOrder, InLanes, Pairwise})
-        largest = std::max(largest, std::abs(sum(order) - exact));
+        largest = std::max(largest, std::abs(sum(accumulator, order) - exact));
       if (terms.addends.empty()) break;
       std::ranges::rotate(order, order.begin() + std::ssize(terms.addends));
     }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <vector>
+#include "ir/dtype.h"
 
 namespace difftest::reference {
 
@@ -17,8 +18,8 @@ struct Terms {
   Terms Plus(const Terms& other) const;
 };
 
-// The largest error that summing in f32 makes: in order, in 16 lanes and pairwise, channel-major
-// and tap-major. On constant or few-valued data the roundings all lean one way, and this shows it.
-double LargestReplayedError(const Terms& terms);
+// The largest error that summing makes: in order, in 16 lanes and pairwise, channel-major and
+// tap-major. On constant or few-valued data the roundings all lean one way, and this shows it.
+double LargestReplayedError(const Terms& terms, DType accumulator = DType::kF32);
 
 }  // namespace difftest::reference

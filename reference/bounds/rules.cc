@@ -5,6 +5,7 @@
 
 #include "reference/bounds/storage.h"
 #include "reference/bounds/sum.h"
+#include "reference/bounds/trades.h"
 
 namespace difftest::reference {
 namespace {
@@ -30,6 +31,14 @@ const Rule* FindRule(const std::string& name) {
   return found == kRules.end() ? nullptr : &found->second;
 }
 
+// These functions hold those of the ops before. A copy would double with each op of a region.
+template <typename Result, typename Argument>
+void Share(std::function<Result(Argument)>& function) {
+  if (!function) return;
+  function = [shared = std::make_shared<std::function<Result(Argument)>>(std::move(function))](
+                 Argument x) { return (*shared)(x); };
+}
+
 bool SaysNothing(const Estimate& estimate) {
   const auto total = [](const at::Tensor& x) { return x.abs().nansum().item<double>(); };
   return total(estimate.error(Tier::kTypical)) > kWidestUsefulBound * total(estimate.value);
@@ -41,9 +50,10 @@ Estimate EstimateWithBound(const Call& as_stored) {
   const Rule* rule = FindRule(as_stored.name());
   if (as_stored.result().numel() == 0) return {};
   if (rule == nullptr) return Unbounded(as_stored);
-  const Call call = WithStorageRounding(as_stored);
+  const Call call = WithFlushedOperands(WithStorageRounding(as_stored));
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact()) return estimate;
+  AllowApproximation(call, estimate);
 
   const bool is_product = estimate.products > 0;
   int products = 0;
@@ -73,6 +83,8 @@ Estimate EstimateWithBound(const Call& as_stored) {
                 .is_bounded = estimate.is_bounded,
                 .is_unrounded = estimate.is_unrounded};
   }
+  Share(estimate.error);
+  Share(estimate.replay);
   return estimate;
 }
 

@@ -5,6 +5,8 @@
 #include <limits>
 #include <memory>
 
+#include <span>
+#include <unordered_map>
 #include "reference/bounds/elements.h"
 #include "reference/interpreter/tensors.h"
 
@@ -15,24 +17,46 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // How many times the typical error a right implementation is allowed.
 constexpr double kMargin = 8;
 
+DType AccumulatorOf(const Call& call) {
+  return call.result().scalar_type() == at::kDouble ? DType::kF64 : call.profile().accumulator;
+}
+
 // The bound of one element, from its value y and its magnitude S.
 class SumBound {
  public:
-  SumBound(const Sum& sum, const Call& call)
-      : per_term_(call.unit() * sum.roundings),
-        per_addition_(call.unit() * std::max(sum.count - 1, 0.0)),
-        // A further rounding of every term moves the sum by no more than S, which is 2P at most.
-        typical_(kMargin * call.unit() *
-                 std::sqrt((std::max(sum.count - 1, 1.0) + 4 * (sum.roundings - 1)) / 3)),
-        shared_(call.unit() * sum.shared),
-        underflow_(call.tiny() * sum.count * (sum.roundings + 1)) {}
+  SumBound(const Sum& sum, const Call& call) {
+    const DType accumulator = AccumulatorOf(call);
+    const double unit = std::max(call.unit(), UnitRoundoff(accumulator));
+    const double tiny =
+        accumulator == DType::kF32 || accumulator == DType::kF64
+            ? call.tiny()
+            : std::max(call.tiny(), accumulator == DType::kF16 ? 0x1p-24 : 0x1p-133);
+    const bool is_scaled = sum.roundings > 1;
+    per_term_ = unit * sum.roundings;
+    per_addition_ = unit * std::max(sum.count - 1, 0.0);
+    // A further rounding of every term moves the sum by no more than S, which is 2P at most.
+    typical_ =
+        kMargin * unit * std::sqrt((std::max(sum.count - 1, 1.0) + 4 * (sum.roundings - 1)) / 3);
+    shared_ = unit * sum.shared;
+    underflow_ = tiny * sum.count * (sum.roundings + 1) * (is_scaled ? sum.gain : 1);
+    largest_ = RangeOf(accumulator).highest;
+    if (is_scaled && sum.gain > largest_) largest_ = -1;  // A folded factor may overflow.
+    exact_below_ = sum.is_whole ? 1 / unit : 0;
+    // Folding may round a factor to 0, and so turn an infinity into NaN.
+    for_special_ = is_scaled && sum.has_special_factor ? kInfinity : 0;
+  }
 
   // `replayed` is the largest error that a replay made; infinity gives the worst case.
   double operator()(double y, double magnitude, double replayed) const {
-    if (!std::isfinite(y)) return 0;
-    const double size = std::max(magnitude, std::abs(y));
-    const double partial = (size + std::abs(y)) / 2;  // No partial sum, in any order, is larger.
+    const bool is_special = !std::isfinite(y);
+    const double size = is_special ? magnitude : std::max(magnitude, std::abs(y));
+    const double partial =
+        is_special ? size : size / 2 + std::abs(y) / 2;  // None, in any order, is larger.
     const double worst = per_term_ * size + per_addition_ * partial;
+    const bool cannot_overflow = size + worst <= largest_;
+    if (!cannot_overflow) return kInfinity;
+    if (is_special) return for_special_;
+    if (size < exact_below_) return 0;
     const double likely = std::max(typical_ * partial, kMargin * replayed);
     return size == 0 ? 0 : std::min(worst, likely) + shared_ * size + underflow_;
   }
@@ -43,6 +67,9 @@ class SumBound {
   double typical_;
   double shared_;
   double underflow_;
+  double largest_;
+  double exact_below_;
+  double for_special_;
 };
 
 template <typename T>
@@ -60,9 +87,28 @@ at::Tensor Add(const at::Tensor& a, const at::Tensor& b) {
 
 }  // namespace
 
-at::Tensor Magnitude(const Operand& x) {
-  const at::ScalarType precision = x.native.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
-  return x.Unwidened().to(precision).abs();
+Magnitude::Magnitude(const Operand& x) {
+  const auto measure = [&]<typename Size, typename T>(const at::Tensor& values) {
+    sizes = values.new_empty(values.sizes(), c10::CppTypeToScalarType<Size>::value);
+    auto* out = sizes.mutable_data_ptr<Size>();
+    T most = 0;
+    for (const T element : std::span(values.const_data_ptr<T>(), values.numel())) {
+      const T size = std::isfinite(element) ? std::abs(element) : 0;
+      most = std::max(most, size);
+      *out++ = static_cast<Size>(size);
+      if (!std::isfinite(element)) has_special = true;
+      if (is_whole && size != std::floor(size)) is_whole = false;
+    }
+    largest = most;
+  };
+  const at::Tensor values = x.Unwidened();
+  if (x.native.scalar_type() == at::kDouble) {
+    measure.operator()<double, double>(values.contiguous());
+  } else if (values.scalar_type() == at::kDouble) {
+    measure.operator()<float, double>(values.contiguous());
+  } else {
+    measure.operator()<float, float>(values.to(at::kFloat).contiguous());
+  }
 }
 
 std::vector<double> ToVector(const at::Tensor& x) {
@@ -83,16 +129,20 @@ Sum Sum::Of(const Operand& x, const at::Tensor& like) {
     return sum;
   }
   const at::Tensor term = x.Unwidened().expand(shape);
-  return {
-      .magnitude = Magnitude(x).expand(shape),
-      .carried = x.has_error() ? x.Error().expand(shape) : at::Tensor(),
-      .terms = [term](int64_t i) { return Terms{.main = {}, .addends = {ElementAt(term, i)}}; }};
+  const Magnitude magnitude(x);
+  return {.magnitude = magnitude.sizes.expand(shape),
+          .carried = x.has_error() ? x.Error().expand(shape) : at::Tensor(),
+          .terms = [term](int64_t i) { return Terms{.main = {}, .addends = {ElementAt(term, i)}}; },
+          .gain = std::max(magnitude.largest, 1.0),
+          .is_whole = magnitude.is_whole};
 }
 
 Sum Sum::Scaled(const at::Tensor& factor) const {
   Sum result = *this;
   result.magnitude = magnitude * factor.abs().to(magnitude.scalar_type());
   result.roundings += 1;
+  result.gain *= std::max(Magnitude({factor}).largest, 1.0);
+  result.is_whole = false;
   if (carried.defined()) result.carried = carried * factor.abs();
   if (!terms) return result;
   result.terms = [inner = terms, each = factor.expand(magnitude.sizes())](int64_t i) {
@@ -102,11 +152,15 @@ Sum Sum::Scaled(const at::Tensor& factor) const {
 }
 
 Sum Sum::Plus(const Sum& other) const {
-  Sum result = {.magnitude = magnitude + other.magnitude,
-                .count = count + other.count,
-                .roundings = std::max(roundings, other.roundings),
-                .shared = std::max(shared, other.shared),
-                .carried = Add(carried, other.carried)};
+  Sum result = {
+      .magnitude = magnitude + other.magnitude,
+      .count = count + other.count,
+      .roundings = std::max(roundings, other.roundings),
+      .shared = std::max(shared, other.shared),
+      .carried = Add(carried, other.carried),
+      .gain = std::max(gain, other.gain),
+      .is_whole = is_whole && other.is_whole && !carried.defined() && !other.carried.defined(),
+      .has_special_factor = has_special_factor || other.has_special_factor};
   if (!terms || !other.terms) return result;
   result.terms = [first = terms, second = other.terms](int64_t i) {
     return first(i).Plus(second(i));
@@ -117,7 +171,8 @@ Sum Sum::Plus(const Sum& other) const {
 Estimate Sum::Bound(const at::Tensor& value, const Call& call) const {
   auto open = std::make_shared<Sum>(*this);
   open->magnitude = magnitude.contiguous();
-  const SumBound bound(*this, call);
+  open->is_whole &= !carried.defined();
+  const SumBound bound(*open, call);
   const bool replays = terms && call.result().scalar_type() != at::kDouble;
 
   Estimate estimate = {.value = value, .sum = open};
@@ -127,14 +182,23 @@ Estimate Sum::Bound(const at::Tensor& value, const Call& call) const {
                          ? BoundEach<float>(bound, value, open->magnitude, replayed)
                          : BoundEach<double>(bound, value, open->magnitude, replayed);
     if (!open->carried.defined()) return own;
-    return own.add_(open->carried.nan_to_num(kInfinity, kInfinity))
-        .masked_fill_(value.isfinite().logical_not(), 0);
+    const at::Tensor brought = DenseLike(open->carried, own);
+    return Generate(own, [y = value.const_data_ptr<double>(), a = own.const_data_ptr<double>(),
+                          b = brought.const_data_ptr<double>()](int64_t i) {
+      return std::isfinite(b[i]) ? a[i] + (std::isfinite(y[i]) ? b[i] : 0) : kInfinity;
+    });
   };
   if (replays) {
-    estimate.replay = [=](int64_t i) {
-      return bound(ElementAt(value, i), ElementAt(open->magnitude, i),
-                   LargestReplayedError(open->terms(i))) +
-             (open->carried.defined() ? ElementAt(open->carried, i) : 0);
+    // A sum that is broadcast, as a mean is, is asked for once by each element that reads it.
+    estimate.replay = [=, accumulator = AccumulatorOf(call),
+                       known = std::make_shared<std::unordered_map<int64_t, double>>()](int64_t i) {
+      const auto [entry, is_new] = known->try_emplace(i);
+      if (is_new) {
+        entry->second = bound(ElementAt(value, i), ElementAt(open->magnitude, i),
+                              LargestReplayedError(open->terms(i), accumulator)) +
+                        (open->carried.defined() ? ElementAt(open->carried, i) : 0);
+      }
+      return entry->second;
     };
   }
   return estimate;

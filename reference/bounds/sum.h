@@ -16,6 +16,11 @@ struct Sum {
   double shared = 0;        // Roundings of a factor that all terms share, which do not average out.
   at::Tensor carried = {};  // Error that the operands brought, in fp64. Undefined if none.
   std::function<Terms(int64_t)> terms = {};  // If empty, only the worst case is used.
+  // The most that anything is multiplied by after a rounding that may have underflowed, if a scale
+  // is folded into either factor or applied last. At least 1.
+  double gain = 1;
+  bool is_whole = false;            // Every term is a whole number, and nothing has scaled it.
+  bool has_special_factor = false;  // An infinity or a NaN is multiplied in some term.
 
   // The operand's own sum if it has one, else the operand as a single term. In `like`'s shape.
   static Sum Of(const Operand& x, const at::Tensor& like);
@@ -28,8 +33,16 @@ struct Sum {
   Estimate Bound(const at::Tensor& value, const Call& call) const;
 };
 
-// |x| in the precision that Sum::magnitude is kept in.
-at::Tensor Magnitude(const Operand& x);
+// |x| in the precision that Sum::magnitude is kept in. An infinity or a NaN counts as 0, so that
+// the magnitude tells whether the other terms can overflow.
+struct Magnitude {
+  explicit Magnitude(const Operand& x);
+
+  at::Tensor sizes;
+  double largest = 0;
+  bool is_whole = true;
+  bool has_special = false;
+};
 
 std::vector<double> ToVector(const at::Tensor& x);
 

@@ -1,6 +1,8 @@
 
+#include <cmath>
 #include "ir/format.h"
 #include "reference/composites/composer.h"
+#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
@@ -26,8 +28,22 @@ Composite WithEpsilon(const std::string& name, float epsilon) {
   };
 }
 
+// C++ leaves a division by zero undefined, and that of the lowest integer by −1. So is a cast of
+// NaN, and adding one there tells the bound that any value is right.
+at::Tensor DivideIntegers(const Composer& c, const at::Tensor& x, const at::Tensor& y) {
+  const double lowest = RangeOf(DTypeOf(x).value_or(DType::kI64)).lowest;
+  const at::Tensor is_undefined =
+      y.eq(0).logical_or(x.eq(lowest).logical_and(y.lt(0)).logical_and(y.eq(-1)));
+  if (!is_undefined.any().item<bool>()) return c("floor_divide", {x, y});
+  const at::Tensor anything =
+      c.Cast(x.new_zeros(is_undefined.sizes(), at::kFloat).masked_fill(is_undefined, NAN),
+             x.scalar_type());
+  return c("add.Tensor",
+           {c("floor_divide", {x, c("where.ScalarSelf", {is_undefined, 1, y})}), anything});
+}
+
 at::Tensor FloorDivide(const Composer& c) {
-  if (!c["x"].is_floating_point()) return c("floor_divide", {c["x"], c["y"]});
+  if (!c["x"].is_floating_point()) return DivideIntegers(c, c["x"], c["y"]);
   return c.Cast(c("floor", {c("div.Tensor", {c.Widen(c["x"]), c.Widen(c["y"])})}),
                 c["x"].scalar_type());
 }

@@ -72,7 +72,9 @@ at::Tensor GroupsToCodes(const Composer& c) {
   const at::Tensor scaled = c("div.Tensor", {c.Widen(TensorAt(c, 0)), c.Cast(scale, at::kFloat)});
   const at::Tensor shifted =
       IsZero(zero_point) ? scaled : c("add.Tensor", {scaled, c.Cast(zero_point, at::kFloat)});
-  return AsCodes(c, c("clamp", {c("round", {shifted}), c.At(3), c.At(4)}), c.At(5).toScalarType());
+  at::Tensor codes = c("round", {shifted});
+  if (c.At(4).toInt() > 1 << 24) codes = c.Cast(codes, at::kDouble);
+  return AsCodes(c, c("clamp", {codes, c.At(3), c.At(4)}), c.At(5).toScalarType());
 }
 
 Composite FromCodes(const Form& form, size_t dtype) {

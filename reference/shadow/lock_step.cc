@@ -90,7 +90,8 @@ class LockStep : public Interpreter {
     // An op that writes is read first. Any other may turn out to be a view, which needs nothing.
     const Stack arguments = stack;
     const auto read = [&] {
-      return Call(callee, arguments, [&](const at::Tensor& x) { return shadows_.Read(x); });
+      return Call(
+          callee, arguments, [&](const at::Tensor& x) { return shadows_.Read(x); }, job().profile);
     };
     std::optional<Call> call;
     if (Writes(&callee, arguments)) call = read();

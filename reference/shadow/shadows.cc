@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "reference/bounds/sum.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -19,7 +20,18 @@ at::Tensor PartOf(const at::Tensor& whole, const at::Tensor& view) {
 Estimate Through(const Estimate& whole, const at::Tensor& view) {
   Estimate part = whole;
   part.value = PartOf(whole.value, view).contiguous();
-  part.sum = nullptr;
+  if (whole.sum) {
+    const auto sum = std::make_shared<Sum>(*whole.sum);
+    sum->magnitude = PartOf(whole.sum->magnitude, view);
+    if (sum->carried.defined())
+      sum->carried = PartOf(whole.sum->carried.expand_as(whole.sum->magnitude).contiguous(), view);
+    if (sum->terms)
+      sum->terms = [view, terms = whole.sum->terms](int64_t i) {
+        return terms(StorageIndex(view, i));
+      };
+    sum->magnitude = sum->magnitude.contiguous();
+    part.sum = sum;
+  }
   if (whole.error)
     part.error = [view, error = whole.error](Tier tier) {
       return PartOf(error(tier), view).contiguous();

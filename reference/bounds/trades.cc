@@ -1,0 +1,92 @@
+#include "reference/bounds/trades.h"
+
+#include <algorithm>
+#include <array>
+#include <cfloat>
+#include <cmath>
+
+#include "reference/bounds/elements.h"
+#include "reference/bounds/window.h"
+
+namespace difftest::reference {
+namespace {
+
+// `x` with `more(value, error)` as its error, unless that changes nothing.
+template <typename Formula>
+Operand WithError(const Operand& x, const Formula& more) {
+  const at::Tensor value = x.Value().contiguous();
+  const at::Tensor before = x.Error().contiguous();
+  const at::Tensor error =
+      Generate(value, [&, y = value.const_data_ptr<double>(), e = before.const_data_ptr<double>()](
+                          int64_t i) { return std::isfinite(y[i]) ? more(y[i], e[i]) : e[i]; });
+  if (error.equal(before)) return x;
+  return {x.native,
+          {.value = value,
+           .error = Fixed(error),
+           .products = x.estimate.products,
+           .is_bounded = x.estimate.is_bounded}};
+}
+
+}  // namespace
+
+Call WithFlushedOperands(const Call& call) {
+  if (!call.profile().flushes_denormals) return call;
+  return call.WithOperands([](const Operand& x) {
+    if (!x.native.is_floating_point()) return x;
+    return WithError(x, [least = x.native.scalar_type() == at::kDouble ? DBL_MIN : FLT_MIN](
+                            double y, double error) {
+      return std::abs(y) - error < least ? std::max(error, std::abs(y)) : error;
+    });
+  });
+}
+
+Operand Narrowed(const Operand& x, const Profile& profile) {
+  if (profile.inputs == Profile::Inputs::kExact || x.native.scalar_type() != at::kFloat) return x;
+  const int fraction_bits = profile.inputs == Profile::Inputs::kTf32 ? 10 : 7;
+  return WithError(x, [fraction_bits](double y, double error) {
+    const double size = std::abs(y) + error;
+    if (size == 0 || !std::isfinite(size)) return error;
+    const double gap = std::ldexp(1, std::max(std::ilogb(size), FLT_MIN_EXP - 1) - fraction_bits);
+    const double below = std::fmod(size, gap);
+    if (error > 0) return error + gap;
+    return below == 0 ? 0 : std::max(below, gap - below);
+  });
+}
+
+void AllowApproximation(const Call& call, Estimate& estimate) {
+  constexpr auto kActivations =
+      std::to_array<std::string_view>({"aten._softmax", "aten.exp", "aten.log", "aten.sigmoid",
+                                       "aten.silu", "aten.softmax.int", "aten.tanh"});
+  const double relative = call.profile().activation_relative;
+  const double absolute = call.profile().activation_absolute;
+  if (relative + absolute == 0 || !estimate.error ||
+      std::ranges::count(kActivations, call.name()) == 0)
+    return;
+  at::Tensor allowance = estimate.value.abs() * relative + absolute;
+  // silu is its operand times a sigmoid.
+  if (call.name() == "aten.silu") allowance += call.At(0).Value().abs() * absolute;
+  allowance = allowance.nan_to_num(0, 0).contiguous();
+  estimate.error = [allowance, own = estimate.error](Tier tier) {
+    return own(tier).view_as(allowance) + allowance;
+  };
+  if (!estimate.replay) return;
+  estimate.replay = [allowance, own = estimate.replay](int64_t i) {
+    return own(i) + allowance.const_data_ptr<double>()[i];
+  };
+}
+
+std::optional<WinogradTile> WinogradTileOf(const Call& call) {
+  const int tile = call.profile().winograd_tile;
+  const std::optional<Window> window =
+      tile == 0 ? std::nullopt : Window::Of(call.name(), call.arguments());
+  constexpr std::array<int64_t, 2> kOnes = {1, 1};
+  if (!window || window->stride != kOnes || window->dilation != kOnes ||
+      call.At(1).native.size(2) != 3 || call.At(1).native.size(3) != 3 ||
+      std::ranges::max(window->padding) > 1)
+    return std::nullopt;
+  // Along one axis the gain is the largest Σ |A[j][i]| · |G[j][tap]| · Σ |B[j]|: 4 for the points
+  // 0, ±1 and ∞, and 88/3 with ±2 as well.
+  return tile == 2 ? WinogradTile{5, 4 * 4, 10} : WinogradTile{9, 88.0 / 3 * 88 / 3, 24};
+}
+
+}  // namespace difftest::reference

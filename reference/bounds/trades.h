@@ -1,0 +1,28 @@
+#pragma once
+
+#include "reference/bounds/call.h"
+
+// What a numerics profile adds to the bounds. With the default one, none of these changes anything.
+namespace difftest::reference {
+
+// An engine that flushes denormals may read each as zero.
+Call WithFlushedOperands(const Call& call);
+
+// An operand of a product, which may be narrowed to TF32 or bf16 by rounding or by truncation.
+Operand Narrowed(const Operand& x, const Profile& profile);
+
+// Adds the allowance for an approximate activation, if the op is one.
+void AllowApproximation(const Call& call, Estimate& estimate);
+
+// Winograd's transforms mix all taps with all pixels of a tile. So the magnitude of its sums is
+// that of the convolution of these, where `gain` is what the transforms can amplify by.
+struct WinogradTile {
+  int64_t reach;  // The side of the square around a pixel that any of its tiles lies in.
+  double gain;
+  double roundings;  // In the three transforms.
+};
+
+// Empty unless the profile declares Winograd and this convolution can use it.
+std::optional<WinogradTile> WinogradTileOf(const Call& call);
+
+}  // namespace difftest::reference
