@@ -14,12 +14,14 @@ dependencies:
   - sqlitecpp
   - nlohmann_json
   - inja>=3.5                   # for HTML escaping
+  - tomlplusplus
   - zlib
   - rapidcheck
   - gtest
   - gmock
   - clang-tools=22              # the first whose clang-tidy skips system headers
   - clang=22                    # clang-tidy needs its builtin headers
+  - gcovr
   - ruff=0.16
   - mypy=2.3
   - shellcheck=0.11

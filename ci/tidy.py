@@ -40,7 +40,8 @@ def flags_of(entry: dict[str, str]) -> list[str]:
 
 
 def plain_entry(entry: dict[str, str]) -> dict[str, object]:
-    arguments = [shlex.split(entry["command"])[0], *flags_of(entry), "-c", entry["file"]]
+    flags = [*flags_of(entry), "-Wno-unknown-warning-option"]  # Some are for GCC alone.
+    arguments = [shlex.split(entry["command"])[0], *flags, "-c", entry["file"]]
     return {"directory": entry["directory"], "file": entry["file"], "arguments": arguments}
 
 

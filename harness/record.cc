@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "harness/files/profile.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -113,6 +114,7 @@ Json ToJson(const RunRecord& record) {
           {"simd", TextOrNull(record.simd)},
           {"disabled_passes", record.disabled_passes},
           {"dtype", record.dtype ? Json(Name(*record.dtype)) : Json()},
+          {"profile", Declarations(record.profile)},
           {"time", environment.time},
           {"difftest_version", environment.difftest_version},
           {"libtorch_version", environment.libtorch_version},

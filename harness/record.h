@@ -20,6 +20,7 @@ struct RunRecord {
   std::string simd = {};  // These two are empty unless the subject is our engine.
   std::set<std::string> disabled_passes = {};
   std::optional<DType> dtype = {};  // If the model ran at another precision than its own.
+  reference::Profile profile = {};
   Environment environment = {};
   RunResult result = {};
 };

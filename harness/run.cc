@@ -7,6 +7,7 @@
 
 #include "harness/clip.h"
 #include "harness/data/retype.h"
+#include "harness/isolation.h"
 #include "harness/judge/drift.h"
 #include "harness/judge/judge.h"
 #include "harness/judge/narrow.h"
@@ -33,14 +34,6 @@ std::string WhyUnsupported(const Op& op, const Subject& subject) {
   if (IsLowered(op.name))
     return "this is lowered code; give the model as it is in the torch dialect";
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
-}
-
-Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_supported) {
-  for (const Verdict verdict : {Verdict::kCrash, Verdict::kDiverge, Verdict::kUnsupported}) {
-    if (std::ranges::count(ops, verdict, &OpResult::verdict) > 0) return verdict;
-  }
-  const bool judged_any = std::ranges::any_of(ops, Passes, &OpResult::verdict);
-  return outputs_are_supported && judged_any ? Verdict::kAgree : Verdict::kInconclusive;
 }
 
 Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeRun& free_run) {
@@ -98,6 +91,7 @@ class ModelRun {
     Timed("data", [&] {
       data = Prepare(original_, functions, options_.data);
       jobs = narrowed_ ? Retype(data.jobs, *narrowed_) : data.jobs;
+      for (reference::Job& job : jobs) job.profile = options_.profile;
     });
     result_.assumed = data.assumed;
     result_.warnings = data.warnings;
@@ -149,6 +143,7 @@ class ModelRun {
   std::optional<Observations> RunSubject(const reference::Job& job) {
     try {
       Observations observations;
+      const Running running(Side::kSubject);
       Timed("subject", [&] { observations = subject_.Run(job, {}); });
       return observations;
     } catch (const UnsupportedError&) {

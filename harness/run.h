@@ -18,6 +18,7 @@ struct RunOptions {
   std::filesystem::path save = {};  // Where to write the observed values, if anywhere.
   std::optional<DType> dtype = {};  // The precision to run at, if not the model's own.
   std::map<std::string, std::string> carries = {};  // In a clip: from outputs to arguments.
+  reference::Profile profile = {};
 };
 
 struct RunResult {

@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "harness/files/profile.h"
 #include "harness/text.h"
 #include "ir/format.h"
 #include "ir/mil/blob.h"
@@ -29,7 +30,7 @@ struct Option {
 };
 
 constexpr auto kOptions = std::to_array<Option>({
-    {"subject", "S", "what to judge: engine (the default) or dump:FILE"},
+    {"subject", "S", "what to judge: engine (the default), fault:NAME or dump:FILE"},
     {"inputs", "PATH", "safetensors or npz, by argument name; the rest is made up"},
     {"weights", "PATH", "safetensors or npz by weight name, or a Core ML blob or its folder"},
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
@@ -37,15 +38,23 @@ constexpr auto kOptions = std::to_array<Option>({
     {"dtype", "f16|bf16", "run the model at that precision"},
     {"frames", "N", "judge a clip: N calls, each on the state that the last one left"},
     {"carry", "OUTPUT=ARGUMENT", "say which output is state for which argument; repeatable", true},
-    {"seed", "N", "for made-up data; default 0"},
-    {"threads", "N", "default: one for each core"},
+    {"profile", "NAME[,NAME...]|FILE", "what the subject trades for speed"},
+    {"op", "NAME", "keep to these ops, such as conv2d, mil or aten.add; repeatable", true},
+    {"kind", "op|graph", "only single ops, or only graphs"},
+    {"cases", "N", "try this many cases"},
+    {"seed", "N", "for made-up data and cases; default 0"},
+    {"threads", "N", "threads, or a campaign's workers; default: one for each core"},
+    {"timeout", "SECONDS", "when a side has hung; default 5 in a campaign, else 600"},
+    {"memory", "MB", "when a worker's memory has blown up; default 2048"},
     {"disable-pass", "NAME|all", "switch off one of our engine's passes; repeatable", true},
     {"simd", "TARGET", "our engine's instruction set; default: the best"},
     {"save", "FILE", "write the observed values, for --subject dump:FILE"},
     {"db", "FILE", "default: .difftest/results.sqlite"},
     {"report", "FILE", "also write an HTML page"},
-    {"seconds", "N", "how long to time each side; default 1"},
+    {"seconds", "N", "how long to go on: fuzz 10, faults 60 for each, bench 1 for each side"},
     {"repeat", "N", "time this many runs instead"},
+    {"stop-at-first", nullptr, "end with the first case that fails"},
+    {"list", nullptr, "only list the faults"},
     {"json", nullptr, "print JSON in place of text"},
 });
 
@@ -175,6 +184,19 @@ Arguments ParseArguments(std::span<const std::string> words,
   arguments.database = given.Text("db", ".difftest/results.sqlite");
   arguments.report = given.Text("report");
   arguments.save = given.Text("save");
+  arguments.words = {words.begin(), words.end()};
+  arguments.profile = given.Text("profile");
+  arguments.lists = given.Has("list");
+  arguments.stops_at_first = given.Has("stop-at-first");
+  arguments.kind = given.Text("kind");
+  if (given.Has("kind") && arguments.kind != "op" && arguments.kind != "graph")
+    throw InputError(Format("--kind needs op or graph, not '{}'", arguments.kind));
+  for (const std::string& names : given.All("op"))
+    std::ranges::copy(Split(names, ','), std::back_inserter(arguments.ops));
+  if (given.Has("cases")) arguments.cases = given.Number<int64_t>("cases", 1, 1, 1'000'000'000'000);
+  if (given.Has("timeout")) arguments.timeout = given.Number<double>("timeout", 1, 0.1, 86400);
+  if (given.Has("memory")) arguments.megabytes = given.Number<size_t>("memory", 1, 512, 1 << 24);
+  arguments.has_seconds = given.Has("seconds");
   arguments.has_seed = given.Has("seed");
   arguments.has_threads = given.Has("threads");
   arguments.seconds = given.Number<double>("seconds", 1, 0, 86400);
@@ -208,6 +230,8 @@ std::string DescribeOptions(const std::vector<std::string_view>& accepted) {
       text << Format("  {:18}{}\n", pass.name, pass.summary);
     text << "\nSIMD targets here: " << Join(subject::SimdTargets()) << "\n";
   }
+  if (std::ranges::count(accepted, "profile") > 0)
+    text << "\nProfiles: " << Join(ProfileNames()) << "\n";
   return text.str();
 }
 

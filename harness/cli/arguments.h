@@ -30,6 +30,16 @@ struct Arguments {
   bool has_threads = false;
   std::optional<int> repeat;
   double seconds = 1;
+  bool has_seconds = false;
+  std::vector<std::string> words;  // As they were given.
+  std::string profile;
+  std::optional<int64_t> cases;
+  std::vector<std::string> ops;
+  std::string kind;
+  std::optional<double> timeout;
+  std::optional<size_t> megabytes;
+  bool lists = false;
+  bool stops_at_first = false;
 
   // Throws InputError unless there is just one.
   const std::string& model() const;

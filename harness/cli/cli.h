@@ -14,6 +14,10 @@ struct Console {
   std::ostream* out;  // Results.
   std::ostream* err;  // Warnings and errors.
   bool color = false;
+  bool is_live = false;  // `err` is a terminal, on which a line can be redrawn.
+  // The program that a campaign's workers are.
+  std::string executable = {};
+  bool may_fork = false;  // This process has never had a second thread, and `out` is a real file.
 };
 
 // The whole command line. `arguments` leaves out the program's name. It never throws.

@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no other threads yet.
   const bool color = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  return static_cast<int>(
-      difftest::harness::RunCommandLine(arguments, {&std::cout, &std::cerr, color}));
+  return static_cast<int>(difftest::harness::RunCommandLine(
+      arguments,
+      {&std::cout, &std::cerr, color, isatty(STDERR_FILENO) != 0, "/proc/self/exe", true}));
 }

@@ -5,9 +5,12 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/summary.h"
+#include "harness/files/case_folder.h"
+#include "harness/isolation.h"
 #include "harness/store/store.h"
 #include "harness/subjects/dump.h"
 #include "harness/subjects/engine_subject.h"
+#include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
@@ -19,10 +22,10 @@ namespace {
 
 std::unique_ptr<Subject> MakeSubject(const Arguments& arguments, DataOptions& data) {
   constexpr std::string_view kDump = "dump:";
-  if (arguments.subject == "engine") return std::make_unique<EngineSubject>(arguments.engine);
+  if (auto live = MakeLiveSubject(arguments.subject, arguments.engine)) return live;
   if (!arguments.subject.starts_with(kDump)) {
-    throw InputError(
-        Format("there is no subject '{}'; choose engine or dump:FILE", arguments.subject));
+    throw InputError(Format("there is no subject '{}'; choose engine, fault:NAME or dump:FILE",
+                            arguments.subject));
   }
   if (!arguments.engine.disabled_passes.empty() || !arguments.engine.simd.empty()) {
     throw InputError("--disable-pass and --simd are for our engine, not for a dump");
@@ -55,40 +58,40 @@ void KeepFreedMemory() {
   mallopt(M_TRIM_THRESHOLD, kBytes);  // NOLINT(concurrency-mt-unsafe)
 }
 
-ExitStatus StatusOf(Verdict verdict) {
-  if (Passes(verdict)) return ExitStatus::kAgree;
-  return Fails(verdict) ? ExitStatus::kDiverge : ExitStatus::kUndecided;
+// A case folder stands for its program, with its inputs, and its settings where no option is given.
+Profile OpenCase(Arguments& arguments, const Console& console) {
+  const CaseFolder folder = ReadCaseFolder(arguments.model());
+  arguments.models = {folder.program};
+  if (arguments.data.inputs.empty()) arguments.data.inputs = folder.inputs;
+  if (arguments.subject.starts_with("dump:")) return folder.profile;
+  subject::Options& engine = arguments.engine;
+  if (!arguments.has_threads) engine.threads = folder.settings.threads;
+  engine.disabled_passes.insert(folder.settings.disabled_passes.begin(),
+                                folder.settings.disabled_passes.end());
+  if (engine.simd.empty() && !folder.settings.simd.empty()) {
+    if (std::ranges::count(subject::SimdTargets(), folder.settings.simd) > 0) {
+      engine.simd = folder.settings.simd;
+    } else {
+      Warn(console, {Format("the case is for {}, which this machine lacks", folder.settings.simd)});
+    }
+  }
+  subject::Validate(engine);
+  return folder.profile;
 }
 
-}  // namespace
+// A run whose subject took the process with it. Nothing is known of the ops.
+RunResult Crashed(const Program& program, const std::string& subject, const Death& death) {
+  OpResult row;
+  row.verdict = Verdict::kCrash;
+  row.cause = death.cause.data();
+  row.function = row.value =
+      program.Entries().size() == 1 ? program.Entry().name : "one of the functions";
+  row.op = "function";
+  return {.verdict = Verdict::kCrash, .subject = subject, .ops = {row}};
+}
 
-ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
-  KeepFreedMemory();
-  const Program program = ReadProgram(arguments.model(), arguments.blobs);
-  RefuseToOverwriteSources(arguments, program);
-  RunOptions options = {.function = arguments.function,
-                        .data = arguments.data,
-                        .measure_drift = !arguments.report.empty(),
-                        .save = arguments.save,
-                        .dtype = arguments.dtype,
-                        .carries = arguments.carries};
-  const std::unique_ptr<Subject> subject = MakeSubject(arguments, options.data);
-  Store store(arguments.database);  // Before the work, so that a bad path wastes none.
-  reference::SetThreads(arguments.engine.threads);
-
-  RunRecord record = {.model = program.path,
-                      .model_sha256 = program.sha256,
-                      .seed = options.data.seed,
-                      .threads = arguments.engine.threads,
-                      .disabled_passes = arguments.engine.disabled_passes,
-                      .dtype = arguments.dtype,
-                      .environment = DescribeEnvironment()};
-  if (arguments.subject == "engine") {
-    record.simd =
-        arguments.engine.simd.empty() ? subject::SimdTargets().front() : arguments.engine.simd;
-  }
-  record.result = RunModel(program, *subject, options);
-
+ExitStatus Publish(const RunRecord& record, Store& store, const Arguments& arguments,
+                   const Console& console) {
   // The result is shown first, so that it is not lost if a file cannot be written.
   Warn(console, record.result.warnings);
   *console.out << (arguments.json ? Dump(ToJson(record)) : Summarize(record, console.color))
@@ -103,6 +106,60 @@ ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
                                          : "Every op is in " + arguments.report + "."));
   }
   return StatusOf(record.result.verdict);
+}
+
+}  // namespace
+
+ExitStatus RunCommand(const Arguments& given, const Console& console) {
+  constexpr double kPatience = 600;
+  KeepFreedMemory();
+  Arguments arguments = given;
+  const std::optional<Profile> of_case =
+      IsCaseFolder(given.model()) ? std::optional(OpenCase(arguments, console)) : std::nullopt;
+  const Program program = ReadProgram(arguments.model(), arguments.blobs);
+  RefuseToOverwriteSources(arguments, program);
+  RunOptions options = {.function = arguments.function,
+                        .data = arguments.data,
+                        .measure_drift = !arguments.report.empty(),
+                        .save = arguments.save,
+                        .dtype = arguments.dtype,
+                        .carries = arguments.carries};
+  const std::unique_ptr<Subject> subject = MakeSubject(arguments, options.data);
+  options.profile = of_case.value_or(subject->profile());
+  if (!arguments.profile.empty())
+    options.profile = ReadProfile(arguments.profile, subject->profile());
+
+  RunRecord record = {.model = program.path,
+                      .model_sha256 = program.sha256,
+                      .seed = options.data.seed,
+                      .threads = arguments.engine.threads,
+                      .disabled_passes = arguments.engine.disabled_passes,
+                      .dtype = arguments.dtype,
+                      .profile = options.profile,
+                      .environment = DescribeEnvironment()};
+  if (!arguments.subject.starts_with("dump:")) {
+    record.simd =
+        arguments.engine.simd.empty() ? subject::SimdTargets().front() : arguments.engine.simd;
+  }
+  const auto judge = [&] {
+    Store store(arguments.database);  // Before the work, so that a bad path wastes none.
+    reference::SetThreads(arguments.engine.threads);
+    record.result = RunModel(program, *subject, options);
+    return Publish(record, store, arguments, console);
+  };
+  if (!console.may_fork) return judge();
+
+  const std::variant<int, Death> end =
+      Supervise([&] { return static_cast<int>(Reporting(console, judge)); },
+                {.seconds = arguments.timeout.value_or(kPatience)});
+  if (const int* status = std::get_if<int>(&end)) return static_cast<ExitStatus>(*status);
+  const auto& death = std::get<Death>(end);
+  if (death.side != Side::kSubject)
+    throw UnsupportedError(Format("the run failed outside the subject, so nothing can be told: {}",
+                                  death.cause.data()));
+  record.result = Crashed(program, subject->name(), death);
+  Store store(arguments.database);
+  return Publish(record, store, arguments, console);
 }
 
 }  // namespace difftest::harness

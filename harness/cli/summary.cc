@@ -5,6 +5,7 @@
 #include <ranges>
 #include <span>
 
+#include "harness/files/profile.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -132,12 +133,17 @@ std::string Frames(const std::vector<Frame>& frames) {
   return text;
 }
 
-std::string Paint(Verdict verdict) {
+}  // namespace
+
+std::string Paint(Verdict verdict, bool color) {
   const char* code = Fails(verdict) ? "31" : "33";
-  return Format("\x1b[1;{}m{}\x1b[0m", Passes(verdict) ? "32" : code, Name(verdict));
+  return color ? Format("\x1b[1;{}m{}\x1b[0m", Passes(verdict) ? "32" : code, Name(verdict))
+               : std::string(Name(verdict));
 }
 
-}  // namespace
+std::string SubjectTitle(const std::string& subject) {
+  return subject == "engine" ? "difftest's own engine" : subject;
+}
 
 std::string Summarize(const RunRecord& record, bool color) {
   const RunResult& result = record.result;
@@ -149,8 +155,7 @@ std::string Summarize(const RunRecord& record, bool color) {
     if (row.region.empty()) rows[row.verdict].push_back(&row);
   }
 
-  std::string text = Format(": {} against LibTorch {} on {}\n",
-                            result.subject == "engine" ? "difftest's own engine" : result.subject,
+  std::string text = Format(": {} against LibTorch {} on {}\n", SubjectTitle(result.subject),
                             record.environment.libtorch_version, record.model);
   if (!failures.empty()) {
     text += "\n" + FirstFailure(record, *failures[0]) +
@@ -162,13 +167,15 @@ std::string Summarize(const RunRecord& record, bool color) {
     text += List("Inconclusive", rows[Verdict::kInconclusive]);
   }
   text += Precision(record) + Frames(result.frames) + "\n" + Counts(result.ops);
+  if (record.profile != Profile())
+    text += Format("  profile   {}\n", Join(Declarations(record.profile)));
   if (result.frames.empty()) text += LastDrift(result.ops);
   for (size_t i = 0; i < std::min(result.assumed.size(), kMostAssumptions); ++i) {
     const bool is_cut = i + 1 == kMostAssumptions && result.assumed.size() > kMostAssumptions;
     text += Format("  {:10}{}\n", i == 0 ? "assumed" : "",
                    is_cut ? Format("and {} more", result.assumed.size() - i) : result.assumed[i]);
   }
-  return (color ? Paint(result.verdict) : std::string(Name(result.verdict))) + Printable(text);
+  return Paint(result.verdict, color) + Printable(text);
 }
 
 }  // namespace difftest::harness

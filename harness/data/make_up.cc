@@ -5,7 +5,7 @@
 #include <map>
 #include <type_traits>
 
-#include "harness/data/random.h"
+#include "ir/random.h"
 
 namespace difftest::harness {
 namespace {

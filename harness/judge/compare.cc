@@ -225,6 +225,8 @@ Comparison Compare(const Tensor& observed, const reference::Expectation& expecte
   if (observed.dtype() != expected.native.dtype() || observed.shape() != expected.native.shape()) {
     result.verdict = Verdict::kDiverge;
     result.ratio = kLargestRatio;
+    result.symptom =
+        observed.shape() == expected.native.shape() ? Symptom::kDType : Symptom::kShape;
     result.cause = Format("it is {}, and should be {}", difftest::Describe(observed),
                           difftest::Describe(expected.native));
   } else if (observed.size() > 0) {

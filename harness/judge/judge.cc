@@ -214,6 +214,14 @@ class LockStepJudge {
 
 }  // namespace
 
+Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_supported) {
+  for (const Verdict verdict : {Verdict::kCrash, Verdict::kDiverge, Verdict::kUnsupported}) {
+    if (std::ranges::count(ops, verdict, &OpResult::verdict) > 0) return verdict;
+  }
+  const bool judged_any = std::ranges::any_of(ops, Passes, &OpResult::verdict);
+  return outputs_are_supported && judged_any ? Verdict::kAgree : Verdict::kInconclusive;
+}
+
 Judgement Judge(const reference::Job& job, const Observations& observations) {
   return LockStepJudge(job, observations).Run();
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "harness/judge/result.h"
 #include "harness/subjects/subject.h"
 
@@ -25,5 +26,8 @@ struct Judgement {
 // whose values were not handed over form a region with the next one that was.
 // Throws what the reference throws, unless a divergence may have caused that.
 Judgement Judge(const reference::Job& job, const Observations& observations);
+
+// The verdict of a run with these rows.
+Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_supported);
 
 }  // namespace difftest::harness

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "harness/isolation.h"
 #include "harness/judge/judge.h"
 #include "ir/format.h"
 
@@ -18,8 +19,13 @@ class Reruns {
 
   // The first op among `keys` that diverges without those passes; null if none does.
   const OpResult* Culprit(const std::set<std::string>& keys, const std::set<std::string>& without) {
-    if (!judged_.contains(without))
-      judged_[without] = Judge(*job_, subject_->Run(*job_, without)).ops;
+    if (!judged_.contains(without)) {
+      const Observations observations = [&] {
+        const Running running(Side::kSubject);
+        return subject_->Run(*job_, without);
+      }();
+      judged_[without] = Judge(*job_, observations).ops;
+    }
     const std::vector<OpResult>& ops = judged_.at(without);
     const auto found = std::ranges::find_if(
         ops, [&](const OpResult& row) { return Fails(row.verdict) && keys.contains(row.value); });

@@ -56,6 +56,13 @@ struct ErrorStatistics {
   double rms_value = 0;
 };
 
+// What is wrong about an op that fails.
+enum class Symptom : uint8_t { kValues, kShape, kDType, kCrash };
+
+inline std::string_view Name(Symptom symptom) {
+  return std::array{"values", "shape", "dtype", "crash"}.at(static_cast<size_t>(symptom));
+}
+
 // How one observed tensor compares with what was expected.
 struct Comparison {
   Verdict verdict = Verdict::kInconclusive;
@@ -64,6 +71,7 @@ struct Comparison {
   std::string cause = {};
   std::optional<WorstElement> worst = {};
   std::optional<ErrorStatistics> statistics = {};
+  Symptom symptom = Symptom::kValues;
 };
 
 // Each side's distance from fp64, relative to the value's size, when all three run freely.

@@ -7,6 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "harness/store/inserter.h"
+#include "harness/store/schema.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -17,120 +19,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kApplicationId = 0x64696666;  // "diff"
 constexpr std::chrono::milliseconds kPatience = std::chrono::seconds(60);
-
-constexpr const char* kSchema = R"sql(
-CREATE TABLE runs (
-  id               INTEGER PRIMARY KEY,
-  time             TEXT NOT NULL,
-  verdict          TEXT NOT NULL,
-  model            TEXT NOT NULL,
-  model_sha256     TEXT NOT NULL,
-  subject          TEXT NOT NULL,
-  seed             INTEGER NOT NULL,
-  shapes           TEXT NOT NULL,
-  threads          INTEGER NOT NULL,
-  simd             TEXT,
-  disabled_passes  TEXT NOT NULL,
-  dtype            TEXT,
-  assumed          TEXT NOT NULL,
-  warnings         TEXT NOT NULL,
-  difftest_version TEXT NOT NULL,
-  libtorch_version TEXT NOT NULL,
-  cpu              TEXT NOT NULL,
-  git_commit       TEXT
-);
-CREATE TABLE ops (
-  run             INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-  position        INTEGER NOT NULL,
-  function        TEXT NOT NULL,
-  value           TEXT NOT NULL,
-  op              TEXT NOT NULL,
-  line            INTEGER NOT NULL,
-  verdict         TEXT NOT NULL,
-  evidence        TEXT,
-  ratio           REAL,
-  cause           TEXT,
-  is_view         INTEGER NOT NULL,
-  type            TEXT,
-  region          TEXT,
-  worst_index     TEXT,
-  worst_subject   REAL,
-  worst_expected  REAL,
-  worst_bound     REAL,
-  elements        INTEGER,
-  outside         INTEGER,
-  max_error       REAL,
-  rms_error       REAL,
-  rms_value       REAL,
-  drift_subject   REAL,
-  drift_reference REAL,
-  PRIMARY KEY (run, position)
-) WITHOUT ROWID;
-CREATE TABLE frames (
-  run             INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-  position        INTEGER NOT NULL,
-  function        TEXT NOT NULL,
-  verdict         TEXT NOT NULL,
-  output          TEXT,
-  drift_subject   REAL,
-  drift_reference REAL,
-  PRIMARY KEY (run, position)
-) WITHOUT ROWID;
-CREATE TABLE precision (
-  run        INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-  position   INTEGER NOT NULL,
-  value      TEXT NOT NULL,
-  op         TEXT NOT NULL,
-  line       INTEGER NOT NULL,
-  sqnr_db    REAL,
-  overflowed INTEGER NOT NULL,
-  clipped    REAL,
-  PRIMARY KEY (run, position)
-) WITHOUT ROWID;
-)sql";
-
-// Inserts rows whose columns are taken from JSON, each by a path such as "worst/bound".
-class Inserter {
- public:
-  using Columns = std::vector<std::pair<std::string, std::string>>;  // An empty path is the name.
-
-  Inserter(SQLite::Database& database, std::string_view table, const Columns& columns)
-      : statement_(database, Sql(table, columns)) {
-    for (const auto& [name, path] : columns)
-      paths_.push_back(Split(path.empty() ? name : path, '/'));
-  }
-
-  void Insert(const Json& row) {
-    for (int column = 1; const std::vector<std::string>& path : paths_) {
-      const Json* field = &row;
-      for (const std::string& step : path) field = field->is_null() ? field : &field->at(step);
-      Bind(column++, *field);
-    }
-    statement_.exec();
-    statement_.reset();
-  }
-
- private:
-  static std::string Sql(std::string_view table, const Columns& columns) {
-    std::vector<std::string> names;
-    for (const auto& [name, path] : columns) names.push_back(name);
-    return Format("INSERT INTO {} ({}) VALUES ({})", table, Join(names),
-                  Join(std::vector<std::string>(names.size(), "?")));
-  }
-
-  void Bind(int column, const Json& field) {
-    if (field.is_null()) return statement_.bind(column);
-    if (field.is_boolean()) return statement_.bind(column, field.get<bool>() ? 1 : 0);
-    if (field.is_number_integer()) return statement_.bind(column, field.get<int64_t>());
-    if (field.is_number()) return statement_.bind(column, field.get<double>());
-    statement_.bind(column, field.is_string()
-                                ? field.get<std::string>()
-                                : field.dump(-1, ' ', false, Json::error_handler_t::replace));
-  }
-
-  SQLite::Statement statement_;
-  std::vector<std::vector<std::string>> paths_;
-};
 
 // sqlite does not wait for the lock that this needs, so runs that start together take turns.
 void EnableWriteAheadLog(SQLite::Database& database) {
@@ -159,35 +47,38 @@ Store::~Store() = default;
 void Store::Open() {
   database_ = std::make_unique<SQLite::Database>(
       path_, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kPatience.count());
-  const bool has_schema = HasSchema();
+  const int version = Version();
   EnableWriteAheadLog(*database_);
-  if (has_schema) return;
+  if (version == kSchemaVersion) return;
   SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
-  if (HasSchema()) return;  // Another run was quicker.
-  database_->exec(kSchema);
+  // Another run may have been quicker.
+  for (const char* migration : std::span(kMigrations).subspan(Version()))
+    database_->exec(migration);
   database_->exec(Format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId,
                          kSchemaVersion));
   transaction.commit();
 }
 
-bool Store::HasSchema() const {
+int Store::Version() const {
+  static_assert(kSchemaVersion == kMigrations.size());
   // One statement, so that all three come from the same moment.
   SQLite::Statement query(
       *database_,
       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
       "FROM pragma_application_id, pragma_user_version");
   query.executeStep();
-  if (query.getColumn(2).getInt() == 0) return false;
+  if (query.getColumn(2).getInt() == 0) return 0;
   if (query.getColumn(0).getInt() != kApplicationId)
     throw InputError(path_, "this database is not a difftest store");
-  if (const int version = query.getColumn(1).getInt(); version != kSchemaVersion) {
+  const int version = query.getColumn(1).getInt();
+  if (version < 1 || version > kSchemaVersion) {
     throw InputError(
         path_,
         Format(
             "this store has schema version {}, from a newer difftest; this one writes version {}",
             version, kSchemaVersion));
   }
-  return true;
+  return version;
 }
 
 int64_t Store::Add(const RunRecord& record) {
@@ -206,6 +97,7 @@ int64_t Store::Add(const RunRecord& record) {
               {"simd", ""},
               {"disabled_passes", ""},
               {"dtype", ""},
+              {"profile", ""},
               {"assumed", ""},
               {"warnings", ""},
               {"difftest_version", ""},

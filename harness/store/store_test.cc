@@ -5,6 +5,7 @@
 #include <limits>
 #include <thread>
 
+#include "harness/store/schema.h"
 #include "harness/testing.h"
 #include "ir/files/file.h"
 
@@ -53,7 +54,7 @@ TEST_F(StoreFile, KeepsARunAndEachOp) {
   EXPECT_EQ(Store(path_).Add(Record()), 1);
   EXPECT_EQ(Store(path_).Add(Record()), 2);
   EXPECT_EQ(Query("PRAGMA journal_mode"), "wal");
-  EXPECT_EQ(Query("PRAGMA user_version"), "1");
+  EXPECT_EQ(Query("PRAGMA user_version"), "2");
   EXPECT_EQ(
       Query(
           "SELECT concat_ws(' ', verdict, model_sha256, seed, shapes ->> '$[0].shape') FROM runs"),
@@ -80,9 +81,35 @@ TEST_F(StoreFile, WritersThatStartTogetherAllGetIn) {
   EXPECT_EQ(Query("SELECT count(*) FROM ops"), "16");
 }
 
+TEST_F(StoreFile, MigratesAStoreOfVersion1AndKeepsItsRuns) {
+  Execute(kMigrations[0]);
+  Execute(
+      "PRAGMA application_id = 0x64696666; PRAGMA user_version = 1;"
+      "INSERT INTO runs VALUES (7, 'then', 'agree', 'old.mlir', 'ab', 'engine', 0, '[]', 1, NULL, "
+      "'[]', NULL, '[]', '[]', '0.1.0', '2.14.1', 'cpu', NULL)");
+  EXPECT_EQ(Store(path_).Add(Record()), 8);
+  EXPECT_EQ(Query("SELECT model || profile FROM runs WHERE id = 7"), "old.mlir[]");
+  EXPECT_EQ(Query("SELECT count(*) FROM findings"), "0");
+}
+
+TEST_F(StoreFile, AFindingKeepsItsSmallestCase) {
+  Store store(path_);
+  const int64_t campaign = store.Begin({});
+  for (const int64_t elements : {9, 4, 6}) {
+    Finding finding = {.op = "aten.mm",
+                       .ops = 1,
+                       .elements = elements,
+                       .files = {{"case.mlir", std::to_string(elements)}}};
+    store.Keep(campaign, finding);
+    EXPECT_EQ(finding.id, 1);
+    EXPECT_EQ(FileContents(finding.folder + "/case.mlir").text(), elements == 9 ? "9" : "4");
+  }
+  EXPECT_EQ(Query("SELECT elements || contents FROM findings, case_files"), "44");
+}
+
 TEST_F(StoreFile, RefusesANewerStore) {
   Store(path_).Add(Record());
-  Execute("PRAGMA user_version = 2");
+  Execute("PRAGMA user_version = 3");
   ExpectRefusedAndUntouched("from a newer difftest");
 }
 

@@ -18,12 +18,13 @@ Observations EngineSubject::Run(const reference::Job& job,
   subject::Options options = options_;
   options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   Observations observations;
-  observations.outputs =
-      LoadEngine(job, options).Run(job.inputs, [&](const std::string& key, const Tensor& value) {
-        std::optional<Tensor> replacement = Replace(key, value);
-        observations.values[key] = replacement.value_or(value);
-        return replacement;
-      });
+  subject::Engine engine = LoadEngine(job, options);
+  observations.outputs = engine.Run(job.inputs, [&](const std::string& key, const Tensor& value) {
+    std::optional<Tensor> replacement = Replace(key, value);
+    observations.values[key] = replacement.value_or(value);
+    return replacement;
+  });
+  observations.reached = engine.Reached();
   return observations;
 }
 

@@ -12,8 +12,9 @@ namespace difftest::harness {
 
 // What a subject hands over from one run.
 struct Observations {
-  NamedTensors values;                  // By key. Any may be left out.
-  std::optional<Outputs> outputs = {};  // If it can tell them apart from the values.
+  NamedTensors values;                      // By key. Any may be left out.
+  std::optional<Outputs> outputs = {};      // If it can tell them apart from the values.
+  std::set<std::string_view> reached = {};  // The passes and kernels that it used, if it says.
 };
 
 // An engine under test.
@@ -32,6 +33,9 @@ class Subject {
 
   // The optimisations that are on and can be switched off, to see more of a region.
   virtual std::vector<std::string> Passes() const { return {}; }
+
+  // What it trades for speed. Our own engine trades nothing.
+  virtual reference::Profile profile() const { return {}; }
 
   // For a subject whose values exist beforehand, so that those which no frame asks for are noticed.
   virtual std::vector<std::string> KeysOfAllFrames() const { return {}; }

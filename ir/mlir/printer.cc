@@ -209,6 +209,10 @@ class FunctionPrinter {
         if (const auto* message = std::get_if<std::string>(&op.constant)) {
           return Format("torch.{} {}, {}", op.name, Names(op.operands), Quote(*message));
         }
+        if (!op.operands.empty() && !op.results.empty() && op.name.starts_with("aten.")) {
+          return Format("torch.{} {} : {} -> {}", op.name, Names(op.operands), Types(op.operands),
+                        Types(op.results));
+        }
         return Format("torch.operator {}({}) : {}", Quote("torch." + op.name), Names(op.operands),
                       Signature(op));
     }

@@ -195,6 +195,8 @@ Type Parse(Scanner& scanner, bool is_inner) {
 
 Type ParseType(Scanner& scanner) { return Parse(scanner, false); }
 
+std::string_view ElementName(DType dtype) { return kElementNames.at(static_cast<size_t>(dtype)); }
+
 std::string BuiltinTensorText(DType dtype, const Shape& shape) {
   return Format("tensor<{}{}>", shape.empty() ? "" : ToString(shape) + "x",
                 kElementNames.at(static_cast<size_t>(dtype)));

@@ -10,6 +10,9 @@ namespace difftest::mlir {
 // Reads a type of any era. Types that mean nothing to us keep their text and are Kind::kOther.
 Type ParseType(Scanner& scanner);
 
+// "f32", "si8" and so on.
+std::string_view ElementName(DType dtype);
+
 // "tensor<2x3xf32>", as it follows a literal.
 std::string BuiltinTensorText(DType dtype, const Shape& shape);
 

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <string_view>
 
-namespace difftest::harness {
+namespace difftest {
 
 // SplitMix64, with distributions that use only exact arithmetic, so that every machine draws the
 // same numbers. Saved dumps depend on them: they must never change.
@@ -42,4 +42,4 @@ class Random {
   uint64_t state_;
 };
 
-}  // namespace difftest::harness
+}  // namespace difftest

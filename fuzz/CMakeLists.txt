@@ -1,0 +1,7 @@
+find_package(rapidcheck REQUIRED)
+
+difftest_library(fuzz
+  PUBLIC difftest::ir rapidcheck)
+
+# Where an Operand is moved, GCC 15 warns of the alternatives that it does not hold.
+target_compile_options(difftest_fuzz PRIVATE -Wno-maybe-uninitialized -Wno-free-nonheap-object)

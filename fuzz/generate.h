@@ -1,0 +1,25 @@
+#pragma once
+
+#include <rapidcheck/Gen.h>
+
+#include "fuzz/case.h"
+#include "fuzz/program.h"
+
+namespace difftest::fuzz {
+
+// All that cases are drawn from.
+struct Space {
+  std::vector<std::string> ops;        // Those that have no generator are left out.
+  std::vector<Case> models = {};       // If there are any, every case is a mutation of one.
+  std::optional<Kind> kind = {};       // Otherwise both single ops and graphs, if this is empty.
+  std::vector<std::string> simd = {};  // What the subject's settings can be.
+  std::vector<std::string> passes = {};
+};
+
+// Valid cases, which shrink by Shrink(). Throws UnsupportedError if the space holds none.
+rc::Gen<Case> Cases(Space space, Runner run);
+
+// Case `index` of a campaign. It depends on nothing else, so workers and reruns share no state.
+Case CaseAt(const rc::Gen<Case>& cases, uint64_t seed, uint64_t index);
+
+}  // namespace difftest::fuzz

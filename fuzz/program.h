@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "fuzz/case.h"
+#include "ir/program.h"
+
+// Between a Case and the Program that the two sides run.
+namespace difftest::fuzz {
+
+struct Runnable {
+  Program program;  // It has one function, and holds its weights.
+  std::vector<Tensor> inputs;
+  const Case* source;
+};
+
+// Its results have no declared shapes, so it serves a case that has just been edited. An op's line
+// is the number of its step, from 1.
+Runnable ToProgram(const Case& c);
+
+// The text of an evaluated case in MLIR or MIL, with every type declared. Its arguments have the
+// names and the order of ToProgram()'s.
+std::string ToText(const Case& c);
+
+// Runs a program on a trusted implementation, and gives nothing if that refuses it. It is the
+// fuzzer's only source of shapes and dtypes, so the generators hold no third copy of those rules.
+using Runner = std::function<std::optional<std::vector<Tensor>>(const Runnable&)>;
+
+// Gives each result that has no contents yet its dtype, shape and contents. False if it is refused.
+bool Evaluate(Case& c, const Runner& run);
+
+// After an edit, so that Evaluate() computes them all again.
+void ForgetResults(Case& c);
+
+// MIL passes attributes as small tensors. This gives such a one as the number or list that it is.
+std::optional<Operand> AsMilAttribute(std::string_view name, const Tensor& x);
+
+// "fp16", "int8" and so on.
+std::string MilName(DType dtype);
+
+}  // namespace difftest::fuzz

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/files/case_folder.h"
+
+namespace difftest::harness {
+
+// One bug, by the smallest case that shows it.
+struct Finding {
+  // These six are its identity, so that a bug that is found a thousand times is one finding.
+  std::string subject = {};
+  std::string side = {};  // "subject", or "reference" if that crashed.
+  std::string op = {};
+  std::string kind = {};  // A Symptom's name.
+  std::string dtype = {};
+  std::vector<std::string> attributes =
+      {};  // Those that shrinking could not set to their defaults.
+
+  std::string cause = {};
+  int64_t ops = 0;
+  int64_t elements = 0;
+  CaseFiles files = {};  // Empty if this only repeats a finding, and was not shrunk.
+
+  int64_t first_case = 0;
+  int64_t count = 1;
+
+  // Once it is in the store.
+  int64_t id = 0;
+  bool is_new = false;
+  std::string folder = {};
+
+  std::string Signature() const;
+  bool IsSmallerThan(const Finding& other) const;
+};
+
+// What a worker tells the campaign: a finding, or why it cannot go on.
+struct Message {
+  std::optional<Finding> finding = {};
+  std::string error = {};
+  bool is_unsupported = false;
+};
+
+void Send(int file, const Message& message);
+
+// Takes the first message off the bytes that have come, if it has come whole.
+std::optional<Message> Receive(std::string& bytes);
+
+}  // namespace difftest::harness

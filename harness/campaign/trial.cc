@@ -1,0 +1,161 @@
+#include "harness/campaign/trial.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "fuzz/op_table.h"
+#include "harness/judge/judge.h"
+#include "harness/judge/narrow.h"
+#include "harness/subjects/live.h"
+
+namespace difftest::harness {
+namespace {
+
+class Trial {
+ public:
+  Trial(const fuzz::Case& c, const Plan& plan)
+      : case_(c),
+        runnable_(fuzz::ToProgram(c)),
+        job_(JobOf(runnable_)),
+        subject_(SubjectFor(c, plan)) {
+    job_.profile = plan.profile;
+  }
+
+  Outcome Run(bool explains) {
+    try {
+      Judgement judgement = Judge({});
+      outcome_.verdict = WorstOf(judgement.ops, judgement.undecided_outputs.empty());
+      if (Fails(outcome_.verdict)) Blame(judgement.ops, explains);
+      NoteDoubts(judgement.ops);
+    } catch (const UnsupportedError& error) {
+      outcome_.verdict = Verdict::kUnsupported;
+      if (error.op() != nullptr)
+        outcome_.doubts.emplace_back(error.op()->name, Verdict::kUnsupported);
+    } catch (const std::exception& error) {
+      AfterThrow(error.what());
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  Judgement Judge(const std::set<std::string>& without_passes) {
+    subject_has_run_ = false;
+    const Observations observations = [&] {
+      const Running running(Side::kSubject);
+      return subject_->Run(job_, without_passes);
+    }();
+    subject_has_run_ = true;
+    if (without_passes.empty()) outcome_.reached = observations.reached;
+    const Running running(Side::kReference);
+    return harness::Judge(job_, observations);
+  }
+
+  void AfterThrow(const std::string& message) {
+    const bool must_raise =
+        std::ranges::count(case_.steps, "prim.RaiseException", &fuzz::Step::op) > 0;
+    const bool is_valid = RunNatively(runnable_).has_value();
+    if (must_raise) {
+      outcome_.verdict = subject_has_run_ ? Verdict::kDiverge : Verdict::kAgree;
+      if (subject_has_run_)
+        outcome_.failure = {.step = 0, .op = case_.steps[0].op, .cause = "it raised nothing"};
+    } else if (is_valid) {
+      outcome_.verdict = subject_has_run_ ? Verdict::kInconclusive : Verdict::kCrash;
+      outcome_.failure = {
+          Symptom::kCrash, subject_has_run_ ? Side::kReference : Side::kSubject, {}, "", message};
+    } else {
+      outcome_.is_invalid = true;
+      outcome_.doubts.emplace_back(case_.steps.back().op, Verdict::kInconclusive);
+    }
+  }
+
+  void NoteDoubts(const std::vector<OpResult>& ops) {
+    for (const OpResult& row : ops) {
+      if (row.verdict == Verdict::kReferenceWrong && outcome_.verdict == Verdict::kAgree)
+        outcome_.verdict = row.verdict;
+      if (row.region.empty() && (row.verdict == Verdict::kReferenceWrong ||
+                                 (row.verdict == Verdict::kInconclusive && row.evidence)))
+        outcome_.doubts.emplace_back(row.op, row.verdict);
+    }
+  }
+
+  // An output that is wrong though its ops were right is the fault of the last that wrote it.
+  size_t StepOf(const OpResult& row) const {
+    if (row.line > 0) return row.line - 1;
+    const Function& function = *job_.function;
+    for (const Op& op : function.body.ops) {
+      const auto is_it = [&](ValueId id) { return function.values[id].key == row.value; };
+      if (std::ranges::any_of(op.results, is_it)) return op.location.line - 1;
+    }
+    size_t step = case_.steps.size() - 1;
+    while (step > 0 && !case_.steps[step].writes_in_place()) --step;
+    return step;
+  }
+
+  // A region hides its culprit. With every pass off that is the op that still fails; and if none
+  // does, a pass is at fault, and it is charged to the product that the rest was fused into.
+  size_t Culprit(const std::vector<OpResult>& ops, const OpResult& failed) {
+    std::vector<size_t> members;
+    for (const OpResult& row : ops) {
+      if (row.region == failed.value && !row.is_view) members.push_back(StepOf(row));
+    }
+    const std::vector<std::string> passes = subject_->Passes();
+    if (members.empty() || passes.empty()) return StepOf(failed);
+    members.push_back(StepOf(failed));
+    for (const OpResult& row : Judge({passes.begin(), passes.end()}).ops) {
+      if (Fails(row.verdict) && std::ranges::count(members, StepOf(row)) > 0) return StepOf(row);
+    }
+    const auto product = std::ranges::find(members, fuzz::Role::kProduct, [&](size_t step) {
+      return fuzz::RoleOf(case_.steps[step].op);
+    });
+    return product != members.end() ? *product : members.back();
+  }
+
+  void Blame(std::vector<OpResult>& ops, bool explains) {
+    if (explains) NarrowRegions(job_, *subject_, ops);
+    const OpResult& row = *std::ranges::find_if(ops, Fails, &OpResult::verdict);
+    const size_t step = Culprit(ops, row);
+    std::string cause = row.cause;
+    if (const auto& worst = row.worst)
+      cause += Format("; the worst is {:.9g}, and should be {:.9g} +/- {:.2g}", worst->subject,
+                      worst->expected, worst->bound);
+    outcome_.failure = {row.symptom, Side::kSubject, step, case_.steps[step].op, cause};
+  }
+
+  const fuzz::Case& case_;
+  fuzz::Runnable runnable_;
+  reference::Job job_;
+  std::unique_ptr<Subject> subject_;
+  bool subject_has_run_ = false;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome Try(const fuzz::Case& c, const Plan& plan, bool explains) {
+  return Trial(c, plan).Run(explains);
+}
+
+reference::Job JobOf(const fuzz::Runnable& runnable) {
+  reference::Job job = {&runnable.program, runnable.program.functions.data(), {}, runnable.inputs};
+  for (const Weight& weight : runnable.program.weights) job.weights.push_back(weight.data);
+  return job;
+}
+
+std::optional<std::vector<Tensor>> RunNatively(const fuzz::Runnable& runnable) {
+  const Running running(Side::kReference);
+  try {
+    return reference::Native(JobOf(runnable)).Run().results;
+  } catch (const InputError&) {
+    return std::nullopt;
+  } catch (const UnsupportedError&) {
+    return std::nullopt;
+  }
+}
+
+std::unique_ptr<Subject> SubjectFor(const fuzz::Case& c, const Plan& plan) {
+  const auto& [threads, simd, disabled_passes] = c.settings;
+  return MakeLiveSubject(plan.subject,
+                         {.threads = threads, .disabled_passes = disabled_passes, .simd = simd});
+}
+
+}  // namespace difftest::harness

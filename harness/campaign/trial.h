@@ -1,0 +1,44 @@
+#pragma once
+
+#include "fuzz/program.h"
+#include "harness/campaign/plan.h"
+#include "harness/judge/result.h"
+#include "harness/subjects/subject.h"
+
+// One case on both sides: the property that the fuzzer is handed.
+namespace difftest::harness {
+
+struct Failure {
+  Symptom symptom = Symptom::kValues;
+  Side side = Side::kSubject;
+  std::optional<size_t> step = {};  // A crash does not say where it was.
+  std::string op = {};
+  std::string cause = {};
+
+  // Whether shrinking has kept to the same bug.
+  bool IsLike(const Failure& other) const {
+    return symptom == other.symptom && side == other.side && op == other.op;
+  }
+};
+
+struct Outcome {
+  Verdict verdict = Verdict::kInconclusive;
+  std::optional<Failure> failure = {};
+  bool is_invalid = false;  // The reference refused the case.
+  std::set<std::string_view> reached = {};
+  std::vector<std::pair<std::string, Verdict>> doubts =
+      {};  // The ops that are inconclusive or reference_wrong.
+};
+
+// With `explains`, a failure's cause also names the pass to blame, which takes a run for each.
+Outcome Try(const fuzz::Case& c, const Plan& plan, bool explains = false);
+
+// The fuzzer's Runner: LibTorch.
+std::optional<std::vector<Tensor>> RunNatively(const fuzz::Runnable& runnable);
+
+reference::Job JobOf(const fuzz::Runnable& runnable);
+
+// The plan's subject, with the case's settings.
+std::unique_ptr<Subject> SubjectFor(const fuzz::Case& c, const Plan& plan);
+
+}  // namespace difftest::harness

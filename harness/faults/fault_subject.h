@@ -1,0 +1,23 @@
+#pragma once
+
+#include "harness/faults/fault.h"
+#include "harness/subjects/engine_subject.h"
+
+namespace difftest::harness {
+
+// Our engine with one fault planted around it: the kernels are the ones that ship. It runs a
+// program that the fault concerns without fusion, so that every op has a value to replace.
+class FaultSubject : public EngineSubject {
+ public:
+  FaultSubject(const faults::Fault& fault, const subject::Options& options)
+      : EngineSubject(options), fault_(&fault), options_(options) {}
+
+  std::string name() const override { return "fault:" + fault_->name; }
+  Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
+
+ private:
+  const faults::Fault* fault_;
+  subject::Options options_;
+};
+
+}  // namespace difftest::harness

@@ -1,0 +1,94 @@
+#include "harness/files/profile.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "harness/files/toml.h"
+#include "harness/text.h"
+#include "ir/error.h"
+
+namespace difftest::harness {
+namespace {
+
+constexpr int kFormat = 1;
+constexpr std::array kAccumulators = {DType::kF32, DType::kF16, DType::kBF16};
+constexpr std::array kInputNames = {"exact", "tf32", "bf16"};
+
+const std::map<std::string, void (*)(Profile&)>& Named() {
+  static const std::map<std::string, void (*)(Profile&)> kNamed = {
+      {"default", [](Profile&) {}},
+      {"tf32", [](Profile& p) { p.inputs = Profile::Inputs::kTf32; }},
+      {"bf16-inputs", [](Profile& p) { p.inputs = Profile::Inputs::kBF16; }},
+      {"f16-accumulator", [](Profile& p) { p.accumulator = DType::kF16; }},
+      {"bf16-accumulator", [](Profile& p) { p.accumulator = DType::kBF16; }},
+      {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
+      {"winograd-2", [](Profile& p) { p.winograd_tile = 2; }},
+      {"winograd-4", [](Profile& p) { p.winograd_tile = 4; }},
+      {"fast-activations",
+       [](Profile& p) {
+         p.activation_relative = 1e-5;
+         p.activation_absolute = 1e-6;
+       }},
+  };
+  return kNamed;
+}
+
+}  // namespace
+
+Profile ProfileOf(const TomlTable& table, Profile base) {
+  if (table.Number("format", 1, 1e9) > kFormat) table.Fail("format", "is that of a newer difftest");
+  table.AllowOnly({"format", "accumulator", "inputs", "flush_denormals", "winograd_tile",
+                   "activation_relative", "activation_absolute"});
+  if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
+    base.accumulator = kAccumulators.at(*choice);
+  if (const auto choice = table.Choice("inputs", {kInputNames.begin(), kInputNames.end()}))
+    base.inputs = static_cast<Profile::Inputs>(*choice);
+  base.flushes_denormals = table.Flag("flush_denormals").value_or(base.flushes_denormals);
+  const double tile = table.Number("winograd_tile", 0, 4).value_or(base.winograd_tile);
+  if (tile != 0 && tile != 2 && tile != 4) table.Fail("winograd_tile", "must be 0, 2 or 4");
+  base.winograd_tile = static_cast<int>(tile);
+  base.activation_relative =
+      table.Number("activation_relative", 0, 1).value_or(base.activation_relative);
+  base.activation_absolute =
+      table.Number("activation_absolute", 0, 1).value_or(base.activation_absolute);
+  return base;
+}
+
+Profile ReadProfile(const std::string& names_or_path, Profile base) {
+  std::error_code ignored;
+  if (!Named().contains(names_or_path) &&
+      (std::filesystem::exists(names_or_path, ignored) || names_or_path.ends_with(".toml")))
+    return ProfileOf(TomlTable::Read(names_or_path), base);
+  for (const std::string& name : Split(names_or_path, ',')) {
+    if (!Named().contains(name))
+      throw InputError(
+          Format("there is no profile or file '{}'; choose from {}", name, Join(ProfileNames())));
+    Named().at(name)(base);
+  }
+  return base;
+}
+
+std::vector<std::string> ProfileNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, apply] : Named()) names.push_back(name);
+  return names;
+}
+
+std::vector<std::string> Declarations(const Profile& profile) {
+  std::vector<std::string> lines;
+  if (profile.accumulator != DType::kF32)
+    lines.push_back("accumulator = " + Quoted(Name(profile.accumulator)));
+  if (profile.inputs != Profile::Inputs::kExact)
+    lines.push_back("inputs = " + Quoted(kInputNames.at(static_cast<size_t>(profile.inputs))));
+  if (profile.flushes_denormals) lines.emplace_back("flush_denormals = true");
+  if (profile.winograd_tile > 0)
+    lines.push_back(Format("winograd_tile = {}", profile.winograd_tile));
+  if (profile.activation_relative > 0)
+    lines.push_back(Format("activation_relative = {}", profile.activation_relative));
+  if (profile.activation_absolute > 0)
+    lines.push_back(Format("activation_absolute = {}", profile.activation_absolute));
+  return lines;
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reference/profile.h"
+
+namespace difftest::harness {
+
+using reference::Profile;
+
+// Adds to `base` the profiles of these names, which commas separate, or that of a TOML file.
+// Throws InputError.
+Profile ReadProfile(const std::string& names_or_path, Profile base = {});
+
+std::vector<std::string> ProfileNames();
+
+// A `key = value` line of TOML for each field that is not at its default.
+std::vector<std::string> Declarations(const Profile& profile);
+
+}  // namespace difftest::harness

@@ -1,0 +1,124 @@
+#include "harness/isolation.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "ir/format.h"
+
+namespace difftest::harness {
+namespace {
+
+// What a child tells its supervisor.
+struct Pulse {
+  std::atomic<Side> side = Side::kHarness;
+  std::atomic<double> share = 1;
+  std::atomic<uint64_t> beats = 0;
+  std::atomic<bool> has_returned = false;
+};
+
+Pulse* own_pulse = nullptr;  // Null unless this process is supervised.
+
+void Enter(Side side, double share) {
+  own_pulse->side = side;
+  own_pulse->share = share;
+  ++own_pulse->beats;
+}
+
+size_t ResidentMegabytes(pid_t child) {
+  size_t mapped = 0;
+  size_t resident = 0;
+  std::ifstream(Format("/proc/{}/statm", child)) >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE) >> 20;
+}
+
+Death DeathOf(Side side, bool is_over_limit, std::string_view cause) {
+  Death death = {side, is_over_limit};
+  cause.copy(death.cause.data(), death.cause.size() - 1);
+  return death;
+}
+
+std::string Describe(int status) {
+  if (WIFEXITED(status)) return Format("it exited with status {}", WEXITSTATUS(status));
+  return Format(
+      "it died of signal {} ({})", WTERMSIG(status),
+      strsignal(WTERMSIG(status)));  // NOLINT(concurrency-mt-unsafe): there is one thread.
+}
+
+[[noreturn]] void BeChild(const std::function<int()>& work, Pulse& pulse) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_core_dumps = {};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  own_pulse = &pulse;
+  const int status = work();
+  pulse.has_returned = true;
+  std::exit(status);  // NOLINT(concurrency-mt-unsafe): sanitizers and gcov report on the way out.
+}
+
+}  // namespace
+
+std::string_view Name(Side side) {
+  return std::array{"harness", "subject", "reference"}.at(static_cast<size_t>(side));
+}
+
+Running::Running(Side side, double share) {
+  if (own_pulse == nullptr) return;
+  outer_side_ = own_pulse->side;
+  outer_share_ = own_pulse->share;
+  Enter(side, share * outer_share_);
+}
+
+Running::~Running() {
+  if (own_pulse != nullptr) Enter(outer_side_, outer_share_);
+}
+
+void* MapShared(size_t bytes, int file) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
+  if (memory == MAP_FAILED)
+    throw std::system_error(errno, std::generic_category(), "cannot share memory");
+  return memory;
+}
+
+std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limits) {
+  constexpr std::chrono::milliseconds kGlance(10);
+  const std::shared_ptr<Pulse> pulse = Shared<Pulse>();
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  if (child == 0) BeChild(work, *pulse);
+
+  int status = 0;
+  uint64_t beats = 0;
+  // Counted in glances, so that a machine that was suspended does not look like a hang.
+  for (std::chrono::duration<double> still{}; waitpid(child, &status, WNOHANG) == 0;
+       std::this_thread::sleep_for(kGlance)) {
+    const uint64_t before = std::exchange(beats, pulse->beats);
+    still = before == beats ? still + kGlance : kGlance;
+    const Side side = pulse->side;
+    std::string excess;
+    if (limits.seconds > 0 && side != Side::kHarness &&
+        still.count() > limits.seconds * pulse->share)
+      excess = Format("it ran for more than {} s", limits.seconds);
+    if (limits.megabytes > 0 && ResidentMegabytes(child) > limits.megabytes)
+      excess = Format("it took more than {} MB", limits.megabytes);
+    if (excess.empty()) continue;
+    kill(child, SIGKILL);
+    waitpid(child, &status, 0);
+    return DeathOf(side, true, excess);
+  }
+  if (WIFEXITED(status) && pulse->has_returned) return WEXITSTATUS(status);
+  return DeathOf(pulse->side, false, Describe(status));
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/mman.h>
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+
+// Runs work in a child process, so that a crash, a hang or a blow-up of memory is a result.
+namespace difftest::harness {
+
+enum class Side : uint8_t { kHarness, kSubject, kReference };
+
+std::string_view Name(Side side);
+
+struct Limits {
+  double seconds = 0;    // For one stay on either side. 0 means none.
+  size_t megabytes = 0;  // Of the whole child.
+};
+
+// Plain data, so that it can lie in shared memory.
+struct Death {
+  Side side = Side::kHarness;
+  bool is_over_limit = false;
+  std::array<char, 96> cause = {};
+};
+
+// Says which side is running for as long as it lives, with that share of the time limit.
+class Running {
+ public:
+  explicit Running(Side side, double share = 1);
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running();
+
+ private:
+  Side outer_side_ = Side::kHarness;
+  double outer_share_ = 1;
+};
+
+// Gives what `work` returns, or how it died. It forks, so the caller must never have had a second
+// thread: a child of LibTorch's thread pool can hang.
+std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limits);
+
+// Throws std::system_error.
+void* MapShared(size_t bytes, int file);
+
+// The T in that file; or a new one, which stays shared with the children that are forked later.
+template <typename T>
+std::shared_ptr<T> Shared(int file = -1) {
+  void* memory = MapShared(sizeof(T), file);
+  return {file < 0 ? new (memory) T() : static_cast<T*>(memory),
+          [](T* x) { munmap(x, sizeof(T)); }};
+}
+
+}  // namespace difftest::harness
