@@ -215,14 +215,20 @@ Refs Builder::Shareable(DType dtype, const std::function<bool(const Shape&)>& fi
 }
 
 Ref Builder::Beside(Ref x, DType dtype, bool may_grow) {
-  if (partner_) return *partner_;
   const Shape own = shape(x);
-  const Refs shared = Shareable(dtype, [&](const Shape& other) {
-    const auto ends = std::mismatch(
-        own.rbegin(), own.rend(), other.rbegin(), other.rend(),
-        [&](int64_t a, int64_t b) { return a == b || b == 1 || (a == 1 && may_grow); });
-    return other != own && (ends.second == other.rend() || (may_grow && ends.first == own.rend()));
-  });
+  const auto fits = [&](const Shape& other) {
+    int64_t count = 1;
+    for (size_t back = 1; back <= std::max(own.size(), other.size()); ++back) {
+      const int64_t a = back <= own.size() ? own[own.size() - back] : 1;
+      const int64_t b = back <= other.size() ? other[other.size() - back] : 1;
+      if (a != b && b != 1 && (a != 1 || !may_grow)) return false;
+      count *= std::max(a, b);
+    }
+    return may_grow ? count <= 4 * budget_ + 1000 : other.size() <= own.size();
+  };
+  if (partner_ && fits(shape(*partner_))) return *partner_;
+  const Refs shared =
+      Shareable(dtype, [&](const Shape& other) { return other != own && fits(other); });
   return !shared.empty() && OneIn(4) ? Pick(shared) : Other(dtype, Partner(own, may_grow));
 }
 

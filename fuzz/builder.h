@@ -47,7 +47,7 @@ class Builder : public Draw {
   Builder(const rc::Random& random, Kind kind);
 
   // Runs the op's generator. With a `focus`, that is its first operand; if it does not fit, nothing
-  // is added and the result is false. A `partner` is what Beside() gives, whether or not it fits.
+  // is added and the result is false. A `partner` is what Beside() gives, if its shape fits.
   bool Generate(const OpRow& op, std::optional<Ref> focus = {}, std::optional<Ref> partner = {});
   // Takes back the last Generate().
   void Undo();

@@ -156,8 +156,9 @@ class Source {
     }
     std::ranges::copy_if(dialects, std::back_inserter(dialects_),
                          [](const Dialect& d) { return !d.all.empty(); });
-    if (space_.models.empty() ? single_.empty() : mutator_.empty())
-      throw UnsupportedError("there is no op that both sides have and that has a generator");
+    if (single_.empty()) throw UnsupportedError("the subject has none of the ops to fuzz");
+    if (!space_.models.empty() && mutator_.empty())
+      throw UnsupportedError("the model has none of the ops to fuzz");
   }
 
   Case Next(const rc::Random& random, int size) const {

@@ -105,6 +105,8 @@ class Translator {
 
   Type ResultType(const Step& step, const Variable& y) const {
     if (!y.other_type.empty()) return {.text = std::string(y.other_type)};
+    if (purpose_ == Purpose::kPrint && IsUnknown(y) && !is_mil_)
+      return {.text = is_mutable_ ? "!torch.tensor" : "!torch.vtensor"};
     if (purpose_ == Purpose::kPrint)
       return TensorType(y.dtype, y.shape, is_mutable_, GivesQuantized(case_, &step));
     return {Type::Kind::kTensor, std::nullopt,

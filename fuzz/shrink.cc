@@ -272,13 +272,14 @@ rc::Seq<Case> Shrink(Case c, const Runner& run) {
 // success, this goes on from there, and so takes a fraction of the tries.
 Case Minimize(Case c, const Runner& run, const std::function<bool(const Case&)>& fails,
               const std::function<bool()>& must_stop) {
-  Evaluate(c, run);
+  // What fails may be the runner itself, and it then has nothing to say.
+  const bool can_run = Evaluate(c, run);
   const auto exhaust = [&](Family family) {
     bool has_shrunk = false;
     size_t refused = 0;
     rc::Seq<Case> candidates = Candidates(c, family);
     for (rc::Maybe<Case> next; !must_stop() && (next = candidates.next());) {
-      if (!Evaluate(*next, run) || !fails(*next)) {
+      if ((can_run && !Evaluate(*next, run)) || !fails(*next)) {
         ++refused;
         continue;
       }

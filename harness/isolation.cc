@@ -56,8 +56,9 @@ std::string Describe(int status) {
       strsignal(WTERMSIG(status)));  // NOLINT(concurrency-mt-unsafe): there is one thread.
 }
 
-[[noreturn]] void BeChild(const std::function<int()>& work, Pulse& pulse) noexcept {
+[[noreturn]] void BeChild(const std::function<int()>& work, Pulse& pulse, pid_t parent) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
   const rlimit no_core_dumps = {};
   setrlimit(RLIMIT_CORE, &no_core_dumps);
   own_pulse = &pulse;
@@ -94,9 +95,10 @@ void* MapShared(size_t bytes, int file) {
 std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limits) {
   constexpr std::chrono::milliseconds kGlance(10);
   const std::shared_ptr<Pulse> pulse = Shared<Pulse>();
+  const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
-  if (child == 0) BeChild(work, *pulse);
+  if (child == 0) BeChild(work, *pulse, parent);
 
   int status = 0;
   uint64_t beats = 0;
@@ -118,7 +120,9 @@ std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limi
     return DeathOf(side, true, excess);
   }
   if (WIFEXITED(status) && pulse->has_returned) return WEXITSTATUS(status);
-  return DeathOf(pulse->side, false, Describe(status));
+  Death death = DeathOf(pulse->side, false, Describe(status));
+  death.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  return death;
 }
 
 }  // namespace difftest::harness

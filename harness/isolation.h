@@ -26,6 +26,7 @@ struct Death {
   Side side = Side::kHarness;
   bool is_over_limit = false;
   std::array<char, 96> cause = {};
+  int signal = 0;
 };
 
 // Says which side is running for as long as it lives, with that share of the time limit.

@@ -108,6 +108,7 @@ class ModelRun {
     }
     if (!options_.save.empty()) SaveDump(options_.save, observed_, data, options_.data.seed);
     WarnOfUnusedValues();
+    std::ranges::copy(subject_.Warnings(), std::back_inserter(result_.warnings));
   }
 
   // Returns whether it ran to its end.
@@ -200,7 +201,8 @@ class ModelRun {
       result_.warnings.push_back(Format("nothing conclusive was seen of the output {}",
                                         key(Abridge(judgement.undecided_outputs))));
     }
-    if (!judgement.dead_values.empty()) {
+    if (!judgement.dead_values.empty() &&
+        std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict)) {
       result_.warnings.push_back(Format("dead values, constant or not finite, prove little: {}",
                                         Abridge(judgement.dead_values)));
     }

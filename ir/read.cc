@@ -14,11 +14,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The file that holds the program. Only compiled Core ML models have it as text.
+// The file that holds the program of a folder. Only compiled Core ML models have it as text.
 fs::path FindText(const fs::path& path) {
   std::error_code ignored;  // Reading the file reports whatever matters.
   const auto has = [&](const char* name) { return fs::exists(path / name, ignored); };
-  if (has("model.mil")) return path / "model.mil";
+  for (const char* name : {"model.mil", "case.mil", "case.mlir"}) {
+    if (has(name)) return path / name;
+  }
   const bool is_package = has("Manifest.json") || has("Data/com.apple.CoreML");
   if (is_package || (fs::exists(path, ignored) &&
                      (path.extension() == ".mlpackage" || path.extension() == ".mlmodel"))) {

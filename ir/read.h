@@ -8,9 +8,9 @@
 
 namespace difftest {
 
-// Reads a model, telling its format from its content. It may be a compiled Core ML folder. MIL's
-// constants come from `blobs` if that is given, and else from beside the model if they are there.
-// Throws InputError.
+// Reads a model, telling its format from its content. It may be a case or compiled Core ML folder.
+// MIL's constants come from `blobs` if that is given, and else from beside the model if they are
+// there. Throws InputError.
 Program ReadProgram(const std::filesystem::path& path, const std::filesystem::path& blobs = {});
 
 // The same for text in memory, which reads no blob. `path` stands in messages.

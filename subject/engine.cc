@@ -92,7 +92,7 @@ Outputs Engine::Run(const std::vector<Tensor>& inputs, const Observer& observer)
   if (auto signature = state.Signature(inputs); !state.executable || signature != state.signature) {
     state.executable.reset();
     Graph graph = Trace(*state.program, *state.function, state.weights, inputs,
-                        state.passes.Has(Pass::kChannelsLast));
+                        state.passes.Has(Pass::kChannelsLast), state.target);
     state.rewrites = Optimize(graph, state.passes);
     const CompileOptions options = {.target = state.target,
                                     .pack_weights = state.passes.Has(Pass::kPackWeights),

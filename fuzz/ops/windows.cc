@@ -89,7 +89,7 @@ Shape DrawRight(Builder& b, const Shape& left) {
 
 Ref WeightsFor(Builder& b, Ref x, const Shape& shape, int64_t axis) {
   const Step* producer = b.result().Producer(b.Root(x));
-  if (producer == nullptr || RoleOf(producer->op) != Role::kDequantize ||
+  if (producer == nullptr || RoleOf(producer->op) != Role::kDequantize || !IsFloat(b.dtype(x)) ||
       ElementCount(shape) == 0 || b.OneIn(8))
     return b.Parameter(b.dtype(x), shape);
   // Scales along another axis are a near miss of what engines turn into integer products.

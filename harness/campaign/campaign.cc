@@ -22,15 +22,17 @@ using Clock = std::chrono::steady_clock;
 
 volatile std::sig_atomic_t interruptions = 0;
 
-// While it lives, Ctrl-C and `kill` only ask the campaign to end. A second one ends the process.
+// While it lives, Ctrl-C and `kill` only ask the campaign to end. A second Ctrl-C ends it all.
 class Interruptible {
  public:
   Interruptible() {
     interruptions = 0;
     struct sigaction action = {};
     action.sa_handler = [](int /*signal*/) { interruptions = 1; };
-    action.sa_flags = static_cast<int>(SA_RESETHAND);
-    for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals.at(i), &action, &before_.at(i));
+    for (size_t i = 0; i < kSignals.size(); ++i) {
+      action.sa_flags = kSignals.at(i) == SIGINT ? static_cast<int>(SA_RESETHAND) : 0;
+      sigaction(kSignals.at(i), &action, &before_.at(i));
+    }
   }
   Interruptible(const Interruptible&) = delete;
   Interruptible& operator=(const Interruptible&) = delete;
@@ -113,7 +115,10 @@ class WorkerProcess {
     while (waitpid(id_, &status, 0) < 0 && errno == EINTR) {
     }
     id_ = 0;
-    if (status != 0) throw std::runtime_error(Format("a worker ended with status {:#x}", status));
+    if (status != 0)
+      throw std::runtime_error(WIFSIGNALED(status)
+                                   ? Format("a worker was ended by signal {}", WTERMSIG(status))
+                                   : Format("a worker exited with status {}", WEXITSTATUS(status)));
     return false;
   }
 

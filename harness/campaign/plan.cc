@@ -16,6 +16,7 @@ namespace {
 using Source = fuzz::Variable::Source;
 
 bool Selects(std::string_view wanted, std::string_view op) {
+  if (wanted.starts_with("torch.")) wanted.remove_prefix(wanted.find('.') + 1);
   const auto starts = [&](std::string_view name) {
     return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '.');
   };

@@ -60,8 +60,11 @@ class Trial {
         outcome_.failure = {.step = 0, .op = case_.steps[0].op, .cause = "it raised nothing"};
     } else if (is_valid) {
       outcome_.verdict = subject_has_run_ ? Verdict::kInconclusive : Verdict::kCrash;
-      outcome_.failure = {
-          Symptom::kCrash, subject_has_run_ ? Side::kReference : Side::kSubject, {}, "", message};
+      outcome_.failure = {Symptom::kCrash,
+                          subject_has_run_ ? Side::kReference : Side::kSubject,
+                          {},
+                          "",
+                          message.substr(message.starts_with("case:") ? message.find(' ') + 1 : 0)};
     } else {
       outcome_.is_invalid = true;
       outcome_.doubts.emplace_back(case_.steps.back().op, Verdict::kInconclusive);
@@ -101,7 +104,13 @@ class Trial {
     const std::vector<std::string> passes = subject_->Passes();
     if (members.empty() || passes.empty()) return StepOf(failed);
     members.push_back(StepOf(failed));
-    for (const OpResult& row : Judge({passes.begin(), passes.end()}).ops) {
+    std::vector<OpResult> unfused;
+    try {
+      unfused = Judge({passes.begin(), passes.end()}).ops;
+    } catch (const std::exception&) {
+      return StepOf(failed);  // That is another bug, which a case with the passes off will show.
+    }
+    for (const OpResult& row : unfused) {
       if (Fails(row.verdict) && std::ranges::count(members, StepOf(row)) > 0) return StepOf(row);
     }
     const auto product = std::ranges::find(members, fuzz::Role::kProduct, [&](size_t step) {
@@ -133,6 +142,12 @@ class Trial {
 
 Outcome Try(const fuzz::Case& c, const Plan& plan, bool explains) {
   return Trial(c, plan).Run(explains);
+}
+
+void TryReferenceAlone(const fuzz::Case& c) {
+  const Running running(Side::kReference);
+  const fuzz::Runnable runnable = fuzz::ToProgram(c);
+  if (const auto results = RunNatively(runnable)) Judge(JobOf(runnable), {{}, Outputs{*results}});
 }
 
 reference::Job JobOf(const fuzz::Runnable& runnable) {

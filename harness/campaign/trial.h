@@ -14,10 +14,12 @@ struct Failure {
   std::optional<size_t> step = {};  // A crash does not say where it was.
   std::string op = {};
   std::string cause = {};
+  bool is_over_limit = false;
 
   // Whether shrinking has kept to the same bug.
   bool IsLike(const Failure& other) const {
-    return symptom == other.symptom && side == other.side && op == other.op;
+    return symptom == other.symptom && side == other.side && op == other.op &&
+           is_over_limit == other.is_over_limit;
   }
 };
 
@@ -32,6 +34,9 @@ struct Outcome {
 
 // With `explains`, a failure's cause also names the pass to blame, which takes a run for each.
 Outcome Try(const fuzz::Case& c, const Plan& plan, bool explains = false);
+
+// All that Try() has the reference do, as far as that goes with no subject.
+void TryReferenceAlone(const fuzz::Case& c);
 
 // The fuzzer's Runner: LibTorch.
 std::optional<std::vector<Tensor>> RunNatively(const fuzz::Runnable& runnable);

@@ -3,23 +3,25 @@
 #include <sys/prctl.h>
 
 #include <bit>
-#include <chrono>
+
 #include <csignal>
 #include <map>
 
+#include <poll.h>
+#include <iostream>
 #include "fuzz/edges.h"
 #include "fuzz/generate.h"
 #include "fuzz/op_table.h"
 #include "fuzz/shrink.h"
 #include "harness/campaign/board.h"
 #include "harness/campaign/finding.h"
+#include "harness/campaign/known.h"
 #include "harness/campaign/ledger.h"
 #include "harness/campaign/trial.h"
 
 namespace difftest::harness {
 namespace {
 
-constexpr std::chrono::seconds kShrinkTime(20);
 // Cases only get smaller while they shrink, so one that takes this share of the limit has hung.
 constexpr double kShrinkingShare = 0.1;
 
@@ -32,8 +34,10 @@ fuzz::Space SpaceOf(const Plan& plan) {
 
 Outcome OutcomeOf(const Death& death) {
   return {.verdict = death.side == Side::kSubject ? Verdict::kCrash : Verdict::kInconclusive,
-          .failure =
-              Failure{.symptom = Symptom::kCrash, .side = death.side, .cause = death.cause.data()}};
+          .failure = Failure{.symptom = Symptom::kCrash,
+                             .side = death.side,
+                             .cause = death.cause.data(),
+                             .is_over_limit = death.is_over_limit}};
 }
 
 class Worker {
@@ -52,23 +56,20 @@ class Worker {
         return;
       }
       const auto& death = std::get<Death>(end);
-      if (death.side == Side::kHarness) {
-        throw std::runtime_error(Format("difftest itself failed on case {} of seed {}: {}",
-                                        ledger_->open_case().value_or(-1), plan_.seed,
-                                        death.cause.data()));
+      if (death.side != Side::kHarness) {
+        ledger_->Record(death);
+        continue;
       }
-      ledger_->Record(death);
+      // An earlier case may have leaked or spoilt the heap, so a new child gets its chance.
+      const std::string what =
+          Format("a worker failed between the two sides, on case {} of seed {}: {}",
+                 ledger_->open_case().value_or(-1), plan_.seed, death.cause.data());
+      if (ledger_->RecordStray()) throw std::runtime_error(what);
+      std::cerr << "warning: " << what << "\n";
     }
   }
 
  private:
-  // A shrunk finding, and the dtype that its case had at first.
-  struct Known {
-    Finding finding;
-    DType dtype;
-    uint64_t sightings = 1;
-  };
-
   int Work() {
     if (const std::optional<int64_t> index = ledger_->open_case()) Investigate(*index);
     for (int64_t index = 0; (index = board_->next_case++) <= board_->last_case;) Investigate(index);
@@ -85,7 +86,11 @@ class Worker {
   Outcome TryGuarded(const fuzz::Case& c, bool explains = false) {
     Outcome outcome;
     const std::optional<Death> death = ledger_->Guard([&] { outcome = Try(c, plan_, explains); });
-    return death ? OutcomeOf(*death) : outcome;
+    if (!death) return outcome;
+    // A subject that spoils the heap often dies only once the reference runs.
+    const bool may_be_late = death->side == Side::kReference && !death->is_over_limit;
+    const bool is_late = may_be_late && !ledger_->Guard([&] { TryReferenceAlone(c); });
+    return OutcomeOf({is_late ? Side::kSubject : death->side, death->is_over_limit, death->cause});
   }
 
   void Investigate(int64_t index) {
@@ -95,7 +100,15 @@ class Worker {
     if (killed_reference_) c = *killed_reference_;
     c.settings.disabled_passes.insert(plan_.engine.disabled_passes.begin(),
                                       plan_.engine.disabled_passes.end());
-    const Outcome outcome = TryGuarded(c);
+    Outcome outcome = TryGuarded(c);
+    if (const auto& first = ledger_->first_failure; first && !outcome.failure) {
+      outcome.verdict = first->verdict;
+      outcome.failure = {first->symptom, first->side, first->step, "",
+                         "it failed once, and not when it was run again"};
+    } else if (outcome.failure) {
+      ledger_->first_failure = {outcome.verdict, outcome.failure->symptom, outcome.failure->side,
+                                outcome.failure->step};
+    }
     if (Fails(outcome.verdict)) LowerTo(board_->first_failure, index);
     if (Fails(outcome.verdict) && board_->stops_at_first) LowerTo(board_->last_case, index);
     std::array<bool, kFixedRules.size()> caught = {};
@@ -110,67 +123,44 @@ class Worker {
     ledger_->Close();
   }
 
-  // The finding that a failure probably repeats. It is still shrunk the 2nd, 4th, 8th… time, which
-  // finds smaller cases, and a second bug that hides behind the first.
-  Known* FindKnown(const fuzz::Case& c, const Failure& failure) {
-    const auto found = std::ranges::find_if(known_, [&](const Known& known) {
-      const auto fits = [&](const fuzz::Step& step) {
-        const std::vector<std::string> unusual = fuzz::UnusualArguments(step);
-        return step.op == known.finding.op && c.DTypeOf(step) == known.dtype &&
-               std::ranges::all_of(known.finding.attributes, [&](const std::string& name) {
-                 return std::ranges::count(unusual, name) > 0;
-               });
-      };
-      return known.finding.kind == Name(failure.symptom) &&
-             known.finding.side == Name(failure.side) &&
-             (failure.step ? fits(c.steps[*failure.step]) : std::ranges::any_of(c.steps, fits));
-    });
-    return found == known_.end() ? nullptr : &*found;
-  }
-
-  void Report(const fuzz::Case& c, const Failure& failure, int64_t index) {
-    Known* known = FindKnown(c, failure);
-    const bool repeats = known != nullptr && !std::has_single_bit(++known->sightings);
-    Finding finding = repeats ? known->finding : Shrink(c, failure);
+  // A repeat is still shrunk the 2nd, 4th, 8th… time. That finds smaller cases, and a second bug
+  // that hides behind the first.
+  void Report(const fuzz::Case& original, const Failure& first, int64_t index) {
+    KnownFindings::Entry* known = known_->Find(original, first);
+    Finding finding;
+    if (known != nullptr && !std::has_single_bit(known->sightings + 1)) {
+      finding = known->AsFinding(plan_.subject);
+    } else {
+      Failure failure = first;
+      const fuzz::Case c = Shrink(original, failure);
+      const KnownFindings::Entry entry = KnownFindings::EntryOf(original, first, c, failure);
+      known_->Add(entry);
+      finding = entry.AsFinding(plan_.subject);
+      finding.cause = failure.cause;
+      finding.ops = std::ssize(c.steps);
+      finding.elements = c.elements();
+      finding.files = FilesOf(
+          c,
+          Format("{} on {}: {}", finding.op,
+                 failure.side == Side::kSubject ? plan_.subject : "LibTorch", failure.cause),
+          plan_.profile);
+    }
+    if (known != nullptr) ++known->sightings;
     finding.first_case = index;
     Send(kMessageFile, {finding});
-    finding.files.clear();
-    if (known == nullptr)
-      known_.push_back({finding, c.DTypeOf(c.steps[failure.step.value_or(c.steps.size() - 1)])});
   }
 
-  Finding Shrink(const fuzz::Case& original, Failure failure) {
+  fuzz::Case Shrink(const fuzz::Case& original, Failure& failure) {
     const Running hurried(Side::kHarness, kShrinkingShare);
-    const auto deadline = std::chrono::steady_clock::now() + kShrinkTime;
-    const fuzz::Case c = fuzz::Minimize(
-        original, runner_,
-        [&](const fuzz::Case& candidate) {
-          const std::optional<Failure> other = TryGuarded(candidate).failure;
-          if (other && other->IsLike(failure)) failure = *other;
-          return other && other->IsLike(failure);
-        },
-        [&] {
-          return ledger_->is_spent() ||
-                 (ledger_->is_up_to_date() &&
-                  (board_->is_interrupted || std::chrono::steady_clock::now() > deadline));
-        });
-    if (failure.symptom != Symptom::kCrash)
-      failure.cause = TryGuarded(c, true).failure.value_or(failure).cause;
-    const fuzz::Step& step = c.steps[failure.step.value_or(c.steps.size() - 1)];
-    return {.subject = plan_.subject,
-            .side = std::string(Name(failure.side)),
-            .op = step.op,
-            .kind = std::string(Name(failure.symptom)),
-            .dtype = std::string(Name(c.DTypeOf(step))),
-            .attributes = fuzz::UnusualArguments(step),
-            .cause = failure.cause,
-            .ops = std::ssize(c.steps),
-            .elements = c.elements(),
-            .files = FilesOf(
-                c,
-                Format("{} on {}: {}", step.op,
-                       failure.side == Side::kSubject ? plan_.subject : "LibTorch", failure.cause),
-                plan_.profile)};
+    const auto fails = [&](const fuzz::Case& candidate, bool explains = false) {
+      const std::optional<Failure> other = TryGuarded(candidate, explains).failure;
+      if (other && other->IsLike(failure)) failure = *other;
+      return other && other->IsLike(failure);
+    };
+    fuzz::Case c = fuzz::Minimize(original, runner_, fails,
+                                  [&] { return ledger_->MustStop(board_->is_interrupted); });
+    if (failure.symptom != Symptom::kCrash) fails(c, true);
+    return c;
   }
 
   void Count(const fuzz::Case& c, const Outcome& outcome, int64_t index,
@@ -201,7 +191,7 @@ class Worker {
   fuzz::Runner runner_ = [this](const fuzz::Runnable& runnable) { return RunGuarded(runnable); };
   rc::Gen<fuzz::Case> cases_;
   std::map<std::string, size_t> places_;  // In the board's coverage, by name without the group.
-  std::vector<Known> known_;
+  std::shared_ptr<KnownFindings> known_ = Shared<KnownFindings>();
   std::optional<fuzz::Case> killed_reference_;  // As the case was being made.
 };
 
@@ -222,6 +212,9 @@ const std::vector<std::string>& CoverageNames() {
 
 void ServeCampaign(const Plan& plan) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The campaign may have died before that.
+  pollfd messages = {kMessageFile, 0, 0};
+  if (poll(&messages, 1, 0) > 0) return;
   reference::SetThreads(1);
   try {
     Worker(plan).Serve();

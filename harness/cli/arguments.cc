@@ -30,7 +30,7 @@ struct Option {
 };
 
 constexpr auto kOptions = std::to_array<Option>({
-    {"subject", "S", "what to judge: engine (the default), fault:NAME or dump:FILE"},
+    {"subject", "S", "what to judge: engine (the default), fault:NAME, or for run, dump:FILE"},
     {"inputs", "PATH", "safetensors or npz, by argument name; the rest is made up"},
     {"weights", "PATH", "safetensors or npz by weight name, or a Core ML blob or its folder"},
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
@@ -44,8 +44,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"cases", "N", "try this many cases"},
     {"seed", "N", "for made-up data and cases; default 0"},
     {"threads", "N", "threads, or a campaign's workers; default: one for each core"},
-    {"timeout", "SECONDS", "when a side has hung; default 5 in a campaign, else 600"},
-    {"memory", "MB", "when a worker's memory has blown up; default 2048"},
+    {"timeout", "SECONDS", "when a side has hung; default 5 for a case, 600 for a model"},
+    {"memory", "MB", "when memory has blown up; default 2048 for a case"},
     {"disable-pass", "NAME|all", "switch off one of our engine's passes; repeatable", true},
     {"simd", "TARGET", "our engine's instruction set; default: the best"},
     {"save", "FILE", "write the observed values, for --subject dump:FILE"},

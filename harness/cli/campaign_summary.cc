@@ -11,6 +11,7 @@ namespace difftest::harness {
 namespace {
 
 constexpr size_t kMostFindings = 20;
+constexpr size_t kMostNamedOps = 8;
 
 // As one word of a shell command.
 std::string ShellWord(const std::string& text) {
@@ -67,22 +68,24 @@ std::vector<std::string> OpsWith(const CampaignResult& result, Verdict verdict) 
 
 std::string Counts(const CampaignRecord& record) {
   const CampaignResult& result = record.result;
-  const auto tally = [](const auto& counts, const auto& names) {
-    std::vector<std::string> items;
-    for (size_t i = 0; i < counts.size(); ++i) {
-      if (counts.at(i) > 0) items.push_back(Format("{} {}", counts.at(i), names.at(i)));
-    }
-    return items;
-  };
-  std::vector<std::string> kinds =
-      tally(result.kinds, std::array{"single ops", "graphs", "mutations"});
-  kinds.push_back(Format("of {} in {:.1f} s from seed {}", Count(result.ops.size(), "op"),
-                         result.seconds, record.plan.seed));
-  return Row("cases", kinds) + Row("verdicts", tally(result.verdicts, kVerdictNames)) +
-         Row("profile", Declarations(record.plan.profile)) +
-         Row("LibTorch off", OpsWith(result, Verdict::kReferenceWrong)) +
-         Row("inconclusive", OpsWith(result, Verdict::kInconclusive)) +
-         Row("unsupported", OpsWith(result, Verdict::kUnsupported));
+  std::vector<std::string> verdicts;
+  for (size_t i = 0; i < kVerdictNames.size(); ++i) {
+    if (result.verdicts.at(i) > 0)
+      verdicts.push_back(Format("{} {}", result.verdicts.at(i), kVerdictNames.at(i)));
+  }
+  std::vector<std::string> kinds;
+  for (size_t i = 0; const char* kind : {"single op", "graph", "mutation"}) {
+    if (const int64_t count = result.kinds.at(i++); count > 0) kinds.push_back(Count(count, kind));
+  }
+  kinds.push_back(Format("in {:.1f} s from seed {}", result.seconds, record.plan.seed));
+  std::vector<std::string> ops;
+  for (const CampaignResult::OpCounts& op : result.ops) ops.push_back(op.op);
+  if (ops.size() > kMostNamedOps) ops = {Format("{} different ones", ops.size())};
+  return Row("cases", kinds) + Row("verdicts", verdicts) +
+         Row("profile", Declarations(record.plan.profile)) + Row("ops", ops) +
+         Row(" LibTorch off", OpsWith(result, Verdict::kReferenceWrong)) +
+         Row(" inconclusive", OpsWith(result, Verdict::kInconclusive)) +
+         Row(" unsupported", OpsWith(result, Verdict::kUnsupported));
 }
 
 std::string Coverage(const CampaignResult& result) {
@@ -104,12 +107,16 @@ std::string Coverage(const CampaignResult& result) {
 
 std::string Title(const Finding& finding) {
   std::string what = finding.kind == "crash" ? "a crash" : "wrong " + finding.kind;
+  if (finding.cause.starts_with("it ran for more")) what = "a hang";
   if (finding.side != "subject") what += " of LibTorch";
   return Format("{}: {} in {}{}", finding.op, what, finding.dtype,
                 finding.attributes.empty() ? "" : " with " + Join(finding.attributes));
 }
 
 std::string Progress(const CampaignResult& result) {
+  if (result.was_interrupted)
+    return "finishing the cases that are running; Ctrl-C again leaves at once";
+  if (result.cases == 0) return "starting";
   return Format(
       "{} in {:.0f} s, {:.0f} a second, coverage {}/{}, {}", Count(result.cases, "case"),
       result.seconds, static_cast<double>(result.cases) / result.seconds,
@@ -138,7 +145,10 @@ void LiveLine::Show(const std::string& text) {
   if (now - shown_ < std::chrono::milliseconds(console_->is_live ? 200 : 30'000)) return;
   shown_ = now;
   Clear();
-  *console_->err << Printable(text) << (console_->is_live ? "" : "\n") << std::flush;
+  // A line that wrapped could not be redrawn.
+  *console_->err << (console_->is_live ? "\x1b[?7l" + Printable(text) + "\x1b[?7h"
+                                       : Printable(text) + "\n")
+                 << std::flush;
 }
 
 void LiveLine::Say(const std::string& text) {

@@ -2,6 +2,7 @@
 
 #include "harness/cli/arguments.h"
 #include "harness/cli/cli.h"
+#include "harness/isolation.h"
 #include "harness/judge/result.h"
 
 namespace difftest::harness {
@@ -15,6 +16,12 @@ ExitStatus BenchCommand(const Arguments& arguments, const Console& console);
 // What a campaign starts its workers with. It takes the options of `fuzz`, and is not for users.
 inline constexpr std::string_view kWorkerCommand = "fuzz-worker";
 ExitStatus WorkerCommand(const Arguments& arguments, const Console& console);
+
+inline constexpr Limits kCaseLimits = {.seconds = 5, .megabytes = 2048};
+
+inline Limits LimitsOf(const Arguments& arguments, Limits usual) {
+  return {arguments.timeout.value_or(usual.seconds), arguments.megabytes.value_or(usual.megabytes)};
+}
 
 ExitStatus StatusOf(Verdict verdict);
 

@@ -123,14 +123,15 @@ std::string Totals(const std::vector<Row>& rows) {
   if (!times.empty())
     text += Format(", the median in {:.1f} s and the slowest in {:.1f} s", times[times.size() / 2],
                    times.back());
-  return text + Format(
-                    ".\nThe right op was named for {}, and {} of those shrank to {} ops and {} "
-                    "elements or to the least they need.\n"
-                    "On the same cases, assert_close's rule caught {} and NNSmith's {}.\n",
-                    count(&Row::is_located),
-                    count([](const Row& row) { return row.is_located() && row.is_small(); }),
-                    kFewOps, kFewElements, count([](const Row& row) { return row.IsCaughtBy(0); }),
-                    count([](const Row& row) { return row.IsCaughtBy(1); }));
+  return text +
+         Format(
+             ".\nThe right op was named for {}, and {} of those shrank to at most {} ops and {} "
+             "elements or the least they need.\n"
+             "On the same cases, assert_close's rule caught {} and NNSmith's {}.\n",
+             count(&Row::is_located),
+             count([](const Row& row) { return row.is_located() && row.is_small(); }), kFewOps,
+             kFewElements, count([](const Row& row) { return row.IsCaughtBy(0); }),
+             count([](const Row& row) { return row.IsCaughtBy(1); }));
 }
 
 void List(const std::vector<const Fault*>& chosen, bool as_json, std::ostream& out) {
@@ -161,7 +162,11 @@ ExitStatus FaultsCommand(const Arguments& arguments, const Console& console) {
   for (LiveLine line(console); const Fault* fault : chosen) {
     Row row = Measure(*fault, arguments, console, line);
     line.Clear();
-    if (row.result.was_interrupted) break;
+    if (row.result.was_interrupted) {
+      Warn(console,
+           {Format("interrupted, with {} left", Count(chosen.size() - rows.size(), "fault"))});
+      break;
+    }
     list.push_back(ToJson(row));
     if (!arguments.json) *console.out << Line(row) << std::flush;
     rows.push_back(std::move(row));

@@ -13,7 +13,6 @@ namespace difftest::harness {
 namespace {
 
 Plan PlanOf(const Arguments& arguments) {
-  constexpr Limits kUsualLimits = {.seconds = 5, .megabytes = 2048};
   Plan plan = {.subject = arguments.subject,
                .seed = arguments.data.seed,
                .ops = arguments.ops,
@@ -22,8 +21,7 @@ Plan PlanOf(const Arguments& arguments) {
                .function = arguments.function,
                .data = arguments.data,
                .engine = arguments.engine,
-               .limits = {arguments.timeout.value_or(kUsualLimits.seconds),
-                          arguments.megabytes.value_or(kUsualLimits.megabytes)}};
+               .limits = LimitsOf(arguments, kCaseLimits)};
   if (!arguments.kind.empty())
     plan.kind = arguments.kind == "op" ? fuzz::Kind::kOp : fuzz::Kind::kGraph;
   if (plan.kind && !plan.models.empty())

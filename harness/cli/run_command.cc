@@ -3,6 +3,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include <csignal>
 #include "harness/cli/commands.h"
 #include "harness/cli/summary.h"
 #include "harness/files/case_folder.h"
@@ -75,7 +76,7 @@ Profile OpenCase(Arguments& arguments, const Console& console) {
       Warn(console, {Format("the case is for {}, which this machine lacks", folder.settings.simd)});
     }
   }
-  subject::Validate(engine);
+
   return folder.profile;
 }
 
@@ -111,7 +112,7 @@ ExitStatus Publish(const RunRecord& record, Store& store, const Arguments& argum
 }  // namespace
 
 ExitStatus RunCommand(const Arguments& given, const Console& console) {
-  constexpr double kPatience = 600;
+  constexpr Limits kModelLimits = {.seconds = 600};
   KeepFreedMemory();
   Arguments arguments = given;
   const std::optional<Profile> of_case =
@@ -151,9 +152,12 @@ ExitStatus RunCommand(const Arguments& given, const Console& console) {
 
   const std::variant<int, Death> end =
       Supervise([&] { return static_cast<int>(Reporting(console, judge)); },
-                {.seconds = arguments.timeout.value_or(kPatience)});
+                LimitsOf(arguments, of_case ? kCaseLimits : kModelLimits));
   if (const int* status = std::get_if<int>(&end)) return static_cast<ExitStatus>(*status);
   const auto& death = std::get<Death>(end);
+  // Whoever read the output has left, and this process ends as the child did.
+  if (death.signal == SIGPIPE && death.side == Side::kHarness)
+    static_cast<void>(std::raise(SIGPIPE));
   if (death.side != Side::kSubject)
     throw UnsupportedError(Format("the run failed outside the subject, so nothing can be told: {}",
                                   death.cause.data()));

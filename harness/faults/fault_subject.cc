@@ -51,6 +51,8 @@ class FaultyRun {
     }
   }
 
+  bool has_struck() const { return last_strike_.has_value(); }
+
  private:
   void RunOnce(Observations& seen) {
     const faults::Scene scene(job_, seen.values, options_);
@@ -74,11 +76,7 @@ class FaultyRun {
   Wrong Strike(const Site& site, const Tensor& right) const {
     try {
       const Wrong wrong = fault_.strike(site);
-      if (!wrong || *wrong == right) return {};
-      // An operand may have been written to since it was observed. The fault would then be wider
-      // than it says it is, and so easier to catch.
-      const bool is_on_codes = site.Source("self", {"aten._make_per_"}).has_value();
-      return is_on_codes || site.With({}) == right ? wrong : Wrong();
+      return wrong && *wrong != right && site.IsReproducible() ? wrong : Wrong();
     } catch (const UnsupportedError&) {
       return {};
     } catch (const InputError&) {
@@ -140,7 +138,15 @@ Observations FaultSubject::Run(const reference::Job& job,
   options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   options.disabled_passes.insert(
       {"integer-products", "fuse-bias", "fold-batch-norm", "fuse-residual", "fuse-activation"});
-  return FaultyRun(*fault_, job, options).Run();
+  FaultyRun run(*fault_, job, options);
+  Observations seen = run.Run();
+  has_struck_ |= run.has_struck() || fault_->rewrite;
+  return seen;
+}
+
+std::vector<std::string> FaultSubject::Warnings() const {
+  if (has_struck_) return {};
+  return {"this fault changed no value here, so there was nothing to catch"};
 }
 
 }  // namespace difftest::harness

@@ -15,8 +15,11 @@ class FaultSubject : public EngineSubject {
   std::string name() const override { return "fault:" + fault_->name; }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
 
+  std::vector<std::string> Warnings() const override;
+
  private:
   const faults::Fault* fault_;
+  bool has_struck_ = false;
   subject::Options options_;
 };
 

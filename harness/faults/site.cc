@@ -153,8 +153,11 @@ std::optional<Site> Site::Source(std::string_view name,
         return op->name.starts_with(start);
       }))
     return std::nullopt;
-  return Site(*scene_, *place->first, *op);
+  const Site source(*scene_, *place->first, *op);
+  return source.IsReproducible() ? std::optional(source) : std::nullopt;
 }
+
+bool Site::IsReproducible() const { return Source("self", {"aten._make_per_"}) || With({}) == y(); }
 
 bool Site::Shares(std::string_view name, const Site& other, std::string_view other_name) const {
   return Find(name) && Find(name) == other.Find(other_name);

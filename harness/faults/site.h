@@ -68,6 +68,10 @@ class Site {
   // An earlier op of the same name on the same first argument.
   std::optional<Site> Twin() const;
 
+  // False if an operand has been written to since it was observed. A fault that struck there would
+  // be wider than it says it is, and so easier to catch.
+  bool IsReproducible() const;
+
   // The engine's result for the same op with some arguments changed.
   Tensor With(const std::vector<Change>& changes) const;
 

@@ -5,6 +5,7 @@
 #include "harness/text.h"
 #include "ir/files/file.h"
 #include "ir/files/safetensors.h"
+#include "subject/engine.h"
 
 namespace difftest::harness {
 namespace {
@@ -73,6 +74,11 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
   const TomlTable subject = file.Table("subject");
   subject.AllowOnly({"threads", "simd", "disabled_passes"});
   const std::vector<std::string> passes = subject.Texts("disabled_passes");
+  try {
+    subject::Validate({.disabled_passes = {passes.begin(), passes.end()}});
+  } catch (const InputError& error) {
+    subject.Fail("disabled_passes", Format("is wrong: {}", error.what()));
+  }
   const bool has_inputs = !ReadTensorFile(folder / kInputs).tensors.empty();
   return {.program = folder / (Exists(folder / kMil) ? kMil : kMlir),
           .inputs = has_inputs ? folder / kInputs : "",

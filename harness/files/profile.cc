@@ -56,15 +56,20 @@ Profile ProfileOf(const TomlTable& table, Profile base) {
 }
 
 Profile ReadProfile(const std::string& names_or_path, Profile base) {
-  std::error_code ignored;
-  if (!Named().contains(names_or_path) &&
-      (std::filesystem::exists(names_or_path, ignored) || names_or_path.ends_with(".toml")))
-    return ProfileOf(TomlTable::Read(names_or_path), base);
-  for (const std::string& name : Split(names_or_path, ',')) {
-    if (!Named().contains(name))
+  const auto is_file = [](const std::string& word) {
+    std::error_code ignored;
+    return !Named().contains(word) && std::filesystem::exists(word, ignored);
+  };
+  for (const std::string& word :
+       is_file(names_or_path) ? std::vector{names_or_path} : Split(names_or_path, ',')) {
+    if (is_file(word)) {
+      base = ProfileOf(TomlTable::Read(word), base);
+    } else if (Named().contains(word)) {
+      Named().at(word)(base);
+    } else {
       throw InputError(
-          Format("there is no profile or file '{}'; choose from {}", name, Join(ProfileNames())));
-    Named().at(name)(base);
+          Format("there is no profile or file '{}'; choose from {}", word, Join(ProfileNames())));
+    }
   }
   return base;
 }

@@ -9,7 +9,7 @@ namespace difftest::harness {
 
 using reference::Profile;
 
-// Adds to `base` the profiles of these names, which commas separate, or that of a TOML file.
+// Adds to `base` the profiles of these names or TOML files, which commas separate.
 // Throws InputError.
 Profile ReadProfile(const std::string& names_or_path, Profile base = {});
 

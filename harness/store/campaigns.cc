@@ -94,15 +94,28 @@ void Store::Keep(int64_t campaign, Finding& finding) {
                             .ops = row.getColumn(2).getInt64(),
                             .elements = row.getColumn(3).getInt64()};
     row.reset();
-    if (is_new || finding.IsSmallerThan(stored)) {
+    // A case from another commit or profile may no longer fail, however small it is.
+    SQLite::Statement alike =
+        Bound(*database_,
+              "SELECT 1 FROM sightings, campaigns AS earlier, campaigns AS this WHERE finding = ? "
+              "AND this.id = ? AND earlier.id = campaign "
+              "AND (earlier.git_commit, earlier.profile) IS (this.git_commit, this.profile)",
+              finding.id, campaign);
+    const bool is_comparable = alike.executeStep();
+    alike.reset();
+    if (!is_comparable ||
+        std::pair(finding.ops, finding.elements) <= std::pair(stored.ops, stored.elements)) {
       PutCase(*database_, finding);
     } else {
       TakeCase(*database_, stored, finding);
     }
     NoteSighting(*database_, campaign, finding);
     // Named after the store, since stores in one folder number their findings alike.
-    finding.folder = std::filesystem::path(path_).replace_extension(".cases") /
-                     Format("{}-{}", finding.id, finding.op);
+    finding.folder =
+        std::filesystem::path(
+            path_.substr(0, path_.ends_with(".sqlite") ? path_.rfind('.') : path_.size()) +
+            ".cases") /
+        Format("{}-{}", finding.id, finding.op);
     WriteCaseFolder(finding.folder, finding.files);
   });
 }

@@ -40,6 +40,9 @@ class Subject {
   // For a subject whose values exist beforehand, so that those which no frame asks for are noticed.
   virtual std::vector<std::string> KeysOfAllFrames() const { return {}; }
 
+  // What the user should know of its runs so far.
+  virtual std::vector<std::string> Warnings() const { return {}; }
+
   // Throws UnsupportedError for what it lacks. Anything else that it throws is a crash.
   virtual Observations Run(const reference::Job& job,
                            const std::set<std::string>& without_passes) = 0;

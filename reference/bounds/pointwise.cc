@@ -313,16 +313,23 @@ Estimate Division(const Call& call) {
   return BoundElements<0, 1>(call, [](In a, In b, Out y) { return DivisionError(a, b, y); });
 }
 
-// In 1 / (1 + exp(−x)) the exponential may overflow, and so give 0 for a subnormal.
+// In 1 / (1 + exp(−x)) the exponential may overflow, and so give 0 for a subnormal. In f64 the
+// oracle's own does.
+double Vanishing(In x, Out y) {
+  const bool may_overflow = x.value < -80 && x.value < 0.01 - std::log(y.largest);
+  const double most = may_overflow ? std::exp(x.value + x.error + 0.01) : 0;
+  return most > 0 ? most + y.tiny : 0;
+}
+
 double SigmoidError(In x, Out y) {
-  const double flushed = y.value < 1 / y.largest ? y.value : 0;
-  return x.error / 4 + flushed + y.Roundings(kLibraryRoundings);
+  return x.error / 4 + Vanishing(x, y) + y.Roundings(kLibraryRoundings);
 }
 
 // Its slope is at most 1.1. It is x times a sigmoid, which may underflow.
 double SiluError(In x, Out y) {
   const bool underflows = std::abs(y.value) * y.unit < std::abs(x.value) * y.tiny;
-  return 1.1 * x.error + (underflows ? std::abs(y.value) : 0) + y.Roundings(kLibraryRoundings + 1);
+  const double lost = std::max(underflows ? std::abs(y.value) : 0, -x.value * Vanishing(x, y));
+  return 1.1 * x.error + lost + y.Roundings(kLibraryRoundings + 1);
 }
 
 // The error of hardsigmoid's x/6 + 1/2, which cancels near −3. Beyond its knees it is exact.

@@ -202,7 +202,9 @@ Estimate BoundBatchNorm(const Call& call, double epsilon) {
           },
       .gain = std::max(Magnitude(call.At(3)).largest, 1.0)};
   Sum sum = scaled.Plus(shift);
-  sum.shared += 4;  // The scale takes an addition, a root, a reciprocal and a product.
+  sum.gain *= std::max(Magnitude({(statistic(4, 1) + epsilon).rsqrt()}).largest,
+                       1.0);  // It may divide first.
+  sum.shared += 4;            // The scale takes an addition, a root, a reciprocal and a product.
   return sum.Bound(call.Oracle(), call);
 }
 

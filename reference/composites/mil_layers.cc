@@ -126,6 +126,11 @@ Stack Lstm(const Composer& c) {
       throw UnsupportedError(Format("the reference's LSTM lacks the activation {}", name));
     return c(name, {x});
   };
+  const at::IntArrayRef state = c["initial_h"].sizes();
+  if (c["x"].dim() != 3 || state.size() != 2 || c["initial_c"].sizes() != state ||
+      state[0] != c["x"].size(1) || c["weight_ih"].sizes() != Ints{4 * state[1], c["x"].size(2)} ||
+      c["weight_hh"].sizes() != Ints{4 * state[1], state[1]})
+    throw InputError("the state or the weights do not fit x");
   std::vector<at::Tensor> steps = c.Widen(c["x"]).unbind(0);
   if (direction == "reverse") std::ranges::reverse(steps);
   const at::Tensor input_weight = c.Widen(c["weight_ih"]);

@@ -178,6 +178,7 @@ at::Tensor Quantize(const Composer& c, const at::Tensor& x, const Affine& affine
 
 at::Tensor Dequantize(const Composer& c, const at::Tensor& codes, const Affine& affine,
                       at::ScalarType dtype) {
+  if (!c10::isFloatingType(dtype)) throw InputError("codes stand for floats only");
   const at::ScalarType real = dtype == at::kDouble ? dtype : at::kFloat;
   at::Tensor centered = c.Widen(codes);
   if (!IsZero(affine.zero_point)) {

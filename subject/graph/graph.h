@@ -8,6 +8,7 @@
 #include "subject/graph/checks.h"
 #include "subject/graph/layout.h"
 #include "subject/graph/primitives.h"
+#include "subject/kernels/simd.h"
 
 namespace difftest::subject {
 
@@ -56,6 +57,7 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<View> results;
   std::map<size_t, View> mutated_inputs;
+  SimdTarget target;  // A constant that is computed early must be the one that a run would compute.
   bool keeps_channels_last = false;  // Some image was spared the copy back to N,C,H,W.
 
   // Adds a node and returns the dense view of it.

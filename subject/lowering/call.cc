@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include <ranges>
 #include "ir/format.h"
 
 namespace difftest::subject {
@@ -144,11 +145,26 @@ TracedTensor Call::Image(const View& channels_last) const {
   const View contents = context_.channels_last ? view : graph().Dense(view);
   graph().keeps_channels_last |= !contents.layout.IsDense();
   const bool follows_operand = std::ranges::any_of(operands_, [](const Traced& operand) {
-    if (!operand.Is<TracedTensor>()) return false;
-    const Layout& x = operand.As<TracedTensor>().alias();
-    return x.rank() == 4 && !x.IsDense() && !x.IsBroadcast() && x.MemoryOrder() == Axes{0, 2, 3, 1};
+    return operand.Is<TracedTensor>() && LooksChannelsLast(operand.As<TracedTensor>().alias());
   });
   return follows_operand ? TracedTensor(contents, {0, 2, 3, 1}) : TracedTensor(contents);
+}
+
+Axes ChannelsLastOrder(size_t rank) {
+  Axes order = IdentityOrder(rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+bool LooksChannelsLast(const Layout& x) {
+  if (x.rank() < 4 || x.rank() > 5 || x.size() == 0 || x.strides[1] == 0) return false;
+  int64_t extent = 0;
+  for (const size_t axis : ChannelsLastOrder(x.rank()) | std::views::reverse) {
+    // With one element in each item of the batch it could be either, and counts as row-major.
+    if (x.strides[axis] < extent || (axis == 0 && extent == x.strides[1])) return false;
+    extent = x.strides[axis] * x.shape[axis];
+  }
+  return true;
 }
 
 Tensor ScalarTensor(const Traced& number, DType dtype) {

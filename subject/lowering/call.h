@@ -81,6 +81,12 @@ class Call {
   Context context_;
 };
 
+// The batch, the sides and then the channels.
+Axes ChannelsLastOrder(size_t rank);
+
+// Whether PyTorch would take these strides for channels last. Those of axes of size 1 count too.
+bool LooksChannelsLast(const Layout& x);
+
 // A number as a tensor of rank 0.
 Tensor ScalarTensor(const Traced& number, DType dtype);
 }  // namespace difftest::subject

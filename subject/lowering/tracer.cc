@@ -18,11 +18,14 @@ using Values = std::vector<Traced>;
 
 class Tracer {
  public:
-  Tracer(const Program& program, const std::vector<Tensor>& weights, bool channels_last)
+  Tracer(const Program& program, const std::vector<Tensor>& weights, bool channels_last,
+         SimdTarget target)
       : program_(program),
         weights_(weights),
         channels_last_(channels_last),
-        slots_(program.slots.size()) {}
+        slots_(program.slots.size()) {
+    graph_.target = target;
+  }
 
   Graph Run(const Function& function, const std::vector<Tensor>& inputs) {
     Values arguments;
@@ -219,8 +222,8 @@ class Tracer {
 }  // namespace
 
 Graph Trace(const Program& program, const Function& function, const std::vector<Tensor>& weights,
-            const std::vector<Tensor>& inputs, bool channels_last) {
-  return Tracer(program, weights, channels_last).Run(function, inputs);
+            const std::vector<Tensor>& inputs, bool channels_last, SimdTarget target) {
+  return Tracer(program, weights, channels_last, target).Run(function, inputs);
 }
 
 }  // namespace difftest::subject

@@ -10,6 +10,6 @@ namespace difftest::subject {
 // Runs `function` on everything but tensors' elements, recording a Graph in their place. Shapes
 // are inferred, branches taken, loops unrolled and calls inlined on the way.
 Graph Trace(const Program& program, const Function& function, const std::vector<Tensor>& weights,
-            const std::vector<Tensor>& inputs, bool channels_last);
+            const std::vector<Tensor>& inputs, bool channels_last, SimdTarget target);
 
 }  // namespace difftest::subject

@@ -25,7 +25,10 @@ Traced Normalize(const Call& call, size_t epsilon) {
   const View scale = graph.Map("div", {statistic(1, 1), deviation});
   const View shift =
       graph.Map("sub", {statistic(2, 0), graph.Map("mul", {statistic(3, 0), scale})});
-  return call.LikeSelf(graph.Map("multiply_add", {x, scale, shift}, x.dtype));
+  const View y = graph.Map("multiply_add", {x, scale, shift}, x.dtype);
+  // Unlike a pointwise op's, PyTorch's result is row-major unless its input lies channels last.
+  return LooksChannelsLast(call.Self().alias()) ? TracedTensor(y, ChannelsLastOrder(x.rank()))
+                                                : TracedTensor(y);
 }
 
 Traced BatchNorm(const Call& call) {

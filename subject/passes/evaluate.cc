@@ -30,9 +30,7 @@ std::optional<Tensor> Evaluate(const Graph& graph, const View& view) {
   part.results = {{needed.at(view.node), view.dtype, view.layout}};
   Legalize(part);
   ThreadPool pool(1);
-  return Executable(std::move(part), {.target = FindSimdTarget("")}, pool, {})
-      .Run({}, {})
-      .results[0];
+  return Executable(std::move(part), {.target = graph.target}, pool, {}).Run({}, {}).results[0];
 }
 
 std::optional<double> EvaluateScalar(const Graph& graph, const View& view) {

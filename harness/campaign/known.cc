@@ -1,0 +1,79 @@
+#include "harness/campaign/known.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+#include <utility>
+
+#include "fuzz/op_table.h"
+
+namespace difftest::harness {
+namespace {
+
+// A crash does not say where it was. Once the case is shrunk, it is in the last step.
+const fuzz::Step& StepOf(const fuzz::Case& c, const Failure& failure) {
+  return c.steps[failure.step.value_or(c.steps.size() - 1)];
+}
+
+uint32_t AttributesOf(const fuzz::Step& step) {
+  const std::vector<fuzz::Parameter>& parameters = fuzz::ParametersOf(step.op);
+  uint32_t bits = 0;
+  for (const std::string& name : fuzz::UnusualArguments(step))
+    bits |=
+        1U << (std::ranges::find(parameters, name, &fuzz::Parameter::name) - parameters.begin());
+  return bits;
+}
+
+}  // namespace
+
+Finding KnownFindings::Entry::AsFinding(const std::string& subject) const {
+  Finding finding = {subject, std::string(Name(side)), fuzz::AllOps()[op].name,
+                     std::string(Name(symptom)), std::string(Name(dtype))};
+  for (uint32_t bit = 1; const fuzz::Parameter& parameter : fuzz::ParametersOf(finding.op)) {
+    if ((attributes & std::exchange(bit, 2 * bit)) != 0)
+      finding.attributes.push_back(parameter.name);
+  }
+  return finding;
+}
+
+KnownFindings::Entry KnownFindings::EntryOf(const fuzz::Case& first, const Failure& first_failure,
+                                            const fuzz::Case& c, const Failure& failure) {
+  const fuzz::Step& step = StepOf(c, failure);
+  const auto same = std::ranges::find(first.steps, step.op, &fuzz::Step::op);
+  return {.op = static_cast<size_t>(fuzz::FindOp(step.op) - fuzz::AllOps().data()),
+          .symptom = failure.symptom,
+          .side = failure.side,
+          .first_dtype = first.DTypeOf(first_failure.step || same == first.steps.end()
+                                           ? StepOf(first, first_failure)
+                                           : *same),
+          .dtype = c.DTypeOf(step),
+          .attributes = AttributesOf(step)};
+}
+
+KnownFindings::Entry* KnownFindings::Find(const fuzz::Case& c, const Failure& failure) {
+  Entry* best = nullptr;
+  for (Entry& entry : std::span(entries_).first(count_)) {
+    const auto fits = [&](const fuzz::Step& step) {
+      return step.op == fuzz::AllOps()[entry.op].name && c.DTypeOf(step) == entry.first_dtype &&
+             (entry.attributes & ~AttributesOf(step)) == 0;
+    };
+    const bool is_alike =
+        entry.symptom == failure.symptom && entry.side == failure.side &&
+        (failure.step ? fits(StepOf(c, failure)) : std::ranges::any_of(c.steps, fits));
+    if (is_alike &&
+        (best == nullptr || std::popcount(entry.attributes) > std::popcount(best->attributes)))
+      best = &entry;
+  }
+  return best;
+}
+
+void KnownFindings::Add(const Entry& entry) {
+  const auto key = [](const Entry& x) {
+    return std::tuple(x.op, x.symptom, x.side, x.first_dtype, x.attributes);
+  };
+  if (count_ < entries_.size() &&
+      std::ranges::count(std::span(entries_).first(count_), key(entry), key) == 0)
+    entries_.at(count_++) = entry;
+}
+
+}  // namespace difftest::harness

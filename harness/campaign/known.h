@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+
+#include "harness/campaign/finding.h"
+#include "harness/campaign/trial.h"
+
+namespace difftest::harness {
+
+// The findings that a worker has shrunk, so that it need not shrink each repeat. It is plain data,
+// and lies in memory that outlives the worker's children.
+class KnownFindings {
+ public:
+  struct Entry {
+    size_t op;  // In fuzz::AllOps().
+    Symptom symptom;
+    Side side;
+    DType first_dtype;  // Before shrinking.
+    DType dtype;
+    uint32_t attributes;  // A bit for each of the op's parameters.
+    uint64_t sightings = 1;
+
+    // With its signature, and no case.
+    Finding AsFinding(const std::string& subject) const;
+  };
+
+  // The signature of a case that has been shrunk. `first` is the case as it was.
+  static Entry EntryOf(const fuzz::Case& first, const Failure& first_failure, const fuzz::Case& c,
+                       const Failure& failure);
+
+  // The finding that a failure probably repeats: of those that fit, the one with most attributes.
+  Entry* Find(const fuzz::Case& c, const Failure& failure);
+
+  // Unless it is there, or there is no room.
+  void Add(const Entry& entry);
+
+ private:
+  std::array<Entry, 1024> entries_;
+  size_t count_ = 0;
+};
+
+}  // namespace difftest::harness
