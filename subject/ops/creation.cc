@@ -99,7 +99,7 @@ OpTable CreationOps() {
       {"fill.Tensor", Assign},
       {"full", Full},
       {"full_like", FullLike},
-      {"lift_fresh_copy", Clone},
+      {"lift_fresh_copy", [](const Call& call) { return TracedTensor(call.Read(0)); }},
       {"new_ones", FromDTypeOf(1)},
       {"new_zeros", FromDTypeOf(0)},
       {"ones", FromSize(1)},
