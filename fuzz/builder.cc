@@ -59,7 +59,7 @@ Ref Builder::Root(Ref x) const {
 int64_t Builder::Size(int64_t most) {
   most = std::max<int64_t>(most, 1);
   const int64_t beside = Between(-1, 1);
-  const int64_t size =
+  const auto size =
       Weighted<int64_t>({{3, 1},
                          {9, Between(2, 5)},
                          {4, Between(6, 13)},
@@ -91,7 +91,7 @@ Shape Builder::Partner(Shape shape, bool may_grow) {
   const Form form =
       Weighted<Form>({{6, kSame}, {2, kScalar}, {2, kPerColumn}, {2, kPerChannel}, {3, kAny}});
   if (form == kSame) return shape;
-  if (form == kScalar || shape.empty()) return Shape(may_grow ? Between(0, 1) : 0, 1);
+  if (form == kScalar || shape.empty()) return may_grow && Between(0, 1) == 1 ? Shape{1} : Shape();
   if (form == kPerColumn) return {shape.back()};
   if (form == kPerChannel && shape.size() > 2) {
     Shape vector(shape.size() - 1, 1);

@@ -188,7 +188,7 @@ class Source {
   Settings DrawSettings(Draw& draw, const Case& c) const {
     // Threads take long to start, and only large tensors are split among them.
     const bool is_large = std::ranges::any_of(
-        c.variables, [](const Variable& x) { return ElementCount(x.shape) > 4000; });
+        c.variables, [](const Variable& x) { return ElementCount(x.shape) > 2000; });
     Settings settings;
     if (is_large ? !draw.OneIn(5) : draw.OneIn(40)) settings.threads = draw.Pick({2, 2, 3, 4, 7});
     const uint64_t target = draw.Bits();

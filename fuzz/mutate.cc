@@ -23,7 +23,7 @@ void MapSizes(Case& c, const std::function<int64_t(int64_t)>& map) {
 }
 
 void MutateSizes(Draw& draw, Case& c) {
-  const int64_t budget = draw.Weighted<int64_t>({{80, 3000}, {19, 20'000}, {1, 400'000}});
+  const auto budget = draw.Weighted<int64_t>({{80, 3000}, {19, 20'000}, {1, 400'000}});
   if (draw.Flip()) {
     // Halving keeps most reshapes and strided neighbours valid.
     for (int round = 0; round < 12 && c.elements() > budget; ++round)

@@ -179,6 +179,12 @@ void ShrinkAttributes(const Case& c, Edits& edits) {
           x.steps[step].arguments[i].value = value;
           x = Excerpt(x, Span(0, x.steps.size()));
         });
+        // A window may fit only with its padding, until it is smaller too.
+        edits.emplace_back([simplify = edits.back()](Case& x) {
+          simplify(x);
+          for (const SizeSlot& slot : SizeSlots(x)) Resize(x, slot, 1);
+          WrapIndices(x);
+        });
       }
     }
   }

@@ -53,7 +53,7 @@ std::string LibTorchVersion() { return TORCH_VERSION; }
 void SetThreads(int threads) { at::set_num_threads(threads); }
 
 void ExpectSmallCases() {
-  class Warnings : public c10::WarningHandler {
+  struct Warnings : c10::WarningHandler {
     void process(const c10::Warning& warning) override {
       // An in-place op whose result does not fit its operand is only deprecated so far.
       if (warning.msg().find("was resized") != std::string::npos) throw InputError(warning.msg());

@@ -10,7 +10,7 @@ namespace difftest::fuzz {
 Sliding DrawSliding(Builder& b, const Shape& sides, SlidingRules rules) {
   Sliding sliding;
   // Engines have kernels of their own for the usual square windows.
-  const int64_t usual = b.Weighted<int64_t>({{9, 0}, {2, 1}, {3, 3}, {1, 5}});
+  const auto usual = b.Weighted<int64_t>({{9, 0}, {2, 1}, {3, 3}, {1, 5}});
   const int64_t usual_stride = b.Pick({1, 1, 2});
   for (const int64_t side : sides) {
     int64_t kernel = usual > 0 ? usual : b.Pick({1, 2, 2, 3, 3, 4, 5, 7});
@@ -49,7 +49,7 @@ Shape DrawImage(Builder& b, int64_t sides) {
 
 Filter DrawFilter(Builder& b, const Shape& image, const Ints& kernel) {
   const int64_t channels = image[1];
-  int64_t groups = b.Weighted<int64_t>({{5, 1}, {2, channels}, {3, b.Between(2, 4)}});
+  auto groups = b.Weighted<int64_t>({{5, 1}, {2, channels}, {3, b.Between(2, 4)}});
   while (channels % groups != 0) --groups;
   const int64_t work = std::max<int64_t>(ElementCount(image) * ElementCount(kernel), 1);
   const bool is_depthwise = groups == channels && groups > 1 && !b.OneIn(4);
@@ -68,6 +68,10 @@ Shape DrawMatrix(Builder& b, int64_t batch_axes) {
   const bool is_deep = b.budget() > 1000 && b.Flip();
   const int64_t rows =
       b.budget() > 1000 && !is_deep ? b.Between(90, 200) : b.Size(is_deep ? 7 : 20);
+  if (rows >= 90 && b.Flip()) {
+    shape.insert(shape.end(), {rows, b.Between(8, 30)});
+    return shape;
+  }
   shape.insert(shape.end(), {rows, is_deep ? b.Between(room / rows / 2 + 1, room / rows + 1)
                                            : b.Size(room / rows)});
   if (b.OneIn(50)) shape[shape.size() - b.Between(1, 2)] = 0;
@@ -75,6 +79,10 @@ Shape DrawMatrix(Builder& b, int64_t batch_axes) {
 }
 
 int64_t DrawColumns(Builder& b, const Shape& left) {
+  // Many rows by many columns is what threads split both ways.
+  const int64_t elements = ElementCount(left);
+  if (elements > 1000 && elements < 10'000 && left.back() <= 512 && !b.OneIn(3))
+    return b.Between(40, 200);
   return b.Size(
       std::clamp<int64_t>(12 * b.budget() / std::max<int64_t>(ElementCount(left), 1), 3, 130));
 }

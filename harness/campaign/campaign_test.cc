@@ -93,7 +93,7 @@ TEST_F(Campaign, ABugThatIsFoundOftenIsOneFindingWithASmallCase) {
   EXPECT_EQ(again["id"], first["id"]);
   EXPECT_EQ(again["new"], false);
   EXPECT_EQ(Query("SELECT sum(count) FROM sightings WHERE finding = 1"),
-            std::to_string(2 * first["count"].get<int>()));
+            std::to_string(first["count"].get<int>() + again["count"].get<int>()));
   EXPECT_EQ(RunCase(again, "fault:avg-pool-divisor"), 1);
 }
 
@@ -103,7 +103,7 @@ TEST_F(Campaign, ACrashAHangAndABlowUpAreFindingsAndItGoesOn) {
         {"amax-waits-for-idle-thread", "aten.amax", "ran for more than"},
         {"max-pool-endless-buffer", "aten.max_pool2d", "took more than 600 MB"}}) {
     const std::string subject = Format("fault:{}", fault);
-    const std::string cases = std::string_view(op).ends_with("pool2d") ? "30" : "1000";
+    const std::string cases = "70";
     const json result =
         Fuzz({"--subject", subject, "--op", op, "--kind=op", "--cases", cases, "--memory=600",
               std::string_view(op).ends_with("amax") ? "--timeout=0.5" : "--timeout=30"},

@@ -7,7 +7,7 @@
 
 namespace difftest::harness {
 
-ExitStatus RunCommand(const Arguments& arguments, const Console& console);
+ExitStatus RunCommand(const Arguments& given, const Console& console);
 ExitStatus FuzzCommand(const Arguments& arguments, const Console& console);
 ExitStatus FaultsCommand(const Arguments& arguments, const Console& console);
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console);

@@ -53,7 +53,7 @@ Kernel Each(const std::function<float(float, float)>& f) {
 
 Implementations Dots() {
   Implementations dots = {"bmm",
-                          Aten([](Builder& b, auto x, auto y) {
+                          Aten([](Builder& b, const auto& x, const auto& y) {
                             return b("bmm", {b("unsqueeze", {x, 1}), b("unsqueeze", {y, 2})});
                           }),
                           {},
@@ -70,7 +70,10 @@ Implementations Dots() {
 
 Implementations Means() {
   Implementations means = {
-      "mean", Aten([](Builder& b, auto x, auto) { return b("mean.dim", {x, Ints{1}}); }), {}, {}};
+      "mean",
+      Aten([](Builder& b, const auto& x, const auto&) { return b("mean.dim", {x, Ints{1}}); }),
+      {},
+      {}};
   const auto divided = [](const Adder& add, float missing) {
     return [=](const Row& a, const Row&) {
       return Row{Total(add, a) / (static_cast<float>(a.size()) - missing)};
@@ -106,7 +109,7 @@ float CoarseExp(float x) {
 Implementations Softmaxes() {
   Implementations softmaxes = {
       "softmax",
-      Aten([](Builder& b, auto x, auto) { return b("softmax.int", {x, 1}); }),
+      Aten([](Builder& b, const auto& x, const auto&) { return b("softmax.int", {x, 1}); }),
       {},
       {Softmax(DotPairwise, false, CoarseExp), Softmax(DropsLast, false, Exp),
        Softmax(DotIn(DType::kF16), true, Exp)}};
@@ -155,17 +158,17 @@ Implementations Norms() {
 
 std::vector<Implementations> Pointwise() {
   const auto unary = [](const char* name) {
-    return Aten([name](Builder& b, auto x, auto) { return b(name, {x}); });
+    return Aten([name](Builder& b, const auto& x, const auto&) { return b(name, {x}); });
   };
   const auto gate = [](float x) { return std::clamp(x + 3, 0.0F, 6.0F); };
   return {
       {"div",
-       Aten([](Builder& b, auto x, auto y) { return b("div.Tensor", {x, y}); }),
+       Aten([](Builder& b, const auto& x, const auto& y) { return b("div.Tensor", {x, y}); }),
        {Each(std::divides()), Each([](float a, float b) { return a * (1 / b); })},
        {Each([](float a, float b) { return a * static_cast<float>(RoundTo(DType::kBF16, 1 / b)); }),
         Each([](float a, float b) { return a / (b + 1e-5F); })}},
       {"add",
-       Aten([](Builder& b, auto x, auto y) { return b("add.Tensor", {x, y, 0.3}); }),
+       Aten([](Builder& b, const auto& x, const auto& y) { return b("add.Tensor", {x, y, 0.3}); }),
        {Each([](float a, float b) { return a + 0.3F * b; }),
         Each([](float a, float b) { return std::fma(0.3F, b, a); })},
        {Each(std::plus()), Each([](float a, float b) { return a + 0.30078125F * b; })}},
