@@ -31,6 +31,17 @@ TEST(Native, RunsAnOpThatNoCodeHereNames) {
   EXPECT_EQ(RunNatively(program, b.inputs()).results.at(0), Floats({3}, {1, 3, 6}));
 }
 
+TEST(Native, BatchNormInTrainingLeavesTheCallersStatisticsAlone) {
+  Builder b;
+  const Tensor mean = Floats({1}, {5});
+  const Program program = b.Return(
+      {b("batch_norm", {b.Input(Floats({2, 1}, {1, 2})), test::kNone, test::kNone, b.Weight(mean),
+                        b.Input(Floats({1}, {7})), true, 0.5, 1e-5, false})});
+  RunNatively(program, b.inputs());
+  EXPECT_EQ(mean, Floats({1}, {5}));
+  EXPECT_EQ(b.inputs()[1], Floats({1}, {7}));
+}
+
 TEST(Native, NeverWritesToTheCallersInputsOrWeights) {
   Builder b;
   const auto x = b.Input(Floats({2}, {1, 2}));

@@ -136,6 +136,9 @@ Operator::Operator(std::string name, const c10::FunctionSchema& schema, Kernel k
   for (size_t i = 0; i < schema.arguments().size(); ++i) {
     const c10::Argument& argument = schema.arguments()[i];
     if (argument.alias_info() != nullptr && argument.alias_info()->isWrite()) written_.push_back(i);
+    if (argument.name() == "running_mean" || argument.name() == "running_var")
+      statistics_.push_back(i);
+    if (argument.name() == "training" || argument.name() == "use_input_stats") training_ = i;
   }
   if (!written_.empty() && schema.name().ends_with('_'))
     plain_name_.erase(schema.name().size() - 2, 1);
@@ -176,6 +179,9 @@ void Operator::Box(Stack& stack) const {
 
 void Operator::Call(Stack& stack) const {
   for (const size_t i : written_) ForEachTensor(stack[i], PrepareToWrite);
+  if (training_ && stack[*training_].isBool() && stack[*training_].toBool()) {
+    for (const size_t i : statistics_) ForEachTensor(stack[i], PrepareToWrite);
+  }
   kernel_(stack);
 }
 

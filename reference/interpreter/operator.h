@@ -4,6 +4,7 @@
 #include <ATen/core/ivalue.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,9 @@ class Operator {
   const c10::FunctionSchema* schema_;
   Kernel kernel_;
   std::vector<size_t> written_;
+  // In training, a normalization updates its statistics, though its schema does not say so.
+  std::vector<size_t> statistics_;
+  std::optional<size_t> training_;
 };
 
 // Calls `visit` for the value, or for all that its lists and tuples hold.
