@@ -2,9 +2,21 @@
 
 #include <cstdint>
 
+#include <string>
+#include <vector>
 #include "ir/dtype.h"
 
 namespace difftest::reference {
+
+// A plain rule that a user sets in place of an op's bound: |x − y| ≤ atol + rtol·|y|.
+struct Tolerance {
+  std::string op;  // A whole name, or its part up to a dot.
+  double rtol = 0;
+  double atol = 0;
+  std::string reason = {};
+
+  bool operator==(const Tolerance&) const = default;
+};
 
 // What an engine declares that it trades for speed. Each field widens only the bounds it concerns.
 struct Profile {
@@ -17,6 +29,7 @@ struct Profile {
   // For exp, log, sigmoid, silu, tanh and softmax, beyond a library's few ulp.
   double activation_relative = 0;
   double activation_absolute = 0;
+  std::vector<Tolerance> tolerances = {};  // The judge applies these. The first that fits counts.
 
   bool operator==(const Profile&) const = default;
 };

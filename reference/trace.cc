@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reference/interpreter/interpreter.h"
+#include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
 #include "reference/interpreter/weak_map.h"
 
@@ -12,23 +13,114 @@ namespace {
 // Enough for statistics, scales and indices, whose values an op's validity may depend on.
 constexpr int64_t kMostKeptElements = 4096;
 
+// Of a list, only the integers.
+TracedOperand WithoutTensors(const c10::IValue& value) {
+  if (value.isBool()) return value.toBool();
+  if (value.isInt()) return value.toInt();
+  if (value.isDouble()) return value.toDouble();
+  if (value.isString()) return value.toStringRef();
+  if (!value.isList()) return Constant();
+  std::vector<int64_t> ints;
+  for (const c10::IValue& item : value.toListRef()) {
+    if (item.isInt()) ints.push_back(item.toInt());
+  }
+  return ints;
+}
+
 class Tracer : public Interpreter {
  public:
-  using Interpreter::Interpreter;
+  Tracer(const Job& job, const TraceOptions& options) : Interpreter(job), options_(options) {}
 
   std::vector<TracedOp> Take() { return std::move(ops_); }
 
  protected:
   void BeforeRun(const Stack& arguments) override {
-    for (const c10::IValue& argument : arguments)
-      ForEachTensor(argument, [&](const at::Tensor& x) { Describe(x); });
+    const Function& function = *job().function;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      ForEachTensor(arguments[i], [&](const at::Tensor& x) {
+        keys_by_id_[IdOf(x)] = function.values[function.body.arguments[i]].key;
+      });
+    }
     arguments_ = next_id_;
   }
 
-  void CallOperator(const Function& /*function*/, const Op& op, const Operator* /*callee*/,
-                    Stack& stack, const Step& run) override {
-    TracedOp traced = {&op, {}, {}};
-    for (const c10::IValue& operand : stack) traced.operands.push_back(Convert(operand));
+  void CallOperator(const Function& function, const Op& op, const Operator* callee, Stack& stack,
+                    const Step& run) override {
+    const Stack operands = stack;
+    const size_t first = ops_.size();
+    running_ = &op;
+    if (options_.opens_composites) {
+      for (const at::Tensor& x : TensorsIn(stack)) NoteStorage(x);
+      run(stack);
+      for (const at::Tensor& y : TensorsIn(stack)) RecordHiddenView(y);
+    } else {
+      Record(op.name, stack, run);
+    }
+    ForEachResult(callee, operands, stack, [&](const Result& result) {
+      const std::string key = KeyOf(keys_, function, op, stack, result);
+      const bool has_changed = !result.is_view && Adopt(key, result.tensor);
+      const size_t id = IdOf(result.tensor);
+      keys_by_id_[id] = key;
+      for (size_t i = first; i < ops_.size(); ++i) {
+        for (TracedTensor& y : ops_[i].results) {
+          if (y.id == id) y.key = key;
+          if (y.id == id && has_changed) y = Describe(result.tensor);
+        }
+      }
+    });
+  }
+
+  void Apply(const Operator& callee, Stack& stack) override {
+    RecordCall(callee, stack, [&](Stack& arguments) { Interpreter::Apply(callee, arguments); });
+  }
+
+  void Expand(const Operator& callee, Stack& stack) override {
+    RecordCall(callee, stack, [&](Stack& arguments) { callee.Call(arguments); });
+  }
+
+  void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
+                 const at::Tensor& to) override {
+    ids_.Set(WeakKey(to), IdOf(from));
+    if (!op.results.empty()) keys_.Next(function.values[op.results[0]]);
+  }
+
+ private:
+  void RecordCall(const Operator& callee, Stack& stack, const Step& run) {
+    if (!options_.opens_composites) return run(stack);
+    const c10::FunctionSchema& schema = callee.schema();
+    std::string name = schema.name();
+    name.replace(name.find("::"), 2, ".");
+    if (!schema.overload_name().empty()) name += "." + schema.overload_name();
+    for (const at::Tensor& x : TensorsIn(stack)) RecordHiddenView(x);
+    Record(name, stack, run);
+    for (const at::Tensor& y : TensorsIn(stack)) NoteStorage(y);
+  }
+
+  // A composite takes its views without a call. One shows as a new tensor on an old storage.
+  void RecordHiddenView(const at::Tensor& x) {
+    const TracedTensor* base = bases_.Find(x.storage().unsafeGetStorageImpl());
+    if (base == nullptr || ids_.Find(x.unsafeGetTensorImpl()) != nullptr) return;
+    ops_.push_back({running_,
+                    "aten.as_strided",
+                    {*base, x.sizes().vec(), x.strides().vec(), Constant(x.storage_offset())},
+                    {Describe(x)}});
+  }
+
+  void NoteStorage(const at::Tensor& x) {
+    if (bases_.Find(x.storage().unsafeGetStorageImpl()) == nullptr)
+      bases_.Set(x.storage().getWeakStorageImpl(), Describe(x));
+  }
+
+  void Record(const std::string& name, Stack& stack, const Step& run) {
+    TracedOp traced = {running_, name, {}, {}};
+    for (const c10::IValue& operand : stack) {
+      traced.operands.push_back(Convert(operand));
+      const auto is_held = [](const c10::IValue& x) {
+        return x.isInt() || (x.isTensor() && x.toTensor().defined());
+      };
+      if (operand.isList() && !std::ranges::all_of(operand.toListRef(), is_held))
+        traced.is_whole = false;
+    }
     run(stack);
     for (const c10::IValue& result : stack) {
       ForEachTensor(result, [&](const at::Tensor& y) {
@@ -39,51 +131,76 @@ class Tracer : public Interpreter {
     if (!traced.results.empty()) ops_.push_back(std::move(traced));
   }
 
-  void AfterMove(const Function& /*function*/, const Op& /*op*/, const at::Tensor& from,
-                 const at::Tensor& to) override {
-    ids_.Set(WeakKey(to), Describe(from).id);
+  bool Adopt(const std::string& key, const at::Tensor& x) const {
+    if (options_.adopted == nullptr || !options_.adopted->contains(key)) return false;
+    const Tensor& value = options_.adopted->at(key);
+    if (value.dtype() != DTypeOf(x) || x.sizes() != value.shape() || RepeatsElements(x))
+      return false;
+    Overwrite(x, Borrow(value));
+    return true;
   }
 
- private:
-  TracedTensor Describe(const at::Tensor& x) {
+  size_t IdOf(const at::Tensor& x) {
     if (ids_.Find(x.unsafeGetTensorImpl()) == nullptr) ids_.Set(WeakKey(x), next_id_++);
-    const size_t id = *ids_.Find(x.unsafeGetTensorImpl());
+    return *ids_.Find(x.unsafeGetTensorImpl());
+  }
+
+  TracedTensor Describe(const at::Tensor& x) {
+    const size_t id = IdOf(x);
     const std::optional<DType> dtype = DTypeOf(x);
-    return {id, dtype.value_or(DType::kF32), x.sizes().vec(),
-            dtype && x.numel() <= kMostKeptElements ? Export(x) : Tensor(), id < arguments_};
+    const bool is_kept = options_.keeps_large_contents || x.numel() <= kMostKeptElements;
+    return {id,
+            dtype.value_or(DType::kF32),
+            x.sizes().vec(),
+            dtype && is_kept ? Export(x) : Tensor(),
+            id < arguments_,
+            keys_by_id_[id]};
   }
 
   TracedOperand Convert(const c10::IValue& value) {
     if (value.isTensor() && value.toTensor().defined()) {
       const at::Tensor& x = value.toTensor();
-      return x.unsafeGetTensorImpl()->is_wrapped_number() ? Convert(x.item()) : Describe(x);
+      return x.unsafeGetTensorImpl()->is_wrapped_number() ? WithoutTensors(x.item()) : Describe(x);
     }
-    if (value.isBool()) return value.toBool();
-    if (value.isInt()) return value.toInt();
-    if (value.isDouble()) return value.toDouble();
-    if (value.isString()) return value.toStringRef();
-    if (!value.isList()) return Constant();
-    std::vector<int64_t> ints;
     std::vector<TracedTensor> tensors;
-    for (const c10::IValue& item : value.toListRef()) {
-      if (item.isInt()) ints.push_back(item.toInt());
-      if (item.isTensor()) tensors.push_back(Describe(item.toTensor()));
-    }
-    return tensors.empty() ? TracedOperand(ints) : tensors;
+    ForEachTensor(value, [&](const at::Tensor& x) { tensors.push_back(Describe(x)); });
+    return tensors.empty() ? WithoutTensors(value) : tensors;
   }
 
+  TraceOptions options_;
   std::vector<TracedOp> ops_;
+  const Op* running_ = nullptr;
   WeakMap<c10::TensorImpl, size_t> ids_;
+  WeakMap<c10::StorageImpl, TracedTensor> bases_;  // The first tensor that was seen on each.
+  std::map<size_t, std::string> keys_by_id_;
+  KeyCounter keys_;
   size_t next_id_ = 0;
   size_t arguments_ = 0;
 };
 
 }  // namespace
 
-std::vector<TracedOp> Trace(const Job& job) {
-  Tracer tracer(job);
-  tracer.Run();
+std::vector<TracedOp> Trace(const Job& job, const TraceOptions& options) {
+  Tracer tracer(job, options);
+  try {
+    tracer.Run();
+  } catch (const InputError&) {
+    if (options.adopted == nullptr) throw;
+  }
   return tracer.Take();
+}
+
+std::vector<SchemaArgument> SchemaOf(std::string_view op_name) {
+  const Operator* callee = Operator::Find(op_name);
+  if (callee == nullptr) return {};
+  std::vector<SchemaArgument> arguments;
+  for (const c10::Argument& argument : callee->schema().arguments()) {
+    const std::optional<c10::IValue>& fallback = argument.default_value();
+    arguments.push_back({argument.name(),
+                         fallback ? std::optional(WithoutTensors(*fallback)) : std::nullopt,
+                         argument.kwarg_only()});
+  }
+  return arguments;
 }
 
 }  // namespace difftest::reference

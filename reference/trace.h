@@ -12,8 +12,9 @@ struct TracedTensor {
   size_t id;  // Each result has a new one, even if it was written in place.
   DType dtype;
   Shape shape;
-  Tensor contents;  // Only if it is small.
+  Tensor contents;
   bool is_argument = false;
+  std::string key = {};  // Empty for a weight, and for what a composite computes on its way.
 };
 
 using TracedOperand =
@@ -21,11 +22,29 @@ using TracedOperand =
 
 struct TracedOp {
   const Op* op;
+  std::string name;                     // The op's, or that of a call within it.
   std::vector<TracedOperand> operands;  // With ATen's defaults.
   std::vector<TracedTensor> results;
+  bool is_whole = true;  // False if an operand is a list of floats, or one with gaps, and was lost.
 };
 
-// The operators that give tensors, in the order they ran.
-std::vector<TracedOp> Trace(const Job& job);
+struct TraceOptions {
+  bool keeps_large_contents = false;
+  const NamedTensors* adopted = nullptr;  // By key: values to go on from, as in lock step.
+  bool opens_composites = false;          // So that every operator is one of LibTorch's own.
+};
+
+// The operators that give tensors, in the order they ran. If an adopted value makes the program
+// fail, the trace ends there.
+std::vector<TracedOp> Trace(const Job& job, const TraceOptions& options = {});
+
+struct SchemaArgument {
+  std::string name;
+  std::optional<TracedOperand> fallback;  // Its default, if it has one.
+  bool is_keyword_only = false;
+};
+
+// Empty unless the operator is one of LibTorch's own.
+std::vector<SchemaArgument> SchemaOf(std::string_view op_name);
 
 }  // namespace difftest::reference

@@ -276,7 +276,7 @@ void Interpreter::RunComposite(const Function& function, const Op& op, const Com
       .op = &op,
       .apply =
           [&](const Operator& callee, Stack& arguments) {
-            is_constant ? callee.Call(arguments) : Apply(callee, arguments);
+            is_constant ? Expand(callee, arguments) : Apply(callee, arguments);
           },
       .default_float = ScalarTypeOf(job_.program->default_float),
       .declared = op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype,

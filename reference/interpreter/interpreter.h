@@ -35,6 +35,8 @@ class Interpreter {
                             Stack& stack, const Step& run);
   // For each call of LibTorch, those within a composite too. The arguments are boxed.
   virtual void Apply(const Operator& callee, Stack& stack);
+  // The same within an op that only expands a compressed weight.
+  virtual void Expand(const Operator& callee, Stack& stack) { callee.Call(stack); }
   // After a cast, a copy or an overwrite.
   virtual void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
                          const at::Tensor& to);

@@ -5,6 +5,7 @@
 
 #include "reference/bounds/rules.h"
 #include "reference/interpreter/interpreter.h"
+#include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
 #include "reference/reference.h"
 #include "reference/shadow/shadows.h"
@@ -36,42 +37,6 @@ class Provenance {
   WeakMap<c10::TensorImpl, size_t> makers_;
   WeakMap<c10::StorageImpl, size_t> writers_;
 };
-
-std::vector<at::Tensor> TensorsIn(const Stack& stack) {
-  std::vector<at::Tensor> tensors;
-  for (const c10::IValue& value : stack)
-    ForEachTensor(value, [&](const at::Tensor& x) { tensors.push_back(x); });
-  return tensors;
-}
-
-bool Writes(const Operator* callee, const Stack& arguments) {
-  return callee != nullptr && !callee->written().empty() &&
-         arguments[callee->written()[0]].isTensor();
-}
-
-// Element `element` of an op's result `index`, which may be a list.
-struct Result {
-  at::Tensor tensor;
-  size_t index;
-  size_t element;
-  bool is_view;
-};
-
-void ForEachResult(const Operator* callee, const Stack& operands, const Stack& results,
-                   const std::function<void(const Result&)>& visit) {
-  const std::vector<at::Tensor> bases =
-      Writes(callee, operands) ? std::vector<at::Tensor>() : TensorsIn(operands);
-  for (size_t i = 0; i < results.size(); ++i) {
-    size_t element = 0;
-    ForEachTensor(results[i], [&](const at::Tensor& x) {
-      // Such as the batch's statistics, which batch norm leaves empty in inference.
-      if (i > 0 && x.numel() == 0) return;
-      visit({x, i, element++, std::ranges::any_of(bases, [&](const at::Tensor& base) {
-               return base.is_alias_of(x);
-             })});
-    });
-  }
-}
 
 class LockStep : public Interpreter {
  public:
@@ -118,7 +83,7 @@ class LockStep : public Interpreter {
     ForEachResult(callee, operands, stack, [&](const Result& result) {
       // An empty result is no evidence for what came before it.
       const Site site = {result.is_view ? Site::Kind::kView : Site::Kind::kComputed, &function, &op,
-                         KeyOf(function, op, stack, result.index, result.element),
+                         KeyOf(keys_, function, op, stack, result),
                          result.tensor.numel() > 0 ? sources : std::vector<size_t>()};
       provenance_.Note(result.tensor, Visit(site, result.tensor), !result.is_view);
     });
@@ -144,23 +109,13 @@ class LockStep : public Interpreter {
   }
 
  private:
-  // A list of tensors may be written as one result, or as one for each.
-  std::string KeyOf(const Function& function, const Op& op, const Stack& results, size_t index,
-                    size_t element) {
-    const bool is_spread = results.size() != op.results.size();
-    const size_t position = is_spread ? element : index;
-    if (position >= op.results.size()) return "";
-    const std::string key = keys_.Next(function.values[op.results[position]]);
-    return is_spread || results[index].isTensor() ? key : key + "#" + std::to_string(element);
-  }
-
   size_t Visit(const Site& site, const at::Tensor& x) {
     const std::optional<Tensor> observed = witness_(site, [&] { return Expect(x); });
     // A view is compared and not written, or a wrong one would spoil its base. The exception is a
     // base that was never seen, since its views are the only sight of it that there will be.
-    const bool repeats = std::ranges::count(x.strides(), 0) > 0 && !x.is_contiguous();
-    const bool adopts =
-        with_bounds_ && !repeats && (site.kind == Site::Kind::kComputed || !shadows_.IsExact(x));
+
+    const bool adopts = with_bounds_ && !RepeatsElements(x) &&
+                        (site.kind == Site::Kind::kComputed || !shadows_.IsExact(x));
     if (adopts && observed && observed->dtype() == DTypeOf(x) && x.sizes() == observed->shape()) {
       Overwrite(x, Borrow(*observed));
       shadows_.Write(x, {});
