@@ -13,13 +13,23 @@ set(standard_headers <algorithm> <cmath> <filesystem> <format> <functional> <map
 #
 # A folder's headers are reached through a link that only its users have on their include path,
 # so an include against the layering does not compile.
+#
+# Sources that match a COLD pattern take no time to speak of when they run, and are compiled with
+# little optimisation, which takes half as long. They and the tests precompile PRECOMPILE_COLD.
 function(difftest_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;TEST;PRECOMPILE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;TEST;PRECOMPILE;COLD;PRECOMPILE_COLD")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   set(tests ${sources})
   set(test_pattern "(_test|/testing[^/]*)\\.cc$")
   list(FILTER tests INCLUDE REGEX ${test_pattern})
   list(FILTER sources EXCLUDE REGEX "${test_pattern}|/main\\.cc$")
+
+  if(arg_COLD)
+    list(JOIN arg_COLD "|" cold_pattern)
+    set(cold ${sources})
+    list(FILTER cold INCLUDE REGEX "/${name}/(${cold_pattern})[^/]*$")
+    list(REMOVE_ITEM sources ${cold})
+  endif()
 
   set(headers ${PROJECT_BINARY_DIR}/include/${name})
   file(MAKE_DIRECTORY ${headers})
@@ -31,13 +41,23 @@ function(difftest_library name)
   target_link_libraries(difftest_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   target_precompile_headers(difftest_${name} PRIVATE ${standard_headers} ${arg_PRECOMPILE})
 
+  if(cold)
+    add_library(${name}_cold OBJECT ${cold})
+    target_include_directories(${name}_cold PRIVATE ${headers})
+    target_link_libraries(${name}_cold PRIVATE ${arg_PUBLIC} ${arg_PRIVATE})
+    target_compile_options(${name}_cold PRIVATE -Og)
+    target_precompile_headers(${name}_cold PRIVATE ${standard_headers} ${arg_PRECOMPILE_COLD})
+    target_sources(difftest_${name} PRIVATE $<TARGET_OBJECTS:${name}_cold>)
+  endif()
+
   if(DIFFTEST_TESTS AND tests)
     add_executable(${name}_test ${tests})
     target_link_libraries(${name}_test PRIVATE difftest::${name} GTest::gmock_main ${arg_TEST})
     target_compile_definitions(${name}_test PRIVATE DIFFTEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     # Tests spend their time in the libraries, and their own code compiles twice as fast so.
     target_compile_options(${name}_test PRIVATE -O0)
-    target_precompile_headers(${name}_test PRIVATE ${standard_headers} <gmock/gmock.h>)
+    target_precompile_headers(${name}_test PRIVATE ${standard_headers} <gmock/gmock.h>
+      ${arg_PRECOMPILE_COLD})
     add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT RC_PARAMS=seed=1)
   endif()

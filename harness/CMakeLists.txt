@@ -7,7 +7,10 @@ difftest_library(harness
   PUBLIC difftest::ir difftest::subject difftest::reference difftest::fuzz
     nlohmann_json::nlohmann_json
   PRIVATE difftest::reports Boost::program_options SQLiteCpp tomlplusplus::tomlplusplus
-  TEST SQLiteCpp)
+  TEST SQLiteCpp
+  COLD cli/ files/ gate/ reduce/ store/ triage/ campaign/campaign campaign/finding
+    campaign/investigator campaign/record record
+  PRECOMPILE_COLD <nlohmann/json.hpp>)
 set_source_files_properties(environment.cc PROPERTIES
   COMPILE_DEFINITIONS DIFFTEST_VERSION="${PROJECT_VERSION}")
 

@@ -18,21 +18,11 @@ std::vector<std::string> CaseNames() {
   return names;
 }
 
-void ExpectValues(const Tensor& result, const std::vector<double>& expected, double tolerance) {
-  ASSERT_TRUE(expected.size() == 1 || std::ssize(expected) == result.size());
-  ASSERT_EQ(expected.empty(), result.size() == 0);
-  for (int64_t i = 0; i < result.size(); ++i) {
-    const double value = expected[expected.size() == 1 ? 0 : i];
-    ASSERT_THAT(result.At(i), testing::NanSensitiveDoubleNear(
-                                  value, std::isfinite(value) ? tolerance * std::abs(value) : 0))
-        << "at " << i;
-  }
-}
-
 class Corpus : public testing::TestWithParam<std::string> {};
 
 TEST_P(Corpus, GivesItsValuesAndIsNotBlamed) {
   const CaseFolder folder = ReadCaseFolder(test::SourcePath("corpus/cases") / GetParam());
+  if (!folder.known.empty()) GTEST_SKIP() << folder.known;
   const Program program = ReadProgram(folder.program);
   const reference::Job job =
       Prepare(program, program.Entries(), {.inputs = folder.inputs, .may_make_up_inputs = false})
@@ -42,11 +32,9 @@ TEST_P(Corpus, GivesItsValuesAndIsNotBlamed) {
       const Observations seen = EngineSubject({.threads = threads, .simd = simd})
                                     .Run(job, threads == 1 ? folder.settings.disabled_passes
                                                            : std::set<std::string>{"all"});
-      const std::vector<Tensor> results = seen.outputs.value_or(Outputs()).results;
-      ASSERT_EQ(results.size(), folder.expected.size());
-      for (size_t i = 0; i < results.size(); ++i)
-        ExpectValues(results[i], folder.expected[i], folder.tolerance);
-      EXPECT_FALSE(Fails(WorstOf(Judge(job, seen).ops, true))) << simd;
+      Judgement judgement = Judge(job, seen);
+      CheckStatedValues({folder.expected, folder.tolerance}, *job.function, seen, judgement);
+      EXPECT_THAT(KeysWith(Verdict::kDiverge, judgement.ops), testing::IsEmpty()) << simd;
     }
   }
 }
@@ -56,6 +44,22 @@ INSTANTIATE_TEST_SUITE_P(Cases, Corpus, testing::ValuesIn(CaseNames()), [](const
   std::ranges::replace(name, '-', '_');
   return name;
 });
+
+TEST(StatedValues, FailAResultThatItsBoundLetsPass) {
+  test::Builder b;
+  const Program program = b.Return({b("sum", {b.Input(test::Floats({2}, {1, 2})), test::kNone})});
+  const auto verdict = [&](const StatedValues& stated) {
+    const reference::Job job = JobOf(program, b.inputs());
+    const Observations seen = EngineSubject({}).Run(job, {});
+    Judgement judgement = Judge(job, seen);
+    CheckStatedValues(stated, *job.function, seen, judgement);
+    return WorstOf(judgement.ops, true);
+  };
+  EXPECT_EQ(verdict({{{3}}}), Verdict::kAgree);
+  EXPECT_EQ(verdict({{{3.0000001}}}), Verdict::kDiverge);
+  EXPECT_EQ(verdict({{{3.0000001}}, 1e-6}), Verdict::kAgree);
+  EXPECT_EQ(verdict({{{3, 3}}}), Verdict::kDiverge);
+}
 
 TEST(CaseFolder, NamesTheLineOfWhatIsWrongInItsSettings) {
   const test::Scratch scratch;

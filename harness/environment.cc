@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <fstream>
 
+#include "harness/text.h"
 #include "ir/format.h"
 #include "reference/reference.h"
 
@@ -20,16 +21,18 @@ std::string CpuName() {
   return "unknown";
 }
 
-std::string GitCommit() {
-  // NOLINTNEXTLINE(cert-env33-c, bugprone-command-processor): the command is fixed.
-  std::FILE* git = popen("git rev-parse --verify --quiet HEAD 2>/dev/null", "r");
+}  // namespace
+
+std::string GitCommit(const std::string& revision) {
+  const std::string command = ShellCommand(
+      {"git", "rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
+  // NOLINTNEXTLINE(cert-env33-c, bugprone-command-processor): every word is quoted.
+  std::FILE* git = popen((command + " 2>/dev/null").c_str(), "r");
   if (git == nullptr) return "";
   std::array<char, 128> buffer{};
   const std::string output(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), git));
   return pclose(git) == 0 ? output.substr(0, output.find('\n')) : "";
 }
-
-}  // namespace
 
 Environment DescribeEnvironment() {
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
@@ -37,7 +40,7 @@ Environment DescribeEnvironment() {
           .difftest_version = Version(),
           .libtorch_version = reference::LibTorchVersion(),
           .cpu = CpuName(),
-          .git_commit = GitCommit()};
+          .git_commit = GitCommit("HEAD")};
 }
 
 std::string Version() { return DIFFTEST_VERSION; }

@@ -15,6 +15,9 @@ struct Environment {
 
 Environment DescribeEnvironment();
 
+// The hash of a revision such as HEAD~1 or main; empty if git knows none of that name here.
+std::string GitCommit(const std::string& revision);
+
 std::string Version();
 
 }  // namespace difftest::harness

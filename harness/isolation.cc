@@ -15,6 +15,9 @@
 #include <thread>
 #include <utility>
 
+#include <cstdio>
+#include <iostream>
+#include "ir/error.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -96,6 +99,7 @@ std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limi
   constexpr std::chrono::milliseconds kGlance(10);
   const std::shared_ptr<Pulse> pulse = Shared<Pulse>();
   const pid_t parent = getpid();
+  std::cout.flush();  // Or the child would write it again.
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
   if (child == 0) BeChild(work, *pulse, parent);
@@ -123,6 +127,41 @@ std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limi
   Death death = DeathOf(pulse->side, false, Describe(status));
   death.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   return death;
+}
+
+std::variant<std::string, Death> SuperviseForResult(const std::function<std::string()>& work,
+                                                    Limits limits) {
+  enum Status : uint8_t { kDone, kBadInput, kUnsupported, kLost };
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
+      fdopen(memfd_create("difftest result", MFD_CLOEXEC), "w+"), std::fclose);
+  if (!file) throw std::system_error(errno, std::generic_category(), "cannot share memory");
+  const auto say = [&](std::string_view bytes, Status status) {
+    const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size();
+    return is_written && std::fflush(file.get()) == 0 ? status : kLost;
+  };
+  const std::variant<int, Death> end = Supervise(
+      [&] {
+        try {
+          return say(work(), kDone);
+        } catch (const UnsupportedError& error) {
+          return say(error.what(), kUnsupported);
+        } catch (const std::bad_alloc&) {
+          return say("out of memory", kBadInput);
+        } catch (const std::exception& error) {
+          return say(error.what(), kBadInput);
+        }
+      },
+      limits);
+  if (const auto* death = std::get_if<Death>(&end)) return *death;
+
+  const int number = fileno(file.get());
+  std::string bytes(lseek(number, 0, SEEK_END), '\0');
+  const int status = std::get<int>(end);
+  if (pread(number, bytes.data(), bytes.size(), 0) != std::ssize(bytes) || status > kUnsupported)
+    throw InputError("a child process could not hand over its result");
+  if (status == kUnsupported) throw UnsupportedError(bytes);
+  if (status == kBadInput) throw InputError(bytes);
+  return bytes;
 }
 
 }  // namespace difftest::harness

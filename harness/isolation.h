@@ -46,6 +46,11 @@ class Running {
 // thread: a child of LibTorch's thread pool can hang.
 std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limits);
 
+// The same for work that gives bytes. What it throws is thrown again here, as UnsupportedError or
+// else as InputError.
+std::variant<std::string, Death> SuperviseForResult(const std::function<std::string()>& work,
+                                                    Limits limits);
+
 // Throws std::system_error.
 void* MapShared(size_t bytes, int file);
 

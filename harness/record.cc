@@ -10,17 +10,7 @@
 namespace difftest::harness {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kFormatVersion = 1;
-
-// JSON has no numbers for NaN and infinity, and a report must tell them apart.
-Json Number(double value) {
-  if (std::isnan(value)) return "nan";
-  return std::isfinite(value) ? Json(value) : Json(Format("{}", value));
-}
-
-Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json ToJson(const std::optional<Drift>& drift) {
   return drift ? Json{{"subject", Number(drift->subject)}, {"reference", Number(drift->reference)}}
@@ -44,6 +34,70 @@ Json ToJson(const PrecisionLoss& loss) {
           {"clipped", nullptr}};
 }
 
+Json ToJson(const WorstElement& element) {
+  return {{"index", element.index},
+          {"subject", Number(element.subject)},
+          {"expected", Number(element.expected)},
+          {"bound", Number(element.bound)}};
+}
+
+Json ToJson(const Note& note) { return {{"kind", note.kind}, {"text", note.text}}; }
+
+Json ToJson(const Neighbour& neighbour) {
+  return {{"role", neighbour.role},
+          {"value", neighbour.value},
+          {"op", neighbour.op},
+          {"line", neighbour.line},
+          {"type", neighbour.type}};
+}
+
+Json ToJson(const Picture& picture) {
+  Json worst = Json::array();
+  for (const WorstElement& element : picture.worst) {
+    worst.push_back(ToJson(element));
+    worst.back()["ratio"] = element.ratio;
+  }
+  return {{"shape", picture.shape},
+          {"worst", worst},
+          {"least_decade", Picture::kLeastDecade},
+          {"histogram", picture.histogram},
+          {"map_axes", picture.map_axes},
+          {"map", picture.map},
+          {"by_axis", picture.by_axis}};
+}
+
+Json ToJson(const Port& port) {
+  return {{"function", port.function},
+          {"value", port.value},
+          {"dtype", Name(port.dtype)},
+          {"shape", port.shape}};
+}
+
+template <typename Item>
+Json ListOf(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(ToJson(item));
+  return list;
+}
+
+// A failure that has no Detail, such as a crash, gets one with nothing in it.
+Json DetailOf(const OpResult& row) {
+  const Detail detail = row.detail.value_or(Detail{.op = row.op});
+  const Diagnosis& diagnosis = detail.diagnosis;
+  return {{"kind", Name(row.symptom)},
+          {"op", detail.op},
+          {"dtype", detail.dtype},
+          {"attributes", detail.attributes},
+          {"explanation", diagnosis.explanation ? ToJson(*diagnosis.explanation) : Json()},
+          {"patterns", ListOf(diagnosis.patterns)},
+          {"pass", TextOrNull(diagnosis.pass)},
+          {"source", TextOrNull(detail.source)},
+          {"neighbours", ListOf(detail.neighbours)},
+          {"picture", detail.picture ? ToJson(*detail.picture) : Json()}};
+}
+
+}  // namespace
+
 Json ToJson(const OpResult& row) {
   Json json = {{"function", row.function},
                {"value", row.value},
@@ -56,15 +110,12 @@ Json ToJson(const OpResult& row) {
                {"view", row.is_view},
                {"type", TextOrNull(row.type)},
                {"region", TextOrNull(row.region)},
-               {"worst", nullptr},
+               {"worst", row.worst ? ToJson(*row.worst) : Json()},
                {"errors", nullptr},
-               {"drift", ToJson(row.drift)}};
-  if (const auto& worst = row.worst) {
-    json["worst"] = {{"index", worst->index},
-                     {"subject", Number(worst->subject)},
-                     {"expected", Number(worst->expected)},
-                     {"bound", Number(worst->bound)}};
-  }
+               {"drift", ToJson(row.drift)},
+               {"tolerance", TextOrNull(row.tolerance)},
+               {"detail", Fails(row.verdict) ? DetailOf(row) : Json()},
+               {"finding", nullptr}};
   if (const auto& errors = row.statistics) {
     json["errors"] = {{"elements", errors->elements},
                       {"outside", errors->outside},
@@ -75,21 +126,20 @@ Json ToJson(const OpResult& row) {
   return json;
 }
 
-Json ToJson(const Port& port) {
-  return {{"function", port.function},
-          {"value", port.value},
-          {"dtype", Name(port.dtype)},
-          {"shape", port.shape}};
-}
-
-template <typename Item>
-Json ToJson(const std::vector<Item>& items) {
+Json ToJson(const std::vector<reference::Tolerance>& tolerances) {
   Json list = Json::array();
-  for (const Item& item : items) list.push_back(ToJson(item));
+  for (const auto& [op, rtol, atol, reason] : tolerances)
+    list.push_back({{"op", op}, {"rtol", rtol}, {"atol", atol}, {"reason", reason}});
   return list;
 }
 
-}  // namespace
+Json ToJson(const Environment& environment) {
+  return {{"time", environment.time},
+          {"difftest_version", environment.difftest_version},
+          {"libtorch_version", environment.libtorch_version},
+          {"cpu", environment.cpu},
+          {"git_commit", TextOrNull(environment.git_commit)}};
+}
 
 Json ToJson(const RunRecord& record) {
   const RunResult& result = record.result;
@@ -103,37 +153,34 @@ Json ToJson(const RunRecord& record) {
     evidence[kEvidenceNames.at(i)] = std::ranges::count(
         result.ops, std::optional(static_cast<Evidence>(i)), &OpResult::evidence);
   }
-  const Environment& environment = record.environment;
-  return {{"format", kFormatVersion},
-          {"verdict", Name(result.verdict)},
-          {"subject", result.subject},
-          {"model", record.model},
-          {"model_sha256", record.model_sha256},
-          {"seed", record.seed},
-          {"threads", record.threads},
-          {"simd", TextOrNull(record.simd)},
-          {"disabled_passes", record.disabled_passes},
-          {"dtype", record.dtype ? Json(Name(*record.dtype)) : Json()},
-          {"profile", Declarations(record.profile)},
-          {"time", environment.time},
-          {"difftest_version", environment.difftest_version},
-          {"libtorch_version", environment.libtorch_version},
-          {"cpu", environment.cpu},
-          {"git_commit", TextOrNull(environment.git_commit)},
-          {"seconds", result.seconds},
-          {"inputs", ToJson(result.inputs)},
-          {"outputs", ToJson(result.outputs)},
-          {"counts", counts},
-          {"evidence", evidence},
-          {"assumed", result.assumed},
-          {"warnings", result.warnings},
-          {"frames", ToJson(result.frames)},
-          {"precision", ToJson(result.precision)},
-          {"ops", ToJson(result.ops)}};
-}
-
-std::string Dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  Json ops = Json::array();
+  for (const OpResult& row : result.ops) ops.push_back(ToJson(row));
+  Json json = {{"format", kFormatVersion},
+               {"id", nullptr},
+               {"verdict", Name(result.verdict)},
+               {"subject", result.subject},
+               {"model", record.model},
+               {"model_sha256", record.model_sha256},
+               {"seed", record.seed},
+               {"threads", record.threads},
+               {"simd", TextOrNull(record.simd)},
+               {"disabled_passes", record.disabled_passes},
+               {"dtype", record.dtype ? Json(Name(*record.dtype)) : Json()},
+               {"profile", Declarations(record.profile)},
+               {"tolerances", ToJson(record.profile.tolerances)},
+               {"command", record.command}};
+  json.update(ToJson(record.environment));
+  json.update({{"seconds", result.seconds},
+               {"inputs", ListOf(result.inputs)},
+               {"outputs", ListOf(result.outputs)},
+               {"counts", counts},
+               {"evidence", evidence},
+               {"assumed", result.assumed},
+               {"warnings", result.warnings},
+               {"frames", ListOf(result.frames)},
+               {"precision", ListOf(result.precision)}});
+  json["ops"] = std::move(ops);
+  return json;
 }
 
 }  // namespace difftest::harness

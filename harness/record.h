@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
+
 #include <optional>
 #include <set>
 #include <string>
 
 #include "harness/environment.h"
+#include "harness/json.h"
 #include "harness/run.h"
 
 namespace difftest::harness {
@@ -21,14 +22,15 @@ struct RunRecord {
   std::set<std::string> disabled_passes = {};
   std::optional<DType> dtype = {};  // If the model ran at another precision than its own.
   reference::Profile profile = {};
+  std::vector<std::string> command = {};  // What follows `difftest run` to repeat it.
   Environment environment = {};
   RunResult result = {};
 };
 
-// As docs/cli.md describes it. Scripts depend on these fields: add, but never rename or remove.
-nlohmann::ordered_json ToJson(const RunRecord& record);
-
-// Indented, with bytes that are not UTF-8 replaced.
-std::string Dump(const nlohmann::ordered_json& json);
+// As docs/json.md describes it. Scripts depend on these fields: add, but never rename or remove.
+Json ToJson(const RunRecord& record);
+Json ToJson(const OpResult& row);
+Json ToJson(const std::vector<reference::Tolerance>& tolerances);
+Json ToJson(const Environment& environment);
 
 }  // namespace difftest::harness

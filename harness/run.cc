@@ -7,11 +7,12 @@
 
 #include "harness/clip.h"
 #include "harness/data/retype.h"
+#include "harness/diagnosis/diagnose.h"
 #include "harness/isolation.h"
 #include "harness/judge/drift.h"
 #include "harness/judge/judge.h"
-#include "harness/judge/narrow.h"
 #include "harness/judge/precision.h"
+#include "harness/judge/stated.h"
 #include "harness/subjects/dump.h"
 #include "harness/text.h"
 #include "ir/format.h"
@@ -119,8 +120,9 @@ class ModelRun {
       if (!observations) return false;
       Judgement judgement;
       Timed("judge", [&] { judgement = Judge(job, *observations); });
+      CheckStatedValues(options_.stated, *job.function, *observations, judgement);
       const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
-      if (diverges) Timed("judge", [&] { NarrowRegions(job, subject_, judgement.ops); });
+      if (diverges) Timed("diagnosis", [&] { AddDiagnosis(job, *observations, judgement); });
       if (job.frame) {
         const std::vector<std::string> assumed =
             clip.Connect(*job.function, judgement.outputs, judgement.results);
@@ -155,6 +157,17 @@ class ModelRun {
       AddRow(*job.function, Verdict::kCrash, error.what());
       return std::nullopt;
     }
+  }
+
+  void AddDiagnosis(const reference::Job& job, const Observations& observations,
+                    Judgement& judgement) {
+    if (options_.diagnosing == Diagnosing::kNot) return;
+    if (options_.is_diagnosing != nullptr) *options_.is_diagnosing = true;
+    Diagnose(
+        job, observations,
+        subject_.is_live() && options_.diagnosing == Diagnosing::kWithReruns ? &subject_ : nullptr,
+        judgement);
+    if (options_.is_diagnosing != nullptr) *options_.is_diagnosing = false;
   }
 
   void AddDrift(const reference::Job& job, const Observations& observations, Judgement& judgement,
@@ -237,6 +250,7 @@ class ModelRun {
     OpResult& row = result_.ops.emplace_back();
     row.verdict = verdict;
     row.cause = cause;
+    if (verdict == Verdict::kCrash) row.symptom = Symptom::kCrash;
     row.function = row.value = function.name;
     row.op = "function";
     row.line = function.location.line;

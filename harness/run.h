@@ -7,9 +7,12 @@
 
 #include "harness/data/prepare.h"
 #include "harness/judge/result.h"
+#include "harness/judge/stated.h"
 #include "harness/subjects/subject.h"
 
 namespace difftest::harness {
+
+enum class Diagnosing : uint8_t { kWithReruns, kWithoutReruns, kNot };
 
 struct RunOptions {
   std::string function = {};  // Names, with commas between them. Every entry function if empty.
@@ -19,6 +22,9 @@ struct RunOptions {
   std::optional<DType> dtype = {};  // The precision to run at, if not the model's own.
   std::map<std::string, std::string> carries = {};  // In a clip: from outputs to arguments.
   reference::Profile profile = {};
+  StatedValues stated = {};
+  Diagnosing diagnosing = Diagnosing::kWithReruns;
+  bool* is_diagnosing = nullptr;  // Is set meanwhile, for a supervisor that finds the process dead.
 };
 
 struct RunResult {
@@ -31,7 +37,7 @@ struct RunResult {
   std::vector<PrecisionLoss> precision = {};
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
-  std::map<std::string, double> seconds = {};  // By phase: data, subject, judge and drift.
+  std::map<std::string, double> seconds = {};  // By phase: data, subject, judge, diagnosis, drift.
 };
 
 // Judges one model on one subject. Throws InputError if the model or the data is invalid.

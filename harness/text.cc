@@ -2,9 +2,38 @@
 
 #include <algorithm>
 
+#include <cctype>
 #include "ir/format.h"
 
 namespace difftest::harness {
+
+namespace {
+
+// The fewest insertions, deletions, changes and swaps of neighbours that make `a` into `b`.
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t k = 0; k <= b.size(); ++k) {
+      cost[i][k] = i + k;
+      if (i == 0 || k == 0) continue;
+      cost[i][k] = std::min({cost[i - 1][k] + 1, cost[i][k - 1] + 1,
+                             cost[i - 1][k - 1] + (a[i - 1] == b[k - 1] ? 0 : 1)});
+      if (i > 1 && k > 1 && a[i - 1] == b[k - 2] && a[i - 2] == b[k - 1])
+        cost[i][k] = std::min(cost[i][k], cost[i - 2][k - 2] + 1);
+    }
+  }
+  return cost.back().back();
+}
+
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-_./:,=@+").find(c) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  return "'" + Join(Split(text, '\''), "'\\''") + "'";
+}
+
+}  // namespace
 
 std::vector<std::string> Split(std::string_view text, char separator) {
   std::vector<std::string> parts(1);
@@ -33,6 +62,36 @@ std::string Abridge(const std::vector<std::string>& items, size_t most) {
 
 std::string Count(size_t count, std::string_view noun) {
   return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+bool SelectsOp(std::string_view wanted, std::string_view op) {
+  if (wanted.starts_with("torch.")) wanted.remove_prefix(wanted.find('.') + 1);
+  const auto starts = [&](std::string_view name) {
+    return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '.');
+  };
+  return starts(op) || starts(op.substr(op.find('.') + 1));
+}
+
+std::string Suggestion(std::string_view word, const std::vector<std::string>& choices) {
+  constexpr size_t kLongestWord = 100;
+  const std::string* best = nullptr;
+  size_t least = std::max<size_t>(word.size() / 3, 1) + 1;
+  for (const std::string& choice : choices) {
+    const bool is_its_start = word.size() >= 3 && choice.starts_with(word);
+    const size_t distance = is_its_start ? 1 : EditDistance(word.substr(0, kLongestWord), choice);
+    if (distance < least) std::tie(best, least) = std::pair(&choice, distance);
+  }
+  return best == nullptr ? "" : Format("; did you mean '{}'?", *best);
+}
+
+std::string ShellCommand(const std::vector<std::string>& words) {
+  std::vector<std::string> quoted;
+  std::ranges::transform(words, std::back_inserter(quoted), ShellWord);
+  return Join(quoted, " ");
+}
+
+std::string AsOperand(const std::string& path) {
+  return path.starts_with('-') ? "./" + path : path;
 }
 
 std::string Printable(std::string_view text) {

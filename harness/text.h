@@ -16,6 +16,18 @@ std::string Abridge(const std::vector<std::string>& items, size_t most = 5);
 // "1 op", "2 ops".
 std::string Count(size_t count, std::string_view noun);
 
+// Whether `wanted` is the op's name, or its part up to a dot, with or without the prefix.
+bool SelectsOp(std::string_view wanted, std::string_view op);
+
+// "; did you mean 'run'?" if one of `choices` is a slip away from `word`, and else nothing.
+std::string Suggestion(std::string_view word, const std::vector<std::string>& choices);
+
+// The words as a command for a POSIX shell.
+std::string ShellCommand(const std::vector<std::string>& words);
+
+// A path that cannot be taken for an option.
+std::string AsOperand(const std::string& path);
+
 // With control characters replaced, so that a model's text cannot drive the terminal.
 std::string Printable(std::string_view text);
 

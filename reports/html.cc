@@ -1,64 +1,80 @@
-#include "reports/html.h"
-
 #include <algorithm>
 #include <format>
 #include <inja/inja.hpp>
 #include <nlohmann/json.hpp>
+
+#include "reports/layout.h"
+#include "reports/reports.h"
 
 namespace difftest::reports {
 namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::string_view kPage =
-#include "embedded/run.html.inc"
-    ;
-constexpr std::string_view kStyle =
-#include "embedded/run.css.inc"
-    ;
-constexpr std::string_view kScript =
-#include "embedded/run.js.inc"
-    ;
+const std::map<std::string_view, std::string_view>& Assets() {
+  static const std::map<std::string_view, std::string_view> kAssets = {
+#include "embedded/assets.inc"
+  };
+  return kAssets;
+}
 
-// digits(number, count). NaN and infinity come as text.
-Json Digits(const inja::Arguments& arguments) {
-  const Json& number = *arguments.at(0);
+// NaN and infinity come as text.
+Json Digits(const Json& number, int count) {
   if (!number.is_number()) return number.is_null() ? "" : number;
-  return std::format("{:.{}g}", number.get<double>(), arguments.at(1)->get<int>());
+  return std::format("{:.{}g}", number.get<double>(), count);
+}
+
+Json Clauses(const Json& cause) {
+  const std::string text = cause.is_null() ? "" : cause;
+  Json clauses = Json::array();
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + 2) {
+    end = text.find("; ", start);
+    clauses.push_back(text.substr(start, end - start));
+  }
+  return clauses;
+}
+
+void AddFunctions(inja::Environment& environment) {
+  using inja::Arguments;
+  // What stands for a NaN or a wrong shape, where a finite ratio is needed.
+  constexpr double kEndlessRatio = 1e30;
+  environment.add_callback("digits", 2, [](Arguments& x) { return Digits(*x[0], *x[1]); });
+  environment.add_callback("ratio", 1, [](Arguments& x) {
+    return *x[0] == kEndlessRatio ? Json("∞") : Digits(*x[0], 3);
+  });
+  environment.add_callback("fixed", 2, [](Arguments& x) {
+    return std::format("{:.{}f}", x[0]->get<double>(), x[1]->get<int>());
+  });
+  environment.add_callback("count", 2, [](Arguments& x) {
+    return std::format("{} {}{}", x[0]->dump(), x[1]->get<std::string>(), *x[0] == 1 ? "" : "s");
+  });
+  environment.add_callback("prefix", 2, [](Arguments& x) {
+    return x[0]->is_null() ? "" : x[0]->get<std::string>().substr(0, *x[1]);
+  });
+  environment.add_callback("clauses_of", 1, [](Arguments& x) { return Clauses(*x[0]); });
+  environment.add_callback("origin_of", 1, [](Arguments& x) {
+    Json origin;
+    for (const char* field : {"cpu", "git_commit", "time", "difftest_version"})
+      origin[field] = x[0]->at(field);
+    return origin;
+  });
 }
 
 }  // namespace
 
-std::string RenderHtml(std::string_view run_json) {
-  Json run = Json::parse(run_json);
-  const Json& ops = run.at("ops");
-  const auto failure = std::ranges::find_if(ops, [](const Json& op) {
-    return op.at("verdict") == "diverge" || op.at("verdict") == "crash";
-  });
-  const auto position = std::distance(ops.begin(), failure);
-  Json first = failure == ops.end() ? Json() : *failure;
-  Json members = Json::array();
-  for (const Json& op : ops) {
-    if (!first.is_null() && op.at("region") == first.at("value") &&
-        op.at("function") == first.at("function"))
-      members.push_back(op);
-  }
-  const Json precision = run.value("precision", Json::array());
-  const auto overflow =
-      std::ranges::find_if(precision, [](const Json& row) { return row.at("overflowed") == true; });
-  run["overflow"] = overflow == precision.end() ? Json() : *overflow;
-  run["first_region"] = std::move(members);
-  run["first"] = std::move(first);
-  run["first_position"] = position;
-
+std::string RenderHtml(std::string_view page_json) {
+  Json page = Json::parse(page_json);
+  Lay(page);
   inja::Environment environment;
   environment.set_html_autoescape(true);
-  environment.add_callback("digits", 2, Digits);
-  // Included as templates, because only a template's own text escapes the escaping.
-  environment.include_template("style", environment.parse(kStyle));
-  environment.include_template("script", environment.parse(kScript));
+
+  AddFunctions(environment);
+  // The style and the script are templates too, since only a template's own text is not escaped.
   environment.set_search_included_templates_in_files(false);
-  return environment.render(kPage, run);
+  environment.set_include_callback([&](const auto& /*folder*/, const std::string& name) {
+    return environment.parse(Assets().at(name));
+  });
+  return environment.render(Assets().at("page.html"), page);
 }
 
 }  // namespace difftest::reports

@@ -180,8 +180,8 @@ class Campaign {
     kept.count += is_first ? 0 : 1;
     kept.first_case = std::min(kept.first_case, finding.first_case);
     if (is_smaller)
-      std::tie(kept.cause, kept.ops, kept.elements, kept.files) =
-          std::tie(finding.cause, finding.ops, finding.elements, finding.files);
+      std::tie(kept.cause, kept.row, kept.ops, kept.elements, kept.files) =
+          std::tie(finding.cause, finding.row, finding.ops, finding.elements, finding.files);
     if ((is_first || is_smaller) && hooks_.found) hooks_.found(kept);
   }
 

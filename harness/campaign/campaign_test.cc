@@ -169,7 +169,10 @@ TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
   EXPECT_EQ(Command(command), 0) << err_;
   const json rows = json::parse(out_)["faults"];
   EXPECT_EQ(rows.size(), 12);
-  for (const json& row : rows) EXPECT_TRUE(row["caught"] && row["located"] && row["small"]) << row;
+  for (const json& row : rows) {
+    EXPECT_TRUE(row["caught"] && row["located"] && row["small"]) << row;
+    EXPECT_EQ(row["diagnosis"], "right") << row;
+  }
 }
 
 TEST(FixedRules, HaveTheirToolsTolerances) {

@@ -10,8 +10,8 @@
 
 namespace difftest::harness {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, subject, side, op, kind, dtype, attributes, cause, ops,
-                                   elements, files, first_case)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, subject, side, op, kind, dtype, attributes, cause, row,
+                                   ops, elements, files, first_case)
 
 std::string Finding::Signature() const {
   return Join({subject, side, op, kind, dtype, Join(attributes, ",")}, " ");
@@ -22,13 +22,18 @@ bool Finding::IsSmallerThan(const Finding& other) const {
 }
 
 // A message is its length and then CBOR, whose strings may hold any bytes.
-void Send(int file, const Message& message) {
+std::string Encode(const Message& message) {
   nlohmann::json json = {{"error", message.error}, {"is_unsupported", message.is_unsupported}};
   if (message.finding) json["finding"] = *message.finding;
   std::string bytes(sizeof(size_t), '\0');
   nlohmann::json::to_cbor(json, bytes);
   const size_t length = bytes.size() - sizeof(size_t);
   std::memcpy(bytes.data(), &length, sizeof(length));
+  return bytes;
+}
+
+void Send(int file, const Message& message) {
+  const std::string bytes = Encode(message);
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t written = write(file, rest.data(), rest.size());
     if (written < 0 && errno != EINTR)

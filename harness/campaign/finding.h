@@ -20,6 +20,7 @@ struct Finding {
       {};  // Those that shrinking could not set to their defaults.
 
   std::string cause = {};
+  std::string row = {};  // The JSON of the case's row that fails. A crash has none.
   int64_t ops = 0;
   int64_t elements = 0;
   CaseFiles files = {};  // Empty if this only repeats a finding, and was not shrunk.
@@ -43,6 +44,7 @@ struct Message {
   bool is_unsupported = false;
 };
 
+std::string Encode(const Message& message);
 void Send(int file, const Message& message);
 
 // Takes the first message off the bytes that have come, if it has come whole.

@@ -67,8 +67,8 @@ class Ledger {
 
   // Shrinking is allowed some time, and some deaths, since each costs a new start. A replay stops
   // where the last child did, or else not before it has come as far.
-  bool MustStop(bool is_interrupted) {
-    if (!deadline_) deadline_ = std::chrono::steady_clock::now() + kShrinkTime;
+  bool MustStop(bool is_interrupted, std::chrono::milliseconds allowed) {
+    if (!deadline_) deadline_ = std::chrono::steady_clock::now() + allowed;
     const bool is_up_to_date = deaths_ == 0 || call_ >= entries_.at(deaths_ - 1).call;
     const bool is_spent =
         is_interrupted || deaths_ >= kMostDeaths || std::chrono::steady_clock::now() > *deadline_;
@@ -78,7 +78,6 @@ class Ledger {
 
  private:
   static constexpr size_t kMostDeaths = 40;
-  static constexpr std::chrono::seconds kShrinkTime{20};
 
   struct Entry {
     int64_t call;

@@ -1,17 +1,20 @@
 #include "harness/campaign/record.h"
 
 #include <nlohmann/json.hpp>
+#include "harness/json.h"
+#include "harness/record.h"
 
 namespace difftest::harness {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr int kFormatVersion = 1;
+
+}  // namespace
 
 Json ToJson(const Finding& finding) {
   return {{"id", finding.id},
           {"new", finding.is_new},
+          {"subject", finding.subject},
           {"side", finding.side},
           {"op", finding.op},
           {"kind", finding.kind},
@@ -22,13 +25,12 @@ Json ToJson(const Finding& finding) {
           {"first_case", finding.first_case},
           {"ops", finding.ops},
           {"elements", finding.elements},
-          {"case", finding.folder}};
+          {"case", finding.folder},
+          {"row", finding.row.empty() ? Json() : ParseJson(finding.row)}};
 }
 
-}  // namespace
-
 Json ToJson(const CampaignRecord& record) {
-  const auto& [plan, environment, result] = record;
+  const auto& [plan, environment, result, command] = record;
   Json counts;
   for (size_t i = 0; i < kVerdictNames.size(); ++i)
     counts[kVerdictNames.at(i)] = result.verdicts.at(i);
@@ -43,29 +45,30 @@ Json ToJson(const CampaignRecord& record) {
   }
   Json findings = Json::array();
   for (const Finding& finding : result.findings) findings.push_back(ToJson(finding));
-  return {{"format", kFormatVersion},
-          {"verdict", Name(result.verdict())},
-          {"subject", plan.subject},
-          {"seed", plan.seed},
-          {"models", plan.models},
-          {"profile", Declarations(plan.profile)},
-          {"time", environment.time},
-          {"difftest_version", environment.difftest_version},
-          {"libtorch_version", environment.libtorch_version},
-          {"cpu", environment.cpu},
-          {"git_commit", environment.git_commit.empty() ? Json() : Json(environment.git_commit)},
-          {"cases", result.cases},
-          {"seconds", result.seconds},
-          {"first_failure_seconds",
-           result.first_failure_seconds ? Json(*result.first_failure_seconds) : Json()},
-          {"interrupted", result.was_interrupted},
-          {"kinds",
-           {{"op", result.kinds[0]}, {"graph", result.kinds[1]}, {"mutation", result.kinds[2]}}},
-          {"counts", counts},
-          {"invalid", result.invalid},
-          {"findings", findings},
-          {"coverage", coverage},
-          {"ops", ops}};
+  Json json = {{"format", kFormatVersion},
+               {"id", nullptr},
+               {"verdict", Name(result.verdict())},
+               {"subject", plan.subject},
+               {"seed", plan.seed},
+               {"models", plan.models},
+               {"profile", Declarations(plan.profile)},
+               {"tolerances", ToJson(plan.profile.tolerances)},
+               {"command", command}};
+  json.update(ToJson(environment));
+  json.update(
+      {{"cases", result.cases},
+       {"seconds", result.seconds},
+       {"first_failure_seconds",
+        result.first_failure_seconds ? Json(*result.first_failure_seconds) : Json()},
+       {"interrupted", result.was_interrupted},
+       {"kinds",
+        {{"op", result.kinds[0]}, {"graph", result.kinds[1]}, {"mutation", result.kinds[2]}}},
+       {"counts", counts},
+       {"invalid", result.invalid},
+       {"findings", findings},
+       {"coverage", coverage},
+       {"ops", ops}});
+  return json;
 }
 
 }  // namespace difftest::harness

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "harness/campaign/campaign.h"
 #include "harness/environment.h"
+#include "harness/json.h"
 
 namespace difftest::harness {
 
@@ -12,9 +11,11 @@ struct CampaignRecord {
   Plan plan;
   Environment environment = {};
   CampaignResult result = {};
+  std::vector<std::string> command = {};  // What follows `difftest fuzz` to repeat it.
 };
 
-// As docs/cli.md describes it. Scripts depend on these fields: add, but never rename or remove.
-nlohmann::ordered_json ToJson(const CampaignRecord& record);
+// As docs/json.md describes it. Scripts depend on these fields: add, but never rename or remove.
+Json ToJson(const CampaignRecord& record);
+Json ToJson(const Finding& finding);
 
 }  // namespace difftest::harness

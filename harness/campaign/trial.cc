@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "fuzz/op_table.h"
+#include "harness/diagnosis/diagnose.h"
 #include "harness/judge/judge.h"
-#include "harness/judge/narrow.h"
 #include "harness/subjects/live.h"
 
 namespace difftest::harness {
@@ -25,7 +25,7 @@ class Trial {
     try {
       Judgement judgement = Judge({});
       outcome_.verdict = WorstOf(judgement.ops, judgement.undecided_outputs.empty());
-      if (Fails(outcome_.verdict)) Blame(judgement.ops, explains);
+      if (Fails(outcome_.verdict)) Blame(judgement, explains);
       NoteDoubts(judgement.ops);
     } catch (const UnsupportedError& error) {
       outcome_.verdict = Verdict::kUnsupported;
@@ -45,7 +45,10 @@ class Trial {
       return subject_->Run(job_, without_passes);
     }();
     subject_has_run_ = true;
-    if (without_passes.empty()) outcome_.reached = observations.reached;
+    if (without_passes.empty()) {
+      outcome_.reached = observations.reached;
+      observations_ = observations;
+    }
     const Running running(Side::kReference);
     return harness::Judge(job_, observations);
   }
@@ -119,15 +122,12 @@ class Trial {
     return product != members.end() ? *product : members.back();
   }
 
-  void Blame(std::vector<OpResult>& ops, bool explains) {
-    if (explains) NarrowRegions(job_, *subject_, ops);
-    const OpResult& row = *std::ranges::find_if(ops, Fails, &OpResult::verdict);
-    const size_t step = Culprit(ops, row);
-    std::string cause = row.cause;
-    if (const auto& worst = row.worst)
-      cause += Format("; the worst is {:.9g}, and should be {:.9g} +/- {:.2g}", worst->subject,
-                      worst->expected, worst->bound);
-    outcome_.failure = {row.symptom, Side::kSubject, step, case_.steps[step].op, cause};
+  void Blame(Judgement& judgement, bool explains) {
+    if (explains) Diagnose(job_, observations_, subject_.get(), judgement);
+    const OpResult& row = *std::ranges::find_if(judgement.ops, Fails, &OpResult::verdict);
+    const size_t step = Culprit(judgement.ops, row);
+    outcome_.failure = {row.symptom, Side::kSubject, step, case_.steps[step].op, row.cause};
+    outcome_.failure->row = row;
   }
 
   const fuzz::Case& case_;
@@ -135,6 +135,7 @@ class Trial {
   reference::Job job_;
   std::unique_ptr<Subject> subject_;
   bool subject_has_run_ = false;
+  Observations observations_;  // With every pass on.
   Outcome outcome_;
 };
 
@@ -148,23 +149,6 @@ void TryReferenceAlone(const fuzz::Case& c) {
   const Running running(Side::kReference);
   const fuzz::Runnable runnable = fuzz::ToProgram(c);
   if (const auto results = RunNatively(runnable)) Judge(JobOf(runnable), {{}, Outputs{*results}});
-}
-
-reference::Job JobOf(const fuzz::Runnable& runnable) {
-  reference::Job job = {&runnable.program, runnable.program.functions.data(), {}, runnable.inputs};
-  for (const Weight& weight : runnable.program.weights) job.weights.push_back(weight.data);
-  return job;
-}
-
-std::optional<std::vector<Tensor>> RunNatively(const fuzz::Runnable& runnable) {
-  const Running running(Side::kReference);
-  try {
-    return reference::Native(JobOf(runnable)).Run().results;
-  } catch (const InputError&) {
-    return std::nullopt;
-  } catch (const UnsupportedError&) {
-    return std::nullopt;
-  }
 }
 
 std::unique_ptr<Subject> SubjectFor(const fuzz::Case& c, const Plan& plan) {

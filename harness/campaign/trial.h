@@ -4,6 +4,7 @@
 #include "harness/campaign/plan.h"
 #include "harness/judge/result.h"
 #include "harness/subjects/subject.h"
+#include "harness/traced_case.h"
 
 // One case on both sides: the property that the fuzzer is handed.
 namespace difftest::harness {
@@ -15,6 +16,7 @@ struct Failure {
   std::string op = {};
   std::string cause = {};
   bool is_over_limit = false;
+  std::optional<OpResult> row = {};  // A crash has none.
 
   // Whether shrinking has kept to the same bug.
   bool IsLike(const Failure& other) const {
@@ -32,16 +34,11 @@ struct Outcome {
       {};  // The ops that are inconclusive or reference_wrong.
 };
 
-// With `explains`, a failure's cause also names the pass to blame, which takes a run for each.
+// With `explains`, a failure is diagnosed, which takes many runs.
 Outcome Try(const fuzz::Case& c, const Plan& plan, bool explains = false);
 
 // All that Try() has the reference do, as far as that goes with no subject.
 void TryReferenceAlone(const fuzz::Case& c);
-
-// The fuzzer's Runner: LibTorch.
-std::optional<std::vector<Tensor>> RunNatively(const fuzz::Runnable& runnable);
-
-reference::Job JobOf(const fuzz::Runnable& runnable);
 
 // The plan's subject, with the case's settings.
 std::unique_ptr<Subject> SubjectFor(const fuzz::Case& c, const Plan& plan);

@@ -12,9 +12,10 @@
 #include "fuzz/edges.h"
 #include "fuzz/generate.h"
 #include "fuzz/op_table.h"
-#include "fuzz/shrink.h"
+
 #include "harness/campaign/board.h"
 #include "harness/campaign/finding.h"
+#include "harness/campaign/investigator.h"
 #include "harness/campaign/known.h"
 #include "harness/campaign/ledger.h"
 #include "harness/campaign/trial.h"
@@ -22,8 +23,7 @@
 namespace difftest::harness {
 namespace {
 
-// Cases only get smaller while they shrink, so one that takes this share of the limit has hung.
-constexpr double kShrinkingShare = 0.1;
+constexpr std::chrono::seconds kShrinkTime(20);
 
 fuzz::Space SpaceOf(const Plan& plan) {
   fuzz::Space space = {OpsOf(plan), TraceModels(plan), plan.kind, subject::SimdTargets()};
@@ -32,17 +32,10 @@ fuzz::Space SpaceOf(const Plan& plan) {
   return space;
 }
 
-Outcome OutcomeOf(const Death& death) {
-  return {.verdict = death.side == Side::kSubject ? Verdict::kCrash : Verdict::kInconclusive,
-          .failure = Failure{.symptom = Symptom::kCrash,
-                             .side = death.side,
-                             .cause = death.cause.data(),
-                             .is_over_limit = death.is_over_limit}};
-}
-
 class Worker {
  public:
-  explicit Worker(const Plan& plan) : plan_(plan), cases_(fuzz::Cases(SpaceOf(plan), runner_)) {
+  explicit Worker(const Plan& plan)
+      : plan_(plan), cases_(fuzz::Cases(SpaceOf(plan), investigator_.runner())) {
     reference::ExpectSmallCases();
     for (size_t i = 0; const std::string& name : CoverageNames())
       places_[name.substr(name.find(": ") + 2)] = i++;
@@ -76,31 +69,14 @@ class Worker {
     return 0;
   }
 
-  std::optional<std::vector<Tensor>> RunGuarded(const fuzz::Runnable& runnable) {
-    std::optional<std::vector<Tensor>> results;
-    if (ledger_->Guard([&] { results = RunNatively(runnable); }) && !killed_reference_)
-      killed_reference_ = *runnable.source;
-    return results;
-  }
-
-  Outcome TryGuarded(const fuzz::Case& c, bool explains = false) {
-    Outcome outcome;
-    const std::optional<Death> death = ledger_->Guard([&] { outcome = Try(c, plan_, explains); });
-    if (!death) return outcome;
-    // A subject that spoils the heap often dies only once the reference runs.
-    const bool may_be_late = death->side == Side::kReference && !death->is_over_limit;
-    const bool is_late = may_be_late && !ledger_->Guard([&] { TryReferenceAlone(c); });
-    return OutcomeOf({is_late ? Side::kSubject : death->side, death->is_over_limit, death->cause});
-  }
-
   void Investigate(int64_t index) {
     ledger_->Open(index);
-    killed_reference_.reset();
+    investigator_.TakeKiller();
     fuzz::Case c = fuzz::CaseAt(cases_, plan_.seed, index);
-    if (killed_reference_) c = *killed_reference_;
+    if (const std::optional<fuzz::Case> killer = investigator_.TakeKiller()) c = *killer;
     c.settings.disabled_passes.insert(plan_.engine.disabled_passes.begin(),
                                       plan_.engine.disabled_passes.end());
-    Outcome outcome = TryGuarded(c);
+    Outcome outcome = investigator_.Try(c);
     if (const auto& first = ledger_->first_failure; first && !outcome.failure) {
       outcome.verdict = first->verdict;
       outcome.failure = {first->symptom, first->side, first->step, "",
@@ -131,36 +107,17 @@ class Worker {
     if (known != nullptr && !std::has_single_bit(known->sightings + 1)) {
       finding = known->AsFinding(plan_.subject);
     } else {
-      Failure failure = first;
-      const fuzz::Case c = Shrink(original, failure);
-      const KnownFindings::Entry entry = KnownFindings::EntryOf(original, first, c, failure);
+      const Specimen last = investigator_.Shrink({original, first}, kShrinkTime,
+                                                 [&] { return board_->is_interrupted.load(); });
+      const KnownFindings::Entry entry =
+          KnownFindings::EntryOf(original, first, last.c, last.failure);
       known_->Add(entry);
       finding = entry.AsFinding(plan_.subject);
-      finding.cause = failure.cause;
-      finding.ops = std::ssize(c.steps);
-      finding.elements = c.elements();
-      finding.files = FilesOf(
-          c,
-          Format("{} on {}: {}", finding.op,
-                 failure.side == Side::kSubject ? plan_.subject : "LibTorch", failure.cause),
-          plan_.profile);
+      Attach(last, plan_.profile, finding);
     }
     if (known != nullptr) ++known->sightings;
     finding.first_case = index;
     Send(kMessageFile, {finding});
-  }
-
-  fuzz::Case Shrink(const fuzz::Case& original, Failure& failure) {
-    const Running hurried(Side::kHarness, kShrinkingShare);
-    const auto fails = [&](const fuzz::Case& candidate, bool explains = false) {
-      const std::optional<Failure> other = TryGuarded(candidate, explains).failure;
-      if (other && other->IsLike(failure)) failure = *other;
-      return other && other->IsLike(failure);
-    };
-    fuzz::Case c = fuzz::Minimize(original, runner_, fails,
-                                  [&] { return ledger_->MustStop(board_->is_interrupted); });
-    if (failure.symptom != Symptom::kCrash) fails(c, true);
-    return c;
   }
 
   void Count(const fuzz::Case& c, const Outcome& outcome, int64_t index,
@@ -188,11 +145,10 @@ class Worker {
   const Plan& plan_;
   std::shared_ptr<Board> board_ = Shared<Board>(kBoardFile);
   std::shared_ptr<Ledger> ledger_ = Shared<Ledger>();
-  fuzz::Runner runner_ = [this](const fuzz::Runnable& runnable) { return RunGuarded(runnable); };
+  Investigator investigator_{plan_, *ledger_};
   rc::Gen<fuzz::Case> cases_;
   std::map<std::string, size_t> places_;  // In the board's coverage, by name without the group.
   std::shared_ptr<KnownFindings> known_ = Shared<KnownFindings>();
-  std::optional<fuzz::Case> killed_reference_;  // As the case was being made.
 };
 
 }  // namespace

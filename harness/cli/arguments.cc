@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include <ranges>
 #include "harness/files/profile.h"
 #include "harness/text.h"
 #include "ir/format.h"
@@ -49,9 +50,25 @@ constexpr auto kOptions = std::to_array<Option>({
     {"disable-pass", "NAME|all", "switch off one of our engine's passes; repeatable", true},
     {"simd", "TARGET", "our engine's instruction set; default: the best"},
     {"save", "FILE", "write the observed values, for --subject dump:FILE"},
-    {"db", "FILE", "default: .difftest/results.sqlite"},
-    {"report", "FILE", "also write an HTML page"},
-    {"seconds", "N", "how long to go on: fuzz 10, faults 60 for each, bench 1 for each side"},
+    {"config", "FILE", "the gate's settings, or just their profile and tolerances"},
+    {"init", nullptr, "write a starter file, with the given models in it"},
+    {"only", "TEXT", "run just the checks with that in their names"},
+    {"name", "NAME", "the case folder's name; default: from its op and its cause"},
+    {"known", "REASON", "add it as a known divergence, which the gate puts up with"},
+    {"model", "TEXT", "only those with that in the model's path"},
+    {"cause", "TEXT", "only findings with that in their cause"},
+    {"verdict", "VERDICT", "only those with that verdict"},
+    {"commit", "REVISION", "only those from that commit"},
+    {"since", "DATE", "only those from then on, such as 2026-01-31"},
+    {"limit", "N", "at most so many; default 30, and all with --json"},
+    {"keep", "N", "keep the newest N runs, N campaigns and N gates"},
+    {"before", "DATE", "delete only what is older, such as 2026-01-31"},
+    {"db", "FILE", "the store; default: .difftest/results.sqlite"},
+    {"out", "FOLDER", "where to write the files"},
+    {"report", "FILE", "write an HTML page"},
+    {"junit", "FILE", "write JUnit XML"},
+    {"markdown", "FILE", "write a Markdown summary"},
+    {"seconds", "N", "how long to go on: fuzz 10, reduce 60, each fault 60, each side of bench 1"},
     {"repeat", "N", "time this many runs instead"},
     {"stop-at-first", nullptr, "end with the first case that fails"},
     {"list", nullptr, "only list the faults"},
@@ -77,6 +94,18 @@ po::options_description Describe(const std::vector<std::string_view>& accepted) 
   return options;
 }
 
+std::string Refusal(const std::string& word, const po::options_description& options) {
+  const std::string given = word.substr(0, word.find('='));
+  std::vector<std::string> names;
+  for (const auto& option : options.options()) names.push_back(option->long_name());
+  const std::string name = given.substr(std::min(given.find_first_not_of('-'), given.size()));
+  if (given.starts_with("--") && std::ranges::count(kOptions, name, &Option::name) > 0)
+    return Format("this command does not take {}; see --help", given);
+  std::string suggestion = Suggestion(name, names);
+  if (!suggestion.empty()) suggestion.insert(suggestion.find('\'') + 1, "--");
+  return Format("there is no option {}{}", given, suggestion.empty() ? "; see --help" : suggestion);
+}
+
 class Given {
  public:
   Given(std::span<const std::string> words, const po::options_description& options) {
@@ -88,17 +117,22 @@ class Given {
           po::command_line_parser({words.begin(), words.end()}).options(options).style(style).run();
       operands_ = po::collect_unrecognized(parsed.options, po::include_positional);
       po::store(parsed, values_);
+      for (const po::option& option : parsed.options) {
+        if (option.position_key < 0)
+          options_.emplace_back(option.string_key, option.value.empty() ? "" : option.value[0]);
+      }
+    } catch (const po::unknown_option& error) {
+      throw InputError(Refusal(error.get_option_name(), options));
     } catch (const po::error& error) {
       throw InputError(Format("{}; see --help", error.what()));
     }
   }
 
   const std::vector<std::string>& operands() const { return operands_; }
+  const auto& options() const { return options_; }
   bool Has(const std::string& name) const { return values_.contains(name); }
 
   std::string Text(const std::string& name, const std::string& fallback = "") const {
-    if (Has(name) && values_[name].as<std::string>().empty())
-      throw InputError(Format("--{} is empty", name));
     return Has(name) ? values_[name].as<std::string>() : fallback;
   }
 
@@ -123,8 +157,21 @@ class Given {
 
  private:
   std::vector<std::string> operands_;
+  std::vector<std::pair<std::string, std::string>> options_;
   po::variables_map values_;
 };
+
+// A date, or more of a time in ISO 8601, so that the store's times can be compared with it.
+void CheckDate(const Given& given, const std::string& option) {
+  constexpr std::string_view kForm = "0000-00-00T00:00:00Z";
+  const std::string text = given.Text(option);
+  const auto fits = [](char c, char form) {
+    return form == '0' ? c >= '0' && c <= '9' : c == form;
+  };
+  if (given.Has(option) &&
+      (text.size() < 10 || !std::ranges::equal(text, kForm.substr(0, text.size()), fits)))
+    throw InputError(Format("--{} needs a date such as 2026-01-31, not '{}'", option, text));
+}
 
 std::map<std::string, Shape> ParseShapes(const std::vector<std::string>& items) {
   std::map<std::string, Shape> shapes;
@@ -163,10 +210,31 @@ std::map<std::string, std::string> ParseCarries(const Given& given) {
 
 }  // namespace
 
-const std::string& Arguments::model() const {
-  if (models.size() != 1)
-    throw InputError(Format("give one model, not {}; see --help", Abridge(models)));
-  return models[0];
+bool Arguments::Has(std::string_view option) const {
+  return std::ranges::count(options | std::views::keys, option) > 0;
+}
+
+std::string Arguments::Get(std::string_view option) const {
+  for (const auto& [name, value] : options | std::views::reverse) {
+    if (name == option) return value;
+  }
+  return "";
+}
+
+std::vector<std::string> Arguments::Words(const std::vector<std::string_view>& chosen) const {
+  std::vector<std::string> again;
+  for (const auto& [name, value] : options) {
+    if (std::ranges::count(chosen, name) == 0) continue;
+    again.push_back("--" + name);
+    if (!value.empty()) again.push_back(value);
+  }
+  return again;
+}
+
+const std::string& Arguments::operand(std::string_view what) const {
+  if (operands.size() != 1)
+    throw InputError(Format("give one {}, not {}; see --help", what, Abridge(operands)));
+  return operands[0];
 }
 
 Arguments ParseArguments(std::span<const std::string> words,
@@ -176,7 +244,16 @@ Arguments ParseArguments(std::span<const std::string> words,
   arguments.help = given.Has("help");
   if (arguments.help) return arguments;
   arguments.json = given.Has("json");
-  arguments.models = given.operands();
+  arguments.operands = given.operands();
+  arguments.options = given.options();
+  for (const auto& [name, value] : arguments.options) {
+    if (value.empty() && std::ranges::find(kOptions, name, &Option::name)->operand != nullptr)
+      throw InputError(Format("--{} is empty", name));
+  }
+  CheckDate(given, "since");
+  CheckDate(given, "before");
+  if (given.Has("limit")) arguments.limit = given.Number<int64_t>("limit", 1, 1, 1'000'000'000);
+  if (given.Has("keep")) arguments.keep = given.Number<int64_t>("keep", 1, 1, 1'000'000'000);
   arguments.dtype = ParseDType(given.Text("dtype"));
   arguments.carries = ParseCarries(given);
   arguments.function = given.Text("function");
@@ -186,8 +263,7 @@ Arguments ParseArguments(std::span<const std::string> words,
   arguments.save = given.Text("save");
   arguments.words = {words.begin(), words.end()};
   arguments.profile = given.Text("profile");
-  arguments.lists = given.Has("list");
-  arguments.stops_at_first = given.Has("stop-at-first");
+
   arguments.kind = given.Text("kind");
   if (given.Has("kind") && arguments.kind != "op" && arguments.kind != "graph")
     throw InputError(Format("--kind needs op or graph, not '{}'", arguments.kind));
@@ -196,9 +272,7 @@ Arguments ParseArguments(std::span<const std::string> words,
   if (given.Has("cases")) arguments.cases = given.Number<int64_t>("cases", 1, 1, 1'000'000'000'000);
   if (given.Has("timeout")) arguments.timeout = given.Number<double>("timeout", 1, 0.1, 86400);
   if (given.Has("memory")) arguments.megabytes = given.Number<size_t>("memory", 1, 512, 1 << 24);
-  arguments.has_seconds = given.Has("seconds");
-  arguments.has_seed = given.Has("seed");
-  arguments.has_threads = given.Has("threads");
+
   arguments.seconds = given.Number<double>("seconds", 1, 0, 86400);
   if (given.Has("repeat")) arguments.repeat = given.Number("repeat", 1, 1, 1'000'000);
 

@@ -15,7 +15,7 @@ namespace difftest::harness {
 struct Arguments {
   bool help = false;
   bool json = false;
-  std::vector<std::string> models;
+  std::vector<std::string> operands;
   std::filesystem::path blobs;  // What --weights names, if that is no file of named tensors.
   std::optional<DType> dtype;
   std::map<std::string, std::string> carries;
@@ -26,11 +26,10 @@ struct Arguments {
   std::string save;
   DataOptions data;
   subject::Options engine;
-  bool has_seed = false;
-  bool has_threads = false;
+
   std::optional<int> repeat;
   double seconds = 1;
-  bool has_seconds = false;
+
   std::vector<std::string> words;  // As they were given.
   std::string profile;
   std::optional<int64_t> cases;
@@ -38,11 +37,20 @@ struct Arguments {
   std::string kind;
   std::optional<double> timeout;
   std::optional<size_t> megabytes;
-  bool lists = false;
-  bool stops_at_first = false;
+  std::optional<int64_t> limit;
+  std::optional<int64_t> keep;
 
-  // Throws InputError unless there is just one.
-  const std::string& model() const;
+  // Each option that was given, in order, with its value or nothing.
+  std::vector<std::pair<std::string, std::string>> options;
+
+  bool Has(std::string_view option) const;
+  // Its last value, or nothing.
+  std::string Get(std::string_view option) const;
+  // Those of these options that were given, as words again.
+  std::vector<std::string> Words(const std::vector<std::string_view>& chosen) const;
+
+  // Throws InputError unless there is just one. `what` is for the message.
+  const std::string& operand(std::string_view what = "model") const;
 };
 
 // `accepted` names the options that the command takes. Throws InputError.

@@ -7,6 +7,7 @@
 #include "harness/bench.h"
 #include "harness/cli/commands.h"
 #include "harness/data/retype.h"
+#include "harness/json.h"
 #include "harness/record.h"
 #include "harness/text.h"
 #include "ir/format.h"
@@ -14,8 +15,6 @@
 
 namespace difftest::harness {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // The models to time, and the programs that their jobs point into.
 struct Field {
@@ -51,8 +50,8 @@ struct Field {
 
 std::vector<Timing> TimeAll(const Field& field, const Arguments& arguments) {
   std::vector<Timing> timings;
-  for (const int threads :
-       std::set{arguments.has_threads ? arguments.engine.threads : 1, arguments.engine.threads}) {
+  for (const int threads : std::set{arguments.Has("threads") ? arguments.engine.threads : 1,
+                                    arguments.engine.threads}) {
     subject::Options options = arguments.engine;
     options.threads = threads;
     std::ranges::copy(Bench(field.workloads, options, {arguments.seconds, arguments.repeat}),
@@ -93,10 +92,10 @@ std::string ToText(const std::vector<Timing>& timings) {
 }  // namespace
 
 ExitStatus BenchCommand(const Arguments& arguments, const Console& console) {
-  if (arguments.models.empty()) throw InputError("give a model; see --help");
+  if (arguments.operands.empty()) throw InputError("give a model; see --help");
   Field field;
   try {
-    for (const std::string& model : arguments.models) field.Add(model, arguments, console);
+    for (const std::string& model : arguments.operands) field.Add(model, arguments, console);
     const std::vector<Timing> timings = TimeAll(field, arguments);
     *console.out << (arguments.json ? Dump(ToJson(timings)) : ToText(timings));
     return ExitStatus::kAgree;

@@ -18,6 +18,7 @@ struct Console {
   // The program that a campaign's workers are.
   std::string executable = {};
   bool may_fork = false;  // This process has never had a second thread, and `out` is a real file.
+  std::string program = "difftest";  // As the user calls it, for the commands that are printed.
 };
 
 // The whole command line. `arguments` leaves out the program's name. It never throws.

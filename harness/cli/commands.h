@@ -4,11 +4,22 @@
 #include "harness/cli/cli.h"
 #include "harness/isolation.h"
 #include "harness/judge/result.h"
+#include "harness/store/store.h"
+#include "harness/triage/hints.h"
 
 namespace difftest::harness {
 
-ExitStatus RunCommand(const Arguments& given, const Console& console);
+ExitStatus RunCommand(const Arguments& arguments, const Console& console);
 ExitStatus FuzzCommand(const Arguments& arguments, const Console& console);
+ExitStatus GateCommand(const Arguments& arguments, const Console& console);
+ExitStatus ListCommand(const Arguments& arguments, const Console& console);
+ExitStatus ShowCommand(const Arguments& arguments, const Console& console);
+ExitStatus DiffCommand(const Arguments& arguments, const Console& console);
+ExitStatus ReduceCommand(const Arguments& arguments, const Console& console);
+ExitStatus ReplayCommand(const Arguments& arguments, const Console& console);
+ExitStatus AddCommand(const Arguments& arguments, const Console& console);
+ExitStatus ReportCommand(const Arguments& arguments, const Console& console);
+ExitStatus PruneCommand(const Arguments& arguments, const Console& console);
 ExitStatus FaultsCommand(const Arguments& arguments, const Console& console);
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console);
 ExitStatus BenchCommand(const Arguments& arguments, const Console& console);
@@ -23,10 +34,33 @@ inline Limits LimitsOf(const Arguments& arguments, Limits usual) {
   return {arguments.timeout.value_or(usual.seconds), arguments.megabytes.value_or(usual.megabytes)};
 }
 
-ExitStatus StatusOf(Verdict verdict);
+// The options that say what a run is, and so repeat it.
+const std::vector<std::string_view>& RunRecipe();
 
-// Gives the status of `work`, or prints what it throws and gives the status of that.
-ExitStatus Reporting(const Console& console, const std::function<ExitStatus()>& work);
+// What `difftest COMMAND WORDS...` would be given.
+Arguments ArgumentsOf(std::string_view command, const std::vector<std::string>& words);
+
+// Runs a campaign. Its findings are recorded, and its end is for the caller to record.
+Json Fuzz(const Arguments& arguments, const Console& console);
+// Those of the ops that a campaign is to try which its subject does not have.
+std::vector<std::string> LackingOps(const Arguments& arguments);
+
+// The path of a store that is there, for the commands that only make sense with one.
+std::string ExistingStore(const Arguments& arguments);
+// Throws InputError.
+Id IdOf(const std::string& text);
+
+// Writes the reports for which `paths` has a file, by the option that names it.
+void WriteReports(Store& store, Id id, const Hints& hints,
+                  const std::map<std::string, std::string>& paths);
+// Those that the options name. Throws InputError if one of them is the store.
+std::map<std::string, std::string> ReportPaths(const Arguments& arguments);
+
+inline Hints HintsOf(const Arguments& arguments, const Console& console) {
+  return {console.program, arguments.Get("db")};
+}
+
+ExitStatus StatusOf(const Json& verdict);
 
 void Warn(const Console& console, const std::vector<std::string>& warnings);
 

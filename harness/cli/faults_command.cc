@@ -2,9 +2,11 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "harness/cli/campaign_summary.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/live_line.h"
+#include "harness/faults/causes.h"
 #include "harness/faults/fault.h"
+#include "harness/json.h"
 #include "harness/record.h"
 #include "harness/text.h"
 
@@ -12,7 +14,6 @@ namespace difftest::harness {
 namespace {
 
 using faults::Fault;
-using Json = nlohmann::ordered_json;
 
 // A case that is this small can be read at a glance.
 constexpr int64_t kFewOps = 3;
@@ -31,6 +32,25 @@ struct Row {
   }
 
   bool is_located() const { return finding() != nullptr && fault->Concerns(finding()->op); }
+
+  // The kinds of its explanation and its patterns.
+  std::vector<std::string> notes() const {
+    if (finding() == nullptr || finding()->row.empty()) return {};
+    const Json detail = ParseJson(finding()->row)["detail"];
+    std::vector<std::string> kinds;
+    if (!detail["explanation"].is_null()) kinds.push_back(Text(detail["explanation"]["kind"]));
+    for (const Json& pattern : detail["patterns"]) kinds.push_back(Text(pattern["kind"]));
+    return kinds;
+  }
+
+  std::string_view diagnosis() const {
+    const std::vector<std::string> kinds = notes();
+    const auto is_right = [&](const std::string& kind) {
+      return faults::IsRightCause(*fault, kind);
+    };
+    if (kinds.empty()) return "none";
+    return std::ranges::all_of(kinds, is_right) ? "right" : "wrong";
+  }
 
   bool is_small() const {
     return finding() != nullptr && finding()->ops <= kFewOps &&
@@ -69,8 +89,8 @@ Row Measure(const Fault& fault, const Arguments& arguments, const Console& conso
       .tries_fixed_rules = true};
   if (arguments.timeout)
     options.worker_command.push_back(Format("--timeout={}", *arguments.timeout));
-  if (arguments.has_seconds || !arguments.cases)
-    options.seconds = arguments.has_seconds ? arguments.seconds : kUsualSeconds;
+  if (arguments.Has("seconds") || !arguments.cases)
+    options.seconds = arguments.Has("seconds") ? arguments.seconds : kUsualSeconds;
   const auto show = [&](const CampaignResult& so_far) {
     line.Show(Format("{}: {}", fault.name, Progress(so_far)));
   };
@@ -91,25 +111,29 @@ Json ToJson(const Row& row) {
                {"op", finding != nullptr ? Json(finding->op) : Json()},
                {"ops", finding != nullptr ? Json(finding->ops) : Json()},
                {"elements", finding != nullptr ? Json(finding->elements) : Json()},
-               {"small", row.is_small()}});
+               {"small", row.is_small()},
+               {"cause", finding != nullptr ? Json(finding->cause) : Json()},
+               {"notes", row.notes()},
+               {"diagnosis", row.diagnosis()}});
   for (size_t rule = 0; rule < kFixedRules.size(); ++rule)
     json[kFixedRules.at(rule)] = row.IsCaughtBy(rule);
   return json;
 }
 
-constexpr std::string_view kColumns = "{:34}{:>7}{:>9}  {:9}{:>4}{:>10}  {:14}{}\n";
+constexpr std::string_view kColumns = "{:32}{:>6}{:>8}  {:6}{:6}{:>3}{:>9}  {:13}{}\n";
 
 std::string Line(const Row& row) {
   const Json json = ToJson(row);
   const auto word = [&](std::string_view key) { return json[key] == true ? "caught" : "missed"; };
   if (row.finding() == nullptr) {
-    return Format(kColumns, row.fault->name, row.result.cases, "MISSED", "", "", "",
+    return Format(kColumns, row.fault->name, row.result.cases, "MISSED", "", "", "", "",
                   word("assert_close"), word("nnsmith"));
   }
   return Format(kColumns, row.fault->name, json["cases"].get<int64_t>(),
                 Format("{:.1f}", json["seconds"].get<double>()),
-                row.is_located() ? "right" : "WRONG", row.finding()->ops, row.finding()->elements,
-                word("assert_close"), word("nnsmith"));
+                row.is_located() ? "right" : "WRONG",
+                row.diagnosis() == "wrong" ? "WRONG" : row.diagnosis(), row.finding()->ops,
+                row.finding()->elements, word("assert_close"), word("nnsmith"));
 }
 
 std::string Totals(const std::vector<Row>& rows) {
@@ -127,10 +151,13 @@ std::string Totals(const std::vector<Row>& rows) {
          Format(
              ".\nThe right op was named for {}, and {} of those shrank to at most {} ops and {} "
              "elements or the least they need.\n"
+             "The cause or the pattern was right for {} and wrong for {}.\n"
              "On the same cases, assert_close's rule caught {} and NNSmith's {}.\n",
              count(&Row::is_located),
              count([](const Row& row) { return row.is_located() && row.is_small(); }), kFewOps,
-             kFewElements, count([](const Row& row) { return row.IsCaughtBy(0); }),
+             kFewElements, count([](const Row& row) { return row.diagnosis() == "right"; }),
+             count([](const Row& row) { return row.diagnosis() == "wrong"; }),
+             count([](const Row& row) { return row.IsCaughtBy(0); }),
              count([](const Row& row) { return row.IsCaughtBy(1); }));
 }
 
@@ -148,13 +175,13 @@ void List(const std::vector<const Fault*>& chosen, bool as_json, std::ostream& o
 }  // namespace
 
 ExitStatus FaultsCommand(const Arguments& arguments, const Console& console) {
-  const std::vector<const Fault*> chosen = Choose(arguments.models);
-  if (arguments.lists) {
+  const std::vector<const Fault*> chosen = Choose(arguments.operands);
+  if (arguments.Has("list")) {
     List(chosen, arguments.json, *console.out);
     return ExitStatus::kAgree;
   }
   if (!arguments.json)
-    *console.out << Format(kColumns, "fault", "cases", "seconds", "op named", "ops", "elements",
+    *console.out << Format(kColumns, "fault", "cases", "seconds", "op", "cause", "ops", "elements",
                            "assert_close", "NNSmith")
                  << std::flush;
   std::vector<Row> rows;
@@ -174,7 +201,14 @@ ExitStatus FaultsCommand(const Arguments& arguments, const Console& console) {
   *console.out << (arguments.json
                        ? Dump({{"format", 1}, {"seed", arguments.data.seed}, {"faults", list}})
                        : Totals(rows));
-  if (std::ranges::count(rows, nullptr, &Row::finding) > 0) return ExitStatus::kDiverge;
+  if (const auto missed = std::ranges::find(rows, nullptr, &Row::finding); missed != rows.end()) {
+    const Hints hints = HintsOf(arguments, console);
+    if (!arguments.json)
+      *console.out << ToText({{"look longer for the first that was missed",
+                               hints.Command({"fuzz", "--subject", "fault:" + missed->fault->name,
+                                              "--seconds", "600", "--stop-at-first"})}});
+    return ExitStatus::kDiverge;
+  }
   return rows.size() == chosen.size() ? ExitStatus::kAgree : ExitStatus::kUndecided;
 }
 

@@ -1,9 +1,13 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
+#include "fuzz/op_table.h"
+#include "harness/campaign/record.h"
 #include "harness/campaign/worker.h"
-#include "harness/cli/campaign_summary.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/live_line.h"
+#include "harness/cli/summary.h"
+#include "harness/gate/config.h"
 #include "harness/store/store.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
@@ -16,7 +20,7 @@ Plan PlanOf(const Arguments& arguments) {
   Plan plan = {.subject = arguments.subject,
                .seed = arguments.data.seed,
                .ops = arguments.ops,
-               .models = arguments.models,
+               .models = arguments.operands,
                .blobs = arguments.blobs,
                .function = arguments.function,
                .data = arguments.data,
@@ -34,6 +38,8 @@ Plan PlanOf(const Arguments& arguments) {
   OpsOf(plan);
   plan.profile = MakeLiveSubject(plan.subject, plan.engine)->profile();
   if (!arguments.profile.empty()) plan.profile = ReadProfile(arguments.profile, plan.profile);
+  if (arguments.Has("config"))
+    plan.profile = ReadGateProfile(arguments.Get("config"), plan.profile);
   return plan;
 }
 
@@ -44,40 +50,66 @@ ExitStatus WorkerCommand(const Arguments& arguments, const Console& /*console*/)
   return ExitStatus::kAgree;
 }
 
-ExitStatus FuzzCommand(const Arguments& arguments, const Console& console) {
+std::vector<std::string> LackingOps(const Arguments& arguments) {
+  const std::vector<std::string> fuzzed = OpsOf(PlanOf(arguments));
+  std::vector<std::string> lacking;
+  for (const fuzz::OpRow& op : fuzz::AllOps()) {
+    const auto selects = [&](const std::string& wanted) { return SelectsOp(wanted, op.name); };
+    if ((arguments.ops.empty() || std::ranges::any_of(arguments.ops, selects)) &&
+        std::ranges::count(fuzzed, op.name) == 0)
+      lacking.push_back(op.name);
+  }
+  return lacking;
+}
+
+Json Fuzz(const Arguments& arguments, const Console& console) {
   constexpr double kUsualSeconds = 10;
   CampaignRecord record = {PlanOf(arguments), DescribeEnvironment()};
-  for (const std::string& model : arguments.models) {
+  std::vector<std::string_view> recipe = RunRecipe();
+  recipe.insert(recipe.end(), {"op", "kind", "cases", "seconds", "stop-at-first"});
+  record.command = arguments.operands;
+  std::ranges::copy(arguments.Words(recipe), std::back_inserter(record.command));
+  for (const std::string& model : arguments.operands) {
     if (!IsCaseFolder(model))
       ReadProgram(model, arguments.blobs);  // A bad one leaves nothing in the store.
   }
   CampaignOptions options = {
       {console.executable, std::string(kWorkerCommand)}, arguments.engine.threads, arguments.cases};
-  options.stops_at_first = arguments.stops_at_first;
+  options.stops_at_first = arguments.Has("stop-at-first");
   std::ranges::copy(arguments.words, std::back_inserter(options.worker_command));
-  if (arguments.has_seconds || !arguments.cases)
-    options.seconds = arguments.has_seconds ? arguments.seconds : kUsualSeconds;
+  if (arguments.Has("seconds") || !arguments.cases)
+    options.seconds = arguments.Has("seconds") ? arguments.seconds : kUsualSeconds;
 
   Store store(arguments.database);
-  const int64_t id = store.Begin(record);
-  {
-    LiveLine line(console);
-    const auto keep = [&](Finding& finding) {
-      const bool is_first = finding.id == 0;
-      store.Keep(id, finding);
-      if (is_first) line.Say(Format("found {} in {}", Title(finding), finding.folder));
-    };
-    record.result = RunCampaign(
-        options, {keep, [&](const CampaignResult& so_far) { line.Show(Progress(so_far)); }});
-  }
+  const int64_t id = store.Begin(ToJson(record));
+  LiveLine line(console);
+  const auto keep = [&](Finding& finding) {
+    const bool is_first = finding.id == 0;
+    store.Keep(id, finding);
+    if (is_first) line.Say(Format("found {} in {}", TitleOf(ToJson(finding)), finding.folder));
+  };
+  record.result = RunCampaign(
+      options, {keep, [&](const CampaignResult& so_far) { line.Show(Progress(so_far)); }});
+  Json campaign = ToJson(record);
+  campaign["id"] = id;
+  return campaign;
+}
 
+ExitStatus FuzzCommand(const Arguments& arguments, const Console& console) {
+  const std::map<std::string, std::string> reports = ReportPaths(arguments);
+  const Json campaign = Fuzz(arguments, console);
+  const Hints hints = HintsOf(arguments, console);
   // The result is shown first, so that it is not lost if the store cannot be written.
-  *console.out << (arguments.json ? Dump(ToJson(record)) : Summarize(record, console.color))
+  *console.out << (arguments.json ? Dump(campaign)
+                                  : SummarizeCampaign(campaign, hints, console.color))
                << std::flush;
-  store.End(id, record);
+  Store store(arguments.database);
+  store.End(campaign);
+  const Id id = {Id::Kind::kCampaign, campaign["id"]};
+  WriteReports(store, id, hints, reports);
   if (!arguments.json)
-    *console.out << Printable(Format("\nRecorded as campaign {} in {}.\n", id, arguments.database));
-  return StatusOf(record.result.verdict());
+    *console.out << Printable(Format("\nRecorded as {} in {}.\n", id.text(), arguments.database));
+  return StatusOf(campaign["verdict"]);
 }
 
 }  // namespace difftest::harness

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/cli/commands.h"
+#include "harness/json.h"
 #include "harness/record.h"
 #include "harness/text.h"
 #include "ir/format.h"
@@ -9,8 +10,6 @@
 
 namespace difftest::harness {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json DescribeValues(const Function& function, const std::vector<ValueId>& ids) {
   Json list = Json::array();
@@ -102,7 +101,7 @@ std::string ToText(const Program& program, const Json& model) {
 }  // namespace
 
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console) {
-  const Program program = ReadProgram(arguments.model(), arguments.blobs);
+  const Program program = ReadProgram(arguments.operand(), arguments.blobs);
   const Json model = Inspect(program, arguments.function);
   *console.out << (arguments.json ? Dump(model) : ToText(program, model));
   return ExitStatus::kAgree;

@@ -10,6 +10,6 @@ int main(int argc, char** argv) {
   const bool color = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   return static_cast<int>(difftest::harness::RunCommandLine(
-      arguments,
-      {&std::cout, &std::cerr, color, isatty(STDERR_FILENO) != 0, "/proc/self/exe", true}));
+      arguments, {&std::cout, &std::cerr, color, isatty(STDERR_FILENO) != 0, "/proc/self/exe", true,
+                  argc > 0 ? argv[0] : "difftest"}));
 }

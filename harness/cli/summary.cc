@@ -5,7 +5,6 @@
 #include <ranges>
 #include <span>
 
-#include "harness/files/profile.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -15,109 +14,87 @@ namespace {
 constexpr size_t kMostRows = 5;
 constexpr size_t kMostAssumptions = 9;
 
-using Rows = std::vector<const OpResult*>;
+using Rows = std::vector<const Json*>;
 
-std::string Title(const OpResult& row) { return Format("%{} = {}", row.value, row.op); }
-
-std::string Place(const RunRecord& record, const OpResult& row) {
-  return Format("{}:{}", record.model, row.line);
+std::string Title(const Json& row) {
+  return Format("%{} = {}", Text(row["value"]), Text(row["op"]));
 }
 
-std::string FirstFailure(const RunRecord& record, const OpResult& row) {
-  if (row.verdict == Verdict::kCrash)
-    return Format("The subject crashed in {}:\n  {}\n", row.function, row.cause);
-  std::string text = Format("First divergence: {} at {}\n", Title(row), Place(record, row));
-  for (const std::string& clause : Split(row.cause, ';'))
-    text += Format("  {}\n", clause.substr(clause.starts_with(' ') ? 1 : 0));
-  if (const auto& worst = row.worst) {
-    std::vector<std::string> index;
-    for (const int64_t i : worst->index) index.push_back(std::to_string(i));
-    text +=
-        Format("  worst at [{}]: {:.9g}, expected {:.9g} ± {:.2g} (ratio {:.3g})\n", Join(index),
-               worst->subject, worst->expected, worst->bound, row.ratio.value_or(0));
-  }
+std::string FirstFailure(const Json& run, const Json& row) {
+  if (row["verdict"] == "crash")
+    return Format("The subject crashed in {}:\n  {}\n", Text(row["function"]), Text(row["cause"]));
+  std::string text = Format("First divergence: {} at {}:{}\n{}{}", Title(row), Text(run["model"]),
+                            Text(row["line"]), CauseLines(row["cause"]), WorstLine(row));
   std::vector<std::string> members;
-  for (const OpResult& other : record.result.ops) {
-    if (other.region == row.value && other.function == row.function)
+  for (const Json& other : run["ops"]) {
+    if (other["region"] == row["value"] && other["function"] == row["function"])
       members.push_back(Title(other));
   }
   if (!members.empty())
-    text += Format("  or the fault is in what was not observed: {}\n", Abridge(members, 3));
+    text += Format("  it is judged with what was not observed: {}\n", Abridge(members, 3));
   return text;
 }
 
-std::string List(std::string_view heading, std::span<const OpResult* const> rows) {
+std::string List(std::string_view heading, std::span<const Json* const> rows,
+                 size_t most = kMostRows) {
   if (rows.empty()) return "";
   std::string text = Format("\n{}:\n", heading);
-  for (const OpResult* row : rows.first(std::min(rows.size(), kMostRows))) {
-    text += Format("  line {}: {}: {}\n", row->line, Title(*row),
-                   row->cause.substr(0, row->cause.find(';')));
-  }
-  if (rows.size() > kMostRows) text += Format("  and {} more\n", rows.size() - kMostRows);
+  for (const Json* row : rows.first(std::min(rows.size(), most)))
+    text += Format("  line {}: {}: {}\n", Text((*row)["line"]), Title(*row),
+                   Split(Text((*row)["cause"]), ';')[0]);
+  if (rows.size() > most) text += Format("  and {} more\n", rows.size() - most);
   return text;
 }
 
 // Every unsupported op, once for each name and reason.
 std::string ListUnsupported(const Rows& rows) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> lines;
-  for (const OpResult* row : rows)
-    lines[{row->op, row->cause}].push_back(std::to_string(row->line));
+  for (const Json* row : rows)
+    lines[{Text((*row)["op"]), Text((*row)["cause"])}].push_back(Text((*row)["line"]));
   std::string text = rows.empty() ? "" : "\nUnsupported:\n";
-  for (const auto& [kind, where] : lines) {
+  for (const auto& [kind, where] : lines)
     text += Format("  {} (line {}): {}\n", kind.first, Abridge(where, 3), kind.second);
-  }
   return text;
 }
 
-std::string Counts(const std::vector<OpResult>& ops) {
-  const auto tally = [&](const auto& names, const auto& matches) {
-    std::vector<std::string> parts;
-    for (const std::string_view name : names) {
-      const auto count =
-          std::ranges::count_if(ops, [&](const OpResult& row) { return matches(row, name); });
-      if (count > 0) parts.push_back(Format("{} {}", count, name));
-    }
-    return parts.empty() ? "none" : Join(parts);
-  };
-  return Format(
-      "  ops       {}\n  evidence  {}\n",
-      tally(kVerdictNames,
-            [](const OpResult& row, std::string_view name) { return Name(row.verdict) == name; }),
-      tally(kEvidenceNames, [](const OpResult& row, std::string_view name) {
-        return row.evidence && Name(*row.evidence) == name;
-      }));
+std::string Tally(const Json& counts) {
+  std::vector<std::string> parts;
+  for (const auto& [name, count] : counts.items()) {
+    if (count > 0) parts.push_back(Format("{} {}", Text(count), name));
+  }
+  return parts.empty() ? "none" : Join(parts);
 }
 
-std::string LastDrift(const std::vector<OpResult>& ops) {
-  for (const OpResult& row : ops | std::views::reverse) {
-    if (const auto& drift = row.drift) {
-      return Format("  drift     at %{}, from fp64: subject {:.2g}, LibTorch {:.2g}\n", row.value,
-                    drift->subject, drift->reference);
+std::string LastDrift(const Json& ops) {
+  for (const Json& row : ops | std::views::reverse) {
+    if (const Json& drift = row["drift"]; !drift.is_null()) {
+      return Format("  drift     at %{}, from fp64: subject {:.2g}, LibTorch {:.2g}\n",
+                    Text(row["value"]), NumberOf(drift["subject"]), NumberOf(drift["reference"]));
     }
   }
   return "";
 }
 
-std::string Precision(const RunRecord& record) {
-  const std::vector<PrecisionLoss>& losses = record.result.precision;
-  if (!record.dtype || losses.empty()) return "";
-  const auto first = std::ranges::find_if(losses, &PrecisionLoss::overflowed);
-  if (first != losses.end()) {
+std::string Precision(const Json& run) {
+  const Json& losses = run["precision"];
+  if (run["dtype"].is_null() || losses.empty()) return "";
+  const auto overflows = [](const Json& loss) { return loss["overflowed"] == true; };
+  if (const auto first = std::ranges::find_if(losses, overflows); first != losses.end()) {
     return Format(
-        "\nFirst overflow in {}: %{} = {} at {}:{}\n  {} infinite or NaN where the model's own "
+        "\nFirst overflow in {}: {} at {}:{}\n  {} turned infinite or NaN where the model's own "
         "precision is not\n",
-        Name(*record.dtype), first->value, first->op, record.model, first->line,
-        Count(std::ranges::count_if(losses, &PrecisionLoss::overflowed), "value") + " turned");
+        Text(run["dtype"]), Title(*first), Text(run["model"]), Text((*first)["line"]),
+        Count(std::ranges::count_if(losses, overflows), "value"));
   }
-  const std::optional<double>& sqnr = losses.back().sqnr_db;
-  return Format(
-      "\nNo value overflows in {}.{}\n", Name(*record.dtype),
-      sqnr ? Format(" The last, %{}, keeps an SQNR of {:.1f} dB.", losses.back().value, *sqnr)
-           : "");
+  const Json& last = losses.back();
+  return Format("\nNo value overflows in {}.{}\n", Text(run["dtype"]),
+                last["sqnr_db"].is_null() ? ""
+                                          : Format(" The last, %{}, keeps an SQNR of {:.1f} dB.",
+                                                   Text(last["value"]), NumberOf(last["sqnr_db"])));
 }
 
 // A long clip shows evenly spaced frames, and its last.
-std::string Frames(const std::vector<Frame>& frames) {
+std::string Frames(const Json& frames) {
   constexpr size_t kMostFrames = 10;
   if (frames.empty()) return "";
   std::string text = Format("\n  {:7}{:18}{:14}drift from fp64: subject, LibTorch\n", "frame",
@@ -125,57 +102,101 @@ std::string Frames(const std::vector<Frame>& frames) {
   const size_t step = (frames.size() + kMostFrames - 1) / kMostFrames;
   for (size_t i = 0; i < frames.size(); ++i) {
     if (i % step != 0 && i + 1 != frames.size()) continue;
-    const auto& [index, function, verdict, output, drift] = frames[i];
-    text += Format(
-        "  {:<7}{:18}{:14}{}\n", index, function, Name(verdict),
-        drift ? Format("{:.1e}, {:.1e} at %{}", drift->subject, drift->reference, output) : "none");
+    const Json& frame = frames[i];
+    const Json& drift = frame["drift"];
+    text += Format("  {:7}{:18}{:14}{}\n", Text(frame["frame"]), Text(frame["function"]),
+                   Text(frame["verdict"]),
+                   drift.is_null() ? "none"
+                                   : Format("{:.1e}, {:.1e} at %{}", NumberOf(drift["subject"]),
+                                            NumberOf(drift["reference"]), Text(frame["output"])));
+  }
+  return text;
+}
+
+std::string Settings(const Json& run) {
+  std::string text;
+  if (!run["profile"].empty()) text += Format("  profile   {}\n", Join(Texts(run["profile"])));
+  for (const Json& rule : run["tolerances"]) {
+    const auto uses_it = [&](const Json& row) { return row["tolerance"] == rule["reason"]; };
+    if (std::ranges::none_of(run["ops"], uses_it)) continue;
+    text += Format("  tolerance {} at rtol {:g} and atol {:g}: {}\n", Text(rule["op"]),
+                   NumberOf(rule["rtol"]), NumberOf(rule["atol"]), Text(rule["reason"]));
+  }
+  const Json& assumed = run["assumed"];
+  for (size_t i = 0; i < std::min(assumed.size(), kMostAssumptions); ++i) {
+    const bool is_cut = i + 1 == kMostAssumptions && assumed.size() > kMostAssumptions;
+    text += Format("  {:10}{}\n", i == 0 ? "assumed" : "",
+                   is_cut ? Format("and {} more", assumed.size() - i) : Text(assumed[i]));
   }
   return text;
 }
 
 }  // namespace
 
-std::string Paint(Verdict verdict, bool color) {
-  const char* code = Fails(verdict) ? "31" : "33";
-  return color ? Format("\x1b[1;{}m{}\x1b[0m", Passes(verdict) ? "32" : code, Name(verdict))
-               : std::string(Name(verdict));
+std::string Paint(const Json& verdict, bool color) {
+  if (!color) return Printable(Text(verdict));
+  const bool is_bad =
+      IsFailure(verdict) || verdict == "fail" || verdict == "new" || verdict == "error";
+  const char* code = is_bad ? "31" : "33";
+  return Format("\x1b[1;{}m{}\x1b[0m", verdict == "agree" || verdict == "pass" ? "32" : code,
+                Printable(Text(verdict)));
 }
 
-std::string SubjectTitle(const std::string& subject) {
-  return subject == "engine" ? "difftest's own engine" : subject;
+std::string CauseLines(const Json& cause, std::string_view indent) {
+  std::string text;
+  for (const std::string& clause : Split(Text(cause), ';'))
+    text += Format("{}{}\n", indent, clause.substr(clause.starts_with(' ') ? 1 : 0));
+  return text;
 }
 
-std::string Summarize(const RunRecord& record, bool color) {
-  const RunResult& result = record.result;
-  std::map<Verdict, Rows> rows;
+std::string WorstLine(const Json& row) {
+  if (row.is_null() || row["worst"].is_null()) return "";
+  const Json& worst = row["worst"];
+  return Format("  worst at [{}]: {:.9g}, expected {:.9g} ± {:.2g} (ratio {:.3g})\n",
+                Join(Texts(worst["index"])), NumberOf(worst["subject"]),
+                NumberOf(worst["expected"]), NumberOf(worst["bound"]), NumberOf(row["ratio"]));
+}
+
+std::string SummarizeRun(const Json& run, bool color) {
+  std::map<std::string, Rows> rows;
   Rows failures;
-  for (const OpResult& row : result.ops) {
+  for (const Json& row : run["ops"]) {
     // A region's members are named with the value that closes it.
-    if (Fails(row.verdict)) failures.push_back(&row);
-    if (row.region.empty()) rows[row.verdict].push_back(&row);
+    if (IsFailure(row["verdict"])) failures.push_back(&row);
+    if (row["region"].is_null()) rows[Text(row["verdict"])].push_back(&row);
   }
 
-  std::string text = Format(": {} against LibTorch {} on {}\n", SubjectTitle(result.subject),
-                            record.environment.libtorch_version, record.model);
-  if (!failures.empty()) {
-    text += "\n" + FirstFailure(record, *failures[0]) +
-            List("Also diverging", std::span(failures).subspan(1));
-  }
-  text += ListUnsupported(rows[Verdict::kUnsupported]);
+  std::string text = Format(": {} against LibTorch {} on {}\n", SubjectTitle(Text(run["subject"])),
+                            Text(run["libtorch_version"]), Text(run["model"]));
+  if (!failures.empty())
+    text += "\n" + FirstFailure(run, *failures[0]) +
+            List("Also diverging", std::span(failures).subspan(1), 3);
+  text += ListUnsupported(rows["unsupported"]);
   if (failures.empty()) {
-    text += List("LibTorch is outside the bound", rows[Verdict::kReferenceWrong]);
-    text += List("Inconclusive", rows[Verdict::kInconclusive]);
+    text += List("LibTorch is outside the bound", rows["reference_wrong"]);
+    text += List("Inconclusive", rows["inconclusive"]);
   }
-  text += Precision(record) + Frames(result.frames) + "\n" + Counts(result.ops);
-  if (record.profile != Profile())
-    text += Format("  profile   {}\n", Join(Declarations(record.profile)));
-  if (result.frames.empty()) text += LastDrift(result.ops);
-  for (size_t i = 0; i < std::min(result.assumed.size(), kMostAssumptions); ++i) {
-    const bool is_cut = i + 1 == kMostAssumptions && result.assumed.size() > kMostAssumptions;
-    text += Format("  {:10}{}\n", i == 0 ? "assumed" : "",
-                   is_cut ? Format("and {} more", result.assumed.size() - i) : result.assumed[i]);
+  text += Format("{}{}\n  ops       {}\n  evidence  {}\n", Precision(run), Frames(run["frames"]),
+                 Tally(run["counts"]), Tally(run["evidence"]));
+  if (run["frames"].empty()) text += LastDrift(run["ops"]);
+  return Paint(run["verdict"], color) + Printable(text + Settings(run));
+}
+
+std::vector<Hint> HintsAfterRun(const Json& run, Store& store, const Hints& hints) {
+  const std::string id = Id{Id::Kind::kRun, run["id"]}.text();
+  for (const Json& row : run["ops"]) {
+    if (row["finding"].is_null()) continue;
+    const Hint next = hints.ForFinding(store.Get({Id::Kind::kFinding, row["finding"]}));
+    // Whoever has just run a case needs no hint to run it again.
+    if (next.purpose.starts_with("run"))
+      return {{"see where its errors sit", hints.Command({"show", Text(row["finding"])})}};
+    return {next};
   }
-  return Paint(result.verdict, color) + Printable(text);
+  if (run["verdict"] == "unsupported")
+    return {{"see all that the model needs", hints.Portable({"inspect", Text(run["command"][0])})}};
+  if (run["verdict"] == "inconclusive")
+    return {{"see what was told of each op", hints.Command({"report", id})}};
+  return {};
 }
 
 }  // namespace difftest::harness

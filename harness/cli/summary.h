@@ -2,16 +2,29 @@
 
 #include <string>
 
-#include "harness/record.h"
+#include "harness/store/store.h"
+#include "harness/triage/hints.h"
 
+// Results as text for the terminal. All of it has been through Printable().
 namespace difftest::harness {
 
-std::string Paint(Verdict verdict, bool color);
+// A verdict or a check's status, in its colour.
+std::string Paint(const Json& verdict, bool color);
 
-// So that nobody takes our engine's verdict for their own engine's.
-std::string SubjectTitle(const std::string& subject);
+// Each clause of a cause on a line of its own.
+std::string CauseLines(const Json& cause, std::string_view indent = "  ");
 
-// A run in one screen of text: the verdict, then the first op that diverges, then the rest.
-std::string Summarize(const RunRecord& record, bool color);
+// "worst at [0, 1]: 5.5, expected 5 ± 1e-06 (ratio 5e+05)".
+std::string WorstLine(const Json& row);
+
+// A run in one screen: the verdict, then the first op that diverges, then the rest.
+std::string SummarizeRun(const Json& run, bool color);
+std::vector<Hint> HintsAfterRun(const Json& run, Store& store, const Hints& hints);
+
+// The verdict, each finding with its next command, and what was reached.
+std::string SummarizeCampaign(const Json& campaign, const Hints& hints, bool color);
+
+// The verdict, each check that fails with its next command, and the counts.
+std::string SummarizeGate(const Json& gate, Store& store, const Hints& hints, bool color);
 
 }  // namespace difftest::harness

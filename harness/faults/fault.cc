@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/text.h"
 #include "ir/error.h"
 
 namespace difftest::harness::faults {
@@ -37,8 +38,12 @@ const Faults& All() {
 
 const Fault& Find(std::string_view name) {
   const auto found = std::ranges::find(All(), name, &Fault::name);
-  if (found == All().end())
-    throw InputError(Format("there is no fault '{}'; `difftest faults --list` shows them", name));
+  if (found == All().end()) {
+    std::vector<std::string> names;
+    for (const Fault& fault : All()) names.push_back(fault.name);
+    throw InputError(Format("there is no fault '{}'; `difftest faults --list` shows them{}", name,
+                            Suggestion(name, names)));
+  }
   return *found;
 }
 

@@ -1,7 +1,9 @@
 #include "harness/files/case_folder.h"
 
+#include <nlohmann/json.hpp>
 #include "fuzz/program.h"
 #include "harness/files/toml.h"
+#include "harness/json.h"
 #include "harness/text.h"
 #include "ir/files/file.h"
 #include "ir/files/safetensors.h"
@@ -25,17 +27,24 @@ bool Exists(const fs::path& path) {
 
 std::string InputBytes(const fuzz::Runnable& runnable) {
   const Function& function = runnable.program.Entry();
-  TensorFile file;
+  NamedTensors inputs;
   for (size_t i = 0; i < runnable.inputs.size(); ++i)
-    file.tensors[function.values[function.body.arguments[i]].name] = runnable.inputs[i];
-  std::string bytes = SafetensorsHeader(file);
-  for (const auto* entry : InStorageOrder(file.tensors))
-    bytes.append(entry->second.data<char>(), entry->second.bytes().size());
-  return bytes;
+    inputs[function.values[function.body.arguments[i]].name] = runnable.inputs[i];
+  return SafetensorsBytes(inputs);
 }
 
 std::string Section(std::string_view name, const std::vector<std::string>& lines) {
   return lines.empty() ? "" : Format("\n[{}]\n{}\n", name, Join(lines, "\n"));
+}
+
+std::string Tolerances(const Profile& profile) {
+  std::string text;
+  for (const auto& [op, rtol, atol, reason] : profile.tolerances) {
+    text +=
+        Section("[profile.tolerance]", {"op = " + Quoted(op), "rtol = " + Compact(rtol),
+                                        "atol = " + Compact(atol), "reason = " + Quoted(reason)});
+  }
+  return text;
 }
 
 std::vector<std::string> Declarations(const fuzz::Settings& settings) {
@@ -49,18 +58,61 @@ std::vector<std::string> Declarations(const fuzz::Settings& settings) {
 
 }  // namespace
 
-CaseFiles FilesOf(const fuzz::Case& c, const std::string& shows, const Profile& profile) {
-  return {{c.is_mil() ? kMil : kMlir, fuzz::ToText(c)},
-          {kInputs, InputBytes(fuzz::ToProgram(c))},
-          {kSettings, Format("format = {}\nshows = {}\n{}{}", kFormat, Quoted(shows),
-                             Section("subject", Declarations(c.settings)),
-                             Section("profile", Declarations(profile)))}};
+std::string SafetensorsBytes(const NamedTensors& tensors) {
+  const TensorFile file = {tensors};
+  std::string bytes = SafetensorsHeader(file);
+  for (const auto* entry : InStorageOrder(file.tensors))
+    bytes.append(entry->second.data<char>(), entry->second.bytes().size());
+  return bytes;
+}
+
+CaseFiles FilesOf(const fuzz::Case& c, const std::string& shows, const CaseFailure& failure,
+                  const Profile& profile) {
+  std::vector<std::string> fails = {"op = " + Quoted(failure.op), "kind = " + Quoted(failure.kind)};
+  if (!failure.explanation.empty()) fails.push_back("explanation = " + Quoted(failure.explanation));
+  return {
+      {c.is_mil() ? kMil : kMlir, fuzz::ToText(c)},
+      {kInputs, InputBytes(fuzz::ToProgram(c))},
+      {kSettings, Format("format = {}\nshows = {}\n{}{}", kFormat, Quoted(shows),
+                         Section("failure", fails) + Section("subject", Declarations(c.settings)),
+                         Section("profile", Declarations(profile)) + Tolerances(profile))}};
 }
 
 void WriteCaseFolder(const fs::path& folder, const CaseFiles& files) {
   for (const auto& [name, contents] : files) WriteFile(folder / name, contents);
-  std::error_code ignored;
-  fs::remove(folder / (files.contains(kMil) ? kMlir : kMil), ignored);
+  for (const char* name : {kMil, kMlir, kScriptFile, kValuesFile}) {
+    std::error_code ignored;
+    if (!files.contains(name)) fs::remove(folder / name, ignored);
+  }
+}
+
+CaseFiles ReadCaseFiles(const fs::path& folder) {
+  CaseFiles files;
+  for (const char* name : {kSettings, kInputs, kMil, kMlir, kScriptFile, kValuesFile}) {
+    if (Exists(folder / name)) files[name] = FileContents(folder / name).text();
+  }
+  return files;
+}
+
+std::string ProgramText(const CaseFiles& files) {
+  if (files.contains(kScriptFile)) {
+    constexpr std::string_view kImport = "import torch\n\n";
+    const std::string& script = files.at(kScriptFile);
+    const size_t start = script.find(kImport);
+    const size_t end = script.find("\nprint(", start);
+    if (end != std::string::npos)
+      return script.substr(start + kImport.size(), end - start - kImport.size());
+  }
+  const auto found = files.find(files.contains(kMil) ? kMil : kMlir);
+  return found == files.end() ? "" : found->second;
+}
+
+CaseFiles MarkedKnown(CaseFiles files, const std::string& reason) {
+  // A key that comes first is in no section.
+  std::string& text = files[kSettings];
+  if (text.starts_with("known = ")) text.erase(0, text.find('\n') + 1);
+  if (!reason.empty()) text.insert(0, Format("known = {}\n", Quoted(reason)));
+  return files;
 }
 
 bool IsCaseFolder(const fs::path& path) { return Exists(path / kSettings); }
@@ -70,7 +122,10 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
   const std::optional<double> format = file.Number("format", 1, 1e9);
   if (!format) file.Fail("format", Format("is missing; it is {} for this difftest", kFormat));
   if (format > kFormat) file.Fail("format", "is that of a newer difftest");
-  file.AllowOnly({"format", "shows", "source", "expected", "tolerance", "subject", "profile"});
+  file.AllowOnly({"format", "shows", "source", "known", "expected", "tolerance", "failure",
+                  "subject", "profile"});
+  const TomlTable failure = file.Table("failure");
+  failure.AllowOnly({"op", "kind", "explanation"});
   const TomlTable subject = file.Table("subject");
   subject.AllowOnly({"threads", "simd", "disabled_passes"});
   const std::vector<std::string> passes = subject.Texts("disabled_passes");
@@ -83,6 +138,9 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
   return {.program = folder / (Exists(folder / kMil) ? kMil : kMlir),
           .inputs = has_inputs ? folder / kInputs : "",
           .shows = file.Text("shows").value_or(""),
+          .known = file.Has("known") ? file.RequiredText("known") : "",
+          .failure = {failure.Text("op").value_or(""), failure.Text("kind").value_or(""),
+                      failure.Text("explanation").value_or("")},
           .settings = {static_cast<int>(subject.Number("threads", 1, 256).value_or(1)),
                        subject.Text("simd").value_or(""),
                        {passes.begin(), passes.end()}},

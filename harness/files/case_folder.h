@@ -14,16 +14,38 @@ namespace difftest::harness {
 // The contents of each, by name.
 using CaseFiles = std::map<std::string, std::string>;
 
+// Two files that a case may have besides: the PyTorch script, and what a dump held.
+inline constexpr const char* kScriptFile = "repro.py";
+inline constexpr const char* kValuesFile = "values.safetensors";
+
+std::string SafetensorsBytes(const NamedTensors& tensors);
+
+// How a case failed when it was made. All is empty if that is not on record.
+struct CaseFailure {
+  std::string op = {};
+  std::string kind = {};         // A Symptom's name.
+  std::string explanation = {};  // Its kind, if it had one.
+};
+
 // `c` has to be evaluated. `shows` is one sentence for whoever opens the folder.
-CaseFiles FilesOf(const fuzz::Case& c, const std::string& shows, const Profile& profile);
+CaseFiles FilesOf(const fuzz::Case& c, const std::string& shows, const CaseFailure& failure,
+                  const Profile& profile);
 
 // Replaces the case that the folder held, if it held one.
 void WriteCaseFolder(const std::filesystem::path& folder, const CaseFiles& files);
+
+CaseFiles ReadCaseFiles(const std::filesystem::path& folder);
+// As a person would read it: the data and the calls of its script, or else its program.
+std::string ProgramText(const CaseFiles& files);
+// With that reason in place of the one that this gave it before, or with none.
+CaseFiles MarkedKnown(CaseFiles files, const std::string& reason);
 
 struct CaseFolder {
   std::filesystem::path program;
   std::filesystem::path inputs;  // Empty if the program takes none.
   std::string shows;
+  std::string known;  // If the case is a known divergence: why that is put up with.
+  CaseFailure failure;
   fuzz::Settings settings;
   Profile profile;
   // For each result, if they are given: its elements, or one that stands for all.

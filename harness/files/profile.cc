@@ -36,10 +36,26 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
 
 }  // namespace
 
+Profile WithTolerances(const TomlTable& table, Profile base) {
+  std::vector<reference::Tolerance> given;
+  for (const TomlTable& entry : table.Tables("tolerance")) {
+    entry.AllowOnly({"op", "rtol", "atol", "reason"});
+    if (!entry.Has("rtol") && !entry.Has("atol")) entry.Fail("rtol", "or 'atol' is missing");
+    given.push_back({entry.RequiredText("op"), entry.Number("rtol", 0, 1).value_or(0),
+                     entry.Number("atol", 0, 1e30).value_or(0), entry.RequiredText("reason")});
+  }
+  for (const reference::Tolerance& old : base.tolerances) {
+    if (std::ranges::count(given, old.op, &reference::Tolerance::op) == 0) given.push_back(old);
+  }
+  base.tolerances = given;
+  return base;
+}
+
 Profile ProfileOf(const TomlTable& table, Profile base) {
   if (table.Number("format", 1, 1e9) > kFormat) table.Fail("format", "is that of a newer difftest");
   table.AllowOnly({"format", "accumulator", "inputs", "flush_denormals", "winograd_tile",
-                   "activation_relative", "activation_absolute"});
+                   "activation_relative", "activation_absolute", "tolerance"});
+  base = WithTolerances(table, base);
   if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
     base.accumulator = kAccumulators.at(*choice);
   if (const auto choice = table.Choice("inputs", {kInputNames.begin(), kInputNames.end()}))
@@ -67,8 +83,8 @@ Profile ReadProfile(const std::string& names_or_path, Profile base) {
     } else if (Named().contains(word)) {
       Named().at(word)(base);
     } else {
-      throw InputError(
-          Format("there is no profile or file '{}'; choose from {}", word, Join(ProfileNames())));
+      throw InputError(Format("there is no profile or file '{}'; choose from {}{}", word,
+                              Join(ProfileNames()), Suggestion(word, ProfileNames())));
     }
   }
   return base;

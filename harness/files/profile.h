@@ -15,7 +15,7 @@ Profile ReadProfile(const std::string& names_or_path, Profile base = {});
 
 std::vector<std::string> ProfileNames();
 
-// A `key = value` line of TOML for each field that is not at its default.
+// A `key = value` line of TOML for each field that is not at its default, tolerances aside.
 std::vector<std::string> Declarations(const Profile& profile);
 
 }  // namespace difftest::harness

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+#include "harness/json.h"
 #include "harness/text.h"
 #include "ir/error.h"
 #include "ir/files/file.h"
@@ -32,8 +34,11 @@ void TomlTable::Fail(std::string_view key, std::string_view cause) const {
 
 void TomlTable::AllowOnly(const std::vector<std::string>& keys) const {
   for (const auto& [key, value] : *table_) {
-    if (std::ranges::count(keys, key.str()) == 0)
-      Fail(key.str(), "is no setting here; there is: " + Join(keys));
+    if (std::ranges::count(keys, key.str()) == 0) {
+      const std::string suggestion = Suggestion(key.str(), keys);
+      Fail(key.str(),
+           "is no setting here" + (suggestion.empty() ? "; there is: " + Join(keys) : suggestion));
+    }
   }
 }
 
@@ -52,6 +57,34 @@ TomlTable TomlTable::Table(std::string_view key) const {
   const toml::table* inner = table_->get(key)->as_table();
   if (inner == nullptr) Fail(key, "must be a table");
   return {path_, {table_, inner}};
+}
+
+std::vector<TomlTable> TomlTable::Tables(std::string_view key) const {
+  if (!table_->contains(key)) return {};
+  const toml::array* items = table_->get(key)->as_array();
+  if (items == nullptr || (!items->empty() && !items->is_array_of_tables()))
+    Fail(key, Format("must be a list of tables, each under [[{}]]", key));
+  std::vector<TomlTable> tables;
+  for (const toml::node& item : *items) tables.push_back({path_, {table_, item.as_table()}});
+  return tables;
+}
+
+std::string TomlTable::Place() const {
+  return Format("{}:{}", path_, LocationOf(table_->source()).line);
+}
+
+std::string TomlTable::RequiredText(std::string_view key) const {
+  const std::string text = Text(key).value_or("");
+  if (text.find_first_not_of(" \t\r\n") == std::string::npos)
+    Fail(key, Has(key) ? "must not be empty" : "is missing");
+  return text;
+}
+
+std::optional<int64_t> TomlTable::Whole(std::string_view key, int64_t least, int64_t most) const {
+  const std::optional<int64_t> value = Get<int64_t>(key, "a whole number");
+  if (value && (*value < least || *value > most))
+    Fail(key, Format("must be from {} to {}", least, most));
+  return value;
 }
 
 std::optional<std::string> TomlTable::Text(std::string_view key) const {
@@ -106,13 +139,7 @@ std::optional<size_t> TomlTable::Choice(std::string_view key,
   return found - choices.begin();
 }
 
-std::string Quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-    quoted += is_plain ? std::string(1, c) : Format("\\u{:04X}", static_cast<uint8_t>(c));
-  }
-  return quoted + '"';
-}
+// JSON's strings are TOML's, but for one control character.
+std::string Quoted(std::string_view text) { return Join(Split(Compact(text), '\x7F'), "\\u007F"); }
 
 }  // namespace difftest::harness

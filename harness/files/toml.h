@@ -19,13 +19,22 @@ class TomlTable {
 
   // Empty if the key is missing.
   TomlTable Table(std::string_view key) const;
+  std::vector<TomlTable> Tables(std::string_view key) const;
   std::optional<std::string> Text(std::string_view key) const;
   std::optional<bool> Flag(std::string_view key) const;
   std::optional<double> Number(std::string_view key, double least, double most) const;
+  std::optional<int64_t> Whole(std::string_view key, int64_t least, int64_t most) const;
   std::vector<std::string> Texts(std::string_view key) const;
   std::vector<std::vector<double>> NumberLists(std::string_view key) const;
   // The place of its value among `choices`.
   std::optional<size_t> Choice(std::string_view key, const std::vector<std::string>& choices) const;
+
+  // It has to be there, and not blank.
+  std::string RequiredText(std::string_view key) const;
+
+  bool Has(std::string_view key) const { return table_->contains(key); }
+  // "gate.toml:12".
+  std::string Place() const;
 
   [[noreturn]] void Fail(std::string_view key, std::string_view cause) const;
 
@@ -44,5 +53,8 @@ class TomlTable {
 std::string Quoted(std::string_view text);
 
 Profile ProfileOf(const TomlTable& table, Profile base);
+
+// With the table's [[tolerance]] entries in front of those of `base`.
+Profile WithTolerances(const TomlTable& table, Profile base);
 
 }  // namespace difftest::harness

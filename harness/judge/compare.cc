@@ -149,11 +149,8 @@ std::string_view WhyVacuous(const reference::Expectation& expected) {
 }
 
 WorstElement Describe(const Element& element, const Tensor& observed, const Tensor& oracle) {
-  std::vector<int64_t> index(observed.shape().size());
-  int64_t rest = element.index;
-  for (size_t axis = index.size(); axis-- > 0; rest /= observed.shape()[axis])
-    index[axis] = rest % observed.shape()[axis];
-  return {index, observed.At(element.index), oracle.At(element.index), element.bound};
+  return {IndexAt(observed.shape(), element.index), observed.At(element.index),
+          oracle.At(element.index), element.bound, element.ratio};
 }
 
 void JudgeByBound(const Tensor& observed, const reference::Expectation& expected,
@@ -192,6 +189,37 @@ void MarkWeak(DType dtype, Comparison& result) {
 }
 
 }  // namespace
+
+std::vector<int64_t> IndexAt(const Shape& shape, int64_t flat) {
+  std::vector<int64_t> index(shape.size());
+  for (size_t axis = index.size(); axis-- > 0; flat /= shape[axis])
+    index[axis] = flat % shape[axis];
+  return index;
+}
+
+std::vector<double> Ratios(const Tensor& observed, const reference::Expectation& expected) {
+  std::vector<double> ratios(observed.size());
+  const auto* bounds = expected.bound.data<const double>();
+  WithElements(observed, expected.oracle, [&](const auto* x, const auto* y) {
+    for (size_t i = 0; i < ratios.size(); ++i)
+      ratios[i] = RatioOf(x[i], y[i], bounds != nullptr ? bounds[i] : 0, observed.dtype());
+  });
+  return ratios;
+}
+
+reference::Expectation WithTolerance(reference::Expectation expected,
+                                     const reference::Tolerance& tolerance, bool keeps_bound) {
+  if (!expected.is_bounded) expected = WithWeakBound(expected);
+  const Tensor bound(DType::kF64, expected.oracle.shape());
+  for (int64_t i = 0; i < bound.size(); ++i) {
+    const double size = std::abs(expected.oracle.At(i));
+    const double plain = tolerance.atol + (std::isfinite(size) ? tolerance.rtol * size : 0);
+    const double derived = expected.bound.defined() ? expected.bound.At(i) : 0;
+    // Where PyTorch leaves the result undefined, no tolerance makes it defined.
+    bound.Set(i, keeps_bound || !std::isfinite(derived) ? std::max(plain, derived) : plain);
+  }
+  return {expected.native, expected.oracle, bound, true, keeps_bound ? expected.replay : nullptr};
+}
 
 Tensor Widened(const Tensor& x) {
   if (!IsFloat(x.dtype()) || x.dtype() == DType::kF64) return x;

@@ -9,6 +9,15 @@ namespace difftest::harness {
 // RN rounds to the tensor's dtype. Without a bound, it falls back on weak evidence.
 Comparison Compare(const Tensor& observed, const reference::Expectation& expected);
 
+// Each element's error over its bound, with no replay: above 1 where it is not acceptable.
+std::vector<double> Ratios(const Tensor& observed, const reference::Expectation& expected);
+
+// `expected` with the user's rule in place of its bound; or beside it, where the wider counts.
+reference::Expectation WithTolerance(reference::Expectation expected,
+                                     const reference::Tolerance& tolerance, bool keeps_bound);
+
+std::vector<int64_t> IndexAt(const Shape& shape, int64_t flat);
+
 // Floats as fp64, and so fit to be an oracle. Integers stay as they are.
 Tensor Widened(const Tensor& x);
 

@@ -5,6 +5,8 @@
 
 #include "harness/data/roles.h"
 #include "harness/judge/compare.h"
+#include "harness/judge/weak_bound.h"
+#include "harness/text.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -105,8 +107,6 @@ class LockStepJudge {
 
   void Record(size_t id, const Site& site, const Tensor& observed,
               const reference::Expectation& expected) {
-    const Comparison comparison = Compare(observed, expected);
-    nodes_[id].passed = Passes(comparison.verdict);
     // What is seen through casts and copies is the value of the op behind them.
     size_t owner = id;
     while (!nodes_[owner].row && nodes_[owner].sources.size() == 1 &&
@@ -116,6 +116,9 @@ class LockStepJudge {
     if (!nodes_[owner].row) owner = id;
     nodes_[id].is_observed = nodes_[owner].is_observed = true;
     const std::vector<size_t> region = RegionBehind(owner);
+    const auto [tolerance, judged_by] = WithUsersTolerance(expected, owner, region);
+    const Comparison comparison = Compare(observed, judged_by);
+    nodes_[id].passed = Passes(comparison.verdict);
 
     const auto is_product = [&](size_t member) {
       return nodes_[member].row && IsProduct(*nodes_[member].op);
@@ -142,8 +145,36 @@ class LockStepJudge {
       static_cast<Comparison&>(row) = comparison;
       row.type = Describe(observed);
       key = row.value;
+      if (tolerance != nullptr) row.tolerance = tolerance->reason;
+      if (row.verdict == Verdict::kDiverge) Keep(*index, observed, judged_by);
     }
     for (const size_t member : region) JudgeMember(nodes_[member], comparison, key);
+  }
+
+  void Keep(size_t row, const Tensor& observed, reference::Expectation expected) {
+    if (judgement_.mismatches.size() == kMostMismatches) return;
+    if (!expected.is_bounded) expected = WithWeakBound(expected);
+    expected.replay = nullptr;  // It holds on to the op's operands.
+    judgement_.mismatches.push_back({row, observed, std::move(expected)});
+  }
+
+  // In a region, the other ops keep the errors that their bounds allow.
+  std::pair<const reference::Tolerance*, reference::Expectation> WithUsersTolerance(
+      const reference::Expectation& expected, size_t owner, std::vector<size_t> members) const {
+    if (job_.profile.tolerances.empty()) return {nullptr, expected};
+    members.push_back(owner);
+    std::erase_if(members, [&](size_t member) {
+      const std::optional<size_t> row = nodes_[member].row;
+      return !row || judgement_.ops[*row].is_view;
+    });
+    for (const reference::Tolerance& tolerance : job_.profile.tolerances) {
+      const auto is_chosen = [&](size_t member) {
+        return SelectsOp(tolerance.op, nodes_[member].op->name);
+      };
+      if (std::ranges::any_of(members, is_chosen))
+        return {&tolerance, WithTolerance(expected, tolerance, members.size() > 1)};
+    }
+    return {nullptr, expected};
   }
 
   std::vector<size_t> RegionBehind(size_t id) const {

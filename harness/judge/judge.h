@@ -10,6 +10,15 @@
 
 namespace difftest::harness {
 
+// A tensor that diverges, kept for diagnosis.
+struct Mismatch {
+  size_t row;  // Among the judgement's.
+  Tensor observed;
+  reference::Expectation expected;  // With the bound that it was judged by.
+};
+
+inline constexpr size_t kMostMismatches = 100;
+
 struct Judgement {
   std::vector<OpResult> ops;
   std::vector<Port> outputs = {};
@@ -19,6 +28,7 @@ struct Judgement {
   std::vector<std::string> undecided_outputs = {};  // They depend on nothing conclusive.
   std::set<std::string> used_keys = {};
   std::vector<std::string> dead_values = {};  // Products and results with no variety left.
+  std::vector<Mismatch> mismatches = {};      // The first of them.
 };
 
 // Walks the reference in lock step with what the subject handed over. Each observed value is

@@ -8,7 +8,7 @@
 #include <limits>
 #include <numeric>
 
-#include "harness/judge/narrow.h"
+#include "harness/diagnosis/diagnose.h"
 #include "harness/testing.h"
 
 namespace difftest::harness {
@@ -330,9 +330,10 @@ TEST(Narrow, NamesTheOpOrThePassBehindARegion) {
   const Program program = b.Return({result});
   const reference::Job job = JobOf(program, b.inputs());
   const auto cause = [&](Subject& subject) {
-    std::vector<OpResult> ops = Judge(job, subject.Run(job, {})).ops;
-    NarrowRegions(job, subject, ops);
-    return RowOf(ops, result.name).cause;
+    const Observations seen = subject.Run(job, {});
+    Judgement judgement = Judge(job, seen);
+    Diagnose(job, seen, &subject, judgement);
+    return RowOf(judgement.ops, result.name).cause;
   };
   SlightlyWrongEngine bad_op(result.name, {});
   BadFusion bad_pass(result.name, {});

@@ -45,6 +45,7 @@ struct WorstElement {
   double subject = 0;
   double expected = 0;
   double bound = 0;
+  double ratio = 0;
 };
 
 // Over the elements where subject and oracle are finite.
@@ -80,6 +81,54 @@ struct Drift {
   double reference = 0;
 };
 
+// One thing that diagnosis found. docs/causes.md lists the kinds.
+struct Note {
+  std::string kind;
+  std::string text;
+};
+
+struct Diagnosis {
+  std::optional<Note> explanation = {};  // It reproduces the subject's wrong values.
+  std::vector<Note> patterns = {};       // What the wrong elements have in common.
+  std::string pass = {};                 // The subject agrees without it.
+};
+
+// Where the errors of a tensor sit, and how large they are.
+struct Picture {
+  static constexpr int kLeastDecade = -3;
+  static constexpr int kMostDecade = 9;
+
+  Shape shape = {};
+  std::vector<WorstElement> worst = {};
+  std::vector<int64_t> histogram = {};  // Of the ratios, by the power of ten at or above each.
+  // A digit is a cell's mean error: 0 if nothing in it is wrong, and 9 for the largest.
+  std::vector<size_t> map_axes = {};      // Those of the map's rows and columns.
+  std::vector<std::string> map = {};      // By row.
+  std::vector<std::string> by_axis = {};  // One strip for each axis.
+};
+
+// An op beside one that diverges.
+struct Neighbour {
+  std::string role;  // "operand", "region" or "reader".
+  std::string value;
+  std::string op;  // Or "input", or "weight".
+  int line = 0;
+  std::string type = {};
+};
+
+// All that is known of an op that fails, beyond its verdict.
+struct Detail {
+  // These three are of the op that the failure is charged to, which in a region may be another.
+  std::string op = {};
+  std::string dtype = {};
+  std::vector<std::string> attributes = {};  // Those that are not at their defaults.
+
+  Diagnosis diagnosis = {};
+  std::string source = {};  // Its line in the model.
+  std::vector<Neighbour> neighbours = {};
+  std::optional<Picture> picture = {};
+};
+
 // One tensor that an op computes.
 struct OpResult : Comparison {
   std::string function = {};
@@ -90,6 +139,8 @@ struct OpResult : Comparison {
   std::string type = {};    // Of the subject's tensor, if it was observed.
   std::string region = {};  // The observed value that it was judged with, if that is another.
   std::optional<Drift> drift = {};
+  std::string tolerance = {};  // The user's reason, if a plain tolerance stood in for the bound.
+  std::optional<Detail> detail = {};
 };
 
 // What running at a lower precision does to one value.

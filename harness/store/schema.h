@@ -121,6 +121,122 @@ CREATE TABLE sightings (
   first_case INTEGER NOT NULL,
   PRIMARY KEY (campaign, finding)
 ) WITHOUT ROWID;
+)sql",
+    R"sql(
+ALTER TABLE runs ADD COLUMN tolerances TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE runs ADD COLUMN command TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE runs ADD COLUMN directory TEXT;
+ALTER TABLE runs ADD COLUMN outputs TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE runs ADD COLUMN seconds TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE runs ADD COLUMN counts TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE runs ADD COLUMN evidence TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE runs ADD COLUMN worst_ratio REAL;
+ALTER TABLE ops ADD COLUMN tolerance TEXT;
+ALTER TABLE ops ADD COLUMN detail TEXT;
+ALTER TABLE ops ADD COLUMN finding INTEGER REFERENCES findings (id);
+ALTER TABLE campaigns ADD COLUMN tolerances TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE campaigns ADD COLUMN command TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE campaigns ADD COLUMN ops TEXT;
+
+CREATE TABLE new_findings (
+  id           INTEGER PRIMARY KEY AUTOINCREMENT,
+  subject      TEXT NOT NULL,
+  side         TEXT NOT NULL,
+  op           TEXT NOT NULL,
+  kind         TEXT NOT NULL,
+  dtype        TEXT NOT NULL,
+  attributes   TEXT NOT NULL,
+  cause        TEXT NOT NULL,
+  ops          INTEGER,
+  elements     INTEGER,
+  model        TEXT NOT NULL DEFAULT '',
+  row          TEXT,
+  reduced_from INTEGER,
+  UNIQUE (subject, side, op, kind, dtype, attributes, model)
+);
+INSERT INTO new_findings SELECT *, '', NULL, NULL FROM findings;
+DROP TABLE findings;
+ALTER TABLE new_findings RENAME TO findings;
+
+CREATE TABLE gates (
+  id               INTEGER PRIMARY KEY,
+  time             TEXT NOT NULL,
+  verdict          TEXT NOT NULL,
+  subject          TEXT NOT NULL,
+  config           TEXT NOT NULL,
+  command          TEXT NOT NULL,
+  tolerances       TEXT NOT NULL,
+  seconds          REAL NOT NULL,
+  difftest_version TEXT NOT NULL,
+  libtorch_version TEXT NOT NULL,
+  cpu              TEXT NOT NULL,
+  git_commit       TEXT
+);
+CREATE TABLE checks (
+  gate     INTEGER NOT NULL REFERENCES gates (id) ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  kind     TEXT NOT NULL,
+  name     TEXT NOT NULL,
+  status   TEXT NOT NULL,
+  message  TEXT NOT NULL,
+  reason   TEXT,
+  run      INTEGER REFERENCES runs (id),
+  campaign INTEGER REFERENCES campaigns (id),
+  finding  INTEGER REFERENCES findings (id),
+  seconds  REAL NOT NULL,
+  PRIMARY KEY (gate, position)
+) WITHOUT ROWID;
+CREATE INDEX ops_by_finding ON ops (finding, run) WHERE finding IS NOT NULL;
+CREATE INDEX sightings_by_finding ON sightings (finding);
+CREATE INDEX runs_by_commit ON runs (git_commit);
+
+-- Earlier runs get all that their columns tell.
+UPDATE runs SET
+  command = CASE WHEN dtype IS NULL
+    THEN json_array(model, '--subject', subject, '--seed', '' || seed)
+    ELSE json_array(model, '--subject', subject, '--seed', '' || seed, '--dtype', dtype) END,
+  worst_ratio = (SELECT max(ratio) FROM ops WHERE run = runs.id),
+  counts = (SELECT json_group_object(verdict, n) FROM (
+    SELECT verdict, count(*) AS n FROM ops WHERE run = runs.id GROUP BY 1)),
+  evidence = (SELECT json_group_object(evidence, n) FROM (
+    SELECT evidence, count(*) AS n FROM ops WHERE run = runs.id AND evidence NOT NULL GROUP BY 1));
+UPDATE ops SET detail = json_object(
+  'kind', iif(verdict = 'crash', 'crash', 'values'), 'op', op,
+  'dtype', coalesce(substr(type, instr(type, ' ') + 1), ''), 'attributes', json_array(),
+  'explanation', NULL, 'patterns', json_array(), 'pass', NULL, 'source', NULL,
+  'neighbours', json_array(), 'picture', NULL)
+WHERE verdict IN ('diverge', 'crash');
+INSERT OR IGNORE INTO findings (subject, side, op, kind, dtype, attributes, cause, model)
+SELECT subject, 'subject', op, detail ->> 'kind', detail ->> 'dtype', '[]', coalesce(cause, ''), model
+FROM ops JOIN runs ON runs.id = run WHERE detail NOT NULL ORDER BY run, position;
+UPDATE ops SET finding = (
+  SELECT findings.id FROM findings JOIN runs USING (subject, model)
+  WHERE runs.id = ops.run AND findings.op = ops.op AND kind = ops.detail ->> 'kind'
+    AND findings.dtype = ops.detail ->> 'dtype')
+WHERE detail NOT NULL;
+
+CREATE VIEW divergences AS
+  SELECT run, time, git_commit, subject, model, function, value, op, line, ops.verdict, ratio,
+         detail ->> '$.explanation.kind' AS explanation, cause, finding
+  FROM ops JOIN runs ON runs.id = run WHERE finding IS NOT NULL;
+CREATE VIEW finding_history AS
+  SELECT finding, time, git_commit, run, NULL AS campaign, count(*) AS count
+  FROM ops JOIN runs ON runs.id = run WHERE finding IS NOT NULL GROUP BY finding, run
+  UNION ALL
+  SELECT finding, time, git_commit, NULL, campaign, count
+  FROM sightings JOIN campaigns ON campaigns.id = campaign;
+CREATE VIEW latest_runs AS
+  SELECT * FROM runs WHERE id IN (SELECT max(id) FROM runs GROUP BY subject, model, dtype, shapes);
+CREATE VIEW close_calls AS
+  SELECT run, subject, model, function, value, op, line, ratio
+  FROM latest_runs JOIN ops ON run = latest_runs.id
+  WHERE ops.verdict = 'agree' AND ops.evidence = 'observed' AND ratio > 0.5;
+CREATE VIEW commits AS
+  SELECT git_commit, min(time) AS first_time, max(time) AS last_time, sum(is_run) AS runs,
+         sum(NOT is_run) AS campaigns, sum(verdict IN ('diverge', 'crash')) AS failures
+  FROM (SELECT git_commit, time, verdict, 1 AS is_run FROM runs
+        UNION ALL SELECT git_commit, time, verdict, 0 FROM campaigns)
+  WHERE git_commit IS NOT NULL GROUP BY git_commit;
 )sql"};
 
 }  // namespace difftest::harness

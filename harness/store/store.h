@@ -2,45 +2,91 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
+#include <optional>
 
-#include "harness/campaign/record.h"
-#include "harness/record.h"
-
-namespace SQLite {  // NOLINT(readability-identifier-naming)
-class Database;
-}
+#include "harness/campaign/finding.h"
+#include "harness/store/database.h"
 
 namespace difftest::harness {
 
-// The sqlite file of results. docs/files.md has its schema. Its calls throw InputError.
+// What the store numbers. Each kind counts from 1.
+struct Id {
+  enum class Kind : uint8_t { kFinding, kRun, kCampaign, kGate };
+
+  Kind kind;
+  int64_t number;
+
+  // "7" is finding 7; the others are "run:7", "campaign:7" and "gate:7".
+  static std::optional<Id> Parse(std::string_view text);
+  std::string text() const;
+  std::string_view noun() const;
+};
+
+// An empty field lets all through.
+struct Filter {
+  std::string subject = {};
+  std::string model = {};  // Part of the path.
+  std::vector<std::string> ops = {};
+  std::string cause = {};  // Part of the text.
+  std::string verdict = {};
+  std::string commit = {};  // The start of the hash.
+  std::string since = {};   // The start of a time in ISO 8601.
+  int64_t limit = -1;
+};
+
+// The sqlite file of results. docs/store.md has its schema, and docs/json.md what goes in and out.
+// Its calls throw InputError.
 class Store {
  public:
-  static constexpr int kSchemaVersion = 2;
-
   // Makes the file and its folder if need be. An older version's store is migrated. A file
   // that is not a store, or is a newer version's, is refused and left untouched.
-  explicit Store(const std::filesystem::path& path);
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
-  ~Store();
+  explicit Store(const std::filesystem::path& path) : database_(path.string()) {}
 
-  // Records a run in one transaction, and returns its id.
-  int64_t Add(const RunRecord& record);
+  // Records a run in one transaction. It gets its id, and each row that fails its finding.
+  void AddRun(Json& run);
+  void AddGate(Json& gate);
 
   // A campaign is recorded as it goes, so that one that is killed keeps its findings.
-  int64_t Begin(const CampaignRecord& record);
+  int64_t Begin(const Json& campaign);
   // Merges a finding with the store's of the same signature, and gives it the id, the size, the
-  // cause and the folder of the smaller case. That folder lies beside the store.
+  // cause and the folder of the smaller case.
   void Keep(int64_t campaign, Finding& finding);
-  void End(int64_t campaign, const CampaignRecord& record);
+  void End(const Json& campaign);
+
+  // Gives the finding of that id the case that was reduced from a run, and `finding` its folder.
+  void KeepReduced(Finding& finding, int64_t run);
+
+  // As it was added. A finding comes with its history and its latest row.
+  Json Get(Id id);
+  // What was recorded last: a gate, or a run or a campaign outside one.
+  std::optional<Id> Latest();
+  // The newest first, and without their rows.
+  Json List(Id::Kind kind, const Filter& filter);
+  Json Commits(const Filter& filter);
+  // The verdict of each model and campaign at each of the latest commits.
+  Json History();
+
+  // Empty if the finding has no case.
+  CaseFiles CaseOf(int64_t finding);
+  // Writes the finding's case beside the store, unless it is there as it was, and gives its folder.
+  std::filesystem::path RestoreCase(int64_t finding);
+  // The folder in which a run was made, which its paths are relative to.
+  std::filesystem::path DirectoryOf(int64_t run);
+
+  // Deletes all but the newest `keep` of each kind, or what is older than `before`, or what is
+  // both. A finding that has a case stays. Gives the number deleted of each kind.
+  Json Prune(std::optional<int64_t> keep, const std::string& before);
 
  private:
-  void Open();
-  int Version() const;  // 0 for an empty file.
+  Json GetRun(int64_t id);
+  Json GetCampaign(int64_t id);
+  Json GetGate(int64_t id);
+  Json GetFinding(int64_t id);
+  int64_t FindingFor(const Json& run, const Json& row);
+  void PutCase(Finding& finding);
+  std::filesystem::path FolderOf(int64_t finding, const std::string& op) const;
 
-  std::string path_;
-  std::unique_ptr<SQLite::Database> database_;
+  Database database_;
 };
 
 }  // namespace difftest::harness

@@ -5,8 +5,11 @@
 #include <limits>
 #include <thread>
 
+#include "harness/campaign/record.h"
+#include "harness/record.h"
 #include "harness/store/schema.h"
 #include "harness/testing.h"
+#include "harness/text.h"
 #include "ir/files/file.h"
 
 namespace difftest::harness {
@@ -29,7 +32,7 @@ class StoreFile : public testing::Test {
     EXPECT_EQ(FileContents(path_).text(), before);
   }
 
-  static RunRecord Record() {
+  static Json Record() {
     OpResult row;
     row.verdict = Verdict::kDiverge;
     row.value = "x'); DROP TABLE runs; --";
@@ -37,13 +40,18 @@ class StoreFile : public testing::Test {
     row.ratio = 2.5;
     row.worst = {{1, 2}, std::numeric_limits<double>::quiet_NaN(), 0.5, 0.25};
     row.statistics = {.elements = 6, .outside = 1, .max_error = 0.75};
-    return {.model = "m.mlir",
-            .model_sha256 = "ab",
-            .seed = 7,
-            .result = {.verdict = Verdict::kDiverge,
-                       .subject = "engine",
-                       .ops = {row, OpResult()},
-                       .inputs = {{"f", "x", DType::kF32, {2, 3}}}}};
+    return ToJson(RunRecord{.model = "m.mlir",
+                            .model_sha256 = "ab",
+                            .seed = 7,
+                            .result = {.verdict = Verdict::kDiverge,
+                                       .subject = "engine",
+                                       .ops = {row, OpResult()},
+                                       .inputs = {{"f", "x", DType::kF32, {2, 3}}}}});
+  }
+
+  int64_t Add(Json run = Record()) const {
+    Store(path_).AddRun(run);
+    return run["id"];
   }
 
   test::Scratch scratch_;
@@ -51,10 +59,10 @@ class StoreFile : public testing::Test {
 };
 
 TEST_F(StoreFile, KeepsARunAndEachOp) {
-  EXPECT_EQ(Store(path_).Add(Record()), 1);
-  EXPECT_EQ(Store(path_).Add(Record()), 2);
+  EXPECT_EQ(Add(), 1);
+  EXPECT_EQ(Add(), 2);
   EXPECT_EQ(Query("PRAGMA journal_mode"), "wal");
-  EXPECT_EQ(Query("PRAGMA user_version"), "2");
+  EXPECT_EQ(Query("PRAGMA user_version"), "3");
   EXPECT_EQ(
       Query(
           "SELECT concat_ws(' ', verdict, model_sha256, seed, shapes ->> '$[0].shape') FROM runs"),
@@ -62,21 +70,21 @@ TEST_F(StoreFile, KeepsARunAndEachOp) {
   EXPECT_EQ(Query("SELECT concat_ws(' ', line, ratio, worst_index, worst_subject, worst_bound, "
                   "outside, max_error) FROM ops"),
             "12 2.5 [1,2] nan 0.25 1 0.75");
-  EXPECT_EQ(Query("SELECT value FROM ops"), Record().result.ops[0].value);
+  EXPECT_EQ(Query("SELECT value FROM ops"), Text(Record()["ops"][0]["value"]));
 }
 
 TEST_F(StoreFile, ARunIsRecordedWholeOrNotAtAll) {
-  Store store(path_);
+  static_cast<void>(Store(path_));
   Execute(
       "CREATE TRIGGER fail BEFORE INSERT ON ops WHEN new.position = 1 BEGIN SELECT raise(ABORT, "
       "'no room'); END");
-  EXPECT_THAT([&] { store.Add(Record()); }, FailsWith("no room"));
+  EXPECT_THAT([&] { Add(); }, FailsWith("no room"));
   EXPECT_EQ(Query("SELECT (SELECT count(*) FROM runs) + (SELECT count(*) FROM ops)"), "0");
 }
 
 TEST_F(StoreFile, WritersThatStartTogetherAllGetIn) {
   std::vector<std::jthread> writers(8);
-  for (std::jthread& writer : writers) writer = std::jthread([&] { Store(path_).Add(Record()); });
+  for (std::jthread& writer : writers) writer = std::jthread([&] { Add(); });
   writers.clear();
   EXPECT_EQ(Query("SELECT count(*) FROM ops"), "16");
 }
@@ -87,14 +95,79 @@ TEST_F(StoreFile, MigratesAStoreOfVersion1AndKeepsItsRuns) {
       "PRAGMA application_id = 0x64696666; PRAGMA user_version = 1;"
       "INSERT INTO runs VALUES (7, 'then', 'agree', 'old.mlir', 'ab', 'engine', 0, '[]', 1, NULL, "
       "'[]', NULL, '[]', '[]', '0.1.0', '2.14.1', 'cpu', NULL)");
-  EXPECT_EQ(Store(path_).Add(Record()), 8);
+  EXPECT_EQ(Add(), 8);
   EXPECT_EQ(Query("SELECT model || profile FROM runs WHERE id = 7"), "old.mlir[]");
-  EXPECT_EQ(Query("SELECT count(*) FROM findings"), "0");
+  EXPECT_EQ(Query("SELECT count(*) FROM findings WHERE model = 'old.mlir'"), "0");
+}
+
+TEST_F(StoreFile, MigratesAStoreOfVersion2AndMakesFindingsOfItsDivergences) {
+  Execute(std::string(kMigrations[0]) + kMigrations[1]);
+  Execute(R"(PRAGMA application_id = 0x64696666; PRAGMA user_version = 2;
+    INSERT INTO runs VALUES (7, 'then', 'diverge', 'old.mlir', 'ab', 'engine', 5, '[]', 1, NULL,
+      '[]', 'f16', '[]', '[]', '0.1.0', '2.14.1', 'cpu', 'abcdef', '[]');
+    INSERT INTO ops (run, position, function, value, op, line, verdict, ratio, cause, is_view, type)
+      VALUES (7, 0, 'f', '1', 'aten.mm', 3, 'diverge', 8, 'why', 0, '2x2 f16'),
+             (7, 1, 'f', '2', 'aten.mm', 4, 'agree', 0.5, NULL, 0, '2x2 f16');
+    INSERT INTO campaigns VALUES (1, 'then', 'diverge', 'engine', 0, '[]', '[]', 9, 1, '{}', '{}',
+      '0.1.0', '2.14.1', 'cpu', NULL);
+    INSERT INTO findings VALUES (3, 'engine', 'subject', 'aten.exp', 'values', 'f32', '[]', 'c', 1, 2);
+    INSERT INTO case_files VALUES (3, 'case.mlir', 'text');
+    INSERT INTO sightings VALUES (1, 3, 6, 0))");
+  Store store(path_);
+  EXPECT_EQ(store.CaseOf(3), (CaseFiles{{"case.mlir", "text"}}));
+  EXPECT_EQ(store.Get({Id::Kind::kCampaign, 1})["findings"][0]["count"], 6);
+  const Json run = store.Get({Id::Kind::kRun, 7});
+  EXPECT_EQ(Join(Texts(run["command"]), " "), "old.mlir --subject engine --seed 5 --dtype f16");
+  EXPECT_EQ(Compact({run["counts"]["agree"], run["counts"]["crash"], run["ops"][1]["finding"]}),
+            "[1,0,null]");
+  const Json finding = store.Get({Id::Kind::kFinding, run["ops"][0]["finding"]});
+  EXPECT_EQ(
+      Compact({finding["id"], finding["op"], finding["dtype"], finding["cause"], finding["run"]}),
+      R"([4,"aten.mm","f16","why",7])");
+  EXPECT_EQ(Query("PRAGMA integrity_check"), "ok");
+}
+
+TEST_F(StoreFile, GivesARunBackAsItWasAdded) {
+  Json run = Record();
+  Store store(path_);
+  store.AddRun(run);
+  EXPECT_EQ(nlohmann::json(store.Get({Id::Kind::kRun, 1})), nlohmann::json(run));
+  EXPECT_THAT([&] { store.Get({Id::Kind::kRun, 2}); }, FailsWith("there is no run 2"));
+}
+
+TEST_F(StoreFile, ItsViewsAnswerTheUsualQuestions) {
+  Json run = Record();
+  run["git_commit"] = "abc";
+  run["ops"][1].update({{"verdict", "agree"}, {"evidence", "observed"}, {"ratio", 0.75}});
+  Add(run);
+  Add(run);
+  EXPECT_EQ(Query("SELECT group_concat(run || ':' || finding, ' ') FROM divergences"), "1:1 2:1");
+  EXPECT_EQ(Query("SELECT sum(count) FROM finding_history WHERE finding = 1"), "2");
+  EXPECT_EQ(Query("SELECT group_concat(id) FROM latest_runs"), "2");
+  EXPECT_EQ(Query("SELECT group_concat(run || ':' || ratio) FROM close_calls"), "2:0.75");
+  EXPECT_EQ(Query("SELECT concat_ws(' ', git_commit, runs, failures) FROM commits"), "abc 2 2");
+}
+
+TEST_F(StoreFile, PruningKeepsTheNewestAndEveryCase) {
+  for (const std::string day : {"01", "02", "03", "04"}) {
+    Json run = Record();
+    run.update({{"time", "2026-01-" + day}, {"model", day}});
+    Add(run);
+  }
+  Store store(path_);
+  Finding reduced = {.ops = 1, .files = {{"case.mlir", "text"}}, .id = 1};
+  store.KeepReduced(reduced, 1);
+  EXPECT_EQ(store.Prune(3, "2026-01-04")["runs"], 1);
+  EXPECT_EQ(store.Prune({}, "2026-01-03")["findings"], 1);
+  EXPECT_EQ(Query("SELECT group_concat(DISTINCT run) FROM ops"), "3,4");
+  EXPECT_EQ(Query("SELECT group_concat(id) FROM (SELECT id FROM findings ORDER BY id)"), "1,3,4");
+  store.Prune({}, "2027-01-01");
+  EXPECT_EQ(Add(), 5);
 }
 
 TEST_F(StoreFile, AFindingKeepsItsSmallestCase) {
   Store store(path_);
-  const int64_t campaign = store.Begin({});
+  const int64_t campaign = store.Begin(ToJson(CampaignRecord()));
   for (const int64_t elements : {9, 4, 6}) {
     Finding finding = {.op = "aten.mm",
                        .ops = 1,
@@ -108,8 +181,8 @@ TEST_F(StoreFile, AFindingKeepsItsSmallestCase) {
 }
 
 TEST_F(StoreFile, RefusesANewerStore) {
-  Store(path_).Add(Record());
-  Execute("PRAGMA user_version = 3");
+  Add();
+  Execute("PRAGMA user_version = 4");
   ExpectRefusedAndUntouched("from a newer difftest");
 }
 

@@ -15,6 +15,7 @@ class DumpSubject : public Subject {
   explicit DumpSubject(const std::filesystem::path& path);
 
   std::string name() const override { return "dump:" + path_; }
+  bool is_live() const override { return false; }
   std::vector<std::string> KeysOfAllFrames() const override;
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
 

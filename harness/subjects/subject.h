@@ -28,6 +28,9 @@ class Subject {
   // As --subject spells it.
   virtual std::string name() const = 0;
 
+  // Whether it can run any program, as a dump cannot.
+  virtual bool is_live() const { return true; }
+
   // False only if it cannot run the operator at all.
   virtual bool Supports(std::string_view /*op_name*/) const { return true; }
 

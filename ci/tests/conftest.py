@@ -1,0 +1,80 @@
+"""A user's project folder, with the built program in it."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = ROOT / "build/release/bin/difftest"
+
+# fault:sub-alpha makes %d wrong, fault:addmm-beta %m, and nothing else.
+MODEL = """func.func @main(%x: !torch.vtensor<[4,4],f32>, %y: !torch.vtensor<[4,4],f32>) -> !torch.vtensor {
+  %one = torch.constant.int 1
+  %two = torch.constant.int 2
+  %r = torch.aten.relu %x : !torch.vtensor<[4,4],f32> -> !torch.vtensor
+  %d = torch.aten.sub.Tensor %r, %y, %two : !torch.vtensor, !torch.vtensor<[4,4],f32>, !torch.int -> !torch.vtensor
+  %t = torch.aten.tanh %d : !torch.vtensor -> !torch.vtensor
+  %m = torch.aten.addmm %t, %t, %d, %two, %one : !torch.vtensor, !torch.vtensor, !torch.vtensor, !torch.int, !torch.int -> !torch.vtensor
+  return %m : !torch.vtensor
+}
+"""  # noqa: E501
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "difftest").symlink_to(PROGRAM)
+        (folder / "models").symlink_to(ROOT / "corpus/models")
+        self.write("small.mlir", MODEL)
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text)
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def shell(self, command, status=0):
+        """Gives standard output, and then standard error."""
+        # So that no repository around the temporary folder lends its commit.
+        environment = {**os.environ, "GIT_CEILING_DIRECTORIES": str(self.folder.parent)}
+        done = subprocess.run(
+            command, shell=True, cwd=self.folder, env=environment, capture_output=True, text=True
+        )
+        self.output = done.stdout
+        assert status in (None, done.returncode), f"{command}\n{done.stdout}{done.stderr}"
+        return done.stdout + done.stderr
+
+    def run(self, words, status=0):
+        return self.shell(f"./difftest {words}", status)
+
+    def json(self, words, status=0):
+        self.run(f"{words} --json", status)
+        return json.loads(self.output)
+
+    def configure(self, text):
+        self.write("corpus/gate.toml", f"format = 1\n{text}")
+        (self.folder / "corpus/cases").mkdir(exist_ok=True)
+
+    def commit(self, message):
+        self.shell("git init -q . && git config user.name test && git config user.email test@test")
+        self.shell(f"git commit -q --allow-empty -m {shlex.quote(message)}")
+
+    def printed(self, verb=""):
+        """The commands in the last output."""
+        lines = [line.strip() for line in self.output.splitlines()]
+        return [line for line in lines if line.startswith(f"./difftest {verb}")]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("project"))

@@ -1,0 +1,108 @@
+#include "harness/campaign/investigator.h"
+
+#include <nlohmann/json.hpp>
+
+#include "fuzz/shrink.h"
+#include "harness/diagnosis/diagnose.h"
+#include "harness/record.h"
+#include "harness/reduce/script.h"
+#include "harness/text.h"
+
+namespace difftest::harness {
+namespace {
+
+// Cases only get smaller while they shrink, so one that takes this share of the limit has hung.
+constexpr double kShrinkingShare = 0.1;
+
+Outcome OutcomeOf(const Death& death) {
+  return {.verdict = death.side == Side::kSubject ? Verdict::kCrash : Verdict::kInconclusive,
+          .failure = Failure{.symptom = Symptom::kCrash,
+                             .side = death.side,
+                             .cause = death.cause.data(),
+                             .is_over_limit = death.is_over_limit}};
+}
+
+// A small case has few elements to tell guesses apart by, and no borders or lanes left.
+void Inherit(Diagnosis earlier, OpResult& row) {
+  if (!row.detail) return;
+  Diagnosis& own = row.detail->diagnosis;
+  if (!earlier.explanation && (own.explanation || earlier.patterns.empty())) return;
+  for (Note& pattern : earlier.patterns) {
+    if (std::ranges::count(own.patterns, pattern.text, &Note::text) == 0)
+      pattern.text.insert(0, "before shrinking, ");
+  }
+  std::vector<std::string> clauses = Clauses(earlier);
+  const std::vector<std::string> old = Split(row.cause, ';');
+  for (size_t i = Clauses(own).size(); i < old.size(); ++i)
+    clauses.push_back(old[i].substr(i == 0 ? 0 : 1));
+  row.cause = Join(clauses, "; ");
+  own.explanation = earlier.explanation;
+  own.patterns = earlier.patterns;
+}
+
+}  // namespace
+
+std::optional<std::vector<Tensor>> Investigator::Run(const fuzz::Runnable& runnable) {
+  std::optional<std::vector<Tensor>> results;
+  if (ledger_->Guard([&] { results = RunNatively(runnable); }) && !killer_)
+    killer_ = *runnable.source;
+  return results;
+}
+
+Outcome Investigator::Try(const fuzz::Case& c, bool explains) {
+  Outcome outcome;
+  const std::optional<Death> death =
+      ledger_->Guard([&] { outcome = harness::Try(c, *plan_, explains); });
+  if (!death) return outcome;
+  // A subject that spoils the heap often dies only once the reference runs.
+  const bool may_be_late = death->side == Side::kReference && !death->is_over_limit;
+  const bool is_late = may_be_late && !ledger_->Guard([&] { TryReferenceAlone(c); });
+  return OutcomeOf({is_late ? Side::kSubject : death->side, death->is_over_limit, death->cause});
+}
+
+Specimen Investigator::Shrink(const Specimen& first, std::chrono::milliseconds allowed,
+                              const std::function<bool()>& is_interrupted) {
+  const auto fails = [&](const fuzz::Case& c, Failure& failure, bool explains) {
+    const std::optional<Failure> other = Try(c, explains).failure;
+    if (other && other->IsLike(failure)) failure = *other;
+    return other && other->IsLike(failure);
+  };
+  Specimen last = first;
+  {
+    const Running hurried(Side::kHarness, kShrinkingShare);
+    last.c = fuzz::Minimize(
+        first.c, runner_, [&](const fuzz::Case& c) { return fails(c, last.failure, false); },
+        [&] { return ledger_->MustStop(is_interrupted(), allowed); });
+  }
+  if (last.failure.symptom == Symptom::kCrash) return last;
+
+  Failure earlier = first.failure;
+  fails(last.c, last.failure, true);
+  if (!is_interrupted()) fails(first.c, earlier, true);
+  if (last.failure.row && earlier.row && earlier.row->detail) {
+    Inherit(earlier.row->detail->diagnosis, *last.failure.row);
+    last.failure.cause = last.failure.row->cause;
+  }
+  return last;
+}
+
+void Attach(const Specimen& specimen, const Profile& profile, Finding& finding) {
+  const auto& [c, failure] = specimen;
+  finding.cause = failure.cause;
+  finding.row = failure.row ? Compact(ToJson(*failure.row)) : "";
+  finding.ops = std::ssize(c.steps);
+  finding.elements = c.elements();
+  const std::string shows =
+      Format("{} on {}: {}", finding.op,
+             failure.side == Side::kSubject ? finding.subject : "LibTorch", failure.cause);
+  CaseFailure record = {finding.op, finding.kind};
+  if (failure.row && failure.row->detail)
+    record.explanation = failure.row->detail->diagnosis.explanation.value_or(Note()).kind;
+  finding.files = FilesOf(c, shows, record, profile);
+  // To write the script, LibTorch has to run the case.
+  if (failure.side != Side::kSubject) return;
+  if (const std::optional<std::string> script = ScriptOf(c, failure.row, shows))
+    finding.files[kScriptFile] = *script;
+}
+
+}  // namespace difftest::harness

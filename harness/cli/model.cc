@@ -1,0 +1,198 @@
+#include "harness/cli/model.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "harness/files/case_folder.h"
+#include "harness/gate/config.h"
+#include "harness/record.h"
+
+#include <utility>
+#include "harness/subjects/dump.h"
+#include "harness/subjects/live.h"
+#include "harness/text.h"
+#include "ir/read.h"
+
+namespace difftest::harness {
+namespace {
+
+constexpr Limits kModelLimits = {.seconds = 600};
+
+std::unique_ptr<Subject> MakeSubject(const Arguments& arguments, DataOptions& data) {
+  constexpr std::string_view kDump = "dump:";
+  if (auto live = MakeLiveSubject(arguments.subject, arguments.engine)) return live;
+  if (!arguments.subject.starts_with(kDump)) {
+    throw InputError(Format("there is no subject '{}'; choose engine, fault:NAME or dump:FILE{}",
+                            arguments.subject, Suggestion(arguments.subject, {"engine"})));
+  }
+  if (!arguments.engine.disabled_passes.empty() || !arguments.engine.simd.empty()) {
+    throw InputError("--disable-pass and --simd are for our engine, not for a dump");
+  }
+  auto dump = std::make_unique<DumpSubject>(arguments.subject.substr(kDump.size()));
+  dump->Constrain(data, arguments.Has("seed"));
+  return dump;
+}
+
+// A slip such as `--report model.mlir` must not cost the user a file.
+void RefuseToOverwriteSources(const Arguments& arguments, const Program& program) {
+  const std::string dump = arguments.subject.substr(arguments.subject.find(':') + 1);
+  for (const std::string& output : {arguments.report, arguments.save}) {
+    for (const std::filesystem::path& source :
+         {std::filesystem::path(program.path), arguments.blobs, arguments.data.inputs,
+          arguments.data.weights, std::filesystem::path(dump),
+          std::filesystem::path(arguments.database),
+          std::filesystem::path(arguments.Get("config"))}) {
+      std::error_code either_is_missing;
+      if (std::filesystem::equivalent(output, source, either_is_missing))
+        throw InputError(output, "this run reads that file, and will not overwrite it");
+    }
+  }
+}
+
+// Judging makes and drops large tensors at every op. By default glibc hands each back to the
+// system, and touching fresh pages then takes longer than the arithmetic.
+void KeepFreedMemory() {
+  constexpr int kBytes = 1 << 30;
+  mallopt(M_MMAP_THRESHOLD, kBytes);  // NOLINT(concurrency-mt-unsafe): no other thread runs yet.
+  mallopt(M_TRIM_THRESHOLD, kBytes);  // NOLINT(concurrency-mt-unsafe)
+}
+
+// A case folder stands for its program, with its inputs, and its settings where no option is given.
+void OpenCase(const CaseFolder& folder, Arguments& arguments, const Console& console) {
+  arguments.operands = {folder.program};
+  if (arguments.data.inputs.empty()) arguments.data.inputs = folder.inputs;
+  if (arguments.subject.starts_with("dump:")) return;
+  subject::Options& engine = arguments.engine;
+  if (!arguments.Has("threads")) engine.threads = folder.settings.threads;
+  engine.disabled_passes.insert(folder.settings.disabled_passes.begin(),
+                                folder.settings.disabled_passes.end());
+  if (!engine.simd.empty() || folder.settings.simd.empty()) return;
+  if (std::ranges::count(subject::SimdTargets(), folder.settings.simd) > 0) {
+    engine.simd = folder.settings.simd;
+  } else {
+    Warn(console, {Format("{} is for {}, which this machine lacks", folder.program.string(),
+                          folder.settings.simd)});
+  }
+}
+
+// A run whose subject took the process with it. Nothing is known of the ops.
+RunResult Crashed(const Program& program, const std::string& subject, const Death& death) {
+  OpResult row;
+  row.verdict = Verdict::kCrash;
+  row.symptom = Symptom::kCrash;
+  row.cause = death.cause.data();
+  row.function = row.value =
+      program.Entries().size() == 1 ? program.Entry().name : "one of the functions";
+  row.op = "function";
+  return {.verdict = Verdict::kCrash, .subject = subject, .ops = {row}};
+}
+
+}  // namespace
+
+Model::Model(const Arguments& given, const Console& console)
+    : arguments_(given),
+      may_fork_(console.may_fork),
+      command_(given.Words(RunRecipe())),
+      is_case_(IsCaseFolder(given.operand())) {
+  KeepFreedMemory();
+  command_.insert(command_.begin(), AsOperand(given.operand()));
+  const std::optional<CaseFolder> folder =
+      is_case_ ? std::optional(ReadCaseFolder(given.operand())) : std::nullopt;
+  if (folder) OpenCase(*folder, arguments_, console);
+  program_ = ReadProgram(arguments_.operand(), arguments_.blobs);
+  RefuseToOverwriteSources(arguments_, program_);
+  options_ = {.function = given.function,
+              .data = arguments_.data,
+              .save = given.save,
+              .dtype = given.dtype,
+              .carries = given.carries};
+  subject_ = MakeSubject(arguments_, options_.data);
+  options_.profile = folder ? folder->profile : subject_->profile();
+  if (!given.profile.empty()) options_.profile = ReadProfile(given.profile, subject_->profile());
+  if (given.Has("config"))
+    options_.profile = ReadGateProfile(given.Get("config"), options_.profile);
+  // What a case states holds for its own inputs, at its own precision.
+  if (folder && !given.Has("inputs") && !given.dtype)
+    options_.stated = {folder->expected, folder->tolerance};
+}
+
+Json Model::Judge(bool measures_drift) {
+  const subject::Options& engine = arguments_.engine;
+  RunRecord record = {.model = program_.path,
+                      .model_sha256 = program_.sha256,
+                      .seed = options_.data.seed,
+                      .threads = engine.threads,
+                      .disabled_passes = engine.disabled_passes,
+                      .dtype = arguments_.dtype,
+                      .profile = options_.profile,
+                      .command = command_,
+                      .environment = DescribeEnvironment()};
+  if (subject_->is_live())
+    record.simd = engine.simd.empty() ? subject::SimdTargets().front() : engine.simd;
+  options_.measure_drift = measures_drift;
+  const auto judge = [&] {
+    reference::SetThreads(engine.threads);
+    record.result = RunModel(program_, *subject_, options_);
+    return Compact(ToJson(record));
+  };
+  if (!may_fork_) return ParseJson(judge());
+
+  const std::shared_ptr<bool> is_diagnosing = Shared<bool>();
+  options_.is_diagnosing = is_diagnosing.get();
+  const Limits limits = LimitsOf(arguments_, is_case_ ? kCaseLimits : kModelLimits);
+  std::variant<std::string, Death> end = SuperviseForResult(judge, limits);
+  // Diagnosis may meet another bug, on either side, which must not hide the divergence.
+  for (const Diagnosing less : {Diagnosing::kWithoutReruns, Diagnosing::kNot}) {
+    if (!std::holds_alternative<Death>(end) || !std::exchange(*is_diagnosing, false)) break;
+    options_.diagnosing = less;
+    end = SuperviseForResult(judge, limits);
+  }
+  if (const auto* text = std::get_if<std::string>(&end)) return ParseJson(*text);
+  const auto& death = std::get<Death>(end);
+  if (death.side != Side::kSubject)
+    throw UnsupportedError(Format("the run failed outside the subject, so nothing can be told: {}",
+                                  death.cause.data()));
+  record.result = Crashed(program_, subject_->name(), death);
+  return ToJson(record);
+}
+
+std::optional<Finding> Model::Reduce(const Quarry& quarry, double seconds) {
+  // A model's ops are larger than generated ones.
+  constexpr Limits kLimits = {.seconds = 20};
+  const Plan plan = {.subject = arguments_.subject,
+                     .engine = arguments_.engine,
+                     .profile = options_.profile,
+                     .limits = LimitsOf(arguments_, is_case_ ? kCaseLimits : kLimits)};
+  return harness::Reduce({&program_, subject_.get(), options_, plan, quarry, seconds, may_fork_});
+}
+
+Arguments ArgumentsOfRun(Store& store, const Json& run, const Arguments& changes) {
+  // A store is data, so it cannot bring an option that writes a file.
+  const Arguments old = ParseArguments(Texts(run["command"]), RunRecipe());
+  // Its paths are tried from here first, since a CI job's store is read in another checkout.
+  std::error_code ignored;
+  const std::filesystem::path base =
+      std::filesystem::exists(old.operand(), ignored) ? "" : store.DirectoryOf(run["id"]);
+  const auto rebased = [&](const std::string& path) {
+    return std::filesystem::exists(base / path, ignored) ? (base / path).string() : path;
+  };
+  std::vector<std::string> words = {rebased(old.operand())};
+  for (const auto& [name, value] : old.options) {
+    if (changes.Has(name)) continue;
+    const bool is_path =
+        name == "inputs" || name == "weights" || name == "config" || name == "profile";
+    words.insert(words.end(), {"--" + name, is_path ? rebased(value) : value});
+    if (name == "subject" && value.starts_with("dump:"))
+      words.back() = "dump:" + rebased(value.substr(5));
+  }
+  std::vector<std::string_view> kept = RunRecipe();
+  kept.insert(kept.end(), {"db", "report", "json"});
+  std::ranges::copy(changes.Words(kept), std::back_inserter(words));
+  Arguments arguments = ArgumentsOf("run", words);
+  if (!arguments.Has("threads"))
+    arguments.engine.threads = std::clamp(run["threads"].get<int>(), 1, 256);
+  return arguments;
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harness/judge/judge.h"
+#include "harness/traced_case.h"
+
+namespace difftest::harness {
+
+// A wrong tensor, with the ops that should have made it on the operands that the subject had.
+struct Exhibit {
+  Tensor observed;
+  Tensor oracle;  // All NaN if the subject's tensor has another shape.
+  Tensor bound;
+  std::vector<double> ratios = {};
+  std::vector<int64_t> wrong = {};  // Flat indices, in order.
+  bool has_wrong_shape = false;
+
+  // The ops that were judged together, and those just before them. It has no steps if the tensor
+  // is no op's result; a mutated input is then its one variable.
+  fuzz::Case scene = {};
+  std::vector<size_t> steps = {};  // Those that were judged together. The last gives the tensor,
+  size_t result = 0;               // as this one of its results.
+  // What the next few ops that write in place leave behind, by op, where that has the same shape.
+  std::vector<std::pair<std::string, Tensor>> later_writes = {};
+
+  double BoundAt(int64_t i) const { return bound.defined() ? bound.At(i) : 0; }
+  // The last of `steps`, and the first tensor that it reads. Null or undefined if there is none.
+  const fuzz::Step* step() const { return steps.empty() ? nullptr : &scene.steps[steps.back()]; }
+  Tensor input() const;
+};
+
+// The steps of the row's op and of the others in its region, in order.
+std::vector<size_t> RegionOf(const TracedCase& traced, const std::vector<OpResult>& ops,
+                             const OpResult& row);
+
+Exhibit ExhibitOf(const TracedCase& traced, const std::vector<OpResult>& ops,
+                  const Mismatch& mismatch);
+
+// For a row that agrees. Nothing in it is wrong.
+Exhibit ExhibitOf(const TracedCase& traced, const std::vector<OpResult>& ops, const OpResult& row,
+                  const Tensor& right);
+
+}  // namespace difftest::harness

@@ -1,0 +1,119 @@
+#include "harness/diagnosis/explain.h"
+
+#include <algorithm>
+
+#include "harness/diagnosis/hearing.h"
+#include "harness/diagnosis/patterns.h"
+
+namespace difftest::harness {
+namespace {
+
+// Chance gives a guess this much evidence once in 4000 times, and few get as far as being weighed.
+constexpr double kLeastBits = 12;
+// What it takes to pay for a number that was read off the exhibit.
+constexpr double kFittingBits = 16;
+
+std::vector<Support> Hear(const Exhibit& exhibit, std::set<std::string> only) {
+  Hearing hearing(exhibit, std::move(only));
+  for (const auto guess : {GuessAttributes, GuessQuantization, GuessPrecision, GuessOtherValues,
+                           GuessOperands, GuessEarlierAttributes, GuessResults})
+    guess(hearing);
+  return hearing.supported();
+}
+
+// Drops what the next exhibit refutes, and adds to the rest.
+void Confirm(std::vector<Support>& supported, const Exhibit& next) {
+  if (supported.empty()) return;
+  std::set<std::string> texts;
+  for (const Support& support : supported) texts.insert(support.guess.text);
+  const std::vector<Support> again = Hear(next, texts);
+  std::vector<Support> kept;
+  for (Support support : supported) {
+    const auto same = std::ranges::find(again, support.guess.text,
+                                        [](const Support& other) { return other.guess.text; });
+    // Where nothing is wrong, a guess that reads its numbers off the errors is not made at all.
+    if (same == again.end() && !next.wrong.empty()) continue;
+    if (same != again.end()) support.contradictions += same->contradictions;
+    for (int64_t i = 0; same == again.end() && support.guess.spares && i < next.observed.size();
+         ++i)
+      support.contradictions += support.guess.spares(next.observed.At(i)) ? 0 : 1;
+    if (same != again.end() && !next.wrong.empty()) {
+      support.value_bits += same->value_bits;
+      support.plain_bits += same->plain_bits;
+      support.place_bits += same->place_bits;
+      support.wrong += same->wrong;
+    }
+    kept.push_back(std::move(support));
+  }
+  supported = std::move(kept);
+}
+
+// A guess that gets right elements wrong has not told where the errors are, and one that gets many
+// wrong would give a zero or a NaN somewhere anyway.
+double BitsOf(const Support& support) {
+  constexpr int64_t kMostContradictions = 2;  // For each element that is explained.
+  if (support.contradictions == 0)
+    return support.value_bits + support.plain_bits + support.place_bits;
+  if (support.guess.must_be_whole) return 0;
+  return support.value_bits +
+         (support.contradictions <= kMostContradictions * support.wrong ? support.plain_bits : 0);
+}
+
+// A guess that needs no fitting beats one that does, and then one that gets more elements right.
+const Support* Best(const std::vector<Support>& supported) {
+  const auto rank = [](const Support& x) { return std::pair(x.guess.fitted, x.contradictions); };
+  const Support* best = nullptr;
+  for (const Support& support : supported) {
+    if (BitsOf(support) < kLeastBits + (support.guess.fitted == 1 ? kFittingBits : 0)) continue;
+    if (best == nullptr || rank(support) < rank(*best)) best = &support;
+  }
+  return best;
+}
+
+Diagnosis DescribeErrors(std::span<const Exhibit> exhibits) {
+  Diagnosis diagnosis;
+  if (const std::optional<Note> values = ValuePattern(exhibits))
+    diagnosis.patterns.push_back(*values);
+  // Where certain inputs set the fault off, its place is only where those happen to lie.
+  std::optional<Note> where = InputPattern(exhibits);
+  if (!where) where = PlacePattern(exhibits);
+  if (where) diagnosis.patterns.push_back(*where);
+  return diagnosis;
+}
+
+Diagnosis Conclude(const Support* best, std::span<const Exhibit> exhibits) {
+  if (best == nullptr) return DescribeErrors(exhibits);
+  if (best->contradictions == 0) return {Note{best->guess.kind, best->guess.text}};
+  // Any guess that drops an operand will explain a NaN that was lost, and say less.
+  const std::optional<Note> values = ValuePattern(exhibits);
+  if (values && (values->kind == "nan-lost" || values->kind == "not-finite"))
+    return DescribeErrors(exhibits);
+  Diagnosis diagnosis = {Note{best->guess.kind, "in some elements, " + best->guess.text}};
+  if (const std::optional<Note> place = PlacePattern(exhibits)) diagnosis.patterns = {*place};
+  return diagnosis;
+}
+
+}  // namespace
+
+Diagnosis Explain(const Exhibit& first, const Experimenter& experiment, std::string& found) {
+  constexpr int64_t kCheapElements = 20'000;
+  std::vector<Exhibit> exhibits = {first};
+  std::vector<Support> supported = Hear(first, {});
+  for (int round = 0; round < (first.scene.elements() < kCheapElements ? 60 : 3); ++round) {
+    std::optional<Exhibit> next = experiment(round);
+    if (!next) continue;
+    Confirm(supported, *next);
+    if (!next->wrong.empty()) exhibits.push_back(std::move(*next));
+  }
+  const Support* best = Best(supported);
+  if (best != nullptr) found = best->guess.text;
+  return Conclude(best, exhibits);
+}
+
+Diagnosis ExplainAlike(const Exhibit& exhibit, const std::string& text) {
+  const std::vector<Support> supported =
+      text.empty() ? std::vector<Support>() : Hear(exhibit, {text});
+  return Conclude(Best(supported), {&exhibit, 1});
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,205 @@
+// Guesses that the subject reads something else than an op's operand, or only part of it.
+
+#include <algorithm>
+#include <cmath>
+
+#include "fuzz/data.h"
+#include "fuzz/op_table.h"
+#include "harness/diagnosis/hearing.h"
+#include "ir/format.h"
+
+namespace difftest::harness {
+namespace {
+
+// The elements of `stored` in their order, under another shape. Zeros follow its end.
+Tensor Reinterpreted(const Tensor& stored, const Shape& shape) {
+  return Changed(Tensor::Full(stored.dtype(), shape, 0), stored.dtype(),
+                 [&](int64_t i, double) { return i < stored.size() ? stored.At(i) : 0; });
+}
+
+class Operand {
+ public:
+  Operand(Hearing& hearing, size_t step, size_t argument, std::string name, Tensor x)
+      : hearing_(&hearing),
+        scene_(&hearing.exhibit().scene),
+        step_(step),
+        argument_(argument),
+        name_(std::move(name)),
+        x_(std::move(x)) {}
+
+  void GuessStrides() const {
+    const fuzz::Step* view = Producer();
+    if (view == nullptr || fuzz::RoleOf(view->op) != fuzz::Role::kView) return;
+    const Tensor base = (*scene_)[view->Reads()[0]].contents;
+    if (view->op.starts_with("aten.slice") && base.shape().size() == x_.shape().size()) {
+      AsIf({"layout", name_ + " is a slice, and is read without its offset"}, [&] {
+        Tensor start = base;
+        for (size_t axis = 0; axis < base.shape().size(); ++axis)
+          start = fuzz::Resized(start, axis, 0, x_.shape()[axis]);
+        return start;
+      });
+    }
+    AsIf({"layout", name_ + " is a view, and is read as if it were dense"},
+         [&] { return Reinterpreted(base, x_.shape()); });
+  }
+
+  void GuessOrder() const {
+    const Shape& shape = x_.shape();
+    if (shape.size() == 1 && x_.size() > 1) {
+      AsIf({"layout", name_ + " is broadcast along the wrong axis"},
+           [&] { return Reinterpreted(x_, {x_.size(), 1}); });
+    }
+    if (shape.size() == 1 && x_.size() > 1 && argument_ > 0 && IsParameter())
+      Moved("layout", "has its first element used for all", [](int64_t) { return 0; });
+    if (shape.size() < 2) return;
+    const int64_t columns = shape.back();
+    const int64_t rows = shape[shape.size() - 2];
+    const int64_t plane = rows * columns;
+    Moved("transposition", "is read transposed",
+          [&](int64_t i) { return i / plane * plane + i % columns * rows + i % plane / columns; });
+    if (shape.size() != 4) return;
+    const int64_t image = shape[1] * plane;
+    Moved("transposition", "is read as if it were channels-last",
+          [&](int64_t i) { return i / image * image + i % plane * shape[1] + i % image / plane; });
+    Moved("transposition", "is flipped along height and width",
+          [&](int64_t i) { return i / plane * plane + plane - 1 - i % plane; });
+  }
+
+  void GuessOthers() const {
+    const fuzz::Step& step = scene_->steps[step_];
+    for (size_t i = 0; i < step.arguments.size(); ++i) {
+      const auto* ref = std::get_if<fuzz::Ref>(&step.arguments[i].value);
+      if (ref == nullptr || i == argument_) continue;
+      const Tensor other = (*scene_)[*ref].contents;
+      if (Describe(other) != Describe(x_)) continue;
+      const std::string& name = step.arguments[i].name;
+      AsIf({"operand", Format("{} holds the values of '{}'", name_, name)}, [&] { return other; });
+      if (i < argument_) continue;
+      hearing_->Run({"operand", Format("{} and '{}' are swapped", name_, name)}, [&](Variant& v) {
+        v.Set(step_, argument_, other);
+        v.Set(step_, i, x_);
+      });
+    }
+  }
+
+  // As a wrong rewrite of the two ops would have it.
+  void GuessRewrites() const {
+    const fuzz::Step* before = Producer();
+    if (before == nullptr || fuzz::RoleOf(before->op) == fuzz::Role::kView) return;
+    const fuzz::Ref source = before->Reads()[0];
+    if ((*scene_)[source].shape != x_.shape()) return;
+    const fuzz::Step& step = scene_->steps[step_];
+    AsIf({"rewrite", Format("the {} before {} is skipped", before->op, step.op)},
+         [&] { return (*scene_)[source].contents; });
+    if (step.Reads().size() != 1 || &step != hearing_->exhibit().step() ||
+        before->results.size() != 1)
+      return;
+    hearing_->Run({"rewrite", Format("{} is applied before {}, not after it", step.op, before->op)},
+                  [&](Variant& variant) {
+                    const size_t first = before - scene_->steps.data();
+                    fuzz::Step& early = variant.c.steps[first] = step;
+                    fuzz::Step& late = variant.c.steps[step_] = *before;
+                    std::swap(early.results, late.results);
+                    early.arguments[argument_].value.emplace<fuzz::Ref>(source);
+                    fuzz::ForEachRead(late, [&](fuzz::Ref& ref) {
+                      if (ref == source) ref = early.results[0];
+                    });
+                    if (std::ranges::count(variant.steps, first) == 0)
+                      variant.steps.insert(std::ranges::lower_bound(variant.steps, first), first);
+                  });
+  }
+
+  void GuessMissingTerms() const {
+    const Exhibit& exhibit = hearing_->exhibit();
+    const fuzz::Role role = fuzz::RoleOf(scene_->steps[step_].op);
+    const bool is_blank =
+        std::ranges::all_of(exhibit.wrong, [&](int64_t i) { return exhibit.observed.At(i) == 0; });
+    if ((role != fuzz::Role::kProduct && role != fuzz::Role::kReduction) || x_.size() < 2 ||
+        argument_ > 1 || (is_blank && exhibit.wrong.size() > 1))
+      return;
+    Without("the last element", [&](int64_t i) { return i + 1 == x_.size(); });
+    Without("the first element", [&](int64_t i) { return i == 0; });
+    int64_t stride = x_.size();
+    for (size_t axis = 0; const int64_t size : x_.shape()) {
+      stride /= size;
+      const auto from = [&](int64_t kept) {
+        return [=](int64_t i) { return i / stride % size >= kept; };
+      };
+      if (size > 1) Without(Format("the last index along axis {}", axis), from(size - 1));
+      for (const int64_t lanes : {4, 8, 16}) {
+        if (size > lanes && size % lanes != 0)
+          Without(Format("what follows the whole vectors of {} along axis {}", lanes, axis),
+                  from(size / lanes * lanes));
+      }
+      ++axis;
+    }
+    // One thread's share.
+    for (int64_t parts = 2; parts <= 8 && role == fuzz::Role::kReduction && x_.size() >= 16 * parts;
+         ++parts) {
+      Without(Format("the first 1/{}", parts), [&](int64_t i) { return i < x_.size() / parts; });
+      Without(Format("the last 1/{}", parts),
+              [&](int64_t i) { return i >= x_.size() - x_.size() / parts; });
+    }
+    if (exhibit.observed.size() != 1 || exhibit.wrong.empty() || role != fuzz::Role::kReduction)
+      return;
+    // A term at the edge of a block.
+    const double error = exhibit.oracle.At(0) - exhibit.observed.At(0);
+    for (int64_t block = 64; block <= x_.size(); block *= 2) {
+      for (const int64_t place : {block - 1, block}) {
+        if (place < x_.size() && std::abs(x_.At(place) - error) < std::abs(error) / 2)
+          Without(Format("element {}", place), [&](int64_t i) { return i == place; });
+      }
+    }
+  }
+
+ private:
+  // Null unless an op of the scene made the operand from another tensor.
+  const fuzz::Step* Producer() const {
+    const fuzz::Step* step =
+        scene_->Producer(std::get<fuzz::Ref>(scene_->steps[step_].arguments[argument_].value));
+    return step != nullptr && !step->Reads().empty() ? step : nullptr;
+  }
+
+  // One number for each channel, which a kernel might take for one in all.
+  bool IsParameter() const {
+    const std::string& name = scene_->steps[step_].arguments[argument_].name;
+    return name != "src" && name != "indices";
+  }
+
+  void AsIf(const Guess& guess, const std::function<Tensor()>& make) const {
+    hearing_->Run(guess, [&](Variant& variant) { variant.Set(step_, argument_, make()); });
+  }
+
+  void Moved(const char* kind, std::string_view how,
+             const std::function<int64_t(int64_t)>& source) const {
+    AsIf({kind, Format("{} {}", name_, how)}, [&] {
+      return Changed(x_, x_.dtype(), [&](int64_t i, double) { return x_.At(source(i)); });
+    });
+  }
+
+  void Without(const std::string& part, const std::function<bool(int64_t)>& is_missing) const {
+    AsIf({"missing-terms", Format("it leaves out {} of {}", part, name_)}, [&] {
+      return Changed(x_, x_.dtype(), [&](int64_t i, double x) { return is_missing(i) ? 0 : x; });
+    });
+  }
+
+  Hearing* hearing_;
+  const fuzz::Case* scene_;
+  size_t step_;
+  size_t argument_;
+  std::string name_;
+  Tensor x_;
+};
+
+}  // namespace
+
+void GuessOperands(Hearing& hearing) {
+  for (const auto guess : {&Operand::GuessStrides, &Operand::GuessRewrites, &Operand::GuessOrder,
+                           &Operand::GuessOthers, &Operand::GuessMissingTerms}) {
+    ForEachOperand(hearing, [&](size_t step, size_t i, const std::string& name, const Tensor& x) {
+      (Operand(hearing, step, i, name, x).*guess)();
+    });
+  }
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,199 @@
+// Guesses that the subject keeps fewer bits somewhere: in an operand, in a sum, or in the result.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <ranges>
+#include "fuzz/op_table.h"
+#include "harness/diagnosis/hearing.h"
+#include "harness/judge/compare.h"
+#include "ir/format.h"
+
+namespace difftest::harness {
+namespace {
+
+enum class Mode : uint8_t { kEven, kAway, kTruncate };
+
+struct Narrowing {
+  const char* format;
+  int digits;  // With the leading one.
+  int least_exponent;
+  Mode mode;
+
+  double operator()(double x) const {
+    if (x == 0 || !std::isfinite(x)) return x;
+    const int last = std::max(std::ilogb(x), least_exponent) - digits + 1;
+    const double steps = std::ldexp(x, -last);
+    if (mode == Mode::kTruncate) return std::ldexp(std::trunc(steps), last);
+    return std::ldexp(mode == Mode::kEven ? std::nearbyint(steps) : std::round(steps), last);
+  }
+
+  // Rounding with ties away differs too rarely from rounding to even to be worth telling apart.
+  std::string text() const {
+    return Format("{} to {}", mode == Mode::kTruncate ? "truncated" : "rounded", format);
+  }
+};
+
+constexpr auto kNarrowings = std::to_array<Narrowing>({
+    {"TF32", 11, -126, Mode::kAway},
+    {"TF32", 11, -126, Mode::kEven},
+    {"TF32", 11, -126, Mode::kTruncate},
+    {"bf16", 8, -126, Mode::kEven},
+    {"bf16", 8, -126, Mode::kAway},
+    {"bf16", 8, -126, Mode::kTruncate},
+    {"f16", 11, -14, Mode::kEven},
+    {"f16", 11, -14, Mode::kTruncate},
+    {"f32", 24, -126, Mode::kEven},
+    {"f32", 24, -126, Mode::kTruncate},
+});
+
+int DigitsOf(DType dtype) {
+  return IsFloat(dtype) ? -std::ilogb(UnitRoundoff(dtype)) : 8 * static_cast<int>(SizeOf(dtype));
+}
+
+double LeastNormal(DType dtype) {
+  if (dtype == DType::kF16) return 0x1p-14;
+  return dtype == DType::kF64 ? 0x1p-1022 : 0x1p-126;
+}
+
+// Of a product, the two factors; of another op, its first two tensors.
+std::vector<size_t> Factors(const fuzz::Step& step) {
+  std::vector<size_t> places;
+  for (size_t i = 0; i < step.arguments.size(); ++i) {
+    if (std::holds_alternative<fuzz::Ref>(step.arguments[i].value)) places.push_back(i);
+  }
+  if (step.op.ends_with("addmm") && !places.empty()) places.erase(places.begin());
+  places.resize(std::min<size_t>(places.size(), 2));
+  return places;
+}
+
+void GuessNarrowOperands(Hearing& hearing, size_t index) {
+  const fuzz::Case& scene = hearing.exhibit().scene;
+  const fuzz::Step& step = scene.steps[index];
+  const auto contents = [&](size_t i) {
+    return scene[std::get<fuzz::Ref>(step.arguments[i].value)].contents;
+  };
+  const auto guess = [&](const std::string& what, const std::vector<size_t>& places) {
+    for (const Narrowing& narrow : kNarrowings) {
+      const DType dtype = contents(places[0]).dtype();
+      if (narrow.digits >= DigitsOf(dtype) || (!IsFloat(dtype) && narrow.digits < 24)) continue;
+      hearing.Run({"narrow-operands", Format("{} {}", what, narrow.text())}, [&](Variant& variant) {
+        for (const size_t i : places) {
+          variant.Set(index, i, Changed(contents(i), contents(i).dtype(), [&](int64_t, double x) {
+                        return narrow(x);
+                      }));
+        }
+      });
+    }
+  };
+  const std::vector<size_t> factors = Factors(step);
+  for (const size_t i : factors) guess(hearing.NameOf(index, step.arguments[i].name) + " is", {i});
+  if (factors.size() == 2) guess(Format("the operands of {} are", step.op), factors);
+}
+
+void GuessNarrowResult(Hearing& hearing) {
+  const Exhibit& exhibit = hearing.exhibit();
+  // TF32 and f16 have the same digits, but only f16 is a format that results are stored in.
+  for (const Narrowing& narrow : kNarrowings | std::views::reverse) {
+    const int own = DigitsOf(exhibit.observed.dtype());
+    const bool truncates = narrow.mode == Mode::kTruncate;
+    if (narrow.digits > own || (narrow.digits == own && (!truncates || narrow.format[0] == 'T')))
+      continue;
+    hearing.Predict({truncates ? "truncation" : "narrow-result", "the result is " + narrow.text()},
+                    [&](int64_t i) {
+                      const double low = narrow(exhibit.oracle.At(i) - exhibit.BoundAt(i));
+                      const double high = narrow(exhibit.oracle.At(i) + exhibit.BoundAt(i));
+                      const double x = exhibit.observed.At(i);
+                      return Prediction{low <= x && x <= high && narrow(x) == x ? x : low};
+                    });
+  }
+}
+
+void GuessFlushing(Hearing& hearing) {
+  const Exhibit& exhibit = hearing.exhibit();
+  const double least = LeastNormal(exhibit.observed.dtype());
+  const auto is_flushed = [&](int64_t i) {
+    return exhibit.observed.At(i) == 0 && std::abs(exhibit.oracle.At(i)) < least;
+  };
+  Support flushing = {{"denormals", "denormal results are flushed to 0", 0, true}};
+  for (int64_t i = 0; i < exhibit.observed.size(); ++i) {
+    const double x = exhibit.observed.At(i);
+    flushing.contradictions += x != 0 && std::abs(x) < least ? 1 : 0;
+  }
+  // No other fault singles out these values, so one of them is evidence enough.
+  flushing.value_bits = HUGE_VAL;
+  if (std::ranges::all_of(exhibit.wrong, is_flushed)) hearing.Accept(flushing);
+
+  bool has_denormals = false;
+  const auto is_denormal = [](const Tensor& x, double value) {
+    return IsFloat(x.dtype()) && value != 0 && std::abs(value) < LeastNormal(x.dtype());
+  };
+  ForEachOperand(hearing, [&](size_t, size_t, const std::string&, const Tensor& x) {
+    for (int64_t i = 0; i < x.size() && !has_denormals; ++i)
+      has_denormals = is_denormal(x, x.At(i));
+  });
+  if (!has_denormals) return;
+  hearing.Run({"denormals", "denormal operands are read as 0"}, [&](Variant& variant) {
+    ForEachOperand(hearing, [&](size_t step, size_t i, const std::string&, const Tensor& x) {
+      if (IsFloat(x.dtype())) {
+        variant.Set(step, i, Changed(x, x.dtype(), [&](int64_t, double value) {
+                      return is_denormal(x, value) ? 0 : value;
+                    }));
+      }
+    });
+  });
+}
+
+// The order of a sum is the subject's secret, so its values cannot be predicted. But they must lie
+// within the bound of such a sum and not far within, and be values that the accumulator can hold.
+void GuessAccumulator(Hearing& hearing, DType accumulator) {
+  constexpr double kLeastRatio = 0.02;
+  const Exhibit& exhibit = hearing.exhibit();
+  const Tensor& observed = exhibit.observed;
+  // Every value of a result in that very format fits, so there is only the errors' size to go by.
+  const bool is_stored_so = observed.dtype() == accumulator;
+  const Guess guess = {
+      "accumulator",
+      Format("{} kept in {}",
+             is_stored_so ? "its errors are as large as if the sum were" : "the sum is",
+             Name(accumulator)),
+      1};
+  const auto fits = [&](int64_t i) {
+    return RoundTo(accumulator, observed.At(i)) == observed.At(i);
+  };
+  if (!hearing.Wants(guess) || (IsHalf(observed.dtype()) && observed.dtype() != accumulator) ||
+      8 * std::ssize(exhibit.wrong) < observed.size() || !std::ranges::all_of(exhibit.wrong, fits))
+    return;
+  const auto expected = hearing.Expect({.accumulator = accumulator});
+  if (!expected || Describe(expected->native) != Describe(observed)) return;
+  const Comparison comparison = Compare(observed, *expected);
+  if (!Passes(comparison.verdict) || comparison.ratio < kLeastRatio) return;
+  std::set<double> values;
+  for (const int64_t i : exhibit.wrong) values.insert(observed.At(i));
+  hearing.Accept({guess, (is_stored_so ? 4.0 : 8.0) * values.size()});
+}
+
+}  // namespace
+
+void GuessPrecision(Hearing& hearing) {
+  constexpr int64_t kCheapElements = 4096;
+  const Exhibit& exhibit = hearing.exhibit();
+  const bool is_float = IsFloat(exhibit.observed.dtype());
+  if (is_float) GuessFlushing(hearing);
+  const ErrorStatistics errors = Distance(exhibit.observed, exhibit.oracle);
+  if (is_float && errors.elements > kCheapElements && errors.rms_error > errors.rms_value / 8)
+    return;
+  if (is_float) GuessNarrowResult(hearing);
+  bool sums = false;
+  for (const size_t step : hearing.suspects()) {
+    GuessNarrowOperands(hearing, step);
+    const fuzz::Role role = fuzz::RoleOf(exhibit.scene.steps[step].op);
+    sums |= role == fuzz::Role::kProduct || role == fuzz::Role::kReduction;
+  }
+  if (!sums || !is_float) return;
+  GuessAccumulator(hearing, DType::kBF16);
+  GuessAccumulator(hearing, DType::kF16);
+}
+
+}  // namespace difftest::harness

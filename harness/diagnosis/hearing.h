@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "harness/diagnosis/exhibit.h"
+
+namespace difftest::harness {
+
+// What a guess says that an element is. An infinite bound means that it does not say.
+struct Prediction {
+  double value;
+  double bound = 0;
+};
+
+struct Guess {
+  std::string kind;
+  std::string text;    // It is the guess's identity, from one exhibit to the next.
+  int64_t fitted = 0;  // The numbers in it that were read off the exhibit, and so prove nothing.
+  bool must_be_whole = false;
+  // For one with fitted numbers: whether it would leave a right value as it is.
+  std::function<bool(double)> spares = {};
+};
+
+// A guess that gives every wrong element of an exhibit. Its bits say how unlikely that is by
+// chance.
+struct Support {
+  Guess guess;
+  double value_bits = 0;       // From the digits that it gets right.
+  double plain_bits = 0;       // From zeros, NaN and repeated values, which many guesses give.
+  double place_bits = 0;       // From telling which elements are wrong.
+  int64_t wrong = 0;           // The elements that it explains.
+  int64_t contradictions = 0;  // Right elements that it gets wrong. If there are none, it is whole.
+};
+
+// The exhibit's scene, as a guess changes it.
+struct Variant {
+  fuzz::Case c;
+  std::vector<size_t> steps;
+
+  void Set(size_t step, size_t argument, const Tensor& x);
+};
+
+// Tests guesses against one exhibit.
+class Hearing {
+ public:
+  // If `only` is not empty, it hears just the guesses with those texts.
+  Hearing(const Exhibit& exhibit, std::set<std::string> only);
+
+  const Exhibit& exhibit() const { return *exhibit_; }
+  bool Wants(const Guess& guess) const { return only_.empty() || only_.contains(guess.text); }
+
+  // Those of the exhibit's steps whose variants can be tried: the last few that are no views.
+  const std::vector<size_t>& suspects() const { return suspects_; }
+  // "bias", or "the bias of aten.conv2d" where that is not plain.
+  std::string NameOf(size_t step, const std::string& argument) const;
+
+  // A guess about the values themselves, by flat index.
+  void Predict(const Guess& guess, const std::function<Prediction(int64_t)>& predict);
+  // A guess that the subject computes a variant of the ops, and does so correctly.
+  void Run(const Guess& guess, const std::function<void(Variant&)>& edit);
+  // What the judge would expect of the ops under another profile; nothing if they cannot run.
+  std::optional<reference::Expectation> Expect(const reference::Profile& profile) const;
+  // For a guess that has its own test.
+  void Accept(const Support& support);
+
+  const std::vector<Support>& supported() const { return supported_; }
+
+ private:
+  bool IsCloser(const Tensor& y) const;
+
+  const Exhibit* exhibit_;
+  std::set<std::string> only_;
+  std::vector<size_t> suspects_;
+  std::vector<Support> supported_;
+};
+
+// The guesses, a family to a file. Where two fit alike, the one that is heard first wins.
+void GuessAttributes(Hearing& hearing);
+void GuessQuantization(Hearing& hearing);
+void GuessPrecision(Hearing& hearing);
+void GuessOtherValues(Hearing& hearing);
+void GuessOperands(Hearing& hearing);
+void GuessEarlierAttributes(Hearing& hearing);
+void GuessResults(Hearing& hearing);
+
+// `x` with element i replaced by `change(i, x[i])`, in that dtype.
+Tensor Changed(const Tensor& x, DType dtype, const std::function<double(int64_t, double)>& change);
+
+// Calls `visit(step, argument, name, contents)` for each tensor that a suspect reads.
+void ForEachOperand(
+    const Hearing& hearing,
+    const std::function<void(size_t, size_t, const std::string&, const Tensor&)>& visit);
+
+}  // namespace difftest::harness

@@ -1,0 +1,202 @@
+#include "harness/gate/config.h"
+
+#include <algorithm>
+#include <limits>
+
+#include <set>
+#include "harness/files/case_folder.h"
+#include "harness/files/toml.h"
+#include "harness/text.h"
+#include "ir/error.h"
+#include "ir/files/file.h"
+
+namespace difftest::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kFormat = 1;
+constexpr int64_t kLargestSeed = std::numeric_limits<int64_t>::max();
+
+constexpr std::string_view kStarter =
+    R"(# What `difftest gate` checks on every commit. Paths are relative to this file.
+format = 1
+subject = "engine"
+
+# Case folders, or folders of them. `difftest add` puts new cases in the first.
+cases = ["cases"]
+{}
+# The seed is fixed, so that a commit fails only for a bug that it brought.
+[fuzz]
+cases = 5000
+seed = 1
+
+# A plain rule in place of an op's derived bound:
+# [[tolerance]]
+# op = "aten.tanh"
+# rtol = 1e-3
+# atol = 1e-5
+# reason = "We use a rational approximation."
+
+# A divergence that is put up with. The gate fails once it is gone, until this is removed.
+# [[known]]
+# model = "model.mlir"
+# op = "aten.avg_pool2d"
+# reason = "Padding is never counted."
+)";
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+TomlTable ReadTable(const fs::path& path) {
+  if (!Exists(path)) {
+    throw InputError(path.string(),
+                     "there is no such file; `difftest gate --init` writes a starter, and --config "
+                     "names another");
+  }
+  TomlTable file = TomlTable::Read(path);
+  const std::optional<int64_t> format = file.Whole("format", 1, kLargestSeed);
+  if (!format) file.Fail("format", Format("is missing; it is {} for this difftest", kFormat));
+  if (format > kFormat) file.Fail("format", "is that of a newer difftest");
+  file.AllowOnly({"format", "subject", "cases", "model", "fuzz", "profile", "tolerance", "known"});
+  return file;
+}
+
+class Reader {
+ public:
+  explicit Reader(const fs::path& path) : folder_(path.parent_path()), file_(ReadTable(path)) {}
+
+  GateConfig Read() {
+    config_.subject = file_.Text("subject").value_or("engine");
+    if (config_.subject != "engine" && !config_.subject.starts_with("fault:"))
+      file_.Fail("subject", "must be engine or fault:NAME; a dump belongs to its [[model]]");
+    config_.profile = WithTolerances(file_, ProfileOf(file_.Table("profile"), {}));
+    for (const std::string& entry : file_.Texts("cases")) AddCases(Existing(file_, "cases", entry));
+    for (const TomlTable& table : file_.Tables("model")) AddModel(table);
+    if (file_.Has("fuzz")) SetFuzz(file_.Table("fuzz"));
+    for (const TomlTable& table : file_.Tables("known")) AddKnown(table);
+    return config_;
+  }
+
+ private:
+  std::string Resolved(const std::string& text) const {
+    const fs::path path = (folder_ / text).lexically_normal();
+    return AsOperand(path.has_filename() ? path : path.parent_path());
+  }
+
+  std::string Existing(const TomlTable& table, std::string_view key,
+                       const std::string& text) const {
+    std::string path = Resolved(text);
+    if (!Exists(path)) table.Fail(key, Format("names {}, which does not exist", path));
+    return path;
+  }
+
+  // A folder that has lost its case.toml must not drop out of the gate unnoticed.
+  void AddCases(const fs::path& folder) {
+    if (IsCaseFolder(folder)) return config_.cases.push_back(folder);
+    if (!fs::is_directory(folder))
+      file_.Fail("cases", Format("names {}, which is no folder", folder.string()));
+    config_.folders.push_back(folder);
+    std::set<fs::path> inside;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      if (!entry.is_directory() || entry.path().filename().string().starts_with('.')) continue;
+      if (!IsCaseFolder(entry))
+        file_.Fail("cases", Format("holds {}, which has no case.toml", entry.path().string()));
+      inside.insert(entry);
+    }
+    config_.cases.insert(config_.cases.end(), inside.begin(), inside.end());
+  }
+
+  void AddModel(const TomlTable& table) {
+    table.AllowOnly({"path", "name", "subject", "inputs", "weights", "shapes", "function", "dtype",
+                     "frames", "carries", "seed"});
+    GateConfig::Model model = {
+        "", {Existing(table, "path", table.RequiredText("path"))}, table.Has("subject")};
+    const auto add = [&](const std::string& option, const std::string& value) {
+      model.words.insert(model.words.end(), {"--" + option, value});
+    };
+    if (const std::optional<std::string> subject = table.Text("subject")) {
+      constexpr std::string_view kDump = "dump:";
+      add("subject", subject->starts_with(kDump) ? "dump:" + Resolved(subject->substr(kDump.size()))
+                                                 : *subject);
+    }
+    for (const char* key : {"inputs", "weights"}) {
+      if (const std::optional<std::string> path = table.Text(key))
+        add(key, Existing(table, key, *path));
+    }
+    for (const std::string& shape : table.Texts("shapes")) add("shape", shape);
+    for (const std::string& carry : table.Texts("carries")) add("carry", carry);
+    if (table.Has("function")) add("function", table.RequiredText("function"));
+    if (table.Choice("dtype", {"f16", "bf16"})) add("dtype", table.RequiredText("dtype"));
+    if (const auto frames = table.Whole("frames", 1, 1000)) add("frames", std::to_string(*frames));
+    if (const auto seed = table.Whole("seed", 0, kLargestSeed)) add("seed", std::to_string(*seed));
+
+    model.name = fs::path(model.words[0]).filename();
+    if (table.Has("dtype")) model.name += " in " + table.RequiredText("dtype");
+    if (table.Has("name")) model.name = table.RequiredText("name");
+    if (std::ranges::count(config_.models, model.name, &GateConfig::Model::name) > 0)
+      table.Fail("name", Format("is needed, since another model is called '{}' too", model.name));
+    config_.models.push_back(std::move(model));
+  }
+
+  void SetFuzz(const TomlTable& table) {
+    if (table.Has("seconds"))
+      table.Fail("seconds", "would let the machine's speed choose the cases; give 'cases'");
+    table.AllowOnly({"cases", "seed", "ops"});
+    const std::optional<int64_t> cases = table.Whole("cases", 1, 1'000'000'000);
+    if (!cases) table.Fail("cases", "is missing");
+    std::vector<std::string>& words = config_.fuzz.emplace();
+    words = {"--cases", std::to_string(*cases), "--seed",
+             std::to_string(table.Whole("seed", 0, kLargestSeed).value_or(0))};
+    for (const std::string& op : table.Texts("ops")) words.insert(words.end(), {"--op", op});
+  }
+
+  void AddKnown(const TomlTable& table) {
+    table.AllowOnly({"op", "model", "value", "dtype", "kind", "reason"});
+    table.Choice("kind", {"values", "shape", "dtype", "crash", "unsupported"});
+    Known known = {table.RequiredText("reason"),     table.Place(),
+                   table.RequiredText("op"),         table.Text("model").value_or(""),
+                   table.Text("value").value_or(""), table.Text("dtype").value_or(""),
+                   table.Text("kind").value_or("")};
+    if (known.value.starts_with('%')) known.value.erase(0, 1);
+    std::vector<std::string> names = {"fuzz"};
+    for (const GateConfig::Model& model : config_.models) names.push_back(model.name);
+    if (table.Has("model") && std::ranges::count(names, known.model) == 0)
+      table.Fail("model", Format("must be one of {}, not '{}'", Join(names), known.model));
+    config_.known.push_back(std::move(known));
+  }
+
+  fs::path folder_;
+  TomlTable file_;
+  GateConfig config_;
+};
+
+}  // namespace
+
+GateConfig ReadGateConfig(const fs::path& path) { return Reader(path).Read(); }
+
+Profile ReadGateProfile(const fs::path& path, const Profile& base) {
+  const TomlTable file = ReadTable(path);
+  return WithTolerances(file, ProfileOf(file.Table("profile"), base));
+}
+
+void WriteStarterConfig(const fs::path& path, const std::vector<std::string>& models) {
+  if (Exists(path)) throw InputError(path.string(), "it is there already, and is left as it is");
+  const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
+  std::string entries;
+  for (const std::string& model : models) {
+    if (!Exists(model)) throw InputError(model, "there is no such model");
+    entries +=
+        Format("\n[[model]]\npath = {}\n",
+               Quoted(fs::absolute(model).lexically_normal().lexically_proximate(folder).string()));
+  }
+  if (models.empty())
+    entries = "\n# [[model]]\n# path = \"model.mlir\"\n# shapes = [\"1x3x224x224\"]\n";
+  if (!Exists(folder / "cases"))
+    WriteFile(folder / "cases/.gitkeep", "");  // git keeps no empty folder.
+  WriteFile(path, Format(kStarter, entries));
+}
+
+}  // namespace difftest::harness

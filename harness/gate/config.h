@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <set>
+#include "harness/files/profile.h"
+
+// The gate's settings. docs/gate.md has the format. Paths in it are relative to the file, and here
+// to the working folder. Every call throws InputError with the file and the line.
+namespace difftest::harness {
+
+inline constexpr const char* kUsualConfig = "corpus/gate.toml";
+
+// A failure that is put up with. An empty field fits anything.
+struct Known {
+  std::string reason;
+  std::string place;  // Where it is declared.
+  std::string op;
+  std::string model = {};  // The name of a check.
+  std::string value = {};
+  std::string dtype = {};
+  std::string kind = {};  // A Symptom's name, or "unsupported".
+  std::vector<std::string> attributes = {};
+  // The kinds that it has. If it has any, a failure with none of them is another bug.
+  std::set<std::string> explanations = {};
+};
+
+struct GateConfig {
+  struct Model {
+    std::string name;
+    std::vector<std::string> words;  // As `run` takes them.
+    bool has_subject = false;
+  };
+
+  std::string subject = "engine";
+  std::vector<std::filesystem::path> folders = {};  // As `cases` lists them.
+  std::vector<std::filesystem::path> cases = {};
+  std::vector<Model> models = {};
+  std::optional<std::vector<std::string>> fuzz = {};  // As `fuzz` takes them.
+  std::vector<Known> known = {};
+  Profile profile = {};
+};
+
+GateConfig ReadGateConfig(const std::filesystem::path& path);
+
+// Only its profile and its tolerances, on top of `base`.
+Profile ReadGateProfile(const std::filesystem::path& path, const Profile& base);
+
+// With these models in it, and an empty folder for cases beside it. It overwrites nothing.
+void WriteStarterConfig(const std::filesystem::path& path, const std::vector<std::string>& models);
+
+}  // namespace difftest::harness

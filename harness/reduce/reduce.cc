@@ -1,0 +1,235 @@
+#include "harness/reduce/reduce.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "fuzz/op_table.h"
+#include "harness/campaign/investigator.h"
+#include "harness/clip.h"
+#include "harness/data/retype.h"
+#include "harness/diagnosis/diagnose.h"
+#include "harness/diagnosis/exhibit.h"
+#include "harness/diagnosis/passes.h"
+
+namespace difftest::harness {
+namespace {
+
+using Steps = std::vector<size_t>;
+
+// One call of a function of the model, as far as the subject came with it.
+struct Scene {
+  reference::Job job;
+  Observations observations = {};
+  std::vector<OpResult> ops = {};
+  std::optional<OpResult> row = {};  // Empty if the subject crashed.
+};
+
+Steps Span(size_t first, size_t last) {
+  Steps steps(last - first);
+  std::iota(steps.begin(), steps.end(), first);
+  return steps;
+}
+
+class Reducer {
+ public:
+  Reducer(const Reduction& reduction, Ledger& ledger)
+      : reduction_(&reduction), ledger_(&ledger), investigator_(reduction.plan, ledger) {}
+
+  std::optional<Finding> Run(const std::vector<reference::Job>& jobs) {
+    ledger_->Open(0);
+    const std::optional<Scene> scene = FindFailure(jobs);
+    if (!scene) return std::nullopt;
+    const TracedCase traced = TraceCase(
+        scene->job, {.keeps_large_contents = true, .adopted = &scene->observations.values});
+    const Steps region = scene->row ? RegionOf(traced, scene->ops, *scene->row) : Steps();
+    for (const size_t step : region) {
+      if (!traced.broken.contains(step)) continue;
+      throw UnsupportedError(Format(
+          "line {}: {} takes a list of floats, or one with None in it, which a case cannot hold",
+          traced.lines[step], traced.whole.steps[step].op));
+    }
+    symptom_ = scene->row ? scene->row->symptom : Symptom::kCrash;
+    if (!reduction_->subject->is_live()) return CutFromDump(*scene, traced, region);
+
+    reference::ExpectSmallCases();
+    const Specimen first = region.empty() ? Bisect(traced) : Surround(traced, region);
+    const std::chrono::milliseconds allowed(static_cast<int64_t>(1000 * reduction_->seconds));
+    return FindingOf(investigator_.Shrink(first, allowed, [] { return false; }));
+  }
+
+ private:
+  // A clip's frames are taken on the state that the subject itself left.
+  std::optional<Scene> FindFailure(const std::vector<reference::Job>& jobs) {
+    const auto& [op, kind, value] = reduction_->quarry;
+    Subject& subject = *reduction_->subject;
+    Clip clip(jobs, reduction_->options.carries);
+    Clip::State state;
+    for (const reference::Job& fresh : jobs) {
+      Scene scene = {Clip::Resume(fresh, state)};
+      if (!RunSubject(scene)) return scene;
+      const Judgement judgement = Judge(scene.job, scene.observations);
+      scene.ops = judgement.ops;
+      PassBlame blame(scene.job, &subject);
+      for (OpResult row : judgement.ops) {
+        if (!Fails(row.verdict) || (!kind.empty() && Name(row.symptom) != kind)) continue;
+        if (!op.empty() && blame.Narrow(judgement.ops, row).op != op) continue;
+        if (!scene.row || KeyInFrame(row.value, fresh.frame) == value) scene.row = row;
+      }
+      if (scene.row) return scene;
+      if (!fresh.frame) continue;
+      clip.Connect(*fresh.function, judgement.outputs, judgement.results);
+      clip.Advance(state, *fresh.function, judgement.results);
+    }
+    return std::nullopt;
+  }
+
+  // False if it crashed.
+  bool RunSubject(Scene& scene) {
+    bool has_run = false;
+    ledger_->Guard([&] {
+      // A whole model may take longer than a case.
+      const Running running(Side::kSubject, 4);
+      try {
+        scene.observations = reduction_->subject->Run(scene.job, {});
+        has_run = true;
+      } catch (const UnsupportedError&) {
+        throw;
+      } catch (const std::exception&) {
+        reference::Native(scene.job).Run();  // It throws if the program is at fault.
+      }
+    });
+    return has_run;
+  }
+
+  std::optional<Specimen> Try(const TracedCase& traced, const Steps& steps) {
+    fuzz::Case c = fuzz::Excerpt(traced.whole, steps);
+    const subject::Options& engine = reduction_->plan.engine;
+    c.settings = {engine.threads, engine.simd, engine.disabled_passes};
+    const std::optional<Failure> failure = investigator_.Try(c).failure;
+    // A row such as "return" is no op's own, and is charged to one only in the case.
+    const std::string& op = reduction_->quarry.op;
+    if (!failure || failure->side != Side::kSubject || failure->symptom != symptom_ ||
+        (op.find('.') != std::string::npos && failure->op != op))
+      return std::nullopt;
+    return Specimen{std::move(c), *failure};
+  }
+
+  // The fault may need the ops before it, for a layout, or those after it, for a fusion.
+  Specimen Surround(const TracedCase& traced, const Steps& region) {
+    for (size_t levels = 0, size = 0;; levels = std::max<size_t>(1, 2 * levels)) {
+      Steps with_readers = traced.Readers(region.back());
+      with_readers.insert(with_readers.end(), region.begin(), region.end());
+      const Steps wide = traced.WithAncestors(with_readers, levels);
+      for (const Steps& steps : {traced.WithAncestors(region, levels), wide}) {
+        if (const std::optional<Specimen> found = Try(traced, steps)) return *found;
+      }
+      if (std::exchange(size, wide.size()) == wide.size() && levels > 1) return Bisect(traced);
+    }
+  }
+
+  // The shortest start of the model that fails, and then the shortest end of that.
+  Specimen Bisect(const TracedCase& traced) {
+    size_t first = 0;
+    size_t last = traced.whole.steps.size();
+    std::optional<Specimen> best = Try(traced, Span(first, last));
+    if (!best) {
+      throw UnsupportedError(
+          "the model fails, but its ops do not when they are run as a straight line; the fault may "
+          "lie in its control flow or in a write to an argument");
+    }
+    for (size_t passes = 0; last - passes > 1;) {
+      const size_t middle = std::midpoint(passes, last);
+      const std::optional<Specimen> found = Try(traced, Span(0, middle));
+      (found ? last : passes) = middle;
+      if (found) best = found;
+    }
+    for (size_t passes = last; passes - first > 1;) {
+      const size_t middle = std::midpoint(first, passes);
+      const std::optional<Specimen> found = Try(traced, Span(middle, last));
+      (found ? first : passes) = middle;
+      if (found) best = found;
+    }
+    return *best;
+  }
+
+  Finding CutFromDump(const Scene& scene, const TracedCase& traced, const Steps& region) const {
+    if (region.empty() || !scene.row)
+      throw UnsupportedError("what fails is no op's result, so there is nothing to cut out");
+    const fuzz::Case c = fuzz::Excerpt(traced.whole, region);
+    const fuzz::Runnable runnable = fuzz::ToProgram(c);
+    reference::Job job = JobOf(runnable);
+    job.profile = reduction_->plan.profile;
+    const fuzz::Refs& results = traced.whole.steps[region.back()].results;
+    const auto place =
+        std::ranges::find(results, traced.refs.at(scene.row->value)) - results.begin();
+    const std::string key =
+        job.function->values[job.function->body.ops.back().results.at(place)].key;
+    const Observations seen = {{{key, ObservedValue(scene)}}};
+    Judgement judgement = Judge(job, seen);
+    Diagnose(job, seen, nullptr, judgement);
+    const auto row = std::ranges::find_if(judgement.ops, Fails, &OpResult::verdict);
+    if (row == judgement.ops.end())
+      throw UnsupportedError("the dump's value is right once its ops are cut out of the model");
+    Finding finding = FindingOf(
+        {c, {row->symptom, Side::kSubject, c.steps.size() - 1, row->op, row->cause, false, *row}});
+    finding.files[kValuesFile] = SafetensorsBytes(seen.values);
+    return finding;
+  }
+
+  // A dump may hold it under the name that a cast or a call hands it on with.
+  static Tensor ObservedValue(const Scene& scene) {
+    const Judgement judgement = Judge(scene.job, scene.observations);
+    for (const Mismatch& mismatch : judgement.mismatches) {
+      if (scene.row && judgement.ops[mismatch.row].value == scene.row->value)
+        return mismatch.observed;
+    }
+    throw UnsupportedError("too many other values diverge before this one");
+  }
+
+  Finding FindingOf(const Specimen& specimen) const {
+    const auto& [c, failure] = specimen;
+    const fuzz::Step& step = c.steps[failure.step.value_or(c.steps.size() - 1)];
+    Finding finding = {reduction_->subject->name(),
+                       std::string(Name(failure.side)),
+                       step.op,
+                       std::string(Name(failure.symptom)),
+                       std::string(Name(c.DTypeOf(step))),
+                       fuzz::UnusualArguments(step)};
+    Attach(specimen, reduction_->plan.profile, finding);
+    return finding;
+  }
+
+  const Reduction* reduction_;
+  Ledger* ledger_;
+  Investigator investigator_;
+  Symptom symptom_ = Symptom::kValues;
+};
+
+}  // namespace
+
+std::optional<Finding> Reduce(const Reduction& reduction) {
+  reference::SetThreads(1);  // A process that has had a second one cannot fork.
+  const RunOptions& options = reduction.options;
+  const Program& program = *reduction.program;
+  std::vector<reference::Job> jobs =
+      Prepare(program, ChooseFunctions(program, options.function), options.data).jobs;
+  const std::optional<Program> narrowed =
+      options.dtype ? std::optional(Retype(program, *options.dtype)) : std::nullopt;
+  if (narrowed) jobs = Retype(jobs, *narrowed);
+  for (reference::Job& job : jobs) job.profile = options.profile;
+
+  const std::shared_ptr<Ledger> ledger = Shared<Ledger>();
+  const auto work = [&] { return Encode({Reducer(reduction, *ledger).Run(jobs)}); };
+  while (true) {
+    std::variant<std::string, Death> end =
+        reduction.may_fork ? SuperviseForResult(work, reduction.plan.limits) : work();
+    if (auto* bytes = std::get_if<std::string>(&end))
+      return Receive(*bytes).value_or(Message()).finding;
+    const Death& death = std::get<Death>(end);
+    if (death.side == Side::kHarness)
+      throw UnsupportedError(Format("reducing failed outside the subject: {}", death.cause.data()));
+    ledger->Record(death);
+  }
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,207 @@
+#include "harness/reduce/script.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include <set>
+#include "harness/isolation.h"
+#include "harness/json.h"
+#include "harness/text.h"
+#include "harness/traced_case.h"
+#include "ir/format.h"
+
+namespace difftest::harness {
+namespace {
+
+using reference::TracedOp;
+using reference::TracedTensor;
+
+std::string TorchName(DType dtype) {
+  constexpr auto kNames =
+      std::to_array({"bool", "uint8", "int8", "int16", "int32", "int64", "uint16", "uint32",
+                     "uint64", "float16", "bfloat16", "float32", "float64"});
+  return Format("torch.{}", kNames.at(static_cast<size_t>(dtype)));
+}
+
+// The fewest digits that give the same value in that dtype. Python has no literal for the rest.
+std::string Real(double x, DType dtype = DType::kF64) {
+  if (std::isnan(x)) return "nan";
+  const std::string digits =
+      dtype == DType::kF64 ? Format("{}", x) : Format("{}", static_cast<float>(x));
+  return digits.find_first_of(".en") == std::string::npos ? digits + ".0" : digits;
+}
+
+std::string Element(const Tensor& x, int64_t i) {
+  if (x.dtype() == DType::kBool) return x.At(i) != 0 ? "True" : "False";
+  if (x.dtype() == DType::kI64) return std::to_string(x.data<int64_t>()[i]);
+  return IsFloat(x.dtype()) ? Real(x.At(i), x.dtype()) : Format("{:.0f}", x.At(i));
+}
+
+std::string List(const std::vector<int64_t>& ints) {
+  std::vector<std::string> items;
+  for (const int64_t item : ints) items.push_back(std::to_string(item));
+  return Format("[{}]", Join(items));
+}
+
+// Long runs of one value are written as products, since shrinking leaves many.
+std::string Literal(const Tensor& x) {
+  constexpr int64_t kLongRun = 16;
+  constexpr size_t kWidth = 80;
+  std::vector<std::string> items;
+  for (int64_t i = 0, end = 0; i < x.size(); i = end) {
+    const std::string element = Element(x, i);
+    while (end < x.size() && Element(x, end) == element) ++end;
+    if (end - i >= kLongRun) {
+      items.push_back(Format("*[{}] * {}", element, end - i));
+    } else {
+      items.insert(items.end(), end - i, element);
+    }
+  }
+  std::vector<std::string> lines(1);
+  for (const std::string& item : items) {
+    if (lines.back().size() + item.size() > kWidth) lines.emplace_back();
+    lines.back() += (lines.back().empty() ? "" : " ") + item + ",";
+  }
+  const std::string body =
+      lines.size() == 1 ? Join(items) : "\n    " + Join(lines, "\n    ") + "\n";
+  return Format("torch.tensor([{}], dtype={}){}", body, TorchName(x.dtype()),
+                x.shape().size() == 1 ? "" : Format(".reshape({})", List(x.shape())));
+}
+
+std::string Comment(const std::string& text) {
+  std::string comment;
+  for (const std::string& clause : Split(Join(Split(Printable(text), '\n'), ";"), ';'))
+    comment += "# " + clause.substr(clause.starts_with(' ') ? 1 : 0) + "\n";
+  return comment;
+}
+
+class Writer {
+ public:
+  void Add(const TracedOp& op) {
+    const std::vector<reference::SchemaArgument> schema = reference::SchemaOf(op.name);
+    std::vector<std::string> arguments;
+    bool needs_names = false;
+    for (size_t i = 0; i < op.operands.size() && i < schema.size(); ++i) {
+      const std::string value = Operand(op.operands[i], schema[i].name);
+      const auto& fallback = schema[i].fallback;
+      const bool is_default = fallback && Operand(*fallback, schema[i].name) == value;
+      needs_names |= fallback || schema[i].is_keyword_only;
+      if (!is_default) arguments.push_back(needs_names ? schema[i].name + "=" + value : value);
+    }
+    std::vector<std::string> results;
+    for (const TracedTensor& y : op.results) results.push_back(Name(y, "t"));
+    // Without its overload, since a number may stand where the schema has a tensor.
+    const std::vector<std::string> parts = Split(op.name, '.');
+    const bool is_list = results.size() == 1 && parts[1].find("split") != std::string::npos;
+    calls_ += Format("{}{} = torch.ops.{}.{}({})\n", Join(results), is_list ? "," : "", parts[0],
+                     parts[1], Join(arguments));
+  }
+
+  std::string text() const { return data_ + (data_.empty() ? "" : "\n") + calls_; }
+
+  // Empty if no tensor has had that key.
+  std::string NameOf(const std::string& key) const { return keys_.contains(key) ? key : ""; }
+
+ private:
+  std::string Name(const TracedTensor& x, std::string_view prefix) {
+    if (!names_.contains(x.id)) {
+      const bool has_key = !x.key.empty() && keys_.insert(x.key).second;
+      names_[x.id] = has_key ? x.key : Format("{}{}", prefix, counts_[prefix]++);
+    }
+    return names_.at(x.id);
+  }
+
+  std::string Read(const TracedTensor& x) {
+    if (!names_.contains(x.id)) {
+      if (!x.contents.defined()) throw UnsupportedError("a tensor has no dtype of ours");
+      data_ += Format("{} = {}\n", Name(x, "w"), Literal(x.contents));
+    }
+    return names_.at(x.id);
+  }
+
+  static std::string Scalar(const Constant& constant, std::string_view name) {
+    if (const auto* whole = std::get_if<int64_t>(&constant)) {
+      for (size_t i = 0; i < kDTypeCount && name.ends_with("dtype"); ++i) {
+        const auto dtype = static_cast<DType>(i);
+        if (fuzz::ScalarTypeCode(dtype) == *whole) return TorchName(dtype);
+      }
+      return std::to_string(*whole);
+    }
+    if (const auto* flag = std::get_if<bool>(&constant)) return *flag ? "True" : "False";
+    if (const auto* real = std::get_if<double>(&constant)) return Real(*real);
+    const auto* text = std::get_if<std::string>(&constant);
+    return text != nullptr ? Compact(*text) : "None";
+  }
+
+  std::string Operand(const reference::TracedOperand& operand, std::string_view name) {
+    if (const auto* constant = std::get_if<Constant>(&operand)) return Scalar(*constant, name);
+    if (const auto* ints = std::get_if<std::vector<int64_t>>(&operand)) return List(*ints);
+    if (const auto* tensor = std::get_if<TracedTensor>(&operand)) return Read(*tensor);
+    std::vector<std::string> items;
+    for (const TracedTensor& x : std::get<std::vector<TracedTensor>>(operand))
+      items.push_back(Read(x));
+    return Format("[{}]", Join(items));
+  }
+
+  std::string data_;
+  std::string calls_;
+  std::map<size_t, std::string> names_;
+  std::set<std::string> keys_;
+  std::map<std::string_view, int> counts_;
+};
+
+std::string Check(const std::string& name, const OpResult& row) {
+  std::string text = Format("\nprint(\"PyTorch gives\", {})\n", name);
+  if (row.symptom != Symptom::kValues || !row.worst) {
+    return text +
+           Format("print(\"of\", list({0}.shape), {0}.dtype, \"and the engine gave\", {1})\n", name,
+                  Compact(row.type));
+  }
+  const bool has_picture = row.detail && row.detail->picture;
+  text += "\n# Index, the engine's value, and the most that rounding can explain.\nworst = [\n";
+  for (const WorstElement& x : has_picture ? row.detail->picture->worst : std::vector{*row.worst})
+    text += Format("    ({}, {}, {:.3g}),\n", List(x.index), Real(x.subject), x.bound);
+  return text + Format(R"(]
+for index, engine, bound in worst:
+    right = {}[tuple(index)].item()
+    print(f"at {{index}}: PyTorch {{right}}, the engine {{engine}}, rounding explains {{bound}}")
+)",
+                       name);
+}
+
+}  // namespace
+
+std::optional<std::string> ScriptOf(const fuzz::Case& c, const std::optional<OpResult>& row,
+                                    const std::string& shows) {
+  constexpr int64_t kMostElements = 200'000;
+  if (c.elements() > kMostElements) return std::nullopt;
+  const Running running(Side::kReference);
+  const fuzz::Runnable runnable = fuzz::ToProgram(c);
+  Writer writer;
+  std::string last;
+  try {
+    for (const TracedOp& op : reference::Trace(
+             JobOf(runnable), {.keeps_large_contents = true, .opens_composites = true})) {
+      // A later op may write over the value.
+      if (row && row->line > 0 && op.op->location.line > row->line) break;
+      if (!op.is_whole) return std::nullopt;
+      writer.Add(op);
+      if (!op.results[0].key.empty()) last = op.results[0].key;
+    }
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+  const std::string name = writer.NameOf(row ? row->value : last);
+  if (name.empty()) return std::nullopt;
+  const std::string body =
+      writer.text() + (row ? Check(name, *row) : Format("\nprint(\"PyTorch gives\", {})\n", name));
+  const bool has_specials =
+      body.find("nan") != std::string::npos || body.find("inf") != std::string::npos;
+  return Format("{}{}import torch\n\n{}", Comment(shows),
+                has_specials ? "from math import inf, nan\n\n" : "", body);
+}
+
+}  // namespace difftest::harness

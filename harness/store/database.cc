@@ -1,0 +1,208 @@
+#include "harness/store/database.h"
+
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <span>
+#include <thread>
+#include <utility>
+
+#include <array>
+#include "harness/store/schema.h"
+#include "harness/text.h"
+#include "ir/error.h"
+
+namespace difftest::harness {
+namespace {
+
+constexpr int kApplicationId = 0x64696666;  // "diff"
+constexpr int kSchemaVersion = kMigrations.size();
+constexpr std::chrono::milliseconds kPatience = std::chrono::seconds(60);
+
+// sqlite does not wait for the lock that this needs, so runs that start together take turns.
+void EnableWriteAheadLog(SQLite::Database& database) {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (database.tryExec("PRAGMA journal_mode = WAL") == SQLITE_BUSY &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+void Bind(SQLite::Statement& statement, int place, const Json& field) {
+  if (field.is_null()) return statement.bind(place);
+  if (field.is_boolean()) return statement.bind(place, field.get<bool>() ? 1 : 0);
+  if (field.is_number_integer()) return statement.bind(place, field.get<int64_t>());
+  if (field.is_number()) return statement.bind(place, field.get<double>());
+  if (!field.is_binary()) return statement.bind(place, Text(field));
+  statement.bind(place, field.get_binary().data(), static_cast<int>(field.get_binary().size()));
+}
+
+SQLite::Statement Prepare(SQLite::Database& database, const std::string& sql,
+                          const std::vector<Json>& values) {
+  SQLite::Statement statement(database, sql);
+  for (int place = 1; const Json& value : values) Bind(statement, place++, value);
+  return statement;
+}
+
+Json FieldOf(const SQLite::Column& column, std::string_view name) {
+  constexpr auto kDocuments = std::to_array<std::string_view>(
+      {"assumed", "attributes", "command", "counts", "coverage", "detail", "disabled_passes",
+       "evidence", "models", "ops", "outputs", "profile", "row", "seconds", "shapes", "tolerances",
+       "warnings", "worst_index"});
+  if (column.isNull()) return {};
+  if (name == "is_view" || name == "overflowed") return column.getInt() != 0;
+  if (column.isInteger()) return column.getInt64();
+  if (column.isFloat()) return column.getDouble();
+  // A row's `evidence` is a word, and a run's an object.
+  std::string text = column.getString();
+  const bool is_document =
+      std::ranges::count(kDocuments, name) > 0 && (text.starts_with('[') || text.starts_with('{'));
+  return is_document ? ParseJson(text) : Json(std::move(text));
+}
+
+std::vector<std::string> NamesOf(const Columns& columns) {
+  std::vector<std::string> names;
+  for (const Column& column : columns) names.push_back(column.name);
+  return names;
+}
+
+std::vector<std::string> PathOf(const Column& column) {
+  return Split(column.path.empty() ? column.name : column.path, '/');
+}
+
+}  // namespace
+
+template <typename Work>
+auto Database::Reporting(const Work& work) {
+  try {
+    return work();
+  } catch (const SQLite::Exception& error) {
+    throw InputError(path_, Format("cannot {}: {}", doing_, error.what()));
+  } catch (const Json::exception& error) {
+    throw InputError(path_, Format("cannot {}: a field is damaged: {}", doing_, error.what()));
+  }
+}
+
+Database::Database(std::string path) : path_(std::move(path)) {
+  std::error_code ignored;  // Opening the file reports whatever matters.
+  std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), ignored);
+  try {
+    Open();
+  } catch (const SQLite::Exception& error) {
+    throw InputError(path_,
+                     Format("cannot open the store: {}; --db chooses another", error.what()));
+  }
+}
+
+Database::~Database() = default;
+
+void Database::Open() {
+  sqlite_ = std::make_unique<SQLite::Database>(path_, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
+                                               kPatience.count());
+  const int version = Version();
+  EnableWriteAheadLog(*sqlite_);
+  if (version == kSchemaVersion) return;
+  SQLite::Transaction transaction(*sqlite_, SQLite::TransactionBehavior::IMMEDIATE);
+  // Another run may have been quicker.
+  for (const char* migration : std::span(kMigrations).subspan(Version())) sqlite_->exec(migration);
+  sqlite_->exec(Format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId,
+                       kSchemaVersion));
+  transaction.commit();
+}
+
+int Database::Version() {
+  // One statement, so that all three come from the same moment.
+  SQLite::Statement query(
+      *sqlite_,
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+      "FROM pragma_application_id, pragma_user_version");
+  query.executeStep();
+  if (query.getColumn(2).getInt() == 0) return 0;
+  if (query.getColumn(0).getInt() != kApplicationId)
+    throw InputError(path_, "this database is not a difftest store");
+  const int version = query.getColumn(1).getInt();
+  if (version < 1 || version > kSchemaVersion) {
+    throw InputError(
+        path_,
+        Format(
+            "this store has schema version {}, from a newer difftest; this one writes version {}",
+            version, kSchemaVersion));
+  }
+  return version;
+}
+
+Json Database::Query(const std::string& sql, const std::vector<Json>& values) {
+  return Reporting([&] {
+    SQLite::Statement statement = Prepare(*sqlite_, sql, values);
+    Json rows = Json::array();
+    while (statement.executeStep()) {
+      Json& row = rows.emplace_back(Json::object());
+      for (int i = 0; i < statement.getColumnCount(); ++i)
+        row[statement.getColumnName(i)] =
+            FieldOf(statement.getColumn(i), statement.getColumnName(i));
+    }
+    return rows;
+  });
+}
+
+Json Database::Row(const std::string& sql, const std::vector<Json>& values) {
+  const Json rows = Query(sql, values);
+  return rows.empty() ? Json() : rows[0];
+}
+
+int64_t Database::Execute(const std::string& sql, const std::vector<Json>& values) {
+  return Reporting([&] { return Prepare(*sqlite_, sql, values).exec(); });
+}
+
+int64_t Database::Insert(std::string_view table, const Columns& columns, const Json& rows) {
+  std::vector<std::vector<std::string>> paths;
+  std::ranges::transform(columns, std::back_inserter(paths), PathOf);
+  return Reporting([&] {
+    SQLite::Statement statement(
+        *sqlite_, Format("INSERT INTO {} ({}) VALUES ({})", table, Join(NamesOf(columns)),
+                         Join(std::vector<std::string>(columns.size(), "?"))));
+    for (const Json& row : rows) {
+      for (int place = 1; const std::vector<std::string>& path : paths) {
+        const Json* field = &row;
+        for (const std::string& step : path) field = field->is_null() ? field : &field->at(step);
+        Bind(statement, place++, *field);
+      }
+      statement.exec();
+      statement.reset();
+    }
+    return sqlite_->getLastInsertRowid();
+  });
+}
+
+Json Database::Select(std::string_view table, const Columns& columns, std::string_view rest,
+                      const std::vector<Json>& values) {
+  std::vector<std::vector<std::string>> paths;
+  std::ranges::transform(columns, std::back_inserter(paths), PathOf);
+  Json rows = Query(Format("SELECT {} FROM {} {}", Join(NamesOf(columns)), table, rest), values);
+  for (Json& row : rows) {
+    Json nested;
+    for (auto path = paths.begin(); Json& value : row) {
+      // An object whose fields are all NULL was null itself.
+      Json& outer = nested[path->front()];
+      if (!value.is_null()) (path->size() == 1 ? outer : outer[path->back()]) = std::move(value);
+      ++path;
+    }
+    row = std::move(nested);
+  }
+  return rows;
+}
+
+void Database::Transact(std::string_view what, const std::function<void()>& work) {
+  const std::string before = std::exchange(doing_, what);
+  Reporting([&] {
+    SQLite::Transaction transaction(*sqlite_, SQLite::TransactionBehavior::IMMEDIATE);
+    work();
+    transaction.commit();
+  });
+  doing_ = before;
+}
+
+}  // namespace difftest::harness

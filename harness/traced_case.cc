@@ -1,0 +1,139 @@
+#include "harness/traced_case.h"
+
+#include <algorithm>
+#include <set>
+
+#include <utility>
+#include "fuzz/op_table.h"
+#include "harness/isolation.h"
+
+namespace difftest::harness {
+namespace {
+
+using Source = fuzz::Variable::Source;
+
+class CaseWriter {
+ public:
+  TracedCase Write(const std::vector<reference::TracedOp>& trace) {
+    for (const reference::TracedOp& traced : trace) {
+      fuzz::Step step = {traced.name, ArgumentsOf(traced)};
+      for (const reference::TracedTensor& y : traced.results) {
+        step.results.push_back(RefOf(y, Source::kResult));
+        case_.producers[step.results.back().index] = case_.whole.steps.size();
+      }
+      if (!traced.is_whole) case_.broken.insert(case_.whole.steps.size());
+      case_.whole.steps.push_back(std::move(step));
+      case_.lines.push_back(traced.op->location.line);
+    }
+    return std::move(case_);
+  }
+
+ private:
+  std::vector<fuzz::Argument> ArgumentsOf(const reference::TracedOp& traced) {
+    const std::vector<std::string>& names = traced.op->operand_names;
+    std::vector<fuzz::Argument> arguments;
+    for (const fuzz::Parameter& parameter : fuzz::ParametersOf(traced.name))
+      arguments.push_back({parameter.name, {}});
+    if (arguments.empty()) {
+      for (const reference::SchemaArgument& argument : reference::SchemaOf(traced.name))
+        arguments.push_back({argument.name, {}});
+    }
+    for (size_t i = 0; i < traced.operands.size(); ++i) {
+      const size_t place =
+          names.empty()
+              ? i
+              : std::ranges::find(arguments, names[i], &fuzz::Argument::name) - arguments.begin();
+      if (place >= arguments.size()) arguments.push_back({names.empty() ? "" : names[i], {}});
+      const auto* tensor = std::get_if<reference::TracedTensor>(&traced.operands[i]);
+      const std::optional<fuzz::Operand> attribute =
+          tensor != nullptr && !names.empty() ? fuzz::AsMilAttribute(names[i], tensor->contents)
+                                              : std::nullopt;
+      arguments[place].value = attribute ? *attribute : Convert(traced.operands[i]);
+    }
+    return arguments;
+  }
+
+  fuzz::Operand Convert(const reference::TracedOperand& operand) {
+    if (const auto* tensor = std::get_if<reference::TracedTensor>(&operand))
+      return RefOf(*tensor, Source::kWeight);
+    const auto* list = std::get_if<std::vector<reference::TracedTensor>>(&operand);
+    if (list == nullptr) return PlainOperand(operand);
+    fuzz::Refs refs;
+    for (const auto& item : *list) refs.push_back(RefOf(item, Source::kWeight));
+    return refs;
+  }
+
+  fuzz::Ref RefOf(const reference::TracedTensor& x, Source if_new) {
+    if (refs_.contains(x.id)) return refs_.at(x.id);
+    const fuzz::Ref ref = case_.whole.Add({.source = x.is_argument ? Source::kInput : if_new,
+                                           .dtype = x.dtype,
+                                           .shape = x.shape,
+                                           .contents = x.contents});
+    case_.keys.push_back(x.key);
+    if (!x.key.empty()) case_.refs.emplace(x.key, ref);
+    return refs_[x.id] = ref;
+  }
+
+  TracedCase case_;
+  std::map<size_t, fuzz::Ref> refs_;
+};
+
+}  // namespace
+
+std::optional<size_t> TracedCase::StepOf(const std::string& key) const {
+  if (!refs.contains(key) || !producers.contains(refs.at(key).index)) return std::nullopt;
+  return producers.at(refs.at(key).index);
+}
+
+std::vector<size_t> TracedCase::WithAncestors(const std::vector<size_t>& steps,
+                                              size_t levels) const {
+  std::set<size_t> all(steps.begin(), steps.end());
+  for (std::vector<size_t> newest = steps; levels-- > 0 && !newest.empty();) {
+    for (const size_t step : std::exchange(newest, {})) {
+      for (const fuzz::Ref ref : whole.steps[step].Reads()) {
+        if (producers.contains(ref.index) && all.insert(producers.at(ref.index)).second)
+          newest.push_back(producers.at(ref.index));
+      }
+    }
+  }
+  return {all.begin(), all.end()};
+}
+
+std::vector<size_t> TracedCase::Readers(size_t step) const {
+  std::vector<size_t> readers;
+  const fuzz::Refs& results = whole.steps[step].results;
+  for (size_t later = step + 1; later < whole.steps.size(); ++later) {
+    const fuzz::Refs reads = whole.steps[later].Reads();
+    if (std::ranges::find_first_of(reads, results) != reads.end()) readers.push_back(later);
+  }
+  return readers;
+}
+
+TracedCase TraceCase(const reference::Job& job, const reference::TraceOptions& options) {
+  return CaseWriter().Write(reference::Trace(job, options));
+}
+
+fuzz::Operand PlainOperand(const reference::TracedOperand& plain) {
+  if (const auto* ints = std::get_if<fuzz::Ints>(&plain)) return *ints;
+  return std::visit([](const auto& value) { return fuzz::Operand(value); },
+                    std::get<Constant>(plain));
+}
+
+reference::Job JobOf(const fuzz::Runnable& runnable) {
+  reference::Job job = {&runnable.program, runnable.program.functions.data(), {}, runnable.inputs};
+  for (const Weight& weight : runnable.program.weights) job.weights.push_back(weight.data);
+  return job;
+}
+
+std::optional<std::vector<Tensor>> RunNatively(const fuzz::Runnable& runnable) {
+  const Running running(Side::kReference);
+  try {
+    return reference::Native(JobOf(runnable)).Run().results;
+  } catch (const InputError&) {
+    return std::nullopt;
+  } catch (const UnsupportedError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace difftest::harness

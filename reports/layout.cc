@@ -1,0 +1,187 @@
+#include "reports/layout.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <format>
+#include <map>
+#include <nlohmann/json.hpp>
+
+namespace difftest::reports {
+namespace {
+
+using Json = nlohmann::json;
+
+// As many as have a picture. More would only make the page slow.
+constexpr size_t kMostDivergences = 100;
+
+bool Fails(const Json& row) { return row["verdict"] == "diverge" || row["verdict"] == "crash"; }
+
+// In percent. A count of 1 still shows.
+int LogarithmicShare(double count, double most) {
+  return count == 0 ? 0
+                    : static_cast<int>(4 + 96 * std::log(count) / std::log(std::max(most, 2.0)));
+}
+
+std::string Abbreviated(int64_t count) {
+  if (count < 1000) return count == 0 ? "" : std::to_string(count);
+  const bool is_huge = count >= 999'500;
+  const double scaled = static_cast<double>(count) / (is_huge ? 1e6 : 1e3);
+  return std::format("{:.{}f}{}", scaled, scaled < 9.95 ? 1 : 0, is_huge ? "M" : "k");
+}
+
+Json Bins(const Json& picture) {
+  const Json& counts = picture["histogram"];
+  const double most = *std::ranges::max_element(counts);
+  Json bins = Json::array();
+  for (int decade = picture["least_decade"]; const int64_t count : counts) {
+    const bool is_last = bins.size() + 1 == counts.size();
+    const std::string end = std::abs(decade) < 3 ? std::format("{:g}", std::pow(10, decade))
+                                                 : std::format("1e{}", decade);
+    bins.push_back(
+        {{"count", count},
+         {"short", Abbreviated(count)},
+         {"height", LogarithmicShare(static_cast<double>(count), most)},
+         {"is_outside", decade > 0},
+         {"label", is_last ? "∞" : end},
+         {"range", is_last ? "beyond that" : std::format("up to {} times the bound", end)}});
+    ++decade;
+  }
+  return bins;
+}
+
+void LayPicture(Json& row) {
+  const Json picture = row["detail"]["picture"];
+  if (picture.is_null()) return;
+  row["bins"] = Bins(picture);
+  row["strips"] = Json::array();
+  for (size_t axis = 0; axis < picture["shape"].size(); ++axis) {
+    if (picture["shape"][axis] > 1)
+      row["strips"].push_back(
+          {{"axis", axis}, {"size", picture["shape"][axis]}, {"cells", picture["by_axis"][axis]}});
+  }
+  const std::vector<int> axes = picture["map_axes"];
+  if (axes.size() == 1) row["map_axes"] = std::format("axis {} across", axes[0]);
+  if (axes.size() == 2)
+    row["map_axes"] = std::format("axis {} down and axis {} across", axes[0], axes[1]);
+}
+
+using Positions = std::map<std::pair<Json, Json>, int64_t>;  // By function and value.
+
+Json Columns(const Json& row, const Json& ops, const Positions& positions) {
+  Json nodes = row["detail"]["neighbours"];
+  nodes.push_back({{"role", "region"},
+                   {"value", row["value"]},
+                   {"op", row["op"]},
+                   {"type", row["type"]},
+                   {"line", row["line"]}});
+  // In a clip, a row's key has its frame, and its neighbours' do not.
+  const std::string key = row["value"];
+  const std::string frame = key.substr(std::min(key.rfind('@'), key.size()));
+  Json columns = Json::array();
+  for (const auto& [role, title] :
+       {std::pair("operand", "Reads"), {"region", "Judged here"}, {"reader", "Read by"}}) {
+    Json column = {{"role", role}, {"title", title}, {"nodes", Json::array()}};
+    for (Json node : nodes) {
+      if (node["role"] != role) continue;
+      auto found = positions.find({row["function"], node["value"]});
+      if (found == positions.end())
+        found = positions.find({row["function"], node["value"].get<std::string>() + frame});
+      const bool has_row = node["line"] != 0 && found != positions.end();
+      node["position"] = has_row ? found->second : -1;
+      node["is_failing"] = has_row && Fails(ops[found->second]);
+      column["nodes"].push_back(node);
+    }
+    if (!column["nodes"].empty()) columns.push_back(column);
+  }
+  return columns;
+}
+
+void LayRun(Json& run) {
+  Json& ops = run["ops"];
+  Positions positions;
+  for (size_t i = 0; i < ops.size(); ++i) positions[{ops[i]["function"], ops[i]["value"]}] = i;
+  Json first;
+  Json divergences = Json::array();
+  for (size_t i = 0; i < ops.size(); ++i) {
+    ops[i]["has_view"] = ops[i]["verdict"] == "diverge" && divergences.size() < kMostDivergences;
+    if (!Fails(ops[i])) continue;
+    Json row = ops[i];
+    ops[i].erase("detail");
+    row["position"] = i;
+    if (first.is_null()) first = row;
+    if (row["has_view"] == false) continue;
+    const std::string cause = row["cause"];
+    row["headline"] = cause.substr(0, cause.find(';'));
+    row["columns"] = Columns(row, ops, positions);
+    LayPicture(row);
+    divergences.push_back(std::move(row));
+  }
+  Json used = Json::array();
+  for (const Json& rule : run["tolerances"]) {
+    if (std::ranges::any_of(ops,
+                            [&](const Json& row) { return row["tolerance"] == rule["reason"]; }))
+      used.push_back(rule);
+  }
+  const Json& losses = run["precision"];
+  const auto overflow =
+      std::ranges::find_if(losses, [](const Json& x) { return x["overflowed"] == true; });
+  run["overflow"] = overflow == losses.end() ? Json() : *overflow;
+  run.erase("precision");
+  run.update({{"first", first}, {"divergences", divergences}, {"used_tolerances", used}});
+}
+
+void LayCampaign(Json& campaign) {
+  for (Json& finding : campaign["findings"]) {
+    if (!finding["row"].is_null()) LayPicture(finding["row"]);
+  }
+  const Json coverage = campaign["coverage"];
+  const double most = coverage.empty() ? 1.0 : std::ranges::max_element(coverage)->get<double>();
+  Json groups = Json::array();
+  for (const auto& [name, cases] : coverage.items()) {
+    const std::string group = name.substr(0, name.find(':'));
+    if (groups.empty() || groups.back()["name"] != group) groups.push_back({{"name", group}});
+    groups.back()["items"].push_back(
+        {{"name", name.substr(std::min(group.size() + 2, name.size()))},
+         {"cases", cases},
+         {"width", LogarithmicShare(cases, most)}});
+  }
+  campaign["groups"] = groups;
+  campaign["reached"] =
+      std::ranges::count_if(coverage, [](const Json& cases) { return cases > 0; });
+}
+
+// Those that fail come first, and among them the models, whose failures say most.
+void LayChecks(Json& page) {
+  constexpr std::array kStatuses = {"new",          "fixed", "error", "unsupported",
+                                    "inconclusive", "known", "pass"};
+  const Json checks = page["checks"];
+  page.update({{"ranked", Json::array()}, {"failing", Json::array()}, {"statuses", Json::array()}});
+  for (const std::string status : kStatuses) {
+    const size_t before = page["ranked"].size();
+    for (const char* kind : {"model", "fuzz", "case", "known", "gate"}) {
+      for (const Json& check : checks) {
+        if (check["status"] != status || check["kind"] != kind) continue;
+        page["ranked"].push_back(check);
+        if (status != "known" && status != "pass") page["failing"].push_back(check);
+      }
+    }
+    if (const size_t count = page["ranked"].size() - before; count > 0)
+      page["statuses"].push_back({{"status", status}, {"checks", count}});
+  }
+}
+
+}  // namespace
+
+void Lay(Json& page) {
+  for (Json& run : page["runs"]) LayRun(run);
+  for (Json& campaign : page["campaigns"]) LayCampaign(campaign);
+  LayChecks(page);
+  const Json& record = page["record"];
+  const std::string what = record.value("model", record.value("config", "fuzzing"));
+  page["title"] = std::format(
+      "{}: {}", record["verdict"].is_null() ? "unfinished" : record["verdict"].get<std::string>(),
+      what);
+}
+
+}  // namespace difftest::reports
