@@ -13,11 +13,13 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "difftest" / "tidy"
+PRECOMPILING = threading.Lock()
 
 
 def output_of(command: list[str]) -> str:
@@ -31,17 +33,17 @@ def digest_of(path: str) -> str:
 
 
 def flags_of(entry: dict[str, str]) -> list[str]:
-    """Without the precompiled header, which clang cannot read and which hides missing includes."""
+    """Without GCC's precompiled header, which clang cannot read."""
     words = shlex.split(entry["command"])[1:]
     for option in ("-o", "-c", "-include"):
         if option in words:
             del words[words.index(option) : words.index(option) + 2]
-    return [word for word in words if "pch" not in word or not word.startswith(("-W", "-f"))]
+    words = [word for word in words if "pch" not in word or not word.startswith(("-W", "-f"))]
+    return [*words, "-Wno-unknown-warning-option"]  # Some are for GCC alone.
 
 
 def plain_entry(entry: dict[str, str]) -> dict[str, object]:
-    flags = [*flags_of(entry), "-Wno-unknown-warning-option"]  # Some are for GCC alone.
-    arguments = [shlex.split(entry["command"])[0], *flags, "-c", entry["file"]]
+    arguments = [shlex.split(entry["command"])[0], *flags_of(entry), "-c", entry["file"]]
     return {"directory": entry["directory"], "file": entry["file"], "arguments": arguments}
 
 
@@ -53,10 +55,37 @@ def key_of(entry: dict[str, str], linter: str) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
+def precompiled(entry: dict[str, str], folder: Path) -> list[str]:
+    """The flags for clang's form of the file's precompiled header. Parsing is most of the time."""
+    words = shlex.split(entry["command"])
+    if "-include" not in words:
+        return []
+    command = (words[0], *flags_of(entry), "-x", "c++-header", words[words.index("-include") + 1])
+    with PRECOMPILING:
+        return ["--extra-arg=-include-pch", f"--extra-arg={precompile(command, folder)}"]
+
+
+@functools.cache
+def precompile(command: tuple[str, ...], folder: Path) -> Path:
+    output = folder.resolve() / f"{hashlib.sha256(shlex.join(command).encode()).hexdigest()}.pch"
+    # Under GCC's name, clang finds the same standard library as clang-tidy does.
+    options = [
+        "-no-canonical-prefixes",
+        "-fpch-instantiate-templates",
+        "-w",
+        "-c",
+        "-o",
+        str(output),
+    ]
+    subprocess.run([*command, *options], executable="clang", check=True)
+    return output
+
+
 def lint(entry: dict[str, str], database: Path, linter: str) -> bool:
     passed = CACHE / key_of(entry, linter)
     if not passed.exists():
-        command = ["clang-tidy", "--quiet", "-p", str(database), entry["file"]]
+        header = precompiled(entry, database)
+        command = ["clang-tidy", "--quiet", "-p", str(database), *header, entry["file"]]
         result = subprocess.run(command, check=False, capture_output=True, text=True)
         name = Path(entry["file"]).relative_to(ROOT)
         if result.returncode != 0:
@@ -78,6 +107,8 @@ def main() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: lint(entry, database, linter), entries))
+    for header in database.glob("*.pch"):
+        header.unlink()
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
     sys.exit(0 if all(results) else 1)
 
