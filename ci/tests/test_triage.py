@@ -10,6 +10,8 @@ import tomllib
 import pytest
 from conftest import ROOT
 
+NUMBER = r"\d+(?:\.\d+)?(?:e[+-]\d+)?"
+
 
 def ops_in(case):
     return re.findall(r"= torch\.(aten\.\S+)", (case / "case.mlir").read_text())
@@ -57,7 +59,7 @@ def test_the_commands_of_the_walk_through_do_what_it_says(project):
         output = project.shell(command, status=None)
         for line in shown.splitlines():
             # Errors and times depend on the machine.
-            pattern = re.sub(r"\d[\d.e+\\-]*", lambda _: r"[\d.e+-]+", re.escape(line.strip()))
+            pattern = NUMBER.join(map(re.escape, re.split(NUMBER, line.strip())))
             assert line.strip() == "..." or re.search(pattern, output), f"{line}\n{output}"
 
 
@@ -95,6 +97,20 @@ def test_a_run_is_replayed_from_another_folder(project):
     project.run("run small.mlir --subject fault:sub-alpha --seed 4 --db db", status=1)
     output = project.shell("mkdir other && cd other && ../difftest replay run:1 --db ../db", 1)
     assert "from seed 4" in output
+
+
+def test_a_second_try_keeps_the_smaller_case(project):
+    first = project.json("reduce small.mlir --subject fault:sub-alpha")
+    assert project.json("reduce 1 --seconds 0")["elements"] == first["elements"] == 2
+
+
+def test_a_new_bug_behind_an_old_finding_does_not_inherit_its_case(project):
+    project.run("run small.mlir --subject fault:sub-alpha --save theirs", status=1)
+    project.run("reduce small.mlir --subject dump:theirs")
+    project.write("other.mlir", project.read("small.mlir").replace("sub.Tensor", "add.Tensor"))
+    project.run("run other.mlir --save theirs")
+    project.run("run small.mlir --subject dump:theirs", status=1)
+    assert "'alpha' is ignored" not in project.run("replay 2", status=1)
 
 
 def test_reducing_what_does_not_fail_says_so(project):
@@ -213,4 +229,6 @@ def test_a_reason_keeps_its_text(project):
     reason = 'naïve "quotes" \\ and\na new line'
     case = project.json(f"add 1 --name mine --known {shlex.quote(reason)}")["case"]
     assert tomllib.loads(project.read(f"{case}/case.toml"))["known"] == reason
-    assert "another case is there" in project.run("add 1 --name mine", status=2)
+    assert "already there" in project.run("add 1 --name mine")
+    project.run("reduce small.mlir --subject fault:addmm-beta")
+    assert "another case is there" in project.run("add 2 --name mine", status=2)

@@ -57,8 +57,7 @@ Arguments ArgumentsOfCase(const fs::path& folder, const std::string& subject,
 // else.
 Arguments ArgumentsOfFinding(Store& store, const Json& finding, const Arguments& changes,
                              bool prefers_case) {
-  const bool has_case = !finding["case"].is_null();
-  if (has_case && (finding["run"].is_null() || prefers_case))
+  if (HasCurrentCase(finding) && (finding["run"].is_null() || prefers_case))
     return ArgumentsOfCase(store.RestoreCase(finding["id"]), Text(finding["subject"]), changes);
   return ArgumentsOfRun(store, store.Get({Id::Kind::kRun, finding["run"]}), changes);
 }
@@ -168,8 +167,18 @@ ExitStatus ReduceCommand(const Arguments& arguments, const Console& console) {
   if (!finding)
     throw UnsupportedError(Format("finding {} no longer shows in {}", Text(id), source.operand()));
   finding->id = id;
-  Store(arguments.database)
-      .KeepReduced(*finding, old["run"].is_null() ? 0 : old["run"].get<int64_t>());
+  Store store(arguments.database);
+  // A shorter try must not cost the smaller case that an earlier one made.
+  if (!old["case"].is_null() && old["reduced_from"] == old["run"] &&
+      std::pair<int64_t, int64_t>(old["ops"], old["elements"]) <
+          std::pair(finding->ops, finding->elements)) {
+    finding->row = Text(old["row"]);
+    finding->cause = Text(old["row"].is_null() ? old["cause"] : old["row"]["cause"]);
+    finding->ops = old["ops"];
+    finding->elements = old["elements"];
+    finding->files = store.CaseOf(id);
+  }
+  store.KeepReduced(*finding, old["run"].is_null() ? 0 : old["run"].get<int64_t>());
   if (!out.empty()) WriteCaseFolder(finding->folder = out, finding->files);
 
   const Hints hints = HintsOf(arguments, console);
@@ -214,7 +223,7 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
     if (number.is_null()) throw InputError(Format("nothing fails in {}", id->text()));
     const Json finding = store.Get({Id::Kind::kFinding, number});
     files = store.CaseOf(number);
-    if (files.empty())
+    if (!HasCurrentCase(finding))
       throw InputError(Format("finding {} has no case yet; make one with `{}`", Text(number),
                               hints.Command({"reduce", Text(number)})));
     if (finding["side"] != "subject")
@@ -222,6 +231,10 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
     if (arguments.Has("known") && finding["op"] == "function")
       Warn(console,
            {R"(a case does not cover a model's crash; that needs [[known]] with op = "function")"});
+    if (arguments.Has("known") && Text(finding["subject"]).starts_with("dump:"))
+      throw InputError(Format(
+          "the gate cannot run a dump's engine on a case; declare it as [[known]] with op = \"{}\"",
+          Text(finding["op"])));
     name = NameOf(finding);
     subject = Text(finding["subject"]);
     // The gate that ran last is most likely the one that found it.
@@ -243,7 +256,8 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
       PlaceFor(files, gate.folders[0], arguments.Has("name") ? arguments.Get("name") : name,
                arguments.Has("name"));
   // If it is there already, it stays as known as it was, unless a reason is given.
-  if (!Exists(place) || arguments.Has("known")) WriteCaseFolder(place, files);
+  const bool is_new = !Exists(place) || arguments.Has("known");
+  if (is_new) WriteCaseFolder(place, files);
 
   Words words = {"gate", "--only", place};
   if (config != kUsualConfig) words.insert(words.end(), {"--config", config});
@@ -253,9 +267,10 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
   } else if (id && subject != gate.subject) {
     words.insert(words.end(), {"--subject", subject});
   }
-  const std::string text = Format("Added {}{}. Commit that folder.\n{}", place.string(),
-                                  arguments.Has("known") ? " as a known divergence" : "",
-                                  ToText({{"see the gate check it", hints.Command(words)}}));
+  const std::string text =
+      Format("{} {}{}. Commit that folder.\n{}", is_new ? "Added" : "It is already there as",
+             place.string(), arguments.Has("known") ? " as a known divergence" : "",
+             ToText({{"see the gate check it", hints.Command(words)}}));
   const Json json = {{"format", 1}, {"case", place.string()}, {"config", config}};
   *console.out << (arguments.json ? Dump(json) : Printable(text));
   return ExitStatus::kAgree;

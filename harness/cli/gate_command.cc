@@ -64,6 +64,7 @@ class GateRun {
     const bool is_whole =
         !arguments_->Has("only") && !arguments_->Has("seed") && !arguments_->cases;
     if (is_whole) WarnOfIdleTolerances();
+    if (!subjects_.empty()) gate["subject"] = Abridge({subjects_.begin(), subjects_.end()}, 3);
     const Json checks = gate_.Finish(is_whole);
     gate.update({{"verdict", std::ranges::all_of(checks, IsPassing) ? "pass" : "fail"},
                  {"seconds", SecondsSince(start)},
@@ -100,6 +101,7 @@ class GateRun {
     line_.Clear();
     Json run = Model(ArgumentsOf("run", words), *console_).Judge(measures_drift);
     Store(arguments_->database).AddRun(run);
+    subjects_.insert(Text(run["subject"]));
     for (const Json& row : run["ops"]) ops_.insert(Text(row["op"]));
     return run;
   }
@@ -120,6 +122,8 @@ class GateRun {
     Attempt("model", model.name, [&] {
       const Clock::time_point start = Clock::now();
       const Json run = Judge(With(model.words, model.has_subject), true);
+      for (const Json& warning : run["warnings"])
+        Warn(*console_, {Format("{}: {}", model.name, Text(warning))});
       gate_.AddModel(model.name, run, SecondsSince(start));
     });
   }
@@ -135,6 +139,7 @@ class GateRun {
       const Arguments arguments = ArgumentsOf("fuzz", With(words, false));
       const Json campaign = Fuzz(arguments, *console_);
       Store(arguments_->database).End(campaign);
+      subjects_.insert(subject_);
       for (const Json& op : campaign["ops"]) ops_.insert(Text(op["op"]));
       gate_.AddCampaign(campaign, LackingOps(arguments));
     });
@@ -159,6 +164,7 @@ class GateRun {
   Gate gate_;
   LiveLine line_{*console_};
   std::set<std::string> ops_;
+  std::set<std::string> subjects_;  // Those that ran.
 };
 
 ExitStatus StatusOfChecks(const Json& checks) {
@@ -177,6 +183,11 @@ ExitStatus GateCommand(const Arguments& arguments, const Console& console) {
   const std::string path = arguments.Has("config") ? arguments.Get("config") : kUsualConfig;
   const Hints hints = HintsOf(arguments, console);
   if (arguments.Has("init")) {
+    for (const auto& [option, value] : arguments.options) {
+      if (option != "init" && option != "config" && option != "db")
+        throw InputError(
+            Format("--init does not take --{}; set that in the file that it writes", option));
+    }
     WriteStarterConfig(path, arguments.operands);
     Words words = arguments.Words({"config"});
     words.insert(words.begin(), "gate");
@@ -186,7 +197,7 @@ ExitStatus GateCommand(const Arguments& arguments, const Console& console) {
   }
   if (!arguments.operands.empty())
     throw InputError(
-        Format("the gate takes no operand; did you mean '--config {}'?", arguments.operands[0]));
+        "the gate takes no operand; --config names its settings, and those list its models");
 
   std::map<std::string, std::string> reports = ReportPaths(arguments);
   const std::filesystem::path folder =

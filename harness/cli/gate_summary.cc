@@ -57,8 +57,9 @@ std::string SummarizeGate(const Json& gate, Store& store, const Hints& hints, bo
                                             : "";
   rest += "\n" + Tally(checks, "case") + Tally(checks, "model") + Tally(checks, "fuzz");
   for (const Json& check : checks) {
-    if (check["status"] == "known")
-      rest += Format("  known     {}: {}\n", Text(check["name"]), Text(check["reason"]));
+    const std::string line =
+        Format("  known     {}: {}\n", Text(check["name"]), Text(check["reason"]));
+    if (check["status"] == "known" && !rest.ends_with(line)) rest += line;
   }
   for (const Json& rule : gate["tolerances"]) {
     rest += Format("  tolerance {} at rtol {:g} and atol {:g}: {}\n", Text(rule["op"]),

@@ -22,7 +22,7 @@ constexpr Limits kModelLimits = {.seconds = 600};
 std::unique_ptr<Subject> MakeSubject(const Arguments& arguments, DataOptions& data) {
   constexpr std::string_view kDump = "dump:";
   if (auto live = MakeLiveSubject(arguments.subject, arguments.engine)) return live;
-  if (!arguments.subject.starts_with(kDump)) {
+  if (!arguments.subject.starts_with(kDump) || arguments.subject == kDump) {
     throw InputError(Format("there is no subject '{}'; choose engine, fault:NAME or dump:FILE{}",
                             arguments.subject, Suggestion(arguments.subject, {"engine"})));
   }

@@ -72,8 +72,8 @@ std::string History(const Json& history) {
                                       : " at commit " + Text(sight["git_commit"]).substr(0, 7));
   };
   if (history.size() == 1) return Format("\nSeen in {}.\n", when(history[0]));
-  return Format("\nSeen {} times: first in {}, last in {}.\n", history.size(), when(history[0]),
-                when(history.back()));
+  return Format("\nSeen in {} runs and campaigns: first in {}, last in {}.\n", history.size(),
+                when(history[0]), when(history.back()));
 }
 
 // A finding in a model is shown where it was last seen there, and not in its reduced case.
@@ -84,7 +84,7 @@ void AddRowOfRun(Store& store, Json& finding) {
       *std::ranges::find_if(rows, [&](const Json& row) { return row["finding"] == finding["id"]; });
 }
 
-std::string Describe(const Json& finding, Store& store, const Hints& hints) {
+std::string Describe(const Json& finding, bool has_case, Store& store, const Hints& hints) {
   const Json& row = finding["row"];
   std::string text = Format("Finding {}: {}, on {}\n{}", Text(finding["id"]), TitleOf(finding),
                             SubjectTitle(Text(finding["subject"])), CauseLines(finding["cause"]));
@@ -96,7 +96,7 @@ std::string Describe(const Json& finding, Store& store, const Hints& hints) {
   }
   if (!row.is_null()) text += Picture(row["detail"]["picture"]);
   std::vector<Hint> next = {hints.ForFinding(finding)};
-  if (!finding["case"].is_null()) {
+  if (has_case) {
     text += Format("\nIts case has {} and {}, in {}:\n{}", Count(finding["ops"], "op"),
                    Count(finding["elements"], "element"), store.RestoreCase(finding["id"]).string(),
                    Indented(ProgramText(store.CaseOf(finding["id"]))));
@@ -116,12 +116,13 @@ ExitStatus ShowCommand(const Arguments& arguments, const Console& console) {
   if (!id) throw InputError(arguments.database, "the store is empty");
   Json record = store.Get(*id);
   const Hints hints = HintsOf(arguments, console);
+  const bool has_case = id->kind == Id::Kind::kFinding && HasCurrentCase(record);
   if (id->kind == Id::Kind::kFinding) AddRowOfRun(store, record);
   std::ostream& out = *console.out;
   if (arguments.json) {
     out << Dump(record);
   } else if (id->kind == Id::Kind::kFinding) {
-    out << Describe(record, store, hints);
+    out << Describe(record, has_case, store, hints);
   } else if (id->kind == Id::Kind::kRun) {
     out << SummarizeRun(record, console.color)
         << Printable(ToText(HintsAfterRun(record, store, hints)));

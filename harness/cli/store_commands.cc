@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include <array>
+#include <ranges>
 #include "harness/cli/commands.h"
 #include "harness/environment.h"
 #include "harness/text.h"
@@ -190,7 +191,10 @@ std::map<std::string, std::string> ReportPaths(const Arguments& arguments) {
   std::map<std::string, std::string> paths;
   for (const char* option : {"report", "junit", "markdown"}) {
     if (!arguments.Has(option)) continue;
-    const std::string& path = paths[option] = arguments.Get(option);
+    const std::string path = arguments.Get(option);
+    if (std::ranges::count(paths | std::views::values, path) > 0)
+      throw InputError(path, "two reports cannot share a file");
+    paths[option] = path;
     // A slip such as `--report model.mlir` must not cost the user a file.
     constexpr std::array kSources = {".mlir", ".mil", ".toml",  ".safetensors",
                                      ".npz",  ".bin", ".sqlite"};

@@ -139,7 +139,12 @@ TEST_F(Causes, NarrowOperandsResultsAndSums) {
   };
   EXPECT_THAT(Say(product, sum(DType::kBF16, DType::kF32)),
               ElementsAre("the operands of aten.mm are rounded to bf16"));
-  EXPECT_THAT(Say(product, sum(DType::kF32, DType::kF16)), ElementsAre("the sum is kept in f16"));
+  EXPECT_THAT(Say(product, sum(DType::kF32, DType::kF16)),
+              ElementsAre("its errors are as large as if the sum were kept in f16"));
+  const Change wide_sum = sum(DType::kF16, DType::kF64);
+  EXPECT_THAT(
+      Say(product, [&](int64_t i, double y) { return RoundTo(DType::kF16, wide_sum(i, y)); }),
+      ElementsAre("the operands and the result are rounded to f16"));
   EXPECT_THAT(Say(product, [](int64_t, double y) { return RoundTo(DType::kF16, y); }),
               ElementsAre("the result is rounded to f16"));
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include <array>
 #include "fuzz/op_table.h"
 #include "harness/diagnosis/hearing.h"
 #include "ir/format.h"
@@ -49,7 +50,10 @@ class Attributes {
     for (size_t i = 0; i < step_->arguments.size(); ++i) {
       const std::string& name = step_->arguments[i].name;
       // Those have guesses of their own, which say more.
-      if (name == "zero_point" || name == "approximate" || name == "correction") continue;
+      constexpr std::array kOthers = {"approximate", "axis", "correction", "dim", "zero_point"};
+      if (std::ranges::count(kOthers, name) > 0 &&
+          !std::holds_alternative<Ints>(step_->arguments[i].value))
+        continue;
       for (const Operand& value : DefaultsOf(*step_, i))
         AsIf({"attribute", Name(i) + " is ignored"}, i, value);
     }

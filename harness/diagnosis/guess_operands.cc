@@ -29,7 +29,7 @@ class Operand {
 
   void GuessStrides() const {
     const fuzz::Step* view = Producer();
-    if (view == nullptr || fuzz::RoleOf(view->op) != fuzz::Role::kView) return;
+    if (view == nullptr || !IsView(*view)) return;
     const Tensor base = (*scene_)[view->Reads()[0]].contents;
     if (view->op.starts_with("aten.slice") && base.shape().size() == x_.shape().size()) {
       AsIf({"layout", name_ + " is a slice, and is read without its offset"}, [&] {
@@ -61,6 +61,9 @@ class Operand {
     const int64_t image = shape[1] * plane;
     Moved("transposition", "is read as if it were channels-last",
           [&](int64_t i) { return i / image * image + i % plane * shape[1] + i % image / plane; });
+    Moved("transposition", "has its first two axes swapped", [&](int64_t i) {
+      return (i % image / plane * shape[0] + i / image) * plane + i % plane;
+    });
     Moved("transposition", "is flipped along height and width",
           [&](int64_t i) { return i / plane * plane + plane - 1 - i % plane; });
   }
@@ -70,7 +73,7 @@ class Operand {
     for (size_t i = 0; i < step.arguments.size(); ++i) {
       const auto* ref = std::get_if<fuzz::Ref>(&step.arguments[i].value);
       if (ref == nullptr || i == argument_) continue;
-      const Tensor other = (*scene_)[*ref].contents;
+      const Tensor& other = (*scene_)[*ref].contents;
       if (Describe(other) != Describe(x_)) continue;
       const std::string& name = step.arguments[i].name;
       AsIf({"operand", Format("{} holds the values of '{}'", name_, name)}, [&] { return other; });
@@ -85,7 +88,7 @@ class Operand {
   // As a wrong rewrite of the two ops would have it.
   void GuessRewrites() const {
     const fuzz::Step* before = Producer();
-    if (before == nullptr || fuzz::RoleOf(before->op) == fuzz::Role::kView) return;
+    if (before == nullptr || IsView(*before)) return;
     const fuzz::Ref source = before->Reads()[0];
     if ((*scene_)[source].shape != x_.shape()) return;
     const fuzz::Step& step = scene_->steps[step_];
@@ -158,6 +161,11 @@ class Operand {
     const fuzz::Step* step =
         scene_->Producer(std::get<fuzz::Ref>(scene_->steps[step_].arguments[argument_].value));
     return step != nullptr && !step->Reads().empty() ? step : nullptr;
+  }
+
+  // A cast may give its operand back, but not when it changes the dtype.
+  bool IsView(const fuzz::Step& step) const {
+    return fuzz::RoleOf(step.op) == fuzz::Role::kView && scene_->DTypeOf(step) == x_.dtype();
   }
 
   // One number for each channel, which a kernel might take for one in all.

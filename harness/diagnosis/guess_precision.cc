@@ -110,6 +110,29 @@ void GuessNarrowResult(Hearing& hearing) {
   }
 }
 
+// As an engine does that keeps every tensor in half precision, and computes in f32.
+void GuessHalfStorage(Hearing& hearing, DType half) {
+  const Exhibit& exhibit = hearing.exhibit();
+  const auto fits = [&](int64_t i) {
+    return RoundTo(half, exhibit.observed.At(i)) == exhibit.observed.At(i);
+  };
+  if (IsHalf(exhibit.observed.dtype()) || hearing.suspects().empty() ||
+      !std::ranges::all_of(exhibit.wrong, fits))
+    return;
+  const Guess guess = {.kind = "narrow-operands",
+                       .text = Format("the operands and the result are rounded to {}", Name(half)),
+                       .stored_as = half};
+  hearing.Run(guess, [&](Variant& variant) {
+    for (const size_t step : variant.steps) {
+      for (const fuzz::Ref ref : variant.c.steps[step].Reads()) {
+        Tensor& x = variant.c[ref].contents;
+        if (IsFloat(x.dtype()))
+          x = Changed(x, x.dtype(), [&](int64_t, double value) { return RoundTo(half, value); });
+      }
+    }
+  });
+}
+
 void GuessFlushing(Hearing& hearing) {
   const Exhibit& exhibit = hearing.exhibit();
   const double least = LeastNormal(exhibit.observed.dtype());
@@ -155,10 +178,7 @@ void GuessAccumulator(Hearing& hearing, DType accumulator) {
   const bool is_stored_so = observed.dtype() == accumulator;
   const Guess guess = {
       "accumulator",
-      Format("{} kept in {}",
-             is_stored_so ? "its errors are as large as if the sum were" : "the sum is",
-             Name(accumulator)),
-      1};
+      Format("its errors are as large as if the sum were kept in {}", Name(accumulator)), 1};
   const auto fits = [&](int64_t i) {
     return RoundTo(accumulator, observed.At(i)) == observed.At(i);
   };
@@ -191,7 +211,10 @@ void GuessPrecision(Hearing& hearing) {
     const fuzz::Role role = fuzz::RoleOf(exhibit.scene.steps[step].op);
     sums |= role == fuzz::Role::kProduct || role == fuzz::Role::kReduction;
   }
-  if (!sums || !is_float) return;
+  if (!is_float) return;
+  GuessHalfStorage(hearing, DType::kBF16);
+  GuessHalfStorage(hearing, DType::kF16);
+  if (!sums) return;
   GuessAccumulator(hearing, DType::kBF16);
   GuessAccumulator(hearing, DType::kF16);
 }

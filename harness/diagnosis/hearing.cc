@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include <utility>
+#include "fuzz/data.h"
 #include "fuzz/op_table.h"
 #include "harness/isolation.h"
 #include "harness/judge/compare.h"
@@ -122,6 +123,7 @@ void Hearing::Predict(const Guess& guess, const std::function<Prediction(int64_t
   constexpr size_t kMostCounted = 64;
   if (!Wants(guess)) return;
   const Tensor& observed = exhibit_->observed;
+  const DType dtype = guess.stored_as.value_or(observed.dtype());
   std::set<std::pair<double, double>> counted;
   std::vector<double> bits;
   int64_t plain = 0;
@@ -130,8 +132,8 @@ void Hearing::Predict(const Guess& guess, const std::function<Prediction(int64_t
     const Prediction prediction = predict(i);
     const double x = observed.At(i);
     const double oracle = exhibit_->oracle.At(i);
-    if (!Accepts(prediction, x, observed.dtype())) return;
-    if (Accepts(prediction, oracle, DType::kF64)) continue;
+    if (!Accepts(prediction, x, dtype)) return;
+    if (!guess.stored_as && Accepts(prediction, oracle, DType::kF64)) continue;
     ++sharp;
     const auto ordered = [](double v) { return std::isnan(v) ? HUGE_VAL : v; };
     if (counted.size() == kMostCounted || !counted.emplace(ordered(x), ordered(oracle)).second)
@@ -147,7 +149,7 @@ void Hearing::Predict(const Guess& guess, const std::function<Prediction(int64_t
 
   Support support = {.guess = guess, .wrong = wrong};
   for (int64_t i = 0; i < observed.size(); ++i) {
-    if (exhibit_->ratios[i] <= 1 && !Accepts(predict(i), observed.At(i), observed.dtype()))
+    if (exhibit_->ratios[i] <= 1 && !Accepts(predict(i), observed.At(i), dtype))
       ++support.contradictions;
   }
 
@@ -190,7 +192,9 @@ void Hearing::Run(const Guess& guess, const std::function<void(Variant&)>& edit)
   edit(variant);
   const Target target = TargetOf(variant, exhibit_->result);
   const auto results = RunNatively(fuzz::ToProgram(target.c));
-  if (!results || !IsCloser(results->at(target.position))) return;
+  if (!results) return;
+  const Tensor& plain = results->at(target.position);
+  if (!IsCloser(guess.stored_as ? fuzz::Converted(plain, *guess.stored_as) : plain)) return;
   const std::optional<reference::Expectation> expected = ExpectationOf(target, {});
   if (!expected) return;
   const Tensor& observed = exhibit_->observed;

@@ -20,6 +20,8 @@ struct Guess {
   bool must_be_whole = false;
   // For one with fitted numbers: whether it would leave a right value as it is.
   std::function<bool(double)> spares = {};
+  std::optional<DType> stored_as =
+      {};  // If the result passes through a narrower dtype than its own.
 };
 
 // A guess that gives every wrong element of an exhibit. Its bits say how unlikely that is by

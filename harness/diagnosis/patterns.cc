@@ -241,7 +241,7 @@ std::optional<Note> ValuePattern(std::span<const Exhibit> exhibits) {
     return Note{"not-finite", "every wrong element is infinite or NaN"};
   const std::set<double> values = WrongValues(exhibits, &Exhibit::observed);
   if (values.size() == 1 && WrongValues(exhibits, &Exhibit::oracle).size() >= 3)
-    return Note{"constant", Format("every wrong element is {:.6g}", *values.begin())};
+    return Note{"constant", Format("every wrong element is {:.6g}", *values.begin() + 0.0)};
   if (AreMisplaced(exhibits))
     return Note{"misplaced", "every wrong element is one from elsewhere in its input"};
   return std::nullopt;

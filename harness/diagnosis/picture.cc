@@ -64,8 +64,10 @@ Picture PictureOf(const Exhibit& exhibit) {
     return std::pair(-exhibit.ratios[a], a) < std::pair(-exhibit.ratios[b], b);
   });
   for (const int64_t i : worst) {
-    picture.worst.push_back({IndexAt(shape, i), exhibit.observed.At(i), exhibit.oracle.At(i),
-                             exhibit.BoundAt(i), exhibit.ratios[i]});
+    picture.worst.push_back(
+        {IndexAt(shape, i), exhibit.observed.At(i), exhibit.oracle.At(i),
+         ShownBound(exhibit.observed.dtype(), exhibit.oracle.At(i), exhibit.BoundAt(i)),
+         exhibit.ratios[i]});
   }
 
   picture.histogram.resize(Picture::kMostDecade - Picture::kLeastDecade + 1);

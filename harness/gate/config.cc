@@ -4,6 +4,7 @@
 #include <limits>
 
 #include <set>
+#include "fuzz/op_table.h"
 #include "harness/files/case_folder.h"
 #include "harness/files/toml.h"
 #include "harness/text.h"
@@ -150,12 +151,20 @@ class Reader {
     std::vector<std::string>& words = config_.fuzz.emplace();
     words = {"--cases", std::to_string(*cases), "--seed",
              std::to_string(table.Whole("seed", 0, kLargestSeed).value_or(0))};
-    for (const std::string& op : table.Texts("ops")) words.insert(words.end(), {"--op", op});
+    for (const std::string& op : table.Texts("ops")) {
+      if (std::ranges::none_of(fuzz::AllOps(),
+                               [&](const fuzz::OpRow& row) { return SelectsOp(op, row.name); }))
+        table.Fail("ops", Format("has '{}', and no op of that name has a generator", op));
+      words.insert(words.end(), {"--op", op});
+    }
   }
 
   void AddKnown(const TomlTable& table) {
     table.AllowOnly({"op", "model", "value", "dtype", "kind", "reason"});
     table.Choice("kind", {"values", "shape", "dtype", "crash", "unsupported"});
+    std::vector<std::string> dtypes;
+    for (size_t i = 0; i < kDTypeCount; ++i) dtypes.emplace_back(Name(static_cast<DType>(i)));
+    table.Choice("dtype", dtypes);
     Known known = {table.RequiredText("reason"),     table.Place(),
                    table.RequiredText("op"),         table.Text("model").value_or(""),
                    table.Text("value").value_or(""), table.Text("dtype").value_or(""),
@@ -186,11 +195,14 @@ void WriteStarterConfig(const fs::path& path, const std::vector<std::string>& mo
   if (Exists(path)) throw InputError(path.string(), "it is there already, and is left as it is");
   const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
   std::string entries;
+  std::set<fs::path> names;
   for (const std::string& model : models) {
     if (!Exists(model)) throw InputError(model, "there is no such model");
     entries +=
         Format("\n[[model]]\npath = {}\n",
                Quoted(fs::absolute(model).lexically_normal().lexically_proximate(folder).string()));
+    if (!names.insert(fs::path(model).filename()).second)
+      entries += Format("name = {}\n", Quoted(model));
   }
   if (models.empty())
     entries = "\n# [[model]]\n# path = \"model.mlir\"\n# shapes = [\"1x3x224x224\"]\n";

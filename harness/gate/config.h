@@ -26,6 +26,7 @@ struct Known {
   std::vector<std::string> attributes = {};
   // The kinds that it has. If it has any, a failure with none of them is another bug.
   std::set<std::string> explanations = {};
+  std::string subject = {};
 };
 
 struct GateConfig {

@@ -50,6 +50,7 @@ Gate::Sighting Gate::SightingOf(const std::string& name, const Json& run, const 
   }
   // A subject that can be run again has shown which of them it is.
   if (!Text(run["subject"]).starts_with("dump:")) sighting.ops = {Text(detail["op"])};
+  sighting.subject = Text(run["subject"]);
   sighting.dtype = Text(detail["dtype"]);
   sighting.kind = Text(detail["kind"]);
   sighting.attributes = Texts(detail["attributes"]);
@@ -72,7 +73,8 @@ const Known* Gate::Cover(const Sighting& sighting) {
         known.kind.empty() ? sighting.kind != "unsupported" : known.kind == sighting.kind;
     if (std::ranges::any_of(sighting.ops, is_its_op) && is_its_kind &&
         fits(known.model, sighting.model) && fits(known.value, sighting.value) &&
-        fits(known.dtype, sighting.dtype) && std::ranges::all_of(known.attributes, is_seen) &&
+        fits(known.subject, sighting.subject) && fits(known.dtype, sighting.dtype) &&
+        std::ranges::all_of(known.attributes, is_seen) &&
         (!sighting.explanation || known.explanations.empty() ||
          known.explanations.contains(*sighting.explanation))) {
       seen_.insert(known.place);
@@ -167,6 +169,7 @@ void Gate::AddCase(const std::string& name, const CaseFolder& folder, const Json
                  sighting.attributes,
                  {failure.explanation, ExplanationOf(*row)}};
   known.explanations.erase("");
+  known.subject = sighting.subject;
   known_.push_back(std::move(known));
 }
 
@@ -191,13 +194,14 @@ void Gate::AddCampaign(const Json& campaign, const std::vector<std::string>& lac
          Text(finding["dtype"]),
          Text(finding["kind"]),
          Texts(finding["attributes"]),
-         ExplanationOf(finding["row"])},
+         ExplanationOf(finding["row"]),
+         Text(finding["subject"])},
         TitleOf(finding), Text(finding["cause"]));
     checks_.back()["finding"] = finding["id"];
   }
   for (const std::string& op : lacking)
     add({"fuzz", "", {op}, "", "unsupported"}, op, "the subject lacks this op");
-  int64_t refused = campaign["counts"].value<int64_t>("unsupported", 0);
+  auto refused = campaign["counts"].value<int64_t>("unsupported", 0);
   for (const Json& op : campaign["ops"]) {
     if (op["unsupported"] == 0) continue;
     refused -= op["unsupported"].get<int64_t>();

@@ -39,6 +39,7 @@ class Gate {
     std::vector<std::string> attributes = {};
     std::optional<std::string> explanation =
         {};  // Its kind, or none; unless it was not looked for.
+    std::string subject = {};
   };
 
   static Sighting SightingOf(const std::string& name, const Json& run, const Json& row);

@@ -150,7 +150,8 @@ std::string_view WhyVacuous(const reference::Expectation& expected) {
 
 WorstElement Describe(const Element& element, const Tensor& observed, const Tensor& oracle) {
   return {IndexAt(observed.shape(), element.index), observed.At(element.index),
-          oracle.At(element.index), element.bound, element.ratio};
+          oracle.At(element.index),
+          ShownBound(observed.dtype(), oracle.At(element.index), element.bound), element.ratio};
 }
 
 void JudgeByBound(const Tensor& observed, const reference::Expectation& expected,
@@ -189,6 +190,12 @@ void MarkWeak(DType dtype, Comparison& result) {
 }
 
 }  // namespace
+
+double ShownBound(DType dtype, double oracle, double bound) {
+  return IsHalf(dtype) && std::isnormal(oracle) && bound > 0
+             ? std::max(bound, StorageError(dtype, oracle))
+             : bound;
+}
 
 std::vector<int64_t> IndexAt(const Shape& shape, int64_t flat) {
   std::vector<int64_t> index(shape.size());

@@ -167,12 +167,17 @@ class LockStepJudge {
       const std::optional<size_t> row = nodes_[member].row;
       return !row || judgement_.ops[*row].is_view;
     });
+    // Past the size of a fused kernel, a rule for one op would excuse all the others.
+    constexpr size_t kMostFused = 4;
+    const bool is_alone = members.size() <= 1;
+    if (members.size() > kMostFused)
+      std::erase_if(members, [&](size_t member) { return member != owner; });
     for (const reference::Tolerance& tolerance : job_.profile.tolerances) {
       const auto is_chosen = [&](size_t member) {
         return SelectsOp(tolerance.op, nodes_[member].op->name);
       };
       if (std::ranges::any_of(members, is_chosen))
-        return {&tolerance, WithTolerance(expected, tolerance, members.size() > 1)};
+        return {&tolerance, WithTolerance(expected, tolerance, !is_alone)};
     }
     return {nullptr, expected};
   }

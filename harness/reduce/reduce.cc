@@ -10,6 +10,7 @@
 #include "harness/diagnosis/diagnose.h"
 #include "harness/diagnosis/exhibit.h"
 #include "harness/diagnosis/passes.h"
+#include "harness/text.h"
 
 namespace difftest::harness {
 namespace {
@@ -156,6 +157,13 @@ class Reducer {
     if (region.empty() || !scene.row)
       throw UnsupportedError("what fails is no op's result, so there is nothing to cut out");
     const fuzz::Case c = fuzz::Excerpt(traced.whole, region);
+    constexpr int64_t kMostElements = 4'000'000;
+    if (c.elements() > kMostElements) {
+      throw UnsupportedError(
+          Format("its case would have {} and {}, and a dump cannot be shrunk{}",
+                 Count(region.size(), "op"), Count(c.elements(), "element"),
+                 region.size() > 1 ? "; dump the values between those ops too" : ""));
+    }
     const fuzz::Runnable runnable = fuzz::ToProgram(c);
     reference::Job job = JobOf(runnable);
     job.profile = reduction_->plan.profile;

@@ -160,9 +160,9 @@ std::string Check(const std::string& name, const OpResult& row) {
            Format("print(\"of\", list({0}.shape), {0}.dtype, \"and the engine gave\", {1})\n", name,
                   Compact(row.type));
   }
-  const bool has_picture = row.detail && row.detail->picture;
+  const std::optional<Picture> picture = row.detail ? row.detail->picture : std::nullopt;
   text += "\n# Index, the engine's value, and the most that rounding can explain.\nworst = [\n";
-  for (const WorstElement& x : has_picture ? row.detail->picture->worst : std::vector{*row.worst})
+  for (const WorstElement& x : picture ? picture->worst : std::vector{*row.worst})
     text += Format("    ({}, {}, {:.3g}),\n", List(x.index), Real(x.subject), x.bound);
   return text + Format(R"(]
 for index, engine, bound in worst:

@@ -133,7 +133,7 @@ Json Store::Commits(const Filter& filter) {
 Json Store::History() {
   constexpr int64_t kMostCommits = 24;
   Json commits = Commits({.limit = kMostCommits});
-  std::reverse(commits.begin(), commits.end());
+  std::ranges::reverse(commits.get_ref<Json::array_t&>());
   std::map<std::pair<std::string, std::string>, Json> cells;  // By name and subject.
   for (size_t column = 0; column < commits.size(); ++column) {
     // The latest of each comes last, and stays.

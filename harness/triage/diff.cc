@@ -85,7 +85,8 @@ class Differ {
   Json Run(const Results& before, const Results& after) {
     for (const Json& run : after.runs) CompareRuns(Partner(before, after, run), run);
     for (const Json& run : before.runs) {
-      if (Partner(after, before, run) == nullptr) Skip(run, "it did not run in " + after.name);
+      if (Partner(after, before, run) == nullptr)
+        Skip(run["model"], "it did not run in " + after.name);
     }
     CompareCampaigns(before, after);
     Json diff = {
@@ -107,8 +108,8 @@ class Differ {
     return alike.size() == 1 ? alike[0] : nullptr;
   }
 
-  void Skip(const Json& run, const std::string& why) {
-    changes_["not_compared"].push_back({{"what", run["model"]}, {"why", why}});
+  void Skip(const Json& what, const std::string& why) {
+    changes_["not_compared"].push_back({{"what", what}, {"why", why}});
   }
 
   void Add(const char* change, const Json& run, const Json* old, const Json& row) {
@@ -149,7 +150,7 @@ class Differ {
         gone.update({{"verdict", "agree"}, {"ratio", nullptr}});
         Add("fixed", after, old, gone);
       } else {
-        Skip(after, Format("%{} failed, and is not judged now", Text((*old)["value"])));
+        Skip(after["model"], Format("%{} failed, and is not judged now", Text((*old)["value"])));
       }
     }
   }
@@ -187,8 +188,13 @@ class Differ {
     for (const Json& campaign : after.campaigns) {
       compared_ += before.campaigns.empty() ? 0 : 1;
       for (const Json& finding : campaign["findings"]) {
-        if (later.insert(signature(finding)).second && !earlier.contains(signature(finding)))
+        if (!later.insert(signature(finding)).second || earlier.contains(signature(finding)))
+          continue;
+        if (before.campaigns.empty()) {
+          Skip(Format("finding {}", Text(finding["id"])), before.name + " has no campaign");
+        } else {
           add("new", finding);
+        }
       }
     }
     for (const Json& campaign : before.campaigns) {
@@ -200,9 +206,8 @@ class Differ {
         if (std::ranges::any_of(after.campaigns, repeats_it)) {
           add("fixed", finding);
         } else {
-          changes_["not_compared"].push_back(
-              {{"what", Format("finding {}", Text(finding["id"]))},
-               {"why", Format("{} did not try the case that found it", after.name)}});
+          Skip(Format("finding {}", Text(finding["id"])),
+               after.name + " did not try the case that found it");
         }
       }
     }

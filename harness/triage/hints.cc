@@ -31,6 +31,9 @@ Hint Hints::ForFinding(const Json& finding) const {
     return {"run that case again", Command({"replay", id})};
   if (!model.empty() && finding["reduced_from"] != finding["run"])
     return {"shrink it to a small case", Command({"reduce", id})};
+  // The gate cannot run a dump's engine on a case.
+  if (Text(finding["subject"]).starts_with("dump:"))
+    return {"run that case again", Command({"replay", id})};
   return {"keep its case in the gate", Command({"add", id})};
 }
 
@@ -38,6 +41,15 @@ std::string ToText(const std::vector<Hint>& hints) {
   std::string text;
   for (const auto& [purpose, command] : hints) text += Format("To {}:\n  {}\n", purpose, command);
   return text;
+}
+
+bool HasCurrentCase(const Json& finding) {
+  if (finding["case"].is_null()) return false;
+  if (finding["run"].is_null() || finding["reduced_from"] == finding["run"] ||
+      finding["row"].is_null())
+    return true;
+  const Json& explanation = finding["row"]["detail"]["explanation"];
+  return explanation.is_null() || Text(finding["cause"]).starts_with(Text(explanation["text"]));
 }
 
 std::string TitleOf(const Json& finding) {

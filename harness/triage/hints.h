@@ -37,6 +37,9 @@ class Hints {
 // "To shrink it to a small case:", and the command on a line of its own.
 std::string ToText(const std::vector<Hint>& hints);
 
+// False too if its model has failed with another cause since the case was made.
+bool HasCurrentCase(const Json& finding);
+
 // "aten.conv2d: wrong values in f32 with dilation, groups".
 std::string TitleOf(const Json& finding);
 
