@@ -199,4 +199,9 @@ def test_the_largest_shared_models_report_is_under_3_mb(page, project):
     project.run(f"run {shlex.quote(str(models[0].resolve()))} --report big.html")
     assert (project.folder / "big.html").stat().st_size < 3_000_000
     page.open(project.folder / "big.html")
-    assert len(page.column(1)) > 1000
+    shown = len(page.column(1))
+    page.driver.execute_script("document.querySelector('.scroll').scrollTop = 1e6")
+    page.settle()
+    assert 100 < shown < len(page.column(1))
+    page.open(project.folder / "big.html", "#run-1-op-1500")
+    assert len(page.find("tr:target")) == 1

@@ -210,6 +210,20 @@ Arguments ArgumentsOf(std::string_view command, const std::vector<std::string>& 
   return ParseArguments(words, FindCommand(command).options);
 }
 
+std::string ExistingStore(const Arguments& arguments) {
+  std::error_code ignored;
+  if (std::filesystem::exists(arguments.database, ignored)) return arguments.database;
+  throw InputError(
+      arguments.database,
+      "there is no store yet; `run`, `fuzz` and `gate` make one, and --db names another");
+}
+
+Id IdOf(const std::string& text) {
+  if (const std::optional<Id> id = Id::Parse(text)) return *id;
+  throw InputError(
+      Format("'{}' is no ID; give a finding's number, or run:N, campaign:N or gate:N", text));
+}
+
 ExitStatus StatusOf(const Json& verdict) {
   if (verdict == "agree" || verdict == "reference_wrong") return ExitStatus::kAgree;
   return IsFailure(verdict) ? ExitStatus::kDiverge : ExitStatus::kUndecided;

@@ -24,6 +24,7 @@ constexpr size_t kMostNeighbours = 12;  // In each role.
 // Once so many have been made, a row gets only the guess that explained the last of its op.
 constexpr int kMostSearchesOfAnOp = 3;
 constexpr int kMostSearches = 12;
+constexpr int64_t kMostSearchedElements = 4'000'000;
 
 // Nothing if the model came through a pipe, or is no file at all.
 std::string SourceLine(const Program& program, int line) {
@@ -89,10 +90,12 @@ class Diagnostician {
  private:
   Diagnosis Search(const std::string& op, const Exhibit& exhibit) {
     Diagnosis alike = ExplainAlike(exhibit, likely_[op]);
-    if (alike.explanation || searches_[op] == kMostSearchesOfAnOp || all_searches_ == kMostSearches)
+    if (alike.explanation || searches_[op] == kMostSearchesOfAnOp ||
+        all_searches_ == kMostSearches || searched_elements_ > kMostSearchedElements)
       return alike;
     ++searches_[op];
     ++all_searches_;
+    searched_elements_ += exhibit.observed.size();
     const Experimenter experiment = [&](int round) {
       return subject_ != nullptr ? Experiment(exhibit, *subject_, job_->profile, round)
                                  : std::nullopt;
@@ -147,6 +150,7 @@ class Diagnostician {
   std::map<std::string, std::string> likely_;  // By op: the guess that explained its last row.
   std::map<std::string, int> searches_;
   int all_searches_ = 0;
+  int64_t searched_elements_ = 0;
 };
 
 }  // namespace

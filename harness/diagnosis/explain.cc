@@ -38,7 +38,7 @@ void Confirm(std::vector<Support>& supported, const Exhibit& next) {
          ++i)
       support.contradictions += support.guess.spares(next.observed.At(i)) ? 0 : 1;
     if (same != again.end() && !next.wrong.empty()) {
-      support.value_bits += same->value_bits;
+      support.value_bits.insert(same->value_bits.begin(), same->value_bits.end());
       support.plain_bits += same->plain_bits;
       support.place_bits += same->place_bits;
       support.wrong += same->wrong;
@@ -52,20 +52,30 @@ void Confirm(std::vector<Support>& supported, const Exhibit& next) {
 // wrong would give a zero or a NaN somewhere anyway.
 double BitsOf(const Support& support) {
   constexpr int64_t kMostContradictions = 2;  // For each element that is explained.
-  if (support.contradictions == 0)
-    return support.value_bits + support.plain_bits + support.place_bits;
+  double value_bits = 0;
+  for (const auto& [value, bits] : support.value_bits) value_bits += bits;
+  if (support.contradictions == 0) return value_bits + support.plain_bits + support.place_bits;
   if (support.guess.must_be_whole) return 0;
-  return support.value_bits +
+  return value_bits +
          (support.contradictions <= kMostContradictions * support.wrong ? support.plain_bits : 0);
 }
 
-// A guess that needs no fitting beats one that does, and then one that gets more elements right.
+// A guess that needs no fitting beats one that does, and a whole one beats the rest. Of two of one
+// kind, that wins which gets more elements right; of two kinds, the one that was heard first.
+bool Beats(const Support& later, const Support& earlier) {
+  const auto rank = [&](const Support& x) {
+    return std::pair(x.guess.fitted, later.guess.kind == earlier.guess.kind
+                                         ? x.contradictions
+                                         : std::min<int64_t>(x.contradictions, 1));
+  };
+  return rank(later) < rank(earlier);
+}
+
 const Support* Best(const std::vector<Support>& supported) {
-  const auto rank = [](const Support& x) { return std::pair(x.guess.fitted, x.contradictions); };
   const Support* best = nullptr;
   for (const Support& support : supported) {
     if (BitsOf(support) < kLeastBits + (support.guess.fitted == 1 ? kFittingBits : 0)) continue;
-    if (best == nullptr || rank(support) < rank(*best)) best = &support;
+    if (best == nullptr || Beats(support, *best)) best = &support;
   }
   return best;
 }
@@ -83,11 +93,12 @@ Diagnosis DescribeErrors(std::span<const Exhibit> exhibits) {
 
 Diagnosis Conclude(const Support* best, std::span<const Exhibit> exhibits) {
   if (best == nullptr) return DescribeErrors(exhibits);
-  if (best->contradictions == 0) return {Note{best->guess.kind, best->guess.text}};
   // Any guess that drops an operand will explain a NaN that was lost, and say less.
-  const std::optional<Note> values = ValuePattern(exhibits);
-  if (values && (values->kind == "nan-lost" || values->kind == "not-finite"))
+  const std::string values =
+      exhibits[0].has_wrong_shape ? "" : ValuePattern(exhibits).value_or(Note()).kind;
+  if (values == "nan-lost" || (values == "not-finite" && best->contradictions > 0))
     return DescribeErrors(exhibits);
+  if (best->contradictions == 0) return {Note{best->guess.kind, best->guess.text}};
   Diagnosis diagnosis = {Note{best->guess.kind, "in some elements, " + best->guess.text}};
   if (const std::optional<Note> place = PlacePattern(exhibits)) diagnosis.patterns = {*place};
   return diagnosis;

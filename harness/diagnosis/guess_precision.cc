@@ -145,7 +145,7 @@ void GuessFlushing(Hearing& hearing) {
     flushing.contradictions += x != 0 && std::abs(x) < least ? 1 : 0;
   }
   // No other fault singles out these values, so one of them is evidence enough.
-  flushing.value_bits = HUGE_VAL;
+  flushing.place_bits = HUGE_VAL;
   if (std::ranges::all_of(exhibit.wrong, is_flushed)) hearing.Accept(flushing);
 
   bool has_denormals = false;
@@ -189,9 +189,9 @@ void GuessAccumulator(Hearing& hearing, DType accumulator) {
   if (!expected || Describe(expected->native) != Describe(observed)) return;
   const Comparison comparison = Compare(observed, *expected);
   if (!Passes(comparison.verdict) || comparison.ratio < kLeastRatio) return;
-  std::set<double> values;
-  for (const int64_t i : exhibit.wrong) values.insert(observed.At(i));
-  hearing.Accept({guess, (is_stored_so ? 4.0 : 8.0) * values.size()});
+  Support support = {guess};
+  for (const int64_t i : exhibit.wrong) support.value_bits[observed.At(i)] = is_stored_so ? 4 : 8;
+  hearing.Accept(support);
 }
 
 }  // namespace

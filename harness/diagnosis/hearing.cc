@@ -125,7 +125,7 @@ void Hearing::Predict(const Guess& guess, const std::function<Prediction(int64_t
   const Tensor& observed = exhibit_->observed;
   const DType dtype = guess.stored_as.value_or(observed.dtype());
   std::set<std::pair<double, double>> counted;
-  std::vector<double> bits;
+  std::map<double, double> bits;
   int64_t plain = 0;
   int64_t sharp = 0;  // The wrong elements whose right value the guess rules out.
   for (const int64_t i : exhibit_->wrong) {
@@ -141,8 +141,7 @@ void Hearing::Predict(const Guess& guess, const std::function<Prediction(int64_t
     // A value that it has given once is no news when it gives it again.
     const bool is_old = std::ranges::count(counted | std::views::keys, x) > 1;
     plain += IsPlain(x) || is_old ? 1 : 0;
-    if (!IsPlain(x) && !is_old)
-      bits.push_back(BitsOf(x, oracle, prediction.bound, observed.dtype()));
+    if (!IsPlain(x) && !is_old) bits[x] = BitsOf(x, oracle, prediction.bound, observed.dtype());
   }
   const int64_t wrong = std::ssize(exhibit_->wrong);
   if (2 * sharp < wrong) return;
@@ -155,7 +154,7 @@ void Hearing::Predict(const Guess& guess, const std::function<Prediction(int64_t
 
   // A table of fitted numbers is free to match as many elements.
   const double share = guess.fitted > 1 ? std::max(0.0, 1 - 2.0 * guess.fitted / wrong) : 1;
-  for (const double element : bits) support.value_bits += share * element;
+  for (const auto& [value, own] : bits) support.value_bits[value] = share * own;
   support.plain_bits = share * static_cast<double>(plain);
   if (guess.fitted == 0) support.place_bits = PlaceBits(sharp, observed.size() - (wrong - sharp));
   supported_.push_back(std::move(support));

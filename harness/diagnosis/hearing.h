@@ -3,6 +3,7 @@
 #include <functional>
 #include <set>
 
+#include <map>
 #include "harness/diagnosis/exhibit.h"
 
 namespace difftest::harness {
@@ -28,7 +29,7 @@ struct Guess {
 // chance.
 struct Support {
   Guess guess;
-  double value_bits = 0;       // From the digits that it gets right.
+  std::map<double, double> value_bits = {};  // By each value that it gets right: from its digits.
   double plain_bits = 0;       // From zeros, NaN and repeated values, which many guesses give.
   double place_bits = 0;       // From telling which elements are wrong.
   int64_t wrong = 0;           // The elements that it explains.

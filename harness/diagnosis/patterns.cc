@@ -51,6 +51,14 @@ bool HasWindows(const Exhibit& exhibit) {
                                : rank >= 3 && std::ranges::any_of(exhibit.steps, is_window);
 }
 
+constexpr size_t kFlat = SIZE_MAX;  // As an axis: all the elements in a row.
+
+// Its size and its stride.
+std::pair<int64_t, int64_t> AxisOf(const Shape& shape, size_t axis) {
+  if (axis == kFlat) return {ElementCount(shape), 1};
+  return {shape[axis], ElementCount({shape.begin() + axis + 1, shape.end()})};
+}
+
 // Finds the smallest part of the tensor that holds every wrong element.
 class Places {
  public:
@@ -67,17 +75,14 @@ class Places {
 
   std::optional<Note> Find() {
     FindBorder();
-    FindLastLanes(size_, std::ranges::min(wrong_), "element", "");
+    FindLastLanes(kFlat, std::min<int64_t>(16, size_ / 2), "element", "");
     const bool is_vector = std::ranges::count(shape_, size_) > 0;
 
-    int64_t stride = size_;
     for (size_t axis = 0; axis < shape_.size() && !is_vector; ++axis) {
-      stride /= shape_[axis];
       const auto [noun, kind] = NounOf(axis);
-      if (IsConfinedElsewhere(axis))
-        FindRun(shape_[axis], stride, noun, kind, Format(" (axis {})", axis));
+      if (IsConfinedElsewhere(axis)) FindRun(axis, noun, kind);
     }
-    FindRun(size_, 1, "element", "", "");
+    FindRun(kFlat, "element", "");
     return best_;
   }
 
@@ -109,15 +114,23 @@ class Places {
     best_ = {kind, "the errors sit " + where};
   }
 
-  void FindLastLanes(int64_t size, int64_t first, const std::string& noun,
-                     const std::string& axis) {
-    for (int64_t lanes = 4; lanes <= kMostLanes; lanes *= 2) {
-      const int64_t rest = size % lanes;
-      if (size <= lanes || rest == 0 || first < size - rest) continue;
+  // It has to hold at other sizes too, for the same vectors.
+  void FindLastLanes(size_t axis, int64_t most_lanes, const std::string& noun,
+                     const std::string& label) {
+    const int64_t size = AxisOf(shape_, axis).first;
+    for (int64_t lanes = 4; lanes <= most_lanes && lanes < size; lanes *= 2) {
+      const auto holds = [&](const Exhibit& exhibit) {
+        if (axis != kFlat && exhibit.observed.shape().size() != shape_.size()) return true;
+        const std::pair<int64_t, int64_t> its = AxisOf(exhibit.observed.shape(), axis);
+        return std::ranges::all_of(exhibit.wrong, [&](int64_t i) {
+          return i / its.second % its.first >= its.first / lanes * lanes;
+        });
+      };
+      if (!std::ranges::all_of(exhibits_, holds)) continue;
       Offer("last-lanes",
-            Format("in the last {} of {}{}, after the whole vectors of {}", rest, Count(size, noun),
-                   axis, lanes),
-            static_cast<double>(rest) / size, 2);
+            Format("in the last {} of {}{}, after the whole vectors of {}", size % lanes,
+                   Count(size, noun), label, lanes),
+            static_cast<double>(size % lanes) / size, 2);
     }
   }
 
@@ -126,22 +139,27 @@ class Places {
     return std::ranges::all_of(exhibits_, [&](const Exhibit& exhibit) {
       const Shape& shape = exhibit.observed.shape();
       if (shape.size() != shape_.size() || shape[axis] == 1) return true;
-      const int64_t stride = ElementCount({shape.begin() + axis + 1, shape.end()});
+      const int64_t stride = AxisOf(shape, axis).second;
       std::set<int64_t> hit;
       for (const int64_t i : exhibit.wrong) hit.insert(i / stride % shape[axis]);
       return static_cast<double>(hit.size()) <= kLargestShare * static_cast<double>(shape[axis]);
     });
   }
 
-  void FindRun(int64_t size, int64_t stride, const std::string& noun, const std::string& kind,
-               const std::string& axis) {
+  void FindRun(size_t index, const std::string& noun, const std::string& kind) {
+    const int64_t size = AxisOf(shape_, index).first;
+    const int64_t stride = AxisOf(shape_, index).second;
+    const std::string axis = index == kFlat ? "" : Format(" (axis {})", index);
     const std::vector<int64_t> hit = Distinct(size, stride);
     const int64_t first = hit.front();
     const int64_t last = hit.back();
     const auto share = [&](int64_t count) { return static_cast<double>(count) / size; };
 
-    if (stride == 1 || kind == "channel") FindLastLanes(size, first, noun, axis);
-    if (first == last && !kind.empty()) {
+    if (stride == 1 || kind == "channel")
+      FindLastLanes(index, index == kFlat && size < 4 * kMostLanes ? size / 2 : kMostLanes, noun,
+                    axis);
+    // One of two is worth naming only if it is a whole image or channel.
+    if (first == last && !kind.empty() && (size > 2 || kind == "batch-item" || kind == "channel")) {
       const bool is_at_an_end = first == 0 || first + 1 == size;
       Offer(kind, Format("in {} {} of {}{}", noun, first, size, axis), share(1),
             is_at_an_end ? 2 : size);
@@ -202,11 +220,13 @@ class Places {
 
 // Whether the op only moves elements about, and the subject took the wrong ones.
 bool AreMisplaced(std::span<const Exhibit> exhibits) {
-  // Among more than this, nearly any value is found.
-  constexpr int64_t kMostElements = 1 << 20;
+  // Among more than this, nearly any value of the dtype is found.
+  const auto most_elements = [](DType dtype) {
+    return SizeOf(dtype) > 2 ? 1 << 20 : 1 << (6 * SizeOf(dtype));
+  };
   for (const Exhibit& exhibit : exhibits) {
     const Tensor x = exhibit.input();
-    if (!x.defined() || x.size() > kMostElements || exhibit.bound.defined() ||
+    if (!x.defined() || x.size() > most_elements(x.dtype()) || exhibit.bound.defined() ||
         x.dtype() != exhibit.observed.dtype())
       return false;
     std::vector<double> elements;

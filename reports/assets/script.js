@@ -3,22 +3,35 @@
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const rowsOf = (element) => [...document.getElementById(element.dataset.table).tBodies[0].rows];
 
+// Laying out thousands of rows takes seconds, so they are shown as the table is scrolled.
 function enableFilter(form) {
-  const rows = rowsOf(form);
-  let texts;
+  const rowsAtATime = 200;
+  const table = document.getElementById(form.dataset.table);
+  const textOf = (row) => [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
+  let limit = rowsAtATime;
   const apply = () => {
     const words = form.elements.text.value.toLowerCase().split(/\s+/).filter(Boolean);
-    if (words.length > 0) {
-      texts ??= rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase());
-    }
-    rows.forEach((row, i) => {
+    const rows = rowsOf(form);
+    let matches = 0;
+    for (const row of rows) {
       const isDull = form.elements.problems.checked && "fine" in row.dataset;
-      row.hidden = isDull || !words.every((word) => texts[i].includes(word));
-    });
-    form.querySelector("output").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
+      row.hidden = isDull || !words.every((word) => textOf(row).includes(word)) || ++matches > limit;
+    }
+    form.querySelector("output").value = `${matches} of ${rows.length}`;
   };
   form.addEventListener("input", apply);
   form.addEventListener("submit", (event) => event.preventDefault());
+  table.addEventListener("sorted", apply);
+  table.addEventListener("wanted", ({ target }) => {
+    form.reset();
+    limit = Math.max(limit, target.sectionRowIndex + rowsAtATime);
+    apply();
+  });
+  table.parentElement.addEventListener("scroll", ({ target }) => {
+    if (target.scrollTop + 3 * target.clientHeight < target.scrollHeight) return;
+    limit += rowsAtATime;
+    apply();
+  });
   form.hidden = false;
   apply();
 }
@@ -44,6 +57,7 @@ function enableSorting(table) {
         return descends ? -order : order;
       });
       table.tBodies[0].replaceChildren(...keyed.map(([, row]) => row));
+      table.dispatchEvent(new Event("sorted"));
     });
   });
 }
@@ -151,11 +165,7 @@ function follow() {
     else link.removeAttribute("aria-current");
   });
   if (target?.matches("details")) target.open = true;
-  if (target?.matches("tr[hidden]")) {
-    const form = view.querySelector(`[data-table="${target.closest("table").id}"].filter`);
-    form.reset();
-    form.dispatchEvent(new Event("input"));
-  }
+  if (target?.matches("tr[hidden]")) target.dispatchEvent(new Event("wanted", { bubbles: true }));
   drawAll(view);
   if (!target) return;
   const focused = target.matches("details") ? target.firstElementChild : target;
@@ -177,6 +187,7 @@ function enableTheme(button) {
 }
 
 all(".filter").forEach(enableFilter);
+document.documentElement.classList.remove("loading");
 all(".sortable").forEach(enableSorting);
 all(".command").forEach(enableCopying);
 all("details").forEach((details) => details.addEventListener("toggle", () => drawAll(details.parentElement)));
