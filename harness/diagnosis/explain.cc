@@ -38,7 +38,11 @@ void Confirm(std::vector<Support>& supported, const Exhibit& next) {
          ++i)
       support.contradictions += support.guess.spares(next.observed.At(i)) ? 0 : 1;
     if (same != again.end() && !next.wrong.empty()) {
-      support.value_bits.insert(same->value_bits.begin(), same->value_bits.end());
+      // The value that a number was fitted to confirms nothing by coming again.
+      for (const auto& [value, bits] : same->value_bits) {
+        double& total = support.value_bits[value];
+        total = support.guess.fitted == 0 ? total + bits : std::max(total, bits);
+      }
       support.plain_bits += same->plain_bits;
       support.place_bits += same->place_bits;
       support.wrong += same->wrong;

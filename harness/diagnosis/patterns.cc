@@ -165,7 +165,10 @@ class Places {
             is_at_an_end ? 2 : size);
     }
     const int64_t length = last - first + 1;
-    if (size >= 4 && 4 * std::ssize(hit) >= length) {
+    // A few elements in the middle of a short axis are near each other by chance, and those at the
+    // end of the last lanes are no more than that.
+    const bool is_telling = (first == 0 || last + 1 == size) ? size >= 4 : size >= 32;
+    if (is_telling && 4 * std::ssize(hit) >= length && (!best_ || best_->kind != "last-lanes")) {
       const bool is_tail = last + 1 == size;
       const std::string part =
           is_tail ? Format("in the last {} of {}{}", length, Count(size, noun), axis)
