@@ -171,11 +171,11 @@ TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
   EXPECT_EQ(rows.size(), 12);
   for (const json& row : rows) {
     EXPECT_TRUE(row["caught"] && row["located"] && row["small"]) << row;
-    EXPECT_NE(row["diagnosis"], "wrong") << row;
+    // No guess gives the values of these two, so diagnosis has to say nothing.
+    const bool has_no_guess =
+        row["name"] == "add-in-place-to-itself" || row["name"] == "layer-norm-one-pass";
+    EXPECT_EQ(row["diagnosis"], has_no_guess ? "none" : "right") << row;
   }
-  // Diagnosis may say nothing of one fault in five.
-  EXPECT_GE(
-      std::ranges::count_if(rows, [](const json& row) { return row["diagnosis"] == "right"; }), 10);
 }
 
 TEST(FixedRules, HaveTheirToolsTolerances) {
