@@ -8,6 +8,8 @@ dependencies:
   - ccache
   - mold
   - libtorch=2.14.1=cpu_mkl*    # unpinned, the solver falls back to 2.8
+  - onnxruntime-cpp=*=*cpu      # this and libonnx are optional: they are --subject onnxruntime
+  - libonnx
   - libhwy=1.4
   - libboost-devel>=1.88        # for Boost.Hash2
   - libsqlite

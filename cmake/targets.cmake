@@ -16,9 +16,13 @@ set(standard_headers <algorithm> <cmath> <filesystem> <format> <functional> <map
 #
 # Sources that match a COLD pattern take no time to speak of when they run, and are compiled with
 # little optimisation, which takes half as long. They and the tests precompile PRECOMPILE_COLD.
+# The subfolder WITHOUT is left out.
 function(difftest_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;TEST;PRECOMPILE;COLD;PRECOMPILE_COLD")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "WITHOUT" "PUBLIC;PRIVATE;TEST;PRECOMPILE;COLD;PRECOMPILE_COLD")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  if(arg_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX "/${name}/${arg_WITHOUT}/")
+  endif()
   set(tests ${sources})
   set(test_pattern "(_test|/testing[^/]*)\\.cc$")
   list(FILTER tests INCLUDE REGEX ${test_pattern})

@@ -206,7 +206,7 @@ Refs Builder::Shareable(DType dtype, const std::function<bool(const Shape&)>& fi
   for (size_t i = 0; i < case_.variables.size(); ++i) {
     const Variable& x = case_.variables[i];
     if (!x.contents.defined() || x.dtype != dtype || !fits(x.shape)) continue;
-    if (!x.is_leaf() && RoleOf(case_.Producer({i})->op) == Role::kAlone) continue;
+    if (!x.is_leaf() && StandsAlone(RoleOf(case_.Producer({i})->op))) continue;
     // PyTorch does not define a write that overlaps only a part of what the op reads.
     if (in_place_ && self_ && Ref{i} != self_ && Root({i}) == Root(*self_)) continue;
     shared.push_back({i});

@@ -84,6 +84,8 @@ struct Settings {
   int threads = 1;
   std::string simd = {};
   std::set<std::string> disabled_passes = {};
+  int opset = 0;   // Of ONNX, for a subject that translates to it. 0 is its usual one.
+  int repeat = 1;  // Runs that have to give the same bits.
 
   bool operator==(const Settings&) const = default;
 };

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "fuzz/builder.h"
+#include "fuzz/motifs.h"
 #include "fuzz/mutate.h"
 #include "fuzz/shrink.h"
 #include "ir/error.h"
@@ -56,10 +57,16 @@ bool IsAlive(const Tensor& x) {
   return 2 * dead <= x.size();
 }
 
+bool IsAdmitted(const Space& space, const Case& c) {
+  return !space.admits ||
+         std::ranges::all_of(c.steps, [&](const Step& step) { return space.admits(c, step); });
+}
+
 class GraphWriter {
  public:
-  GraphWriter(Builder& builder, const Dialect& dialect, const Runner& run)
+  GraphWriter(Builder& builder, const Space& space, const Dialect& dialect, const Runner& run)
       : b_(builder),
+        space_(space),
         dialect_(dialect),
         run_(run),
         writes_(!dialect.in_place.empty() && b_.OneIn(3)) {}
@@ -96,12 +103,13 @@ class GraphWriter {
     }
     const size_t first = c.variables.size();
     if (!b_.Generate(*op, focus, partner)) return;
-    if (c.steps.size() > kMostSteps || !Evaluate(b_.result(), run_) || !IsWorthKeeping(first))
+    if (c.steps.size() > kMostSteps || !Evaluate(b_.result(), run_) || !IsWorthKeeping(first) ||
+        !IsAdmitted(space_, c))
       return b_.Undo();
     for (size_t i = first; i < c.variables.size(); ++i) {
       const Step* producer = c.Producer({i});
       const bool is_plain = producer == nullptr ? c.variables[i].source == Variable::Source::kInput
-                                                : RoleOf(producer->op) != Role::kAlone;
+                                                : !StandsAlone(RoleOf(producer->op));
       if (is_plain && c.variables[i].contents.size() > 0) values_.push_back({i});
     }
   }
@@ -127,6 +135,7 @@ class GraphWriter {
   }
 
   Builder& b_;
+  const Space& space_;
   const Dialect& dialect_;
   const Runner& run_;
   bool writes_;
@@ -141,7 +150,7 @@ class Source {
     for (const OpRow& op : AllOps()) {
       if (std::ranges::count(space_.ops, op.name) == 0) continue;
       single_.insert(single_.end(), op.weight, &op);
-      if (op.role == Role::kAlone) continue;
+      if (StandsAlone(op.role)) continue;
       Dialect& dialect = dialects.at(op.name.starts_with("mil.") ? 1 : 0);
       const auto add = [&](Urn& urn) { urn.insert(urn.end(), op.weight, &op); };
       if (Step{op.name, {}}.writes_in_place()) {
@@ -166,7 +175,14 @@ class Source {
     Draw draw(rest.split());
     const bool is_graph =
         !dialects_.empty() && (space_.kind ? space_.kind == Kind::kGraph : draw.OneIn(5));
-    Case c = space_.models.empty() ? Generate(rest, is_graph, size) : mutator_.Next(draw, run_);
+    const auto next = [&] {
+      return space_.models.empty() ? Generate(rest, is_graph, size) : mutator_.Next(draw, run_);
+    };
+    Case c = next();
+    for (int tries = 0; space_.admits && tries < kMostTries; ++tries, c = next()) {
+      if (Evaluate(c, run_) && IsAdmitted(space_, c)) break;
+      rest.split();
+    }
     c.settings = DrawSettings(draw, c);
     return c;
   }
@@ -174,12 +190,24 @@ class Source {
   const Runner& run() const { return run_; }
 
  private:
+  static constexpr int kMostTries = 100;
+  static constexpr int64_t kGraphsPerMotif = 40;
+
   Case Generate(const rc::Random& random, bool is_graph, int size) const {
+    if (Builder b(rc::Random(random).split().split(), Kind::kGraph);
+        is_graph && b.OneIn(kGraphsPerMotif)) {
+      const auto is_wanted = [&](const Step& step) {
+        return std::ranges::count(space_.ops, step.op) > 0;
+      };
+      WriteMotif(b);
+      if (std::ranges::all_of(b.result().steps, is_wanted) && Evaluate(b.result(), run_))
+        return std::move(b.result());
+    }
     Builder b(random, is_graph ? Kind::kGraph : Kind::kOp);
     if (is_graph) {
       const Dialect& dialect = b.OneIn(3) ? dialects_.back() : dialects_.front();
       const int64_t longest = b.OneIn(3) ? 2 + 18 * size / rc::kNominalSize : 7;
-      GraphWriter(b, dialect, run_).Write(b.Between(2, longest));
+      GraphWriter(b, space_, dialect, run_).Write(b.Between(2, longest));
     }
     if (b.result().steps.empty()) b.Generate(*b.Pick(single_));
     return std::move(b.result());
@@ -193,6 +221,7 @@ class Source {
     if (is_large ? !draw.OneIn(5) : draw.OneIn(40)) settings.threads = draw.Pick({2, 2, 3, 4, 7});
     const uint64_t target = draw.Bits();
     if (!space_.simd.empty()) settings.simd = space_.simd[target % space_.simd.size()];
+    if (!space_.opsets.empty()) settings.opset = space_.opsets[target % space_.opsets.size()];
     if (space_.passes.empty() || !draw.OneIn(5)) return settings;
     const int64_t rarity = draw.Pick({1, 2, 6, 6});
     for (const std::string& pass : space_.passes) {

@@ -14,6 +14,9 @@ struct Space {
   std::optional<Kind> kind = {};       // Otherwise both single ops and graphs, if this is empty.
   std::vector<std::string> simd = {};  // What the subject's settings can be.
   std::vector<std::string> passes = {};
+  std::vector<int> opsets = {};
+  // If it is set, every step has to pass it, those that only prepare an operand too.
+  std::function<bool(const Case&, const Step&)> admits = {};
 };
 
 // Valid cases, which shrink by Shrink(). Throws UnsupportedError if the space holds none.

@@ -23,8 +23,11 @@ enum class Role : uint8_t {
   kCopy,
   kQuantize,
   kDequantize,
-  kAlone,  // It reads or gives no plain tensor, and is left out of graphs.
+  kAlone,   // It reads or gives no plain tensor, and is left out of graphs.
+  kScalar,  // The same, and it gives no tensor at all.
 };
+
+inline bool StandsAlone(Role role) { return role == Role::kAlone || role == Role::kScalar; }
 
 struct OpRow {
   std::string name;

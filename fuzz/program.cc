@@ -23,13 +23,6 @@ std::string Sizes(const Shape& shape, std::string_view separator) {
 
 bool IsUnknown(const Variable& x) { return x.other_type.empty() && !x.contents.defined(); }
 
-// Whether the step gives one of PyTorch's qint8 tensors or the like.
-bool GivesQuantized(const Case& c, const Step* step) {
-  if (step == nullptr) return false;
-  if (step->op == "aten.relu") return GivesQuantized(c, c.Producer(step->Reads()[0]));
-  return step->op.starts_with("aten.quantize_per_") || step->op.starts_with("aten._make_per_");
-}
-
 // MIL has no attributes but strings: numbers are tensors.
 Tensor AsMilConstant(const Argument& argument) {
   if (const auto* flag = std::get_if<bool>(&argument.value))
@@ -52,7 +45,7 @@ class Translator {
         is_mutable_(c.writes_in_place()),
         ids_(c.variables.size()) {}
 
-  Runnable Run() {
+  Runnable Run(const Refs* results = nullptr) {
     for (size_t i = 0; i < ids_.size(); ++i) {
       const Variable& x = case_.variables[i];
       if (x.source != Variable::Source::kInput) continue;
@@ -66,7 +59,9 @@ class Translator {
       ForEachRead(step, [&](Ref ref) { is_read[ref.index] = true; });
       if (!IsSettled(step)) AddStep(step);
     }
-    for (size_t i = 0; i < ids_.size(); ++i) {
+    for (const Ref ref : results != nullptr ? *results : Refs())
+      function_.body.results.push_back(IdOf(ref));
+    for (size_t i = 0; results == nullptr && i < ids_.size(); ++i) {
       const Variable& x = case_.variables[i];
       if (!x.is_leaf() &&
           (purpose_ == Purpose::kEvaluate ? IsUnknown(x) : x.is_returned || !is_read[i]))
@@ -209,13 +204,35 @@ class Translator {
   int results_ = 0;
 };
 
+std::string Print(const Case& c, const Refs* results) {
+  const Program program = Translator(c, Purpose::kPrint).Run(results).program;
+  return c.is_mil() ? mil::Print(program) : mlir::Print(program);
+}
+
 }  // namespace
 
 Runnable ToProgram(const Case& c) { return Translator(c, Purpose::kRun).Run(); }
 
-std::string ToText(const Case& c) {
-  const Program program = Translator(c, Purpose::kPrint).Run().program;
-  return c.is_mil() ? mil::Print(program) : mlir::Print(program);
+std::string ToText(const Case& c) { return Print(c, nullptr); }
+
+std::string ToText(const Case& c, const Refs& results) { return Print(c, &results); }
+
+std::vector<std::string> NamesOf(const Case& c) {
+  std::vector<std::string> names;
+  for (int inputs = 0, weights = 0; const Variable& x : c.variables) {
+    names.push_back(x.source == Variable::Source::kInput ? Format("x{}", inputs++) : "");
+    if (x.source == Variable::Source::kWeight) names.back() = Format("w{}", weights++);
+  }
+  for (int results = 0; const Step& step : c.steps) {
+    for (const Ref ref : step.results) names[ref.index] = Format("y{}", results++);
+  }
+  return names;
+}
+
+bool GivesQuantized(const Case& c, const Step* step) {
+  if (step == nullptr) return false;
+  if (step->op == "aten.relu") return GivesQuantized(c, c.Producer(step->Reads()[0]));
+  return step->op.starts_with("aten.quantize_per_") || step->op.starts_with("aten._make_per_");
 }
 
 bool Evaluate(Case& c, const Runner& run) {

@@ -23,6 +23,14 @@ Runnable ToProgram(const Case& c);
 // The text of an evaluated case in MLIR or MIL, with every type declared. Its arguments have the
 // names and the order of ToProgram()'s.
 std::string ToText(const Case& c);
+// The same, but it returns just these.
+std::string ToText(const Case& c, const Refs& results);
+
+// Of each variable. Those of arguments and of results are the same as in the text.
+std::vector<std::string> NamesOf(const Case& c);
+
+// Whether the step gives one of PyTorch's qint8 tensors or the like. It may be null.
+bool GivesQuantized(const Case& c, const Step* step);
 
 // Runs a program on a trusted implementation, and gives nothing if that refuses it. It is the
 // fuzzer's only source of shapes and dtypes, so the generators hold no third copy of those rules.

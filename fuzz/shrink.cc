@@ -61,6 +61,7 @@ void ResetSettings(const Settings& settings, Edits& edits) {
   if (settings.threads > 1) edits.emplace_back([](Case& x) { x.settings.threads = 1; });
   if (settings.threads > 2) edits.emplace_back([](Case& x) { x.settings.threads = 2; });
   if (!settings.simd.empty()) edits.emplace_back([](Case& x) { x.settings.simd.clear(); });
+  if (settings.opset > 0) edits.emplace_back([](Case& x) { x.settings.opset = 0; });
   for (const std::string& pass : settings.disabled_passes)
     edits.emplace_back([pass](Case& x) { x.settings.disabled_passes.erase(pass); });
 }

@@ -3,16 +3,38 @@ find_package(nlohmann_json REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
+option(DIFFTEST_ONNXRUNTIME "Build --subject onnxruntime, if its libraries are found" ON)
+if(DIFFTEST_ONNXRUNTIME)
+  find_package(Protobuf QUIET CONFIG)
+  find_package(ONNX QUIET CONFIG)
+  find_package(onnxruntime QUIET CONFIG)
+endif()
+if(DIFFTEST_ONNXRUNTIME AND ONNX_FOUND AND onnxruntime_FOUND)
+  set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf onnxruntime::onnxruntime)
+  set_source_files_properties(subjects/live.cc PROPERTIES COMPILE_DEFINITIONS DIFFTEST_ONNXRUNTIME)
+else()
+  message(NOTICE "difftest: building without --subject onnxruntime")
+  set(left_out onnx)
+endif()
+
 difftest_library(harness
   PUBLIC difftest::ir difftest::subject difftest::reference difftest::fuzz
     nlohmann_json::nlohmann_json
   PRIVATE difftest::reports Boost::program_options SQLiteCpp tomlplusplus::tomlplusplus
+    ${onnx_libraries}
+  WITHOUT ${left_out}
   TEST SQLiteCpp
-  COLD cli/ files/ gate/ reduce/ store/ triage/ campaign/campaign campaign/finding
+  COLD cli/ exec/ files/ onnx/ onnx/ops/ gate/ reduce/ store/ triage/ campaign/campaign campaign/finding
     campaign/investigator campaign/record record
   PRECOMPILE_COLD <nlohmann/json.hpp>)
 set_source_files_properties(environment.cc PROPERTIES
   COMPILE_DEFINITIONS DIFFTEST_VERSION="${PROJECT_VERSION}")
+
+set(adapter ${PROJECT_SOURCE_DIR}/adapters/iree_adapter.py)
+file(READ ${adapter} script)
+file(CONFIGURE OUTPUT embedded/iree_adapter.inc CONTENT "R\"script(@script@)script\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${adapter})
+set_source_files_properties(exec/iree.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(difftest cli/main.cc)
 target_link_libraries(difftest PRIVATE difftest::harness)

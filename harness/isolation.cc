@@ -29,6 +29,7 @@ struct Pulse {
   std::atomic<double> share = 1;
   std::atomic<uint64_t> beats = 0;
   std::atomic<bool> has_returned = false;
+  double seconds = 0;
 };
 
 Pulse* own_pulse = nullptr;  // Null unless this process is supervised.
@@ -50,13 +51,6 @@ Death DeathOf(Side side, bool is_over_limit, std::string_view cause) {
   Death death = {side, is_over_limit};
   cause.copy(death.cause.data(), death.cause.size() - 1);
   return death;
-}
-
-std::string Describe(int status) {
-  if (WIFEXITED(status)) return Format("it exited with status {}", WEXITSTATUS(status));
-  return Format(
-      "it died of signal {} ({})", WTERMSIG(status),
-      strsignal(WTERMSIG(status)));  // NOLINT(concurrency-mt-unsafe): there is one thread.
 }
 
 [[noreturn]] void BeChild(const std::function<int()>& work, Pulse& pulse, pid_t parent) noexcept {
@@ -87,6 +81,15 @@ Running::~Running() {
   if (own_pulse != nullptr) Enter(outer_side_, outer_share_);
 }
 
+double SecondsAllowed() { return own_pulse == nullptr ? 0 : own_pulse->seconds * own_pulse->share; }
+
+std::string DescribeExit(int status) {
+  if (WIFEXITED(status)) return Format("it exited with status {}", WEXITSTATUS(status));
+  return Format(
+      "it died of signal {} ({})", WTERMSIG(status),
+      strsignal(WTERMSIG(status)));  // NOLINT(concurrency-mt-unsafe): there is one thread.
+}
+
 void* MapShared(size_t bytes, int file) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                       MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
@@ -98,6 +101,7 @@ void* MapShared(size_t bytes, int file) {
 std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limits) {
   constexpr std::chrono::milliseconds kGlance(10);
   const std::shared_ptr<Pulse> pulse = Shared<Pulse>();
+  pulse->seconds = limits.seconds;
   const pid_t parent = getpid();
   std::cout.flush();  // Or the child would write it again.
   const pid_t child = fork();
@@ -124,7 +128,7 @@ std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limi
     return DeathOf(side, true, excess);
   }
   if (WIFEXITED(status) && pulse->has_returned) return WEXITSTATUS(status);
-  Death death = DeathOf(pulse->side, false, Describe(status));
+  Death death = DeathOf(pulse->side, false, DescribeExit(status));
   death.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   return death;
 }

@@ -42,6 +42,12 @@ class Running {
   double outer_share_ = 1;
 };
 
+// How long the side that is running may take, in seconds. 0 means that there is no limit.
+double SecondsAllowed();
+
+// "it exited with status 3", for what waitpid() gave.
+std::string DescribeExit(int status);
+
 // Gives what `work` returns, or how it died. It forks, so the caller must never have had a second
 // thread: a child of LibTorch's thread pool can hang.
 std::variant<int, Death> Supervise(const std::function<int()>& work, Limits limits);

@@ -159,6 +159,7 @@ Json ToJson(const RunRecord& record) {
                {"id", nullptr},
                {"verdict", Name(result.verdict)},
                {"subject", result.subject},
+               {"subject_version", TextOrNull(record.subject_version)},
                {"model", record.model},
                {"model_sha256", record.model_sha256},
                {"seed", record.seed},

@@ -25,6 +25,7 @@ struct RunRecord {
   std::vector<std::string> command = {};  // What follows `difftest run` to repeat it.
   Environment environment = {};
   RunResult result = {};
+  std::string subject_version = {};
 };
 
 // As docs/json.md describes it. Scripts depend on these fields: add, but never rename or remove.

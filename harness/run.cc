@@ -28,9 +28,9 @@ bool IsLowered(std::string_view op_name) {
 }
 
 // Why the op cannot run; empty if its name is known to both sides.
-std::string WhyUnsupported(const Op& op, const Subject& subject) {
+std::string WhyUnsupported(const Function& function, const Op& op, const Subject& subject) {
   if (op.kind != OpKind::kOperator) return "";
-  const bool in_subject = subject.Supports(op.name);
+  const bool in_subject = subject.Accepts(function, op);
   if (reference::Supports(op.name)) return in_subject ? "" : "the subject lacks this op";
   if (IsLowered(op.name))
     return "this is lowered code; give the model as it is in the torch dialect";
@@ -64,8 +64,9 @@ class ModelRun {
     // An op in a branch may never run, but there is no point in making data for one that must.
     std::vector<const Function*> functions;
     for (const Function* function : ChooseFunctions(original_, options_.function)) {
-      if (std::ranges::all_of(function->body.ops,
-                              [&](const Op& op) { return WhyUnsupported(op, subject_).empty(); })) {
+      if (std::ranges::all_of(function->body.ops, [&](const Op& op) {
+            return WhyUnsupported(*function, op, subject_).empty();
+          })) {
         functions.push_back(function);
       } else {
         ListUnsupported(original_, *function, UnsupportedError(""));
@@ -123,6 +124,7 @@ class ModelRun {
       CheckStatedValues(options_.stated, *job.function, *observations, judgement);
       const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
       if (diverges) Timed("diagnosis", [&] { AddDiagnosis(job, *observations, judgement); });
+      if (!subject_.is_live()) NoteChannelsLast(judgement, result_.warnings);
       if (job.frame) {
         const std::vector<std::string> assumed =
             clip.Connect(*job.function, judgement.outputs, judgement.results);
@@ -242,8 +244,11 @@ class ModelRun {
     for (const auto& [key, value] : observed_) {
       if (!used_keys_.contains(key)) unused.push_back(key);
     }
-    if (!unused.empty())
-      result_.warnings.push_back(Format("the model computes no value called {}", Abridge(unused)));
+    if (unused.empty()) return;
+    result_.warnings.push_back(Format(
+        "the model computes no value called {}{}", Abridge(unused),
+        used_keys_.empty() ? "; `export` lists the keys, and --names maps other names to them"
+                           : ""));
   }
 
   OpResult& AddRow(const Function& function, Verdict verdict, const std::string& cause) {
@@ -262,7 +267,7 @@ class ModelRun {
                        const UnsupportedError& error) {
     const size_t before = result_.ops.size();
     ForEachReachableOp(program, entry, [&](const Function& function, const Op& op) {
-      std::string cause = WhyUnsupported(op, subject_);
+      std::string cause = WhyUnsupported(function, op, subject_);
       if (cause.empty() && &op == error.op()) cause = error.what();
       if (cause.empty()) return;
       OpResult& row = AddRow(entry, Verdict::kUnsupported, cause);

@@ -23,14 +23,16 @@ class CaseWriter {
       }
       if (!traced.is_whole) case_.broken.insert(case_.whole.steps.size());
       case_.whole.steps.push_back(std::move(step));
-      case_.lines.push_back(traced.op->location.line);
+      case_.lines.push_back(traced.op == nullptr ? 0 : traced.op->location.line);
+      case_.ops.push_back(traced.op);
+      case_.effects.push_back(traced.effect);
     }
     return std::move(case_);
   }
 
  private:
   std::vector<fuzz::Argument> ArgumentsOf(const reference::TracedOp& traced) {
-    const std::vector<std::string>& names = traced.op->operand_names;
+    const auto names = traced.name.empty() ? std::vector<std::string>() : traced.op->operand_names;
     std::vector<fuzz::Argument> arguments;
     for (const fuzz::Parameter& parameter : fuzz::ParametersOf(traced.name))
       arguments.push_back({parameter.name, {}});

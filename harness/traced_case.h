@@ -13,11 +13,13 @@ namespace difftest::harness {
 
 struct TracedCase {
   fuzz::Case whole;
-  std::vector<int> lines = {};                 // Of each step.
-  std::vector<std::string> keys = {};          // Of each variable. A weight has none.
-  std::map<std::string, fuzz::Ref> refs = {};  // By key.
-  std::map<size_t, size_t> producers = {};     // From a variable to its step.
-  std::set<size_t> broken = {};                // The steps with an operand that a Case cannot hold.
+  std::vector<int> lines = {};                  // Of each step.
+  std::vector<const Op*> ops = {};              // Of each step: where it came from.
+  std::vector<reference::Effect> effects = {};  // Of each step.
+  std::vector<std::string> keys = {};           // Of each variable. A weight has none.
+  std::map<std::string, fuzz::Ref> refs = {};   // By key.
+  std::map<size_t, size_t> producers = {};      // From a variable to its step.
+  std::set<size_t> broken = {};  // The steps with an operand that a Case cannot hold.
 
   // The step that gives the value, if one does.
   std::optional<size_t> StepOf(const std::string& key) const;

@@ -27,6 +27,14 @@ TracedOperand WithoutTensors(const c10::IValue& value) {
   return ints;
 }
 
+using Layout = std::pair<std::vector<int64_t>, std::vector<int64_t>>;
+
+// The sizes and strides of the first operand, if that is all that the operator writes to.
+std::optional<Layout> WrittenLayout(const Operator* callee, const Stack& operands) {
+  if (!Writes(callee, operands) || callee->written() != std::vector<size_t>{0}) return std::nullopt;
+  return Layout(operands[0].toTensor().sizes().vec(), operands[0].toTensor().strides().vec());
+}
+
 class Tracer : public Interpreter {
  public:
   Tracer(const Job& job, const TraceOptions& options) : Interpreter(job), options_(options) {}
@@ -54,9 +62,18 @@ class Tracer : public Interpreter {
       run(stack);
       for (const at::Tensor& y : TensorsIn(stack)) RecordHiddenView(y);
     } else {
+      const std::optional<Layout> written = WrittenLayout(callee, stack);
       Record(op.name, stack, run);
+      if (options_.keeps_effects && callee != nullptr && !callee->written().empty() &&
+          ops_.size() > first) {
+        if (!written || written != WrittenLayout(callee, operands))
+          throw UnsupportedError("it writes to more than the elements of its first operand");
+        ops_.back().name = callee->plain_name();
+        ops_.back().effect = Effect::kWrites;
+      }
     }
     ForEachResult(callee, operands, stack, [&](const Result& result) {
+      if (result.is_view && !options_.opens_composites) ops_.back().effect = Effect::kViews;
       const std::string key = KeyOf(keys_, function, op, stack, result);
       const bool has_changed = !result.is_view && Adopt(key, result.tensor);
       const size_t id = IdOf(result.tensor);
@@ -80,8 +97,20 @@ class Tracer : public Interpreter {
 
   void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
                  const at::Tensor& to) override {
-    ids_.Set(WeakKey(to), IdOf(from));
     if (!op.results.empty()) keys_.Next(function.values[op.results[0]]);
+    if (!options_.keeps_effects) return ids_.Set(WeakKey(to), IdOf(from));
+    if (op.kind == OpKind::kCopy)
+      ops_.push_back({&op, "", {Describe(from)}, {Describe(to)}, true, Effect::kCopies});
+    if (op.kind == OpKind::kOverwrite)
+      ops_.push_back({&op, "", {Describe(to), Describe(from)}, {}, true, Effect::kOverwrites});
+  }
+
+  void AfterRun(Site::Kind kind, size_t index, const Value& /*value*/,
+                const at::Tensor& contents) override {
+    if (!options_.keeps_effects) return;
+    ops_.push_back({nullptr, "", {Describe(contents)}, {}, true, Effect::kReturns});
+    if (kind == Site::Kind::kMutatedInput)
+      ops_.back().operands.emplace_back(Constant(static_cast<int64_t>(index)));
   }
 
  private:

@@ -20,18 +20,30 @@ struct TracedTensor {
 using TracedOperand =
     std::variant<Constant, std::vector<int64_t>, TracedTensor, std::vector<TracedTensor>>;
 
+// What an op does besides giving values. The last four show only in a trace that keeps effects.
+enum class Effect : uint8_t {
+  kNone,
+  kViews,       // Its results share the storage of its first tensor.
+  kWrites,      // To its first operand. It goes by the name of the op that does not write.
+  kCopies,      // Its one operand, with no operator.
+  kOverwrites,  // Its first operand with its second, with no operator.
+  kReturns,     // Its first operand. A second says which argument that is the final state of.
+};
+
 struct TracedOp {
   const Op* op;
   std::string name;                     // The op's, or that of a call within it.
   std::vector<TracedOperand> operands;  // With ATen's defaults.
   std::vector<TracedTensor> results;
   bool is_whole = true;  // False if an operand is a list of floats, or one with gaps, and was lost.
+  Effect effect = Effect::kNone;
 };
 
 struct TraceOptions {
   bool keeps_large_contents = false;
   const NamedTensors* adopted = nullptr;  // By key: values to go on from, as in lock step.
   bool opens_composites = false;          // So that every operator is one of LibTorch's own.
+  bool keeps_effects = false;
 };
 
 // The operators that give tensors, in the order they ran. If an adopted value makes the program

@@ -24,7 +24,7 @@ OpRow Row(const std::string& name, const std::string& signature, std::string_vie
     if (type.empty() || type == "!torch.str" || type == "!torch.Device")
       b.Add("aten.neg", {b.Input(b.Data(kF32, {2}))}, kF32, {2});
   };
-  return {name, signature, generate, Role::kAlone, 1};
+  return {name, signature, generate, Role::kScalar, 1};
 }
 
 int64_t Whole(Builder& b) {

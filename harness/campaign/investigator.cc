@@ -6,6 +6,7 @@
 #include "harness/diagnosis/diagnose.h"
 #include "harness/record.h"
 #include "harness/reduce/script.h"
+#include "harness/subjects/live.h"
 #include "harness/text.h"
 
 namespace difftest::harness {
@@ -86,8 +87,10 @@ Specimen Investigator::Shrink(const Specimen& first, std::chrono::milliseconds a
   return last;
 }
 
-void Attach(const Specimen& specimen, const Profile& profile, Finding& finding) {
-  const auto& [c, failure] = specimen;
+void Attach(const Specimen& specimen, const Plan& plan, Finding& finding) {
+  auto [c, failure] = specimen;
+  // A case folder can name only our engine's passes.
+  if (!IsOurs(plan.subject)) c.settings.disabled_passes.clear();
   finding.cause = failure.cause;
   finding.row = failure.row ? Compact(ToJson(*failure.row)) : "";
   finding.ops = std::ssize(c.steps);
@@ -98,11 +101,14 @@ void Attach(const Specimen& specimen, const Profile& profile, Finding& finding) 
   CaseFailure record = {finding.op, finding.kind};
   if (failure.row && failure.row->detail)
     record.explanation = failure.row->detail->diagnosis.explanation.value_or(Note()).kind;
-  finding.files = FilesOf(c, shows, record, profile);
+  finding.files = FilesOf(c, shows, record, plan.profile);
   // To write the script, LibTorch has to run the case.
   if (failure.side != Side::kSubject) return;
   if (const std::optional<std::string> script = ScriptOf(c, failure.row, shows))
     finding.files[kScriptFile] = *script;
+  if (IsDump(plan.subject)) return;
+  const fuzz::Runnable runnable = fuzz::ToProgram(c);
+  finding.files.merge(SubjectFor(c, plan)->FilesFor(JobOf(runnable)));
 }
 
 }  // namespace difftest::harness

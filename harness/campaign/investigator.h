@@ -42,6 +42,6 @@ class Investigator {
 };
 
 // Gives a finding the specimen's cause, size and files.
-void Attach(const Specimen& specimen, const Profile& profile, Finding& finding);
+void Attach(const Specimen& specimen, const Plan& plan, Finding& finding);
 
 }  // namespace difftest::harness

@@ -11,11 +11,7 @@
 
 namespace difftest::harness {
 std::vector<std::string> OpsOf(const Plan& plan) {
-  const std::unique_ptr<Subject> subject = MakeLiveSubject(plan.subject, plan.engine);
-  if (!subject) {
-    throw InputError(
-        Format("'{}' cannot run new cases; choose engine or fault:NAME", plan.subject));
-  }
+  const std::unique_ptr<Subject> subject = MakeLiveSubject(plan.subject, plan.settings);
   for (const std::string& wanted : plan.ops) {
     if (std::ranges::none_of(fuzz::AllOps(),
                              [&](const fuzz::OpRow& op) { return SelectsOp(wanted, op.name); }))

@@ -8,7 +8,6 @@
 #include "harness/data/prepare.h"
 #include "harness/isolation.h"
 #include "reference/profile.h"
-#include "subject/engine.h"
 
 namespace difftest::harness {
 
@@ -23,7 +22,7 @@ struct Plan {
   std::filesystem::path blobs = {};
   std::string function = {};
   DataOptions data = {};
-  subject::Options engine = {};  // Its SIMD target and disabled passes hold for every case.
+  fuzz::Settings settings = {};  // All but its threads hold for every case.
   reference::Profile profile = {};
   Limits limits = {};
 };

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include "harness/json.h"
 #include "harness/record.h"
+#include "harness/subjects/live.h"
 
 namespace difftest::harness {
 namespace {
@@ -30,12 +31,16 @@ Json ToJson(const Finding& finding) {
 }
 
 Json ToJson(const CampaignRecord& record) {
-  const auto& [plan, environment, result, command] = record;
+  const auto& [plan, environment, result, command, subject_version] = record;
   Json counts;
   for (size_t i = 0; i < kVerdictNames.size(); ++i)
     counts[kVerdictNames.at(i)] = result.verdicts.at(i);
   Json coverage = Json::object();
-  for (const auto& [name, cases] : result.coverage) coverage[name] = cases;
+  for (const auto& [name, cases] : result.coverage) {
+    const bool is_our_engines =
+        name.starts_with("simd:") || name.starts_with("kernel:") || name.starts_with("pass");
+    if (IsOurs(plan.subject) || !is_our_engines) coverage[name] = cases;
+  }
   Json ops = Json::array();
   for (const auto& [op, cases, doubts] : result.ops) {
     ops.push_back({{"op", op}, {"uses", cases}});
@@ -49,6 +54,7 @@ Json ToJson(const CampaignRecord& record) {
                {"id", nullptr},
                {"verdict", Name(result.verdict())},
                {"subject", plan.subject},
+               {"subject_version", TextOrNull(subject_version)},
                {"seed", plan.seed},
                {"models", plan.models},
                {"profile", Declarations(plan.profile)},

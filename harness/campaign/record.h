@@ -12,6 +12,7 @@ struct CampaignRecord {
   Environment environment = {};
   CampaignResult result = {};
   std::vector<std::string> command = {};  // What follows `difftest fuzz` to repeat it.
+  std::string subject_version = {};
 };
 
 // As docs/json.md describes it. Scripts depend on these fields: add, but never rename or remove.

@@ -31,6 +31,9 @@ class Trial {
       outcome_.verdict = Verdict::kUnsupported;
       if (error.op() != nullptr)
         outcome_.doubts.emplace_back(error.op()->name, Verdict::kUnsupported);
+    } catch (const Timeout& error) {
+      AfterThrow(error.what());
+      if (outcome_.failure) outcome_.failure->is_over_limit = true;
     } catch (const std::exception& error) {
       AfterThrow(error.what());
     }
@@ -78,8 +81,9 @@ class Trial {
     for (const OpResult& row : ops) {
       if (row.verdict == Verdict::kReferenceWrong && outcome_.verdict == Verdict::kAgree)
         outcome_.verdict = row.verdict;
-      if (row.region.empty() && (row.verdict == Verdict::kReferenceWrong ||
-                                 (row.verdict == Verdict::kInconclusive && row.evidence)))
+      if (row.region.empty() &&
+          (row.verdict == Verdict::kReferenceWrong || row.verdict == Verdict::kUnsupported ||
+           (row.verdict == Verdict::kInconclusive && row.evidence)))
         outcome_.doubts.emplace_back(row.op, row.verdict);
     }
   }
@@ -152,9 +156,7 @@ void TryReferenceAlone(const fuzz::Case& c) {
 }
 
 std::unique_ptr<Subject> SubjectFor(const fuzz::Case& c, const Plan& plan) {
-  const auto& [threads, simd, disabled_passes] = c.settings;
-  return MakeLiveSubject(plan.subject,
-                         {.threads = threads, .disabled_passes = disabled_passes, .simd = simd});
+  return MakeLiveSubject(plan.subject, c.settings);
 }
 
 }  // namespace difftest::harness

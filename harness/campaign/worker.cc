@@ -13,12 +13,15 @@
 #include "fuzz/generate.h"
 #include "fuzz/op_table.h"
 
+#include <fcntl.h>
 #include "harness/campaign/board.h"
 #include "harness/campaign/finding.h"
 #include "harness/campaign/investigator.h"
 #include "harness/campaign/known.h"
 #include "harness/campaign/ledger.h"
 #include "harness/campaign/trial.h"
+#include "harness/subjects/live.h"
+#include "subject/engine.h"
 
 namespace difftest::harness {
 namespace {
@@ -26,9 +29,20 @@ namespace {
 constexpr std::chrono::seconds kShrinkTime(20);
 
 fuzz::Space SpaceOf(const Plan& plan) {
-  fuzz::Space space = {OpsOf(plan), TraceModels(plan), plan.kind, subject::SimdTargets()};
-  if (!plan.engine.simd.empty()) space.simd = {plan.engine.simd};
-  for (const subject::PassInfo& pass : subject::Passes()) space.passes.emplace_back(pass.name);
+  fuzz::Space space = {OpsOf(plan), TraceModels(plan), plan.kind};
+  const std::shared_ptr<Subject> engine = MakeLiveSubject(plan.subject, plan.settings);
+  if (engine->is_ours()) {
+    space.simd =
+        plan.settings.simd.empty() ? subject::SimdTargets() : std::vector{plan.settings.simd};
+    for (const subject::PassInfo& pass : subject::Passes()) space.passes.emplace_back(pass.name);
+    return space;
+  }
+  space.opsets = plan.settings.opset > 0 ? std::vector{plan.settings.opset} : engine->Opsets();
+  space.admits = [engine](const fuzz::Case& c, const fuzz::Step& step) {
+    const auto fits = [&](fuzz::Ref ref) { return engine->Has(c[ref].dtype); };
+    return engine->Supports(step.op) && std::ranges::all_of(step.Reads(), fits) &&
+           std::ranges::all_of(step.results, fits);
+  };
   return space;
 }
 
@@ -74,8 +88,9 @@ class Worker {
     investigator_.TakeKiller();
     fuzz::Case c = fuzz::CaseAt(cases_, plan_.seed, index);
     if (const std::optional<fuzz::Case> killer = investigator_.TakeKiller()) c = *killer;
-    c.settings.disabled_passes.insert(plan_.engine.disabled_passes.begin(),
-                                      plan_.engine.disabled_passes.end());
+    c.settings.disabled_passes.insert(plan_.settings.disabled_passes.begin(),
+                                      plan_.settings.disabled_passes.end());
+    c.settings.repeat = plan_.settings.repeat;
     Outcome outcome = investigator_.Try(c);
     if (const auto& first = ledger_->first_failure; first && !outcome.failure) {
       outcome.verdict = first->verdict;
@@ -113,7 +128,7 @@ class Worker {
           KnownFindings::EntryOf(original, first, last.c, last.failure);
       known_->Add(entry);
       finding = entry.AsFinding(plan_.subject);
-      Attach(last, plan_.profile, finding);
+      Attach(last, plan_, finding);
     }
     if (known != nullptr) ++known->sightings;
     finding.first_case = index;
@@ -171,6 +186,8 @@ void ServeCampaign(const Plan& plan) {
   // The campaign may have died before that.
   pollfd messages = {kMessageFile, 0, 0};
   if (poll(&messages, 1, 0) > 0) return;
+  // A subject's child must not keep the campaign waiting for the end of the pipe.
+  for (const int file : {kBoardFile, kMessageFile}) fcntl(file, F_SETFD, FD_CLOEXEC);
   reference::SetThreads(1);
   try {
     Worker(plan).Serve();

@@ -11,7 +11,9 @@
 
 #include <ranges>
 #include "harness/files/profile.h"
+#include "harness/subjects/live.h"
 #include "harness/text.h"
+#include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/mil/blob.h"
 
@@ -31,9 +33,12 @@ struct Option {
 };
 
 constexpr auto kOptions = std::to_array<Option>({
-    {"subject", "S", "what to judge: engine (the default), fault:NAME, or for run, dump:FILE"},
-    {"inputs", "PATH", "safetensors or npz, by argument name; the rest is made up"},
-    {"weights", "PATH", "safetensors or npz by weight name, or a Core ML blob or its folder"},
+    {"subject", "S", "what to judge; default: our engine. See Subjects below"},
+    {"names", "FILE", "map a dump's names to the model's keys"},
+    {"channels-last", nullptr, "read a dump's tensors of rank 4 as NxHxWxC"},
+    {"opset", "N", "the ONNX opset that onnxruntime is given"},
+    {"inputs", "PATH", "safetensors, npz or npy folder, by argument; the rest is made up"},
+    {"weights", "PATH", "the same by weight name, or a Core ML blob or its folder"},
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
     {"function", "NAME[,NAME...]", "default: every entry function"},
     {"dtype", "f16|bf16", "run the model at that precision"},
@@ -47,7 +52,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"threads", "N", "threads, or a campaign's workers; default: one for each core"},
     {"timeout", "SECONDS", "when a side has hung; default 5 for a case, 600 for a model"},
     {"memory", "MB", "when memory has blown up; default 2048 for a case"},
-    {"disable-pass", "NAME|all", "switch off one of our engine's passes; repeatable", true},
+    {"disable-pass", "NAME|all", "switch off a pass of our engine or onnxruntime; repeatable",
+     true},
     {"simd", "TARGET", "our engine's instruction set; default: the best"},
     {"save", "FILE", "write the observed values, for --subject dump:FILE"},
     {"config", "FILE", "the gate's settings, or just their profile and tolerances"},
@@ -69,7 +75,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"junit", "FILE", "write JUnit XML"},
     {"markdown", "FILE", "write a Markdown summary"},
     {"seconds", "N", "how long to go on: fuzz 10, reduce 60, each fault 60, each side of bench 1"},
-    {"repeat", "N", "time this many runs instead"},
+    {"repeat", "N", "run N times: to time them, or to see whether results change"},
     {"stop-at-first", nullptr, "end with the first case that fails"},
     {"list", nullptr, "only list the faults"},
     {"json", nullptr, "print JSON in place of text"},
@@ -231,6 +237,10 @@ std::vector<std::string> Arguments::Words(const std::vector<std::string_view>& c
   return again;
 }
 
+fuzz::Settings Arguments::settings() const {
+  return {engine.threads, engine.simd, engine.disabled_passes, opset, repeat.value_or(1)};
+}
+
 const std::string& Arguments::operand(std::string_view what) const {
   if (operands.size() != 1)
     throw InputError(Format("give one {}, not {}; see --help", what, Abridge(operands)));
@@ -282,7 +292,7 @@ Arguments ParseArguments(std::span<const std::string> words,
       .shapes = ParseShapes(given.All("shape")),
       .seed = given.Number<uint64_t>("seed", 0, 0, std::numeric_limits<int64_t>::max())};
   if (given.Has("frames")) arguments.data.frames = given.Number("frames", 1, 1, kMaxFrames);
-  if (mil::HoldsBlobs(arguments.data.weights))
+  if (!IsNpyFolder(arguments.data.weights) && mil::HoldsBlobs(arguments.data.weights))
     arguments.blobs = std::exchange(arguments.data.weights, {});
   const int cores =
       std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
@@ -291,15 +301,25 @@ Arguments ParseArguments(std::span<const std::string> words,
   for (const std::string& names : given.All("disable-pass")) {
     for (const std::string& name : Split(names, ',')) arguments.engine.disabled_passes.insert(name);
   }
-  subject::Validate(arguments.engine);
+  if (IsOurs(arguments.subject)) subject::Validate(arguments.engine);
+  arguments.opset = given.Number("opset", 0, 1, 1000);
   return arguments;
 }
 
 std::string DescribeOptions(const std::vector<std::string_view>& accepted) {
   std::ostringstream text;
   text << Describe(accepted);
+  if (std::ranges::count(accepted, "subject") > 0 && std::ranges::count(accepted, "timeout") > 0) {
+    text << "\nSubjects:\n"
+            "  engine               difftest's own\n"
+            "  onnxruntime[:LEVEL]  at the optimisation level none, basic, extended or all\n"
+            "  iree[:FLAGS]         with those flags for its compiler\n"
+            "  exec:COMMAND         your engine as a child process; see docs/engines.md\n"
+            "  dump:PATH            values that were computed elsewhere; see `export`\n"
+            "  fault:NAME           our engine with a planted fault; see `faults --list`\n";
+  }
   if (std::ranges::count(accepted, "disable-pass") > 0) {
-    text << "\nPasses:\n";
+    text << "\nOur engine's passes:\n";
     for (const subject::PassInfo& pass : subject::Passes())
       text << Format("  {:18}{}\n", pass.name, pass.summary);
     text << "\nSIMD targets here: " << Join(subject::SimdTargets()) << "\n";

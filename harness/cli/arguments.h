@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fuzz/case.h"
 #include "harness/data/prepare.h"
 #include "subject/engine.h"
 
@@ -26,6 +27,7 @@ struct Arguments {
   std::string save;
   DataOptions data;
   subject::Options engine;
+  int opset = 0;
 
   std::optional<int> repeat;
   double seconds = 1;
@@ -42,6 +44,9 @@ struct Arguments {
 
   // Each option that was given, in order, with its value or nothing.
   std::vector<std::pair<std::string, std::string>> options;
+
+  // How the subject is to run.
+  fuzz::Settings settings() const;
 
   bool Has(std::string_view option) const;
   // Its last value, or nothing.

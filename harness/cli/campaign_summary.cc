@@ -94,7 +94,7 @@ std::string SummarizeCampaign(const Json& campaign, const Hints& hints, bool col
   const bool was_killed = campaign["verdict"].is_null();
   const Json& findings = campaign["findings"];
   std::string text = Format(
-      ": {} against LibTorch {} on {}{}{}\n", SubjectTitle(Text(campaign["subject"])),
+      ": {} against LibTorch {} on {}{}{}\n", SubjectOf(campaign),
       Text(campaign["libtorch_version"]), was_killed ? "cases" : Count(campaign["cases"], "case"),
       campaign["models"].empty() ? "" : " near " + Abridge(Texts(campaign["models"]), 2),
       campaign.value("interrupted", false) ? ", until it was interrupted" : "");

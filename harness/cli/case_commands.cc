@@ -7,7 +7,9 @@
 #include "harness/campaign/record.h"
 #include "harness/cli/model.h"
 #include "harness/cli/summary.h"
+#include "harness/exec/trust.h"
 #include "harness/gate/config.h"
+#include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/read.h"
 
@@ -46,10 +48,11 @@ Arguments ArgumentsOfCase(const fs::path& folder, const std::string& subject,
   kept.insert(kept.end(), {"db", "report", "json"});
   Words words = changes.Words(kept);
   words.insert(words.begin(), AsOperand(folder));
+  if (!changes.Has("subject")) CheckTrusted(subject);
   if (!changes.Has("subject") && subject != "engine")
-    words.insert(words.end(), {"--subject", subject.starts_with("dump:")
-                                                ? "dump:" + (folder / kValuesFile).string()
-                                                : subject});
+    words.insert(
+        words.end(),
+        {"--subject", IsDump(subject) ? "dump:" + (folder / kValuesFile).string() : subject});
   return ArgumentsOf("run", words);
 }
 
@@ -98,7 +101,8 @@ std::string DescribeCase(const Finding& finding) {
       {"case.toml", "its settings"},
       {"inputs.safetensors", "its inputs"},
       {kScriptFile, "the same in PyTorch alone, for a bug report"},
-      {kValuesFile, "what the dump held"}};
+      {kValuesFile, "what the dump held"},
+      {kOnnxFile, "the program as ONNX Runtime was given it"}};
   text += finding.folder + "/\n";
   for (const auto& [name, contents] : finding.files)
     text +=
@@ -231,7 +235,7 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
     if (arguments.Has("known") && finding["op"] == "function")
       Warn(console,
            {R"(a case does not cover a model's crash; that needs [[known]] with op = "function")"});
-    if (arguments.Has("known") && Text(finding["subject"]).starts_with("dump:"))
+    if (arguments.Has("known") && IsDump(Text(finding["subject"])))
       throw InputError(Format(
           "the gate cannot run a dump's engine on a case; declare it as [[known]] with op = \"{}\"",
           Text(finding["op"])));
@@ -261,7 +265,7 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
 
   Words words = {"gate", "--only", place};
   if (config != kUsualConfig) words.insert(words.end(), {"--config", config});
-  if (subject.starts_with("dump:")) {
+  if (IsDump(subject)) {
     Warn(console, {Format("the gate runs its cases on {}, not on the engine that made the dump",
                           SubjectTitle(gate.subject))});
   } else if (id && subject != gate.subject) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include "harness/cli/commands.h"
 #include "harness/environment.h"
+#include "harness/exec/trust.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -34,14 +35,17 @@ const std::vector<Command>& Commands() {
        RecipeAnd({"save", "db", "report", "json"}),
        RunCommand,
        {"corpus/models/resnet18.mlir --report report.html",
+        "model.mlir --subject onnxruntime --repeat 10",
+        "model.mlir --subject 'exec:python3 my_engine.py'",
         "model.mlir --subject dump:values.safetensors --weights w.safetensors --inputs x.npz",
         "corpus/models/t5.mlir --dtype bf16 --json"}},
       {"fuzz",
        "[MODEL...]",
        "Generate cases, or mutate those of the models, and shrink what fails.",
-       {"subject",      "inputs", "weights", "shape",  "function", "profile",       "config",
-        "op",           "kind",   "cases",   "seed",   "threads",  "timeout",       "memory",
-        "disable-pass", "simd",   "db",      "report", "seconds",  "stop-at-first", "json"},
+       {"subject", "inputs", "weights",      "shape",         "function", "profile",
+        "config",  "op",     "kind",         "cases",         "seed",     "threads",
+        "timeout", "memory", "disable-pass", "simd",          "opset",    "repeat",
+        "db",      "report", "seconds",      "stop-at-first", "json"},
        FuzzCommand,
        {"--seconds 60 --report fuzz.html", "--op conv2d --cases 5000 --seed 7",
         "corpus/models/mobilenet_v3.mlir"}},
@@ -49,7 +53,7 @@ const std::vector<Command>& Commands() {
        "",
        "Check cases, models and a seeded fuzz budget against known divergences.",
        {"config", "subject", "init", "only", "seed", "cases", "threads", "timeout", "db", "out",
-        "report", "junit", "markdown", "json"},
+        "report", "junit", "markdown", "repeat", "json"},
        GateCommand,
        {"", "--only resnet18", "--init --config ci/gate.toml model.mlir",
         "--seed 20260131 --cases 1000000"}},
@@ -81,7 +85,7 @@ const std::vector<Command>& Commands() {
        "ID|CASE",
        "Run a finding, a run or a case folder again.",
        {"subject", "profile", "config", "threads", "timeout", "memory", "disable-pass", "simd",
-        "db", "report", "json"},
+        "opset", "repeat", "db", "report", "json"},
        ReplayCommand,
        {"3", "3 --subject engine --disable-pass all", "run:12", "corpus/cases/sub-alpha"}},
       {"add",
@@ -108,6 +112,12 @@ const std::vector<Command>& Commands() {
        {"weights", "function", "json"},
        InspectCommand,
        {"corpus/models/t5.mlir"}},
+      {"export",
+       "MODEL",
+       "Write a model's inputs and made-up weights, to run it on a device.",
+       {"inputs", "weights", "shape", "function", "frames", "seed", "out", "json"},
+       ExportCommand,
+       {"corpus/models/resnet18.mlir --out for-device"}},
       {"faults",
        "[NAME|KIND...]",
        "Plant each known kind of fault, and measure whether it is caught and explained.",
@@ -187,6 +197,7 @@ ExitStatus Dispatch(std::span<const std::string> words, const Console& console) 
   const Command& command = FindCommand(is_worker ? "fuzz" : words[0]);
   const Arguments arguments = ParseArguments(words.subspan(1), command.options);
   if (is_worker) return WorkerCommand(arguments, console);
+  if (command.name != "list") Trust(arguments.subject);
   if (!arguments.help) return command.run(arguments, console);
   *console.out << Help(command, console.program);
   return ExitStatus::kAgree;
@@ -201,8 +212,9 @@ void Warn(const Console& console, const std::vector<std::string>& warnings) {
 
 const std::vector<std::string_view>& RunRecipe() {
   static const std::vector<std::string_view> kOptions = {
-      "subject", "inputs", "weights", "shape",   "function", "dtype",  "frames",       "carry",
-      "profile", "config", "seed",    "threads", "timeout",  "memory", "disable-pass", "simd"};
+      "subject",      "inputs",  "weights", "shape",  "function", "dtype",        "frames",
+      "carry",        "profile", "config",  "seed",   "threads",  "timeout",      "memory",
+      "disable-pass", "simd",    "opset",   "repeat", "names",    "channels-last"};
   return kOptions;
 }
 

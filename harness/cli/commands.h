@@ -5,6 +5,7 @@
 #include "harness/isolation.h"
 #include "harness/judge/result.h"
 #include "harness/store/store.h"
+#include "harness/subjects/subject.h"
 #include "harness/triage/hints.h"
 
 namespace difftest::harness {
@@ -22,6 +23,7 @@ ExitStatus ReportCommand(const Arguments& arguments, const Console& console);
 ExitStatus PruneCommand(const Arguments& arguments, const Console& console);
 ExitStatus FaultsCommand(const Arguments& arguments, const Console& console);
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console);
+ExitStatus ExportCommand(const Arguments& arguments, const Console& console);
 ExitStatus BenchCommand(const Arguments& arguments, const Console& console);
 
 // What a campaign starts its workers with. It takes the options of `fuzz`, and is not for users.
@@ -30,8 +32,9 @@ ExitStatus WorkerCommand(const Arguments& arguments, const Console& console);
 
 inline constexpr Limits kCaseLimits = {.seconds = 5, .megabytes = 2048};
 
-inline Limits LimitsOf(const Arguments& arguments, Limits usual) {
-  return {arguments.timeout.value_or(usual.seconds), arguments.megabytes.value_or(usual.megabytes)};
+inline Limits LimitsOf(const Arguments& arguments, const Subject& subject, Limits usual) {
+  return {arguments.timeout.value_or(std::max(usual.seconds, subject.least_timeout())),
+          arguments.megabytes.value_or(usual.megabytes)};
 }
 
 // The options that say what a run is, and so repeat it.

@@ -17,6 +17,8 @@ namespace difftest::harness {
 namespace {
 
 Plan PlanOf(const Arguments& arguments) {
+  const std::unique_ptr<Subject> subject =
+      MakeLiveSubject(arguments.subject, arguments.settings(), arguments.timeout);
   Plan plan = {.subject = arguments.subject,
                .seed = arguments.data.seed,
                .ops = arguments.ops,
@@ -24,8 +26,8 @@ Plan PlanOf(const Arguments& arguments) {
                .blobs = arguments.blobs,
                .function = arguments.function,
                .data = arguments.data,
-               .engine = arguments.engine,
-               .limits = LimitsOf(arguments, kCaseLimits)};
+               .settings = arguments.settings(),
+               .limits = LimitsOf(arguments, *subject, kCaseLimits)};
   if (!arguments.kind.empty())
     plan.kind = arguments.kind == "op" ? fuzz::Kind::kOp : fuzz::Kind::kGraph;
   if (plan.kind && !plan.models.empty())
@@ -36,7 +38,7 @@ Plan PlanOf(const Arguments& arguments) {
   if (describes_model && plan.models.empty())
     throw InputError("--function, --inputs, --shape and --weights are for a model; give one");
   OpsOf(plan);
-  plan.profile = MakeLiveSubject(plan.subject, plan.engine)->profile();
+  plan.profile = subject->profile();
   if (!arguments.profile.empty()) plan.profile = ReadProfile(arguments.profile, plan.profile);
   if (arguments.Has("config"))
     plan.profile = ReadGateProfile(arguments.Get("config"), plan.profile);
@@ -53,6 +55,15 @@ ExitStatus WorkerCommand(const Arguments& arguments, const Console& /*console*/)
 std::vector<std::string> LackingOps(const Arguments& arguments) {
   const std::vector<std::string> fuzzed = OpsOf(PlanOf(arguments));
   std::vector<std::string> lacking;
+  // Another engine need not have all that has a generator, but something for each name.
+  if (!IsOurs(arguments.subject)) {
+    std::ranges::copy_if(
+        arguments.ops, std::back_inserter(lacking), [&](const std::string& wanted) {
+          return std::ranges::none_of(fuzzed,
+                                      [&](const std::string& op) { return SelectsOp(wanted, op); });
+        });
+    return lacking;
+  }
   for (const fuzz::OpRow& op : fuzz::AllOps()) {
     const auto selects = [&](const std::string& wanted) { return SelectsOp(wanted, op.name); };
     if ((arguments.ops.empty() || std::ranges::any_of(arguments.ops, selects)) &&
@@ -65,6 +76,7 @@ std::vector<std::string> LackingOps(const Arguments& arguments) {
 Json Fuzz(const Arguments& arguments, const Console& console) {
   constexpr double kUsualSeconds = 10;
   CampaignRecord record = {PlanOf(arguments), DescribeEnvironment()};
+  record.subject_version = MakeLiveSubject(arguments.subject, {})->version();
   std::vector<std::string_view> recipe = RunRecipe();
   recipe.insert(recipe.end(), {"op", "kind", "cases", "seconds", "stop-at-first"});
   record.command = arguments.operands;

@@ -4,6 +4,7 @@
 #include "harness/cli/live_line.h"
 #include "harness/cli/model.h"
 #include "harness/cli/summary.h"
+#include "harness/exec/trust.h"
 #include "harness/files/case_folder.h"
 #include "harness/gate/gate.h"
 #include "harness/record.h"
@@ -30,12 +31,13 @@ class GateRun {
         config_(ReadGateConfig(path)),
         subject_(arguments.Has("subject") ? arguments.subject : config_.subject),
         gate_(config_.known) {
-    if (!MakeLiveSubject(subject_, {})) {
+    if (IsDump(subject_)) {
       throw InputError(
-          Format("'{}' cannot run the gate's cases; choose engine or fault:NAME, and "
-                 "give a dump as the subject of its [[model]]",
+          Format("'{}' cannot run the gate's cases; give a dump as the subject of its [[model]]",
                  subject_));
     }
+    MakeLiveSubject(subject_, {},
+                    arguments.timeout);  // One that cannot start is one error, not many.
     if (!config_.fuzz && (arguments.Has("seed") || arguments.cases))
       throw InputError(path, "it has no [fuzz] section for --seed or --cases to change");
     Words names(config_.cases.begin(), config_.cases.end());
@@ -55,7 +57,7 @@ class GateRun {
                  {"subject", subject_},
                  {"config", path_},
                  {"command", arguments_->Words({"config", "subject", "only", "seed", "cases",
-                                                "threads", "timeout"})},
+                                                "threads", "timeout", "repeat"})},
                  {"tolerances", ToJson(config_.profile.tolerances)}};
     gate.update(ToJson(DescribeEnvironment()));
     for (const std::filesystem::path& folder : config_.cases) RunCase(folder);
@@ -81,6 +83,8 @@ class GateRun {
     if (!has_subject && subject_ != "engine") words.insert(words.end(), {"--subject", subject_});
     if (config_.profile != Profile()) words.insert(words.end(), {"--config", path_});
     std::ranges::copy(arguments_->Words({"threads", "timeout"}), std::back_inserter(words));
+    if (std::ranges::none_of(words, IsDump))
+      std::ranges::copy(arguments_->Words({"repeat"}), std::back_inserter(words));
     return words;
   }
 
@@ -99,7 +103,9 @@ class GateRun {
 
   Json Judge(const Words& words, bool measures_drift) {
     line_.Clear();
-    Json run = Model(ArgumentsOf("run", words), *console_).Judge(measures_drift);
+    const Arguments arguments = ArgumentsOf("run", words);
+    Trust(arguments.subject);
+    Json run = Model(arguments, *console_).Judge(measures_drift);
     Store(arguments_->database).AddRun(run);
     subjects_.insert(Text(run["subject"]));
     for (const Json& row : run["ops"]) ops_.insert(Text(row["op"]));
@@ -137,11 +143,12 @@ class GateRun {
     Attempt("fuzz", "fuzz", [&] {
       line_.Clear();
       const Arguments arguments = ArgumentsOf("fuzz", With(words, false));
+      Trust(subject_);
       const Json campaign = Fuzz(arguments, *console_);
       Store(arguments_->database).End(campaign);
       subjects_.insert(subject_);
       for (const Json& op : campaign["ops"]) ops_.insert(Text(op["op"]));
-      gate_.AddCampaign(campaign, LackingOps(arguments));
+      gate_.AddCampaign(campaign, LackingOps(arguments), config_.may_decline_cases);
     });
   }
 
@@ -184,11 +191,11 @@ ExitStatus GateCommand(const Arguments& arguments, const Console& console) {
   const Hints hints = HintsOf(arguments, console);
   if (arguments.Has("init")) {
     for (const auto& [option, value] : arguments.options) {
-      if (option != "init" && option != "config" && option != "db")
+      if (option != "init" && option != "config" && option != "db" && option != "subject")
         throw InputError(
             Format("--init does not take --{}; set that in the file that it writes", option));
     }
-    WriteStarterConfig(path, arguments.operands);
+    WriteStarterConfig(path, arguments.subject, arguments.operands);
     Words words = arguments.Words({"config"});
     words.insert(words.begin(), "gate");
     *console.out << Printable(

@@ -9,6 +9,7 @@
 #include "harness/record.h"
 
 #include <utility>
+#include "harness/exec/trust.h"
 #include "harness/subjects/dump.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
@@ -20,16 +21,19 @@ namespace {
 constexpr Limits kModelLimits = {.seconds = 600};
 
 std::unique_ptr<Subject> MakeSubject(const Arguments& arguments, DataOptions& data) {
-  constexpr std::string_view kDump = "dump:";
-  if (auto live = MakeLiveSubject(arguments.subject, arguments.engine)) return live;
-  if (!arguments.subject.starts_with(kDump) || arguments.subject == kDump) {
-    throw InputError(Format("there is no subject '{}'; choose engine, fault:NAME or dump:FILE{}",
-                            arguments.subject, Suggestion(arguments.subject, {"engine"})));
+  if (!IsDump(arguments.subject) || arguments.subject == "dump:") {
+    if (arguments.Has("names") || arguments.Has("channels-last"))
+      throw InputError("--names and --channels-last are for a dump");
+    return MakeLiveSubject(arguments.subject, arguments.settings(), arguments.timeout);
   }
   if (!arguments.engine.disabled_passes.empty() || !arguments.engine.simd.empty()) {
     throw InputError("--disable-pass and --simd are for our engine, not for a dump");
   }
-  auto dump = std::make_unique<DumpSubject>(arguments.subject.substr(kDump.size()));
+  if (arguments.repeat || arguments.opset > 0)
+    throw InputError("--repeat and --opset are for a subject that runs, not for a dump");
+  auto dump =
+      std::make_unique<DumpSubject>(arguments.subject.substr(arguments.subject.find(':') + 1),
+                                    arguments.Get("names"), arguments.Has("channels-last"));
   dump->Constrain(data, arguments.Has("seed"));
   return dump;
 }
@@ -41,8 +45,8 @@ void RefuseToOverwriteSources(const Arguments& arguments, const Program& program
     for (const std::filesystem::path& source :
          {std::filesystem::path(program.path), arguments.blobs, arguments.data.inputs,
           arguments.data.weights, std::filesystem::path(dump),
-          std::filesystem::path(arguments.database),
-          std::filesystem::path(arguments.Get("config"))}) {
+          std::filesystem::path(arguments.database), std::filesystem::path(arguments.Get("config")),
+          std::filesystem::path(arguments.Get("names"))}) {
       std::error_code either_is_missing;
       if (std::filesystem::equivalent(output, source, either_is_missing))
         throw InputError(output, "this run reads that file, and will not overwrite it");
@@ -62,9 +66,13 @@ void KeepFreedMemory() {
 void OpenCase(const CaseFolder& folder, Arguments& arguments, const Console& console) {
   arguments.operands = {folder.program};
   if (arguments.data.inputs.empty()) arguments.data.inputs = folder.inputs;
-  if (arguments.subject.starts_with("dump:")) return;
+  if (IsDump(arguments.subject)) return;
   subject::Options& engine = arguments.engine;
   if (!arguments.Has("threads")) engine.threads = folder.settings.threads;
+  if (!arguments.repeat) arguments.repeat = folder.settings.repeat;
+  if (arguments.opset == 0 && arguments.subject.starts_with("onnxruntime"))
+    arguments.opset = folder.settings.opset;
+  if (!IsOurs(arguments.subject)) return;
   engine.disabled_passes.insert(folder.settings.disabled_passes.begin(),
                                 folder.settings.disabled_passes.end());
   if (!engine.simd.empty() || folder.settings.simd.empty()) return;
@@ -108,7 +116,7 @@ Model::Model(const Arguments& given, const Console& console)
               .dtype = given.dtype,
               .carries = given.carries};
   subject_ = MakeSubject(arguments_, options_.data);
-  options_.profile = folder ? folder->profile : subject_->profile();
+  options_.profile = folder ? Combined(subject_->profile(), folder->profile) : subject_->profile();
   if (!given.profile.empty()) options_.profile = ReadProfile(given.profile, subject_->profile());
   if (given.Has("config"))
     options_.profile = ReadGateProfile(given.Get("config"), options_.profile);
@@ -127,8 +135,9 @@ Json Model::Judge(bool measures_drift) {
                       .dtype = arguments_.dtype,
                       .profile = options_.profile,
                       .command = command_,
-                      .environment = DescribeEnvironment()};
-  if (subject_->is_live())
+                      .environment = DescribeEnvironment(),
+                      .subject_version = subject_->version()};
+  if (subject_->is_ours())
     record.simd = engine.simd.empty() ? subject::SimdTargets().front() : engine.simd;
   options_.measure_drift = measures_drift;
   const auto judge = [&] {
@@ -140,7 +149,7 @@ Json Model::Judge(bool measures_drift) {
 
   const std::shared_ptr<bool> is_diagnosing = Shared<bool>();
   options_.is_diagnosing = is_diagnosing.get();
-  const Limits limits = LimitsOf(arguments_, is_case_ ? kCaseLimits : kModelLimits);
+  const Limits limits = LimitsOf(arguments_, *subject_, is_case_ ? kCaseLimits : kModelLimits);
   std::variant<std::string, Death> end = SuperviseForResult(judge, limits);
   // Diagnosis may meet another bug, on either side, which must not hide the divergence.
   for (const Diagnosing less : {Diagnosing::kWithoutReruns, Diagnosing::kNot}) {
@@ -161,9 +170,9 @@ std::optional<Finding> Model::Reduce(const Quarry& quarry, double seconds) {
   // A model's ops are larger than generated ones.
   constexpr Limits kLimits = {.seconds = 20};
   const Plan plan = {.subject = arguments_.subject,
-                     .engine = arguments_.engine,
+                     .settings = arguments_.settings(),
                      .profile = options_.profile,
-                     .limits = LimitsOf(arguments_, is_case_ ? kCaseLimits : kLimits)};
+                     .limits = LimitsOf(arguments_, *subject_, is_case_ ? kCaseLimits : kLimits)};
   return harness::Reduce({&program_, subject_.get(), options_, plan, quarry, seconds, may_fork_});
 }
 
@@ -179,12 +188,17 @@ Arguments ArgumentsOfRun(Store& store, const Json& run, const Arguments& changes
   };
   std::vector<std::string> words = {rebased(old.operand())};
   for (const auto& [name, value] : old.options) {
-    if (changes.Has(name)) continue;
-    const bool is_path =
-        name == "inputs" || name == "weights" || name == "config" || name == "profile";
-    words.insert(words.end(), {"--" + name, is_path ? rebased(value) : value});
-    if (name == "subject" && value.starts_with("dump:"))
-      words.back() = "dump:" + rebased(value.substr(5));
+    const bool is_dumps = name == "names" || name == "channels-last";
+    if (changes.Has(name) ||
+        (changes.Has("subject") &&
+         (is_dumps ? !IsDump(changes.subject) : name == "opset" && changes.subject != old.subject)))
+      continue;
+    if (name == "subject") CheckTrusted(value);
+    const bool is_path = name == "inputs" || name == "weights" || name == "config" ||
+                         name == "profile" || name == "names";
+    words.push_back("--" + name);
+    if (!value.empty()) words.push_back(is_path ? rebased(value) : value);
+    if (name == "subject" && IsDump(value)) words.back() = "dump:" + rebased(value.substr(5));
   }
   std::vector<std::string_view> kept = RunRecipe();
   kept.insert(kept.end(), {"db", "report", "json"});

@@ -166,7 +166,7 @@ std::string SummarizeRun(const Json& run, bool color) {
     if (row["region"].is_null()) rows[Text(row["verdict"])].push_back(&row);
   }
 
-  std::string text = Format(": {} against LibTorch {} on {}\n", SubjectTitle(Text(run["subject"])),
+  std::string text = Format(": {} against LibTorch {} on {}\n", SubjectOf(run),
                             Text(run["libtorch_version"]), Text(run["model"]));
   if (!failures.empty())
     text += "\n" + FirstFailure(run, *failures[0]) +

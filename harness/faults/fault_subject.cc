@@ -127,13 +127,13 @@ class FaultyRun {
 
 }  // namespace
 
-Observations FaultSubject::Run(const reference::Job& job,
-                               const std::set<std::string>& without_passes) {
+Observations FaultSubject::RunOnce(const reference::Job& job,
+                                   const std::set<std::string>& without_passes) {
   bool is_concerned = false;
   ForEachReachableOp(*job.program, *job.function, [&](const Function&, const Op& op) {
     is_concerned |= fault_->Concerns(op.name);
   });
-  if (!is_concerned) return EngineSubject::Run(job, without_passes);
+  if (!is_concerned) return EngineSubject::RunOnce(job, without_passes);
   subject::Options options = options_;
   options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   options.disabled_passes.insert(

@@ -9,13 +9,15 @@ namespace difftest::harness {
 // program that the fault concerns without fusion, so that every op has a value to replace.
 class FaultSubject : public EngineSubject {
  public:
-  FaultSubject(const faults::Fault& fault, const subject::Options& options)
-      : EngineSubject(options), fault_(&fault), options_(options) {}
+  FaultSubject(const faults::Fault& fault, const subject::Options& options, int repeat = 1)
+      : EngineSubject(options, repeat), fault_(&fault), options_(options) {}
 
   std::string name() const override { return "fault:" + fault_->name; }
-  Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
-
   std::vector<std::string> Warnings() const override;
+
+ protected:
+  Observations RunOnce(const reference::Job& job,
+                       const std::set<std::string>& without_passes) override;
 
  private:
   const faults::Fault* fault_;

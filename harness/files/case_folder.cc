@@ -50,6 +50,8 @@ std::string Tolerances(const Profile& profile) {
 std::vector<std::string> Declarations(const fuzz::Settings& settings) {
   std::vector<std::string> lines = {Format("threads = {}", settings.threads)};
   if (!settings.simd.empty()) lines.push_back("simd = " + Quoted(settings.simd));
+  if (settings.opset > 0) lines.push_back(Format("opset = {}", settings.opset));
+  if (settings.repeat > 1) lines.push_back(Format("repeat = {}", settings.repeat));
   std::vector<std::string> passes;
   for (const std::string& pass : settings.disabled_passes) passes.push_back(Quoted(pass));
   if (!passes.empty()) lines.push_back(Format("disabled_passes = [{}]", Join(passes)));
@@ -80,7 +82,7 @@ CaseFiles FilesOf(const fuzz::Case& c, const std::string& shows, const CaseFailu
 
 void WriteCaseFolder(const fs::path& folder, const CaseFiles& files) {
   for (const auto& [name, contents] : files) WriteFile(folder / name, contents);
-  for (const char* name : {kMil, kMlir, kScriptFile, kValuesFile}) {
+  for (const char* name : {kMil, kMlir, kScriptFile, kValuesFile, kOnnxFile}) {
     std::error_code ignored;
     if (!files.contains(name)) fs::remove(folder / name, ignored);
   }
@@ -88,7 +90,7 @@ void WriteCaseFolder(const fs::path& folder, const CaseFiles& files) {
 
 CaseFiles ReadCaseFiles(const fs::path& folder) {
   CaseFiles files;
-  for (const char* name : {kSettings, kInputs, kMil, kMlir, kScriptFile, kValuesFile}) {
+  for (const char* name : {kSettings, kInputs, kMil, kMlir, kScriptFile, kValuesFile, kOnnxFile}) {
     if (Exists(folder / name)) files[name] = FileContents(folder / name).text();
   }
   return files;
@@ -127,7 +129,7 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
   const TomlTable failure = file.Table("failure");
   failure.AllowOnly({"op", "kind", "explanation"});
   const TomlTable subject = file.Table("subject");
-  subject.AllowOnly({"threads", "simd", "disabled_passes"});
+  subject.AllowOnly({"threads", "simd", "disabled_passes", "opset", "repeat"});
   const std::vector<std::string> passes = subject.Texts("disabled_passes");
   try {
     subject::Validate({.disabled_passes = {passes.begin(), passes.end()}});
@@ -143,7 +145,9 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
                       failure.Text("explanation").value_or("")},
           .settings = {static_cast<int>(subject.Number("threads", 1, 256).value_or(1)),
                        subject.Text("simd").value_or(""),
-                       {passes.begin(), passes.end()}},
+                       {passes.begin(), passes.end()},
+                       static_cast<int>(subject.Whole("opset", 1, 1000).value_or(0)),
+                       static_cast<int>(subject.Whole("repeat", 1, 1'000'000).value_or(1))},
           .profile = ProfileOf(file.Table("profile"), {}),
           .expected = file.NumberLists("expected"),
           .tolerance = file.Number("tolerance", 0, 1).value_or(0)};

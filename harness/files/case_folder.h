@@ -14,9 +14,10 @@ namespace difftest::harness {
 // The contents of each, by name.
 using CaseFiles = std::map<std::string, std::string>;
 
-// Two files that a case may have besides: the PyTorch script, and what a dump held.
+// What a case may have besides: the PyTorch script, what a dump held, and its translation.
 inline constexpr const char* kScriptFile = "repro.py";
 inline constexpr const char* kValuesFile = "values.safetensors";
+inline constexpr const char* kOnnxFile = "case.onnx";
 
 std::string SafetensorsBytes(const NamedTensors& tensors);
 

@@ -25,6 +25,7 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
       {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
       {"winograd-2", [](Profile& p) { p.winograd_tile = 2; }},
       {"winograd-4", [](Profile& p) { p.winograd_tile = 4; }},
+      {"onnxruntime", [](Profile& p) { p.activation_absolute = 2e-7; }},
       {"fast-activations",
        [](Profile& p) {
          p.activation_relative = 1e-5;
@@ -88,6 +89,12 @@ Profile ReadProfile(const std::string& names_or_path, Profile base) {
     }
   }
   return base;
+}
+
+Profile Combined(Profile earlier, const Profile& later) {
+  earlier.tolerances.insert(earlier.tolerances.begin(), later.tolerances.begin(),
+                            later.tolerances.end());
+  return ProfileOf(TomlTable::Parse(Join(Declarations(later), "\n"), "profile"), earlier);
 }
 
 std::vector<std::string> ProfileNames() {

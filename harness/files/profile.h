@@ -13,6 +13,9 @@ using reference::Profile;
 // Throws InputError.
 Profile ReadProfile(const std::string& names_or_path, Profile base = {});
 
+// What both allow. Where both set a key, `later` wins.
+Profile Combined(Profile earlier, const Profile& later);
+
 std::vector<std::string> ProfileNames();
 
 // A `key = value` line of TOML for each field that is not at its default, tolerances aside.

@@ -19,10 +19,14 @@ Location LocationOf(const toml::source_region& region) {
 }  // namespace
 
 TomlTable TomlTable::Read(const std::filesystem::path& path) {
+  return Parse(FileContents(path).text(), path);
+}
+
+TomlTable TomlTable::Parse(std::string_view text, const std::string& path) {
   try {
-    return {path.string(), std::make_shared<toml::table>(toml::parse(FileContents(path).text()))};
+    return {path, std::make_shared<toml::table>(toml::parse(text))};
   } catch (const toml::parse_error& error) {
-    throw InputError(path.string(), LocationOf(error.source()), error.description());
+    throw InputError(path, LocationOf(error.source()), error.description());
   }
 }
 

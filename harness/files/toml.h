@@ -14,6 +14,8 @@ namespace difftest::harness {
 class TomlTable {
  public:
   static TomlTable Read(const std::filesystem::path& path);
+  // `path` stands in messages.
+  static TomlTable Parse(std::string_view text, const std::string& path);
 
   void AllowOnly(const std::vector<std::string>& keys) const;
 

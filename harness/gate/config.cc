@@ -7,6 +7,7 @@
 #include "fuzz/op_table.h"
 #include "harness/files/case_folder.h"
 #include "harness/files/toml.h"
+#include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/error.h"
 #include "ir/files/file.h"
@@ -22,7 +23,7 @@ constexpr int64_t kLargestSeed = std::numeric_limits<int64_t>::max();
 constexpr std::string_view kStarter =
     R"(# What `difftest gate` checks on every commit. Paths are relative to this file.
 format = 1
-subject = "engine"
+subject = {}
 
 # Case folders, or folders of them. `difftest add` puts new cases in the first.
 cases = ["cases"]
@@ -31,6 +32,7 @@ cases = ["cases"]
 [fuzz]
 cases = 5000
 seed = 1
+allow_unsupported = {}
 
 # A plain rule in place of an op's derived bound:
 # [[tolerance]]
@@ -71,8 +73,13 @@ class Reader {
 
   GateConfig Read() {
     config_.subject = file_.Text("subject").value_or("engine");
-    if (config_.subject != "engine" && !config_.subject.starts_with("fault:"))
-      file_.Fail("subject", "must be engine or fault:NAME; a dump belongs to its [[model]]");
+    if (IsDump(config_.subject))
+      file_.Fail("subject", "cannot be a dump, which belongs to its [[model]]");
+    try {
+      CheckLiveName(config_.subject);
+    } catch (const InputError& error) {
+      file_.Fail("subject", Format("is wrong: {}", error.what()));
+    }
     config_.profile = WithTolerances(file_, ProfileOf(file_.Table("profile"), {}));
     for (const std::string& entry : file_.Texts("cases")) AddCases(Existing(file_, "cases", entry));
     for (const TomlTable& table : file_.Tables("model")) AddModel(table);
@@ -112,7 +119,7 @@ class Reader {
 
   void AddModel(const TomlTable& table) {
     table.AllowOnly({"path", "name", "subject", "inputs", "weights", "shapes", "function", "dtype",
-                     "frames", "carries", "seed"});
+                     "frames", "carries", "seed", "names", "channels_last"});
     GateConfig::Model model = {
         "", {Existing(table, "path", table.RequiredText("path"))}, table.Has("subject")};
     const auto add = [&](const std::string& option, const std::string& value) {
@@ -123,10 +130,11 @@ class Reader {
       add("subject", subject->starts_with(kDump) ? "dump:" + Resolved(subject->substr(kDump.size()))
                                                  : *subject);
     }
-    for (const char* key : {"inputs", "weights"}) {
+    for (const char* key : {"inputs", "weights", "names"}) {
       if (const std::optional<std::string> path = table.Text(key))
         add(key, Existing(table, key, *path));
     }
+    if (table.Flag("channels_last").value_or(false)) model.words.emplace_back("--channels-last");
     for (const std::string& shape : table.Texts("shapes")) add("shape", shape);
     for (const std::string& carry : table.Texts("carries")) add("carry", carry);
     if (table.Has("function")) add("function", table.RequiredText("function"));
@@ -145,7 +153,8 @@ class Reader {
   void SetFuzz(const TomlTable& table) {
     if (table.Has("seconds"))
       table.Fail("seconds", "would let the machine's speed choose the cases; give 'cases'");
-    table.AllowOnly({"cases", "seed", "ops"});
+    table.AllowOnly({"cases", "seed", "ops", "allow_unsupported"});
+    config_.may_decline_cases = table.Flag("allow_unsupported").value_or(false);
     const std::optional<int64_t> cases = table.Whole("cases", 1, 1'000'000'000);
     if (!cases) table.Fail("cases", "is missing");
     std::vector<std::string>& words = config_.fuzz.emplace();
@@ -191,7 +200,9 @@ Profile ReadGateProfile(const fs::path& path, const Profile& base) {
   return WithTolerances(file, ProfileOf(file.Table("profile"), base));
 }
 
-void WriteStarterConfig(const fs::path& path, const std::vector<std::string>& models) {
+void WriteStarterConfig(const fs::path& path, const std::string& subject,
+                        const std::vector<std::string>& models) {
+  CheckLiveName(subject);
   if (Exists(path)) throw InputError(path.string(), "it is there already, and is left as it is");
   const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
   std::string entries;
@@ -208,7 +219,7 @@ void WriteStarterConfig(const fs::path& path, const std::vector<std::string>& mo
     entries = "\n# [[model]]\n# path = \"model.mlir\"\n# shapes = [\"1x3x224x224\"]\n";
   if (!Exists(folder / "cases"))
     WriteFile(folder / "cases/.gitkeep", "");  // git keeps no empty folder.
-  WriteFile(path, Format(kStarter, entries));
+  WriteFile(path, Format(kStarter, Quoted(subject), entries, !IsOurs(subject)));
 }
 
 }  // namespace difftest::harness

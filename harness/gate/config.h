@@ -41,6 +41,7 @@ struct GateConfig {
   std::vector<std::filesystem::path> cases = {};
   std::vector<Model> models = {};
   std::optional<std::vector<std::string>> fuzz = {};  // As `fuzz` takes them.
+  bool may_decline_cases = false;                     // Of the fuzzer, as unsupported.
   std::vector<Known> known = {};
   Profile profile = {};
 };
@@ -50,7 +51,9 @@ GateConfig ReadGateConfig(const std::filesystem::path& path);
 // Only its profile and its tolerances, on top of `base`.
 Profile ReadGateProfile(const std::filesystem::path& path, const Profile& base);
 
-// With these models in it, and an empty folder for cases beside it. It overwrites nothing.
-void WriteStarterConfig(const std::filesystem::path& path, const std::vector<std::string>& models);
+// With this subject and these models in it, and an empty folder for cases beside it. It overwrites
+// nothing.
+void WriteStarterConfig(const std::filesystem::path& path, const std::string& subject,
+                        const std::vector<std::string>& models);
 
 }  // namespace difftest::harness

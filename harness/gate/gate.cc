@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -49,7 +50,7 @@ Gate::Sighting Gate::SightingOf(const std::string& name, const Json& run, const 
       sighting.ops.insert(Text(other["op"]));
   }
   // A subject that can be run again has shown which of them it is.
-  if (!Text(run["subject"]).starts_with("dump:")) sighting.ops = {Text(detail["op"])};
+  if (!IsDump(Text(run["subject"]))) sighting.ops = {Text(detail["op"])};
   sighting.subject = Text(run["subject"]);
   sighting.dtype = Text(detail["dtype"]);
   sighting.kind = Text(detail["kind"]);
@@ -177,7 +178,8 @@ void Gate::AddModel(const std::string& name, const Json& run, double seconds) {
   AddRun("model", name, run, seconds);
 }
 
-void Gate::AddCampaign(const Json& campaign, const std::vector<std::string>& lacking) {
+void Gate::AddCampaign(const Json& campaign, const std::vector<std::string>& lacking,
+                       bool may_decline_cases) {
   const size_t before = checks_.size();
   const auto add = [&](const Sighting& sighting, const std::string& name,
                        const std::string& message) {
@@ -203,12 +205,12 @@ void Gate::AddCampaign(const Json& campaign, const std::vector<std::string>& lac
     add({"fuzz", "", {op}, "", "unsupported"}, op, "the subject lacks this op");
   auto refused = campaign["counts"].value<int64_t>("unsupported", 0);
   for (const Json& op : campaign["ops"]) {
-    if (op["unsupported"] == 0) continue;
+    if (op["unsupported"] == 0 || may_decline_cases) continue;
     refused -= op["unsupported"].get<int64_t>();
     add({"fuzz", "", {Text(op["op"])}, "", "unsupported"}, Text(op["op"]),
         Format("{} of its cases are unsupported", Text(op["unsupported"])));
   }
-  if (refused > 0)
+  if (refused > 0 && !may_decline_cases)
     Add("fuzz", "fuzz", "unsupported", Format("{} unsupported", Count(refused, "case")));
 
   const int64_t judged = Conclusive(campaign["counts"]);
@@ -260,7 +262,7 @@ Json ChecksOf(const Json& record) {
     for (const Json& phase : record["seconds"]) seconds += phase.get<double>();
     gate.AddModel(Text(record["model"]), record, seconds);
   } else {
-    gate.AddCampaign(record, {});
+    gate.AddCampaign(record, {}, false);
   }
   return gate.checks();
 }

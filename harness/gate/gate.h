@@ -19,7 +19,8 @@ class Gate {
   void AddCase(const std::string& name, const CaseFolder& folder, const Json& run, double seconds);
   void AddModel(const std::string& name, const Json& run, double seconds);
   // `lacking` are the ops that were to be fuzzed, and that the subject does not have.
-  void AddCampaign(const Json& campaign, const std::vector<std::string>& lacking);
+  void AddCampaign(const Json& campaign, const std::vector<std::string>& lacking,
+                   bool may_decline_cases);
   void AddError(const std::string& kind, const std::string& name, const std::string& message,
                 bool is_unsupported);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <utility>
 #include "harness/data/roles.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/weak_bound.h"
@@ -49,8 +50,9 @@ class LockStepJudge {
     std::vector<size_t> sources;
     std::optional<size_t> row = {};
     bool is_observed = false;
-    bool passed = false;      // Its own comparison, whether or not it has a row.
-    bool is_suspect = false;  // A region that holds it diverged.
+    bool passed = false;       // Its own comparison, whether or not it has a row.
+    bool is_suspect = false;   // A region that holds it diverged.
+    bool is_unsteady = false;  // It changes from run to run, or what it depends on does.
   };
 
   OpResult& AddRow(const std::string& value, const std::string& op, int line) {
@@ -65,6 +67,8 @@ class LockStepJudge {
   std::optional<Tensor> Visit(const Site& site, const Expect& expect) {
     const size_t id = nodes_.size();
     nodes_.push_back({site.op, site.sources});
+    nodes_.back().is_unsteady = std::ranges::any_of(
+        site.sources, [&](size_t source) { return nodes_[source].is_unsteady; });
     if (site.kind == Site::Kind::kComputed || site.kind == Site::Kind::kView) {
       nodes_.back().row = judgement_.ops.size();
       OpResult& row = AddRow(site.key, site.op->name, site.op->location.line);
@@ -117,7 +121,9 @@ class LockStepJudge {
     nodes_[id].is_observed = nodes_[owner].is_observed = true;
     const std::vector<size_t> region = RegionBehind(owner);
     const auto [tolerance, judged_by] = WithUsersTolerance(expected, owner, region);
-    const Comparison comparison = Compare(observed, judged_by);
+    Comparison comparison = Compare(observed, judged_by);
+    const bool is_wrong = comparison.verdict == Verdict::kDiverge;
+    AddWhatTheSubjectSays(site, nodes_[id], comparison);
     nodes_[id].passed = Passes(comparison.verdict);
 
     const auto is_product = [&](size_t member) {
@@ -146,9 +152,25 @@ class LockStepJudge {
       row.type = Describe(observed);
       key = row.value;
       if (tolerance != nullptr) row.tolerance = tolerance->reason;
-      if (row.verdict == Verdict::kDiverge) Keep(*index, observed, judged_by);
+      if (is_wrong && row.verdict == Verdict::kDiverge) Keep(*index, observed, judged_by);
     }
     for (const size_t member : region) JudgeMember(nodes_[member], comparison, key);
+  }
+
+  void AddWhatTheSubjectSays(const Site& site, Node& node, Comparison& comparison) const {
+    if (site.op != nullptr && observations_.stand_ins.contains(site.key)) {
+      comparison = {.verdict = Verdict::kUnsupported,
+                    .cause = observations_.stand_ins.at(site.key)};
+    }
+    // A change is charged to the first value that shows it.
+    if (observations_.unsteady.contains(site.key) && !std::exchange(node.is_unsteady, true)) {
+      const std::string rest =
+          Fails(comparison.verdict) ? comparison.cause : "it stays within its bound";
+      comparison.verdict = Verdict::kDiverge;
+      comparison.cause = Format("{}; {}", observations_.unsteady.at(site.key), rest);
+    }
+    if (Fails(comparison.verdict) && !observations_.remark.empty())
+      comparison.cause += "; " + observations_.remark;
   }
 
   void Keep(size_t row, const Tensor& observed, reference::Expectation expected) {

@@ -104,8 +104,7 @@ class Reducer {
 
   std::optional<Specimen> Try(const TracedCase& traced, const Steps& steps) {
     fuzz::Case c = fuzz::Excerpt(traced.whole, steps);
-    const subject::Options& engine = reduction_->plan.engine;
-    c.settings = {engine.threads, engine.simd, engine.disabled_passes};
+    c.settings = reduction_->plan.settings;
     const std::optional<Failure> failure = investigator_.Try(c).failure;
     // A row such as "return" is no op's own, and is charged to one only in the case.
     const std::string& op = reduction_->quarry.op;
@@ -203,7 +202,7 @@ class Reducer {
                        std::string(Name(failure.symptom)),
                        std::string(Name(c.DTypeOf(step))),
                        fuzz::UnusualArguments(step)};
-    Attach(specimen, reduction_->plan.profile, finding);
+    Attach(specimen, reduction_->plan, finding);
     return finding;
   }
 

@@ -10,9 +10,10 @@ namespace {
 
 // Those that are known when it begins.
 Columns CampaignColumns() {
-  return {{"id"},         {"subject"},   {"seed"}, {"models"},           {"profile"},
-          {"tolerances"}, {"command"},   {"time"}, {"difftest_version"}, {"libtorch_version"},
-          {"cpu"},        {"git_commit"}};
+  return {{"id"},        {"subject"},          {"subject_version"},  {"seed"},
+          {"models"},    {"profile"},          {"tolerances"},       {"command"},
+          {"time"},      {"difftest_version"}, {"libtorch_version"}, {"cpu"},
+          {"git_commit"}};
 }
 
 void NoteSighting(Database& database, const Json& campaign, const Json& finding, const Json& count,

@@ -14,6 +14,7 @@ Columns RunColumns() {
   return {{"id"},
           {"verdict"},
           {"subject"},
+          {"subject_version"},
           {"model"},
           {"model_sha256"},
           {"seed"},

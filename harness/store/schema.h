@@ -237,6 +237,10 @@ CREATE VIEW commits AS
   FROM (SELECT git_commit, time, verdict, 1 AS is_run FROM runs
         UNION ALL SELECT git_commit, time, verdict, 0 FROM campaigns)
   WHERE git_commit IS NOT NULL GROUP BY git_commit;
+)sql",
+    R"sql(
+ALTER TABLE runs ADD COLUMN subject_version TEXT;
+ALTER TABLE campaigns ADD COLUMN subject_version TEXT;
 )sql"};
 
 }  // namespace difftest::harness

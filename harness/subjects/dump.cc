@@ -2,6 +2,9 @@
 
 #include <charconv>
 
+#include <cstring>
+#include "harness/files/names.h"
+#include "harness/judge/compare.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -15,10 +18,50 @@ constexpr const char* kSeedKey = "seed";
 constexpr const char* kMadeUpKey = "made_up";
 constexpr std::string_view kShapePrefix = "shape:";
 
+// Takes the elements of `x` to lie with the channels last, and gives them in `shape`.
+Tensor ChannelsFirst(const Tensor& x, const Shape& shape) {
+  Tensor y(x.dtype(), shape);
+  if (y.size() == 0) return y;
+  const int64_t channels = shape[1];
+  const int64_t pixels = y.size() / shape[0] / channels;
+  const size_t width = SizeOf(x.dtype());
+  for (int64_t i = 0; i < y.size(); ++i) {
+    const int64_t from =
+        (i / pixels / channels * pixels + i % pixels) * channels + i / pixels % channels;
+    std::memcpy(&y.bytes()[i * width], &x.bytes()[from * width], width);
+  }
+  return y;
+}
+
 }  // namespace
 
-DumpSubject::DumpSubject(const std::filesystem::path& path)
+void NoteChannelsLast(Judgement& judgement, std::vector<std::string>& warnings) {
+  std::vector<std::string> keys;
+  for (const Mismatch& mismatch : judgement.mismatches) {
+    const Tensor& right = mismatch.expected.native;
+    if (right.shape().size() < 3 || right.size() != mismatch.observed.size() ||
+        !Passes(
+            Compare(ChannelsFirst(mismatch.observed, right.shape()), mismatch.expected).verdict))
+      continue;
+    OpResult& row = judgement.ops[mismatch.row];
+    row.cause += "; it agrees if it is read as channels-last";
+    keys.push_back(row.value);
+  }
+  if (keys.empty()) return;
+  warnings.push_back(
+      Format("the dump looks channels-last, from {} on; --channels-last reads each tensor of rank "
+             "4 as NxHxWxC",
+             keys[0]));
+}
+
+DumpSubject::DumpSubject(const std::filesystem::path& path, const std::filesystem::path& names,
+                         bool is_channels_last)
     : path_(path.string()), file_(ReadTensorFile(path)) {
+  file_.tensors = Renamed(file_.tensors, names, warnings_);
+  for (auto& [key, x] : file_.tensors) {
+    if (const Shape s = x.shape(); is_channels_last && s.size() == 4)
+      x = ChannelsFirst(x, {s[0], s[3], s[1], s[2]});
+  }
   const auto format = file_.metadata.find(kFormatKey);
   if (format != file_.metadata.end() && format->second != kFormat) {
     throw InputError(path_,

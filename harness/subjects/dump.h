@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "harness/data/prepare.h"
+#include "harness/judge/judge.h"
 #include "harness/subjects/subject.h"
 #include "ir/files/tensor_file.h"
 
@@ -11,12 +12,14 @@ namespace difftest::harness {
 // Values that some engine computed elsewhere, by key.
 class DumpSubject : public Subject {
  public:
-  // Throws InputError.
-  explicit DumpSubject(const std::filesystem::path& path);
+  // `names` is a file that maps the dump's names to keys, if they differ. Throws InputError.
+  explicit DumpSubject(const std::filesystem::path& path, const std::filesystem::path& names = {},
+                       bool is_channels_last = false);
 
   std::string name() const override { return "dump:" + path_; }
   bool is_live() const override { return false; }
   std::vector<std::string> KeysOfAllFrames() const override;
+  std::vector<std::string> Warnings() const override { return warnings_; }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
 
   // A dump was computed from particular data, so a forgotten --weights must not be made good with
@@ -27,7 +30,11 @@ class DumpSubject : public Subject {
  private:
   std::string path_;
   TensorFile file_;
+  std::vector<std::string> warnings_;
 };
+
+// Adds to the causes and the warnings if values diverge only for being stored channels last.
+void NoteChannelsLast(Judgement& judgement, std::vector<std::string>& warnings);
 
 // Writes `values` with the metadata that DumpSubject needs to make up the same data again.
 void SaveDump(const std::filesystem::path& path, const NamedTensors& values, const Data& data,

@@ -1,6 +1,7 @@
 #include "harness/subjects/engine_subject.h"
 
 #include <memory>
+#include "harness/subjects/repeat.h"
 
 namespace difftest::harness {
 
@@ -15,6 +16,11 @@ std::vector<std::string> EngineSubject::Passes() const {
 
 Observations EngineSubject::Run(const reference::Job& job,
                                 const std::set<std::string>& without_passes) {
+  return Repeat(repeat_, [&] { return RunOnce(job, without_passes); });
+}
+
+Observations EngineSubject::RunOnce(const reference::Job& job,
+                                    const std::set<std::string>& without_passes) {
   subject::Options options = options_;
   options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   Observations observations;

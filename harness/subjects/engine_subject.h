@@ -10,14 +10,18 @@ namespace difftest::harness {
 // Our own engine, as it ships.
 class EngineSubject : public Subject {
  public:
-  explicit EngineSubject(subject::Options options) : options_(std::move(options)) {}
+  explicit EngineSubject(subject::Options options, int repeat = 1)
+      : options_(std::move(options)), repeat_(repeat) {}
 
   std::string name() const override { return "engine"; }
+  bool is_ours() const override { return true; }
   bool Supports(std::string_view op_name) const override { return subject::Supports(op_name); }
   std::vector<std::string> Passes() const override;
-  Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
+  Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) final;
 
  protected:
+  virtual Observations RunOnce(const reference::Job& job,
+                               const std::set<std::string>& without_passes);
   // Lets a test plant a fault: the engine goes on from what this returns.
   virtual std::optional<Tensor> Replace(const std::string& /*key*/, const Tensor& /*value*/) {
     return std::nullopt;
@@ -25,6 +29,7 @@ class EngineSubject : public Subject {
 
  private:
   subject::Options options_;
+  int repeat_;
 };
 
 // An engine with the job's function and weights. The job's program has to outlive it.

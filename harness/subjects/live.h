@@ -1,14 +1,25 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "fuzz/case.h"
 #include "harness/subjects/subject.h"
-#include "subject/engine.h"
 
 namespace difftest::harness {
 
-// A subject that can run any program, by its name: `engine` or `fault:NAME`. Null for a name of
-// another form. Throws InputError for a fault that does not exist.
-std::unique_ptr<Subject> MakeLiveSubject(std::string_view name, const subject::Options& options);
+inline bool IsDump(std::string_view subject) { return subject.starts_with("dump:"); }
+
+inline bool IsOurs(std::string_view subject) {
+  return subject == "engine" || subject.starts_with("fault:");
+}
+
+// Throws InputError unless the name has the form of a subject that can run any program.
+void CheckLiveName(std::string_view name);
+
+// Such a subject, by its name. `timeout` is the user's, if any, and covers the start of a child
+// process. Throws InputError.
+std::unique_ptr<Subject> MakeLiveSubject(const std::string& name, const fuzz::Settings& settings,
+                                         std::optional<double> timeout = {});
 
 }  // namespace difftest::harness

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
+#include <stdexcept>
 #include "reference/reference.h"
 
 namespace difftest::harness {
@@ -15,6 +17,17 @@ struct Observations {
   NamedTensors values;                      // By key. Any may be left out.
   std::optional<Outputs> outputs = {};      // If it can tell them apart from the values.
   std::set<std::string_view> reached = {};  // The passes and kernels that it used, if it says.
+  // By key: why the subject did not compute a value, and the reference's stands in for it.
+  std::map<std::string, std::string> stand_ins = {};
+  // By key: how a value changed from run to run.
+  std::map<std::string, std::string> unsteady = {};
+  std::string remark = {};  // For the cause of whatever diverges.
+};
+
+// A subject that has not answered in time.
+class Timeout : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 // An engine under test.
@@ -28,11 +41,34 @@ class Subject {
   // As --subject spells it.
   virtual std::string name() const = 0;
 
+  // Of the engine behind it. Empty if that is ours, or does not say.
+  virtual std::string version() const { return ""; }
+
   // Whether it can run any program, as a dump cannot.
   virtual bool is_live() const { return true; }
 
-  // False only if it cannot run the operator at all.
+  // Whether it is our own engine, with its passes and SIMD targets.
+  virtual bool is_ours() const { return false; }
+
+  // False only if it cannot run the operator at all. The fuzzer keeps to the others.
   virtual bool Supports(std::string_view /*op_name*/) const { return true; }
+  virtual bool Has(DType /*dtype*/) const { return true; }
+
+  // False if a model that has this op cannot be run. The harness may do some ops for a subject.
+  virtual bool Accepts(const Function& /*function*/, const Op& op) const {
+    return Supports(op.name);
+  }
+
+  // The ONNX opsets that the fuzzer draws from.
+  virtual std::vector<int> Opsets() const { return {}; }
+
+  // The least time limit in seconds, for one that takes long even over a small case.
+  virtual double least_timeout() const { return 0; }
+
+  // By name: what a case folder should hold besides, for the makers of this engine.
+  virtual std::map<std::string, std::string> FilesFor(const reference::Job& /*job*/) const {
+    return {};
+  }
 
   // The optimisations that are on and can be switched off, to see more of a region.
   virtual std::vector<std::string> Passes() const { return {}; }

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/files/case_folder.h"
+#include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -32,8 +33,7 @@ Hint Hints::ForFinding(const Json& finding) const {
   if (!model.empty() && finding["reduced_from"] != finding["run"])
     return {"shrink it to a small case", Command({"reduce", id})};
   // The gate cannot run a dump's engine on a case.
-  if (Text(finding["subject"]).starts_with("dump:"))
-    return {"run that case again", Command({"replay", id})};
+  if (IsDump(Text(finding["subject"]))) return {"run that case again", Command({"replay", id})};
   return {"keep its case in the gate", Command({"add", id})};
 }
 
@@ -64,6 +64,11 @@ std::string TitleOf(const Json& finding) {
 
 std::string SubjectTitle(const std::string& subject) {
   return subject == "engine" ? "difftest's own engine" : subject;
+}
+
+std::string SubjectOf(const Json& record) {
+  const std::string version = Text(record.value("subject_version", Json()));
+  return SubjectTitle(Text(record["subject"])) + (version.empty() ? "" : Format(" ({})", version));
 }
 
 }  // namespace difftest::harness

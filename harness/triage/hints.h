@@ -45,5 +45,7 @@ std::string TitleOf(const Json& finding);
 
 // So that nobody takes our engine's verdict for their own engine's.
 std::string SubjectTitle(const std::string& subject);
+// That of a run or a campaign, with its version if it gave one.
+std::string SubjectOf(const Json& record);
 
 }  // namespace difftest::harness

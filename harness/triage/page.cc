@@ -30,7 +30,7 @@ class PageWriter {
     return {
         {"kind", id.noun()},
         {"record", record},
-        {"subject", SubjectTitle(Text(record["subject"]))},
+        {"subject", SubjectOf(record)},
         {"repeat",
          hints_->Repeat(id.kind == Id::Kind::kCampaign ? "fuzz" : std::string(id.noun()), record)},
         {"checks", checks},
@@ -59,7 +59,7 @@ class PageWriter {
 
   void AddRun(int64_t id) {
     Json run = store_->Get({Id::Kind::kRun, id});
-    run["subject_title"] = SubjectTitle(Text(run["subject"]));
+    run["subject_title"] = SubjectOf(run);
     run["replay"] = hints_->Repeat("run", run);
     std::map<Json, Json> next;
     for (Json& row : run["ops"]) {
@@ -72,7 +72,7 @@ class PageWriter {
 
   void AddCampaign(int64_t id) {
     Json campaign = store_->Get({Id::Kind::kCampaign, id});
-    campaign["subject_title"] = SubjectTitle(Text(campaign["subject"]));
+    campaign["subject_title"] = SubjectOf(campaign);
     campaign["replay"] = hints_->Repeat("fuzz", campaign);
     for (Json& finding : campaign["findings"]) {
       finding["title"] = TitleOf(finding);

@@ -209,7 +209,8 @@ class FunctionPrinter {
         if (const auto* message = std::get_if<std::string>(&op.constant)) {
           return Format("torch.{} {}, {}", op.name, Names(op.operands), Quote(*message));
         }
-        if (!op.operands.empty() && !op.results.empty() && op.name.starts_with("aten.")) {
+        if (!op.operands.empty() && !op.results.empty() &&
+            (op.name.starts_with("aten.") || op.name.starts_with("prims."))) {
           return Format("torch.{} {} : {} -> {}", op.name, Names(op.operands), Types(op.operands),
                         Types(op.results));
         }

@@ -1,0 +1,137 @@
+"""IREE on difftest's protocol. `--subject iree` runs this, with IREE's compiler flags as argument."""
+
+import json
+import re
+import shlex
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+try:
+    import numpy as np
+    from iree import compiler, runtime
+except ImportError as missing:
+    sys.exit(
+        f"{sys.executable} lacks {missing.name}: pip install iree-base-compiler iree-base-runtime, "
+        "or set DIFFTEST_PYTHON to a Python that has them"
+    )
+
+Message = dict[str, Any]
+
+FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    # Otherwise f64 is computed in f32.
+    "--iree-input-demote-f64-to-f32=false",
+]
+# The name in safetensors, and in IREE.
+DTYPES = {
+    "bool": ("BOOL", "BOOL_8"),
+    "u8": ("U8", "UINT_8"),
+    "i8": ("I8", "SINT_8"),
+    "i16": ("I16", "SINT_16"),
+    "i32": ("I32", "SINT_32"),
+    "i64": ("I64", "SINT_64"),
+    "f16": ("F16", "FLOAT_16"),
+    "bf16": ("BF16", "BFLOAT_16"),
+    "f32": ("F32", "FLOAT_32"),
+    "f64": ("F64", "FLOAT_64"),
+}
+
+
+def read_tensors(path: str) -> dict[str, bytes]:
+    data = Path(path).read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    spans = {name: entry["data_offsets"] for name, entry in json.loads(data[8:start]).items()}
+    return {name: data[start + begin : start + end] for name, (begin, end) in spans.items()}
+
+
+def write_tensors(path: str, tensors: dict[str, tuple[str, list[int], bytes]]) -> None:
+    header, offset = {}, 0
+    for name, (dtype, shape, data) in tensors.items():
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [offset, offset + len(data)]}
+        offset += len(data)
+    text = json.dumps(header).encode()
+    pieces = [len(text).to_bytes(8, "little"), text, *(data for *_, data in tensors.values())]
+    Path(path).write_bytes(b"".join(pieces))
+
+
+def compile_text(text: str, flags: list[str]) -> bytes:
+    given = {flag.split("=")[0] for flag in flags}
+    usual = [flag for flag in FLAGS if flag.split("=")[0] not in given]
+    module: bytes = compiler.compile_str(text, input_type="torch", extra_args=usual + flags)
+    return module
+
+
+def refusal(error: Exception) -> Message:
+    """The compiler may decline a program with a diagnostic. If it dies, that is a crash."""
+    text = str(error)
+    status = re.search(r"Error code: (-?\d+)", text)
+    if status and int(status[1]) != 1:
+        return {"error": f"iree-compile ended with status {status[1]}"}
+    diagnostic = re.search(r"error: (.*)", text)
+    return {"unsupported": "iree-compile: " + (diagnostic[1] if diagnostic else text)[:200]}
+
+
+def run(module: bytes, request: Message) -> None:
+    config = runtime.Config("local-task" if request["threads"] > 1 else "local-sync")
+    device, instance = config.device, config.vm_instance
+    program = runtime.VmModule.copy_buffer(instance, module)
+    context = runtime.VmContext(instance, [*config.default_vm_modules, program])
+    tensors = read_tensors(request["tensors"])
+    arguments = runtime.VmVariantList(len(request["inputs"]))
+    for name in request["inputs"]:
+        declared = request["types"][name]
+        buffer = device.allocator.allocate_buffer_copy(
+            runtime.MemoryType.DEVICE_LOCAL,
+            runtime.BufferUsage.DEFAULT,
+            device,
+            np.frombuffer(tensors[name] or bytes(8), np.uint8),
+        )
+        element = getattr(runtime.HalElementType, DTYPES[declared["dtype"]][1])
+        arguments.push_ref(runtime.HalBufferView(buffer, declared["shape"], element))
+    results = runtime.VmVariantList(len(request["outputs"]))
+    context.invoke(program.lookup_function("main"), arguments, results)
+    values = {}
+    for i, name in enumerate(request["outputs"]):
+        view = results.get_as_object(i, runtime.HalBufferView)
+        data = view.map().asarray([view.byte_length], np.dtype(np.uint8)) if view.byte_length else b""
+        values[name] = (DTYPES[request["types"][name]["dtype"]][0], list(view.shape), bytes(data))
+    write_tensors(request["reply"], values)
+
+
+def answer(request: Message, flags: list[str]) -> Message:
+    try:
+        run(compile_text(request["text"], flags), request)
+    except compiler.CompilerToolError as error:
+        return refusal(error)
+    except (RuntimeError, ValueError, IndexError) as error:
+        return {"error": str(error).splitlines()[0][:300]}
+    return {}
+
+
+def main() -> None:
+    flags = [flag for words in sys.argv[1:] for flag in shlex.split(words)]
+    try:
+        if flags:  # A flag that it refuses would make every case unsupported.
+            compile_text("func.func @main() { return }", flags)
+    except compiler.CompilerToolError as error:
+        sys.exit(str(error).partition("Diagnostics:")[2].strip().splitlines()[0])
+    sys.stdin.readline()
+    handshake = {
+        "protocol": 1,
+        "version": version("iree-base-compiler"),
+        "formats": ["mlir"],
+        "dtypes": list(DTYPES),
+        "timeout": 60,
+    }
+    print(json.dumps(handshake), flush=True)
+    for line in sys.stdin:
+        request = json.loads(line)
+        print(json.dumps({"id": request["id"], **answer(request, flags)}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

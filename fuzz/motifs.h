@@ -1,0 +1,12 @@
+#pragma once
+
+#include "fuzz/builder.h"
+
+namespace difftest::fuzz {
+
+// Writes a layer out as its several ops, the way that exporters do and that engines look for to
+// fuse. Often one detail is off, so that fusing it would be wrong. Drawing op after op would never
+// come upon such a chain.
+void WriteMotif(Builder& b);
+
+}  // namespace difftest::fuzz

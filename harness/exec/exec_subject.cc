@@ -1,0 +1,193 @@
+#include "harness/exec/exec_subject.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "fuzz/op_table.h"
+#include "fuzz/program.h"
+#include "harness/exec/child.h"
+#include "harness/exec/protocol.h"
+#include "harness/flat/flat_subject.h"
+#include "harness/isolation.h"
+#include "harness/text.h"
+#include "ir/files/tensor_file.h"
+
+namespace difftest::harness {
+namespace {
+
+constexpr double kUsualStartSeconds = 60;
+constexpr double kLeastStartSeconds = 5;
+constexpr double kUnsupervisedSeconds = 600;
+
+// A command with its child, which is started again after it has failed.
+class Connection {
+ public:
+  // The child that answers here is not kept, since this process may yet fork.
+  Connection(const std::string& name, std::string command, double start_seconds)
+      : command_(std::move(command)), start_seconds_(start_seconds) {
+    try {
+      handshake_ = protocol::ReadHandshake(Start());
+    } catch (const InputError& error) {
+      throw InputError(name, Format("its handshake is wrong: {}", error.what()));
+    } catch (const std::runtime_error& error) {
+      throw InputError(name, Format("it gave no handshake: {}", error.what()));
+    }
+    child_.reset();
+  }
+
+  const protocol::Handshake& handshake() const { return handshake_; }
+
+  // `request` is given the child's folder. A busy machine may miss a short limit once.
+  Json Ask(const std::function<Json(const std::filesystem::path&)>& request) {
+    constexpr double kShortSeconds = 30;
+    const double seconds = SecondsAllowed() > 0 ? SecondsAllowed() : kUnsupervisedSeconds;
+    // The time is kept here, where what the child last printed is known.
+    const Running waiting(Side::kHarness);
+    try {
+      return AskOnce(request, seconds);
+    } catch (const Timeout&) {
+      if (seconds > kShortSeconds) throw;
+      return AskOnce(request, seconds);
+    }
+  }
+
+ private:
+  Json Start() {
+    child_ = std::make_unique<Child>(command_);
+    Json reply;
+    child_->Ask(protocol::Greeting(), start_seconds_, [&](std::string_view line) {
+      return !(reply = protocol::MessageIn(line, "protocol")).is_null();
+    });
+    return reply;
+  }
+
+  Json AskOnce(const std::function<Json(const std::filesystem::path&)>& make_request,
+               double seconds) {
+    try {
+      if (!child_ || !child_->is_ours()) Start();
+      Json request = make_request(child_->folder());
+      request["id"] = ++requests_;
+      Json reply;
+      child_->Ask(Compact(request), seconds, [&](std::string_view line) {
+        reply = protocol::MessageIn(line, "id");
+        if (reply.is_null() && line.starts_with("{") && line.find("id") < 4)
+          throw std::runtime_error(Format("its reply is not JSON: {}", line.substr(0, 200)));
+        return !reply.is_null();
+      });
+      if (reply["id"] != requests_)
+        throw std::runtime_error(Format("its reply has the id {}, and the request had {}",
+                                        Compact(reply["id"]), requests_));
+      return reply;
+    } catch (const std::exception&) {
+      child_.reset();
+      throw;
+    }
+  }
+
+  std::string command_;
+  double start_seconds_;
+  protocol::Handshake handshake_;
+  std::unique_ptr<Child> child_;
+  int64_t requests_ = 0;
+};
+
+class ExecSubject : public FlatSubject {
+ public:
+  ExecSubject(std::string name, Connection& connection, const fuzz::Settings& settings)
+      : FlatSubject(settings), name_(std::move(name)), connection_(&connection) {}
+
+  std::string name() const override { return name_; }
+  std::string version() const override { return says().version; }
+  double least_timeout() const override { return says().timeout; }
+  reference::Profile profile() const override { return says().profile; }
+
+  bool Supports(std::string_view op_name) const override {
+    const bool is_done_here = fuzz::Step{std::string(op_name), {}}.writes_in_place() ||
+                              fuzz::RoleOf(op_name) == fuzz::Role::kScalar;
+    const auto& ops = says().ops;
+    return !is_done_here && (op_name.starts_with("mil.") ? says().takes_mil : says().takes_mlir) &&
+           (!ops || ops->contains(op_name));
+  }
+
+  bool Has(DType dtype) const override {
+    const auto& dtypes = says().dtypes;
+    return !dtypes || dtypes->contains(dtype);
+  }
+
+ protected:
+  bool takes_single_ops() const override { return says().takes_single_ops; }
+
+  Loaded Load(const fuzz::Case& c, const fuzz::Refs& results,
+              const std::set<std::string>& /*without_passes*/) override {
+    return [this, &c, results] { return Exchange(c, results); };
+  }
+
+ private:
+  const protocol::Handshake& says() const { return connection_->handshake(); }
+
+  Values Exchange(fuzz::Case c, const fuzz::Refs& results) {
+    c.settings = settings();
+    std::filesystem::path path;
+    const Json reply = connection_->Ask([&](const std::filesystem::path& folder) {
+      std::filesystem::remove(path = folder / "reply.safetensors");
+      return protocol::Request(c, results, folder / "tensors.safetensors", path);
+    });
+    if (const Json error = reply.value("error", Json()); !error.is_null())
+      throw std::runtime_error(Format("it failed: {}", Text(error)));
+    if (const Json reason = reply.value("unsupported", Json());
+        !reason.is_null() && reason != false) {
+      const std::string text = reason.is_string() ? Text(reason) : "the subject declines it";
+      const Json step = reply.value("op", Json(c.steps.size() == 1 ? 0 : -1));
+      if (step.is_number_integer() && step >= 0 && step < c.steps.size())
+        throw UnsupportedStep(text, step.get<size_t>());
+      throw UnsupportedError(text);
+    }
+    return ValuesIn(path, c);
+  }
+
+  Values ValuesIn(const std::filesystem::path& path, const fuzz::Case& c) {
+    NamedTensors tensors;
+    try {
+      tensors = ReadTensorFile(path).tensors;
+    } catch (const InputError& error) {
+      // The folder's name differs from run to run.
+      const std::string_view cause = error.what();
+      throw std::runtime_error(Format("its reply's file cannot be read{}",
+                                      cause.substr(std::min(path.string().size(), cause.size()))));
+    }
+    Values values;
+    const std::vector<std::string> names = fuzz::NamesOf(c);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const auto found = tensors.extract(names[i]);
+      // A copy, since the file is mapped, and the child may write to it again.
+      if (found && !c.variables[i].is_leaf()) values[i] = found.mapped().Clone();
+    }
+    std::erase_if(tensors, [](const auto& entry) { return entry.first.find_first_of("xw") == 0; });
+    if (values.empty()) {
+      throw std::runtime_error(
+          Format("its reply's file has none of the program's results{}",
+                 tensors.empty() ? "" : ", but has " + tensors.begin()->first));
+    }
+    if (!tensors.empty())
+      Warn(Format("the subject gave a value called {}, which the program does not have",
+                  tensors.begin()->first));
+    return values;
+  }
+
+  std::string name_;
+  Connection* connection_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> MakeExecSubject(const std::string& name, const std::string& command,
+                                         const fuzz::Settings& settings,
+                                         std::optional<double> timeout) {
+  static std::map<std::string, Connection> connections;
+  const double start_seconds = std::max(timeout.value_or(kUsualStartSeconds), kLeastStartSeconds);
+  Connection& connection =
+      connections.try_emplace(command, name, command, start_seconds).first->second;
+  return std::make_unique<ExecSubject>(name, connection, settings);
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "fuzz/case.h"
+#include "harness/subjects/subject.h"
+
+namespace difftest::harness {
+
+// The engine that a shell command starts, on the protocol of docs/protocol.md. One child serves
+// all of a process's subjects for that command. Throws InputError if it fails its handshake.
+std::unique_ptr<Subject> MakeExecSubject(const std::string& name, const std::string& command,
+                                         const fuzz::Settings& settings,
+                                         std::optional<double> timeout);
+
+}  // namespace difftest::harness

@@ -1,0 +1,15 @@
+#include "harness/exec/iree.h"
+
+#include "harness/text.h"
+
+namespace difftest::harness {
+
+std::string IreeCommand(const std::string& flags) {
+  // The script is part of the program, so that it is there wherever that is put.
+  const char* script =
+#include "embedded/iree_adapter.inc"
+      ;
+  return R"(exec "${DIFFTEST_PYTHON:-python3}" )" + ShellCommand({"-c", script, flags});
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,100 @@
+#include "harness/files/names.h"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <ranges>
+#include <set>
+
+#include "harness/json.h"
+#include "harness/text.h"
+#include "ir/error.h"
+#include "ir/files/file.h"
+
+namespace difftest::harness {
+namespace {
+
+using NameMap = std::map<std::string, std::string>;
+
+std::string Trimmed(std::string_view text, std::string_view blanks = " \t\r") {
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return std::string(text.substr(0, text.find_last_not_of(blanks) + 1));
+}
+
+NameMap ParseObject(std::string_view text, const std::string& path) {
+  try {
+    return Json::parse(text).get<NameMap>();
+  } catch (const Json::parse_error& error) {
+    const auto line = 1 + std::ranges::count(text.substr(0, error.byte), '\n');
+    throw InputError(path, {static_cast<int>(line), 1}, "this is not valid JSON");
+  } catch (const Json::type_error&) {
+    throw InputError(path, "each of its values has to be a string: the model's key");
+  }
+}
+
+// A tab separates names that have spaces or commas in them.
+std::vector<std::string> FieldsOf(const std::string& line) {
+  std::string text = line;
+  for (const char separator : {'\t', '=', ',', ' '}) {
+    if (line.find(separator) == std::string::npos) continue;
+    std::ranges::replace(text, separator, '\t');
+    break;
+  }
+  std::vector<std::string> fields;
+  for (const std::string& field : Split(text, '\t')) fields.push_back(Trimmed(field, " \""));
+  std::erase(fields, "");
+  return fields;
+}
+
+NameMap ReadNames(const std::filesystem::path& path) {
+  const FileContents file(path);
+  std::string_view text = file.text();
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.find('\0') != std::string_view::npos)
+    throw InputError(path.string(), "this is not text in UTF-8");
+  if (Trimmed(text, " \t\r\n").starts_with('{')) return ParseObject(text, path);
+  NameMap names;
+  for (int number = 0; const std::string& whole :
+                       Split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
+    const Location at = {++number, 1};
+    const std::string line = Trimmed(whole);
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::vector<std::string> fields = FieldsOf(line);
+    if (fields.size() != 2)
+      throw InputError(path.string(), at,
+                       "a line needs two names: the dump's, and then the model's key");
+    if (names.try_emplace(fields[0], fields[1]).first->second != fields[1])
+      throw InputError(path.string(), at, Format("'{}' is mapped a second time", fields[0]));
+  }
+  if (names.empty()) throw InputError(path.string(), "it maps no name");
+  return names;
+}
+
+}  // namespace
+
+NamedTensors Renamed(const NamedTensors& tensors, const std::filesystem::path& map,
+                     std::vector<std::string>& warnings) {
+  const NameMap names = map.empty() ? NameMap() : ReadNames(map);
+  NameMap unused = names;
+  NameMap sources;
+  NamedTensors renamed;
+  for (const auto& [name, tensor] : tensors) {
+    // One entry serves every frame of a clip.
+    const std::string stem = names.contains(name) ? name : name.substr(0, name.rfind('@'));
+    std::string key = names.contains(stem) ? names.at(stem) + name.substr(stem.size()) : name;
+    key.erase(0, key.starts_with('%') ? 1 : 0);
+    unused.erase(stem);
+    if (!sources.try_emplace(key, name).second) {
+      throw InputError(
+          Format("the dump's '{}' and '{}' would both be '{}'", sources.at(key), name, key));
+    }
+    renamed[key] = tensor;
+  }
+  if (const auto missing = unused | std::views::keys; !missing.empty()) {
+    warnings.push_back(Format("{}: the dump has no tensor called {}", map.string(),
+                              Abridge({missing.begin(), missing.end()})));
+  }
+  return renamed;
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ir/tensor.h"
+
+namespace difftest::harness {
+
+// A dump's tensors by our keys. `map` may be empty, or a file of the form that docs/files.md gives.
+// Entries of it that fit no tensor are added to `warnings`. Throws InputError.
+NamedTensors Renamed(const NamedTensors& tensors, const std::filesystem::path& map,
+                     std::vector<std::string>& warnings);
+
+}  // namespace difftest::harness

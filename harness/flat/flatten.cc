@@ -1,0 +1,189 @@
+#include "harness/flat/flatten.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include <utility>
+#include "harness/isolation.h"
+#include "harness/traced_case.h"
+
+namespace difftest::harness {
+namespace {
+
+using fuzz::Ints;
+using fuzz::Ref;
+using fuzz::Step;
+using reference::Effect;
+
+bool KeepsOrder(std::string_view view) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"_unsafe_view", "alias", "collapse", "contiguous", "convert_element_type", "detach",
+       "dropout", "expand", "flatten", "reshape", "squeeze", "to", "unflatten", "unsqueeze",
+       "view"});
+  view.remove_prefix(view.find('.') + 1);
+  return std::ranges::count(kNames, view.substr(0, view.find('.'))) > 0;
+}
+
+// A write gives a storage new contents. Its views are taken again when they are next read.
+class Flattener {
+ public:
+  explicit Flattener(TracedCase traced) : traced_(std::move(traced)) {
+    for (size_t i = 0; i < traced_.whole.variables.size(); ++i) {
+      tensors_.push_back({.base = i, .root = i});
+      if (traced_.whole.variables[i].is_leaf()) tensors_[i].value = Declare({i});
+    }
+  }
+
+  FlatProgram Run() {
+    for (index_ = 0; index_ < traced_.whole.steps.size(); ++index_) {
+      if (traced_.broken.contains(index_) || traced_.whole.steps[index_].op == "aten.as_strided")
+        Refuse(
+            "it takes strides, a list of floats or one with None in it, which cannot be handed "
+            "over");
+      Follow(traced_.whole.steps[index_], traced_.effects[index_]);
+    }
+    return std::move(flat_);
+  }
+
+ private:
+  // What a variable of the trace holds by now.
+  struct State {
+    Ref value = {};
+    size_t base;  // What it is a view of, or else itself.
+    size_t root;
+    const Step* view = nullptr;  // Null too if it is its base under another name.
+    int writes = 0;              // How many its root had seen when `value` was made.
+  };
+
+  [[noreturn]] void Refuse(const std::string& reason) const {
+    throw UnsupportedError(reason, traced_.ops[index_]);
+  }
+
+  void Follow(const Step& step, Effect effect) {
+    const fuzz::Refs reads = step.Reads();
+    if (effect == Effect::kReturns) {
+      const Ref value = Read(reads[0].index);
+      (step.arguments.size() == 1
+           ? flat_.results.emplace_back()
+           : flat_.mutated_inputs[std::get<int64_t>(step.arguments[1].value)]) = value;
+    } else if (effect == Effect::kCopies) {
+      tensors_[step.results[0].index].value = Read(reads[0].index);
+    } else if (effect == Effect::kOverwrites) {
+      Write(reads[0].index, Read(reads[1].index));
+    } else if (effect == Effect::kWrites) {
+      const Ref value = Written(step);
+      flat_.keys[value.index] = traced_.keys[step.results[0].index];
+      Write(reads[0].index, value);
+      Link(step.results[0], value, reads[0], nullptr);
+    } else {
+      Step copy = OnPresentValues(step);
+      for (Ref& result : copy.results) {
+        const Ref old = std::exchange(result, Declare(result));
+        tensors_[old.index].value = result;
+        if (effect == Effect::kViews) Link(old, result, reads[0], &step);
+      }
+      Append(std::move(copy));
+    }
+  }
+
+  Ref Declare(Ref old) {
+    flat_.keys.push_back(traced_.keys[old.index]);
+    return flat_.c.Add(traced_.whole[old]);
+  }
+
+  void Link(Ref old, Ref value, Ref base, const Step* view) {
+    const size_t root = tensors_[base.index].root;
+    tensors_[old.index] = {value, base.index, root, view, tensors_[root].writes};
+  }
+
+  void Append(Step step) {
+    flat_.c.steps.push_back(std::move(step));
+    flat_.ops.push_back(traced_.ops[index_]);
+  }
+
+  Step OnPresentValues(Step step) {
+    // LibTorch's name for an op may have more arguments than the model's has.
+    std::erase_if(step.arguments, [](const fuzz::Argument& x) { return x.name.empty(); });
+    fuzz::ForEachRead(step, [&](Ref& ref) { ref = Read(ref.index); });
+    return step;
+  }
+
+  // Adds a step that the trace does not have, and so no type for.
+  fuzz::Refs Compute(Step step, size_t results = 1) {
+    step.results.clear();
+    while (step.results.size() < results) step.results.push_back(flat_.c.Add({}));
+    flat_.keys.resize(flat_.c.variables.size());
+    Append(step);
+    if (!fuzz::Evaluate(flat_.c, RunNatively))
+      Refuse("it has no form that does not write in place");
+    return step.results;
+  }
+
+  Ref Written(const Step& step) {
+    const Ref value = Compute(OnPresentValues(step))[0];
+    const DType dtype = traced_.whole[step.results[0]].dtype;
+    if (flat_.c[value].dtype == dtype) return value;
+    return Compute(
+        {"prims.convert_element_type", {{"a", value}, {"dtype", fuzz::ScalarTypeCode(dtype)}}})[0];
+  }
+
+  Ref Read(size_t id) {
+    State& x = tensors_[id];
+    const int writes = tensors_[x.root].writes;
+    if (std::exchange(x.writes, writes) == writes) return x.value;
+    if (x.view == nullptr) return x.value = Read(x.base);
+    const fuzz::Refs& results = x.view->results;
+    const auto place = std::ranges::find(results, Ref{id}) - results.begin();
+    return x.value = Compute(OnPresentValues(*x.view), results.size())[place];
+  }
+
+  void Write(size_t id, Ref value) {
+    State& x = tensors_[id];
+    if (x.base == id) {
+      ++x.writes;
+    } else {
+      Write(x.base, x.view == nullptr ? value : IntoBase(*x.view, x.base, value));
+      x.writes = tensors_[x.root].writes;
+    }
+    x.value = value;
+  }
+
+  // What the base holds once its view holds `value`.
+  Ref IntoBase(Step view, size_t base, Ref value) {
+    if (view.op == "aten.slice.Tensor" || view.op == "aten.select.int") {
+      view.op = view.op == "aten.select.int" ? "aten.select_scatter" : "aten.slice_scatter";
+      view.arguments[0].value = Read(base);
+      view.arguments.insert(view.arguments.begin() + 1, {"src", value});
+      return Compute(view)[0];
+    }
+    const Shape& shape = traced_.whole.variables[base].shape;
+    if (KeepsOrder(view.op) && ElementCount(shape) == ElementCount(flat_.c[value].shape)) {
+      if (shape == flat_.c[value].shape) return value;
+      return Compute({"aten.reshape", {{"self", value}, {"shape", shape}}})[0];
+    }
+    view.arguments[0].value = value;
+    if (view.op == "aten.permute") {
+      const Ints order = std::get<Ints>(view.arguments[1].value);
+      for (int64_t rank = std::ssize(order), i = 0; i < rank; ++i)
+        std::get<Ints>(view.arguments[1].value)[(order[i] + rank) % rank] = i;
+    } else if (view.op != "aten.t" && view.op != "aten.transpose.int") {
+      Refuse(Format("it writes through {}, which cannot be undone", view.op));
+    }
+    return Compute(view)[0];
+  }
+
+  TracedCase traced_;
+  std::vector<State> tensors_;
+  size_t index_ = 0;  // Of the trace's step.
+  FlatProgram flat_;
+};
+
+}  // namespace
+
+FlatProgram Flatten(const reference::Job& job) {
+  const Running running(Side::kReference);
+  return Flattener(TraceCase(job, {.keeps_large_contents = true, .keeps_effects = true})).Run();
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <cmath>
+
+#include "harness/onnx/call.h"
+
+namespace difftest::harness::to_onnx {
+namespace {
+
+using enum DType;
+
+Shape AlongAxis(const Call& c) {
+  Shape shape(c.RankOf(c.first()), 1);
+  if (ElementCount(c.ShapeOf("scale")) == 1) return {};
+  shape[Wrapped(c.Int("axis"), std::ssize(shape))] = ElementCount(c.ShapeOf("scale"));
+  return shape;
+}
+
+Affine AffineOf(const Call& c, DType real, DType codes) {
+  const int64_t count = ElementCount(c.ShapeOf("scale"));
+  const Shape shape = count == 1 ? Shape() : Shape{count};
+  Wire zero_point = c.Parameter("zero_point", codes,
+                                ElementCount(c.ShapeOf("zero_point")) == 1 ? Shape() : shape);
+  if (c.Has("zero_point") && ElementCount(c.ShapeOf("zero_point")) != count)
+    zero_point = c.Expand(zero_point, shape);
+  return {c.Parameter("scale", real, shape), zero_point,
+          count == 1 ? Attributes() : Attributes{{"axis", c.Int("axis")}}};
+}
+
+bool IsPowerOfTwo(const fuzz::Variable* scale) {
+  if (scale == nullptr || scale->source != fuzz::Variable::Source::kWeight) return false;
+  for (int64_t i = 0; i < scale->contents.size(); ++i) {
+    if (int exponent = 0; std::frexp(scale->contents.At(i), &exponent) != 0.5) return false;
+  }
+  return true;
+}
+
+Wire Clip(const Call& c, const Wire& x) {
+  return c("Clip", {x, c.Parameter("quant_min", x.dtype, Shape()),
+                    c.Parameter("quant_max", x.dtype, Shape())});
+}
+
+// In f16, ONNX rounds the quotient to f16 too. Only with a power of two is that the same code.
+Wire Quantize(const Call& c) {
+  const bool stays_half = c.opset() >= 19 && c[c.first()].dtype == kF16 &&
+                          IsPowerOfTwo(c.Find("scale")) && c.Find("scale")->dtype == kF16;
+  const DType real = stays_half ? kF16 : Wide(c[c.first()].dtype);
+  Affine affine = AffineOf(c, real, c.dtype());
+  if (!c.Has("zero_point"))
+    affine.zero_point = c.Constant(
+        Tensor::Full(c.dtype(), affine.attributes.empty() ? Shape() : c.ShapeOf("scale"), 0));
+
+  const Wire codes = c("QuantizeLinear", {c.As(c.first(), real), affine.scale, affine.zero_point},
+                       affine.attributes, c.dtype());
+  const Range all = RangeOf(c.dtype());
+  const bool is_narrower = c.Real("quant_min", all.lowest) > all.lowest ||
+                           c.Real("quant_max", all.highest) < all.highest;
+  return is_narrower ? Clip(c, codes) : codes;
+}
+
+Wire Dequantized(const Call& c, const Wire& codes, const Affine& affine) {
+  return c("DequantizeLinear", {codes, affine.scale, affine.zero_point}, affine.attributes,
+           affine.scale.dtype);
+}
+
+Wire Dequantize(const Call& c) {
+  const Wire codes = c[c.first()];
+  if (codes.dtype == kI32 && c.Has("zero_point")) {  // ONNX allows i32 no zero point but 0.
+    const Wire centered =
+        c("Sub", {c.Cast(codes, kI64), c.Parameter("zero_point", kI64, AlongAxis(c))});
+    return c("Mul", {c.Cast(centered, kF32), c.Parameter("scale", kF32, AlongAxis(c))});
+  }
+  const bool stays_half =
+      c.opset() >= 19 && c.Find("scale") != nullptr && c.Find("scale")->dtype == kF16;
+  return Dequantized(c, codes, AffineOf(c, stays_half ? kF16 : kF32, codes.dtype));
+}
+
+// Gives each element its block's parameter.
+Wire PerElement(const Call& c, std::string_view name, const Shape& blocks) {
+  Shape coarse;
+  Shape fine;
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    coarse.insert(coarse.end(), {blocks[i], 1});
+    fine.insert(fine.end(), {blocks[i], c.shape()[i] / blocks[i]});
+  }
+  return c.Reshape(c.Expand(c.Parameter(name, kF32, coarse), fine), c.shape());
+}
+
+Wire DequantizeBlocks(const Call& c) {
+  const std::string_view offset = c.Has("offset") ? "offset" : "zero_point";
+  const Shape blocks = c.ShapeOf("scale");
+  if (blocks.size() != c.shape().size() || c[c.first()].dtype == kI32)
+    c.Refuse("difftest has no translation of such blocks");
+  Wire y = c.As(c.first(), kF32);
+  if (c.Has(offset)) y = c("Sub", {y, PerElement(c, offset, blocks)});
+  return c("Mul", {y, PerElement(c, "scale", blocks)});
+}
+
+// PyTorch adds a group's zero point before it rounds, and QuantizeLinear after.
+Wire QuantizeGroups(const Call& c) {
+  const Shape blocks = c.ShapeOf("scale");
+  if (blocks.size() != c.shape().size()) c.Refuse("difftest has no translation of such blocks");
+  const Wire scaled = c("Div", {c.As("self", kF32), PerElement(c, "scale", blocks)});
+  const Wire codes = c("Round", {c("Add", {scaled, PerElement(c, "zero_point", blocks)})});
+  return Clip(c, c.dtype() == kI32 ? c.Cast(codes, kF64) : codes);
+}
+
+// It stays in floats, since NaN has no code and has to come through.
+Wires FakeQuantize(const Call& c) {
+  const DType real = Wide(c.dtype());
+  const Wire scale = c.Parameter("scale", real, AlongAxis(c));
+  const Wire zero_point = c.Parameter("zero_point", real, AlongAxis(c));
+  const Wire free = c("Add", {c("Round", {c("Div", {c.As("self", real), scale})}), zero_point});
+  const Wire codes = Clip(c, free);
+  Wires results = {c("Mul", {c("Sub", {codes, zero_point}), scale})};
+  if (c.step().results.size() > 1) results.push_back(c("Equal", {codes, free}, {}, kBool));
+  return results;
+}
+
+const Affine* FindAffine(const Call& c, std::string_view name) {
+  const auto* ref = c.step().Find<fuzz::Ref>(name);
+  const std::map<size_t, Affine>& quantized = c.context().quantized;
+  return ref != nullptr && quantized.contains(ref->index) ? &quantized.at(ref->index) : nullptr;
+}
+
+Wire MarkQuantized(const Call& c) {
+  c.context().quantized[c.step().results[0].index] = AffineOf(c, kF32, c.dtype());
+  return c["self"];
+}
+
+Wire DequantizeSelf(const Call& c) {
+  const Affine* affine = FindAffine(c, "self");
+  if (affine == nullptr) c.Refuse("its operand's scale is not known");
+  return Dequantized(c, c["self"], *affine);
+}
+
+}  // namespace
+
+Wire Product(const Call& c, const std::string& type, const std::string& integer_type,
+             const std::vector<std::string_view>& operands, const Attributes& attributes) {
+  const Affine* left = FindAffine(c, operands[0]);
+  const Affine* right = FindAffine(c, operands[1]);
+  if (left != nullptr && right != nullptr && c.dtype() == kI32) {
+    if (c.Has("bias")) c.Refuse("ONNX's integer products take no bias");
+    return c(integer_type, {c[operands[0]], c[operands[1]], left->zero_point, right->zero_point},
+             attributes, kI32);
+  }
+  const DType dtype = c[operands[0]].dtype == c[operands[1]].dtype ? c.dtype() : Wide(c.dtype());
+  Wires inputs;
+  for (const std::string_view name : operands) {
+    const Affine* affine = FindAffine(c, name);
+    inputs.push_back(affine != nullptr ? c.Cast(Dequantized(c, c[name], *affine), dtype)
+                                       : c.As(name, dtype));
+  }
+  return c(type, inputs, attributes);
+}
+
+RuleTable QuantizationRules() {
+  const auto decomposed = [](const std::string& verb) {
+    const std::string stem = "quantized_decomposed." + verb;
+    return stem + "_per_channel " + stem + "_per_tensor " + stem + "_per_tensor.tensor " + stem +
+           "_per_tensor.tensor2";
+  };
+  return {
+      {"aten._make_per_channel_quantized_tensor aten._make_per_tensor_quantized_tensor",
+       MarkQuantized},
+      {"aten.dequantize.self", DequantizeSelf},
+      {"aten.fake_quantize_per_channel_affine aten.fake_quantize_per_channel_affine_cachemask "
+       "aten.fake_quantize_per_tensor_affine aten.fake_quantize_per_tensor_affine.tensor_qparams "
+       "aten.fake_quantize_per_tensor_affine_cachemask",
+       FakeQuantize},
+      {"aten.quantize_per_channel aten.quantize_per_tensor aten.quantize_per_tensor.tensor_qparams",
+       [](const Call& c) {
+         c.context().quantized[c.step().results[0].index] = AffineOf(c, kF32, c.dtype());
+         return Quantize(c);
+       }},
+      {"mil.constexpr_affine_dequantize mil.dequantize " + decomposed("dequantize"), Dequantize},
+      {"mil.constexpr_blockwise_shift_scale quantized_decomposed.dequantize_per_channel_group",
+       DequantizeBlocks},
+      {"mil.quantize " + decomposed("quantize"), Quantize},
+      {"quantized_decomposed.quantize_per_channel_group", QuantizeGroups},
+  };
+}
+
+}  // namespace difftest::harness::to_onnx

@@ -1,0 +1,229 @@
+#include "harness/onnx/runtime.h"
+
+#include <onnxruntime/core/session/onnxruntime_cxx_api.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "fuzz/program.h"
+#include "harness/files/case_folder.h"
+#include "harness/flat/exposure.h"
+#include "harness/flat/flat_subject.h"
+#include "harness/isolation.h"
+#include "harness/onnx/translate.h"
+#include "harness/text.h"
+
+namespace difftest::harness {
+namespace {
+
+// Its optimizers that the translation can set off, in the order they apply. It ignores a name that
+// it does not know, so a slip has to be caught here.
+constexpr auto kOptimizers = std::to_array<std::string_view>({"EliminateIdentity",
+                                                              "EliminateSlice",
+                                                              "UnsqueezeElimination",
+                                                              "ExpandElimination",
+                                                              "CastElimination",
+                                                              "NoopElimination",
+                                                              "DivMulFusion",
+                                                              "FuseReluClip",
+                                                              "GemmSumFusion",
+                                                              "GemmTransposeFusion",
+                                                              "NotWhereFusion",
+                                                              "ConvAddFusion",
+                                                              "ConvMulFusion",
+                                                              "ConvBNFusion",
+                                                              "Pad_Fusion",
+                                                              "MatMul_BatchNormalization_Fusion",
+                                                              "DoubleQDQPairsRemover",
+                                                              "ConstantSharing",
+                                                              "CommonSubexpressionElimination",
+                                                              "ConstantFolding",
+                                                              "MatMulAddFusion",
+                                                              "ReshapeFusion",
+                                                              "LayerNormFusionL1",
+                                                              "QDQPropagationTransformer",
+                                                              "WeightBiasQuantization",
+                                                              "TransposeOptimizer",
+                                                              "ClipQuantRewrite",
+                                                              "ReluQuantRewrite",
+                                                              "QDQS8ToU8Transformer",
+                                                              "QDQSelectorActionTransformer",
+                                                              "GemmActivationFusion",
+                                                              "MatMulIntegerToFloatFusion",
+                                                              "ConvActivationFusion",
+                                                              "LayerNormFusionL2",
+                                                              "SimplifiedLayerNormFusion",
+                                                              "GatherSliceToSplitFusion",
+                                                              "MatmulTransposeFusion",
+                                                              "SkipLayerNormFusion",
+                                                              "FastGeluFusion",
+                                                              "QuickGeluFusion",
+                                                              "MatMulScaleFusion",
+                                                              "NchwcTransformer",
+                                                              "NhwcTransformer",
+                                                              "ConvAddActivationFusion"});
+
+GraphOptimizationLevel LevelOf(const std::string& name) {
+  if (name.empty() || name == "all") return ORT_ENABLE_ALL;
+  if (name == "extended") return ORT_ENABLE_EXTENDED;
+  if (name == "basic") return ORT_ENABLE_BASIC;
+  if (name == "none") return ORT_DISABLE_ALL;
+  throw InputError(
+      Format("onnxruntime has no level '{}'; choose none, basic, extended or all", name));
+}
+
+Ort::Env& Environment() {
+  static Ort::Env environment(ORT_LOGGING_LEVEL_FATAL, "difftest");
+  return environment;
+}
+
+Ort::Value Borrow(const Tensor& x) {
+  const Ort::MemoryInfo cpu = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+  return Ort::Value::CreateTensor(
+      cpu, x.data<void>(), x.bytes().size(), x.shape().data(), x.shape().size(),
+      static_cast<ONNXTensorElementDataType>(to_onnx::CodeOf(x.dtype())));
+}
+
+Tensor CopyOf(const Ort::Value& value, DType dtype) {
+  const Ort::TensorTypeAndShapeInfo type = value.GetTensorTypeAndShapeInfo();
+  if (type.GetElementType() != to_onnx::CodeOf(dtype))
+    throw std::runtime_error("it gave another dtype than the model declares");
+  Tensor x(dtype, type.GetShape());
+  if (x.size() > 0) std::memcpy(x.data<void>(), value.GetTensorRawData(), x.bytes().size());
+  return x;
+}
+
+// A missing kernel is no bug. Anything else that it refuses has passed ONNX's checker.
+[[noreturn]] void Rethrow(const Ort::Exception& error) {
+  constexpr std::string_view kNode = " node with name 'step";
+  const std::string message = Split(error.what(), '\n')[0];
+  if (error.GetOrtErrorCode() != ORT_NOT_IMPLEMENTED)
+    throw std::runtime_error("it failed: " + message);
+  const size_t node = message.find(kNode);
+  if (node == std::string::npos) throw UnsupportedError("ONNX Runtime: " + message);
+  const size_t type = message.rfind(' ', node - 1) + 1;
+  throw UnsupportedStep(
+      Format("ONNX Runtime has no {} for these dtypes", message.substr(type, node - type)),
+      std::stoul(message.substr(node + kNode.size())));
+}
+
+class OnnxRuntime : public FlatSubject {
+ public:
+  OnnxRuntime(const std::string& level, const fuzz::Settings& settings)
+      : FlatSubject(settings),
+        name_(level.empty() ? "onnxruntime" : "onnxruntime:" + level),
+        level_(LevelOf(level)) {}
+
+  std::string name() const override { return name_; }
+  std::string version() const override { return Ort::GetVersionString(); }
+  bool Supports(std::string_view op_name) const override { return to_onnx::CanTranslate(op_name); }
+  reference::Profile profile() const override { return ReadProfile("onnxruntime"); }
+
+  // Its kernels differ on either side of opset 19, and ceil mode changed in 22.
+  std::vector<int> Opsets() const override {
+    return {to_onnx::kOldestOpset, 0, to_onnx::kNewestOpset};
+  }
+
+  std::vector<std::string> Passes() const override {
+    const std::set<std::string>& disabled = settings().disabled_passes;
+    std::vector<std::string> passes;
+    for (const std::string_view name : kOptimizers) {
+      if (!disabled.contains(std::string(name))) passes.emplace_back(name);
+    }
+    return level_ == ORT_DISABLE_ALL || disabled.contains("all") ? std::vector<std::string>()
+                                                                 : passes;
+  }
+
+  std::map<std::string, std::string> FilesFor(const reference::Job& job) const override {
+    try {
+      const FlatProgram flat = Flatten(job);
+      std::vector<std::string> names = flat.keys;
+      for (size_t i = 0; i < names.size(); ++i) {
+        if (names[i].empty()) names[i] = Format("v{}", i);
+      }
+      return {{kOnnxFile, Serialize(to_onnx::Translate(flat.c, OutputsOf(flat), names, opset()))}};
+    } catch (const UnsupportedError&) {
+      return {};
+    }
+  }
+
+ protected:
+  Loaded Load(const fuzz::Case& c, const fuzz::Refs& results,
+              const std::set<std::string>& without_passes) override {
+    const std::vector<std::string> names = fuzz::NamesOf(c);
+    const std::string model = Serialize(to_onnx::Translate(c, results, names, opset()));
+    try {
+      const auto session = std::make_shared<Ort::Session>(Environment(), model.data(), model.size(),
+                                                          OptionsFor(without_passes));
+      return [session, &c, results, names] { return Execute(*session, c, results, names); };
+    } catch (const Ort::Exception& error) {
+      Rethrow(error);
+    }
+  }
+
+ private:
+  int opset() const { return settings().opset > 0 ? settings().opset : to_onnx::kUsualOpset; }
+
+  Ort::SessionOptions OptionsFor(std::set<std::string> without) const {
+    const bool is_plain = without.size() >= Passes().size();
+    without.insert(settings().disabled_passes.begin(), settings().disabled_passes.end());
+    Ort::SessionOptions options;
+    options.SetIntraOpNumThreads(settings().threads);
+    options.SetGraphOptimizationLevel(is_plain ? ORT_DISABLE_ALL : level_);
+    // Threads that spin would take the cores from the reference.
+    options.AddConfigEntry("session.intra_op.allow_spinning", "0");
+    if (!is_plain && !without.empty())
+      options.AddConfigEntry("optimization.disable_specified_optimizers",
+                             Join({without.begin(), without.end()}, ";").c_str());
+    return options;
+  }
+
+  static Values Execute(Ort::Session& session, const fuzz::Case& c, const fuzz::Refs& results,
+                        const std::vector<std::string>& names) {
+    std::vector<const char*> input_names;
+    std::vector<Ort::Value> inputs;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (c.variables[i].source != fuzz::Variable::Source::kInput) continue;
+      input_names.push_back(names[i].c_str());
+      inputs.push_back(Borrow(c.variables[i].contents));
+    }
+    std::vector<const char*> output_names;
+    for (const fuzz::Ref ref : results) output_names.push_back(names[ref.index].c_str());
+    try {
+      const std::vector<Ort::Value> outputs =
+          session.Run({}, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
+                      output_names.size());
+      Values values;
+      for (size_t i = 0; i < results.size(); ++i)
+        values[results[i].index] = CopyOf(outputs[i], c[results[i]].dtype);
+      return values;
+    } catch (const Ort::Exception& error) {
+      Rethrow(error);
+    }
+  }
+
+  std::string name_;
+  GraphOptimizationLevel level_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& level,
+                                                const fuzz::Settings& settings) {
+  if (settings.opset != 0 &&
+      (settings.opset < to_onnx::kOldestOpset || settings.opset > to_onnx::kNewestOpset)) {
+    throw InputError(Format("difftest translates to opsets {} to {}, not {}", to_onnx::kOldestOpset,
+                            to_onnx::kNewestOpset, settings.opset));
+  }
+  const std::vector<std::string> known(kOptimizers.begin(), kOptimizers.end());
+  for (const std::string& pass : settings.disabled_passes) {
+    if (pass == "all" || std::ranges::count(known, pass) > 0) continue;
+    const std::string suggestion = Suggestion(pass, known);
+    throw InputError(Format("onnxruntime has no pass '{}'{}", pass,
+                            suggestion.empty() ? "; choose from all, " + Join(known) : suggestion));
+  }
+  return std::make_unique<OnnxRuntime>(level, settings);
+}
+
+}  // namespace difftest::harness
