@@ -126,6 +126,7 @@ def main() -> None:
         "formats": ["mlir"],
         "dtypes": list(DTYPES),
         "timeout": 60,
+        "profile": "flush-denormals",
     }
     print(json.dumps(handshake), flush=True)
     for line in sys.stdin:

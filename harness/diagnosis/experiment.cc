@@ -167,7 +167,10 @@ std::optional<Exhibit> Observe(const Variation& variation, size_t result, Subjec
 
 std::optional<Exhibit> Experiment(const Exhibit& first, Subject& subject,
                                   const reference::Profile& profile, int round) {
-  if (first.step() == nullptr) return std::nullopt;
+  // An engine that compiles each case would take a minute over all the rounds.
+  constexpr int kMostSlowRounds = 4;
+  if (first.step() == nullptr || (subject.least_timeout() > 0 && round >= kMostSlowRounds))
+    return std::nullopt;
   const auto [data, structure] = kRounds.at(round % kRounds.size());
   Random random(round, "experiment");
   try {

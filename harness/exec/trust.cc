@@ -23,7 +23,10 @@ std::filesystem::path ListPath() {
 }
 
 bool IsTrusted(const std::string& subject) {
-  if (!subject.starts_with("exec:") && !subject.starts_with("iree:")) return true;
+  // Some of ONNX Runtime's session entries name files to write.
+  const bool has_entries =
+      subject.starts_with("onnxruntime:") && subject.find('=') != std::string::npos;
+  if (!subject.starts_with("exec:") && !subject.starts_with("iree:") && !has_entries) return true;
   std::ifstream list(ListPath());
   for (std::string line; std::getline(list, line);) {
     if (line == Compact(subject)) return true;

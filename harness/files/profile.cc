@@ -14,6 +14,11 @@ namespace {
 constexpr int kFormat = 1;
 constexpr std::array kAccumulators = {DType::kF32, DType::kF16, DType::kBF16};
 constexpr std::array kInputNames = {"exact", "tf32", "bf16"};
+constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Profile::*>>(
+    {{"flush_denormals", &Profile::flushes_denormals},
+     {"half_folding", &Profile::folds_in_half},
+     {"integer_bias", &Profile::rounds_bias},
+     {"excess_precision", &Profile::keeps_excess_precision}});
 
 const std::map<std::string, void (*)(Profile&)>& Named() {
   static const std::map<std::string, void (*)(Profile&)> kNamed = {
@@ -25,7 +30,14 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
       {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
       {"winograd-2", [](Profile& p) { p.winograd_tile = 2; }},
       {"winograd-4", [](Profile& p) { p.winograd_tile = 4; }},
-      {"onnxruntime", [](Profile& p) { p.activation_absolute = 2e-7; }},
+      {"half-folding", [](Profile& p) { p.folds_in_half = true; }},
+      {"integer-bias", [](Profile& p) { p.rounds_bias = true; }},
+      {"excess-precision", [](Profile& p) { p.keeps_excess_precision = true; }},
+      {"onnxruntime",
+       [](Profile& p) {
+         p.activation_absolute = 2e-7;
+         p.folds_in_half = p.rounds_bias = true;
+       }},
       {"fast-activations",
        [](Profile& p) {
          p.activation_relative = 1e-5;
@@ -55,13 +67,14 @@ Profile WithTolerances(const TomlTable& table, Profile base) {
 Profile ProfileOf(const TomlTable& table, Profile base) {
   if (table.Number("format", 1, 1e9) > kFormat) table.Fail("format", "is that of a newer difftest");
   table.AllowOnly({"format", "accumulator", "inputs", "flush_denormals", "winograd_tile",
-                   "activation_relative", "activation_absolute", "tolerance"});
+                   "activation_relative", "activation_absolute", "half_folding", "integer_bias",
+                   "excess_precision", "tolerance"});
   base = WithTolerances(table, base);
   if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
     base.accumulator = kAccumulators.at(*choice);
   if (const auto choice = table.Choice("inputs", {kInputNames.begin(), kInputNames.end()}))
     base.inputs = static_cast<Profile::Inputs>(*choice);
-  base.flushes_denormals = table.Flag("flush_denormals").value_or(base.flushes_denormals);
+  for (const auto& [key, field] : kFlags) base.*field = table.Flag(key).value_or(base.*field);
   const double tile = table.Number("winograd_tile", 0, 4).value_or(base.winograd_tile);
   if (tile != 0 && tile != 2 && tile != 4) table.Fail("winograd_tile", "must be 0, 2 or 4");
   base.winograd_tile = static_cast<int>(tile);
@@ -109,7 +122,9 @@ std::vector<std::string> Declarations(const Profile& profile) {
     lines.push_back("accumulator = " + Quoted(Name(profile.accumulator)));
   if (profile.inputs != Profile::Inputs::kExact)
     lines.push_back("inputs = " + Quoted(kInputNames.at(static_cast<size_t>(profile.inputs))));
-  if (profile.flushes_denormals) lines.emplace_back("flush_denormals = true");
+  for (const auto& [key, field] : kFlags) {
+    if (profile.*field) lines.push_back(Format("{} = true", key));
+  }
   if (profile.winograd_tile > 0)
     lines.push_back(Format("winograd_tile = {}", profile.winograd_tile));
   if (profile.activation_relative > 0)

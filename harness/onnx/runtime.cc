@@ -110,10 +110,17 @@ Tensor CopyOf(const Ort::Value& value, DType dtype) {
 
 class OnnxRuntime : public FlatSubject {
  public:
-  OnnxRuntime(const std::string& level, const fuzz::Settings& settings)
-      : FlatSubject(settings),
-        name_(level.empty() ? "onnxruntime" : "onnxruntime:" + level),
-        level_(LevelOf(level)) {}
+  OnnxRuntime(const std::string& options, const fuzz::Settings& settings)
+      : FlatSubject(settings), name_(options.empty() ? "onnxruntime" : "onnxruntime:" + options) {
+    for (const std::string& option : Split(options, ',')) {
+      const size_t equals = option.find('=');
+      if (equals == std::string::npos) {
+        level_ = LevelOf(option);
+      } else {
+        entries_[option.substr(0, equals)] = option.substr(equals + 1);
+      }
+    }
+  }
 
   std::string name() const override { return name_; }
   std::string version() const override { return Ort::GetVersionString(); }
@@ -171,8 +178,7 @@ class OnnxRuntime : public FlatSubject {
     Ort::SessionOptions options;
     options.SetIntraOpNumThreads(settings().threads);
     options.SetGraphOptimizationLevel(is_plain ? ORT_DISABLE_ALL : level_);
-    // Threads that spin would take the cores from the reference.
-    options.AddConfigEntry("session.intra_op.allow_spinning", "0");
+    for (const auto& [key, value] : entries_) options.AddConfigEntry(key.c_str(), value.c_str());
     if (!is_plain && !without.empty())
       options.AddConfigEntry("optimization.disable_specified_optimizers",
                              Join({without.begin(), without.end()}, ";").c_str());
@@ -204,12 +210,14 @@ class OnnxRuntime : public FlatSubject {
   }
 
   std::string name_;
-  GraphOptimizationLevel level_;
+  GraphOptimizationLevel level_ = ORT_ENABLE_ALL;
+  // Threads that spin would take the cores from the reference.
+  std::map<std::string, std::string> entries_ = {{"session.intra_op.allow_spinning", "0"}};
 };
 
 }  // namespace
 
-std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& level,
+std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
                                                 const fuzz::Settings& settings) {
   if (settings.opset != 0 &&
       (settings.opset < to_onnx::kOldestOpset || settings.opset > to_onnx::kNewestOpset)) {
@@ -223,7 +231,7 @@ std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& level,
     throw InputError(Format("onnxruntime has no pass '{}'{}", pass,
                             suggestion.empty() ? "; choose from all, " + Join(known) : suggestion));
   }
-  return std::make_unique<OnnxRuntime>(level, settings);
+  return std::make_unique<OnnxRuntime>(options, settings);
 }
 
 }  // namespace difftest::harness

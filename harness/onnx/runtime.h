@@ -7,10 +7,9 @@
 
 namespace difftest::harness {
 
-// ONNX Runtime's CPU provider, on a translation of the program. `level` is that of its
-// optimisations: none, basic, extended, or all, which is what an empty one means.
-// Throws InputError.
-std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& level,
+// ONNX Runtime's CPU provider, on a translation of the program. Commas separate the `options`: a
+// level of optimisation, and KEY=VALUE entries for the session. Throws InputError.
+std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
                                                 const fuzz::Settings& settings);
 
 }  // namespace difftest::harness

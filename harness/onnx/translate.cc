@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include <ranges>
+#include "fuzz/op_table.h"
 #include "harness/onnx/call.h"
 #include "harness/text.h"
 
@@ -35,6 +37,27 @@ void Deliver(const Call& call, const Wire& value, const std::string& name, size_
       name;
 }
 
+// ONNX Runtime computes f16 in f32. It would round such a value for the judge, and itself go on
+// from the f32. An Expand that changes nothing, and that is an output, makes it read what it shows.
+std::set<size_t> ShownAndRead(const fuzz::Case& c, const fuzz::Refs& results) {
+  std::set<size_t> shown;
+  std::set<size_t> read;
+  for (const fuzz::Ref ref : results) shown.insert(ref.index);
+  for (const fuzz::Step& step : c.steps | std::views::reverse) {
+    const bool shows =
+        fuzz::RoleOf(step.op) == fuzz::Role::kView &&
+        std::ranges::any_of(step.results, [&](fuzz::Ref ref) { return shown.contains(ref.index); });
+    fuzz::ForEachRead(step, [&](fuzz::Ref ref) { (shows ? shown : read).insert(ref.index); });
+    for (const fuzz::Ref ref : shows ? step.results : fuzz::Refs()) {
+      if (read.contains(ref.index)) read.insert(step.Reads()[0].index);
+    }
+  }
+  std::erase_if(shown, [&](size_t i) {
+    return !read.contains(i) || c.variables[i].dtype != DType::kF16 || c.variables[i].is_leaf();
+  });
+  return shown;
+}
+
 void DropUnusedInitializers(Graph& graph) {
   std::set<std::string> used;
   for (const Node& node : graph.nodes) {
@@ -50,9 +73,7 @@ bool CanTranslate(std::string_view op_name) { return Rules().contains(op_name); 
 Graph Translate(const fuzz::Case& c, const fuzz::Refs& results, std::vector<std::string> names,
                 int opset) {
   Context context = {&c, std::move(names), {opset}};
-  std::set<size_t> read;
-  for (const fuzz::Step& step : c.steps)
-    fuzz::ForEachRead(step, [&](fuzz::Ref ref) { read.insert(ref.index); });
+  const std::set<size_t> pinned = ShownAndRead(c, results);
   for (size_t i = 0; i < c.steps.size(); ++i) {
     const Call call(context, i);
     const fuzz::Step& step = c.steps[i];
@@ -61,10 +82,7 @@ Graph Translate(const fuzz::Case& c, const fuzz::Refs& results, std::vector<std:
     const Wires values = Rules().at(step.op)(call);
     for (size_t k = 0; const fuzz::Ref result : step.results) {
       Wire value = call.Cast(values.at(k++), c[result].dtype);
-      // ONNX Runtime computes f16 in f32. It would round a result for us, and go on from the f32.
-      if (value.dtype == DType::kF16 && read.contains(result.index) &&
-          std::ranges::count(results, result) > 0)
-        value = call("Expand", {value, call.Numbers({})});
+      if (pinned.contains(result.index)) value = call("Expand", {value, call.Numbers({})});
       Deliver(call, value, context.names[result.index], first_node);
     }
   }
@@ -76,6 +94,9 @@ Graph Translate(const fuzz::Case& c, const fuzz::Refs& results, std::vector<std:
       context.graph.inputs.push_back(port(i));
   }
   for (const fuzz::Ref ref : results) context.graph.outputs.push_back(port(ref.index));
+  for (const size_t i : pinned) {
+    if (std::ranges::count(results, fuzz::Ref{i}) == 0) context.graph.outputs.push_back(port(i));
+  }
   DropUnusedInitializers(context.graph);
   return std::move(context.graph);
 }

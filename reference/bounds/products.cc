@@ -56,6 +56,12 @@ Sum SumOfProducts(const Call& call, const Product& product) {
     if (b.has_error())
       sum.carried += run(size(a) + a.Error(), b.Error(), size_bias.sizes * 0, wide);
   }
+  const double step = call.At(product.a).step * call.At(product.b).step;
+  if (call.profile().rounds_bias && has_bias && step > 0) {
+    const at::Tensor half_step =
+        sum.magnitude.new_full(sum.magnitude.sizes(), step / 2, at::kDouble);
+    sum.carried = sum.carried.defined() ? sum.carried + half_step : half_step;
+  }
   if (const std::optional<WinogradTile> tile = WinogradTileOf(call)) {
     // The same convolution with only a centre tap, which weighs as much as all nine.
     const at::Tensor centre = size_b.sizes.new_zeros(b.native.sizes());
@@ -127,6 +133,9 @@ Estimate AddMatMul(const Call& call) {
   };
   Sum sum = scaled(
       SumOfMatMul(call, {.a = 1, .b = 2, .fixed = {{3, 0}, {4, 1}}, .ignored = 0}, false), alpha);
+  // With an alpha of 0, BLAS does not read the factors, and others multiply their NaN by it.
+  if (alpha == 0 && sum.has_special_factor)
+    sum.carried = call.result().new_full(call.result().sizes(), HUGE_VAL, at::kDouble);
   if (beta != 0) sum = sum.Plus(scaled(Sum::Of(call.At(0), call.result()), beta));
   sum.shared += 1;  // The factors are rounded.
   return BoundSum(call, sum);

@@ -54,6 +54,7 @@ Estimate EstimateWithBound(const Call& as_stored) {
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact()) return estimate;
   AllowApproximation(call, estimate);
+  AllowHalfFolding(call, estimate);
 
   const bool is_product = estimate.products > 0;
   int products = 0;

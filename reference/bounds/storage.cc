@@ -99,7 +99,7 @@ Call WithStorageRounding(const Call& call) {
     if (x.estimate.is_exact() || (!IsHalf(dtype) && !x.estimate.is_unrounded)) return x;
     if (IsHalf(dtype) && dtype == DTypeOf(call.result()) && CommutesWithRounding(call.name()))
       return x;
-    return {x.native, MaybeRounded(x.estimate, dtype)};
+    return {x.native, MaybeRounded(x.estimate, dtype), x.step};
   });
 }
 

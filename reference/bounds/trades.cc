@@ -6,7 +6,9 @@
 #include <cmath>
 
 #include "reference/bounds/elements.h"
+#include "reference/bounds/sum.h"
 #include "reference/bounds/window.h"
+#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
@@ -73,6 +75,35 @@ void AllowApproximation(const Call& call, Estimate& estimate) {
   estimate.replay = [allowance, own = estimate.replay](int64_t i) {
     return own(i) + allowance.const_data_ptr<double>()[i];
   };
+}
+
+void AllowHalfFolding(const Call& call, Estimate& estimate) {
+  const DType dtype = DTypeOf(call.result()).value_or(DType::kF64);
+  const auto is_product = [](const Operand& x) {
+    return x.estimate.sum && x.estimate.products > 0;
+  };
+  if (!call.profile().folds_in_half || !IsHalf(dtype) || !estimate.sum || estimate.products > 0 ||
+      !call.Any(is_product))
+    return;
+  Sum sum = *estimate.sum;
+  // Each step of a shared factor, such as batch norm's, is rounded to that dtype too.
+  const double underflow = dtype == DType::kF16 ? 0x1p-25 * sum.count * sum.gain : 0;
+  const at::Tensor lost = sum.magnitude.to(at::kDouble) * (UnitRoundoff(dtype) * (1 + sum.shared)) +
+                          (sum.gain > RangeOf(dtype).highest ? HUGE_VAL : underflow);
+  sum.carried = sum.carried.defined() ? sum.carried + lost : lost;
+  estimate = sum.Bound(estimate.value, call);
+}
+
+Estimate AsAdopted(const at::Tensor& x, const Profile& profile) {
+  const DType dtype = DTypeOf(x).value_or(DType::kF64);
+  if (!profile.keeps_excess_precision || !IsHalf(dtype)) return {};
+  const at::Tensor value = x.to(at::kDouble).contiguous();
+  const double least = dtype == DType::kF16 ? 0x1p-14 : 0x1p-126;
+  return {.value = value,
+          .error = Fixed(Generate(value, [&, y = value.const_data_ptr<double>()](int64_t i) {
+            if (!std::isfinite(y[i])) return std::isnan(y[i]) ? 0 : HUGE_VAL;
+            return UnitRoundoff(dtype) * std::max(std::abs(y[i]), least);
+          }))};
 }
 
 std::optional<WinogradTile> WinogradTileOf(const Call& call) {

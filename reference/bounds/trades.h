@@ -25,4 +25,10 @@ struct WinogradTile {
 // Empty unless the profile declares Winograd and this convolution can use it.
 std::optional<WinogradTile> WinogradTileOf(const Call& call);
 
+// For a sum that goes on from a product: its factors and addends may be stored in half precision.
+void AllowHalfFolding(const Call& call, Estimate& estimate);
+
+// What is known of a value that the subject has handed over. As a rule it is exact.
+Estimate AsAdopted(const at::Tensor& x, const Profile& profile);
+
 }  // namespace difftest::reference

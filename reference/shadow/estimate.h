@@ -40,6 +40,7 @@ inline std::function<at::Tensor(Tier)> Fixed(const at::Tensor& error) {
 struct Operand {
   at::Tensor native;
   Estimate estimate = {};
+  double step = 0;  // The largest scale that it was dequantized with, if it was.
 
   // These have the tensor's shape.
   at::Tensor Value() const {

@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "reference/bounds/rules.h"
+#include "reference/bounds/sum.h"
+#include "reference/bounds/trades.h"
 #include "reference/interpreter/interpreter.h"
 #include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
@@ -55,8 +57,7 @@ class LockStep : public Interpreter {
     // An op that writes is read first. Any other may turn out to be a view, which needs nothing.
     const Stack arguments = stack;
     const auto read = [&] {
-      return Call(
-          callee, arguments, [&](const at::Tensor& x) { return shadows_.Read(x); }, job().profile);
+      return Call(callee, arguments, [&](const at::Tensor& x) { return Read(x); }, job().profile);
     };
     std::optional<Call> call;
     if (Writes(&callee, arguments)) call = read();
@@ -80,6 +81,7 @@ class LockStep : public Interpreter {
     }
     const Stack operands = stack;
     run(stack);
+    if (job().profile.rounds_bias) NoteStep(op, operands, stack);
     ForEachResult(callee, operands, stack, [&](const Result& result) {
       // An empty result is no evidence for what came before it.
       const Site site = {result.is_view ? Site::Kind::kView : Site::Kind::kComputed, &function, &op,
@@ -109,6 +111,22 @@ class LockStep : public Interpreter {
   }
 
  private:
+  Operand Read(const at::Tensor& x) const {
+    Operand operand = shadows_.Read(x);
+    if (const double* step = steps_.Find(x.storage().unsafeGetStorageImpl())) operand.step = *step;
+    return operand;
+  }
+
+  void NoteStep(const Op& op, const Stack& operands, const Stack& results) {
+    const size_t place = op.FindOperand("scale").value_or(1);
+    if (op.name.find("dequantize") == std::string::npos || place >= operands.size()) return;
+    const c10::IValue& scale = operands[place];
+    steps_.ForgetDead();
+    steps_.Set(
+        results[0].toTensor().storage().getWeakStorageImpl(),
+        scale.isTensor() ? Magnitude({scale.toTensor()}).largest : scale.toScalar().toDouble());
+  }
+
   size_t Visit(const Site& site, const at::Tensor& x) {
     const std::optional<Tensor> observed = witness_(site, [&] { return Expect(x); });
     // A view is compared and not written, or a wrong one would spoil its base. The exception is a
@@ -118,7 +136,7 @@ class LockStep : public Interpreter {
                         (site.kind == Site::Kind::kComputed || !shadows_.IsExact(x));
     if (adopts && observed && observed->dtype() == DTypeOf(x) && x.sizes() == observed->shape()) {
       Overwrite(x, Borrow(*observed));
-      shadows_.Write(x, {});
+      shadows_.Write(x, AsAdopted(x, job().profile));
       if (CoversStorage(x)) provenance_.Note(x, sites_, true);
     }
     constexpr size_t kSitesPerSweep = 1024;
@@ -140,6 +158,7 @@ class LockStep : public Interpreter {
   bool with_bounds_;
   Shadows shadows_;
   Provenance provenance_;
+  WeakMap<c10::StorageImpl, double> steps_;
   KeyCounter keys_;
   size_t sites_ = 0;
 };

@@ -139,8 +139,9 @@ Wire Product(const Call& c, const std::string& type, const std::string& integer_
              const std::vector<std::string_view>& operands, const Attributes& attributes) {
   const Affine* left = FindAffine(c, operands[0]);
   const Affine* right = FindAffine(c, operands[1]);
-  if (left != nullptr && right != nullptr && c.dtype() == kI32) {
-    if (c.Has("bias")) c.Refuse("ONNX's integer products take no bias");
+  if ((left != nullptr || right != nullptr) && c.dtype() == kI32) {
+    if (c.Has("bias") || left == nullptr || right == nullptr)
+      c.Refuse("ONNX's integer products take only codes");
     return c(integer_type, {c[operands[0]], c[operands[1]], left->zero_point, right->zero_point},
              attributes, kI32);
   }
