@@ -75,6 +75,17 @@ def refusal(error: Exception) -> Message:
     return {"unsupported": "iree-compile: " + (diagnostic[1] if diagnostic else text)[:200]}
 
 
+def dtype_of(view: Any, declared: str) -> str:
+    """IREE's integers have no sign, so the declared dtype counts if it is of the same kind."""
+    elements = {name: int(getattr(runtime.HalElementType, x)) for name, (_, x) in DTYPES.items()}
+    integer, signed_or_not = 0x10, ~(0x03 << 24)
+    given = int(view.element_type)
+    if given >> 24 & integer and given & signed_or_not == elements[declared] & signed_or_not:
+        return DTYPES[declared][0]
+    fits = [name for name, x in elements.items() if x in (given, given | 1 << 24)]
+    return DTYPES[fits[0]][0] if fits else f"IREE's {given:#x}"
+
+
 def run(module: bytes, request: Message) -> None:
     config = runtime.Config("local-task" if request["threads"] > 1 else "local-sync")
     device, instance = config.device, config.vm_instance
@@ -98,7 +109,7 @@ def run(module: bytes, request: Message) -> None:
     for i, name in enumerate(request["outputs"]):
         view = results.get_as_object(i, runtime.HalBufferView)
         data = view.map().asarray([view.byte_length], np.dtype(np.uint8)) if view.byte_length else b""
-        values[name] = (DTYPES[request["types"][name]["dtype"]][0], list(view.shape), bytes(data))
+        values[name] = (dtype_of(view, request["types"][name]["dtype"]), list(view.shape), bytes(data))
     write_tensors(request["reply"], values)
 
 
@@ -108,7 +119,7 @@ def answer(request: Message, flags: list[str]) -> Message:
     except compiler.CompilerToolError as error:
         return refusal(error)
     except (RuntimeError, ValueError, IndexError) as error:
-        return {"error": str(error).splitlines()[0][:300]}
+        return {"error": (str(error) or repr(error)).splitlines()[0][:300]}
     return {}
 
 
@@ -126,7 +137,7 @@ def main() -> None:
         "formats": ["mlir"],
         "dtypes": list(DTYPES),
         "timeout": 60,
-        "profile": "flush-denormals",
+        "profile": "iree",
     }
     print(json.dumps(handshake), flush=True)
     for line in sys.stdin:

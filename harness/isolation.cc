@@ -40,11 +40,15 @@ void Enter(Side side, double share) {
   ++own_pulse->beats;
 }
 
+// With that of its own children, where a subject may run.
 size_t ResidentMegabytes(pid_t child) {
   size_t mapped = 0;
   size_t resident = 0;
   std::ifstream(Format("/proc/{}/statm", child)) >> mapped >> resident;
-  return resident * sysconf(_SC_PAGESIZE) >> 20;
+  size_t megabytes = resident * sysconf(_SC_PAGESIZE) >> 20;
+  std::ifstream children(Format("/proc/{0}/task/{0}/children", child));
+  for (pid_t id = 0; children >> id;) megabytes += ResidentMegabytes(id);
+  return megabytes;
 }
 
 Death DeathOf(Side side, bool is_over_limit, std::string_view cause) {

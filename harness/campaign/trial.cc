@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include <cctype>
 #include "fuzz/op_table.h"
 #include "harness/diagnosis/diagnose.h"
 #include "harness/judge/judge.h"
@@ -144,6 +145,18 @@ class Trial {
 };
 
 }  // namespace
+
+bool Failure::IsLike(const Failure& other) const {
+  // An engine's message tells its errors apart, but for the numbers and shapes in it.
+  const auto gist = [](std::string text) {
+    constexpr size_t kLetters = 120;
+    std::erase_if(text, [](unsigned char c) { return std::isalpha(c) == 0; });
+    return text.starts_with("itfailed") ? text.substr(0, kLetters) : "";
+  };
+  return symptom == other.symptom && side == other.side && op == other.op &&
+         is_over_limit == other.is_over_limit &&
+         (symptom != Symptom::kCrash || gist(cause) == gist(other.cause));
+}
 
 Outcome Try(const fuzz::Case& c, const Plan& plan, bool explains) {
   return Trial(c, plan).Run(explains);

@@ -19,10 +19,7 @@ struct Failure {
   std::optional<OpResult> row = {};  // A crash has none.
 
   // Whether shrinking has kept to the same bug.
-  bool IsLike(const Failure& other) const {
-    return symptom == other.symptom && side == other.side && op == other.op &&
-           is_over_limit == other.is_over_limit;
-  }
+  bool IsLike(const Failure& other) const;
 };
 
 struct Outcome {

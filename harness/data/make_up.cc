@@ -26,7 +26,7 @@ Range CodesOf(Use use, DType dtype) {
           limited(std::min(range.highest, range.lowest < 0 ? 0x1p15 - 1 : range.highest))};
 }
 
-// Near the middle of the codes, but not all at it, or a missing subtraction would go unnoticed.
+// Near the middle of the codes, but seldom at it, or a missing subtraction would go unnoticed.
 double DrawZeroPoint(Range codes, Random& random) {
   const double reach = codes.highest - codes.lowest > 16 ? 2 : 1;
   const double middle = std::ceil((codes.lowest + codes.highest) / 2);
@@ -45,7 +45,9 @@ void Fill(const Tensor& tensor, Use use, Random& random) {
   };
   const Range codes = CodesOf(use, tensor.dtype());
   const double levels = codes.highest - codes.lowest + 1;
-  if (use.role == Role::kZeroPoint) return fill([&] { return DrawZeroPoint(codes, random); });
+  // All channels share one, as in real models. Some engines' integer kernels take no other.
+  if (use.role == Role::kZeroPoint)
+    return fill([zero_point = DrawZeroPoint(codes, random)] { return zero_point; });
   if constexpr (std::is_integral_v<T>) {
     if (use.role == Role::kCodes) return whole(codes.lowest, levels);
     // Where nothing is known, 0 and 1 are valid as a mask, an index and a label alike.

@@ -18,6 +18,7 @@ namespace {
 constexpr double kUsualStartSeconds = 60;
 constexpr double kLeastStartSeconds = 5;
 constexpr double kUnsupervisedSeconds = 600;
+constexpr double kSlackSeconds = 60;  // For writing a request.
 
 // A command with its child, which is started again after it has failed.
 class Connection {
@@ -37,17 +38,23 @@ class Connection {
 
   const protocol::Handshake& handshake() const { return handshake_; }
 
-  // `request` is given the child's folder. A busy machine may miss a short limit once.
-  Json Ask(const std::function<Json(const std::filesystem::path&)>& request) {
-    constexpr double kShortSeconds = 30;
+  // `make_request` is given the child's folder.
+  Json Ask(const std::function<Json(const std::filesystem::path&)>& make_request) {
     const double seconds = SecondsAllowed() > 0 ? SecondsAllowed() : kUnsupervisedSeconds;
     // The time is kept here, where what the child last printed is known.
-    const Running waiting(Side::kHarness);
+    const Running patient(Side::kSubject, 2 + (start_seconds_ + kSlackSeconds) / seconds);
     try {
-      return AskOnce(request, seconds);
-    } catch (const Timeout&) {
-      if (seconds > kShortSeconds) throw;
-      return AskOnce(request, seconds);
+      if (!child_ || !child_->is_ours()) Start();
+      Json request = make_request(child_->folder());
+      request["id"] = ++requests_;
+      Json reply;
+      child_->Ask(Compact(request), seconds, [&](std::string_view line) {
+        return !(reply = protocol::ReplyIn(line, requests_)).is_null();
+      });
+      return reply;
+    } catch (const std::exception&) {
+      child_.reset();
+      throw;
     }
   }
 
@@ -59,29 +66,6 @@ class Connection {
       return !(reply = protocol::MessageIn(line, "protocol")).is_null();
     });
     return reply;
-  }
-
-  Json AskOnce(const std::function<Json(const std::filesystem::path&)>& make_request,
-               double seconds) {
-    try {
-      if (!child_ || !child_->is_ours()) Start();
-      Json request = make_request(child_->folder());
-      request["id"] = ++requests_;
-      Json reply;
-      child_->Ask(Compact(request), seconds, [&](std::string_view line) {
-        reply = protocol::MessageIn(line, "id");
-        if (reply.is_null() && line.starts_with("{") && line.find("id") < 4)
-          throw std::runtime_error(Format("its reply is not JSON: {}", line.substr(0, 200)));
-        return !reply.is_null();
-      });
-      if (reply["id"] != requests_)
-        throw std::runtime_error(Format("its reply has the id {}, and the request had {}",
-                                        Compact(reply["id"]), requests_));
-      return reply;
-    } catch (const std::exception&) {
-      child_.reset();
-      throw;
-    }
   }
 
   std::string command_;
@@ -127,6 +111,7 @@ class ExecSubject : public FlatSubject {
 
   Values Exchange(fuzz::Case c, const fuzz::Refs& results) {
     c.settings = settings();
+    protocol::PassLargeWeights(c);
     std::filesystem::path path;
     const Json reply = connection_->Ask([&](const std::filesystem::path& folder) {
       std::filesystem::remove(path = folder / "reply.safetensors");
@@ -162,7 +147,7 @@ class ExecSubject : public FlatSubject {
       // A copy, since the file is mapped, and the child may write to it again.
       if (found && !c.variables[i].is_leaf()) values[i] = found.mapped().Clone();
     }
-    std::erase_if(tensors, [](const auto& entry) { return entry.first.find_first_of("xw") == 0; });
+
     if (values.empty()) {
       throw std::runtime_error(
           Format("its reply's file has none of the program's results{}",

@@ -93,16 +93,6 @@ Json Spelled(const fuzz::Argument& argument, const std::vector<std::string>& nam
   return ToJson(argument, names);
 }
 
-// As text, a real model's weights would take longer to write and to parse than it does to run.
-void PassLargeWeights(fuzz::Case& c) {
-  constexpr int64_t kMostInText = 1 << 20;
-  constexpr int64_t kSmall = 1 << 12;
-  if (c.elements() <= kMostInText) return;
-  for (fuzz::Variable& x : c.variables) {
-    if (x.source == Source::kWeight && x.contents.size() > kSmall) x.source = Source::kInput;
-  }
-}
-
 }  // namespace
 
 std::string Greeting() { return Compact({{"difftest", Version()}, {"protocols", {kVersion}}}); }
@@ -155,9 +145,30 @@ Handshake ReadHandshake(const Json& reply) {
   return handshake;
 }
 
-Json Request(fuzz::Case c, const fuzz::Refs& results, const std::filesystem::path& tensors,
+Json ReplyIn(std::string_view line, int64_t id) {
+  constexpr size_t kLongestQuote = 200;
+  Json reply = MessageIn(line, "id");
+  if (reply.is_null() && line.starts_with(R"({"id")") && !Json::accept(line))
+    throw std::runtime_error(Format("its reply is not JSON: {}", line.substr(0, kLongestQuote)));
+  // A child may print its request, or log in JSON.
+  if (reply.is_null() || reply.contains("tensors")) return {};
+  if (reply["id"] == id) return reply;
+  if (reply.size() > 1) return {};
+  throw std::runtime_error(
+      Format("its reply has the id {}, and the request had {}", Compact(reply["id"]), id));
+}
+
+void PassLargeWeights(fuzz::Case& c) {
+  constexpr int64_t kMostInText = 1 << 20;
+  constexpr int64_t kSmall = 1 << 12;
+  if (c.elements() <= kMostInText) return;
+  for (fuzz::Variable& x : c.variables) {
+    if (x.source == Source::kWeight && x.contents.size() > kSmall) x.source = Source::kInput;
+  }
+}
+
+Json Request(const fuzz::Case& c, const fuzz::Refs& results, const std::filesystem::path& tensors,
              const std::filesystem::path& reply) {
-  PassLargeWeights(c);
   const std::vector<std::string> names = fuzz::NamesOf(c);
   const auto names_of = [&](const fuzz::Refs& refs) {
     Json list = Json::array();

@@ -36,8 +36,14 @@ Json MessageIn(std::string_view line, const char* key);
 // Throws InputError.
 Handshake ReadHandshake(const Json& reply);
 
+// The reply to that request, or null for a line that is none. Throws if it is a botched one.
+Json ReplyIn(std::string_view line, int64_t id);
+
+// Makes a real model's weights arguments. As text they would take longer to parse than to run.
+void PassLargeWeights(fuzz::Case& c);
+
 // Writes the case's tensors to `tensors`, and gives the request but for its id.
-Json Request(fuzz::Case c, const fuzz::Refs& results, const std::filesystem::path& tensors,
+Json Request(const fuzz::Case& c, const fuzz::Refs& results, const std::filesystem::path& tensors,
              const std::filesystem::path& reply);
 
 }  // namespace difftest::harness::protocol

@@ -16,6 +16,7 @@ constexpr std::array kAccumulators = {DType::kF32, DType::kF16, DType::kBF16};
 constexpr std::array kInputNames = {"exact", "tf32", "bf16"};
 constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Profile::*>>(
     {{"flush_denormals", &Profile::flushes_denormals},
+     {"half_arithmetic", &Profile::computes_in_half},
      {"half_folding", &Profile::folds_in_half},
      {"integer_bias", &Profile::rounds_bias},
      {"excess_precision", &Profile::keeps_excess_precision}});
@@ -30,9 +31,11 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
       {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
       {"winograd-2", [](Profile& p) { p.winograd_tile = 2; }},
       {"winograd-4", [](Profile& p) { p.winograd_tile = 4; }},
+      {"half-arithmetic", [](Profile& p) { p.computes_in_half = true; }},
       {"half-folding", [](Profile& p) { p.folds_in_half = true; }},
       {"integer-bias", [](Profile& p) { p.rounds_bias = true; }},
       {"excess-precision", [](Profile& p) { p.keeps_excess_precision = true; }},
+      {"iree", [](Profile& p) { p.flushes_denormals = p.computes_in_half = true; }},
       {"onnxruntime",
        [](Profile& p) {
          p.activation_absolute = 2e-7;
@@ -67,8 +70,8 @@ Profile WithTolerances(const TomlTable& table, Profile base) {
 Profile ProfileOf(const TomlTable& table, Profile base) {
   if (table.Number("format", 1, 1e9) > kFormat) table.Fail("format", "is that of a newer difftest");
   table.AllowOnly({"format", "accumulator", "inputs", "flush_denormals", "winograd_tile",
-                   "activation_relative", "activation_absolute", "half_folding", "integer_bias",
-                   "excess_precision", "tolerance"});
+                   "activation_relative", "activation_absolute", "half_arithmetic", "half_folding",
+                   "integer_bias", "excess_precision", "tolerance"});
   base = WithTolerances(table, base);
   if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
     base.accumulator = kAccumulators.at(*choice);

@@ -32,38 +32,90 @@ class Search {
     }
     if (hidden_.empty()) return untouched;
 
-    // Bounds grow too wide across several products. Engines seldom fuse one into the next.
     Sight fused = std::move(untouched);
     Opinion opinion = OpinionOf(fused);
-    if (const Refs cuts = OperandsOfProducts(); opinion.is_weak && !cuts.empty()) {
-      Sight cut = Look(cuts);
-      if (const Opinion better = OpinionOf(cut); better.fails || !opinion.fails) {
-        fused = std::move(cut);
-        opinion = better;
+    try {
+      // Bounds grow too wide across several products. Engines seldom fuse one into the next.
+      if (const Refs cuts = OperandsOfProducts(); opinion.is_weak && !cuts.empty()) {
+        Sight cut = Look(cuts);
+        if (const Opinion better = OpinionOf(cut); !better.wrong.empty() || opinion.wrong.empty()) {
+          fused = std::move(cut);
+          opinion = better;
+        }
       }
+      Sight open = Look(hidden_);
+      if (opinion.is_weak)
+        open.warning =
+            "where it is left to fuse ops, the subject is judged partly on weak evidence";
+      if (opinion.wrong.empty()) return open;
+      explained_ = Downstream(OpinionOf(open).wrong);
+      return IsUnexplained(opinion) ? Narrow(std::move(fused)) : open;
+    } catch (const UnsupportedError& error) {
+      fused.warning = Format(
+          "the subject declines the program with more results, so it is judged by fewer values: {}",
+          error.what());
+    } catch (const std::exception& error) {
+      if (opinion.wrong.empty()) throw;
+      fused.observations.remark = Format("with more results, {}", error.what());
     }
-    Sight open = Look(hidden_);
-    if (!opinion.fails || OpinionOf(open).fails) return open;
-    return Narrow(std::move(fused));
+    return fused;
   }
 
  private:
   struct Opinion {
-    bool fails;
-    bool is_weak;
+    std::set<std::string> wrong;  // By key.
+    bool is_weak = false;
   };
 
   Sight Look(const Refs& exposed) const { return {exposed, (*run_)(exposed)}; }
 
   Opinion OpinionOf(const Sight& sight) const {
     const Running running(Side::kReference);
-    const std::vector<OpResult> ops = Judge(*job_, sight.observations).ops;
-    return {std::ranges::any_of(ops, Fails, &OpResult::verdict),
-            std::ranges::count(ops, std::optional(Evidence::kWeak), &OpResult::evidence) > 0};
+    Opinion opinion;
+    for (const OpResult& row : Judge(*job_, sight.observations).ops) {
+      if (Fails(row.verdict)) opinion.wrong.insert(row.value);
+      opinion.is_weak |= row.evidence == Evidence::kWeak;
+    }
+    return opinion;
+  }
+
+  // Of each variable: whether it is one of those, or depends on one.
+  std::vector<bool> Reached(const std::function<bool(size_t)>& is_start) const {
+    std::vector<bool> reached(flat_->c.variables.size());
+    for (size_t i = 0; i < reached.size(); ++i) reached[i] = is_start(i);
+    for (const fuzz::Step& step : flat_->c.steps) {
+      if (std::ranges::none_of(step.Reads(), [&](Ref ref) { return reached[ref.index]; })) continue;
+      for (const Ref ref : step.results) reached[ref.index] = true;
+    }
+    return reached;
+  }
+
+  // Those keys, and the keys of all that depends on them.
+  std::set<std::string> Downstream(std::set<std::string> keys) const {
+    const std::vector<bool> reached =
+        Reached([&](size_t i) { return keys.contains(flat_->keys[i]); });
+    for (size_t i = 0; i < reached.size(); ++i) {
+      if (reached[i]) keys.insert(flat_->keys[i]);
+    }
+    return keys;
+  }
+
+  // Whether something is wrong that the ops which diverge in the open do not account for.
+  bool IsUnexplained(const Opinion& opinion) const {
+    return std::ranges::any_of(opinion.wrong, [&](const std::string& key) {
+      const bool is_computed = std::ranges::count(flat_->keys, key) > 0 && !IsArgument(key);
+      return is_computed ? !explained_.contains(key) : explained_.empty();
+    });
+  }
+
+  bool IsArgument(const std::string& key) const {
+    return flat_->c.variables[std::ranges::find(flat_->keys, key) - flat_->keys.begin()].is_leaf();
   }
 
   // But for those that are dequantized, which an engine may multiply as the codes that they were.
   Refs OperandsOfProducts() const {
+    const std::vector<bool> varies = Reached(
+        [&](size_t i) { return flat_->c.variables[i].source == fuzz::Variable::Source::kInput; });
     std::set<size_t> operands;
     std::map<size_t, size_t> codes;
     for (const fuzz::Step& step : flat_->c.steps) {
@@ -71,7 +123,7 @@ class Search {
       if (role == fuzz::Role::kDequantize) codes[step.results[0].index] = step.Reads()[0].index;
       if (role != fuzz::Role::kProduct) continue;
       for (const Ref ref : step.Reads()) {
-        if (DependsOnInput(ref))
+        if (varies[ref.index])
           operands.insert(codes.contains(ref.index) ? codes.at(ref.index) : ref.index);
       }
     }
@@ -79,20 +131,6 @@ class Search {
     std::ranges::copy_if(hidden_, std::back_inserter(cuts),
                          [&](Ref ref) { return operands.contains(ref.index); });
     return cuts;
-  }
-
-  bool DependsOnInput(Ref ref) const { return varying_[ref.index]; }
-
-  std::vector<bool> Varying() const {
-    std::vector<bool> varying;
-    for (const fuzz::Variable& x : flat_->c.variables)
-      varying.push_back(x.source == fuzz::Variable::Source::kInput);
-    for (const fuzz::Step& step : flat_->c.steps) {
-      const bool varies =
-          std::ranges::any_of(step.Reads(), [&](Ref ref) { return varying[ref.index]; });
-      for (const Ref ref : step.results) varying[ref.index] = varies;
-    }
-    return varying;
   }
 
   // Bisects for the shortest stretch of values that have to stay hidden for it to diverge.
@@ -105,7 +143,7 @@ class Search {
         if (i < first || i >= last) exposed.push_back(hidden_[i]);
       }
       Sight sight = Look(exposed);
-      const bool fails = OpinionOf(sight).fails;
+      const bool fails = IsUnexplained(OpinionOf(sight));
       if (fails) best = std::move(sight);
       return fails;
     };
@@ -128,7 +166,7 @@ class Search {
   const reference::Job* job_;
   const FlatProgram* flat_;
   const std::function<Observations(const Refs&)>* run_;
-  std::vector<bool> varying_ = Varying();
+  std::set<std::string> explained_;
   Refs hidden_;  // What the untouched program does not show, in order.
 };
 

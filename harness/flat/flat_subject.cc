@@ -13,23 +13,28 @@ namespace {
 
 using fuzz::Ref;
 
-// It has outputs only if the engine gave them all.
+constexpr const char* kLeftOut = "the subject left this result out";
+
 Observations ByKey(const FlatProgram& flat, const std::map<size_t, Tensor>& values) {
   Observations observations;
   for (const auto& [index, value] : values) {
     if (!flat.keys[index].empty()) observations.values[flat.keys[index]] = value;
   }
-  bool is_whole = true;
+  // An output that is missing must not pass on the strength of the values before it.
   const auto value_of = [&](Ref ref) {
     if (values.contains(ref.index)) return values.at(ref.index);
-    is_whole &= flat.c[ref].is_leaf();
+    if (const std::string& key = flat.keys[ref.index]; !flat.c[ref].is_leaf()) {
+      if (key.empty()) throw UnsupportedError("the subject left an output out");
+      observations.values[key] = flat.c[ref].contents;
+      observations.stand_ins[key] = kLeftOut;
+    }
     return flat.c[ref].contents;
   };
   Outputs outputs;
   for (const Ref ref : flat.results) outputs.results.push_back(value_of(ref));
   for (const auto& [index, ref] : flat.mutated_inputs)
     outputs.mutated_inputs[index] = value_of(ref);
-  if (is_whole) observations.outputs = std::move(outputs);
+  observations.outputs = std::move(outputs);
   return observations;
 }
 
@@ -98,36 +103,46 @@ Observations FlatSubject::RunWhole(const FlatProgram& flat, const fuzz::Refs& ex
 Observations FlatSubject::RunOpByOp(FlatProgram flat) {
   Values values;
   std::map<std::string, std::string> stand_ins;
+  std::map<size_t, std::string> unnamed;  // The stand-ins that have no key, by variable.
   for (size_t i = 0; i < flat.c.steps.size(); ++i) {
     const fuzz::Step& step = flat.c.steps[i];
     if (fuzz::GivesQuantized(flat.c, &step))
       throw UnsupportedError("a quantized tensor cannot be handed over op by op", flat.ops[i]);
     const fuzz::Case one = fuzz::Excerpt(flat.c, {i});
-    const fuzz::Refs& results = one.steps[0].results;
-    std::string reason = WhyUnsupported(one, one.steps[0]);
-    Values given;
-    try {
-      const Running running(Side::kSubject);
-      if (reason.empty()) given = Load(one, results, {})();
-    } catch (const UnsupportedError& error) {
-      reason = error.what();
-    }
-    for (size_t k = 0; k < results.size(); ++k) {
-      fuzz::Variable& y = flat.c[step.results[k]];
-      const bool is_given = given.contains(results[k].index);
-      const Tensor value = is_given ? given.at(results[k].index) : StandIn(one).at(k);
-      if (!is_given)
-        stand_ins[flat.keys[step.results[k].index]] =
-            reason.empty() ? "the subject left this result out" : reason;
-      values[step.results[k].index] = value;
+    auto [given, reason] = RunAlone(one);
+    // The cast that a write in place ends with has the key of the op before it.
+    if (i > 0 && flat.ops[i] == flat.ops[i - 1] && !step.Reads().empty() &&
+        unnamed.contains(step.Reads()[0].index) && step.op.starts_with("prims."))
+      std::tie(given, reason) = std::pair(Values(), unnamed.at(step.Reads()[0].index));
+    for (size_t k = 0; k < step.results.size(); ++k) {
+      const size_t index = step.results[k].index;
+      const auto found = given.find(one.steps[0].results[k].index);
+      const Tensor value = values[index] =
+          found != given.end() ? found->second : StandIn(one).at(k);
+      if (found == given.end())
+        (flat.keys[index].empty() ? unnamed[index] : stand_ins[flat.keys[index]]) = reason;
+      fuzz::Variable& y = flat.c.variables[index];
       y.contents =
           value.dtype() == y.dtype && value.shape() == y.shape ? value : StandIn(one).at(k);
     }
   }
   Observations observations = ByKey(flat, values);
-  stand_ins.erase("");
   observations.stand_ins = std::move(stand_ins);
   return observations;
+}
+
+std::pair<FlatSubject::Values, std::string> FlatSubject::RunAlone(const fuzz::Case& one) {
+  if (const std::string reason = WhyUnsupported(one, one.steps[0]); !reason.empty())
+    return {{}, reason};
+  try {
+    const Running running(Side::kSubject);
+    return {Load(one, one.steps[0].results, {})(), kLeftOut};
+  } catch (const UnsupportedError& error) {
+    return {{}, error.what()};
+  } catch (const std::exception&) {
+    if (RunNatively(fuzz::ToProgram(one))) throw;
+    return {{}, "an earlier op's wrong result makes it invalid"};
+  }
 }
 
 }  // namespace difftest::harness

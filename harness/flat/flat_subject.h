@@ -50,6 +50,8 @@ class FlatSubject : public Subject {
   Observations RunWhole(const FlatProgram& flat, const fuzz::Refs& exposed,
                         const std::set<std::string>& without_passes);
   Observations RunOpByOp(FlatProgram flat);
+  // With the reason for any result that is missing.
+  std::pair<Values, std::string> RunAlone(const fuzz::Case& one);
 
   fuzz::Settings settings_;
   std::set<std::string> warnings_;

@@ -94,10 +94,25 @@ Tensor CopyOf(const Ort::Value& value, DType dtype) {
   return x;
 }
 
+// Its messages hold the path of its own source file, and a C++ signature with its template
+// arguments.
+std::string Gist(std::string text) {
+  text = text.substr(0, text.find('\n'));
+  const size_t path = text.find(" /");
+  const size_t line = text.find(' ', path + 1);
+  if (path == std::string::npos || line == std::string::npos) return text;
+  const size_t arguments = text.find(" [with ", line);
+  const size_t end =
+      arguments == std::string::npos ? text.find(") ", line) : text.find("] ", arguments);
+  const size_t name = text.rfind('/', line) + 1;
+  return text.substr(0, path + 1) + text.substr(name, line - name) +
+         text.substr(end == std::string::npos ? line : end + 1);
+}
+
 // A missing kernel is no bug. Anything else that it refuses has passed ONNX's checker.
 [[noreturn]] void Rethrow(const Ort::Exception& error) {
   constexpr std::string_view kNode = " node with name 'step";
-  const std::string message = Split(error.what(), '\n')[0];
+  const std::string message = Gist(error.what());
   if (error.GetOrtErrorCode() != ORT_NOT_IMPLEMENTED)
     throw std::runtime_error("it failed: " + message);
   const size_t node = message.find(kNode);
@@ -106,6 +121,16 @@ Tensor CopyOf(const Ort::Value& value, DType dtype) {
   throw UnsupportedStep(
       Format("ONNX Runtime has no {} for these dtypes", message.substr(type, node - type)),
       std::stoul(message.substr(node + kNode.size())));
+}
+
+bool LoadsUnoptimized(const std::string& model) {
+  try {
+    Ort::SessionOptions options;
+    options.SetIntraOpNumThreads(1).SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+    return Ort::Session(Environment(), model.data(), model.size(), options).GetOutputCount() > 0;
+  } catch (const Ort::Exception&) {
+    return false;
+  }
 }
 
 class OnnxRuntime : public FlatSubject {
@@ -165,6 +190,9 @@ class OnnxRuntime : public FlatSubject {
                                                           OptionsFor(without_passes));
       return [session, &c, results, names] { return Execute(*session, c, results, names); };
     } catch (const Ort::Exception& error) {
+      if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED && LoadsUnoptimized(model))
+        throw std::runtime_error("it failed: its optimizers make a node that it lacks: " +
+                                 Gist(error.what()));
       Rethrow(error);
     }
   }

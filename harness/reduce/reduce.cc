@@ -149,7 +149,10 @@ class Reducer {
       (found ? first : passes) = middle;
       if (found) best = found;
     }
-    return *best;
+    // A model that prepares all its weights first leaves many steps that the last does not need.
+    Steps needed = traced.WithAncestors({last - 1}, last);
+    std::erase_if(needed, [&](size_t step) { return step < first; });
+    return Try(traced, needed).value_or(*best);
   }
 
   Finding CutFromDump(const Scene& scene, const TracedCase& traced, const Steps& region) const {

@@ -73,21 +73,27 @@ bool Call::Any(const std::function<bool(const Operand&)>& predicate) const {
       operands_, [&](const auto& tensors) { return std::ranges::any_of(tensors, predicate); });
 }
 
+DType Call::working_type() const {
+  const DType dtype = DTypeOf(result_).value_or(DType::kF32);
+  return dtype == DType::kF64 || (IsHalf(dtype) && profile_->computes_in_half) ? dtype
+                                                                               : DType::kF32;
+}
+
 double Call::unit() const {
   if (!result_.is_floating_point()) return 0;
   // An fp64 result is no better than the oracle, whose own rounding then counts as much.
-  return result_.scalar_type() == at::kDouble ? 2 * UnitRoundoff(DType::kF64)
-                                              : UnitRoundoff(DType::kF32);
+  return UnitRoundoff(working_type()) * (working_type() == DType::kF64 ? 2 : 1);
 }
 
 double Call::tiny() const {
   if (!result_.is_floating_point()) return 0;
-  if (result_.scalar_type() == at::kDouble)
-    return profile_->flushes_denormals ? DBL_MIN : DBL_TRUE_MIN;
-  return profile_->flushes_denormals ? FLT_MIN : FLT_TRUE_MIN;
+  if (working_type() == DType::kF16) return 0x1p-24;
+  if (working_type() == DType::kF64) return profile_->flushes_denormals ? DBL_MIN : DBL_TRUE_MIN;
+  if (profile_->flushes_denormals) return FLT_MIN;
+  return working_type() == DType::kBF16 ? 0x1p-133 : FLT_TRUE_MIN;
 }
 
-double Call::largest() const { return result_.scalar_type() == at::kDouble ? DBL_MAX : FLT_MAX; }
+double Call::largest() const { return RangeOf(working_type()).highest; }
 
 c10::IValue Call::Mapped(size_t i, const std::function<at::Tensor(const Operand&)>& map) const {
   const c10::IValue& argument = arguments_[i];

@@ -47,6 +47,8 @@ class Call {
     return !Any([](const Operand& x) { return !x.estimate.is_exact(); });
   }
 
+  // f32 for f16 and bf16, unless the profile says otherwise.
+  DType working_type() const;
   // Of the type that it is computed in: the unit roundoff, what one rounding can lose by underflow,
   // and the largest finite value. The first two are 0 for integers.
   double unit() const;

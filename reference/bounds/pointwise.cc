@@ -179,8 +179,7 @@ Rule Unrounded(Formula formula) {
 }
 
 bool IsOpenSum(const Call& call, size_t i) {
-  return call[i].isTensor() && call.At(i).estimate.sum &&
-         call.At(i).native.numel() == call.result().numel();
+  return call[i].isTensor() && Sum::IsOpen(call.At(i), call.result());
 }
 
 // operand[plain] + sign · alpha · operand[1 − plain]
@@ -346,7 +345,9 @@ Estimate BoundIntegerCast(const Call& call, size_t source) {
   if (call.is_exact() && !truncates) return {};
   return BoundColumns<0>(call, {source}, [=, range = RangeOf(dtype)](In x, Out y) {
     if (dtype == DType::kBool) return Doubt(x);
-    if (!truncates) return x.error + (x.error > 0 ? y.Roundings(1) : 0);
+    const bool may_wrap = !IsFloat(dtype) && x.error > 0 &&
+                          (y.value - x.error < range.lowest || y.value + x.error > range.highest);
+    if (!truncates) return may_wrap ? kAnything : x.error + (x.error > 0 ? y.Roundings(1) : 0);
     // C++ leaves a cast of NaN, or of a value out of range, undefined.
     const double low = std::trunc(x.value - x.error);
     const double high = std::trunc(x.value + x.error);

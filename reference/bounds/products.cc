@@ -22,6 +22,13 @@ struct Product {
   std::optional<size_t> ignored = {};
 };
 
+// An integer kernel adds its bias as a whole number of `step`s.
+void AllowRoundedBias(const Call& call, double step, Sum& sum) {
+  if (!call.profile().rounds_bias || step == 0) return;
+  const at::Tensor half = call.result().new_full(call.result().sizes(), step / 2, at::kDouble);
+  sum.carried = sum.carried.defined() ? sum.carried + half : half;
+}
+
 // The magnitude, and what the operands' errors add up to, come from the op itself: on absolute
 // values it has no cancellation.
 Sum SumOfProducts(const Call& call, const Product& product) {
@@ -56,12 +63,7 @@ Sum SumOfProducts(const Call& call, const Product& product) {
     if (b.has_error())
       sum.carried += run(size(a) + a.Error(), b.Error(), size_bias.sizes * 0, wide);
   }
-  const double step = call.At(product.a).step * call.At(product.b).step;
-  if (call.profile().rounds_bias && has_bias && step > 0) {
-    const at::Tensor half_step =
-        sum.magnitude.new_full(sum.magnitude.sizes(), step / 2, at::kDouble);
-    sum.carried = sum.carried.defined() ? sum.carried + half_step : half_step;
-  }
+  if (has_bias) AllowRoundedBias(call, call.At(product.a).step * call.At(product.b).step, sum);
   if (const std::optional<WinogradTile> tile = WinogradTileOf(call)) {
     // The same convolution with only a centre tap, which weighs as much as all nine.
     const at::Tensor centre = size_b.sizes.new_zeros(b.native.sizes());
@@ -138,6 +140,7 @@ Estimate AddMatMul(const Call& call) {
     sum.carried = call.result().new_full(call.result().sizes(), HUGE_VAL, at::kDouble);
   if (beta != 0) sum = sum.Plus(scaled(Sum::Of(call.At(0), call.result()), beta));
   sum.shared += 1;  // The factors are rounded.
+  AllowRoundedBias(call, std::abs(beta) * call.At(1).step * call.At(2).step, sum);
   return BoundSum(call, sum);
 }
 

@@ -18,7 +18,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kMargin = 8;
 
 DType AccumulatorOf(const Call& call) {
-  return call.result().scalar_type() == at::kDouble ? DType::kF64 : call.profile().accumulator;
+  return call.working_type() == DType::kF32 ? call.profile().accumulator : call.working_type();
 }
 
 // The bound of one element, from its value y and its magnitude S.
@@ -120,9 +120,15 @@ double ElementAt(const at::Tensor& x, int64_t index) {
   return x.as_strided({}, {}, StorageIndex(x, index)).item<double>();
 }
 
+bool Sum::IsOpen(const Operand& x, const at::Tensor& result) {
+  const bool is_widened = result.scalar_type() != x.native.scalar_type() &&
+                          result.element_size() >= x.native.element_size();
+  return x.estimate.sum && x.native.numel() == result.numel() && !is_widened;
+}
+
 Sum Sum::Of(const Operand& x, const at::Tensor& like) {
   const at::IntArrayRef shape = like.sizes();
-  if (x.estimate.sum && x.native.numel() == like.numel()) {
+  if (IsOpen(x, like)) {
     Sum sum = *x.estimate.sum;
     sum.magnitude = sum.magnitude.reshape(shape);
     if (sum.carried.defined()) sum.carried = sum.carried.reshape(shape);

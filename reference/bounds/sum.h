@@ -22,6 +22,10 @@ struct Sum {
   bool is_whole = false;            // Every term is a whole number, and nothing has scaled it.
   bool has_special_factor = false;  // An infinity or a NaN is multiplied in some term.
 
+  // Whether the operand is a sum that an op with this result may go on with. One in a wider dtype
+  // may not, since it would count the earlier roundings at its own, finer unit.
+  static bool IsOpen(const Operand& x, const at::Tensor& result);
+
   // The operand's own sum if it has one, else the operand as a single term. In `like`'s shape.
   static Sum Of(const Operand& x, const at::Tensor& like);
 

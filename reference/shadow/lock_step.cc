@@ -119,8 +119,11 @@ class LockStep : public Interpreter {
 
   void NoteStep(const Op& op, const Stack& operands, const Stack& results) {
     const size_t place = op.FindOperand("scale").value_or(1);
-    if (op.name.find("dequantize") == std::string::npos || place >= operands.size()) return;
-    const c10::IValue& scale = operands[place];
+    if (op.name.find("quantize") == std::string::npos || op.name.find("fake") != std::string::npos)
+      return;
+    // A quantized tensor brings its scale with it.
+    const c10::IValue scale =
+        place < operands.size() ? operands[place] : Read(operands[0].toTensor()).step;
     steps_.ForgetDead();
     steps_.Set(
         results[0].toTensor().storage().getWeakStorageImpl(),

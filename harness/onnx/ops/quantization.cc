@@ -8,21 +8,24 @@ namespace {
 
 using enum DType;
 
-Shape AlongAxis(const Call& c) {
-  Shape shape(c.RankOf(c.first()), 1);
-  if (ElementCount(c.ShapeOf("scale")) == 1) return {};
-  shape[Wrapped(c.Int("axis"), std::ssize(shape))] = ElementCount(c.ShapeOf("scale"));
-  return shape;
+// A parameter in the shape that broadcasts.
+Wire AlongAxis(const Call& c, std::string_view name, DType dtype) {
+  const int64_t count = ElementCount(c.ShapeOf(name));
+  Shape shape(count == 1 ? 0 : c.RankOf(c.first()), 1);
+  if (count != 1) shape[Wrapped(c.Int("axis"), std::ssize(shape))] = count;
+  return c.Parameter(name, dtype, shape);
 }
 
 Affine AffineOf(const Call& c, DType real, DType codes) {
-  const int64_t count = ElementCount(c.ShapeOf("scale"));
+  const int64_t count =
+      std::max(ElementCount(c.ShapeOf("scale")), ElementCount(c.ShapeOf("zero_point")));
   const Shape shape = count == 1 ? Shape() : Shape{count};
-  Wire zero_point = c.Parameter("zero_point", codes,
-                                ElementCount(c.ShapeOf("zero_point")) == 1 ? Shape() : shape);
-  if (c.Has("zero_point") && ElementCount(c.ShapeOf("zero_point")) != count)
-    zero_point = c.Expand(zero_point, shape);
-  return {c.Parameter("scale", real, shape), zero_point,
+  const auto each = [&](std::string_view name, DType dtype) {
+    if (!c.Has(name) || ElementCount(c.ShapeOf(name)) == count)
+      return c.Parameter(name, dtype, shape);
+    return c.Expand(c.Parameter(name, dtype, Shape()), shape);
+  };
+  return {each("scale", real), each("zero_point", codes),
           count == 1 ? Attributes() : Attributes{{"axis", c.Int("axis")}}};
 }
 
@@ -65,9 +68,8 @@ Wire Dequantized(const Call& c, const Wire& codes, const Affine& affine) {
 Wire Dequantize(const Call& c) {
   const Wire codes = c[c.first()];
   if (codes.dtype == kI32 && c.Has("zero_point")) {  // ONNX allows i32 no zero point but 0.
-    const Wire centered =
-        c("Sub", {c.Cast(codes, kI64), c.Parameter("zero_point", kI64, AlongAxis(c))});
-    return c("Mul", {c.Cast(centered, kF32), c.Parameter("scale", kF32, AlongAxis(c))});
+    const Wire centered = c("Sub", {c.Cast(codes, kI64), AlongAxis(c, "zero_point", kI64)});
+    return c("Mul", {c.Cast(centered, kF32), AlongAxis(c, "scale", kF32)});
   }
   const bool stays_half =
       c.opset() >= 19 && c.Find("scale") != nullptr && c.Find("scale")->dtype == kF16;
@@ -107,8 +109,8 @@ Wire QuantizeGroups(const Call& c) {
 // It stays in floats, since NaN has no code and has to come through.
 Wires FakeQuantize(const Call& c) {
   const DType real = Wide(c.dtype());
-  const Wire scale = c.Parameter("scale", real, AlongAxis(c));
-  const Wire zero_point = c.Parameter("zero_point", real, AlongAxis(c));
+  const Wire scale = AlongAxis(c, "scale", real);
+  const Wire zero_point = AlongAxis(c, "zero_point", real);
   const Wire free = c("Add", {c("Round", {c("Div", {c.As("self", real), scale})}), zero_point});
   const Wire codes = Clip(c, free);
   Wires results = {c("Mul", {c("Sub", {codes, zero_point}), scale})};

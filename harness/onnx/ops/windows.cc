@@ -127,13 +127,36 @@ Wire AveragePool(const Call& c, const Wire& x) {
            {c("Conv", {c.Cast(x, dtype), ones}, attributes), c.As("divisor_override", dtype)});
 }
 
+// ONNX has no pool whose windows differ in size.
+Wire MeansOfSlices(const Call& c, const Wire& x) {
+  const auto span = [&](size_t axis, int64_t i) {
+    const int64_t side = FromEnd(c.ShapeOf("self"), 2, axis);
+    const int64_t count = FromEnd(c.shape(), 2, axis);
+    return std::pair(i * side / count, ((i + 1) * side + count - 1) / count);
+  };
+  Wires rows;
+  for (int64_t row = 0; row < FromEnd(c.shape(), 2, 0); ++row) {
+    Wires means;
+    for (int64_t column = 0; column < c.shape().back(); ++column) {
+      const auto [top, bottom] = span(0, row);
+      const auto [left, right] = span(1, column);
+      means.push_back(
+          c("GlobalAveragePool", {c("Slice", {x, c.Numbers({top, left}), c.Numbers({bottom, right}),
+                                              c.Numbers({2, 3})})}));
+    }
+    rows.push_back(c("Concat", means, {{"axis", 3}}));
+  }
+  return c("Concat", rows, {{"axis", 2}});
+}
+
 Wire AdaptivePool(const Call& c, const Wire& x) {
   if (FromEnd(c.shape(), 2, 0) * FromEnd(c.shape(), 2, 1) == 1) return c("GlobalAveragePool", {x});
   Ints kernel;
   for (size_t i = 0; i < 2; ++i) {
     const int64_t side = FromEnd(c.ShapeOf("self"), 2, i);
     const int64_t count = FromEnd(c.shape(), 2, i);
-    if (count == 0 || side % count != 0) c.Refuse("ONNX has no pool whose windows differ in size");
+    if (count == 0) c.Refuse("ONNX has no pool with an empty result");
+    if (side % count != 0) return MeansOfSlices(c, c.Cast(x, Wide(x.dtype)));
     kernel.push_back(side / count);
   }
   return c("AveragePool", {x}, {{"kernel_shape", kernel}, {"strides", kernel}});
