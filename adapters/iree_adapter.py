@@ -61,18 +61,24 @@ def write_tensors(path: str, tensors: dict[str, tuple[str, list[int], bytes]]) -
 def compile_text(text: str, flags: list[str]) -> bytes:
     given = {flag.split("=")[0] for flag in flags}
     usual = [flag for flag in FLAGS if flag.split("=")[0] not in given]
+    # torch-mlir has ops of its own for these, and takes no torch.operator.
+    text = re.sub(r'torch.operator ("torch.quantized_decomposed[\w.]*")', r"\1", text)
     module: bytes = compiler.compile_str(text, input_type="torch", extra_args=usual + flags)
     return module
 
 
-def refusal(error: Exception) -> Message:
+def refusal(error: Exception, request: Message) -> Message:
     """The compiler may decline a program with a diagnostic. If it dies, that is a crash."""
     text = str(error)
     status = re.search(r"Error code: (-?\d+)", text)
     if status and int(status[1]) != 1:
         return {"error": f"iree-compile ended with status {status[1]}"}
-    diagnostic = re.search(r"error: (.*)", text)
-    return {"unsupported": "iree-compile: " + (diagnostic[1] if diagnostic else text)[:200]}
+    found = re.search(r"(?::(\d+):\d+: )?error: (.*?)(: %|$)", text, re.MULTILINE)
+    reply: Message = {"unsupported": "iree-compile: " + (found[2] if found else text)[:200]}
+    if found and found[1]:  # An op's constants stand just before it.
+        before = request["text"].splitlines()[: int(found[1]) - 1]
+        reply["op"] = sum(line.lstrip().startswith("%y") for line in before)
+    return reply
 
 
 def dtype_of(view: Any, declared: str) -> str:
@@ -117,7 +123,7 @@ def answer(request: Message, flags: list[str]) -> Message:
     try:
         run(compile_text(request["text"], flags), request)
     except compiler.CompilerToolError as error:
-        return refusal(error)
+        return refusal(error, request)
     except (RuntimeError, ValueError, IndexError) as error:
         return {"error": (str(error) or repr(error)).splitlines()[0][:300]}
     return {}

@@ -33,6 +33,8 @@ Finding KnownFindings::Entry::AsFinding(const std::string& subject) const {
     if ((attributes & std::exchange(bit, 2 * bit)) != 0)
       finding.attributes.push_back(parameter.name);
   }
+  // Two rewrites that end in the same op are two bugs.
+  if (fused_with != nullptr) finding.attributes.push_back(fused_with->name + " fused in");
   return finding;
 }
 
@@ -47,7 +49,9 @@ KnownFindings::Entry KnownFindings::EntryOf(const fuzz::Case& first, const Failu
                                            ? StepOf(first, first_failure)
                                            : *same),
           .dtype = c.DTypeOf(step),
-          .attributes = AttributesOf(step)};
+          .attributes = AttributesOf(step),
+          .first_fused_with = fuzz::FindOp(first_failure.fused_with),
+          .fused_with = fuzz::FindOp(failure.fused_with)};
 }
 
 KnownFindings::Entry* KnownFindings::Find(const fuzz::Case& c, const Failure& failure) {
@@ -59,6 +63,7 @@ KnownFindings::Entry* KnownFindings::Find(const fuzz::Case& c, const Failure& fa
     };
     const bool is_alike =
         entry.symptom == failure.symptom && entry.side == failure.side &&
+        entry.first_fused_with == fuzz::FindOp(failure.fused_with) &&
         (failure.step ? fits(StepOf(c, failure)) : std::ranges::any_of(c.steps, fits));
     if (is_alike &&
         (best == nullptr || std::popcount(entry.attributes) > std::popcount(best->attributes)))
@@ -69,7 +74,7 @@ KnownFindings::Entry* KnownFindings::Find(const fuzz::Case& c, const Failure& fa
 
 void KnownFindings::Add(const Entry& entry) {
   const auto key = [](const Entry& x) {
-    return std::tuple(x.op, x.symptom, x.side, x.first_dtype, x.attributes);
+    return std::tuple(x.op, x.symptom, x.side, x.first_dtype, x.attributes, x.first_fused_with);
   };
   if (count_ < entries_.size() &&
       std::ranges::count(std::span(entries_).first(count_), key(entry), key) == 0)

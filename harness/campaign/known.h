@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "fuzz/op_table.h"
 #include "harness/campaign/finding.h"
 #include "harness/campaign/trial.h"
 
@@ -18,6 +19,9 @@ class KnownFindings {
     DType first_dtype;  // Before shrinking.
     DType dtype;
     uint32_t attributes;  // A bit for each of the op's parameters.
+    // Null unless it needs fusion. A fork has the table at the same address.
+    const fuzz::OpRow* first_fused_with;
+    const fuzz::OpRow* fused_with;
     uint64_t sightings = 1;
 
     // With its signature, and no case.

@@ -133,6 +133,9 @@ class Trial {
     const size_t step = Culprit(judgement.ops, row);
     outcome_.failure = {row.symptom, Side::kSubject, step, case_.steps[step].op, row.cause};
     outcome_.failure->row = row;
+    const auto member = std::ranges::find(judgement.ops, row.value, &OpResult::region);
+    if (!subject_->is_ours() && member != judgement.ops.end())
+      outcome_.failure->fused_with = member->op;
   }
 
   const fuzz::Case& case_;

@@ -17,6 +17,8 @@ struct Failure {
   std::string cause = {};
   bool is_over_limit = false;
   std::optional<OpResult> row = {};  // A crash has none.
+  // The first op of its region, if another engine is wrong only where it may fuse them.
+  std::string fused_with = {};
 
   // Whether shrinking has kept to the same bug.
   bool IsLike(const Failure& other) const;

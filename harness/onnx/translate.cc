@@ -39,11 +39,14 @@ void Deliver(const Call& call, const Wire& value, const std::string& name, size_
 
 // ONNX Runtime computes f16 in f32. It would round such a value for the judge, and itself go on
 // from the f32. An Expand that changes nothing, and that is an output, makes it read what it shows.
-std::set<size_t> ShownAndRead(const fuzz::Case& c, const fuzz::Refs& results) {
+std::set<size_t> ShownAndRead(const fuzz::Case& c, const fuzz::Refs& results, int opset) {
   std::set<size_t> shown;
   std::set<size_t> read;
   for (const fuzz::Ref ref : results) shown.insert(ref.index);
   for (const fuzz::Step& step : c.steps | std::views::reverse) {
+    // An expanded weight counts as seen. Only DequantizeLinear, from opset 19, rounds it itself.
+    if (step.op.starts_with("mil.constexpr_") && (opset < 19 || !step.op.ends_with("dequantize")))
+      shown.insert(step.results.back().index);
     const bool shows =
         fuzz::RoleOf(step.op) == fuzz::Role::kView &&
         std::ranges::any_of(step.results, [&](fuzz::Ref ref) { return shown.contains(ref.index); });
@@ -73,7 +76,7 @@ bool CanTranslate(std::string_view op_name) { return Rules().contains(op_name); 
 Graph Translate(const fuzz::Case& c, const fuzz::Refs& results, std::vector<std::string> names,
                 int opset) {
   Context context = {&c, std::move(names), {opset}};
-  const std::set<size_t> pinned = ShownAndRead(c, results);
+  const std::set<size_t> pinned = ShownAndRead(c, results, opset);
   for (size_t i = 0; i < c.steps.size(); ++i) {
     const Call call(context, i);
     const fuzz::Step& step = c.steps[i];

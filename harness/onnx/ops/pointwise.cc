@@ -79,8 +79,13 @@ Rule Comparison(const std::string& type, bool is_negated = false) {
 }
 
 Rule Logical(const std::string& type) {
-  return
-      [type](const Call& c) { return c(type, {c.As(c.first(), kBool), c.As(Second(c), kBool)}); };
+  return [type](const Call& c) {
+    if (!c.Has(Second(c))) return c(type, {c.As(c.first(), kBool)});
+    const auto truth = [&](std::string_view name) {
+      return c.Cast(c.As(name, CommonType(c)), kBool);
+    };
+    return c(type, {truth(c.first()), truth(Second(c))});
+  };
 }
 
 Rule Where(std::string_view condition, std::string_view yes, std::string_view no) {
@@ -140,8 +145,17 @@ Wire ClampToTensors(const Call& c) {
   return c.Has("max") ? c("Min", {y, c.As("max", c.dtype())}) : y;
 }
 
+// ONNX does not say that Pow wraps, as PyTorch's does on integers.
 Wire Power(const Call& c) {
+  constexpr int64_t kMostFactors = 64;
   const DType dtype = Wide(c.dtype());
+  if (!IsFloat(dtype) && !c.Has("y") && c.Int("exponent") > 0 &&
+      c.Int("exponent") <= kMostFactors) {
+    const Wire x = c.As(c.first(), dtype);
+    Wire y = x;
+    for (int64_t factors = 1; factors < c.Int("exponent"); ++factors) y = c("Mul", {y, x});
+    return y;
+  }
   return c("Pow", {c.As(c.first(), dtype), c.As(c.Has("y") ? "y" : "exponent", dtype)});
 }
 
