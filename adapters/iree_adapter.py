@@ -1,4 +1,4 @@
-"""IREE on difftest's protocol. `--subject iree` runs this, with IREE's compiler flags as argument."""
+"""IREE on difftest's protocol. `--subject iree` runs this, with the compiler's flags."""
 
 import json
 import re
@@ -51,7 +51,11 @@ def read_tensors(path: str) -> dict[str, bytes]:
 def write_tensors(path: str, tensors: dict[str, tuple[str, list[int], bytes]]) -> None:
     header, offset = {}, 0
     for name, (dtype, shape, data) in tensors.items():
-        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [offset, offset + len(data)]}
+        header[name] = {
+            "dtype": dtype,
+            "shape": shape,
+            "data_offsets": [offset, offset + len(data)],
+        }
         offset += len(data)
     text = json.dumps(header).encode()
     pieces = [len(text).to_bytes(8, "little"), text, *(data for *_, data in tensors.values())]
@@ -81,7 +85,7 @@ def refusal(error: Exception, request: Message) -> Message:
     return reply
 
 
-def dtype_of(view: Any, declared: str) -> str:
+def dtype_of(view: runtime.HalBufferView, declared: str) -> str:
     """IREE's integers have no sign, so the declared dtype counts if it is of the same kind."""
     elements = {name: int(getattr(runtime.HalElementType, x)) for name, (_, x) in DTYPES.items()}
     integer, signed_or_not = 0x10, ~(0x03 << 24)
@@ -114,8 +118,14 @@ def run(module: bytes, request: Message) -> None:
     values = {}
     for i, name in enumerate(request["outputs"]):
         view = results.get_as_object(i, runtime.HalBufferView)
-        data = view.map().asarray([view.byte_length], np.dtype(np.uint8)) if view.byte_length else b""
-        values[name] = (dtype_of(view, request["types"][name]["dtype"]), list(view.shape), bytes(data))
+        data = (
+            view.map().asarray([view.byte_length], np.dtype(np.uint8)) if view.byte_length else b""
+        )
+        values[name] = (
+            dtype_of(view, request["types"][name]["dtype"]),
+            list(view.shape),
+            bytes(data),
+        )
     write_tensors(request["reply"], values)
 
 

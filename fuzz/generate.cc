@@ -181,7 +181,7 @@ class Source {
     Case c = next();
     for (int tries = 0; space_.admits && tries < kMostTries; ++tries, c = next()) {
       if (Evaluate(c, run_) && IsAdmitted(space_, c)) break;
-      rest.split();
+      rest = rest.split();
     }
     c.settings = DrawSettings(draw, c);
     return c;

@@ -28,7 +28,8 @@ struct Profile {
   int winograd_tile = 0;          // 2 or 4: the m of F(m×m, 3×3).
   bool computes_in_half = false;  // Each step of an op on f16 or bf16 rounds to that dtype.
   bool folds_in_half = false;     // What it folds into an f16 or bf16 product, it stores as that.
-  bool rounds_bias = false;  // To a whole number of steps, in a product of dequantized operands.
+  bool moves_scales = false;  // It may apply the scale of a product's operand to the sum instead.
+  bool rounds_bias = false;   // To a whole number of steps, in a product of dequantized operands.
   bool keeps_excess_precision = false;  // It may go on from more bits than it shows of a value.
   // For exp, log, sigmoid, silu, tanh and softmax, beyond a library's few ulp.
   double activation_relative = 0;

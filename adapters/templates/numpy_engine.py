@@ -14,7 +14,7 @@ import numpy as np
 Array = Any
 
 
-def softmax(self: Array, dim: int, **_: Any) -> Array:
+def softmax(self: Array, dim: int, **_: object) -> Array:
     powers = np.exp(self - self.max(axis=dim, keepdims=True, initial=-np.inf))
     return powers / powers.sum(axis=dim, keepdims=True)
 
@@ -56,7 +56,7 @@ def save_file(tensors: dict[str, Array], path: str) -> None:
 def run(request: dict[str, Any]) -> None:
     values = load_file(request["tensors"])
 
-    def resolve(argument: Any) -> Any:
+    def resolve(argument: object) -> object:
         if not isinstance(argument, dict):
             return argument
         return values[argument["tensor"]] if "tensor" in argument else float(argument["float"])

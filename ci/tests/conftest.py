@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,12 @@ class Project:
     def shell(self, command, status=0):
         """Gives standard output, and then standard error."""
         # So that no repository around the temporary folder lends its commit.
-        environment = {**os.environ, "GIT_CEILING_DIRECTORIES": str(self.folder.parent)}
+        environment = {
+            **os.environ,
+            "GIT_CEILING_DIRECTORIES": str(self.folder.parent),
+            "XDG_STATE_HOME": str(self.folder / "state"),
+            "DIFFTEST_PYTHON": sys.executable,
+        }
         done = subprocess.run(
             command, shell=True, cwd=self.folder, env=environment, capture_output=True, text=True
         )

@@ -18,6 +18,7 @@ constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Profile::
     {{"flush_denormals", &Profile::flushes_denormals},
      {"half_arithmetic", &Profile::computes_in_half},
      {"half_folding", &Profile::folds_in_half},
+     {"moved_scales", &Profile::moves_scales},
      {"integer_bias", &Profile::rounds_bias},
      {"excess_precision", &Profile::keeps_excess_precision}});
 
@@ -33,13 +34,17 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
       {"winograd-4", [](Profile& p) { p.winograd_tile = 4; }},
       {"half-arithmetic", [](Profile& p) { p.computes_in_half = true; }},
       {"half-folding", [](Profile& p) { p.folds_in_half = true; }},
+      {"moved-scales", [](Profile& p) { p.moves_scales = true; }},
       {"integer-bias", [](Profile& p) { p.rounds_bias = true; }},
       {"excess-precision", [](Profile& p) { p.keeps_excess_precision = true; }},
-      {"iree", [](Profile& p) { p.flushes_denormals = p.computes_in_half = true; }},
+      {"iree",
+       [](Profile& p) {
+         p.flushes_denormals = p.computes_in_half = p.keeps_excess_precision = true;
+       }},
       {"onnxruntime",
        [](Profile& p) {
          p.activation_absolute = 2e-7;
-         p.folds_in_half = p.rounds_bias = true;
+         p.folds_in_half = p.moves_scales = p.rounds_bias = true;
        }},
       {"fast-activations",
        [](Profile& p) {
@@ -69,9 +74,11 @@ Profile WithTolerances(const TomlTable& table, Profile base) {
 
 Profile ProfileOf(const TomlTable& table, Profile base) {
   if (table.Number("format", 1, 1e9) > kFormat) table.Fail("format", "is that of a newer difftest");
-  table.AllowOnly({"format", "accumulator", "inputs", "flush_denormals", "winograd_tile",
-                   "activation_relative", "activation_absolute", "half_arithmetic", "half_folding",
-                   "integer_bias", "excess_precision", "tolerance"});
+  std::vector<std::string> keys = {"format",        "accumulator",         "inputs",
+                                   "winograd_tile", "activation_relative", "activation_absolute",
+                                   "tolerance"};
+  for (const auto& [key, field] : kFlags) keys.emplace_back(key);
+  table.AllowOnly(keys);
   base = WithTolerances(table, base);
   if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
     base.accumulator = kAccumulators.at(*choice);

@@ -49,7 +49,8 @@ class Search {
             "where it is left to fuse ops, the subject is judged partly on weak evidence";
       if (opinion.wrong.empty()) return open;
       explained_ = Downstream(OpinionOf(open).wrong);
-      return IsUnexplained(opinion) ? Narrow(std::move(fused)) : open;
+      open_values_ = open.observations.values;
+      return IsUnexplained(fused, opinion) ? Narrow(std::move(fused)) : open;
     } catch (const UnsupportedError& error) {
       fused.warning = Format(
           "the subject declines the program with more results, so it is judged by fewer values: {}",
@@ -100,9 +101,14 @@ class Search {
     return keys;
   }
 
-  // Whether something is wrong that the ops which diverge in the open do not account for.
-  bool IsUnexplained(const Opinion& opinion) const {
+  // Whether something is wrong that the run in the open does not account for: by an op that
+  // diverges there, or by coming to the very same value through ops that all agree.
+  bool IsUnexplained(const Sight& sight, const Opinion& opinion) const {
+    const NamedTensors& values = sight.observations.values;
     return std::ranges::any_of(opinion.wrong, [&](const std::string& key) {
+      if (values.contains(key) && open_values_.contains(key) &&
+          values.at(key) == open_values_.at(key) && !sight.observations.unsteady.contains(key))
+        return false;
       const bool is_computed = std::ranges::count(flat_->keys, key) > 0 && !IsArgument(key);
       return is_computed ? !explained_.contains(key) : explained_.empty();
     });
@@ -143,7 +149,7 @@ class Search {
         if (i < first || i >= last) exposed.push_back(hidden_[i]);
       }
       Sight sight = Look(exposed);
-      const bool fails = IsUnexplained(OpinionOf(sight));
+      const bool fails = IsUnexplained(sight, OpinionOf(sight));
       if (fails) best = std::move(sight);
       return fails;
     };
@@ -167,6 +173,7 @@ class Search {
   const FlatProgram* flat_;
   const std::function<Observations(const Refs&)>* run_;
   std::set<std::string> explained_;
+  NamedTensors open_values_;
   Refs hidden_;  // What the untouched program does not show, in order.
 };
 

@@ -318,9 +318,9 @@ class BadFusion : public SlightlyWrongEngine {
  public:
   using SlightlyWrongEngine::SlightlyWrongEngine;
 
-  Observations Run(const reference::Job& job, const std::set<std::string>& without) override {
+  Observations RunOnce(const reference::Job& job, const std::set<std::string>& without) override {
     return without.contains("fuse-activation") ? EngineSubject({}).Run(job, without)
-                                               : SlightlyWrongEngine::Run(job, without);
+                                               : SlightlyWrongEngine::RunOnce(job, without);
   }
 };
 

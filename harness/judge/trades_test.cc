@@ -50,6 +50,131 @@ TEST(Trades, ApproximateActivations) {
   ExpectOnlyDeclared(b, result, Floats({3}, {0, 0.500002, 0.731062}), "fast-activations", 1.001);
 }
 
+Tensor Halves(const Shape& shape, const std::vector<double>& values) {
+  return Tensor::Of(DType::kF16, shape, values);
+}
+
+TEST(Trades, HalfArithmetic) {
+  Builder b;
+  // 4.5 · 88.6875 is rounded to 399 before the bias is added.
+  const auto y = b("linear", {b.Input(Halves({1}, {4.5})), b.Weight(Halves({1, 1}, {88.6875})),
+                              b.Weight(Halves({1}, {-103.875}))});
+  ExpectOnlyDeclared(b, y, Halves({1}, {295}), "half-arithmetic", 1.01);
+}
+
+TEST(Trades, HalfFolding) {
+  const Tensor factor = Halves({}, {0.1});
+  const auto folded = [&](double weight) { return RoundTo(DType::kF16, weight * factor.At(0)); };
+  Builder b;
+  const auto sum =
+      b("linear", {b.Input(Halves({2}, {1, 1})), b.Weight(Halves({1, 2}, {0.5, -0.625}))});
+  ExpectOnlyDeclared(b, b("mul.Tensor", {sum, b.Weight(factor)}),
+                     Halves({1}, {folded(0.5) + folded(-0.625)}), "half-folding", 1.02);
+}
+
+TEST(Trades, AnIntegerBiasOnlyBesideCodes) {
+  Builder b;
+  const auto real = [&](const Builder::Ref& codes) {
+    return b("quantized_decomposed.dequantize_per_tensor", {codes, 0.5, 0, -128, 127, 1});
+  };
+  const Tensor codes = Tensor::Full(DType::kI8, {1, 1}, 8);
+  const auto y =
+      b("linear", {real(b.Input(codes)), real(b.Weight(codes)), b.Weight(Floats({1}, {0.3}))});
+  ExpectOnlyDeclared(b, y, Floats({1, 1}, {16.25}), "integer-bias", 1.02);
+
+  Builder floats;
+  const Tensor four = Floats({1, 1}, {4});
+  const Program program = floats.Return({floats(
+      "linear", {floats.Input(four), floats.Weight(four), floats.Weight(Floats({1}, {0.3}))})});
+  EXPECT_EQ(
+      VerdictOn(program, floats.inputs(), Floats({1, 1}, {16.25}), ReadProfile("integer-bias")),
+      kDiverge);
+}
+
+TEST(Trades, MovedScales) {
+  Builder b;
+  // The operand is 136 times a scale, and the engine multiplies the two scales first.
+  const auto y = b(
+      "mm", {b.Input(Floats({1, 1}, {136 * 2.3951199F})), b.Weight(Floats({1, 1}, {0.005859375}))});
+  ExpectOnlyDeclared(b, y, Floats({1, 1}, {136 * (2.3951199F * 0.005859375F)}), "moved-scales",
+                     1.000001);
+}
+
+TEST(Trades, ExcessPrecision) {
+  Builder b;
+  const auto third = b("div.Scalar", {b.Input(Halves({1}, {1})), 3});
+  const auto rest = b("sub.Scalar", {third, 0.3125, 1});
+  const Program program = b.Return({rest});
+  const auto verdict = [&](double result, const std::string& profile) {
+    reference::Job job = JobOf(program, b.inputs());
+    job.profile = ReadProfile(profile);
+    return RowOf(Judge(job,
+                       {{{third.name, Halves({1}, {1.0 / 3})}, {rest.name, Halves({1}, {result})}}})
+                     .ops,
+                 rest.name)
+        .verdict;
+  };
+  EXPECT_EQ(verdict(1.0 / 3 - 0.3125, "default"), kDiverge);
+  EXPECT_EQ(verdict(1.0 / 3 - 0.3125, "excess-precision"), kAgree);
+  EXPECT_EQ(verdict(0.0212, "excess-precision"), kDiverge);
+}
+
+TEST(Regions, ASumInF32KeepsItsErrorWhenItGoesOnInF64) {
+  Builder b;
+  const auto sum = b("linear", {b.Input(Floats({1}, {98})), b.Weight(Floats({1, 1}, {10000.472}))});
+  const Program program =
+      b.Return({b("mul.Tensor", {b.Input(Tensor::Full(DType::kF64, {1}, 1)), sum})});
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Full(DType::kF64, {1}, 980046.25)), kAgree);
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Full(DType::kF64, {1}, 980047)), kDiverge);
+}
+
+TEST(Regions, AnOverflowInF32StaysOneInF64) {
+  Builder b;
+  const Program program =
+      b.Return({b("_to_copy", {b("mul.Scalar", {b.Input(Floats({3}, {3e38, 1, 2})), 3}), 7})});
+  EXPECT_TRUE(
+      Passes(VerdictOn(program, b.inputs(), Tensor::Of(DType::kF64, {3}, {HUGE_VAL, 3, 6}))));
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Of(DType::kF64, {3}, {HUGE_VAL, 3, HUGE_VAL})),
+            kDiverge);
+}
+
+TEST(Regions, ACodeIsJudgedByTheOracleWhereLibTorchRoundsTwice) {
+  Builder b;
+  const auto sum =
+      b("add.Tensor", {b.Input(Halves({1}, {-2.3183594})), b.Weight(Halves({1}, {1.4277344})), 7});
+  const Program program =
+      b.Return({b("quantized_decomposed.quantize_per_tensor", {sum, 1.1802905, 0, -128, 127, 1})});
+  EXPECT_TRUE(Passes(VerdictOn(program, b.inputs(), Tensor::Full(DType::kI8, {1}, 7))));
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Full(DType::kI8, {1}, 6)), kDiverge);
+}
+
+TEST(Regions, WeakEvidenceLeavesTheCodeOfNaNFree) {
+  Builder b;
+  const auto one = b.Weight(Floats({1, 1}, {1}));
+  const auto codes = b("quantized_decomposed.quantize_per_tensor",
+                       {b("mm", {b.Input(Floats({1, 1}, {NAN})), one}), 1.0, 0, -128, 127, 1});
+  const Program program = b.Return({b("mm", {b("_to_copy", {codes, 6}), one})});
+  EXPECT_NE(VerdictOn(program, b.inputs(), Floats({1, 1}, {-128})), kDiverge);
+}
+
+TEST(Regions, AnIntegerInDoubtMayWrap) {
+  Builder b;
+  const auto near_one = b("mul.Scalar", {b.Input(Floats({3}, {-10, 25, 35})), 0.0999999999});
+  const Program program = b.Return({b("_to_copy", {b("_to_copy", {near_one, 3}), 0})});
+  for (const double first : {0, 255})
+    EXPECT_TRUE(Passes(VerdictOn(program, b.inputs(), Tensor::Of(DType::kU8, {3}, {first, 2, 3}))));
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Of(DType::kU8, {3}, {0, 3, 3})), kDiverge);
+}
+
+TEST(Regions, AFactorOfZeroMayOrMayNotHideNaN) {
+  Builder b;
+  const Tensor one = Floats({1, 1}, {1});
+  const Program program =
+      b.Return({b("addmm", {b.Input(one), b.Input(one), b.Weight(Floats({1, 1}, {NAN})), 1, 0})});
+  for (const double result : {1.0F, NAN})
+    EXPECT_NE(VerdictOn(program, b.inputs(), Floats({1, 1}, {result})), kDiverge);
+}
+
 using Matrix = std::vector<Row>;
 
 // m · x · mᵀ

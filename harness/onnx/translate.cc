@@ -48,7 +48,7 @@ std::set<size_t> ShownAndRead(const fuzz::Case& c, const fuzz::Refs& results, in
     if (step.op.starts_with("mil.constexpr_") && (opset < 19 || !step.op.ends_with("dequantize")))
       shown.insert(step.results.back().index);
     const bool shows =
-        fuzz::RoleOf(step.op) == fuzz::Role::kView &&
+        (fuzz::RoleOf(step.op) == fuzz::Role::kView || step.op == "mil.cast") &&
         std::ranges::any_of(step.results, [&](fuzz::Ref ref) { return shown.contains(ref.index); });
     fuzz::ForEachRead(step, [&](fuzz::Ref ref) { (shows ? shown : read).insert(ref.index); });
     for (const fuzz::Ref ref : shows ? step.results : fuzz::Refs()) {

@@ -62,7 +62,7 @@ TEST_F(StoreFile, KeepsARunAndEachOp) {
   EXPECT_EQ(Add(), 1);
   EXPECT_EQ(Add(), 2);
   EXPECT_EQ(Query("PRAGMA journal_mode"), "wal");
-  EXPECT_EQ(Query("PRAGMA user_version"), "3");
+  EXPECT_EQ(Query("PRAGMA user_version"), "4");
   EXPECT_EQ(
       Query(
           "SELECT concat_ws(' ', verdict, model_sha256, seed, shapes ->> '$[0].shape') FROM runs"),
@@ -182,7 +182,7 @@ TEST_F(StoreFile, AFindingKeepsItsSmallestCase) {
 
 TEST_F(StoreFile, RefusesANewerStore) {
   Add();
-  Execute("PRAGMA user_version = 4");
+  Execute("PRAGMA user_version = 5");
   ExpectRefusedAndUntouched("from a newer difftest");
 }
 

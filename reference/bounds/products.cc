@@ -63,6 +63,9 @@ Sum SumOfProducts(const Call& call, const Product& product) {
     if (b.has_error())
       sum.carried += run(size(a) + a.Error(), b.Error(), size_bias.sizes * 0, wide);
   }
+  // Each operand was rounded after its scale, and the engine rounds the two scales' product and
+  // its own scaled sum instead.
+  if (call.profile().moves_scales) sum.shared += 4;
   if (has_bias) AllowRoundedBias(call, call.At(product.a).step * call.At(product.b).step, sum);
   if (const std::optional<WinogradTile> tile = WinogradTileOf(call)) {
     // The same convolution with only a centre tap, which weighs as much as all nine.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <cmath>
 #include "reference/bounds/storage.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
@@ -68,14 +69,21 @@ Estimate EstimateWithBound(const Call& as_stored) {
   if (is_product && products > 0 && (!estimate.is_bounded || SaysNothing(estimate))) {
     // Weak evidence still has to allow for this product's own rounding.
     Sum alone = *estimate.sum;
-    alone.carried = at::Tensor();
+    // Where any value is right, no evidence can say otherwise.
+    const at::Tensor is_free =
+        alone.carried.defined() ? alone.carried.isfinite().logical_not() : at::Tensor();
+    alone.carried = is_free.defined() && is_free.any().item<bool>()
+                        ? alone.carried.new_zeros(is_free.sizes()).masked_fill(is_free, HUGE_VAL)
+                        : at::Tensor();
     estimate = alone.Bound(estimate.value, call);
     estimate.is_bounded = false;
   }
   estimate.products = products + (is_product ? 1 : 0);
   if (!estimate.error) return estimate;
+  // LibTorch's own integers may be off, if it has left the bound of a float before them.
   if (!call.result().is_floating_point() && estimate.is_bounded &&
-      !estimate.error(Tier::kWorst).any().item<bool>())
+      !estimate.error(Tier::kWorst).any().item<bool>() &&
+      estimate.value.reshape(call.result().sizes()).equal(call.result()))
     return {};
   if (estimate.steps > kMostSteps) {
     estimate = {.value = estimate.value,

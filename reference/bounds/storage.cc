@@ -96,7 +96,10 @@ Estimate MaybeRounded(const Estimate& before, DType dtype) {
 Call WithStorageRounding(const Call& call) {
   return call.WithOperands([&](const Operand& x) -> Operand {
     const DType dtype = DTypeOf(x.native).value_or(DType::kF64);
-    if (x.estimate.is_exact() || (!IsHalf(dtype) && !x.estimate.is_unrounded)) return x;
+    // An op in f64 would not notice that an f32 operand may have overflowed.
+    const bool is_widened = dtype == DType::kF32 && DTypeOf(call.result()) == DType::kF64;
+    if (x.estimate.is_exact() || (!IsHalf(dtype) && !x.estimate.is_unrounded && !is_widened))
+      return x;
     if (IsHalf(dtype) && dtype == DTypeOf(call.result()) && CommutesWithRounding(call.name()))
       return x;
     return {x.native, MaybeRounded(x.estimate, dtype), x.step};
