@@ -124,7 +124,7 @@ class ModelRun {
       CheckStatedValues(options_.stated, *job.function, *observations, judgement);
       const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
       if (diverges) Timed("diagnosis", [&] { AddDiagnosis(job, *observations, judgement); });
-      if (!subject_.is_live()) NoteChannelsLast(judgement, result_.warnings);
+      if (!subject_.is_live()) NoteOdditiesOfDump(judgement, result_.warnings);
       if (job.frame) {
         const std::vector<std::string> assumed =
             clip.Connect(*job.function, judgement.outputs, judgement.results);

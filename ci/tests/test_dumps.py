@@ -48,6 +48,14 @@ def test_values_come_back_as_npz_or_as_a_folder(project, device):
     assert "is not empty" in project.run("export model.mlir --out data", 2)
 
 
+def test_a_missing_output_and_a_narrow_dump_are_pointed_out(device):
+    values, judge = device
+    assert "lacks the output" not in judge(values)
+    assert "the dump lacks the output r" in judge({"m": values["m"]})
+    halves = {key: x.astype(np.float16) for key, x in values.items()}
+    assert "give --dtype f16" in judge(halves, status=1)
+
+
 @pytest.mark.parametrize(
     "names",
     [

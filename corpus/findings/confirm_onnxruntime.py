@@ -124,6 +124,9 @@ BUGS = {
         a = Neg(d)  b = ReduceSum(a)  x = Add(e, b)  m = MatMul(x, w)  y = Abs(m) }""",
         [[5, 7], [], []],
     ),
+    "matmul-no-rows-by-vector": Bug(
+        "(float[0,1] x, float[1] w) => (float[0] y) { y = MatMul(x, w) }", [[], [1]]
+    ),
     "matmul-integer-empty": Bug(
         """(int32[1,1] d, uint8[1,0] e, uint8[0,1] w) => (int32[1,1] y) {
         a = Neg(d)  b = Cast<to = 2>(a)  x = Add(e, b)  m = MatMulInteger(x, w)  y = Abs(m) }""",

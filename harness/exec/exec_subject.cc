@@ -31,7 +31,8 @@ class Connection {
     } catch (const InputError& error) {
       throw InputError(name, Format("its handshake is wrong: {}", error.what()));
     } catch (const std::runtime_error& error) {
-      throw InputError(name, Format("it gave no handshake: {}", error.what()));
+      throw InputError(name, Format("started in {}, it gave no handshake: {}",
+                                    std::filesystem::current_path().string(), error.what()));
     }
     child_.reset();
   }

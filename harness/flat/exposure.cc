@@ -14,6 +14,10 @@ namespace {
 using fuzz::Ref;
 using fuzz::Refs;
 
+// Weak evidence rests on the error that LibTorch happened to make. Against a run that is inside its
+// derived bounds, it counts only from this many times its own estimate.
+constexpr double kClearRatio = 16;
+
 class Search {
  public:
   Search(const reference::Job& job, const FlatProgram& flat,
@@ -38,7 +42,8 @@ class Search {
       // Bounds grow too wide across several products. Engines seldom fuse one into the next.
       if (const Refs cuts = OperandsOfProducts(); opinion.is_weak && !cuts.empty()) {
         Sight cut = Look(cuts);
-        if (const Opinion better = OpinionOf(cut); !better.wrong.empty() || opinion.wrong.empty()) {
+        if (const Opinion better = OpinionOf(cut);
+            !better.wrong.empty() || !opinion.is_clearly_wrong) {
           fused = std::move(cut);
           opinion = better;
         }
@@ -66,6 +71,7 @@ class Search {
   struct Opinion {
     std::set<std::string> wrong;  // By key.
     bool is_weak = false;
+    bool is_clearly_wrong = false;
   };
 
   Sight Look(const Refs& exposed) const { return {exposed, (*run_)(exposed)}; }
@@ -75,7 +81,9 @@ class Search {
     Opinion opinion;
     for (const OpResult& row : Judge(*job_, sight.observations).ops) {
       if (Fails(row.verdict)) opinion.wrong.insert(row.value);
-      opinion.is_weak |= row.evidence == Evidence::kWeak;
+      const bool is_weak = row.evidence == Evidence::kWeak;
+      opinion.is_weak |= is_weak;
+      opinion.is_clearly_wrong |= Fails(row.verdict) && (!is_weak || row.ratio > kClearRatio);
     }
     return opinion;
   }

@@ -21,7 +21,8 @@ constexpr int kFormat = 1;
 constexpr int64_t kLargestSeed = std::numeric_limits<int64_t>::max();
 
 constexpr std::string_view kStarter =
-    R"(# What `difftest gate` checks on every commit. Paths are relative to this file.
+    R"(# What `difftest gate` checks on every commit. Paths are relative to this file,
+# but a command after exec: is started in the working folder.
 format = 1
 subject = {}
 

@@ -267,6 +267,15 @@ TEST(SpecialValues, ASumThatCanOverflowMayAndOneThatCannotMustNot) {
   EXPECT_EQ(verdict({1, 2, NAN}, 3), kDiverge);
 }
 
+TEST(SpecialValues, AHalfPowerMayBeARootOrAPower) {
+  Builder b;
+  const Program program =
+      b.Return({b("pow.Tensor_Scalar", {b.Input(Floats({3}, {-HUGE_VAL, 4, -1})), 0.5})});
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Floats({3}, {HUGE_VAL, 2, NAN})), kAgree);
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Floats({3}, {NAN, 2, NAN})), kAgree);
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Floats({3}, {NAN, 2, 1})), kDiverge);
+}
+
 TEST(SpecialValues, AnIntegerDividedByZeroMayBeAnything) {
   const Program program =
       ParseProgram(test::MilText("tensor<int32, [3]> a, tensor<int32, [3]> b",

@@ -137,9 +137,11 @@ class OnnxRuntime : public FlatSubject {
  public:
   OnnxRuntime(const std::string& options, const fuzz::Settings& settings)
       : FlatSubject(settings), name_(options.empty() ? "onnxruntime" : "onnxruntime:" + options) {
-    for (const std::string& option : Split(options, ',')) {
+    for (bool has_level = false; const std::string& option : Split(options, ',')) {
       const size_t equals = option.find('=');
       if (equals == std::string::npos) {
+        if (std::exchange(has_level, true))
+          throw InputError(Format("onnxruntime takes one level, and '{}' has two", options));
         level_ = LevelOf(option);
       } else {
         entries_[option.substr(0, equals)] = option.substr(equals + 1);

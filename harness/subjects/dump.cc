@@ -33,8 +33,6 @@ Tensor ChannelsFirst(const Tensor& x, const Shape& shape) {
   return y;
 }
 
-}  // namespace
-
 void NoteChannelsLast(Judgement& judgement, std::vector<std::string>& warnings) {
   std::vector<std::string> keys;
   for (const Mismatch& mismatch : judgement.mismatches) {
@@ -52,6 +50,34 @@ void NoteChannelsLast(Judgement& judgement, std::vector<std::string>& warnings) 
       Format("the dump looks channels-last, from {} on; --channels-last reads each tensor of rank "
              "4 as NxHxWxC",
              keys[0]));
+}
+
+void NoteHalfPrecision(const Judgement& judgement, std::vector<std::string>& warnings) {
+  for (const Mismatch& mismatch : judgement.mismatches) {
+    const DType dtype = mismatch.observed.dtype();
+    if (!IsHalf(dtype) || mismatch.expected.native.dtype() != DType::kF32) continue;
+    warnings.push_back(
+        Format("the dump is in {0}; if the device ran in it, give --dtype {0}", Name(dtype)));
+    return;
+  }
+}
+
+void NoteMissingOutputs(const Judgement& judgement, std::vector<std::string>& warnings) {
+  std::vector<std::string> keys;
+  for (size_t i = 0; i < judgement.unseen.results.size(); ++i) {
+    if (judgement.unseen.results[i].defined()) keys.push_back(judgement.outputs[i].value);
+  }
+  if (keys.empty() || judgement.used_keys.empty()) return;
+  warnings.push_back(Format(
+      "the dump lacks the output {}, so the ops just before it are not judged", Abridge(keys)));
+}
+
+}  // namespace
+
+void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings) {
+  NoteChannelsLast(judgement, warnings);
+  NoteHalfPrecision(judgement, warnings);
+  NoteMissingOutputs(judgement, warnings);
 }
 
 DumpSubject::DumpSubject(const std::filesystem::path& path, const std::filesystem::path& names,

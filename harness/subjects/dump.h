@@ -33,8 +33,8 @@ class DumpSubject : public Subject {
   std::vector<std::string> warnings_;
 };
 
-// Adds to the causes and the warnings if values diverge only for being stored channels last.
-void NoteChannelsLast(Judgement& judgement, std::vector<std::string>& warnings);
+// Warns of values that are stored channels last or in half precision, and of missing outputs.
+void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings);
 
 // Writes `values` with the metadata that DumpSubject needs to make up the same data again.
 void SaveDump(const std::filesystem::path& path, const NamedTensors& values, const Data& data,

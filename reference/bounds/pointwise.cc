@@ -47,7 +47,8 @@ struct Extremes {
   double headroom = 1;       // An intermediate may be this many times as large as an operand.
   bool signs_matter = true;  // With an infinity, an operand's sign decides the result.
   bool has_unsigned_zero =
-      false;  // Whoever computed an operand may have given its zeros either sign.
+      false;                 // Whoever computed an operand may have given its zeros either sign.
+  bool may_be_root = false;  // At −0 and −∞, a square root and C's pow part.
 };
 
 template <typename Formula, typename... Ins>
@@ -58,6 +59,10 @@ double Apply(const Formula& formula, Extremes extremes, Out y, Ins... x) {
     return std::isnan(size) || size * extremes.headroom > y.largest;
   };
   if ((may_overflow(x) || ...)) return kAnything;
+  const auto is_negative_end = [](In a) {
+    return std::signbit(a.value) && (a.value == 0 || std::isinf(a.value));
+  };
+  if (extremes.may_be_root && (is_negative_end(x) || ...)) return kAnything;
   if (std::isfinite(y.value)) {
     const double error = formula(x..., y);
     return std::isnan(error) ? kAnything : error;
@@ -246,6 +251,11 @@ double PowerError(In x, In p, Out y) {
          y.Roundings(std::max(kLibraryRoundings, std::abs(p.value)));
 }
 
+Estimate PowerByNumber(const Call& call) {
+  return BoundElements<0, 1>(call, PowerError,
+                             {.may_be_root = std::abs(call[1].toScalar().toDouble()) == 0.5});
+}
+
 // The larger of operands 0 and `other` for a sign of 1, the smaller for −1. One that cannot win
 // brings no error.
 Rule Extremum(double sign, size_t other = 1) {
@@ -393,7 +403,7 @@ RuleTable PointwiseRules() {
       {"minimum", Extremum(-1)},
       {"mul", Multiplication},
       {"neg", Unrounded([](In x, Out) { return x.error; })},
-      {"pow.Tensor_Scalar", Binary(PowerError)},
+      {"pow.Tensor_Scalar", PowerByNumber},
       {"pow.Tensor_Tensor", Binary(PowerError)},
       {"reciprocal", PowerOf(-1, 1)},
       {"relu", Unrounded([](In x, Out) { return std::clamp(x.value + x.error, 0.0, x.error); })},

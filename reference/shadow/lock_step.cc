@@ -66,6 +66,11 @@ class LockStep : public Interpreter {
       if (result.is_view) return;
       if (!call) call = read();
       call->SetResult(result.tensor, result.index, result.element);
+      // A composite may pad or widen an operand on its way to the product.
+      const bool keeps_step =
+          call->name() == "aten.constant_pad_nd" || call->name() == "aten._to_copy";
+      if (keeps_step && call->At(0).step > 0)
+        steps_.Set(result.tensor.storage().getWeakStorageImpl(), call->At(0).step);
       shadows_.Write(result.tensor,
                      with_bounds_ ? EstimateWithBound(*call) : Estimate{call->Oracle()});
     });

@@ -56,8 +56,10 @@ inline int Main(int argc, char** argv, Engine& engine) {
     return 0;
   }
   const auto is_subject = [](const std::string& word) { return word.starts_with("--subject"); };
+  // A finding that is reduced by its id has its subject already.
+  const bool reduces_file = command == "reduce" && argc > 2 && std::filesystem::exists(words[2]);
   const bool takes_subject = command == "run" || command == "fuzz" || command == "gate" ||
-                             command == "replay" || command == "reduce";
+                             command == "replay" || reduces_file;
   if (takes_subject && std::ranges::none_of(words, is_subject))
     words.insert(words.begin() + 2, {"--subject", "exec:" + detail::OwnPath() + " serve"});
   std::vector<char*> pointers(words.size() + 1);

@@ -54,7 +54,8 @@ Rule Rounding(const std::string& type) {
 
 Rule Binary(const std::string& type, const std::string& on_bools) {
   return [=](const Call& c) {
-    const DType dtype = WorkingType(c);
+    // One that only picks an operand picks it as PyTorch has narrowed it.
+    const DType dtype = type == "Max" || type == "Min" ? c.dtype() : WorkingType(c);
     return c(dtype == kBool ? on_bools : type, {c.As(c.first(), dtype), c.As(Second(c), dtype)});
   };
 }
