@@ -132,8 +132,8 @@ def test_a_child_that_fails_is_a_finding(project, statement, cause):
 
 def test_a_campaign_shrinks_a_crash_and_goes_on(project):
     dies = ("np.tanh(self)", "np.tanh(self) if self.size < 40 else __import__('os').abort()")
-    campaign = project.json(f"fuzz {engine(project, dies)} --op tanh,relu --cases 12 --kind op", 1)
-    assert campaign["cases"] == 12
+    campaign = project.json(f"fuzz {engine(project, dies)} --op tanh,relu --cases 90 --kind op", 1)
+    assert campaign["cases"] == 90
     assert [(x["op"], x["kind"], x["ops"]) for x in campaign["findings"]] == [
         ("aten.tanh", "crash", 1)
     ]

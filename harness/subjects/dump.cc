@@ -64,10 +64,13 @@ void NoteHalfPrecision(const Judgement& judgement, std::vector<std::string>& war
 
 void NoteMissingOutputs(const Judgement& judgement, std::vector<std::string>& warnings) {
   std::vector<std::string> keys;
-  for (size_t i = 0; i < judgement.unseen.results.size(); ++i) {
-    if (judgement.unseen.results[i].defined()) keys.push_back(judgement.outputs[i].value);
+  for (const Port& output : judgement.outputs) {
+    if (!judgement.used_keys.contains(output.value)) keys.push_back(output.value);
   }
-  if (keys.empty() || judgement.used_keys.empty()) return;
+  const auto is_unjudged = [](const OpResult& row) { return !row.evidence && !row.is_view; };
+  if (keys.empty() || judgement.used_keys.empty() ||
+      std::ranges::none_of(judgement.ops, is_unjudged))
+    return;
   warnings.push_back(Format(
       "the dump lacks the output {}, so the ops just before it are not judged", Abridge(keys)));
 }

@@ -69,9 +69,11 @@ Estimate EstimateWithBound(const Call& as_stored) {
   if (is_product && products > 0 && (!estimate.is_bounded || SaysNothing(estimate))) {
     // Weak evidence still has to allow for this product's own rounding.
     Sum alone = *estimate.sum;
-    // Where any value is right, no evidence can say otherwise.
-    const at::Tensor is_free =
-        alone.carried.defined() ? alone.carried.isfinite().logical_not() : at::Tensor();
+    // Where the last bound says that any value is right, no evidence can say otherwise. That is not
+    // carried further, or one attention mask would excuse all the layers after it.
+    const at::Tensor is_free = estimate.is_bounded && alone.carried.defined()
+                                   ? alone.carried.isfinite().logical_not()
+                                   : at::Tensor();
     alone.carried = is_free.defined() && is_free.any().item<bool>()
                         ? alone.carried.new_zeros(is_free.sizes()).masked_fill(is_free, HUGE_VAL)
                         : at::Tensor();

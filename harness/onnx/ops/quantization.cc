@@ -97,6 +97,13 @@ Wire DequantizeBlocks(const Call& c) {
   return c("Mul", {y, PerElement(c, "scale", blocks)});
 }
 
+Wire LookUp(const Call& c) {
+  const Shape table = c.ShapeOf("lut");
+  if (c.Has("shape") || table.size() < 2 || ElementCount(table) != table[table.size() - 2])
+    c.Refuse("difftest translates only one palette of numbers, with unpacked indices");
+  return c("Gather", {c.Reshape(c["lut"], {ElementCount(table)}), c.As("indices", kI64)});
+}
+
 // PyTorch adds a group's zero point before it rounds, and QuantizeLinear after.
 Wire QuantizeGroups(const Call& c) {
   const Shape blocks = c.ShapeOf("scale");
@@ -179,6 +186,7 @@ RuleTable QuantizationRules() {
       {"mil.constexpr_affine_dequantize mil.dequantize " + decomposed("dequantize"), Dequantize},
       {"mil.constexpr_blockwise_shift_scale quantized_decomposed.dequantize_per_channel_group",
        DequantizeBlocks},
+      {"mil.constexpr_lut_to_dense", LookUp},
       {"mil.quantize " + decomposed("quantize"), Quantize},
       {"quantized_decomposed.quantize_per_channel_group", QuantizeGroups},
   };
