@@ -105,6 +105,15 @@ BUGS = {
     "reduce-max-drops-nan": Bug(
         "(float[3] x) => (float y) { y = ReduceMax<keepdims = 0>(x) }", [[1, np.nan, 3]]
     ),
+    "reduce-max-int64": Bug(
+        "(int64[1,4] x) => (int64[1] y) <int64[1] a = {1}> { y = ReduceMax<keepdims = 0>(x, a) }",
+        [[0, 2**31, 0, 0]],
+    ),
+    "empty-buffer-reused": Bug(
+        """(float16[2] x) => (float16[1] y, float16[0] s, float16[1] m) <float16[0] w = {}> {
+        s = Softmax(w)  m = ReduceMean(x)  y = Identity(m) }""",
+        [[0, 0]],
+    ),
     "transpose-lost-before-vector": Bug(
         """(float[2,2] x) => (float[2] y) <float[2] w = {0, 1}> {
         t = Transpose<perm = [1, 0]>(x)  y = MatMul(t, w) }""",
