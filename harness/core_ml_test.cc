@@ -171,7 +171,8 @@ TEST(Clip, AStateThatADumpLeavesOutIsNoFalseAlarm) {
   const RunResult right = judge();
   EXPECT_EQ(right.verdict, Verdict::kAgree);
   EXPECT_EQ(RowOf(right.ops, "y@1").evidence, Evidence::kWeak);
-  EXPECT_THAT(right.warnings, ElementsAre(HasSubstr("no value called y@3")));
+  EXPECT_THAT(right.warnings,
+              ElementsAre(HasSubstr("lacks the output s"), HasSubstr("no value called y@3")));
   file.tensors["y@2"] = Scaled(file.tensors["y@2"], 1.001);
   EXPECT_THAT(KeysWith(Verdict::kDiverge, judge().ops), ElementsAre("y@2"));
 }

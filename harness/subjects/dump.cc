@@ -71,8 +71,9 @@ void NoteMissingOutputs(const Judgement& judgement, std::vector<std::string>& wa
   if (keys.empty() || judgement.used_keys.empty() ||
       std::ranges::none_of(judgement.ops, is_unjudged))
     return;
-  warnings.push_back(Format(
-      "the dump lacks the output {}, so the ops just before it are not judged", Abridge(keys)));
+  const std::string warning = Format(
+      "the dump lacks the output {}, so the ops just before it are not judged", Abridge(keys));
+  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);  // Once in a clip.
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ Observations DumpSubject::Run(const reference::Job& job,
 
 void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
   const auto& metadata = file_.metadata;
-  if (options.shapes.empty() && options.inputs.empty()) {
+  if (options.shapes.empty() && options.inputs.empty() && options.spelled_inputs.empty()) {
     for (const auto& [key, shape] : metadata) {
       if (key.starts_with(kShapePrefix))
         options.shapes[key.substr(kShapePrefix.size())] = ParseShape(shape);

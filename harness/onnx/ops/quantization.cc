@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "harness/onnx/call.h"
 
@@ -77,14 +78,18 @@ Wire Dequantize(const Call& c) {
 }
 
 // Gives each element its block's parameter.
-Wire PerElement(const Call& c, std::string_view name, const Shape& blocks) {
+Wire PerElement(const Call& c, const Wire& parameter, const Shape& blocks, const Shape& shape) {
   Shape coarse;
   Shape fine;
   for (size_t i = 0; i < blocks.size(); ++i) {
     coarse.insert(coarse.end(), {blocks[i], 1});
-    fine.insert(fine.end(), {blocks[i], c.shape()[i] / blocks[i]});
+    fine.insert(fine.end(), {blocks[i], shape[i] / blocks[i]});
   }
-  return c.Reshape(c.Expand(c.Parameter(name, kF32, coarse), fine), c.shape());
+  return c.Reshape(c.Expand(c.Reshape(parameter, coarse), fine), shape);
+}
+
+Wire PerElement(const Call& c, std::string_view name, const Shape& blocks) {
+  return PerElement(c, c.Parameter(name, kF32), blocks, c.shape());
 }
 
 Wire DequantizeBlocks(const Call& c) {
@@ -98,10 +103,20 @@ Wire DequantizeBlocks(const Call& c) {
 }
 
 Wire LookUp(const Call& c) {
-  const Shape table = c.ShapeOf("lut");
-  if (c.Has("shape") || table.size() < 2 || ElementCount(table) != table[table.size() - 2])
-    c.Refuse("difftest translates only one palette of numbers, with unpacked indices");
-  return c("Gather", {c.Reshape(c["lut"], {ElementCount(table)}), c.As("indices", kI64)});
+  if (c.Has("shape")) c.Refuse("difftest translates no packed indices");
+  const Shape shape = c.ShapeOf("indices");
+  const Shape table = c.ShapeOf("lut");  // The blocks, the entries of each, and an entry's length.
+  const Shape blocks(table.begin(), table.end() - 2);
+  Ints firsts(ElementCount(blocks));
+  for (size_t i = 0; i < firsts.size(); ++i) firsts[i] = i * table[blocks.size()];
+  const Wire rows =
+      c("Add", {c.As("indices", kI64), PerElement(c, c.Numbers(firsts), blocks, shape)});
+  const Wire entries = c.Reshape(c["lut"], {ElementCount(table) / table.back(), table.back()});
+  Ints order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  const int64_t rank = std::ssize(shape);
+  order.insert(order.begin() + Wrapped(c.Int("vector_axis", -1), rank) + 1, rank);
+  return c.Reshape(c.Transpose(c("Gather", {entries, rows}), order), c.shape());
 }
 
 // PyTorch adds a group's zero point before it rounds, and QuantizeLinear after.
