@@ -44,6 +44,11 @@ class RepeatFinder {
 
 }  // namespace
 
+bool WritesInPlace(std::string_view op_name) {
+  const std::string_view stem = op_name.substr(0, op_name.find('.', op_name.find('.') + 1));
+  return stem.ends_with('_') && !stem.ends_with("__");
+}
+
 std::optional<size_t> Op::FindOperand(std::string_view operand_name) const {
   const auto found = std::ranges::find(operand_names, operand_name);
   if (found == operand_names.end()) return std::nullopt;

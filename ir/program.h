@@ -62,14 +62,29 @@ struct Op {
   size_t target = 0;
   std::vector<Block> regions = {};
   std::vector<std::string> operand_names = {};  // One for each operand, in formats that name them.
+  std::string origin = {};  // The module path or the place in Python that the file gives for it.
 
   std::optional<size_t> FindOperand(std::string_view operand_name) const;
 };
+
+// Whether an operator of that name writes to its first operand, as "aten.add_.Tensor" does.
+bool WritesInPlace(std::string_view op_name);
 
 // The sizes that a model suggests for an argument with dynamic dimensions.
 struct SuggestedShapes {
   Shape usual = {};
   Shape largest = {};  // Empty if it names no limit. A dimension without one is kDynamic.
+};
+
+// An open dimension of an argument, which is `factor · symbol + offset`.
+struct SymbolicSize {
+  ValueId argument = 0;
+  size_t axis = 0;
+  std::string symbol;
+  int64_t factor = 1;
+  int64_t offset = 0;
+  int64_t least = 0;  // These two bound the symbol.
+  int64_t most = kMaxElements;
 };
 
 struct Function {
@@ -81,6 +96,7 @@ struct Function {
   std::map<ValueId, SuggestedShapes> suggested_shapes = {};
   std::string opset = {};       // MIL's, such as "ios18".
   std::string attributes = {};  // MIL's, as written.
+  std::vector<SymbolicSize> symbolic_sizes = {};
 };
 
 // Where Core ML keeps a constant: the record at `offset` of a file beside the model.
@@ -128,6 +144,15 @@ struct Program {
 struct Outputs {
   std::vector<Tensor> results;  // Lists and tuples are flattened; a number has rank 0.
   std::map<size_t, Tensor> mutated_inputs = {};  // The final contents of arguments it writes to.
+};
+
+// What an op takes or gives: a tensor if that is defined, else a list if there is one, else the
+// constant.
+struct Datum {
+  Tensor tensor = {};
+  bool is_complex = false;  // The tensor has a last axis for the real and the imaginary part.
+  std::optional<std::vector<Datum>> list = {};
+  Constant constant = {};
 };
 
 using OpVisitor = std::function<void(const Function&, const Op&)>;

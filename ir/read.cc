@@ -3,6 +3,7 @@
 #include <boost/hash2/sha2.hpp>
 
 #include "ir/files/file.h"
+#include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/mil/blob.h"
 #include "ir/mil/parser.h"
@@ -42,7 +43,14 @@ fs::path FindText(const fs::path& path) {
 void RefuseOtherFormats(std::string_view text, const std::string& path) {
   const auto refuse = [&](std::string_view cause) { throw InputError(path, {1, 1}, cause); };
   if (text.starts_with("ML\xEFR")) {
-    refuse("this is MLIR bytecode; print it as text with torch-mlir-opt or iree-opt");
+    refuse(
+        "this is MLIR bytecode; print it as text with `iree-opt FILE -o model.mlir`, or with "
+        "torch-mlir-opt");
+  }
+  if (IsPyTorchFile(text)) {
+    refuse(
+        "this file is PyTorch's own; load it in Python, and pass the module to export() of "
+        "adapters/difftest_export.py");
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     refuse("this is UTF-16 text; save it as UTF-8");

@@ -6,6 +6,7 @@
 
 #include "ir/format.h"
 #include "ir/mlir/body_builder.h"
+#include "ir/mlir/hints.h"
 #include "ir/mlir/spellings.h"
 #include "ir/mlir/statics.h"
 #include "ir/mlir/types.h"
@@ -15,7 +16,8 @@ namespace {
 
 class FunctionImporter {
  public:
-  FunctionImporter(ProgramBuilder& builder, Function& function) : body_(builder, function) {}
+  FunctionImporter(ProgramBuilder& builder, Function& function)
+      : body_(builder, function), function_(&function) {}
 
   void Import(const syntax::Op& source, const ProgramBuilder::Objects& objects, bool is_entry) {
     if (source.regions.size() != 1) body_.Fail(source, "this function has no body");
@@ -105,7 +107,7 @@ class FunctionImporter {
       case Form::kSetAttr:
         return ImportAccess(body_, op);
       case Form::kShapeHint:
-        return;
+        return ImportShapeHint(op);
       case Form::kIf:
       case Form::kLoop:
         return ImportControlFlow(op, form == Form::kLoop);
@@ -126,6 +128,20 @@ class FunctionImporter {
     body_.Emit(kind, op, body_.Values(op.operands));
   }
 
+  void ImportShapeHint(const syntax::Op& op) {
+    const Source& source = body_.program().source();
+    if (op.results.size() == 1) symbols_[op.results[0].name] = ReadSymbol(op, source);
+    const std::vector<ValueId>& arguments = function_->body.arguments;
+    const auto bound = std::ranges::find_if(arguments, [&](ValueId id) {
+      return !op.operands.empty() && body_.value(id).name == op.operands[0].name;
+    });
+    if (bound == arguments.end()) return;
+    for (SymbolicSize size : ReadSizes(op, source, symbols_)) {
+      size.argument = *bound;
+      function_->symbolic_sizes.push_back(size);
+    }
+  }
+
   void ImportAlias(const syntax::Op& op) {
     body_.Require(op, 1, 1);
     if (const StaticValue* object = body_.Find(op.operands[0]).object) {
@@ -143,6 +159,7 @@ class FunctionImporter {
     const std::string name = OperatorName(written_name, types);
     Op& result = body_.Emit(OpKind::kOperator, op, operands);
     result.name = name;
+    result.origin = OriginOf(op, body_.program().source(), body_.program().aliases());
     if (name == "runtime.assert") {
       CheckTypes(op, operands, {{.text = "!torch.bool"}});
       result.constant = body_.index().NameIn(op, {"name", "message"});
@@ -219,6 +236,8 @@ class FunctionImporter {
   }
 
   BodyBuilder body_;
+  Function* function_;
+  std::map<std::string, SymbolicSize> symbols_;
 };
 
 }  // namespace

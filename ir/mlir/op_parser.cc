@@ -27,6 +27,7 @@ class OpParser {
       op_.name = in_.Word("an op or '}'");
       Custom();
     }
+    if (in_.PeekWord() == "loc") op_.location = in_.Position();
     SkipLocation();
     return std::move(op_);
   }
@@ -139,8 +140,10 @@ class OpParser {
 
   void AfterComma() {
     if (in_.At("\"") || in_.At("@")) return Reference();
-    if (in_.At("[")) return in_.SkipBrackets();
-    if (in_.TryWord("affine_map")) return in_.SkipBrackets();
+    if (in_.At("[") || in_.TryWord("affine_map")) {
+      op_.attributes[in_.At("[") ? "symbols" : "map"] = in_.Position();
+      return in_.SkipBrackets();
+    }
     if (!in_.TryWord("iter")) return Operand();
     in_.Expect("(");
     if (in_.Try(")")) return;

@@ -42,7 +42,7 @@ bool OpensOp(Scanner line, bool has_begun) {
 }
 
 // `!name = type`; or `#loc3 = loc(...)` and the like, which is skipped but has to be whole.
-bool TryAlias(Scanner& scanner, Source& source) {
+bool TryAlias(Scanner& scanner, Source& source, syntax::Attributes& aliases) {
   Scanner line = scanner;
   const size_t start = line.Position();
   const bool is_type = line.Try("!");
@@ -54,6 +54,7 @@ bool TryAlias(Scanner& scanner, Source& source) {
     line.TryWord("type");
     source.DefineAlias(name, ParseType(line));
   } else {
+    aliases[std::string(name)] = line.Position();
     line.SkipItem();
     while (!line.AtEnd() && !line.AtLineStart()) line.SkipItem();
   }
@@ -108,7 +109,7 @@ syntax::File Parse(Source& source) {
       Flatten(ParseOp(scanner), file.ops);
     } else if (IsCutShort(source.text().substr(scanner.Position()))) {
       scanner.Fail("the file ends in the middle of this line");
-    } else if (!TryAlias(scanner, source)) {
+    } else if (!TryAlias(scanner, source, file.aliases)) {
       scanner.SkipLine();
     }
   }

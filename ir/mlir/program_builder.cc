@@ -24,6 +24,7 @@ ProgramBuilder::ProgramBuilder(const Source& source, const syntax::File& file)
     : source_(&source),
       index_(source, file),
       literals_(source, file.resources),
+      aliases_(&file.aliases),
       program_{.path = source.path(), .sha256 = ""} {}
 
 Program ProgramBuilder::Build() {

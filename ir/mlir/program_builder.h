@@ -23,6 +23,7 @@ class ProgramBuilder {
   Program Build();
 
   const Source& source() const { return *source_; }
+  const syntax::Attributes& aliases() const { return *aliases_; }
   const ModuleIndex& index() const { return index_; }
   const Program& program() const { return program_; }
 
@@ -38,6 +39,7 @@ class ProgramBuilder {
   const Source* source_;
   ModuleIndex index_;
   LiteralReader literals_;
+  const syntax::Attributes* aliases_;
   Program program_;
   std::map<std::pair<const syntax::Op*, Objects>, size_t> functions_;
   std::set<size_t> unfinished_;

@@ -39,11 +39,13 @@ struct Op {
   Attributes attributes = {};
   std::vector<Region> regions = {};
   std::optional<std::vector<Type>> returns = {};  // Of a function.
+  std::optional<size_t> location = {};            // Where its `loc(...)` starts.
 };
 
 struct File {
   std::vector<Op> ops;  // The contents of its modules.
   Attributes resources;
+  Attributes aliases;  // Of attributes, such as `#loc3`.
 };
 
 }  // namespace difftest::mlir::syntax
