@@ -112,6 +112,12 @@ Ints Builder::Axes(int64_t rank) {
   return axes;
 }
 
+Shape Builder::Sizes(int64_t count, int64_t most) {
+  Shape sizes(count);
+  for (int64_t& size : sizes) size = Size(most);
+  return sizes;
+}
+
 Operand Builder::Number(DType dtype) {
   if (dtype == DType::kBool) return Flip();
   const Range range = RangeOf(dtype);
@@ -181,7 +187,7 @@ Ref Builder::Strided(Source source, DType dtype, const Shape& shape, bool is_pos
 bool Builder::IsWritable(Ref x) const {
   if (Root(x) == x) return case_[x].source != Source::kWeight;
   const Step* step = case_.Producer(x);
-  return step->op != "aten.expand" && IsWritable(step->Reads()[0]);
+  return step->op != "aten.expand" && step->op != "aten.unfold" && IsWritable(step->Reads()[0]);
 }
 
 bool Builder::Fits(Ref x, const Need& need) const {

@@ -77,6 +77,8 @@ class Builder : public Draw {
   int64_t Axis(int64_t rank) { return Spelled(Between(0, rank - 1), rank); }
   // Some distinct axes, at least one, in any order.
   Ints Axes(int64_t rank);
+  // So many sizes, each from 1 to `most`.
+  Shape Sizes(int64_t count, int64_t most);
   // A number that the dtype holds.
   Operand Number(DType dtype);
   // The argument, or None.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include "ir/program.h"
 
 namespace difftest::fuzz {
 
@@ -12,10 +13,7 @@ Refs Step::Reads() const {
   return reads;
 }
 
-bool Step::writes_in_place() const {
-  const std::string_view stem = std::string_view(op).substr(0, op.find('.', op.find('.') + 1));
-  return stem.ends_with('_') && !stem.ends_with("__");
-}
+bool Step::writes_in_place() const { return WritesInPlace(op); }
 
 Ref Case::Add(Variable variable) {
   variables.push_back(std::move(variable));

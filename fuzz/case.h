@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include <cstdint>
 #include "ir/tensor.h"
 
 namespace difftest::fuzz {
@@ -19,9 +20,13 @@ struct Ref {
 
 using Refs = std::vector<Ref>;
 using Ints = std::vector<int64_t>;
-using Operand = std::variant<std::monostate, bool, int64_t, double, std::string, Ints, Ref, Refs>;
+using Reals = std::vector<double>;
+using Operand =
+    std::variant<std::monostate, bool, int64_t, double, std::string, Ints, Reals, Ref, Refs>;
 
 inline constexpr std::monostate kNone;
+// None in a list of tensors.
+inline constexpr Ref kGap = {SIZE_MAX};
 
 // The kinds of data that fill a tensor.
 enum class Pattern : uint8_t {
@@ -52,6 +57,7 @@ struct Variable {
   std::string_view other_type = {};  // Such as "!torch.int", for a result that is no tensor.
   bool declares_dtype = false;       // Its op reads the dtype from the declaration.
   bool is_returned = false;          // Even if a step reads it.
+  bool is_ignored = false;           // It is not returned, since its op does not say what it holds.
 
   bool is_leaf() const { return source != Source::kResult; }
 };
@@ -119,7 +125,9 @@ void ForEachRead(AnyStep& step, const Visit& visit) {
   for (auto& argument : step.arguments) {
     if (auto* ref = std::get_if<Ref>(&argument.value)) visit(*ref);
     if (auto* refs = std::get_if<Refs>(&argument.value)) {
-      for (auto& item : *refs) visit(item);
+      for (auto& item : *refs) {
+        if (item != kGap) visit(item);
+      }
     }
   }
 }

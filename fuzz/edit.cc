@@ -12,8 +12,8 @@ namespace {
 
 bool HoldsSizes(std::string_view argument) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"end", "group_size", "groups", "k", "kernel_size", "kernel_sizes", "output_size", "repeats",
-       "reps", "shape", "size", "split_sizes"});
+      {"end", "group_size", "groups", "k", "kernel_size", "kernel_sizes", "normalized_shape",
+       "output_size", "repeats", "reps", "shape", "size", "split_sizes"});
   return std::ranges::count(kNames, argument) > 0;
 }
 
@@ -56,10 +56,11 @@ void Resize(Case& c, const SizeSlot& slot, int64_t size, bool keeps_last) {
 
 void WrapIndices(Case& c) {
   for (const Step& step : c.steps) {
-    const Ref* indices = step.Find<Ref>("indices");
+    const bool is_aten = step.Find<Ref>("index") != nullptr;
+    const Ref* indices = step.Find<Ref>(is_aten ? "index" : "indices");
     if (indices == nullptr || !c[*indices].is_leaf() || *indices == step.Reads()[0]) continue;
     const Shape table = c[step.Reads()[0]].shape;
-    const auto* given = step.Find<int64_t>("axis");
+    const auto* given = step.Find<int64_t>(is_aten ? "dim" : "axis");
     const int64_t rank = std::ssize(table);
     if (rank == 0) continue;
     const int64_t size = table[given == nullptr ? 0 : (*given % rank + rank) % rank];
@@ -77,7 +78,7 @@ void Retype(Case& c, DType from, DType to) {
     Variable& x = c.variables[i];
     if (!x.is_leaf() || x.dtype != from) continue;
     // PyTorch's scales are f32 whatever they scale, and indices stay integers.
-    if (IsReadAs(c, {i}, {"indices"}) ||
+    if (IsReadAs(c, {i}, {"index", "indices"}) ||
         (IsFloat(to) != IsFloat(from) && IsReadAs(c, {i}, {"zero_point"})) ||
         (!c.is_mil() && IsReadAs(c, {i}, {"scale"})))
       continue;

@@ -102,7 +102,7 @@ class GraphWriter {
       }
     }
     const size_t first = c.variables.size();
-    if (!b_.Generate(*op, focus, partner)) return;
+    if ((writes_ && !op->has_fixed_strides) || !b_.Generate(*op, focus, partner)) return;
     if (c.steps.size() > kMostSteps || !Evaluate(b_.result(), run_) || !IsWorthKeeping(first) ||
         !IsAdmitted(space_, c))
       return b_.Undo();

@@ -40,11 +40,17 @@ OpRow InPlace(OpRow row) {
   return row;
 }
 
+OpTable WithFreeStrides(OpTable rows) {
+  for (OpRow& row : rows) row.has_fixed_strides = false;
+  return rows;
+}
+
 const OpTable& AllOps() {
   static const OpTable kOps = [] {
     OpTable all;
-    for (const auto family : {AtenMovement, AtenLayers, AtenPointwise, AtenQuantization,
-                              AtenScalars, MilLayers, MilPointwise, MilQuantization, MilTensors})
+    for (const auto family : {AtenImages, AtenIndexing, AtenLayers, AtenMovement, AtenPointwise,
+                              AtenQuantization, AtenRearranging, AtenScalars, AtenSequences,
+                              AtenStatistics, MilLayers, MilPointwise, MilQuantization, MilTensors})
       std::ranges::move(family(), std::back_inserter(all));
     std::ranges::sort(all, {}, &OpRow::name);
     return all;

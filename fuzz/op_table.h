@@ -37,16 +37,24 @@ struct OpRow {
   Generator generate;
   Role role = Role::kOther;
   int weight = 2;  // How often it is drawn.
+  // If not, the strides of its result depend on the kernel that PyTorch picks. So does whether a
+  // reshape of it is a view, and the op is left out of graphs that write.
+  bool has_fixed_strides = true;
 };
 
 using OpTable = std::vector<OpRow>;
 
 // Each of these is one file of fuzz/ops.
-OpTable AtenMovement();
+OpTable AtenImages();
+OpTable AtenIndexing();
 OpTable AtenLayers();
+OpTable AtenMovement();
 OpTable AtenPointwise();
 OpTable AtenQuantization();
+OpTable AtenRearranging();
 OpTable AtenScalars();
+OpTable AtenSequences();
+OpTable AtenStatistics();
 OpTable MilLayers();
 OpTable MilPointwise();
 OpTable MilQuantization();
@@ -54,6 +62,9 @@ OpTable MilTensors();
 
 // The same row for the op that writes to its first operand: "aten.add_.Tensor".
 OpRow InPlace(OpRow row);
+
+// The same rows, none of which has fixed strides.
+OpTable WithFreeStrides(OpTable rows);
 
 // Every op that has a generator, by name.
 const OpTable& AllOps();

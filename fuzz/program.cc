@@ -23,6 +23,16 @@ std::string Sizes(const Shape& shape, std::string_view separator) {
 
 bool IsUnknown(const Variable& x) { return x.other_type.empty() && !x.contents.defined(); }
 
+// Its variable holds the pairs.
+bool GivesComplex(const Step& step) {
+  return step.op == "aten._fft_r2c" || step.op == "aten.view_as_complex";
+}
+
+bool GivesList(const Step& step) {
+  return step.op.starts_with("aten.split") || step.op == "aten.chunk" ||
+         step.op == "aten.unbind.int";
+}
+
 // MIL has no attributes but strings: numbers are tensors.
 Tensor AsMilConstant(const Argument& argument) {
   if (const auto* flag = std::get_if<bool>(&argument.value))
@@ -64,7 +74,8 @@ class Translator {
     for (size_t i = 0; results == nullptr && i < ids_.size(); ++i) {
       const Variable& x = case_.variables[i];
       if (!x.is_leaf() &&
-          (purpose_ == Purpose::kEvaluate ? IsUnknown(x) : x.is_returned || !is_read[i]))
+          (purpose_ == Purpose::kEvaluate ? IsUnknown(x)
+                                          : x.is_returned || (!is_read[i] && !x.is_ignored)))
         function_.body.results.push_back(IdOf({i}));
     }
     Program program = {.path = "case", .sha256 = "", .weights = std::move(weights_)};
@@ -79,7 +90,7 @@ class Translator {
     return purpose_ == Purpose::kEvaluate && !is_mutable_ && !step.results.empty() &&
            std::ranges::all_of(step.results,
                                [&](Ref ref) { return case_[ref].contents.defined(); }) &&
-           !GivesQuantized(case_, &step);
+           !GivesQuantized(case_, &step) && !GivesComplex(step);
   }
 
   Type TensorType(DType dtype, const Shape& shape, bool is_mutable,
@@ -102,6 +113,10 @@ class Translator {
     if (!y.other_type.empty()) return {.text = std::string(y.other_type)};
     if (purpose_ == Purpose::kPrint && IsUnknown(y) && !is_mil_)
       return {.text = is_mutable_ ? "!torch.tensor" : "!torch.vtensor"};
+    if (purpose_ == Purpose::kPrint && GivesComplex(step)) {
+      return {.text = Format("!torch.vtensor<[{}],complex<{}>>",
+                             Sizes({y.shape.begin(), y.shape.end() - 1}, ","), Name(y.dtype))};
+    }
     if (purpose_ == Purpose::kPrint)
       return TensorType(y.dtype, y.shape, is_mutable_, GivesQuantized(case_, &step));
     return {Type::Kind::kTensor, std::nullopt,
@@ -153,8 +168,14 @@ class Translator {
     if (const auto* ref = std::get_if<Ref>(&value)) return IdOf(*ref);
     std::vector<ValueId> items;
     if (const auto* refs = std::get_if<Refs>(&value)) {
-      for (const Ref item : *refs) items.push_back(IdOf(item));
-      return AddList(items, "!torch.list<vtensor>");
+      for (const Ref item : *refs)
+        items.push_back(item == kGap ? AddConstant(kNone, "!torch.none") : IdOf(item));
+      return AddList(items, argument.name == "indices" ? "!torch.list<optional<vtensor>>"
+                                                       : "!torch.list<vtensor>");
+    }
+    if (const auto* reals = std::get_if<Reals>(&value)) {
+      for (const double item : *reals) items.push_back(AddConstant(item, "!torch.float"));
+      return AddList(items, "!torch.list<float>");
     }
     if (const auto* text = std::get_if<std::string>(&value))
       return AddConstant(*text, is_mil_ ? "string" : "!torch.str");
@@ -183,6 +204,11 @@ class Translator {
       }
       op.operands.push_back(AddOperand(argument));
       if (is_mil_) op.operand_names.push_back(argument.name);
+    }
+    if (purpose_ == Purpose::kPrint && GivesList(step)) {
+      const ValueId list =
+          Define(std::move(op), "c", {.kind = Type::Kind::kList, .text = "!torch.list<vtensor>"});
+      op = {OpKind::kUnpack, "", {line_, 1}, {list}};
     }
     for (const Ref result : step.results) {
       op.results.push_back(AddValue(Format("y{}", results_++), ResultType(step, case_[result])));

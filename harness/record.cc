@@ -34,6 +34,14 @@ Json ToJson(const PrecisionLoss& loss) {
           {"clipped", nullptr}};
 }
 
+Json ToJson(const ExpectedOutput& output) {
+  return {{"value", output.value},
+          {"subject_error", output.subject_error ? Number(*output.subject_error) : Json()},
+          {"reference_error", Number(output.reference_error)},
+          {"tolerance", Number(output.tolerance)},
+          {"off", TextOrNull(output.off)}};
+}
+
 Json ToJson(const WorstElement& element) {
   return {{"index", element.index},
           {"subject", Number(element.subject)},
@@ -103,6 +111,7 @@ Json ToJson(const OpResult& row) {
                {"value", row.value},
                {"op", row.op},
                {"line", row.line},
+               {"origin", TextOrNull(row.origin)},
                {"verdict", Name(row.verdict)},
                {"evidence", row.evidence ? Json(Name(*row.evidence)) : Json()},
                {"ratio", row.ratio ? Json(*row.ratio) : Json()},
@@ -178,6 +187,7 @@ Json ToJson(const RunRecord& record) {
                {"evidence", evidence},
                {"assumed", result.assumed},
                {"warnings", result.warnings},
+               {"expected", ListOf(result.expected)},
                {"frames", ListOf(result.frames)},
                {"precision", ListOf(result.precision)}});
   json["ops"] = std::move(ops);

@@ -10,6 +10,7 @@
 #include "harness/diagnosis/diagnose.h"
 #include "harness/isolation.h"
 #include "harness/judge/drift.h"
+#include "harness/judge/expected.h"
 #include "harness/judge/judge.h"
 #include "harness/judge/precision.h"
 #include "harness/judge/stated.h"
@@ -28,9 +29,9 @@ bool IsLowered(std::string_view op_name) {
 }
 
 // Why the op cannot run; empty if its name is known to both sides.
-std::string WhyUnsupported(const Function& function, const Op& op, const Subject& subject) {
+std::string WhyUnsupported(const Op& op, bool in_subject) {
   if (op.kind != OpKind::kOperator) return "";
-  const bool in_subject = subject.Accepts(function, op);
+
   if (reference::Supports(op.name)) return in_subject ? "" : "the subject lacks this op";
   if (IsLowered(op.name))
     return "this is lowered code; give the model as it is in the torch dialect";
@@ -65,20 +66,32 @@ class ModelRun {
     std::vector<const Function*> functions;
     for (const Function* function : ChooseFunctions(original_, options_.function)) {
       if (std::ranges::all_of(function->body.ops, [&](const Op& op) {
-            return WhyUnsupported(*function, op, subject_).empty();
+            return WhyUnsupported(op, subject_.Accepts(*function, op)).empty();
           })) {
         functions.push_back(function);
       } else {
         ListUnsupported(original_, *function, UnsupportedError(""));
       }
     }
+    if (!options_.expect.empty() && (functions.size() > 1 || options_.data.frames))
+      throw InputError("--expect is for one run of one function; choose it with --function");
     // A clip cannot leave a function out.
     if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
     result_.verdict = WorstOf(result_.ops, outputs_are_supported_);
+    AddOrigins();
     return std::move(result_);
   }
 
  private:
+  void AddOrigins() {
+    std::map<int, std::string> by_line;
+    for (const Function& function : original_.functions) {
+      ForEachOp(function, [&](const Function&, const Op& op) {
+        if (!op.origin.empty()) by_line[op.location.line] = op.origin;
+      });
+    }
+    for (OpResult& row : result_.ops) row.origin = by_line[row.line];
+  }
   template <typename Work>
   void Timed(const std::string& phase, const Work& work) {
     const auto start = std::chrono::steady_clock::now();
@@ -135,7 +148,7 @@ class ModelRun {
         clip.Advance(states_.unseen, *job.function, judgement.unseen);
       }
       if (narrowed_) Timed("drift", [&] { AddPrecision(original, job, *observations, clip); });
-      if (diverges || options_.measure_drift || job.frame)
+      if (diverges || options_.measure_drift || job.frame || !options_.expect.empty())
         Timed("drift", [&] { AddDrift(fresh, *observations, judgement, clip); });
       Keep(job, *observations, judgement);
       return judgement.results.results.size() + judgement.results.mutated_inputs.size() > 0;
@@ -179,6 +192,9 @@ class ModelRun {
     for (OpResult& row : judgement.ops) {
       if (run.drifts.contains(row.value)) row.drift = run.drifts.at(row.value);
     }
+    if (!options_.expect.empty())
+      result_.expected =
+          CheckExpected(options_.expect, *job.function, observations, run, judgement);
     if (!job.frame) return;
     clip.Advance(states_.native, *job.function, run.native);
     clip.Advance(states_.exact, *job.function, run.exact);
@@ -267,7 +283,8 @@ class ModelRun {
                        const UnsupportedError& error) {
     const size_t before = result_.ops.size();
     ForEachReachableOp(program, entry, [&](const Function& function, const Op& op) {
-      std::string cause = WhyUnsupported(function, op, subject_);
+      std::string cause = WhyUnsupported(
+          op, subject_.is_ours() ? subject_.Supports(op.name) : subject_.Accepts(function, op));
       if (cause.empty() && &op == error.op()) cause = error.what();
       if (cause.empty()) return;
       OpResult& row = AddRow(entry, Verdict::kUnsupported, cause);

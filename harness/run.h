@@ -25,6 +25,7 @@ struct RunOptions {
   StatedValues stated = {};
   Diagnosing diagnosing = Diagnosing::kWithReruns;
   bool* is_diagnosing = nullptr;  // Is set meanwhile, for a supervisor that finds the process dead.
+  std::filesystem::path expect = {};  // Known-good outputs.
 };
 
 struct RunResult {
@@ -35,6 +36,7 @@ struct RunResult {
   std::vector<Port> outputs = {};
   std::vector<Frame> frames = {};
   std::vector<PrecisionLoss> precision = {};
+  std::vector<ExpectedOutput> expected = {};
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
   std::map<std::string, double> seconds = {};  // By phase: data, subject, judge, diagnosis, drift.

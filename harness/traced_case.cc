@@ -58,10 +58,11 @@ class CaseWriter {
   fuzz::Operand Convert(const reference::TracedOperand& operand) {
     if (const auto* tensor = std::get_if<reference::TracedTensor>(&operand))
       return RefOf(*tensor, Source::kWeight);
-    const auto* list = std::get_if<std::vector<reference::TracedTensor>>(&operand);
+    const auto* list = std::get_if<reference::TracedTensors>(&operand);
     if (list == nullptr) return PlainOperand(operand);
     fuzz::Refs refs;
-    for (const auto& item : *list) refs.push_back(RefOf(item, Source::kWeight));
+    for (const auto& item : *list)
+      refs.push_back(item ? RefOf(*item, Source::kWeight) : fuzz::kGap);
     return refs;
   }
 
@@ -117,6 +118,7 @@ TracedCase TraceCase(const reference::Job& job, const reference::TraceOptions& o
 
 fuzz::Operand PlainOperand(const reference::TracedOperand& plain) {
   if (const auto* ints = std::get_if<fuzz::Ints>(&plain)) return *ints;
+  if (const auto* reals = std::get_if<fuzz::Reals>(&plain)) return *reals;
   return std::visit([](const auto& value) { return fuzz::Operand(value); },
                     std::get<Constant>(plain));
 }

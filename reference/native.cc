@@ -5,6 +5,8 @@
 #include <utility>
 
 #include <ATen/Context.h>
+#include "reference/bounds/rules.h"
+#include "reference/definitions/definitions.h"
 #include "reference/interpreter/interpreter.h"
 #include "reference/interpreter/tensors.h"
 #include "reference/reference.h"
@@ -68,6 +70,19 @@ void ExpectSmallCases() {
 bool Supports(std::string_view op_name) {
   return op_name == "prim.RaiseException" || op_name == "runtime.assert" ||
          FindComposite(op_name) != nullptr || Operator::Find(op_name) != nullptr;
+}
+
+bool HasBound(std::string_view op_name) {
+  const Operator* callee = Operator::Find(op_name);
+  if (callee == nullptr || FindComposite(op_name) != nullptr) return Supports(op_name);
+  // A number, a list of them and a view are exact.
+  const auto is_computed = [](const c10::Argument& result) {
+    const c10::AliasInfo* alias = result.alias_info();
+    return result.type()->str().find("Tensor") != std::string::npos &&
+           (alias == nullptr || alias->isWrite());
+  };
+  return std::ranges::none_of(callee->schema().returns(), is_computed) || HasRule(*callee) ||
+         FindDefinition(callee->plain_name()) != nullptr;
 }
 
 std::vector<size_t> DTypeOperands(std::string_view op_name) {

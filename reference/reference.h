@@ -40,6 +40,21 @@ void ExpectSmallCases();
 // Whether LibTorch has the operator, or it can be composed of those that LibTorch has.
 bool Supports(std::string_view op_name);
 
+// Whether what the operator gives is exact, or has a derived bound.
+bool HasBound(std::string_view op_name);
+
+// The overloads that LibTorch tags as core ATen.
+struct CoreOp {
+  std::string name;
+  std::string_view left_out_as = {};  // "backward" or "random", if inference has no use for it.
+};
+std::vector<CoreOp> CoreOps();
+
+// One operator on operands of its own: a list if it has several results. Empty if LibTorch lacks
+// it, or if later writes would have to show through its result.
+std::optional<Datum> RunAlone(const Program& program, const Function& function, const Op& op,
+                              const std::vector<Datum>& operands);
+
 // The places of a PyTorch operator's operands that may name a float dtype.
 std::vector<size_t> DTypeOperands(std::string_view op_name);
 

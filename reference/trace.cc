@@ -13,7 +13,7 @@ namespace {
 // Enough for statistics, scales and indices, whose values an op's validity may depend on.
 constexpr int64_t kMostKeptElements = 4096;
 
-// Of a list, only the integers.
+// Of a list, only the numbers.
 TracedOperand WithoutTensors(const c10::IValue& value) {
   if (value.isBool()) return value.toBool();
   if (value.isInt()) return value.toInt();
@@ -21,10 +21,22 @@ TracedOperand WithoutTensors(const c10::IValue& value) {
   if (value.isString()) return value.toStringRef();
   if (!value.isList()) return Constant();
   std::vector<int64_t> ints;
+  std::vector<double> reals;
   for (const c10::IValue& item : value.toListRef()) {
     if (item.isInt()) ints.push_back(item.toInt());
+    if (item.isDouble()) reals.push_back(item.toDouble());
   }
+  if (!reals.empty()) return reals;
   return ints;
+}
+
+bool CanHold(const c10::IValue& operand) {
+  if (operand.isTensor()) return !operand.toTensor().defined() || !operand.toTensor().is_complex();
+  const auto all = [&](auto predicate) {
+    return std::ranges::all_of(operand.toListRef(), predicate);
+  };
+  return !operand.isList() || all(&c10::IValue::isInt) || all(&c10::IValue::isDouble) ||
+         all([](const c10::IValue& x) { return x.isNone() || (x.isTensor() && CanHold(x)); });
 }
 
 using Layout = std::pair<std::vector<int64_t>, std::vector<int64_t>>;
@@ -144,17 +156,14 @@ class Tracer : public Interpreter {
     TracedOp traced = {running_, name, {}, {}};
     for (const c10::IValue& operand : stack) {
       traced.operands.push_back(Convert(operand));
-      const auto is_held = [](const c10::IValue& x) {
-        return x.isInt() || (x.isTensor() && x.toTensor().defined());
-      };
-      if (operand.isList() && !std::ranges::all_of(operand.toListRef(), is_held))
-        traced.is_whole = false;
+      traced.is_whole &= CanHold(operand);
     }
     run(stack);
     for (const c10::IValue& result : stack) {
       ForEachTensor(result, [&](const at::Tensor& y) {
         ids_.Erase(y.unsafeGetTensorImpl());
         traced.results.push_back(Describe(y));
+        traced.is_whole &= CanHold(y);
       });
     }
     if (!traced.results.empty()) ops_.push_back(std::move(traced));
@@ -191,9 +200,13 @@ class Tracer : public Interpreter {
       const at::Tensor& x = value.toTensor();
       return x.unsafeGetTensorImpl()->is_wrapped_number() ? WithoutTensors(x.item()) : Describe(x);
     }
-    std::vector<TracedTensor> tensors;
-    ForEachTensor(value, [&](const at::Tensor& x) { tensors.push_back(Describe(x)); });
-    return tensors.empty() ? WithoutTensors(value) : tensors;
+    if (TensorsIn({value}).empty()) return WithoutTensors(value);
+    TracedTensors tensors;
+    ForEachLeaf(value, [&](const c10::IValue& x) {
+      const bool is_given = x.isTensor() && x.toTensor().defined();
+      tensors.push_back(is_given ? std::optional(Describe(x.toTensor())) : std::nullopt);
+    });
+    return tensors;
   }
 
   TraceOptions options_;

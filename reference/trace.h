@@ -17,8 +17,10 @@ struct TracedTensor {
   std::string key = {};  // Empty for a weight, and for what a composite computes on its way.
 };
 
+// A list of tensors may have None among them.
+using TracedTensors = std::vector<std::optional<TracedTensor>>;
 using TracedOperand =
-    std::variant<Constant, std::vector<int64_t>, TracedTensor, std::vector<TracedTensor>>;
+    std::variant<Constant, std::vector<int64_t>, std::vector<double>, TracedTensor, TracedTensors>;
 
 // What an op does besides giving values. The last four show only in a trace that keeps effects.
 enum class Effect : uint8_t {
@@ -35,7 +37,8 @@ struct TracedOp {
   std::string name;                     // The op's, or that of a call within it.
   std::vector<TracedOperand> operands;  // With ATen's defaults.
   std::vector<TracedTensor> results;
-  bool is_whole = true;  // False if an operand is a list of floats, or one with gaps, and was lost.
+  bool is_whole =
+      true;  // False if an operand was lost: a complex tensor, or a list of another kind.
   Effect effect = Effect::kNone;
 };
 

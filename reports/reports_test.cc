@@ -28,6 +28,8 @@ constexpr std::string_view kPage = R"({
     "difftest_version": "", "libtorch_version": "", "cpu": "TEXT", "git_commit": null,
     "inputs": [{"value": "TEXT", "shape": [2, 3], "dtype": "f32"}], "profile": [], "tolerances": [],
     "counts": {"agree": 0, "diverge": 1}, "evidence": {"observed": 1, "region": 0, "weak": 0},
+    "expected": [{"value": "TEXT", "subject_error": null, "reference_error": 0.5, "tolerance": 1e-6,
+                  "off": "expected"}],
     "assumed": ["TEXT"], "warnings": ["TEXT"], "dtype": "f16",
     "frames": [{"frame": 0, "function": "TEXT", "verdict": "agree", "output": "TEXT",
                 "drift": {"subject": 0.0025, "reference": 1e-3}}],
@@ -38,7 +40,7 @@ constexpr std::string_view kPage = R"({
       "evidence": "observed", "ratio": 1234.5, "cause": "TEXT", "type": "2x3 f32", "region": null,
       "worst": {"index": [1, 2], "subject": "nan", "expected": 0.25, "bound": 1e-7},
       "errors": {"max": 0.5, "rms": 0.1}, "drift": null, "tolerance": "TEXT", "finding": 1,
-      "next": {"purpose": "go on", "command": "TEXT"},
+      "next": {"purpose": "go on", "command": "TEXT"}, "origin": "TEXT",
       "detail": {"source": "TEXT", "picture": null, "neighbours": [
         {"role": "operand", "value": "TEXT", "op": "input", "line": 0, "type": ""}]}}]}]})";
 

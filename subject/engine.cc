@@ -57,7 +57,8 @@ struct Engine::State {
   SimdTarget target;
   ThreadPool pool;
   std::vector<Tensor> weights;
-  std::vector<std::string> signature;
+  std::optional<StandIn> stand_in;
+  std::optional<std::vector<std::string>> signature;  // Empty if the code serves no other run.
   std::unique_ptr<Executable> executable;
   std::set<std::string_view> rewrites;
 };
@@ -86,20 +87,26 @@ void Engine::BindWeights(const NamedTensors& weights) {
   }
 }
 
+void Engine::SetStandIn(StandIn stand_in) {
+  state_->executable.reset();
+  state_->stand_in = std::move(stand_in);
+}
+
 Outputs Engine::Run(const std::vector<Tensor>& inputs, const Observer& observer) {
   State& state = *state_;
   state.Check(inputs);
   if (auto signature = state.Signature(inputs); !state.executable || signature != state.signature) {
     state.executable.reset();
     Graph graph = Trace(*state.program, *state.function, state.weights, inputs,
-                        state.passes.Has(Pass::kChannelsLast), state.target);
+                        {state.passes.Has(Pass::kChannelsLast), state.target, state.stand_in});
+    const bool is_reusable = !graph.fits_only_its_inputs;
     state.rewrites = Optimize(graph, state.passes);
     const CompileOptions options = {.target = state.target,
                                     .pack_weights = state.passes.Has(Pass::kPackWeights),
                                     .reuse_memory = state.passes.Has(Pass::kReuseMemory)};
     state.executable =
         std::make_unique<Executable>(std::move(graph), options, state.pool, observer);
-    state.signature = std::move(signature);
+    state.signature = is_reusable ? std::optional(std::move(signature)) : std::nullopt;
   }
   return state.executable->Run(inputs, observer);
 }

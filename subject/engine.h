@@ -29,6 +29,17 @@ void Validate(const Options& options);
 // return a replacement, from which the engine goes on; a view of another value cannot be replaced.
 using Observer = std::function<std::optional<Tensor>(const std::string& key, const Tensor& value)>;
 
+// Lets a program run though the engine lacks some of its ops. All that leads up to such an op is
+// computed while compiling, with no passes.
+struct StandIn {
+  // What the op gives for these operands: a list if it has several results. Empty to refuse the op.
+  std::function<std::optional<Datum>(const Function&, const Op&, const std::vector<Datum>&)>
+      results;
+  // Is then told the keys of the op's tensors, and what the engine lacks.
+  std::function<void(const Op&, const std::vector<std::string>& keys, const std::string& lack)>
+      note;
+};
+
 //   Engine engine(ReadProgram("model.mlir"), {.threads = 2});
 //   engine.BindWeights(ReadTensorFile("weights.safetensors").tensors);
 //   const Tensor logits = engine.Run({image}).results[0];
@@ -46,9 +57,12 @@ class Engine {
   // Takes the tensors that the program has a name for, and shares their memory.
   void BindWeights(const NamedTensors& weights);
 
+  void SetStandIn(StandIn stand_in);
+
   // Inputs are never written, and a number is passed as a tensor of rank 0. The first run
-  // compiles, and so does any whose shapes or numbers differ from the last. Only such a run shows
-  // `observer` the folded constants.
+  // compiles, and so does any whose shapes or numbers differ from the last, and each run of a
+  // program whose shapes or branches depend on elements. Only such a run shows `observer` the
+  // folded constants.
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer = {});
 
   // The names of the passes that changed the program that last ran, and of the kernels it ran on.

@@ -1,7 +1,9 @@
-// ATen's products, pools, normalizations and reductions.
+// ATen's products, batch norm, softmax and sums.
 
 #include <algorithm>
 
+#include <tuple>
+#include <utility>
 #include "fuzz/ops/quantizer.h"
 #include "fuzz/ops/windows.h"
 
@@ -12,11 +14,6 @@ using namespace dtypes;
 
 constexpr std::array kProductTypes = {kF32, kF32, kF32, kF32, kF32,  kF32,  kF32, kF32, kF32,
                                       kF32, kF16, kF16, kF16, kBF16, kBF16, kF64, kI32, kI64};
-
-// One int may stand for two equal ones.
-Ints Abbreviated(Builder& b, const Ints& pair) {
-  return pair[0] == pair[1] && b.OneIn(4) ? Ints{pair[0]} : pair;
-}
 
 // Constant codes as one of PyTorch's quantized tensors.
 Ref Quantized(Builder& b, Ref codes) {
@@ -34,21 +31,52 @@ void MaybeGiveSums(Builder& b, Ref y) {
   if (b.Flip()) b.result()[y] = {.dtype = kI32, .declares_dtype = true};
 }
 
+// The name says how many sides there are, unless it is that of the general op.
 void Convolution(Builder& b) {
+  const bool is_general = b.op().ends_with("convolution");
   const bool on_codes = b.op() == "aten.convolution" && b.OneIn(8);
-  const Ref x = b.Self({on_codes ? DTypes(kBytes) : kFloats, 4, 4, false, false, DrawImage(b, 2)});
-  const Shape image = b.shape(x);
-  const Sliding s = DrawSliding(b, {image[2], image[3]}, {});
-  const Filter filter = DrawFilter(b, image, s.kernel);
+  const bool is_unusual = is_general && !on_codes && b.OneIn(4);
+  const int64_t sides =
+      is_general ? (is_unusual ? b.Between(1, 3) : 2) : b.op()[b.op().find_first_of("123")] - '0';
+  const bool is_transposed =
+      is_general ? is_unusual && (sides == 2 || b.Flip()) : b.op().starts_with("aten.conv_");
+  const bool has_batch = is_general || !b.OneIn(12);
+  Shape image = DrawImage(b, sides);
+  const int64_t rank = sides + (has_batch ? 2 : 1);
+  const Ref x = b.Self({on_codes ? DTypes(kBytes) : kFloats,
+                        rank,
+                        rank,
+                        false,
+                        false,
+                        {image.end() - rank, image.end()}});
+  std::ranges::copy(b.shape(x), image.end() - rank);
+
+  Sliding s = DrawSliding(b, {image.begin() + 2, image.end()}, {});
+  Filter filter = DrawFilter(b, image, s.kernel);
+  Ints extra(sides);
+  for (int64_t i = 0; is_transposed && i < sides; ++i) {
+    s.stride[i] = std::min<int64_t>(s.stride[i], sides > 2 ? 2 : 3);
+    s.before[i] = std::min(s.before[i], (s.kernel[i] - 1) * s.dilation[i] / 2);
+    extra[i] = b.Between(0, s.stride[i] - 1);
+  }
+  const int64_t channels = filter.shape[0];
+  if (is_transposed)
+    std::tie(filter.shape[0], filter.shape[1]) = std::pair(image[1], channels / filter.groups);
   std::vector<Operand> operands = {
       on_codes ? Quantized(b, x) : x,
       on_codes ? QuantizedWeights(b, filter.shape) : WeightsFor(b, x, filter.shape, 0),
-      on_codes || b.Flip() ? Operand() : b.Parameter(b.dtype(x), {filter.shape[0]}),
+      on_codes || b.Flip() ? Operand() : b.Parameter(b.dtype(x), {channels}),
       Abbreviated(b, s.stride),
       Abbreviated(b, s.before),
       Abbreviated(b, s.dilation)};
-  if (b.op() != "aten.conv2d") operands.insert(operands.end(), {false, Ints{0, 0}});
+  if (b.op().ends_with(".padding")) {
+    const bool is_same = std::ranges::max(s.before) > 0;
+    operands[4] = is_same ? "same" : "valid";
+    if (is_same) operands[3] = Ints(sides, 1);
+  }
+  if (is_general) operands.insert(operands.end(), {is_transposed, extra});
   operands.emplace_back(filter.groups);
+  if (is_transposed && !is_general) operands.push_back(std::exchange(operands[5], extra));
   if (b.op() == "aten._convolution") operands.insert(operands.end(), {false, false, true, true});
   const Ref y = b.Emit(operands);
   if (on_codes) MaybeGiveSums(b, y);
@@ -88,41 +116,54 @@ void Linear(Builder& b) {
 }
 
 void AddMatMul(Builder& b) {
-  const Ref x = Left(b, kFloats, 2, 2);
-  const Shape left = b.shape(x);
-  const int64_t columns = DrawColumns(b, left);
-  const Ref addend = b.Parameter(b.dtype(x), b.Partner({left[0], columns}, false));
+  const int64_t rank = b.op() == "aten.baddbmm" ? 3 : 2;
+  const Ref x = Left(b, kFloats, rank, rank);
+  Shape result = b.shape(x);
+  Shape right = result;
+  result.back() = DrawColumns(b, result);
+  right[rank - 2] = std::exchange(right.back(), result.back());
+  const Ref addend = b.Parameter(b.dtype(x), b.Partner(result, false));
   const auto factor = [&] { return b.OneIn(3) ? b.Number(kF32) : Operand(1); };
-  b.Emit({addend, x, WeightsFor(b, x, {left[1], columns}, 1), factor(), factor()});
+  b.Emit({addend, x, WeightsFor(b, x, right, rank - 1), factor(), factor()});
 }
 
-Ref Image(Builder& b, DTypes dtypes) {
-  Shape shape = DrawImage(b, 2);
-  if (b.OneIn(5)) shape.erase(shape.begin());
-  return b.Self({dtypes, 3, 4, false, false, shape});
+void WithVector(Builder& b) {
+  const int64_t rank = b.op() == "aten.mv" ? 2 : 1;
+  const Ref x = Left(b, kProductTypes, rank, rank);
+  b.Emit({x, b.Other(b.dtype(x), {b.op() == "aten.outer" ? b.Size(9) : b.shape(x).back()})});
 }
 
-Generator Pool(bool is_max) {
-  return [is_max](Builder& b) {
-    const Ref x = Image(b, is_max ? DTypes(kNumbers) : kFloats);
-    const Shape image = b.shape(x);
-    const Sliding s =
-        DrawSliding(b, {image.end() - 2, image.end()}, {.dilates = is_max, .is_pool = true});
-    std::vector<Operand> operands = {x, Abbreviated(b, s.kernel),
-                                     b.OneIn(6) ? Ints() : Abbreviated(b, s.stride),
-                                     Abbreviated(b, s.before)};
-    if (is_max) {
-      operands.insert(operands.end(), {Abbreviated(b, s.dilation), b.Flip()});
-    } else {
-      operands.insert(operands.end(),
-                      {b.Flip(), b.Flip(), b.OneIn(4) ? Operand(b.Pick({1, 3, 7, -2})) : kNone});
+// Each further operand has some of the labels so far, and some new ones.
+void Einsum(Builder& b) {
+  const Ref x = b.Self({kProductTypes, 1, 4, false, false, b.Sizes(b.Between(1, 4), 9)});
+  Shape sizes = b.shape(x);  // By label.
+  const auto letter = [](int64_t label) { return std::string_view("qbZdKfghijlm").at(label); };
+  const bool has_dots = b.OneIn(5);  // They stand for the first label.
+  std::string equation = has_dots ? "..." : "";
+  for (int64_t label = has_dots ? 1 : 0; label < b.rank(x); ++label) equation += letter(label);
+  Refs operands = {x};
+  for (auto more = b.Weighted<int64_t>({{1, 0}, {5, 1}, {2, 2}}); more > 0; --more) {
+    equation += ',';
+    Shape shape;
+    if (b.Flip()) sizes.push_back(b.Size(5));
+    for (const int64_t label : b.Permutation(std::ssize(sizes))) {
+      if (shape.size() > 3 || b.OneIn(4)) continue;
+      const bool is_dots = has_dots && label == 0;
+      for (int64_t uses = !is_dots && sizes[label] < 6 && b.OneIn(10) ? 2 : 1; uses > 0; --uses) {
+        equation += is_dots ? "..." : std::string(1, letter(label));
+        shape.push_back(sizes[label]);
+      }
     }
-    b.Emit(operands);
-  };
-}
-
-void AdaptivePool(Builder& b) {
-  b.Emit({Image(b, kFloats), b.OneIn(4) ? Ints{1, 1} : Ints{b.Size(9), b.Size(9)}});
+    operands.push_back(b.Other(b.dtype(x), shape));
+  }
+  if (!b.OneIn(5)) {
+    equation += "->";
+    for (const int64_t label : b.Permutation(std::ssize(sizes))) {
+      const std::string term = has_dots && label == 0 ? "..." : std::string(1, letter(label));
+      if (equation.find(term) != std::string::npos && !b.OneIn(3)) equation += term;
+    }
+  }
+  b.Emit({equation, operands});
 }
 
 void BatchNorm(Builder& b) {
@@ -133,7 +174,7 @@ void BatchNorm(Builder& b) {
   std::vector<Operand> operands = {x, affine(), affine(), b.Parameter(dtype, channels),
                                    b.Parameter(dtype, channels, true)};
   const bool is_functional = b.op() != "aten.batch_norm";
-  if (!is_functional) operands.emplace_back(false);
+  if (!b.op().ends_with("no_training")) operands.emplace_back(false);
   operands.insert(operands.end(), {0.1, b.Pick({1e-5, 1e-5, 1e-3, 0.1})});
   if (!is_functional) operands.emplace_back(false);
   b.Emit(operands, is_functional ? 3 : 1);
@@ -142,7 +183,7 @@ void BatchNorm(Builder& b) {
 void Softmax(Builder& b) {
   const Ref x = b.Self({kFloats, 1});
   const int64_t axis = b.Axis(b.rank(x));
-  if (b.op() == "aten._softmax") {
+  if (b.op() == "aten._softmax" || b.op() == "aten._log_softmax") {
     b.Emit({x, axis, false});
   } else {
     b.Emit({x, axis, b.OneIn(4) ? Operand(ScalarTypeCode(b.Pick(kFloats))) : kNone});
@@ -186,36 +227,57 @@ OpTable AtenLayers() {
   const std::string window = "input weight bias? stride=1 padding=0 dilation=1";
   const std::string general = window + " transposed=0 output_padding=0 groups=1";
   const std::string statistics = "input weight? bias? running_mean running_var";
-  return {
-      {"aten._adaptive_avg_pool2d", "self output_size", AdaptivePool, kReduction},
-      {"aten._convolution", general + " benchmark deterministic cudnn_enabled allow_tf32",
-       Convolution, kProduct},
-      {"aten._native_batch_norm_legit_no_training", statistics + " momentum eps=1e-5", BatchNorm,
-       kEpilogue, 6},
-      {"aten._softmax", "self dim=-1 half_to_float=0", Softmax, kReduction, 4},
-      {"aten.adaptive_avg_pool2d", "self output_size", AdaptivePool, kReduction, 4},
-      {"aten.addmm", "self mat1 mat2 beta=1 alpha=1", AddMatMul, kProduct, 6},
-      {"aten.amax", "self dim keepdim=0", Largest, kReduction, 6},
-      {"aten.avg_pool2d",
-       "self kernel_size stride=1 padding=0 ceil_mode=0 count_include_pad=1 divisor_override?",
-       Pool(false), kReduction, 10},
-      {"aten.batch_norm", statistics + " training=0 momentum eps=1e-5 cudnn_enabled", BatchNorm,
-       kEpilogue, 6},
-      {"aten.bmm", "self mat2", MatrixProduct, kProduct, 5},
-      {"aten.conv2d", window + " groups=1", Convolution, kProduct, 8},
-      {"aten.convolution", general, Convolution, kProduct, 16},
-      {"aten.linear", "input weight bias?", Linear, kProduct, 8},
-      {"aten.matmul", "self other", MatMul, kProduct, 7},
-      {"aten.max_pool2d", "self kernel_size stride=1 padding=0 dilation=1 ceil_mode=0", Pool(true),
-       kReduction, 10},
-      {"aten.mean", "self dtype?", Reduce(kFloats, false), kReduction},
-      {"aten.mean.dim", "self dim? keepdim=0 dtype?", Reduce(kFloats, true), kReduction, 6},
-      {"aten.mm", "self mat2", MatrixProduct, kProduct, 9},
-      {"aten.softmax.int", "self dim=-1 dtype?", Softmax, kReduction, 4},
-      {"aten.sum", "self dtype?", Reduce(kNumbersAndBool, false), kReduction, 6},
-      {"aten.sum.dim_IntList", "self dim? keepdim=0 dtype?", Reduce(kNumbersAndBool, true),
-       kReduction, 8},
-  };
+  OpTable ops = WithFreeStrides({
+      {"aten._log_softmax", "self dim=-1 half_to_float=0", Softmax, kReduction},
+      {"aten._native_batch_norm_legit", statistics + " training=0 momentum eps=1e-5", BatchNorm,
+       kAlone, 1},
+      {"aten._safe_softmax", "self dim=-1 dtype?", Softmax, kReduction, 1},
+      {"aten.amin", "self dim keepdim=0", Largest, kReduction},
+      {"aten.baddbmm", "self batch1 batch2 beta=1 alpha=1", AddMatMul, kProduct},
+      {"aten.conv1d", window + " groups=1", Convolution, kProduct},
+      {"aten.conv3d", window + " groups=1", Convolution, kProduct},
+      {"aten.dot", "self tensor", WithVector, kProduct, 1},
+      {"aten.einsum", "equation tensors path?", Einsum, kProduct, 5},
+      {"aten.log_softmax.int", "self dim=-1 dtype?", Softmax, kReduction},
+      {"aten.mv", "self vec", WithVector, kProduct, 1},
+      {"aten.native_batch_norm", statistics + " training=0 momentum eps=1e-5", BatchNorm, kEpilogue,
+       1},
+      {"aten.outer", "self vec2", WithVector, kOther, 1},
+  });
+  for (const std::string sides : {"1d", "2d", "3d"}) {
+    ops.push_back({"aten.conv" + sides + ".padding",
+                   "input weight bias? stride=1 padding dilation=1 groups=1", Convolution, kProduct,
+                   1, false});
+    ops.push_back({"aten.conv_transpose" + sides + (sides == "1d" ? "" : ".input"),
+                   "input weight bias? stride=1 padding=0 output_padding=0 groups=1 dilation=1",
+                   Convolution, kProduct, 2, false});
+  }
+  ops.insert(
+      ops.end(),
+      {
+          {"aten._convolution", general + " benchmark deterministic cudnn_enabled allow_tf32",
+           Convolution, kProduct},
+          {"aten._native_batch_norm_legit_no_training", statistics + " momentum eps=1e-5",
+           BatchNorm, kEpilogue, 6},
+          {"aten._softmax", "self dim=-1 half_to_float=0", Softmax, kReduction, 4},
+          {"aten.addmm", "self mat1 mat2 beta=1 alpha=1", AddMatMul, kProduct, 6},
+          {"aten.amax", "self dim keepdim=0", Largest, kReduction, 6},
+          {"aten.batch_norm", statistics + " training=0 momentum eps=1e-5 cudnn_enabled", BatchNorm,
+           kEpilogue, 6},
+          {"aten.bmm", "self mat2", MatrixProduct, kProduct, 5},
+          {"aten.conv2d", window + " groups=1", Convolution, kProduct, 8},
+          {"aten.convolution", general, Convolution, kProduct, 16},
+          {"aten.linear", "input weight bias?", Linear, kProduct, 8},
+          {"aten.matmul", "self other", MatMul, kProduct, 7},
+          {"aten.mean", "self dtype?", Reduce(kFloats, false), kReduction},
+          {"aten.mean.dim", "self dim? keepdim=0 dtype?", Reduce(kFloats, true), kReduction, 6},
+          {"aten.mm", "self mat2", MatrixProduct, kProduct, 9},
+          {"aten.softmax.int", "self dim=-1 dtype?", Softmax, kReduction, 4},
+          {"aten.sum", "self dtype?", Reduce(kNumbersAndBool, false), kReduction, 6},
+          {"aten.sum.dim_IntList", "self dim? keepdim=0 dtype?", Reduce(kNumbersAndBool, true),
+           kReduction, 8},
+      });
+  return ops;
 }
 
 }  // namespace difftest::fuzz

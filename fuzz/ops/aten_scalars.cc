@@ -72,7 +72,48 @@ OpTable AtenScalars() {
     const Ints list = List(b);
     return Values{list, b.Axis(std::ssize(list))};
   };
+  const Operands whole = [](Builder& b) { return Values{Whole(b)}; };
+  const Operands wholes = [](Builder& b) { return Values{Whole(b), Whole(b)}; };
+  const Operands element = [](Builder& b) {
+    const DType dtype = b.Pick(kNumbersAndBool);
+    const Shape shape(b.Between(0, 2), 1);
+    const Ref x = b.Input(Fill(dtype, shape, Pattern::kNormal, b.Bits()));
+    return Values{IsFloat(dtype) && b.Flip() ? b.Add("aten.sigmoid", {x}, dtype, shape) : x};
+  };
+  const Operands range = [](Builder& b) { return Values{b.Between(3, 9), b.Maybe(0), b.Maybe(9)}; };
   OpTable ops = {
+      Row("aten.Bool.Tensor", "a", kFlag, element),
+      Row("aten.Bool.int", "a", kFlag, whole),
+      Row("aten.Float.Tensor", "a", kFloat, element),
+      Row("aten.Float.int", "a", kFloat, whole),
+      Row("aten.Int.Scalar", "a", kInt, [](Builder& b) { return Values{Scalar(b, b.Flip())}; }),
+      Row("aten.Int.Tensor", "a", kInt, element),
+      Row("aten.Int.bool", "a", kInt, [](Builder& b) { return Values{b.Flip()}; }),
+      Row("aten.Int.float", "a", kInt, [](Builder& b) { return Values{Scalar(b, true)}; }),
+      Row("aten._assert_async.msg", "self assert_msg", "",
+          [](Builder& b) {
+            return Values{b.Input(Tensor::Full(b.Pick(kNumbersAndBool), {}, 1)), "it holds"};
+          }),
+      Row("aten._assert_scalar", "self assert_msg", "",
+          [](Builder&) { return Values{true, "it holds"}; }),
+      Row("aten._local_scalar_dense", "self", "!torch.number", element),
+      Row("aten.device.with_index", "type index", "!torch.Device",
+          [](Builder&) { return Values{"cuda", 0}; }),
+      Row("aten.item", "self", "!torch.number", element),
+      Row("aten.neg.int", "a", kInt, whole),
+      Row("aten.sym_constrain_range", "size min? max?", "", range),
+      Row("aten.sym_constrain_range_for_size", "size min? max?", "", range),
+      Row("aten.sym_is_contiguous", "self memory_format=0", kFlag,
+          [](Builder& b) { return Values{b.Self({kAny, 2, 4}), b.Pick({0, 0, 2})}; }),
+      Row("aten.sym_numel", "self", kInt, tensor),
+      Row("aten.sym_storage_offset", "self", kInt, tensor),
+      Row("aten.sym_stride.int", "self dim", kInt,
+          [](Builder& b) {
+            const Shape shape = {b.Between(2, 5), b.Between(2, 5), b.Between(2, 5)};
+            return Values{b.Self({kAny, 1, 5, false, false, shape}), b.Axis(3)};
+          }),
+      Row("prim.max.int", "a b", kInt, wholes),
+      Row("prim.min.int", "a b", kInt, wholes),
       Row("aten.Float.Scalar", "a", kFloat, [](Builder& b) { return Values{Scalar(b, b.Flip())}; }),
       Row("aten.__and__.bool", "a b", kFlag, flags),
       Row("aten.__getitem__.t", "list index", kInt, item),

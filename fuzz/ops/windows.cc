@@ -35,6 +35,11 @@ Sliding DrawSliding(Builder& b, const Shape& sides, SlidingRules rules) {
   return sliding;
 }
 
+Ints Abbreviated(Builder& b, const Ints& sizes) {
+  return std::ranges::count(sizes, sizes[0]) == std::ssize(sizes) && b.OneIn(4) ? Ints{sizes[0]}
+                                                                                : sizes;
+}
+
 Shape DrawImage(Builder& b, int64_t sides) {
   const int64_t room = std::clamp<int64_t>(b.budget(), 200, 12000);
   Shape shape = {b.Pick({1, 1, 1, 2, 3}), b.Size(std::min<int64_t>(room / 8, 130))};

@@ -22,6 +22,9 @@ struct SlidingRules {
 
 Sliding DrawSliding(Builder& b, const Shape& sides, SlidingRules rules);
 
+// One int may stand for several equal ones.
+Ints Abbreviated(Builder& b, const Ints& sizes);
+
 // A batch, channels and that many sides.
 Shape DrawImage(Builder& b, int64_t sides);
 

@@ -38,7 +38,11 @@ constexpr auto kOptions = std::to_array<Option>({
     {"channels-last", nullptr, "read a dump's tensors of rank 4 as NxHxWxC"},
     {"opset", "N", "the ONNX opset that onnxruntime is given"},
     {"inputs", "PATH", "safetensors, npz or npy folder, by argument; the rest is made up"},
-    {"weights", "PATH", "the same by weight name, or a Core ML blob or its folder"},
+    {"input", "X", "the next argument, as iree-run-module has it: @x.npy, 2x3xf32=0.5", true},
+    {"expect", "PATH", "known-good outputs, to check both sides against"},
+    {"weights", "PATH",
+     "safetensors, their shards' folder, .irpa, or a Core ML blob or its folder"},
+    {"weight-names", "FILE", "map a checkpoint's names to the model's"},
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
     {"function", "NAME[,NAME...]", "default: every entry function"},
     {"dtype", "f16|bf16", "run the model at that precision"},
@@ -76,6 +80,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"markdown", "FILE", "write a Markdown summary"},
     {"seconds", "N", "how long to go on: fuzz 10, reduce 60, each fault 60, each side of bench 1"},
     {"repeat", "N", "run N times: to time them, or to see whether results change"},
+    {"core", nullptr, "only the ops of the core ATen set"},
     {"stop-at-first", nullptr, "end with the first case that fails"},
     {"list", nullptr, "only list the faults"},
     {"json", nullptr, "print JSON in place of text"},
@@ -291,8 +296,10 @@ Arguments ParseArguments(std::span<const std::string> words,
       .weights = given.Text("weights"),
       .shapes = ParseShapes(given.All("shape")),
       .seed = given.Number<uint64_t>("seed", 0, 0, std::numeric_limits<int64_t>::max())};
+  arguments.data.spelled_inputs = given.All("input");
+  arguments.data.weight_names = given.Text("weight-names");
   if (given.Has("frames")) arguments.data.frames = given.Number("frames", 1, 1, kMaxFrames);
-  if (!IsNpyFolder(arguments.data.weights) && mil::HoldsBlobs(arguments.data.weights))
+  if (!IsTensorFolder(arguments.data.weights) && mil::HoldsBlobs(arguments.data.weights))
     arguments.blobs = std::exchange(arguments.data.weights, {});
   const int cores =
       std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);

@@ -35,6 +35,7 @@ const std::vector<Command>& Commands() {
        RecipeAnd({"save", "db", "report", "json"}),
        RunCommand,
        {"corpus/models/resnet18.mlir --report report.html",
+        "model.mlir --weights w.safetensors --input @x.npy --expect y.npy",
         "model.mlir --subject onnxruntime --repeat 10",
         "model.mlir --subject 'exec:python3 my_engine.py'",
         "model.mlir --subject dump:values.safetensors --weights w.safetensors --inputs x.npz",
@@ -42,10 +43,11 @@ const std::vector<Command>& Commands() {
       {"fuzz",
        "[MODEL...]",
        "Generate cases, or mutate those of the models, and shrink what fails.",
-       {"subject", "inputs", "weights",      "shape",         "function", "profile",
-        "config",  "op",     "kind",         "cases",         "seed",     "threads",
-        "timeout", "memory", "disable-pass", "simd",          "opset",    "repeat",
-        "db",      "report", "seconds",      "stop-at-first", "json"},
+       {"subject", "inputs",       "input",   "weights",       "weight-names",
+        "shape",   "function",     "profile", "config",        "op",
+        "kind",    "cases",        "seed",    "threads",       "timeout",
+        "memory",  "disable-pass", "simd",    "opset",         "repeat",
+        "db",      "report",       "seconds", "stop-at-first", "json"},
        FuzzCommand,
        {"--seconds 60 --report fuzz.html", "--op conv2d --cases 5000 --seed 7",
         "corpus/models/mobilenet_v3.mlir"}},
@@ -112,10 +114,17 @@ const std::vector<Command>& Commands() {
        {"weights", "function", "json"},
        InspectCommand,
        {"corpus/models/t5.mlir"}},
+      {"ops",
+       "",
+       "List the ops, and whether each has an engine, a reference, a bound and a generator.",
+       {"op", "core", "json"},
+       OpsCommand,
+       {"", "--core", "--op conv2d,mil --json"}},
       {"export",
        "MODEL",
        "Write a model's inputs and made-up weights, to run it on a device.",
-       {"inputs", "weights", "shape", "function", "frames", "seed", "out", "json"},
+       {"inputs", "input", "weights", "weight-names", "shape", "function", "frames", "seed", "out",
+        "json"},
        ExportCommand,
        {"corpus/models/resnet18.mlir --out for-device"}},
       {"faults",
@@ -127,8 +136,8 @@ const std::vector<Command>& Commands() {
       {"bench",
        "MODEL...",
        "Time our engine beside LibTorch, on one model or on several in turns.",
-       {"inputs", "weights", "shape", "function", "dtype", "seed", "threads", "disable-pass",
-        "simd", "seconds", "repeat", "json"},
+       {"inputs", "input", "weights", "weight-names", "shape", "function", "dtype", "seed",
+        "threads", "disable-pass", "simd", "seconds", "repeat", "json"},
        BenchCommand,
        {"corpus/models/resnet18.mlir --threads 1"}},
   };
@@ -212,9 +221,10 @@ void Warn(const Console& console, const std::vector<std::string>& warnings) {
 
 const std::vector<std::string_view>& RunRecipe() {
   static const std::vector<std::string_view> kOptions = {
-      "subject",      "inputs",  "weights", "shape",  "function", "dtype",        "frames",
-      "carry",        "profile", "config",  "seed",   "threads",  "timeout",      "memory",
-      "disable-pass", "simd",    "opset",   "repeat", "names",    "channels-last"};
+      "subject",  "inputs",  "input",   "weights",       "weight-names", "shape",
+      "function", "dtype",   "frames",  "carry",         "profile",      "config",
+      "seed",     "threads", "timeout", "memory",        "disable-pass", "simd",
+      "opset",    "repeat",  "names",   "channels-last", "expect"};
   return kOptions;
 }
 

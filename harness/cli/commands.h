@@ -23,6 +23,7 @@ ExitStatus ReportCommand(const Arguments& arguments, const Console& console);
 ExitStatus PruneCommand(const Arguments& arguments, const Console& console);
 ExitStatus FaultsCommand(const Arguments& arguments, const Console& console);
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console);
+ExitStatus OpsCommand(const Arguments& arguments, const Console& console);
 ExitStatus ExportCommand(const Arguments& arguments, const Console& console);
 ExitStatus BenchCommand(const Arguments& arguments, const Console& console);
 

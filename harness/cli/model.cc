@@ -46,7 +46,8 @@ void RefuseToOverwriteSources(const Arguments& arguments, const Program& program
          {std::filesystem::path(program.path), arguments.blobs, arguments.data.inputs,
           arguments.data.weights, std::filesystem::path(dump),
           std::filesystem::path(arguments.database), std::filesystem::path(arguments.Get("config")),
-          std::filesystem::path(arguments.Get("names"))}) {
+          std::filesystem::path(arguments.Get("names")),
+          std::filesystem::path(arguments.Get("expect")), arguments.data.weight_names}) {
       std::error_code either_is_missing;
       if (std::filesystem::equivalent(output, source, either_is_missing))
         throw InputError(output, "this run reads that file, and will not overwrite it");
@@ -114,14 +115,15 @@ Model::Model(const Arguments& given, const Console& console)
               .data = arguments_.data,
               .save = given.save,
               .dtype = given.dtype,
-              .carries = given.carries};
+              .carries = given.carries,
+              .expect = given.Get("expect")};
   subject_ = MakeSubject(arguments_, options_.data);
   options_.profile = folder ? Combined(subject_->profile(), folder->profile) : subject_->profile();
   if (!given.profile.empty()) options_.profile = ReadProfile(given.profile, subject_->profile());
   if (given.Has("config"))
     options_.profile = ReadGateProfile(given.Get("config"), options_.profile);
   // What a case states holds for its own inputs, at its own precision.
-  if (folder && !given.Has("inputs") && !given.dtype)
+  if (folder && !given.Has("inputs") && !given.Has("input") && !given.dtype)
     options_.stated = {folder->expected, folder->tolerance};
 }
 
@@ -195,9 +197,12 @@ Arguments ArgumentsOfRun(Store& store, const Json& run, const Arguments& changes
       continue;
     if (name == "subject") CheckTrusted(value);
     const bool is_path = name == "inputs" || name == "weights" || name == "config" ||
-                         name == "profile" || name == "names";
+                         name == "profile" || name == "names" || name == "expect" ||
+                         name == "weight-names";
     words.push_back("--" + name);
     if (!value.empty()) words.push_back(is_path ? rebased(value) : value);
+    if (const size_t at = value.find('@'); name == "input" && at != std::string::npos)
+      words.back() = value.substr(0, at + 1) + rebased(value.substr(at + 1));
     if (name == "subject" && IsDump(value)) words.back() = "dump:" + rebased(value.substr(5));
   }
   std::vector<std::string_view> kept = RunRecipe();

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <span>
 
+#include <array>
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -23,8 +24,10 @@ std::string Title(const Json& row) {
 std::string FirstFailure(const Json& run, const Json& row) {
   if (row["verdict"] == "crash")
     return Format("The subject crashed in {}:\n  {}\n", Text(row["function"]), Text(row["cause"]));
-  std::string text = Format("First divergence: {} at {}:{}\n{}{}", Title(row), Text(run["model"]),
-                            Text(row["line"]), CauseLines(row["cause"]), WorstLine(row));
+  std::string text = Format("First divergence: {} at {}:{}\n{}{}{}", Title(row), Text(run["model"]),
+                            Text(row["line"]),
+                            row["origin"].is_null() ? "" : Format("  in {}\n", Text(row["origin"])),
+                            CauseLines(row["cause"]), WorstLine(row));
   std::vector<std::string> members;
   for (const Json& other : run["ops"]) {
     if (other["region"] == row["value"] && other["function"] == row["function"])
@@ -63,6 +66,21 @@ std::string Tally(const Json& counts) {
     if (count > 0) parts.push_back(Format("{} {}", Text(count), name));
   }
   return parts.empty() ? "none" : Join(parts);
+}
+
+// Those that are missed have a row of their own.
+std::string Matches(const Json& expected) {
+  std::vector<std::string> keys;
+  std::array<double, 2> errors = {};
+  for (const Json& output : expected) {
+    if (!output["off"].is_null() || output["subject_error"].is_null()) continue;
+    keys.push_back("%" + Text(output["value"]));
+    errors = {std::max(errors[0], NumberOf(output["subject_error"])),
+              std::max(errors[1], NumberOf(output["reference_error"]))};
+  }
+  if (keys.empty()) return "";
+  return Format("  expected  both sides match {}: the subject to {:.2g}, LibTorch to {:.2g}\n",
+                Abridge(keys, 3), errors[0], errors[1]);
 }
 
 std::string LastDrift(const Json& ops) {
@@ -178,6 +196,7 @@ std::string SummarizeRun(const Json& run, bool color) {
   }
   text += Format("{}{}\n  ops       {}\n  evidence  {}\n", Precision(run), Frames(run["frames"]),
                  Tally(run["counts"]), Tally(run["evidence"]));
+  text += Matches(run["expected"]);
   if (run["frames"].empty()) text += LastDrift(run["ops"]);
   return Paint(run["verdict"], color) + Printable(text + Settings(run));
 }

@@ -7,6 +7,8 @@
 
 #include "harness/data/make_up.h"
 #include "harness/data/recover.h"
+#include "harness/data/spelled_input.h"
+#include "harness/data/weights.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
@@ -28,11 +30,27 @@ Shape WithDefaultSizes(Shape shape) {
   return shape;
 }
 
-// A user's file of tensors, which remembers what was asked of it.
+// A user's arguments, which remember what was asked of them.
 class Supply {
  public:
-  explicit Supply(const std::filesystem::path& path) : path_(path.string()) {
-    if (!path.empty()) tensors_ = ReadTensorFile(path).tensors;
+  Supply(const DataOptions& options, const std::vector<const Function*>& functions)
+      : path_(options.inputs.string()) {
+    if (!path_.empty()) tensors_ = ReadTensors(options.inputs).tensors;
+    const Function& function = *functions.at(0);
+    const std::vector<ValueId>& arguments = function.body.arguments;
+    if (auto unnamed = tensors_.extract(""); unnamed && !arguments.empty())
+      tensors_[function.values[arguments[0]].name] = unnamed.mapped();
+    if (options.spelled_inputs.empty()) return;
+    if (functions.size() > 1 && !options.frames)
+      throw InputError("--input is for one function; choose it with --function");
+    if (options.spelled_inputs.size() > arguments.size())
+      throw InputError(Format("{} takes {}, and --input is given {} times", function.name,
+                              Count(arguments.size(), "argument"), options.spelled_inputs.size()));
+    for (size_t i = 0; const std::string& text : options.spelled_inputs) {
+      const Value& argument = function.values[arguments[i++]];
+      tensors_[argument.key] = ReadSpelledInput(text, argument.type);
+    }
+    if (path_.empty()) path_ = "--input";
   }
 
   const std::string& path() const { return path_; }
@@ -46,18 +64,19 @@ class Supply {
     return tensor;
   }
 
-  void ReportUnused(std::string_view what, std::vector<std::string>& warnings) const {
+  void ReportUnused(std::vector<std::string>& warnings) const {
     std::vector<std::string> unused;
     for (const auto& [name, tensor] : tensors_) {
       if (!wanted_.contains(name)) unused.push_back(name);
     }
-    if (!path_.empty() && unused.size() == tensors_.size()) {
+    if (!path_.empty() && unused.size() == tensors_.size() &&
+        !(unused.empty() && wanted_.empty())) {
       throw InputError(
-          path_, Format("it has none of the model's {}s: it holds {}, and the model has {}", what,
+          path_, Format("it has none of the model's arguments: it holds {}, and the model has {}",
                         Abridge(unused), Abridge({wanted_.begin(), wanted_.end()})));
     }
     if (!unused.empty())
-      warnings.push_back(Format("{}: the model has no {} called {}", path_, what, Abridge(unused)));
+      warnings.push_back(Format("{}: the model has no argument called {}", path_, Abridge(unused)));
   }
 
  private:
@@ -68,13 +87,13 @@ class Supply {
 
 class Preparation {
  public:
-  Preparation(const Program& program, const DataOptions& options, bool at_largest_sizes)
+  Preparation(const Program& program, const std::vector<const Function*>& functions,
+              const DataOptions& options, bool at_largest_sizes)
       : program_(program),
         options_(options),
         at_largest_sizes_(at_largest_sizes),
         roles_(program),
-        inputs_(options.inputs),
-        weights_(options.weights) {}
+        inputs_(options, functions) {}
 
   Data Run(const std::vector<const Function*>& functions) {
     ResolveShapes(functions);
@@ -85,10 +104,11 @@ class Preparation {
           i == 0 ? functions[0] : functions[functions.size() - repeated + (i - 1) % repeated];
       reference::Job& job = data_.jobs.emplace_back(&program_, function);
       if (options_.frames) job.frame = i;
+      NoteGivenSymbols(*function, job.frame);
       for (const ValueId argument : function->body.arguments)
         job.inputs.push_back(Input(*function, argument, job.frame));
     }
-    inputs_.ReportUnused("argument", data_.warnings);
+    inputs_.ReportUnused(data_.warnings);
     const std::vector<Tensor> weights = Weights(functions);
     for (size_t i = 0; reference::Job& job : data_.jobs) {
       job.weights = weights;
@@ -106,11 +126,41 @@ class Preparation {
     if (std::ranges::count(data_.assumed, sentence) == 0) data_.assumed.push_back(sentence);
   }
 
+  Tensor Given(const Value& argument, std::optional<int> frame) {
+    return inputs_.Take({KeyInFrame(argument.key, frame), KeyInFrame(argument.name, frame),
+                         argument.key, argument.name});
+  }
+
+  // A size that the user has given fixes the others that share its symbol.
+  void NoteGivenSymbols(const Function& function, std::optional<int> frame) {
+    symbols_.clear();
+    for (const SymbolicSize& size : function.symbolic_sizes) {
+      const Value& argument = function.values[size.argument];
+      Shape shape = Given(argument, frame).shape();
+      for (const std::string& name : {argument.name, argument.key})
+        shape = shapes_.contains(name) ? shapes_.at(name) : shape;
+      if (size.axis < shape.size())
+        symbols_.emplace(size.symbol, (shape[size.axis] - size.offset) / size.factor);
+    }
+  }
+
+  // The sizes nearest to those of `shape` that the model's symbols allow.
+  Shape WithSymbols(const Function& function, ValueId id, Shape shape) {
+    for (const SymbolicSize& size : function.symbolic_sizes) {
+      if (size.argument != id || size.axis >= shape.size()) continue;
+      const int64_t nearest = (shape[size.axis] - size.offset + size.factor - 1) / size.factor;
+      const int64_t value =
+          symbols_.emplace(size.symbol, std::clamp(nearest, size.least, size.most)).first->second;
+      shape[size.axis] = size.factor * value + size.offset;
+    }
+    return shape;
+  }
+
   Shape DefaultShape(const Function& function, ValueId id) {
     const Type& type = function.values[id].type;
     const auto found = function.suggested_shapes.find(id);
     if (found == function.suggested_shapes.end() || !type.Admits(type.dtype, found->second.usual))
-      return WithDefaultSizes(type.shape.value_or(Shape()));
+      return WithSymbols(function, id, WithDefaultSizes(type.shape.value_or(Shape())));
     const auto& [usual, largest] = found->second;
     const bool can_grow = largest != usual && largest.size() == usual.size() &&
                           type.Admits(type.dtype, WithDefaultSizes(largest));
@@ -158,10 +208,7 @@ class Preparation {
       fail(Format("which --shape {} does not fit", ToString(chosen->second)));
     }
 
-    if (Tensor given =
-            inputs_.Take({KeyInFrame(argument.key, frame), KeyInFrame(argument.name, frame),
-                          argument.key, argument.name});
-        given.defined()) {
+    if (Tensor given = Given(argument, frame); given.defined()) {
       if (!fits(given.dtype(), given.shape()) ||
           (chosen != shapes_.end() && chosen->second != given.shape())) {
         throw InputError(
@@ -205,17 +252,11 @@ class Preparation {
   }
 
   std::vector<Tensor> Weights(const std::vector<const Function*>& functions) {
-    std::vector<Tensor> tensors;
-    for (const Weight& weight : program_.weights) {
-      const Tensor given = weights_.Take(weight.names);
-      if (given.defined() && (given.dtype() != weight.dtype || given.shape() != weight.shape)) {
-        throw InputError(weights_.path(),
-                         Format("'{}' is {}, but the model needs {}", weight.name(),
-                                Describe(given), Describe(weight.dtype, weight.shape)));
-      }
-      tensors.push_back(given.defined() ? given : weight.data);
+    std::vector<Tensor> tensors = BindWeights(program_, options_.weights, options_.weight_names,
+                                              data_.assumed, data_.warnings);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i].defined()) tensors[i] = program_.weights[i].data;
     }
-    weights_.ReportUnused("weight", data_.warnings);
     const std::vector<std::string> conventions = RecoverConstants(program_, functions, tensors);
     data_.assumed.insert(data_.assumed.begin(), conventions.begin(), conventions.end());
 
@@ -246,9 +287,9 @@ class Preparation {
     data_.assumed.insert(data_.assumed.begin(),
                          Format("{} ({} values) made up from seed {}",
                                 Count(missing.size(), "weight"), elements, options_.seed));
-    if (!weights_.path().empty())
+    if (!options_.weights.empty())
       data_.warnings.push_back(
-          Format("{} lacks {}; made up instead", weights_.path(), Abridge(missing)));
+          Format("{} lacks {}; made up instead", options_.weights.string(), Abridge(missing)));
     return tensors;
   }
 
@@ -283,8 +324,9 @@ class Preparation {
   bool has_larger_sizes_ = false;
   Roles roles_;
   Supply inputs_;
-  Supply weights_;
+
   std::map<std::string, Shape> shapes_;
+  std::map<std::string, int64_t> symbols_;  // Of the function whose inputs are being made.
   std::set<size_t> adjustable_;
   Data data_;
 };
@@ -293,14 +335,14 @@ class Preparation {
 
 Data Prepare(const Program& program, const std::vector<const Function*>& functions,
              const DataOptions& options) {
-  Preparation usual(program, options, false);
+  Preparation usual(program, functions, options, false);
   try {
     return usual.Run(functions);
   } catch (const InputError&) {
     // Core ML's converter makes the least sizes the default, and a model may not run at those.
     if (!usual.has_larger_sizes()) throw;
   }
-  return Preparation(program, options, true).Run(functions);
+  return Preparation(program, functions, options, true).Run(functions);
 }
 
 std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& names) {

@@ -22,6 +22,8 @@ struct DataOptions {
   bool must_make_up_weights = false;  // Some of them, as the run that made a dump did.
   // Makes a clip: the first function once, and then the others in turn, each on new inputs.
   std::optional<int> frames = {};
+  std::vector<std::string> spelled_inputs = {};  // The first arguments, in order.
+  std::filesystem::path weight_names = {};
 };
 
 struct Data {

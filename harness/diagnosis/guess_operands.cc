@@ -100,10 +100,10 @@ class Operand {
     hearing_->Run({"rewrite", Format("{} is applied before {}, not after it", step.op, before->op)},
                   [&](Variant& variant) {
                     const size_t first = before - scene_->steps.data();
-                    fuzz::Step& early = variant.c.steps[first] = step;
-                    fuzz::Step& late = variant.c.steps[step_] = *before;
+                    fuzz::Step& early = variant.c.steps[first] = fuzz::Step(step);
+                    fuzz::Step& late = variant.c.steps[step_] = fuzz::Step(*before);
                     std::swap(early.results, late.results);
-                    early.arguments[argument_].value.emplace<fuzz::Ref>(source);
+                    std::get<fuzz::Ref>(early.arguments[argument_].value) = source;
                     fuzz::ForEachRead(late, [&](fuzz::Ref& ref) {
                       if (ref == source) ref = early.results[0];
                     });

@@ -73,7 +73,8 @@ Json ToJson(const fuzz::Argument& argument, const std::vector<std::string>& name
           return {{"tensor", names[value.index]}};
         } else if constexpr (std::is_same_v<T, fuzz::Refs>) {
           Json list = Json::array();
-          for (const fuzz::Ref ref : value) list.push_back({{"tensor", names[ref.index]}});
+          for (const fuzz::Ref ref : value)
+            list.push_back(ref == fuzz::kGap ? Json() : Json{{"tensor", names[ref.index]}});
           return list;
         } else if constexpr (std::is_same_v<T, double>) {
           return std::isfinite(value) ? Json(value) : Json{{"float", Number(value)}};

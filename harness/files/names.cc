@@ -62,7 +62,7 @@ NameMap ReadNames(const std::filesystem::path& path) {
     const std::vector<std::string> fields = FieldsOf(line);
     if (fields.size() != 2)
       throw InputError(path.string(), at,
-                       "a line needs two names: the dump's, and then the model's key");
+                       "a line needs two names: the file's, and then the model's");
     if (names.try_emplace(fields[0], fields[1]).first->second != fields[1])
       throw InputError(path.string(), at, Format("'{}' is mapped a second time", fields[0]));
   }
@@ -73,7 +73,7 @@ NameMap ReadNames(const std::filesystem::path& path) {
 }  // namespace
 
 NamedTensors Renamed(const NamedTensors& tensors, const std::filesystem::path& map,
-                     std::vector<std::string>& warnings) {
+                     std::vector<std::string>& warnings, std::string_view owner) {
   const NameMap names = map.empty() ? NameMap() : ReadNames(map);
   NameMap unused = names;
   NameMap sources;
@@ -86,12 +86,12 @@ NamedTensors Renamed(const NamedTensors& tensors, const std::filesystem::path& m
     unused.erase(stem);
     if (!sources.try_emplace(key, name).second) {
       throw InputError(
-          Format("the dump's '{}' and '{}' would both be '{}'", sources.at(key), name, key));
+          Format("the {}'s '{}' and '{}' would both be '{}'", owner, sources.at(key), name, key));
     }
     renamed[key] = tensor;
   }
   if (const auto missing = unused | std::views::keys; !missing.empty()) {
-    warnings.push_back(Format("{}: the dump has no tensor called {}", map.string(),
+    warnings.push_back(Format("{}: the {} has no tensor called {}", map.string(), owner,
                               Abridge({missing.begin(), missing.end()})));
   }
   return renamed;

@@ -38,9 +38,7 @@ class Flattener {
   FlatProgram Run() {
     for (index_ = 0; index_ < traced_.whole.steps.size(); ++index_) {
       if (traced_.broken.contains(index_) || traced_.whole.steps[index_].op == "aten.as_strided")
-        Refuse(
-            "it takes strides, a list of floats or one with None in it, which cannot be handed "
-            "over");
+        Refuse("it takes strides or complex numbers, which cannot be handed over");
       Follow(traced_.whole.steps[index_], traced_.effects[index_]);
     }
     return std::move(flat_);

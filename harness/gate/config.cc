@@ -120,7 +120,8 @@ class Reader {
 
   void AddModel(const TomlTable& table) {
     table.AllowOnly({"path", "name", "subject", "inputs", "weights", "shapes", "function", "dtype",
-                     "frames", "carries", "seed", "names", "channels_last"});
+                     "frames", "carries", "seed", "names", "channels_last", "expect",
+                     "weight_names"});
     GateConfig::Model model = {
         "", {Existing(table, "path", table.RequiredText("path"))}, table.Has("subject")};
     const auto add = [&](const std::string& option, const std::string& value) {
@@ -131,7 +132,9 @@ class Reader {
       add("subject", subject->starts_with(kDump) ? "dump:" + Resolved(subject->substr(kDump.size()))
                                                  : *subject);
     }
-    for (const char* key : {"inputs", "weights", "names"}) {
+    if (const std::optional<std::string> path = table.Text("weight_names"))
+      add("weight-names", Existing(table, "weight_names", *path));
+    for (const char* key : {"inputs", "weights", "names", "expect"}) {
       if (const std::optional<std::string> path = table.Text(key))
         add(key, Existing(table, key, *path));
     }

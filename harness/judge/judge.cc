@@ -40,6 +40,7 @@ class LockStepJudge {
       AddRow("return", "return", job_.function->location.line).cause =
           Format("the reference could not go on: {}", error.what());
     }
+    AddLackingOps();
     CheckSupportOfOutputs();
     return std::move(judgement_);
   }
@@ -231,6 +232,17 @@ class LockStepJudge {
     row.cause = agrees ? ""
                        : Format("it is judged with {}, which {}", key,
                                 member.is_suspect ? "diverges" : "is inconclusive");
+  }
+
+  void AddLackingOps() {
+    if (observations_.lacking.empty()) return;
+    ForEachReachableOp(*job_.program, *job_.function, [&](const Function& function, const Op& op) {
+      if (!observations_.lacking.contains(&op)) return;
+      OpResult& row = AddRow(op.results.empty() ? "" : function.values[op.results[0]].key, op.name,
+                             op.location.line);
+      row.verdict = Verdict::kUnsupported;
+      row.cause = observations_.lacking.at(&op);
+    });
   }
 
   void CheckForExtraOutputs() {

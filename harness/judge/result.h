@@ -141,6 +141,16 @@ struct OpResult : Comparison {
   std::optional<Drift> drift = {};
   std::string tolerance = {};  // The user's reason, if a plain tolerance stood in for the bound.
   std::optional<Detail> detail = {};
+  std::string origin = {};  // See Op::origin.
+};
+
+// How far the two sides are from a known-good output, at their worst elements.
+struct ExpectedOutput {
+  std::string value = {};
+  std::optional<double> subject_error = {};  // Empty if it did not hand that output over.
+  double reference_error = 0;
+  double tolerance = 0;
+  std::string off = {};  // "subject", "reference", "expected" or "all"; empty if all three match.
 };
 
 // What running at a lower precision does to one value.

@@ -95,7 +95,8 @@ class Writer {
     for (const TracedTensor& y : op.results) results.push_back(Name(y, "t"));
     // Without its overload, since a number may stand where the schema has a tensor.
     const std::vector<std::string> parts = Split(op.name, '.');
-    const bool is_list = results.size() == 1 && parts[1].find("split") != std::string::npos;
+    const bool is_list = results.size() == 1 && (parts[1].find("split") != std::string::npos ||
+                                                 parts[1] == "chunk" || parts[1] == "unbind");
     calls_ += Format("{}{} = torch.ops.{}.{}({})\n", Join(results), is_list ? "," : "", parts[0],
                      parts[1], Join(arguments));
   }
@@ -141,8 +142,12 @@ class Writer {
     if (const auto* ints = std::get_if<std::vector<int64_t>>(&operand)) return List(*ints);
     if (const auto* tensor = std::get_if<TracedTensor>(&operand)) return Read(*tensor);
     std::vector<std::string> items;
-    for (const TracedTensor& x : std::get<std::vector<TracedTensor>>(operand))
-      items.push_back(Read(x));
+    if (const auto* reals = std::get_if<std::vector<double>>(&operand)) {
+      for (const double x : *reals) items.push_back(Real(x));
+    } else {
+      for (const std::optional<TracedTensor>& x : std::get<reference::TracedTensors>(operand))
+        items.push_back(x ? Read(*x) : "None");
+    }
     return Format("[{}]", Join(items));
   }
 

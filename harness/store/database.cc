@@ -50,8 +50,8 @@ SQLite::Statement Prepare(SQLite::Database& database, const std::string& sql,
 Json FieldOf(const SQLite::Column& column, std::string_view name) {
   constexpr auto kDocuments = std::to_array<std::string_view>(
       {"assumed", "attributes", "command", "counts", "coverage", "detail", "disabled_passes",
-       "evidence", "models", "ops", "outputs", "profile", "row", "seconds", "shapes", "tolerances",
-       "warnings", "worst_index"});
+       "evidence", "expected", "models", "ops", "outputs", "profile", "row", "seconds", "shapes",
+       "tolerances", "warnings", "worst_index"});
   if (column.isNull()) return {};
   if (name == "is_view" || name == "overflowed") return column.getInt() != 0;
   if (column.isInteger()) return column.getInt64();

@@ -36,7 +36,8 @@ Columns RunColumns() {
           {"counts"},
           {"evidence"},
           {"assumed"},
-          {"warnings"}};
+          {"warnings"},
+          {"expected"}};
 }
 
 // By table, which is named like the run's list.
@@ -50,6 +51,7 @@ std::vector<std::pair<std::string, Columns>> RunLists() {
             {"value"},
             {"op"},
             {"line"},
+            {"origin"},
             {"verdict"},
             {"evidence"},
             {"ratio"},

@@ -241,6 +241,10 @@ CREATE VIEW commits AS
     R"sql(
 ALTER TABLE runs ADD COLUMN subject_version TEXT;
 ALTER TABLE campaigns ADD COLUMN subject_version TEXT;
+)sql",
+    R"sql(
+ALTER TABLE runs ADD COLUMN expected TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE ops ADD COLUMN origin TEXT;
 )sql"};
 
 }  // namespace difftest::harness

@@ -25,6 +25,17 @@ Observations EngineSubject::RunOnce(const reference::Job& job,
   options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   Observations observations;
   subject::Engine engine = LoadEngine(job, options);
+  engine.SetStandIn(
+      {.results =
+           [&](const Function& function, const Op& op, const std::vector<Datum>& operands) {
+             return reference::RunAlone(*job.program, function, op, operands);
+           },
+       .note =
+           [&](const Op& op, const std::vector<std::string>& keys, const std::string& lack) {
+             const std::string cause = lack + "; LibTorch's value stands in";
+             for (const std::string& key : keys) observations.stand_ins[key] = cause;
+             if (keys.empty()) observations.lacking[&op] = cause;
+           }});
   observations.outputs = engine.Run(job.inputs, [&](const std::string& key, const Tensor& value) {
     std::optional<Tensor> replacement = Replace(key, value);
     observations.values[key] = replacement.value_or(value);

@@ -16,6 +16,8 @@ class EngineSubject : public Subject {
   std::string name() const override { return "engine"; }
   bool is_ours() const override { return true; }
   bool Supports(std::string_view op_name) const override { return subject::Supports(op_name); }
+  // LibTorch stands in for an op that it lacks.
+  bool Accepts(const Function& /*function*/, const Op& /*op*/) const override { return true; }
   std::vector<std::string> Passes() const override;
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) final;
 

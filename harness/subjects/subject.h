@@ -19,6 +19,8 @@ struct Observations {
   std::set<std::string_view> reached = {};  // The passes and kernels that it used, if it says.
   // By key: why the subject did not compute a value, and the reference's stands in for it.
   std::map<std::string, std::string> stand_ins = {};
+  // The same for the ops that give no tensor.
+  std::map<const Op*, std::string> lacking = {};
   // By key: how a value changed from run to run.
   std::map<std::string, std::string> unsteady = {};
   std::string remark = {};  // For the cause of whatever diverges.

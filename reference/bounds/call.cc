@@ -68,6 +68,13 @@ Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
   return {wide, {.value = wide, .error = Fixed(narrowing + x.Error())}};
 }
 
+bool Call::has_complex() const {
+  bool found = false;
+  for (const c10::IValue& argument : arguments_)
+    ForEachTensor(argument, [&](const at::Tensor& x) { found |= x.is_complex(); });
+  return found;
+}
+
 bool Call::Any(const std::function<bool(const Operand&)>& predicate) const {
   return std::ranges::any_of(
       operands_, [&](const auto& tensors) { return std::ranges::any_of(tensors, predicate); });
@@ -98,11 +105,19 @@ double Call::largest() const { return RangeOf(working_type()).highest; }
 c10::IValue Call::Mapped(size_t i, const std::function<at::Tensor(const Operand&)>& map) const {
   const c10::IValue& argument = arguments_[i];
   if (operands_[i].empty() || argument.isTuple()) return argument;
-  if (argument.isTensor()) return map(operands_[i][0]);
+  if (argument.isTensor())
+    return argument.toTensor().is_complex() ? AsComplex(map(operands_[i][0]))
+                                            : map(operands_[i][0]);
   const c10::impl::GenericList list(argument.toList().elementType());
   size_t next = 0;
-  for (const c10::IValue& item : argument.toListRef())
-    list.push_back(item.isTensor() ? map(operands_[i].at(next++)) : item);
+  for (const c10::IValue& item : argument.toListRef()) {
+    if (!item.isTensor()) {
+      list.push_back(item);
+      continue;
+    }
+    const at::Tensor x = map(operands_[i].at(next++));
+    list.push_back(item.toTensor().is_complex() ? AsComplex(x) : x);
+  }
   return list;
 }
 
@@ -127,11 +142,13 @@ at::Tensor Call::Run(const Replacements& replacements) const {
 
   std::vector<at::Tensor> results;
   ForEachTensor(stack.at(result_index_), [&](const at::Tensor& x) { results.push_back(x); });
-  return results.at(result_element_).contiguous();
+  return AsReal(results.at(result_element_)).contiguous();
 }
 
 at::Tensor Call::Oracle(const Replacements& replacements) const {
-  const at::Tensor value = Run(replacements);
+  at::Tensor value = Run(replacements);
+  // Where a mask is in doubt, so is the shape of what it picks.
+  if (value.sizes() != result_.sizes()) value = result_.contiguous();
   // An op that passes an operand through would hand out memory that is still in use.
   return Snapshot(value.to(result_.is_floating_point() ? at::kDouble : result_.scalar_type()));
 }

@@ -30,6 +30,8 @@ class Call {
   const at::Tensor& result() const { return result_; }
   const Profile& profile() const { return *profile_; }
   size_t result_index() const { return result_index_; }
+  // Whether an operand is complex, though At() gives it as pairs.
+  bool has_complex() const;
 
   // The same call, with `map` applied to each tensor.
   Call WithOperands(const std::function<Operand(const Operand&)>& map) const;

@@ -8,14 +8,15 @@ namespace difftest::reference {
 
 at::Tensor DepthwiseByTaps(std::string_view op_name, const Stack& arguments) {
   const std::optional<Window> window = Window::Of(op_name, arguments);
-  if (!window || window->groups == 1) return {};
+  if (!window || !window->is_plain_2d() || window->groups == 1) return {};
   const at::Tensor& image = arguments[0].toTensor();
   const at::Tensor& filter = arguments[1].toTensor();
   if (image.scalar_type() != at::kDouble || filter.size(0) != window->groups || filter.size(1) != 1)
     return {};
 
   // With channels last, every slice below has long dense rows.
-  const auto [top, left] = window->padding;
+  const int64_t top = window->padding[0];
+  const int64_t left = window->padding[1];
   const at::Tensor x =
       at::constant_pad_nd(image.permute({0, 2, 3, 1}).contiguous(), {0, 0, left, left, top, top})
           .contiguous();

@@ -1,6 +1,6 @@
 // Ops that round nothing. On exact operands, LibTorch's own result is the oracle.
 
-#include <ATen/ops/cat.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/result_type.h>
 
 #include <algorithm>
@@ -14,48 +14,9 @@ namespace {
 
 constexpr double kAnything = std::numeric_limits<double>::infinity();
 
-constexpr std::array<std::string_view, 10> kCreators = {
-    "full",      "full_like",     "new_ones", "new_zeros", "ones",
-    "ones_like", "scalar_tensor", "zero",     "zeros",     "zeros_like"};
-
-// Each element of the result is an element of one of the `data` operands, so the same op, run on
-// their errors, gives its error. The other operands say which element.
-Rule Selection(const std::vector<size_t>& data) {
-  return [data](const Call& call) -> Estimate {
-    if (call.is_exact()) return {};
-    Call::Replacements errors;
-    Call::Replacements flipped;  // A mask, with every element that could be either inverted.
-    for (size_t i = 0; i < call.size(); ++i) {
-      if (std::ranges::count(data, i) > 0) {
-        errors[i] = call[i].isScalar() ? c10::IValue(call.Promoted(i).Error().item<double>())
-                                       : call.Mapped(i, [](const Operand& x) { return x.Error(); });
-      } else if (std::ranges::any_of(call.All(i), &Operand::has_error)) {
-        if (!call[i].isTensor() || call.At(i).native.scalar_type() != at::kBool)
-          return Unbounded(call);
-        flipped[i] = call.At(i).Value().logical_xor(call.At(i).Error());
-      }
-    }
-    const at::Tensor value = call.Oracle();
-    at::Tensor error = call.Run(errors).to(at::kDouble);
-    if (!flipped.empty()) {
-      const at::Tensor other = call.Oracle(flipped).to(at::kDouble);
-      errors.merge(flipped);
-      error = error.maximum((other - value).abs().nan_to_num(0, kAnything) + call.Run(errors));
-    }
-    return {.value = value, .error = Fixed(error)};
-  };
-}
-
-// The largest of some elements of the first operand. One that cannot win brings no error.
-Estimate Largest(const Call& call) {
-  if (call.is_exact()) return {};
-  const at::Tensor value = call.Oracle();
-  const at::Tensor x = call.At(0).Value();
-  const at::Tensor error = call.At(0).Error();
-  const at::Tensor up = call.Run({{0, x + error}}) - value;
-  const at::Tensor down = value - call.Run({{0, x - error}});
-  return {.value = value, .error = Fixed(up.maximum(down).nan_to_num(0, kAnything))};
-}
+constexpr auto kCreators = std::to_array<std::string_view>(
+    {"full", "full_like", "new_ones", "new_zeros", "ones", "ones_like", "scalar_tensor", "zero",
+     "zeros", "zeros_like", "new_full"});
 
 // Where an interval straddles the step, either side is right.
 Estimate Comparison(const Call& call) {
@@ -69,24 +30,6 @@ Estimate Comparison(const Call& call) {
   const at::Tensor reach = a.Error() + b.Error();
   return {.value = call.Oracle(),
           .error = Fixed((gap <= reach).logical_and(reach > 0).to(at::kDouble))};
-}
-
-// (self, k, axis, largest, sorted). Where two elements are equal, or their intervals overlap,
-// either may come first.
-Estimate TopK(const Call& call) {
-  if (!call[4].toBool() || call.At(0).native.dim() == 0) return Unbounded(call);
-  if (call.result_index() == 0) return Largest(call);
-  const int64_t axis = call[2].toInt();
-  const at::Tensor sorted =
-      std::get<0>(call.At(0).Value().to(at::kDouble).sort(axis, call[3].toBool()));
-  const at::Tensor reach = 2 * call.At(0).Error().amax(axis, true);
-  const at::Tensor is_apart = sorted.diff(1, axis).abs() > reach;
-  const at::Tensor end = reach.new_ones(reach.sizes(), at::kBool);
-  const at::Tensor is_alone = at::cat({end, is_apart}, axis)
-                                  .logical_and(at::cat({is_apart, end}, axis))
-                                  .slice(axis, 0, call[1].toInt());
-  return {.value = call.Oracle(),
-          .error = Fixed(sorted.new_full(is_alone.sizes(), kAnything).masked_fill(is_alone, 0))};
 }
 
 // The first operand, or for copy the second, in the result's dtype.
@@ -117,58 +60,138 @@ Rule Cast(size_t source) {
   };
 }
 
+// (end), (start, end) or (start, end, step). Each element is start + i · step.
+Estimate Arange(const Call& call) {
+  if (!call.result().is_floating_point()) return {};
+  const bool has_start = call.name() != "aten.arange";
+  const double start = has_start ? call[0].toScalar().toDouble() : 0;
+  const double step = call.name().ends_with("step") ? call[2].toScalar().toDouble() : 1;
+  const at::Tensor offsets = at::arange(call.result().numel(), at::kDouble) * step;
+  if (start == std::trunc(start) && step == std::trunc(step)) return {.value = offsets + start};
+  return {.value = offsets + start,
+          .error = Fixed((offsets.abs() + std::abs(start)) * (3 * call.unit()))};
+}
+
+Estimate Undefined(const Call& call) {
+  return FreeWhere(call, {}, call.result().new_ones({}, at::kBool));
+}
+
+Estimate ExactOnExact(const Call& call) { return call.is_exact() ? Estimate() : Unbounded(call); }
+
+// any and all, of the elements that are surely true and of those that may be.
+Estimate Quantifier(const Call& call) {
+  if (call.is_exact()) return {};
+  const at::Tensor size = call.At(0).Value().to(at::kDouble).abs();
+  const at::Tensor error = call.At(0).Error();
+  const at::Tensor is_true = size.ne(0);
+  const at::Tensor is_unsure = size.gt(error).logical_not().logical_and(error.gt(0));
+  return {.value = call.Oracle(),
+          .error = Fixed(call.Run({{0, is_true.logical_or(is_unsure)}})
+                             .ne(call.Run({{0, is_true.logical_and(~is_unsure)}}))
+                             .to(at::kDouble))};
+}
+
+// (input, p, train)
+Estimate Dropout(const Call& call) {
+  if (!call.Has(2) || call[2].toBool()) return Unbounded(call);
+  return call.result_index() == 0 ? Cast(0)(call) : Estimate();
+}
+
 }  // namespace
 
+// The same op, run on the errors of the data, gives its error. The other operands say which
+// element.
+Rule Selection(const std::vector<size_t>& data) {
+  return [data](const Call& call) -> Estimate {
+    if (call.is_exact()) return {};
+    Call::Replacements errors;
+    Call::Replacements flipped;  // A mask, with every element that could be either inverted.
+    for (size_t i = 0; i < call.size(); ++i) {
+      if (std::ranges::count(data, i) > 0) {
+        errors[i] = call[i].isScalar() ? c10::IValue(call.Promoted(i).Error().item<double>())
+                                       : call.Mapped(i, [](const Operand& x) { return x.Error(); });
+      } else if (std::ranges::any_of(call.All(i), &Operand::has_error)) {
+        // Only these have a mask whose elements each decide for themselves.
+        if (!call.name().starts_with("aten.where") && !call.name().starts_with("aten.masked_fill"))
+          return Unbounded(call);
+        flipped[i] = call.At(i).Value().logical_xor(call.At(i).Error());
+      }
+    }
+    const at::Tensor value = call.Oracle();
+    at::Tensor error = call.Run(errors).to(at::kDouble);
+    if (!flipped.empty()) {
+      const at::Tensor other = call.Oracle(flipped).to(at::kDouble);
+      errors.merge(flipped);
+      error = error.maximum((other - value).abs().nan_to_num(0, kAnything) + call.Run(errors));
+    }
+    return {.value = value, .error = Fixed(error)};
+  };
+}
+
 bool ReadsElements(const Operator& callee) {
-  return std::ranges::none_of(kCreators, [&](std::string_view name) {
-    return callee.plain_name() == "aten." + std::string(name);
-  });
+  return !LeavesUninitialised(callee.plain_name()) &&
+         std::ranges::none_of(kCreators, [&](std::string_view name) {
+           return callee.plain_name() == "aten." + std::string(name);
+         });
 }
 
 RuleTable ExactRules() {
   RuleTable rules = {
       {"_to_copy", Cast(0)},
-      {"amax", Largest},
-      {"cat", Selection({0})},
+      {"all", Quantifier},
+      {"any", Quantifier},
+      {"arange", Arange},
       {"clone", Cast(0)},
       {"constant_pad_nd", Selection({0, 2})},
       {"contiguous", Cast(0)},
       {"copy", Cast(1)},
-      {"dropout",
-       [](const Call& call) { return call[2].toBool() ? Unbounded(call) : Cast(0)(call); }},
-      {"embedding", Selection({0})},
+      {"dropout", Dropout},
       {"fill", Cast(1)},
       {"flatten", Cast(0)},
-      {"flip", Selection({0})},
-      {"floor_divide",
-       [](const Call& call) {
-         return call.is_exact() && !call.result().is_floating_point() ? Estimate()
-                                                                      : Unbounded(call);
-       }},
-      {"gather", Selection({0})},
-      {"index_select", Selection({0})},
       {"lift_fresh_copy", Cast(0)},
       {"masked_fill", Selection({0, 2})},
-      {"max_pool2d", Largest},
-      {"repeat", Selection({0})},
+      {"native_dropout", Dropout},
+      {"nonzero", ExactOnExact},
+      {"pad", Selection({0, 3})},
       {"reshape", Cast(0)},
       {"to", Cast(0)},
-      {"topk", TopK},
-      {"upsample_nearest2d", Selection({0})},
+      {"unflatten", Cast(0)},
       {"where.Scalar", Selection({1, 2})},
       {"where.ScalarOther", Selection({1, 2})},
       {"where.ScalarSelf", Selection({1, 2})},
       {"where.self", Selection({1, 2})},
   };
+  for (const char* name : {"_unsafe_index",
+                           "cat",
+                           "embedding",
+                           "flip",
+                           "gather",
+                           "im2col",
+                           "index",
+                           "index_select",
+                           "masked_select",
+                           "pixel_shuffle",
+                           "pixel_unshuffle",
+                           "reflection_pad1d",
+                           "reflection_pad2d",
+                           "reflection_pad3d",
+                           "repeat",
+                           "repeat_interleave.self_int",
+                           "replication_pad1d",
+                           "replication_pad2d",
+                           "replication_pad3d",
+                           "roll",
+                           "stack",
+                           "tile",
+                           "tril",
+                           "triu"})
+    rules.emplace_back(name, Selection({0}));
+  for (const char* name : {"empty", "empty_like", "empty_strided", "new_empty"})
+    rules.emplace_back(name, Undefined);
   for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"})
     rules.emplace_back(name, Comparison);
   for (const std::string_view name : kCreators)
     rules.emplace_back(name, [](const Call&) { return Estimate(); });
-  // With a fractional start or step, it rounds.
-  rules.emplace_back("arange", [](const Call& call) {
-    return std::ranges::any_of(call.arguments(), &c10::IValue::isDouble) ? Unbounded(call)
-                                                                         : Estimate();
-  });
   return rules;
 }
 

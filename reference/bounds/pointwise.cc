@@ -1,187 +1,20 @@
-// Pointwise ops. Each rule is a formula for one element: how far the operands' errors can move the
-// result, plus the op's own rounding.
+// Pointwise ops that have no steps.
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
 
-#include "reference/bounds/elements.h"
+#include "reference/bounds/formulas.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
-#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
 
-constexpr double kAnything = std::numeric_limits<double>::infinity();
 // For exp, log and the like, which no library rounds correctly: 4 to 8 ulp.
 constexpr double kLibraryRoundings = 8;
 // For an intermediate that later cancels, in units of its own size.
 constexpr double kCancellationRoundings = 4;
-
-// An operand's element: its true value, and its error.
-struct In {
-  double value;
-  double error;
-
-  // The least distance from zero that it can have.
-  double Least() const { return std::max(std::abs(value) - error, 0.0); }
-};
-
-// The true result's element.
-struct Out {
-  double value;
-  double unit;
-  double tiny;
-  double largest = 0;
-
-  double Roundings(double count) const {
-    return value == 0 ? 0 : count * (unit * std::abs(value) + tiny);
-  }
-};
-
-// How an op meets the ends of the range.
-struct Extremes {
-  double headroom = 1;       // An intermediate may be this many times as large as an operand.
-  bool signs_matter = true;  // With an infinity, an operand's sign decides the result.
-  bool has_unsigned_zero =
-      false;                 // Whoever computed an operand may have given its zeros either sign.
-  bool may_be_root = false;  // At −0 and −∞, a square root and C's pow part.
-};
-
-template <typename Formula, typename... Ins>
-double Apply(const Formula& formula, Extremes extremes, Out y, Ins... x) {
-  // An operand that fp64 holds may have overflowed where the subject computed it.
-  const auto may_overflow = [&](In a) {
-    const double size = (std::isfinite(a.value) ? std::abs(a.value) : 0) + a.error;
-    return std::isnan(size) || size * extremes.headroom > y.largest;
-  };
-  if ((may_overflow(x) || ...)) return kAnything;
-  const auto is_negative_end = [](In a) {
-    return std::signbit(a.value) && (a.value == 0 || std::isinf(a.value));
-  };
-  if (extremes.may_be_root && (is_negative_end(x) || ...)) return kAnything;
-  if (std::isfinite(y.value)) {
-    const double error = formula(x..., y);
-    return std::isnan(error) ? kAnything : error;
-  }
-  // An infinity or a NaN must be matched, unless an operand's error could have avoided it.
-  if (extremes.has_unsigned_zero && std::isinf(y.value) && ((x.value == 0) || ...))
-    return kAnything;
-  if (((x.error == 0) && ...) || (std::isnan(x.value) || ...)) return 0;
-  const bool has_either_sign = extremes.signs_matter && ((x.error > 0 && x.Least() == 0) || ...);
-  return (std::isinf(x.value) || ...) && !has_either_sign ? 0 : kAnything;
-}
-
-// An operand, broadcast to the result and dense. One of a single element stays so.
-class Column {
- public:
-  Column(Operand operand, const at::Tensor& result)
-      : operand_(std::move(operand)),
-        result_shape_(result.sizes().vec()),
-        values_(
-            DenseLike(operand_.Value(), operand_.native.numel() == 1 ? operand_.native : result)) {}
-
-  const at::Tensor& values() const { return values_; }
-  at::Tensor Errors(Tier tier) const {
-    return operand_.has_error() ? DenseLike(operand_.Error(tier), values_) : at::Tensor();
-  }
-
-  bool replays() const { return static_cast<bool>(operand_.estimate.replay); }
-  double ReplayedError(int64_t i) const {
-    if (!replays()) {
-      if (!worst_.defined()) worst_ = operand_.Error().expand(result_shape_);
-      return ElementAt(worst_, i);
-    }
-    return operand_.estimate.replay(StorageIndex(operand_.Value().expand(result_shape_), i) -
-                                    operand_.Value().storage_offset());
-  }
-
- private:
-  Operand operand_;
-  std::vector<int64_t> result_shape_;
-  at::Tensor values_;
-  mutable at::Tensor worst_;  // Kept from the first replay on, for all the others.
-};
-
-// Reads a Column's values or errors by the result's index. An undefined tensor is all zeros.
-class Reader {
- public:
-  explicit Reader(const at::Tensor& x)
-      : data_(x.defined() ? x.const_data_ptr<double>() : &kZero),
-        step_(x.defined() && x.numel() > 1 ? 1 : 0) {}
-  double operator[](int64_t i) const { return data_[i * step_]; }
-
- private:
-  static constexpr double kZero = 0;
-  const double* data_;
-  int64_t step_;
-};
-
-// Both tiers of the operands' errors, and their replays, go on through the formula. So an
-// activation after a sum costs the sum's bound none of its tightness.
-template <size_t... kColumn, typename Formula>
-Estimate BoundColumns(const Call& call, std::array<size_t, sizeof...(kColumn)> operands,
-                      const Formula& formula, Extremes extremes = {}) {
-  const at::Tensor& result = call.result();
-  const std::array columns = {Column(call.Promoted(operands[kColumn]), result)...};
-
-  // Integers that the op promotes to floats have to enter the oracle as fp64 too.
-  Call::Replacements widened;
-  for (size_t column = 0; const size_t i : operands) {
-    if (result.is_floating_point() && call[i].isTensor()) widened[i] = columns.at(column).values();
-    ++column;
-  }
-  Estimate estimate = {.value = call.Oracle(widened)};
-  const at::Tensor y = estimate.value.to(at::kDouble);
-
-  extremes.has_unsigned_zero = extremes.signs_matter && !call.is_exact();
-  const auto bound = [formula, extremes, largest = call.largest(), unit = call.unit(),
-                      tiny = call.tiny(), ys = y.const_data_ptr<double>(),
-                      xs = std::array{Reader(columns[kColumn].values())...}](int64_t i,
-                                                                             auto... errors) {
-    return Apply(formula, extremes, {ys[i], unit, tiny, largest}, In{xs[kColumn][i], errors}...);
-  };
-
-  estimate.error = [bound, columns, y](Tier tier) {
-    const std::array errors = {columns[kColumn].Errors(tier)...};
-    const std::array rows = {Reader(errors[kColumn])...};
-    return Generate(y, [&](int64_t i) { return bound(i, rows[kColumn][i]...); });
-  };
-  if (std::ranges::any_of(columns, &Column::replays)) {
-    estimate.replay = [bound, columns, y](int64_t i) {
-      return bound(i, columns[kColumn].ReplayedError(i)...);
-    };
-  }
-  return estimate;
-}
-
-// For an op on its first operands, which is exact on exact integers.
-template <size_t... kOperand, typename Formula>
-Estimate BoundElements(const Call& call, const Formula& formula, Extremes extremes = {}) {
-  if (call.is_exact() && !call.result().is_floating_point()) return {};
-  return BoundColumns<kOperand...>(call, {kOperand...}, formula, extremes);
-}
-
-template <typename Formula>
-Rule Unary(Formula formula, Extremes extremes = {}) {
-  return [=](const Call& call) { return BoundElements<0>(call, formula, extremes); };
-}
-
-template <typename Formula>
-Rule Binary(Formula formula) {
-  return [formula](const Call& call) { return BoundElements<0, 1>(call, formula); };
-}
-
-// For a function that rounds nothing, and moves by no more than its operand.
-template <typename Formula>
-Rule Unrounded(Formula formula) {
-  return [formula](const Call& call) {
-    return call.is_exact() ? Estimate() : BoundElements<0>(call, formula);
-  };
-}
 
 bool IsOpenSum(const Call& call, size_t i) {
   return call[i].isTensor() && Sum::IsOpen(call.At(i), call.result());
@@ -251,9 +84,9 @@ double PowerError(In x, In p, Out y) {
          y.Roundings(std::max(kLibraryRoundings, std::abs(p.value)));
 }
 
-Estimate PowerByNumber(const Call& call) {
-  return BoundElements<0, 1>(call, PowerError,
-                             {.may_be_root = std::abs(call[1].toScalar().toDouble()) == 0.5});
+Estimate Power(const Call& call) {
+  const bool is_half = call[1].isScalar() && std::abs(call[1].toScalar().toDouble()) == 0.5;
+  return BoundElements<0, 1>(call, PowerError, {.may_be_root = is_half});
 }
 
 // The larger of operands 0 and `other` for a sign of 1, the smaller for −1. One that cannot win
@@ -272,9 +105,6 @@ Rule Extremum(double sign, size_t other = 1) {
   };
 }
 
-// The furthest from `y` that a monotone function gets between two ends.
-double Spread(double low, Out y, double high) { return std::max(high - y.value, y.value - low); }
-
 Estimate Clamp(const Call& call) {
   if (!call.Has(1) || !call.Has(2)) return call.Has(1) ? Extremum(1)(call) : Extremum(-1, 2)(call);
   if (call.is_exact()) return {};
@@ -287,16 +117,6 @@ Estimate Clamp(const Call& call) {
   });
 }
 
-// Where an interval straddles a step, either side is right.
-template <typename Step>
-Rule Staircase(Step step) {
-  return Unrounded(
-      [step](In x, Out y) { return Spread(step(x.value - x.error), y, step(x.value + x.error)); });
-}
-
-// 1 if it may be either zero or not.
-double Doubt(In x) { return x.error > 0 && x.Least() == 0 ? 1 : 0; }
-
 double DivisionError(In a, In b, Out y) {
   const double spread =
       a.error + b.error == 0 ? 0 : (a.error + std::abs(y.value) * b.error) / b.Least();
@@ -305,21 +125,6 @@ double DivisionError(In a, In b, Out y) {
       std::bit_cast<uint64_t>(b.value) << 12 == 0 && std::isnormal(static_cast<float>(b.value));
   if (b.error == 0 && is_power_of_two && std::abs(y.value) * y.unit >= y.tiny) return spread;
   return spread + y.Roundings(2);  // It may multiply by a reciprocal.
-}
-
-Estimate Division(const Call& call) {
-  // A sum of whole numbers is exact only until a divisor is folded into its terms.
-  const bool is_exact_sum =
-      IsOpenSum(call, 0) && call.At(0).estimate.sum->is_whole && call.At(1).estimate.is_exact();
-  if (is_exact_sum) {
-    const at::Tensor factor = call.At(1).Value().to(at::kDouble).reciprocal();
-    if (!std::get<0>(factor.frexp()).abs().eq(0.5).all().item<bool>()) {
-      Sum sum = Sum::Of(call.At(0), call.result()).Scaled(factor);
-      sum.shared += 2;
-      if (!call.Promoted(1).has_error()) return sum.Bound(call.Oracle(), call);
-    }
-  }
-  return BoundElements<0, 1>(call, [](In a, In b, Out y) { return DivisionError(a, b, y); });
 }
 
 // In 1 / (1 + exp(−x)) the exponential may overflow, and so give 0 for a subnormal. In f64 the
@@ -347,38 +152,126 @@ double GateError(In x, Out y) {
   return x.value + x.error < -3 - 6 * cancelled ? 0 : x.error / 6 + cancelled;
 }
 
-}  // namespace
-
-Estimate BoundIntegerCast(const Call& call, size_t source) {
-  const DType dtype = DTypeOf(call.result()).value_or(DType::kF64);
-  const bool truncates = call.At(source).native.is_floating_point() && dtype != DType::kBool;
-  if (call.is_exact() && !truncates) return {};
-  return BoundColumns<0>(call, {source}, [=, range = RangeOf(dtype)](In x, Out y) {
-    if (dtype == DType::kBool) return Doubt(x);
-    const bool may_wrap = !IsFloat(dtype) && x.error > 0 &&
-                          (y.value - x.error < range.lowest || y.value + x.error > range.highest);
-    if (!truncates) return may_wrap ? kAnything : x.error + (x.error > 0 ? y.Roundings(1) : 0);
-    // C++ leaves a cast of NaN, or of a value out of range, undefined.
-    const double low = std::trunc(x.value - x.error);
-    const double high = std::trunc(x.value + x.error);
-    return low >= range.lowest && high < range.highest + 1 ? Spread(low, y, high) : kAnything;
+// A library function, of which no element strays further than the interval's ends.
+Rule Library(double (*function)(double)) {
+  return Unary([function](In x, Out y) {
+    const auto reach = [&](double end) { return std::abs(function(end) - y.value); };
+    const double low = x.error == 0 ? 0 : reach(x.value - x.error);
+    const double high = x.error == 0 ? 0 : reach(x.value + x.error);
+    return (std::isnan(low + high) ? kAnything : std::max(low, high)) +
+           y.Roundings(kLibraryRoundings);
   });
 }
 
+// For sin, cos and tanh, whose slope is at most 1.
+double GentleError(In x, Out y) { return x.error + y.Roundings(kLibraryRoundings); }
+
+double TangentError(In x, Out y) {
+  // Its slope is 1 / cos², and the cosine moves no faster than x.
+  const double cosine = std::max(std::abs(std::cos(x.value)) - x.error, 0.0);
+  return (x.error == 0 ? 0 : x.error / (cosine * cosine)) + y.Roundings(kLibraryRoundings);
+}
+
+Estimate Angle(const Call& call) {
+  return BoundElements<0, 1>(call, [is_exact = call.is_exact()](In up, In right, Out y) {
+    if (is_exact && up.error + right.error == 0) return y.Roundings(kLibraryRoundings);
+    if (up.Least() == 0 && right.value <= right.error) return kAnything;  // It may be π or −π.
+    return (up.error + right.error) / std::hypot(up.Least(), right.Least()) +
+           y.Roundings(kLibraryRoundings);
+  });
+}
+
+// x · (1 + erf(x / √2)) / 2, or the same with a tanh, which cancels for x < 0. Its slope is
+// below 1.13.
+double GeluError(In x, Out y) {
+  constexpr double kSaturated = 10;  // From here on the erf or the tanh is ±1 exactly.
+  const double cancelled =
+      x.Least() > kSaturated ? 0 : std::abs(x.value) * y.unit * (kLibraryRoundings + 4) / 2;
+  const double vanished = x.value < 0 ? std::abs(y.value) * (x.Least() > kSaturated ? 1 : 0) : 0;
+  return 1.13 * x.error + cancelled + vanished + y.Roundings(3);
+}
+
+// (self, alpha, scale, input_scale). Below 0 it may be exp(x) − 1, which cancels.
+Estimate Elu(const Call& call) {
+  const double scale = std::abs(call[2].toScalar().toDouble());
+  const double depth = std::abs(call[1].toScalar().toDouble()) * scale;
+  const double rate = call[3].toScalar().toDouble();
+  return BoundElements<0>(call, [=](In x, Out y) {
+    if (x.value > x.error) return scale * x.error + y.Roundings(2);
+    const double growth = std::exp(rate * std::min(x.value, 0.0) + std::abs(rate) * x.error);
+    if (growth > y.largest) return kAnything;
+    const double exponent =
+        growth == 0 ? 0 : std::abs(rate) * (x.error + 2 * y.unit * std::abs(x.value));
+    return scale * x.error + depth * growth * (exponent + kLibraryRoundings * y.unit) +
+           y.Roundings(5);
+  });
+}
+
+// (self, beta, threshold). It may be log(1 + exp(x)), whose sum rounds.
+Estimate Softplus(const Call& call) {
+  const double beta = call[1].toScalar().toDouble();
+  const double threshold = call[2].toScalar().toDouble();
+  return BoundElements<0>(call, [=](In x, Out y) {
+    const double z = beta * x.value;
+    const double moved = std::isinf(z) ? 0 : std::abs(beta) * x.error + 2 * y.unit * std::abs(z);
+    if (z - moved > threshold) return x.error + (beta == 1 ? 0 : y.Roundings(3));
+    const double jump = z + moved > threshold ? std::log1p(std::exp(moved - threshold)) : 0;
+    const double slope = std::exp(std::min(z + moved, 0.0));
+    return (slope * (moved + kLibraryRoundings * y.unit) + y.unit + jump) / std::abs(beta) +
+           y.Roundings(kLibraryRoundings + 2);
+  });
+}
+
+Estimate LeakyRelu(const Call& call) {
+  const double slope = std::max(std::abs(call[1].toScalar().toDouble()), 1.0);
+  return BoundElements<0>(call, [slope](In x, Out y) {
+    return slope * x.error + (x.value < x.error ? y.Roundings(2) : 0);
+  });
+}
+
+}  // namespace
+
+Estimate BoundDivision(const Call& call) {
+  // A sum of whole numbers is exact only until a divisor is folded into its terms.
+  const bool is_exact_sum =
+      IsOpenSum(call, 0) && call.At(0).estimate.sum->is_whole && call.At(1).estimate.is_exact();
+  if (is_exact_sum) {
+    const at::Tensor factor = call.At(1).Value().to(at::kDouble).reciprocal();
+    if (!std::get<0>(factor.frexp()).abs().eq(0.5).all().item<bool>()) {
+      Sum sum = Sum::Of(call.At(0), call.result()).Scaled(factor);
+      sum.shared += 2;
+      if (!call.Promoted(1).has_error()) return sum.Bound(call.Oracle(), call);
+    }
+  }
+  return BoundElements<0, 1>(call, [](In a, In b, Out y) { return DivisionError(a, b, y); });
+}
+
 RuleTable PointwiseRules() {
-  const Rule logic = Binary([](In a, In b, Out) { return std::max(Doubt(a), Doubt(b)); });
   return {
       {"abs", Unrounded([](In x, Out) { return x.error; })},
+      {"acos", Library([](double x) { return std::acos(x); })},
+      {"acosh", Library([](double x) { return std::acosh(x); })},
       {"add", Addition(0, 1)},
-      {"ceil", Staircase([](double x) { return std::ceil(x); })},
+      {"asin", Library([](double x) { return std::asin(x); })},
+      {"asinh", Library([](double x) { return std::asinh(x); })},
+      {"atan", Library([](double x) { return std::atan(x); })},
+      {"atan2", Angle},
+      {"atanh", Library([](double x) { return std::atanh(x); })},
       {"clamp", Clamp},
-      {"div.Scalar", Division},
-      {"div.Tensor", Division},
+      {"cos", Unary(GentleError)},
+      {"cosh", Library([](double x) { return std::cosh(x); })},
+      {"div.Scalar", BoundDivision},
+      {"div.Tensor", BoundDivision},
+      {"elu", Elu},
+      {"erf", Library([](double x) { return std::erf(x); })},
+      {"erfc", Library([](double x) { return std::erfc(x); })},
       {"exp", Unary([](In x, Out y) {
          return (x.error == 0 ? 0 : std::exp(x.value + x.error) - y.value) +
                 y.Roundings(kLibraryRoundings);
        })},
-      {"floor", Staircase([](double x) { return std::floor(x); })},
+      {"exp2", Library([](double x) { return std::exp2(x); })},
+      {"expm1", Library([](double x) { return std::expm1(x); })},
+      {"gelu", Unary(GeluError, {.headroom = 2})},
       {"hardsigmoid",
        Unary([](In x, Out y) { return GateError(x, y) + y.Roundings(kLibraryRoundings); })},
       {"hardswish", Unary(
@@ -391,31 +284,33 @@ RuleTable PointwiseRules() {
                                            y.Roundings(kLibraryRoundings);
                         },
                         {.headroom = 6})},
+      {"leaky_relu", LeakyRelu},
       {"log", Unary([](In x, Out y) {
          return -std::log1p(-x.error / x.value) + y.Roundings(kLibraryRoundings);
        })},
-      {"logical_and", logic},
-      {"logical_not", Unary([](In x, Out) { return Doubt(x); })},
-      {"logical_or", logic},
+      {"log10", Library([](double x) { return std::log10(x); })},
+      {"log1p", Library([](double x) { return std::log1p(x); })},
+      {"log2", Library([](double x) { return std::log2(x); })},
       {"max.other", Extremum(1)},
       {"maximum", Extremum(1)},
       {"min.other", Extremum(-1)},
       {"minimum", Extremum(-1)},
       {"mul", Multiplication},
       {"neg", Unrounded([](In x, Out) { return x.error; })},
-      {"pow.Tensor_Scalar", PowerByNumber},
-      {"pow.Tensor_Tensor", Binary(PowerError)},
+      {"pow", Power},
       {"reciprocal", PowerOf(-1, 1)},
       {"relu", Unrounded([](In x, Out) { return std::clamp(x.value + x.error, 0.0, x.error); })},
-      {"round", Staircase([](double x) { return std::nearbyint(x); })},
-      {"round.decimals", Unbounded},
       {"rsqrt", PowerOf(-0.5, kLibraryRoundings)},
       {"rsub", Addition(1, -1)},
       {"sigmoid", Unary(SigmoidError)},
       {"silu", Unary(SiluError)},
+      {"sin", Unary(GentleError)},
+      {"sinh", Library([](double x) { return std::sinh(x); })},
+      {"softplus", Softplus},
       {"sqrt", PowerOf(0.5, 1)},
       {"sub", Addition(0, -1)},
-      {"tanh", Unary([](In x, Out y) { return x.error + y.Roundings(kLibraryRoundings); })},
+      {"tan", Unary(TangentError)},
+      {"tanh", Unary(GentleError)},
   };
 }
 

@@ -1,8 +1,12 @@
-// Convolutions and matrix products, and the batch norm that engines fold into them.
+// Convolutions, matrix products and Fourier transforms, and the batch norm that engines fold into
+// them.
 
 #include <algorithm>
 
+#include <ATen/ops/arange.h>
 #include <ATen/ops/max_pool2d.h>
+#include <cmath>
+#include "ir/tensor.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
@@ -147,28 +151,41 @@ Estimate AddMatMul(const Call& call) {
   return BoundSum(call, sum);
 }
 
+// Along one side: the taps that reach an element of the result, and the pixels that they weigh.
+// Taps that fall on padding add exact zeros, and are left out.
+std::pair<at::Tensor, at::Tensor> TapsAndPixels(const Window& window, size_t side, int64_t position,
+                                                int64_t taps, int64_t pixels) {
+  const at::Tensor all = at::arange(taps, at::kLong);
+  const at::Tensor offsets = all * window.dilation[side] - window.padding[side];
+  const int64_t stride = window.stride[side];
+  const at::Tensor places = window.is_transposed ? (position - offsets).floor_divide(stride)
+                                                 : offsets + position * stride;
+  at::Tensor is_met = places.ge(0).logical_and(places.lt(pixels));
+  if (window.is_transposed) is_met.logical_and_((places * stride + offsets).eq(position));
+  return {all.masked_select(is_met), places.masked_select(is_met)};
+}
+
 std::function<Terms(int64_t)> ConvolutionTerms(const Call& call, const Window& window) {
   return [window, image = call.At(0).Unwidened(), filter = call.At(1).Unwidened(),
           bias = call.Has(2) ? call.At(2).Unwidened() : at::Tensor(),
           shape = call.result().sizes().vec()](int64_t index) {
-    const int64_t channel = index / (shape[2] * shape[3]) % shape[1];
-    const int64_t group = channel / (shape[1] / window.groups);
-    at::Tensor pixels = image[index / (shape[1] * shape[2] * shape[3])].narrow(
-        0, group * filter.size(1), filter.size(1));
-    at::Tensor weights = filter[channel];
-    const std::array position = {index / shape[3] % shape[2], index % shape[3]};
-    for (int64_t axis = 1; axis <= 2; ++axis) {
-      // Taps that fall on padding add exact zeros, and are left out.
-      const int64_t step = window.dilation.at(axis - 1);
-      const int64_t start =
-          position.at(axis - 1) * window.stride.at(axis - 1) - window.padding.at(axis - 1);
-      const int64_t skipped = start < 0 ? (step - 1 - start) / step : 0;
-      pixels = pixels.slice(axis, start + skipped * step,
-                            std::max<int64_t>(start + weights.size(axis) * step, 0), step);
-      weights = weights.slice(axis, skipped, skipped + pixels.size(axis));
+    const int64_t plane = index / ElementCount({shape.begin() + 2, shape.end()});
+    const int64_t channel = plane % shape[1];
+    const int64_t outputs = shape[1] / window.groups;
+    const int64_t inputs = image.size(1) / window.groups;
+    at::Tensor pixels = image[plane / shape[1]].narrow(0, channel / outputs * inputs, inputs);
+    at::Tensor weights =
+        window.is_transposed
+            ? filter.narrow(0, channel / outputs * inputs, inputs).select(1, channel % outputs)
+            : filter[channel];
+    for (int64_t axis = std::ssize(shape) - 2; axis > 0; index /= shape[1 + axis--]) {
+      const auto [taps, places] = TapsAndPixels(window, axis - 1, index % shape[1 + axis],
+                                                weights.size(axis), pixels.size(axis));
+      pixels = pixels.index_select(axis, places);
+      weights = weights.index_select(axis, taps);
     }
     Terms terms = {ToVector(pixels.to(at::kDouble) * weights.to(at::kDouble)),
-                   static_cast<size_t>(std::max<int64_t>(weights.size(1) * weights.size(2), 1))};
+                   static_cast<size_t>(std::max<int64_t>(weights.numel() / inputs, 1))};
     if (bias.defined()) terms.addends = {ElementAt(bias, channel)};
     return terms;
   };
@@ -180,15 +197,71 @@ Estimate Convolution(const Call& call) {
   if (!window || filter.numel() == 0) return Unbounded(call);
   if (!call.result().is_floating_point()) return BoundIntegers(call);
   Sum sum = SumOfProducts(call, {.bias = 2,
-                                 .depth = filter.numel() / filter.size(0),
+                                 .depth = filter.numel() / call.result().size(1),
                                  .terms = ConvolutionTerms(call, *window)});
-  // An infinite tap gives NaN on padding, unless the engine leaves padding out.
+  // An infinite tap gives NaN on padding, unless the engine leaves padding out. A transposed
+  // convolution may pad between its pixels too.
   if (sum.has_special_factor && Magnitude(call.At(1)).has_special) {
-    const at::Tensor either = sum.magnitude.new_zeros({}, at::kDouble)
-                                  .where(call.Oracle().isnan().logical_not(), HUGE_VAL);
+    const at::Tensor either =
+        sum.magnitude.new_zeros({}, at::kDouble)
+            .where(call.Oracle().isnan().logical_not() * !window->is_transposed, HUGE_VAL);
     sum.carried = sum.carried.defined() ? sum.carried + either : either;
   }
   return BoundSum(call, sum);
+}
+
+// (equation, operands). It may contract in any order, so a partial sum can be as large as S.
+Estimate Einsum(const Call& call) {
+  if (!call.result().is_floating_point()) return BoundIntegers(call);
+  const auto run = [&](const auto& map) { return call.Run({{1, call.Mapped(1, map)}}); };
+  const auto size = [](const Operand& x) {
+    return x.Value().to(at::kDouble).abs().nan_to_num(0, 0);
+  };
+  const auto terms =
+      run([](const Operand& x) { return x.native.new_ones(x.native.sizes(), at::kDouble); })
+          .max()
+          .item<double>();
+  const auto count = static_cast<double>(call.All(1).size());
+  Sum sum = {.magnitude = run(size), .count = std::max(terms, 1.0), .roundings = count + terms / 2};
+  for (const Operand& x : call.All(1)) {
+    const Magnitude magnitude(x);
+    sum.gain *=
+        std::max(magnitude.largest, 1.0) * (count > 2 ? static_cast<double>(x.native.numel()) : 1);
+    sum.has_special_factor |= magnitude.has_special;
+  }
+  if (call.Any(&Operand::has_error)) {
+    sum.carried = run([&](const Operand& x) { return size(x) + x.Error(); }) - sum.magnitude;
+    if (sum.has_special_factor) sum.carried += HUGE_VAL;
+  }
+  return BoundSum(call, sum);
+}
+
+// (self, axes, normalization, ...). Every input reaches every output through rounded twiddle
+// factors, so the error goes by the sum of all. It allows for a plain DFT as well as an FFT.
+Estimate Fourier(const Call& call) {
+  const Operand x = call.At(0);
+  const bool is_forward = call.name() == "aten._fft_r2c";
+  const at::Tensor signal = is_forward ? x.native : call.result();
+  std::vector<int64_t> axes;
+  double length = 1;
+  double roundings = 0;
+  for (const int64_t axis : call[1].toIntVector()) {
+    axes.push_back(c10::maybe_wrap_dim(axis, signal.dim()));
+    const auto size = static_cast<double>(signal.size(axis));
+    length *= size;
+    roundings += 2 * size + 8 * (1 + std::log2(size));
+  }
+  const auto total = [&](const at::Tensor& y) {
+    // Half of a spectrum stands for the other half too.
+    return is_forward ? y.sum(axes, true).unsqueeze(-1) : 2 * y.sum(-1).sum(axes, true);
+  };
+  const at::Tensor size = total(x.Value().abs() + x.Error());
+  const double scale = std::pow(length, -0.5 * static_cast<double>(call[2].toInt()));
+  const at::Tensor error = (size * call.unit() * roundings + total(x.Error())) * scale +
+                           size.sign() * (length * roundings * call.tiny());
+  return {.value = call.Oracle(),
+          .error = Fixed(
+              error.where(size * 4 < call.largest(), HUGE_VAL).expand(call.result().sizes()))};
 }
 
 // (x − mean) · scale + bias, in whichever order: the terms of x, and two more.
@@ -234,7 +307,10 @@ Estimate FunctionalBatchNorm(const Call& call) { return BoundBatchNorm(call, cal
 RuleTable ProductRules() {
   return {
       {"_convolution", Convolution}, {"_native_batch_norm_legit_no_training", FunctionalBatchNorm},
-      {"addmm", AddMatMul},          {"batch_norm", BatchNorm},
+      {"_fft_c2r", Fourier},         {"_fft_r2c", Fourier},
+      {"addmm", AddMatMul},          {"baddbmm", AddMatMul},
+      {"dot", MatMul({}, false)},    {"einsum", Einsum},
+      {"mv", MatMul({}, false)},     {"batch_norm", BatchNorm},
       {"bmm", MatMul({}, false)},    {"conv2d", Convolution},
       {"convolution", Convolution},  {"linear", MatMul({.bias = 2}, true)},
       {"matmul", MatMul({}, false)}, {"mm", MatMul({}, false)},

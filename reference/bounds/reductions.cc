@@ -1,34 +1,14 @@
-// Sums, means, average pools, interpolation and softmax.
-
-#include <ATen/ops/max_pool2d.h>
+// Sums, means, products, average pools and softmax.
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
+#include "ir/tensor.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 
 namespace difftest::reference {
 namespace {
-
-// A mean may multiply by a rounded reciprocal, or divide by one side of its window at a time.
-constexpr double kDivisionRoundings = 2;
-
-// An op that adds up `count` elements of its first operand, with weights of one sign.
-Estimate BoundLinear(const Call& call, Sum sum) {
-  if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
-  const Operand x = call.Promoted(0);
-  const Magnitude magnitude(x);
-  sum.magnitude = call.Run({{0, magnitude.sizes}}).abs();
-  sum.gain = std::max(magnitude.largest, 1.0);
-  sum.is_whole = magnitude.is_whole && sum.shared == 0;
-  // The sum may come before the division.
-  if (sum.shared > 0 && magnitude.largest * sum.count > call.largest())
-    sum.magnitude = sum.magnitude.where(sum.magnitude * sum.count < call.largest(), HUGE_VAL);
-  if (x.has_error()) sum.carried = call.Run({{0, x.Error()}}).abs();
-  return sum.Bound(call.Oracle(), call);
-}
 
 // `x` as a matrix with one row for each element of the result. No axes means all.
 at::Tensor AsRows(const at::Tensor& x, std::vector<int64_t> axes, int64_t rows) {
@@ -58,83 +38,105 @@ Rule Reduction(bool is_mean) {
   };
 }
 
+Estimate RunningSum(const Call& call) {
+  const at::Tensor x = call.At(0).Unwidened();
+  if (x.dim() == 0) return BoundLinear(call, {.magnitude = {}});
+  const int64_t axis = call[1].toInt();
+  const int64_t length = x.size(axis);
+  const int64_t inner = x.new_empty(x.sizes()).stride(axis);
+  const at::Tensor rows = AsRows(x, {axis}, x.numel() / length);
+  return BoundLinear(
+      call, {.magnitude = {}, .count = static_cast<double>(length), .terms = [=](int64_t i) {
+               const at::Tensor row = rows[i / (inner * length) * inner + i % inner];
+               return Terms{ToVector(row.slice(0, 0, i / inner % length + 1))};
+             }});
+}
+
+int64_t SidesOfPool(const Call& call) { return call.name().at(call.name().size() - 2) - '0'; }
+
+// The pixels of the window behind a pool's element `index`. `span` gives the start and the end of a
+// cell's window along a side.
+template <typename Span>
+at::Tensor WindowAt(const at::Tensor& x, const std::vector<int64_t>& cells, int64_t index,
+                    const Span& span) {
+  const int64_t count = std::ssize(cells);
+  at::Tensor pixels = x.flatten(0, -count - 1)[index / ElementCount(cells)];
+  for (int64_t side = count - 1; side >= 0; index /= cells[side--]) {
+    const auto [start, end] = span(side, index % cells[side]);
+    pixels = pixels.slice(side, std::max<int64_t>(start, 0), end);
+  }
+  return pixels;
+}
+
+std::vector<int64_t> LastSizes(const at::Tensor& x, int64_t count) {
+  return x.sizes().slice(x.dim() - count).vec();
+}
+
 Estimate AdaptiveAveragePool(const Call& call) {
   const at::Tensor x = call.At(0).Unwidened();
-  const std::array cells = {call.result().size(-2), call.result().size(-1)};
-  const auto window = [cells](at::Tensor plane, int64_t row, int64_t column) {
-    for (int64_t axis = 0; const int64_t cell : {row, column}) {
-      const int64_t size = plane.size(axis);
-      const int64_t count = cells.at(axis);
-      plane = plane.slice(axis++, cell * size / count, ((cell + 1) * size + count - 1) / count);
-    }
-    return plane;
-  };
+  const std::vector<int64_t> cells = LastSizes(call.result(), SidesOfPool(call));
+  const std::vector<int64_t> sizes = LastSizes(x, SidesOfPool(call));
+  double count = 1;
   // Where the cells do not divide the side, a window reaches into the next.
-  const auto side = [&](int64_t size, int64_t count) {
-    return size / count + (size % count == 0 ? 0 : 2);
+  for (size_t i = 0; i < cells.size(); ++i)
+    count *= std::floor(static_cast<double>(sizes[i]) / static_cast<double>(cells[i])) +
+             (sizes[i] % cells[i] == 0 ? 0 : 2);
+  const auto terms = [=](int64_t i) {
+    const at::Tensor pixels = WindowAt(x, cells, i, [&](int64_t side, int64_t cell) {
+      return std::pair(cell * sizes[side] / cells[side],
+                       ((cell + 1) * sizes[side] + cells[side] - 1) / cells[side]);
+    });
+    return Terms{ToVector(pixels)}.Scaled(1 / static_cast<double>(pixels.numel()));
   };
   return BoundLinear(
       call, {.magnitude = {},
-             .count = static_cast<double>(side(x.size(-2), cells[0]) * side(x.size(-1), cells[1])),
-             .shared = kDivisionRoundings,
-             .terms = [=](int64_t i) {
-               const at::Tensor plane = x.flatten(0, -3)[i / (cells[0] * cells[1])];
-               const at::Tensor pixels = window(plane, i / cells[1] % cells[0], i % cells[1]);
-               return Terms{ToVector(pixels)}.Scaled(1 / static_cast<double>(pixels.numel()));
-             }});
+             .count = count,
+             .shared = std::max<double>(kDivisionRoundings, static_cast<double>(cells.size())),
+             .terms = terms});
 }
 
 // (self, kernel, stride, padding, ...)
 Estimate AveragePool(const Call& call) {
   const at::Tensor x = call.At(0).Unwidened();
-  const std::vector<int64_t> kernel = call[1].toIntVector();
-  const std::vector<int64_t> stride = call[2].toListRef().empty() ? kernel : call[2].toIntVector();
-  const std::vector<int64_t> padding = call[3].toIntVector();
+  const int64_t sides = SidesOfPool(call);
+  const auto per_side = [&](size_t i) {
+    std::vector<int64_t> list = call[i].toIntVector();
+    list.resize(sides, list.at(0));
+    return list;
+  };
+  const std::vector<int64_t> kernel = per_side(1);
+  const std::vector<int64_t> stride = call[2].toListRef().empty() ? kernel : per_side(2);
   // Times its number of pixels, this is what each window's sum is multiplied by.
-  const at::Tensor coverage = call.Run({{0, x.new_ones({1, x.size(-2), x.size(-1)}, at::kDouble)}});
-  const auto terms = [=](int64_t i) {
-    const auto range = [&](const at::Tensor& plane, int64_t axis, int64_t cell) {
-      const auto of = [axis](const std::vector<int64_t>& list) {
-        return axis == 0 ? list.front() : list.back();
-      };
-      const int64_t start = cell * of(stride) - of(padding);
-      return plane.slice(axis, std::max<int64_t>(start, 0), start + of(kernel));
-    };
-    const int64_t cell = i % coverage.numel();
+  const at::Tensor coverage =
+      call.Run({{0, x.new_ones(LastSizes(x, sides), at::kDouble).unsqueeze(0)}});
+  const auto terms = [=, padding = per_side(3)](int64_t i) {
     const at::Tensor pixels =
-        range(range(x.flatten(0, -3)[i / coverage.numel()], 0, cell / coverage.size(-1)), 1,
-              cell % coverage.size(-1));
-    return Terms{ToVector(pixels)}.Scaled(ElementAt(coverage, cell) /
+        WindowAt(x, LastSizes(coverage, sides), i, [&](int64_t side, int64_t cell) {
+          const int64_t start = cell * stride[side] - padding[side];
+          return std::pair(start, start + kernel[side]);
+        });
+    return Terms{ToVector(pixels)}.Scaled(ElementAt(coverage, i % coverage.numel()) /
                                           static_cast<double>(pixels.numel()));
   };
-
-  return BoundLinear(call, {.magnitude = {},
-                            .count = static_cast<double>(kernel.front() * kernel.back()),
-                            .shared = kDivisionRoundings,
-                            .terms = terms});
+  return BoundLinear(call,
+                     {.magnitude = {},
+                      .count = static_cast<double>(ElementCount(kernel)),
+                      .shared = std::max<double>(kDivisionRoundings, static_cast<double>(sides)),
+                      .terms = terms});
 }
 
-// (self, size, align_corners, ...). It may be computed as a + w·(b − a), and w from a rounded
-// position, so its error goes by the largest pixel nearby, whatever that pixel's weight.
-Estimate Bilinear(const Call& call) {
-  if (!call.result().is_floating_point()) return Unbounded(call);
-  const Operand x = call.At(0);
-  double roundings = 8;
-  for (const int64_t axis : {-2, -1}) {
-    const int64_t from = x.native.size(axis);
-    const int64_t to = call.result().size(axis);
-    const bool is_dyadic = from == to || (!call[2].toBool() && to % from == 0 &&
-                                          std::has_single_bit(static_cast<uint64_t>(to / from)));
-    // A position takes three roundings, and two pixels differ by up to twice the larger.
-    if (!is_dyadic || call.Has(3) || call.Has(4)) roundings += 6 * static_cast<double>(from);
-  }
-  // A difference of two pixels may overflow, and an infinite one may get a weight of 0.
-  const at::Tensor size = x.Value().abs() + x.Error();
-  const at::Tensor nearby =
-      call.Run({{0, at::max_pool2d(size.where(size < call.largest() / 2, HUGE_VAL), 3, 1, 1)}});
-  at::Tensor error = nearby * (roundings * call.unit()) + nearby.sign() * (roundings * call.tiny());
-  if (x.has_error()) error += call.Run({{0, x.Error()}});
-  return {.value = call.Oracle(), .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
+// (self, output_size, kernel, ...)
+Estimate OverlappingPatches(const Call& call) {
+  const std::vector<int64_t> kernel = call[2].toIntVector();
+  return BoundLinear(
+      call, {.magnitude = {}, .count = static_cast<double>(kernel.front() * kernel.back())});
+}
+
+Estimate Product(const Call& call) {
+  const at::Tensor x = call.At(0).native;
+  const bool has_axis = x.dim() > 0 && call.size() > 2;
+  return BoundProduct(call, {0},
+                      static_cast<double>(has_axis ? x.size(call[1].toInt()) : x.numel()));
 }
 
 Estimate Softmax(const Call& call) {
@@ -189,16 +191,79 @@ Estimate Softmax(const Call& call) {
 
 }  // namespace
 
+Estimate BoundLinear(const Call& call, Sum sum, const std::vector<size_t>& data,
+                     const Call::Replacements& fixed) {
+  if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
+  Call::Replacements sizes = fixed;
+  Call::Replacements errors = fixed;
+  bool has_error = false;
+  sum.is_whole = sum.shared == 0;
+  for (const size_t i : data) {
+    const Operand x = call.Promoted(i);
+    const Magnitude magnitude(x);
+    sizes[i] = magnitude.sizes;
+    errors[i] = x.Error();
+    has_error |= x.has_error();
+    sum.gain = std::max(sum.gain, magnitude.largest);
+    sum.is_whole &= magnitude.is_whole;
+  }
+  sum.magnitude = call.Run(sizes).abs();
+  // The sum may come before the division.
+  if (sum.shared > 0 && sum.gain * sum.count > call.largest())
+    sum.magnitude = sum.magnitude.where(sum.magnitude * sum.count < call.largest(), HUGE_VAL);
+  if (has_error) sum.carried = call.Run(errors).abs();
+  return sum.Bound(call.Oracle(), call);
+}
+
+// In some order the factors above 1 come first, and in another those below.
+Estimate BoundProduct(const Call& call, const std::vector<size_t>& data, double count) {
+  if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
+  const auto product_of = [&](const auto& factor) {
+    Call::Replacements factors;
+    for (const size_t i : data) {
+      const Operand x = call.Promoted(i);
+      factors[i] = factor(x.Value().to(at::kDouble).abs().nan_to_num(1, 1), x.Error());
+    }
+    return call.Run(factors);
+  };
+  using Sizes = const at::Tensor&;
+  const at::Tensor size = product_of([](Sizes x, Sizes /*error*/) { return x; });
+  const at::Tensor most = product_of([](Sizes x, Sizes error) { return x + error; });
+  const at::Tensor highest =
+      product_of([](Sizes x, Sizes error) { return (x + error).clamp_min(1); });
+  const at::Tensor lowest =
+      product_of([](Sizes x, Sizes /*error*/) { return x.clamp_max(1).where(x > 0, 1); });
+  const double growth = std::expm1(count * call.unit());
+  const at::Tensor may_underflow = lowest * call.unit() < call.tiny();
+  const at::Tensor error =
+      most - size + most * growth + may_underflow * highest * (count * call.tiny());
+  const at::Tensor value = call.Oracle();
+  const at::Tensor is_free = (highest * (1 + growth))
+                                 .le(call.largest())
+                                 .logical_not()
+                                 .logical_or(value.isfinite().logical_not().logical_and(
+                                     may_underflow.logical_or(most > size)));
+  return {.value = value, .error = Fixed(error.masked_fill(is_free, HUGE_VAL))};
+}
+
 RuleTable ReductionRules() {
   return {
       {"_adaptive_avg_pool2d", AdaptiveAveragePool},
+      {"_adaptive_avg_pool3d", AdaptiveAveragePool},
       {"_softmax", Softmax},
+      {"adaptive_avg_pool1d", AdaptiveAveragePool},
       {"adaptive_avg_pool2d", AdaptiveAveragePool},
+      {"adaptive_avg_pool3d", AdaptiveAveragePool},
+      {"avg_pool1d", AveragePool},
       {"avg_pool2d", AveragePool},
+      {"avg_pool3d", AveragePool},
+      {"col2im", OverlappingPatches},
+      {"cumprod", Product},
+      {"cumsum", RunningSum},
       {"mean", Reduction(true)},
+      {"prod", Product},
       {"softmax", Softmax},
       {"sum", Reduction(false)},
-      {"upsample_bilinear2d", Bilinear},
   };
 }
 

@@ -14,6 +14,9 @@ namespace {
 // Carried through one product after another, a bound soon exceeds this share of the values. It
 // would then pass faults that a comparison with LibTorch's own error catches.
 constexpr double kWidestUsefulBound = 1e-4;
+// No subject can show what is inside one op, so there a bound is given up only once it says
+// nothing.
+constexpr double kWidestBoundOfStep = 0.1;
 
 // Errors are computed when they are needed, through all the ops before. Past this many, they are
 // settled at their worst case, so that a long region costs no more per op than a short one.
@@ -22,7 +25,8 @@ constexpr int kMostSteps = 24;
 const Rule* FindRule(const std::string& name) {
   static const auto kRules = [] {
     std::unordered_map<std::string, Rule> all;
-    for (const auto family : {ExactRules, PointwiseRules, ProductRules, ReductionRules}) {
+    for (const auto family : {ExactRules, OrderRules, PointwiseRules, ProductRules, ReductionRules,
+                              ResamplingRules, ScatterRules, StaircaseRules}) {
       for (auto& [short_name, rule] : family()) all.emplace("aten." + short_name, std::move(rule));
     }
     return all;
@@ -40,17 +44,64 @@ void Share(std::function<Result(Argument)>& function) {
                  Argument x) { return (*shared)(x); };
 }
 
-bool SaysNothing(const Estimate& estimate) {
+bool SaysNothing(const Estimate& estimate, bool is_step) {
   const auto total = [](const at::Tensor& x) { return x.abs().nansum().item<double>(); };
-  return total(estimate.error(Tier::kTypical)) > kWidestUsefulBound * total(estimate.value);
+  const at::Tensor error = estimate.error(Tier::kTypical);
+  if (is_step) return total(error.nan_to_num(0, 0)) > kWidestBoundOfStep * total(estimate.value);
+  return total(error) > kWidestUsefulBound * total(estimate.value);
+}
+
+at::Tensor DiffersInClass(const at::Tensor& a, const at::Tensor& b) {
+  return a.nan_to_num(1, 2, 3)
+      .where(~a.isfinite(), 0)
+      .ne(b.nan_to_num(1, 2, 3).where(~b.isfinite(), 0));
 }
 
 }  // namespace
 
-Estimate EstimateWithBound(const Call& as_stored) {
+bool HasRule(const Operator& callee) { return FindRule(callee.plain_name()) != nullptr; }
+
+Estimate WithMoreError(const Operand& x, const at::Tensor& error) {
+  Estimate estimate = x.estimate;
+  const at::Tensor more = error.to(at::kDouble).expand(x.native.sizes()).contiguous();
+  if (estimate.is_exact()) estimate.value = x.Value().clone(at::MemoryFormat::Contiguous);
+  estimate.error = [x, more](Tier tier) { return (x.Error(tier) + more).contiguous(); };
+  estimate.sum = nullptr;
+  if (estimate.replay) {
+    estimate.replay = [more, own = estimate.replay](int64_t i) {
+      return own(i) + more.const_data_ptr<double>()[i];
+    };
+  }
+  return estimate;
+}
+
+Estimate FreeWhere(const Call& call, const Estimate& estimate, const at::Tensor& is_free) {
+  if (!is_free.any().item<bool>()) return estimate;
+  return WithMoreError(
+      {call.result(), estimate},
+      is_free.new_zeros(is_free.sizes(), at::kDouble).masked_fill(is_free, HUGE_VAL));
+}
+
+Estimate EstimateAsDefined(const Call& call, const Operand& defined) {
+  const at::Tensor& result = call.result();
+  if (result.numel() == 0) return {};
+  if (defined.native.sizes() != result.sizes() || defined.native.dtype() != result.dtype())
+    return Unbounded(call);
+  Estimate estimate = defined.estimate;
+  if (estimate.is_exact() && defined.native.equal(result)) return {};
+  if (estimate.is_exact()) estimate.value = defined.Value().clone(at::MemoryFormat::Contiguous);
+  const at::Tensor value = estimate.value.view(result.sizes());
+  if (!result.is_floating_point() || !DiffersInClass(value, result).any().item<bool>())
+    return estimate;
+  // At an infinity or a NaN, the op's formula and LibTorch's kernel may part even in fp64.
+  return FreeWhere(call, estimate, DiffersInClass(value, call.Oracle()));
+}
+
+Estimate EstimateWithBound(const Call& as_stored, bool is_step) {
   const Rule* rule = FindRule(as_stored.name());
   if (as_stored.result().numel() == 0) return {};
-  if (rule == nullptr) return Unbounded(as_stored);
+  if (rule == nullptr || (as_stored.has_complex() && !as_stored.name().starts_with("aten._fft")))
+    return Unbounded(as_stored);
   const Call call = WithFlushedOperands(WithStorageRounding(as_stored));
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact()) return estimate;
@@ -66,7 +117,7 @@ Estimate EstimateWithBound(const Call& as_stored) {
       if (!is_product && x.has_error()) estimate.steps += x.estimate.steps;
     }
   }
-  if (is_product && products > 0 && (!estimate.is_bounded || SaysNothing(estimate))) {
+  if (is_product && products > 0 && (!estimate.is_bounded || SaysNothing(estimate, is_step))) {
     // Weak evidence still has to allow for this product's own rounding.
     Sum alone = *estimate.sum;
     // Where the last bound says that any value is right, no evidence can say otherwise. That is not

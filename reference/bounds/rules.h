@@ -19,9 +19,15 @@ using Rule = std::function<Estimate(const Call&)>;
 using RuleTable = std::vector<std::pair<std::string, Rule>>;
 
 RuleTable ExactRules();
+RuleTable OrderRules();
 RuleTable PointwiseRules();
 RuleTable ProductRules();
 RuleTable ReductionRules();
+RuleTable ResamplingRules();
+RuleTable ScatterRules();
+RuleTable StaircaseRules();
+
+Estimate BoundDivision(const Call& call);
 
 // For a cast of operand 0 or 1 to or from an integer or a bool.
 Estimate BoundIntegerCast(const Call& call, size_t source);
@@ -29,8 +35,30 @@ Estimate BoundIntegerCast(const Call& call, size_t source);
 // False for an op such as zeros_like, whose operands give it only a shape or a dtype.
 bool ReadsElements(const Operator& callee);
 
-// Applies the op's rule. Without one, the estimate is not bounded.
-Estimate EstimateWithBound(const Call& as_stored);
+bool HasRule(const Operator& callee);
+
+// Applies the op's rule. Without one, the estimate is not bounded. `is_step` says that the call is
+// one step of another op's definition.
+Estimate EstimateWithBound(const Call& as_stored, bool is_step);
+
+// The estimate of an op, from the last step of its definition.
+Estimate EstimateAsDefined(const Call& call, const Operand& defined);
+
+// `error` broadcasts.
+Estimate WithMoreError(const Operand& x, const at::Tensor& error);
+
+// These rules serve in several families. `data` are the places of the operands that the result's
+// elements come from.
+
+// Each element of the result is one of theirs.
+Rule Selection(const std::vector<size_t>& data);
+// The result never falls as one of them rises, and is not rounded.
+Rule Monotone(const std::vector<size_t>& data);
+// Each element of the result is a product of at most `count` of theirs.
+Estimate BoundProduct(const Call& call, const std::vector<size_t>& data, double count);
+
+// Any value is right where `is_free` holds.
+Estimate FreeWhere(const Call& call, const Estimate& estimate, const at::Tensor& is_free);
 
 inline Estimate Unbounded(const Call& call) {
   return {.value = call.Oracle(), .is_bounded = false};

@@ -48,6 +48,14 @@ struct Magnitude {
   bool has_special = false;
 };
 
+// A mean may multiply by a rounded reciprocal, or divide by one side of its window at a time.
+inline constexpr double kDivisionRoundings = 2;
+
+// An op that adds up `sum.count` elements of the `data` operands. With the `fixed` operands in
+// place of its own, their weights have one sign.
+Estimate BoundLinear(const Call& call, Sum sum, const std::vector<size_t>& data = {0},
+                     const Call::Replacements& fixed = {});
+
 std::vector<double> ToVector(const at::Tensor& x);
 
 // The element at a row-major index, without making `x` dense.

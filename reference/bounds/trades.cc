@@ -56,17 +56,18 @@ Operand Narrowed(const Operand& x, const Profile& profile) {
 }
 
 void AllowApproximation(const Call& call, Estimate& estimate) {
-  constexpr auto kActivations =
-      std::to_array<std::string_view>({"aten._softmax", "aten.exp", "aten.log", "aten.sigmoid",
-                                       "aten.silu", "aten.softmax.int", "aten.tanh"});
+  constexpr auto kActivations = std::to_array<std::string_view>(
+      {"aten._softmax", "aten.erf", "aten.exp", "aten.gelu", "aten.log", "aten.sigmoid",
+       "aten.silu", "aten.softmax.int", "aten.tanh"});
   const double relative = call.profile().activation_relative;
   const double absolute = call.profile().activation_absolute;
   if (relative + absolute == 0 || !estimate.error ||
       std::ranges::count(kActivations, call.name()) == 0)
     return;
   at::Tensor allowance = estimate.value.abs() * relative + absolute;
-  // silu is its operand times a sigmoid.
-  if (call.name() == "aten.silu") allowance += call.At(0).Value().abs() * absolute;
+  // These are their operand times a gate.
+  if (call.name() == "aten.silu" || call.name() == "aten.gelu")
+    allowance += call.At(0).Value().abs() * absolute;
   allowance = allowance.nan_to_num(0, 0).contiguous();
   estimate.error = [allowance, own = estimate.error](Tier tier) {
     return own(tier).view_as(allowance) + allowance;
@@ -110,8 +111,8 @@ std::optional<WinogradTile> WinogradTileOf(const Call& call) {
   const int tile = call.profile().winograd_tile;
   const std::optional<Window> window =
       tile == 0 ? std::nullopt : Window::Of(call.name(), call.arguments());
-  constexpr std::array<int64_t, 2> kOnes = {1, 1};
-  if (!window || window->stride != kOnes || window->dilation != kOnes ||
+  const std::vector<int64_t> ones = {1, 1};
+  if (!window || window->is_transposed || window->stride != ones || window->dilation != ones ||
       call.At(1).native.size(2) != 3 || call.At(1).native.size(3) != 3 ||
       std::ranges::max(window->padding) > 1)
     return std::nullopt;

@@ -62,7 +62,9 @@ at::ScalarType Composer::NamedType(std::string_view name, std::string_view fallb
 const Composite* FindComposite(std::string_view op_name) {
   static const auto kComposites = [] {
     std::map<std::string, Composite, std::less<>> all;
-    for (const auto& entry : QuantizationComposites()) all.insert(entry);
+    for (const auto family : {AtenComposites, QuantizationComposites}) {
+      for (const auto& entry : family()) all.insert(entry);
+    }
     for (const auto family : {MilCompression, MilElementwise, MilImages, MilLayers, MilTensors}) {
       for (const auto& [name, composite] : family()) all.emplace("mil." + name, composite);
     }

@@ -43,6 +43,9 @@ class Composer {
     at::ScalarType default_float;
     std::optional<DType> declared;  // Of the first result.
     QuantizedTensors* quantized;
+    bool widens = true;
+    // Adds to the error of a result. Empty where no bounds are kept.
+    std::function<void(const at::Tensor& result, const at::Tensor& error)> allow = {};
   };
 
   Composer(const Context& context, const Stack& operands)
@@ -60,7 +63,8 @@ class Composer {
   }
   // f16 and bf16 as f32, for an op of several steps that rounds only its result.
   at::Tensor Widen(const at::Tensor& x) const {
-    return c10::isReducedFloatingType(x.scalar_type()) ? Cast(x, at::kFloat) : x;
+    return context_->widens && c10::isReducedFloatingType(x.scalar_type()) ? Cast(x, at::kFloat)
+                                                                           : x;
   }
   at::Tensor Reshape(const at::Tensor& x, const Ints& shape) const {
     return (*this)("reshape", {x, shape});
@@ -68,6 +72,9 @@ class Composer {
 
   // Operands by place, as ATen has them. One that is left out is None.
   c10::IValue At(size_t i) const { return i < operands_->size() ? (*operands_)[i] : c10::IValue(); }
+
+  at::Tensor WideAt(size_t i) const { return Widen(At(i).toTensor()); }
+  bool HasAt(size_t i) const { return !At(i).isNone(); }
 
   // Operands by name, as MIL has them. One that is left out and has no fallback is an InputError.
   bool Has(std::string_view name) const { return context_->op->FindOperand(name).has_value(); }
@@ -106,6 +113,7 @@ struct Composite : std::function<Stack(const Composer&)> {
 
 // Each of these is one file of this folder. MIL's go by name without "mil.".
 using CompositeTable = std::vector<std::pair<std::string, Composite>>;
+CompositeTable AtenComposites();
 CompositeTable QuantizationComposites();
 CompositeTable MilCompression();
 CompositeTable MilElementwise();

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "ir/format.h"
+#include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -35,18 +36,6 @@ IValue ToArgument(const Type& type, const Tensor& input) {
   if (type.kind == Type::Kind::kFloat) return tensor.item<double>();
   if (type.kind == Type::Kind::kBool) return tensor.item<bool>();
   return tensor;
-}
-
-IValue ToIValue(const Constant& constant) {
-  return std::visit(
-      []<typename T>(const T& value) -> IValue {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return {};
-        } else {
-          return value;
-        }
-      },
-      constant);
 }
 
 IValue Pack(const Type& type, Stack items) {
@@ -86,6 +75,18 @@ std::string FirstLine(std::string_view text) {
 }
 
 }  // namespace
+
+IValue ToIValue(const Constant& constant) {
+  return std::visit(
+      []<typename T>(const T& value) -> IValue {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return {};
+        } else {
+          return value;
+        }
+      },
+      constant);
+}
 
 Interpreter::Interpreter(Job job) : job_(std::move(job)) {
   LimitAllocations();
@@ -165,7 +166,7 @@ Outputs Interpreter::Run() {
 void Interpreter::AddResult(const Value& value, const IValue& result, Outputs& outputs) {
   if (result.isScalar() || (result.isTensor() && result.toTensor().defined())) {
     const at::Tensor tensor =
-        result.isTensor() ? result.toTensor() : c10::scalar_to_tensor(result.toScalar());
+        result.isTensor() ? AsReal(result.toTensor()) : c10::scalar_to_tensor(result.toScalar());
     AfterRun(Site::Kind::kResult, outputs.results.size(), value, tensor);
     outputs.results.push_back(Export(tensor));
   }
@@ -265,22 +266,25 @@ void Interpreter::RunOperator(const Function& function, const Op& op, Stack& sta
     ForEachTensor(stack[i], [&](const at::Tensor& x) { NoteWrite(x); });
   CallOperator(function, op, callee, stack, [&](Stack& arguments) { Apply(*callee, arguments); });
   // Exporters write an op that gives a list of tensors with one result for each.
-  if (stack.size() == 1 && stack[0].isList() && op.results.size() > 1) stack = Unpack(stack[0]);
+  if (IsSpread(function, op, stack)) stack = Unpack(stack[0]);
+}
+
+Composer::Context Interpreter::ContextFor(const Op* op) {
+  return {.op = op,
+          .apply = [this](const Operator& callee, Stack& arguments) { Apply(callee, arguments); },
+          .default_float = ScalarTypeOf(job_.program->default_float),
+          .declared = {},
+          .quantized = &quantized_};
 }
 
 void Interpreter::RunComposite(const Function& function, const Op& op, const Composite& composite,
                                Stack& stack) {
   // Core ML expands these as it loads a model. What they give, once rounded, is the exact weight.
   const bool is_constant = op.name.starts_with("mil.constexpr_");
-  const Composer::Context context = {
-      .op = &op,
-      .apply =
-          [&](const Operator& callee, Stack& arguments) {
-            is_constant ? Expand(callee, arguments) : Apply(callee, arguments);
-          },
-      .default_float = ScalarTypeOf(job_.program->default_float),
-      .declared = op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype,
-      .quantized = &quantized_};
+  Composer::Context context = ContextFor(&op);
+  if (is_constant)
+    context.apply = [&](const Operator& callee, Stack& arguments) { Expand(callee, arguments); };
+  if (!op.results.empty()) context.declared = function.values[op.results[0]].type.dtype;
   std::optional<Stack>& constants = plans_.at(&op).constants;
   CallOperator(function, op, nullptr, stack, [&](Stack& operands) {
     operands = constants ? *constants : composite(Composer(context, operands));

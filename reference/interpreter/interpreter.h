@@ -13,6 +13,8 @@
 
 namespace difftest::reference {
 
+c10::IValue ToIValue(const Constant& constant);
+
 // Runs a function op by op with real views and in-place writes, checks every declared type against
 // what ran, and frees each value after its last use.
 class Interpreter {
@@ -25,6 +27,10 @@ class Interpreter {
   Outputs Run();
 
  protected:
+  // Replaces the operands on the stack with the results.
+  void RunOperator(const Function& function, const Op& op, Stack& stack);
+  // For a composition of the ATen calls that Apply() sees.
+  Composer::Context ContextFor(const Op* op);
   // Replaces the operands on a stack with the results.
   using Step = std::function<void(Stack&)>;
 
@@ -63,7 +69,6 @@ class Interpreter {
   Stack CallFunction(const Function& function, Stack arguments);
   Stack RunBlock(Frame& frame, const Block& block, Stack arguments);
   void RunOp(Frame& frame, const Op& op, Stack& stack);
-  void RunOperator(const Function& function, const Op& op, Stack& stack);
   void RunComposite(const Function& function, const Op& op, const Composite& composite,
                     Stack& stack);
   void RunLoop(Frame& frame, const Op& op, Stack& stack);

@@ -9,9 +9,11 @@
 #include <mutex>
 #include <set>
 
+#include <array>
 #include "ir/error.h"
 #include "ir/format.h"
 #include "reference/interpreter/tensors.h"
+#include "reference/reference.h"
 
 namespace difftest::reference {
 namespace {
@@ -29,27 +31,39 @@ c10::OperatorName Split(std::string name) {
 // LibTorch's own f16 convolution is 400 times slower than f32, and the precision of these kernels'
 // intermediates in f16 and bf16 depends on the CPU. So they are computed in f32, and rounded once.
 bool IsWidened(const std::string& name) {
-  static const std::set<std::string> kNames = {"aten::_convolution", "aten::addmm",
-                                               "aten::avg_pool2d",   "aten::bmm",
-                                               "aten::conv2d",       "aten::convolution",
-                                               "aten::linear",       "aten::matmul",
-                                               "aten::mm",           "aten::upsample_bilinear2d"};
-  return kNames.contains(name);
+  constexpr auto kStems = std::to_array<std::string_view>(
+      {"_convolution", "addmm", "avg_pool", "baddbmm", "bmm", "conv", "dot", "einsum", "gru",
+       "linear", "lstm", "matmul", "mm", "mv", "rnn_", "upsample_bi", "upsample_linear",
+       "upsample_tri"});
+  return std::ranges::any_of(kStems, [&](std::string_view stem) {
+    return name.starts_with(Format("aten::{}", stem)) && name.find("backward") == std::string::npos;
+  });
+}
+
+void Convert(IValue& value, at::ScalarType dtype) {
+  if (value.isTensor() && value.toTensor().defined()) value = value.toTensor().to(dtype);
+  if (!value.isTensorList()) return;
+  std::vector<at::Tensor> tensors = value.toTensorVector();
+  for (at::Tensor& x : tensors) x = x.to(dtype);
+  value = tensors;
 }
 
 void CallWidened(const c10::OperatorHandle& op, Stack& stack) {
-  const at::ScalarType dtype = stack[0].toTensor().scalar_type();
-  const auto is_other = [&](const IValue& x) {
-    return x.isTensor() && x.toTensor().scalar_type() != dtype;
-  };
-  if (!c10::isReducedFloatingType(dtype) || op.schema().is_mutable() ||
-      std::ranges::any_of(stack, is_other))
+  std::set<at::ScalarType> dtypes;
+  for (const IValue& x : stack)
+    ForEachTensor(x, [&](const at::Tensor& y) { dtypes.insert(y.scalar_type()); });
+  if (dtypes.size() != 1 || !c10::isReducedFloatingType(*dtypes.begin()) ||
+      op.schema().is_mutable())
     return op.callBoxed(stack);
-  for (IValue& argument : stack) {
-    if (argument.isTensor()) argument = argument.toTensor().to(at::kFloat);
-  }
+  for (IValue& argument : stack) Convert(argument, at::kFloat);
   op.callBoxed(stack);
-  stack[0] = stack[0].toTensor().to(dtype);
+  for (IValue& result : stack) Convert(result, *dtypes.begin());
+}
+
+// So that a run does not depend on what the memory held.
+void CallAndClear(const c10::OperatorHandle& op, Stack& stack) {
+  op.callBoxed(stack);
+  WholeStorage(stack[0].toTensor()).zero_();
 }
 
 std::optional<Operator> Look(std::string name) {
@@ -69,7 +83,9 @@ std::optional<Operator> Look(std::string name) {
 
   if (const auto handle = c10::Dispatcher::singleton().findSchema(qualified)) {
     return Operator(name, handle->schema(),
-                    [op = *handle, is_widened = IsWidened(qualified.name)](Stack& stack) {
+                    [op = *handle, is_widened = IsWidened(qualified.name),
+                     is_empty = LeavesUninitialised(name)](Stack& stack) {
+                      if (is_empty) return CallAndClear(op, stack);
                       is_widened ? CallWidened(op, stack) : op.callBoxed(stack);
                     });
   }
@@ -168,6 +184,8 @@ void Operator::Box(Stack& stack) const {
     } else if (argument.name() == "output_padding" && stack[i].isList() &&
                stack[i].toListRef().empty()) {
       stack[i] = std::vector<int64_t>{0};  // torch-mlir used to write [], which LibTorch rejects.
+    } else if (stack[i].isInt() && argument.N() && argument.type()->kind() == TypeKind::ListType) {
+      stack[i] = std::vector(*argument.N(), stack[i].toInt());
     } else if ((i == 0 && argument.type()->kind() == TypeKind::TensorType &&
                 !stack[i].isTensor()) ||
                !Coerce(stack[i], *argument.type())) {
@@ -183,6 +201,28 @@ void Operator::Call(Stack& stack) const {
     for (const size_t i : statistics_) ForEachTensor(stack[i], PrepareToWrite);
   }
   kernel_(stack);
+}
+
+bool LeavesUninitialised(std::string_view op_name) {
+  return op_name.starts_with("aten.empty") || op_name.starts_with("aten.new_empty");
+}
+
+std::vector<CoreOp> CoreOps() {
+  std::vector<CoreOp> ops;
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+    const auto handle = c10::Dispatcher::singleton().findSchema(name);
+    if (!handle || !handle->hasTag(at::Tag::core) || !name.name.starts_with("aten::")) continue;
+    CoreOp& op =
+        ops.emplace_back(Format("aten.{}{}{}", name.name.substr(name.name.rfind(':') + 1),
+                                name.overload_name.empty() ? "" : ".", name.overload_name));
+    if (op.name.ends_with("_backward")) op.left_out_as = "backward";
+    // Dropout is tagged as random too, which it is not in inference.
+    if (handle->hasTag(at::Tag::nondeterministic_seeded) &&
+        op.name.find("dropout") == std::string::npos)
+      op.left_out_as = "random";
+  }
+  std::ranges::sort(ops, {}, &CoreOp::name);
+  return ops;
 }
 
 void ForEachLeaf(const IValue& value, const std::function<void(const IValue&)>& visit, int depth) {

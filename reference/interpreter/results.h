@@ -5,6 +5,7 @@
 #include <algorithm>
 #include "ir/program.h"
 #include "reference/interpreter/operator.h"
+#include "reference/interpreter/tensors.h"
 
 // The tensors that an operator gave, and their keys.
 namespace difftest::reference {
@@ -43,7 +44,7 @@ inline void ForEachResult(const Operator* callee, const Stack& operands, const S
     ForEachTensor(results[i], [&](const at::Tensor& x) {
       // Such as the batch's statistics, which batch norm leaves empty in inference.
       if (i > 0 && x.numel() == 0) return;
-      visit({x, i, element++, std::ranges::any_of(bases, [&](const at::Tensor& base) {
+      visit({AsReal(x), i, element++, std::ranges::any_of(bases, [&](const at::Tensor& base) {
                return base.is_alias_of(x);
              })});
     });
@@ -51,9 +52,14 @@ inline void ForEachResult(const Operator* callee, const Stack& operands, const S
 }
 
 // A list of tensors may be written as one result, or as one for each.
+inline bool IsSpread(const Function& function, const Op& op, const Stack& results) {
+  return results.size() == 1 && results[0].isList() && !op.results.empty() &&
+         (op.results.size() > 1 || function.values[op.results[0]].type.is_tensor());
+}
+
 inline std::string KeyOf(KeyCounter& keys, const Function& function, const Op& op,
                          const Stack& results, const Result& result) {
-  const bool is_spread = results.size() != op.results.size();
+  const bool is_spread = IsSpread(function, op, results);
   const size_t position = is_spread ? result.element : result.index;
   if (position >= op.results.size()) return "";
   const std::string key = keys.Next(function.values[op.results[position]]);

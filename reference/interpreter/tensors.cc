@@ -6,6 +6,8 @@
 #include <array>
 #include <memory>
 
+#include <ATen/ops/view_as_complex.h>
+#include <ATen/ops/view_as_real.h>
 #include "ir/error.h"
 #include "ir/format.h"
 
@@ -79,6 +81,14 @@ std::optional<DType> DTypeOf(const at::Tensor& x) {
 }
 
 at::ScalarType ScalarTypeOf(DType dtype) { return kScalarTypes.at(static_cast<size_t>(dtype)); }
+
+at::Tensor AsReal(const at::Tensor& x) {
+  return x.is_complex() ? at::view_as_real(x.resolve_conj()) : x;
+}
+
+at::Tensor AsComplex(const at::Tensor& pairs) {
+  return at::view_as_complex(pairs.clone(at::MemoryFormat::Contiguous));
+}
 
 at::Tensor Borrow(const Tensor& x) {
   at::Tensor tensor = MakeTensor(PointTo(x.data<void>(), {std::make_shared<Tensor>(x), true}),

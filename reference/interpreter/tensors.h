@@ -13,6 +13,10 @@ namespace difftest::reference {
 std::optional<DType> DTypeOf(const at::Tensor& x);
 at::ScalarType ScalarTypeOf(DType dtype);
 
+// Complex numbers are judged as pairs along a further axis. Any other tensor stays as it is.
+at::Tensor AsReal(const at::Tensor& x);
+at::Tensor AsComplex(const at::Tensor& pairs);
+
 // Shares `x`'s memory, and never writes to it.
 at::Tensor Borrow(const Tensor& x);
 

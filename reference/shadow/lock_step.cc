@@ -6,6 +6,7 @@
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
+#include "reference/definitions/definitions.h"
 #include "reference/interpreter/interpreter.h"
 #include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
@@ -60,19 +61,27 @@ class LockStep : public Interpreter {
       return Call(callee, arguments, [&](const at::Tensor& x) { return Read(x); }, job().profile);
     };
     std::optional<Call> call;
-    if (Writes(&callee, arguments)) call = read();
+    const Definition* definition = with_bounds_ ? FindDefinition(callee.plain_name()) : nullptr;
+    std::vector<Operand> steps;
+    if (Writes(&callee, arguments)) {
+      call = read();
+      if (definition != nullptr) steps = Follow(*definition, arguments);
+    }
     Interpreter::Apply(callee, stack);
+    if (definition != nullptr && !call) steps = Follow(*definition, arguments);
     ForEachResult(&callee, arguments, stack, [&](const Result& result) {
       if (result.is_view) return;
       if (!call) call = read();
       call->SetResult(result.tensor, result.index, result.element);
+      if (result.index < steps.size())
+        return shadows_.Write(result.tensor, EstimateAsDefined(*call, steps[result.index]));
       // A composite may pad or widen an operand on its way to the product.
       const bool keeps_step =
           call->name() == "aten.constant_pad_nd" || call->name() == "aten._to_copy";
       if (keeps_step && call->At(0).step > 0)
         steps_.Set(result.tensor.storage().getWeakStorageImpl(), call->At(0).step);
-      shadows_.Write(result.tensor,
-                     with_bounds_ ? EstimateWithBound(*call) : Estimate{call->Oracle()});
+      shadows_.Write(result.tensor, with_bounds_ ? EstimateWithBound(*call, definitions_ > 0)
+                                                 : Estimate{call->Oracle()});
     });
   }
 
@@ -103,8 +112,8 @@ class LockStep : public Interpreter {
     if (!op.results.empty()) site.key = keys_.Next(function.values[op.results[0]]);
     provenance_.AddSources(from, site.sources);
     if (!CoversStorage(to)) provenance_.AddSources(to, site.sources);
-    if (op.kind != OpKind::kAlias) shadows_.Write(to, shadows_.Read(from).estimate);
-    const size_t id = Visit(site, to);
+    if (op.kind != OpKind::kAlias) shadows_.Write(AsReal(to), Read(from).estimate);
+    const size_t id = Visit(site, AsReal(to));
     if (op.kind != OpKind::kAlias) provenance_.Note(to, id, true);
   }
 
@@ -116,8 +125,23 @@ class LockStep : public Interpreter {
   }
 
  private:
+  // The results of the steps that define an op. None if the definition is not for these operands.
+  std::vector<Operand> Follow(const Definition& definition, const Stack& arguments) {
+    Composer::Context context = ContextFor(nullptr);
+    context.widens = !job().profile.computes_in_half;
+    context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
+      shadows_.Write(x, WithMoreError(shadows_.Read(x), error));
+    };
+    ++definitions_;
+    const Stack results = definition(Composer(context, arguments));
+    --definitions_;
+    std::vector<Operand> operands;
+    for (const c10::IValue& result : results) operands.push_back(Read(result.toTensor()));
+    return operands;
+  }
+
   Operand Read(const at::Tensor& x) const {
-    Operand operand = shadows_.Read(x);
+    Operand operand = shadows_.Read(AsReal(x));
     if (const double* step = steps_.Find(x.storage().unsafeGetStorageImpl())) operand.step = *step;
     return operand;
   }
@@ -169,6 +193,7 @@ class LockStep : public Interpreter {
   WeakMap<c10::StorageImpl, double> steps_;
   KeyCounter keys_;
   size_t sites_ = 0;
+  int definitions_ = 0;  // That are being followed.
 };
 
 }  // namespace

@@ -17,8 +17,8 @@ DType ComputeTypeOfCodes(DType real, Range codes) {
 
 View Apply(Graph& graph, std::string_view function, std::vector<View> operands, DType dtype) {
   // These give the same bits whether or not their operands have a sign.
-  constexpr auto kForU64 =
-      std::to_array<std::string_view>({"add", "sub", "mul", "eq", "ne", "where"});
+  constexpr auto kForU64 = std::to_array<std::string_view>(
+      {"add", "sub", "mul", "eq", "ne", "where", "bitwise_and", "bitwise_or", "bitwise_xor"});
   const PointwiseFunction& found = FindPointwise(function);
   if (dtype == DType::kU64 && std::ranges::count(kForU64, function) == 0)
     throw UnsupportedError("the engine lacks this op for u64");

@@ -13,6 +13,11 @@ Shape Around(const Shape& shape, size_t axis) {
   return {ElementCount({shape.begin(), at}), *at, ElementCount({at + 1, shape.end()})};
 }
 
+bool FitsBeside(const View& indices, const View& x, size_t axis) {
+  return indices.rank() == x.rank() &&
+         indices.layout.Select(axis, 0).shape == x.layout.Select(axis, 0).shape;
+}
+
 View RepeatAxes(Graph& graph, const View& x, const std::vector<int64_t>& counts,
                 bool each_element) {
   // Each axis gets a broadcast one before or after it, and the two then merge.
@@ -106,27 +111,81 @@ View Take(Graph& graph, const View& x, size_t axis, const View& indices, Gather 
 
   Shape in_memory = table.shape();
   in_memory[position] = count;
-  Shape shape = x.shape();
-  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis)),
-               indices.shape().begin(), indices.shape().end());
-  return graph.Reshape(graph.Reshape(y, in_memory).Permute(Inverse(order)), shape);
+  return ReshapeAxes(graph, graph.Reshape(y, in_memory).Permute(Inverse(order)), axis, 1,
+                     indices.shape());
+}
+
+View Integers(Graph& graph, const std::vector<int64_t>& values) {
+  const Tensor tensor(DType::kI64, {std::ssize(values)});
+  std::ranges::copy(values, tensor.data<int64_t>());
+  return graph.Constant(tensor);
+}
+
+View Counting(Graph& graph, int64_t count, int64_t step) {
+  return Integers(graph, Offsets({{count}, {step}}));
 }
 
 View Take(Graph& graph, const View& x, size_t axis, const std::vector<int64_t>& indices) {
-  const Tensor tensor(DType::kI64, {std::ssize(indices)});
-  std::ranges::copy(indices, tensor.data<int64_t>());
-  return Take(graph, x, axis, graph.Constant(tensor));
+  return Take(graph, x, axis, Integers(graph, indices));
 }
 
 View TakeAlong(Graph& graph, const View& x, size_t axis, const View& indices, Gather op) {
   Require(!IsFloat(indices.dtype), "the indices are not integers");
-  Require(
-      indices.rank() == x.rank() &&
-          indices.layout.Select(axis, 0).shape == x.layout.Select(axis, 0).shape,
-      Format("indices of shape {} do not fit {}", ToString(indices.shape()), ToString(x.shape())));
+  Require(FitsBeside(indices, x, axis), Format("indices of shape {} do not fit {}",
+                                               ToString(indices.shape()), ToString(x.shape())));
   const View picks = graph.Reshape(graph.Cast(indices, DType::kI64), Around(indices.shape(), axis));
   const View table = graph.Reshape(graph.Dense(x), Around(x.shape(), axis));
   return graph.Reshape(graph.Add(op, {table, picks}, x.dtype, picks.shape()), indices.shape());
+}
+
+View PutAlong(Graph& graph, const View& x, size_t axis, const View& indices, const View& values,
+              const Scatter& op) {
+  Require(!IsFloat(indices.dtype), "the indices are not integers");
+  Require(FitsBeside(indices, x, axis), Format("indices of shape {} do not fit {}",
+                                               ToString(indices.shape()), ToString(x.shape())));
+  if (op.combine && x.dtype == DType::kU64) throw UnsupportedError("the engine reduces no u64");
+  const DType dtype = op.combine ? ComputeType(x.dtype) : x.dtype;
+  const View base = graph.Reshape(graph.Dense(x, dtype), Around(x.shape(), axis));
+  const auto flat = [&](const View& y, DType as) {
+    return graph.Reshape(graph.Cast(y, as).BroadcastTo(indices.shape()),
+                         Around(indices.shape(), axis));
+  };
+  const View picks = flat(indices, DType::kI64);
+  return graph.Reshape(graph.Add(op, {base, picks, flat(values, dtype)}, dtype, base.shape()),
+                       x.shape());
+}
+
+View Put(Graph& graph, const View& x, size_t axis, const View& indices, const View& values,
+         const Scatter& op) {
+  Shape shape = x.shape();
+  shape[axis] = indices.layout.size();
+  return PutAlong(graph, x, axis, AlongAxis(graph, indices, axis, x.rank()).BroadcastTo(shape),
+                  values, op);
+}
+
+View Reverse(Graph& graph, const View& x, size_t axis) {
+  const int64_t size = x.shape()[axis];
+  return size < 2 ? x : Take(graph, x, axis, Offsets({{size}, {-1}, size - 1}));
+}
+
+View MergeAxes(Graph& graph, const View& x, size_t first, size_t count) {
+  const auto begin = x.shape().begin() + static_cast<std::ptrdiff_t>(first);
+  return ReshapeAxes(graph, x, first, count,
+                     {ElementCount({begin, begin + static_cast<std::ptrdiff_t>(count)})});
+}
+
+View ReshapeAxes(Graph& graph, const View& x, size_t first, size_t count, const Shape& sizes) {
+  Shape shape = x.shape();
+  const auto begin = shape.begin() + static_cast<std::ptrdiff_t>(first);
+  shape.insert(shape.erase(begin, begin + static_cast<std::ptrdiff_t>(count)), sizes.begin(),
+               sizes.end());
+  return graph.Reshape(x, shape);
+}
+
+View SwapAxes(const View& x, int64_t a, int64_t b) {
+  Axes order = IdentityOrder(x.rank());
+  std::swap(order[WrapAxis(a, x.rank())], order[WrapAxis(b, x.rank())]);
+  return x.Permute(order);
 }
 
 View Repeat(Graph& graph, const View& x, const std::vector<int64_t>& counts) {

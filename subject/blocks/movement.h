@@ -22,6 +22,23 @@ View Take(Graph& graph, const View& x, size_t axis, const std::vector<int64_t>& 
 // `indices` has x's shape but along the axis, and one index for each element of the result.
 View TakeAlong(Graph& graph, const View& x, size_t axis, const View& indices, Gather op = {});
 
+// The inverses of these two. The values broadcast, and a result that is combined is left in its
+// compute type. Put's indices are a vector.
+View Put(Graph& graph, const View& x, size_t axis, const View& indices, const View& values,
+         const Scatter& op = {});
+View PutAlong(Graph& graph, const View& x, size_t axis, const View& indices, const View& values,
+              const Scatter& op = {});
+
+// Constant vectors of i64: those values, or the first multiples of `step`.
+View Integers(Graph& graph, const std::vector<int64_t>& values);
+View Counting(Graph& graph, int64_t count, int64_t step = 1);
+
+View Reverse(Graph& graph, const View& x, size_t axis);
+View SwapAxes(const View& x, int64_t a, int64_t b);
+// `count` axes from `first` on become one axis, or axes of those sizes.
+View MergeAxes(Graph& graph, const View& x, size_t first, size_t count);
+View ReshapeAxes(Graph& graph, const View& x, size_t first, size_t count, const Shape& sizes);
+
 // Repeats all of each axis: a b becomes a b a b.
 View Repeat(Graph& graph, const View& x, const std::vector<int64_t>& counts);
 // Repeats each element until x broadcasts to `shape`: a b becomes a a b b.

@@ -34,10 +34,17 @@ View ReduceAxes(Graph& graph, const View& x, Reduction reduction, const std::vec
     if (reduced[axis]) length *= x.shape()[axis];
     if (!reduced[axis] || keep) shape.push_back(reduced[axis] ? 1 : x.shape()[axis]);
   }
-  Require(length > 0 || reduction != Reduction::kMax, "there is no maximum of no elements");
+  Require(length > 0 || (reduction != Reduction::kMax && reduction != Reduction::kMin),
+          "there is no extreme of no elements");
 
   const View rows = graph.Reshape(Rows(graph, x, order), {ElementCount(shape), length});
   return graph.Add(Reduce{reduction}, {rows}, rows.dtype, shape);
+}
+
+View ScanAlong(Graph& graph, const View& x, size_t axis, Reduction reduction) {
+  const Axes order = SwappedWithLast(axis, x.rank());
+  const View rows = Rows(graph, x, order);
+  return graph.Add(Scan{reduction}, {rows}, rows.dtype, rows.shape()).Permute(order);
 }
 
 View SoftmaxAlong(Graph& graph, const View& x, size_t axis) {

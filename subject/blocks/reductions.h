@@ -11,6 +11,8 @@ namespace difftest::subject {
 View ReduceAxes(Graph& graph, const View& x, Reduction reduction, const std::vector<int64_t>& axes,
                 bool keep);
 
+View ScanAlong(Graph& graph, const View& x, size_t axis, Reduction reduction);
+
 View SoftmaxAlong(Graph& graph, const View& x, size_t axis);
 
 // The i64 indices of the first `count` elements along the axis, in order.

@@ -39,6 +39,40 @@ View PoolImage(Graph& graph, const View& image, Pool op) {
   return graph.Map("maximum", {y, graph.Scalar(y.dtype, RangeOf(image.dtype).lowest)});
 }
 
+Patches PatchesOf(const std::vector<Slide>& slides, const Shape& sides, Shape counts) {
+  for (size_t i = counts.size(); i < slides.size(); ++i)
+    counts.push_back(std::ssize(WindowsOf(slides[i], sides[i])));
+  Shape kernel;
+  for (const Slide& slide : slides) kernel.push_back(slide.kernel);
+  Patches patches = {counts, ElementCount(kernel)};
+  const int64_t windows = ElementCount(counts);
+  const int64_t pixels = ElementCount(sides);
+  patches.positions.resize(ElementCount({patches.taps, windows}));
+  for (int64_t i = 0; int64_t& position : patches.positions) {
+    int64_t tap = i / windows;
+    int64_t window = i++ % windows;
+    for (int64_t axis = std::ssize(slides) - 1, pitch = 1; axis >= 0; pitch *= sides[axis--]) {
+      const Slide& slide = slides[axis];
+      const int64_t place = window % counts[axis] * slide.stride - slide.padding.before +
+                            tap % slide.kernel * slide.dilation;
+      position =
+          place < 0 || place >= sides[axis] ? pixels : std::min(position + place * pitch, pixels);
+      tap /= slide.kernel;
+      window /= counts[axis];
+    }
+  }
+  return patches;
+}
+
+View AddPatches(Graph& graph, const View& x, const Patches& patches, int64_t pixels) {
+  const size_t last = x.rank() - 1;
+  Shape shape = x.shape();
+  shape[last] = pixels + 1;
+  return Put(graph, graph.Scalar(x.dtype, 0).BroadcastTo(shape), last,
+             Integers(graph, patches.positions), x, {Reduction::kSum})
+      .Slice(last, 0, pixels);
+}
+
 View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<double>& positions,
                  DType dtype) {
   const int64_t last = x.shape()[axis] - 1;

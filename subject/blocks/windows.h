@@ -23,6 +23,19 @@ Windows WindowsOf(const Slide& slide, int64_t size);
 // The result is N,H,W,C, and is left in its compute type.
 View PoolImage(Graph& graph, const View& image, Pool op);
 
+// Where each tap of each window lies in a row-major image of these sides: taps by windows, both
+// row-major. A tap on padding is at the image's size, one past its end.
+struct Patches {
+  Shape counts;  // Of the windows along each side.
+  int64_t taps = 1;
+  std::vector<int64_t> positions = {};
+};
+// `counts` are those that fit, unless they are given.
+Patches PatchesOf(const std::vector<Slide>& slides, const Shape& sides, Shape counts = {});
+
+// From ...,taps·windows to ...,pixels: adds up what falls on each pixel, in the compute type.
+View AddPatches(Graph& graph, const View& x, const Patches& patches, int64_t pixels);
+
 // Resamples an axis linearly. Element i of the result lies at `positions[i]`, clamped to the axis.
 View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<double>& positions,
                  DType dtype);

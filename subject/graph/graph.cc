@@ -53,6 +53,7 @@ View Graph::Map(std::string_view function, std::vector<View> operands, DType com
                 DType result) {
   if (compute == DType::kI64 && FindPointwise(function).i64 == nullptr)
     throw UnsupportedError("the engine lacks this op for integers");
+  Require(compute == DType::kI64 || FindPointwise(function).f32 != nullptr, "it needs integers");
   Shape shape;
   for (const View& operand : operands) shape = BroadcastShapes(shape, operand.shape());
   for (View& operand : operands) operand = operand.BroadcastTo(shape);
@@ -64,9 +65,9 @@ View Graph::Map(std::string_view function, std::vector<View> operands, DType com
 
   // The node's own axes are those of its memory, less the ones of size 1. That makes it plain to
   // the passes which operands are read in order and which have one value per channel.
-  Axes kept = order;
-  std::erase_if(kept, [&](size_t axis) { return shape[axis] == 1; });
-  for (View& operand : operands) operand = operand.Permute(kept);
+  Axes wide = order;
+  std::erase_if(wide, [&](size_t axis) { return shape[axis] == 1; });
+  for (View& operand : operands) operand = operand.Permute(wide);
   const Shape node_shape = operands[0].shape();
   return Add(Pointwise{function, compute}, std::move(operands), result, node_shape)
       .With(in_memory.Permute(Inverse(order)));
@@ -75,6 +76,7 @@ View Graph::Map(std::string_view function, std::vector<View> operands, DType com
 std::vector<View> Graph::Outputs() const {
   std::vector<View> outputs = results;
   for (const auto& [index, view] : mutated_inputs) outputs.push_back(view);
+  outputs.insert(outputs.end(), kept.begin(), kept.end());
   return outputs;
 }
 

@@ -57,8 +57,10 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<View> results;
   std::map<size_t, View> mutated_inputs;
+  std::vector<View> kept;  // Are computed though no result needs them, as a model's new state is.
   SimdTarget target;  // A constant that is computed early must be the one that a run would compute.
-  bool keeps_channels_last = false;  // Some image was spared the copy back to N,C,H,W.
+  bool fits_only_its_inputs = false;  // Their elements decided a shape, a number or a branch.
+  bool keeps_channels_last = false;   // Some image was spared the copy back to N,C,H,W.
 
   // Adds a node and returns the dense view of it.
   View Add(Primitive op, std::vector<View> inputs, DType dtype, const Shape& shape);

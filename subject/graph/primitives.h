@@ -19,6 +19,8 @@ inline DType ComputeType(DType dtype) {
   return IsHalf(dtype) ? DType::kF32 : dtype;
 }
 
+enum class Reduction : uint8_t { kSum, kMean, kMax, kMin, kProduct };
+
 struct Input {
   size_t index = 0;
 };
@@ -37,6 +39,14 @@ struct Place {
 // shape, outer,count,inner, and pick along the middle axis.
 struct Gather {
   bool counts_from_end = false;  // Whether an index may be negative.
+};
+
+// [base, indices, values]: Gather's inverse. The base is dense and of the node's shape and dtype,
+// and the other two are outer,count,inner. Values replace the base's elements in order, or are
+// combined with them, which needs a compute type.
+struct Scatter {
+  std::optional<Reduction> combine = {};  // Not the mean.
+  bool counts_from_end = false;
 };
 
 // [x...], all of the node's shape: a function of ops/pointwise.cc.
@@ -88,8 +98,6 @@ struct MatMul {
   Epilogue epilogue = {};
 };
 
-enum class Reduction : uint8_t { kSum, kMean, kMax };
-
 // [x], dense, N,H,W,C and of a compute type: one window per output row and column.
 struct Pool {
   struct Window {
@@ -103,26 +111,32 @@ struct Pool {
   std::vector<Window> columns;
 };
 
-// These three take [x], dense and of a compute type, and work along its last axis.
+// These four take [x], dense and of a compute type, and work along its last axis.
 
 // Each row becomes one value.
 struct Reduce {
   Reduction reduction = Reduction::kSum;
 };
 
+// Each element becomes the sum or the product of those up to it.
+struct Scan {
+  Reduction reduction = Reduction::kSum;
+};
+
 struct Softmax {};
 
-// The i64 indices of each row's first few elements, in order. NaN counts as the largest, and of
-// equal elements the earlier comes first.
+// The i64 indices of each row's first few elements, in order. Of equal elements, and of NaNs,
+// the earlier comes first.
 struct Rank {
   bool largest_first = true;
+  bool nan_first = largest_first;
 };
 
 // What is left of a node that a pass removed.
 struct Removed {};
 
-using Primitive = std::variant<Removed, Input, Literal, Place, Gather, Pointwise, Convolution,
-                               MatMul, Pool, Reduce, Softmax, Rank>;
+using Primitive = std::variant<Removed, Input, Literal, Place, Gather, Scatter, Pointwise,
+                               Convolution, MatMul, Pool, Reduce, Scan, Softmax, Rank>;
 
 // Null unless the op is a convolution or a matrix product.
 inline Epilogue* EpilogueOf(Primitive& op) {

@@ -8,10 +8,27 @@ namespace difftest::subject {
 namespace {
 
 // The first are in the order of Primitive, from Place on. The others are paths through products.
-constexpr auto kKernels = std::to_array<std::string_view>(
-    {"place", "gather", "pointwise", "convolution", "matmul", "pool", "reduce", "softmax", "rank",
-     "f32 tile", "one-column tile", "widening tile", "slabs", "staged epilogue", "code tile",
-     "asymmetric code tile", "wide product", "depthwise", "sliding depthwise"});
+constexpr auto kKernels = std::to_array<std::string_view>({"place",
+                                                           "gather",
+                                                           "scatter",
+                                                           "pointwise",
+                                                           "convolution",
+                                                           "matmul",
+                                                           "pool",
+                                                           "reduce",
+                                                           "scan",
+                                                           "softmax",
+                                                           "rank",
+                                                           "f32 tile",
+                                                           "one-column tile",
+                                                           "widening tile",
+                                                           "slabs",
+                                                           "staged epilogue",
+                                                           "code tile",
+                                                           "asymmetric code tile",
+                                                           "wide product",
+                                                           "depthwise",
+                                                           "sliding depthwise"});
 
 }  // namespace
 

@@ -46,11 +46,13 @@ Kernel PlanKernel(const Node& node, const PlanContext& context);
 
 Kernel Plan(const Place& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Gather& op, const Node& node, const PlanContext& context);
+Kernel Plan(const Scatter& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Pointwise& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context);
 Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Pool& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Reduce& op, const Node& node, const PlanContext& context);
+Kernel Plan(const Scan& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Softmax& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Rank& op, const Node& node, const PlanContext& context);
 

@@ -1,9 +1,10 @@
-// The kernels that only move elements.
+// The kernels that move elements.
 
 #include <cstring>
 
 #include "ir/error.h"
 #include "ir/format.h"
+#include "subject/kernels/combine.h"
 #include "subject/kernels/kernel.h"
 #include "subject/kernels/strided.h"
 
@@ -48,7 +49,50 @@ void GatherElements(const Buffers& buffers, const Layout& table, const Layout& i
   });
 }
 
+// A thread owns whole slabs of the outer axis, so repeated indices are met in order.
+template <typename Element, typename Merge>
+Kernel ScatterElements(const Scatter& op, const Node& node, Merge merge) {
+  const Layout indices = node.inputs[1].layout;
+  const Layout values = node.inputs[2].layout;
+  const int64_t size = node.shape[1];
+  const int64_t inner = node.shape[2];
+  const auto at = [](const Layout& x, int64_t outer, int64_t position, int64_t i) {
+    return x.offset + outer * x.strides[0] + position * x.strides[1] + i * x.strides[2];
+  };
+  return {[=, base = node.inputs[0].layout.offset,
+           distinct = RowWalk({indices.Distinct()})](const Buffers& buffers) {
+    CheckIndices(buffers.In<int64_t>(1), distinct, op.counts_from_end ? -size : 0, size);
+    const int64_t cost = (size + indices.shape[1]) * inner;
+    buffers.pool->ParallelFor(indices.shape[0], cost, [&](int64_t begin, int64_t end) {
+      for (int64_t outer = begin; outer < end; ++outer) {
+        Element* slab = buffers.Out<Element>() + outer * size * inner;
+        std::copy_n(buffers.In<Element>(0) + base + outer * size * inner, size * inner, slab);
+        for (int64_t position = 0; position < indices.shape[1]; ++position) {
+          for (int64_t i = 0; i < inner; ++i) {
+            const int64_t index = buffers.In<int64_t>(1)[at(indices, outer, position, i)];
+            Element& to = slab[(index < 0 ? index + size : index) * inner + i];
+            to = merge(to, buffers.In<Element>(2)[at(values, outer, position, i)]);
+          }
+        }
+      }
+    });
+  }};
+}
+
 }  // namespace
+
+Kernel Plan(const Scatter& op, const Node& node, const PlanContext& /*context*/) {
+  if (const std::optional<Reduction> reduction = op.combine) {
+    return VisitComputeType(node.dtype, [&]<typename T> {
+      return ScatterElements<T>(op, node,
+                                [how = *reduction](T a, T b) { return Combine(how, a, b); });
+    });
+  }
+  constexpr auto kReplace = [](auto /*old*/, auto value) { return value; };
+  return VisitDType(node.dtype, [&]<typename T> {
+    return ScatterElements<std::array<std::byte, sizeof(T)>>(op, node, kReplace);
+  });
+}
 
 Kernel Plan(const Place& op, const Node& node, const PlanContext& context) {
   std::vector<StridedCopy> parts;

@@ -1,10 +1,11 @@
-// The kernels that work along dense rows: reductions, softmax and ranking.
+// The kernels that work along dense rows: reductions, scans, softmax and ranking.
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
 
+#include "subject/kernels/combine.h"
 #include "subject/kernels/kernel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -43,6 +44,18 @@ void MaxRow(const T* row, int64_t length, T* out) {
                                             : std::numeric_limits<T>::quiet_NaN();
 }
 
+template <typename T, Reduction kReduction>
+void FoldRow(const T* row, int64_t length, T* out) {
+  *out = length == 0 ? 1 : std::accumulate(row + 1, row + length, *row, [](T a, T b) {
+    return Combine(kReduction, a, b);
+  });
+}
+
+template <typename T, Reduction kReduction>
+void ScanRow(const T* row, int64_t length, T* out) {
+  std::partial_sum(row, row + length, out, [](T a, T b) { return Combine(kReduction, a, b); });
+}
+
 template <typename T>
 void SoftmaxRow(const T* row, int64_t length, T* out) {
   const hn::ScalableTag<T> d;
@@ -76,7 +89,18 @@ Kernel ForEachRow(const Node& node, int64_t out_length, void (*run_row)(const T*
 Kernel ReduceKernel(const Reduce& op, const Node& node) {
   return VisitComputeType(node.dtype, [&]<typename T> {
     if (op.reduction == Reduction::kMax) return ForEachRow(node, 1, MaxRow<T>);
+    if (op.reduction == Reduction::kMin) return ForEachRow(node, 1, FoldRow<T, Reduction::kMin>);
+    if (op.reduction == Reduction::kProduct)
+      return ForEachRow(node, 1, FoldRow<T, Reduction::kProduct>);
     return ForEachRow(node, 1, op.reduction == Reduction::kSum ? SumRow<T> : MeanRow<T>);
+  });
+}
+
+Kernel ScanKernel(const Scan& op, const Node& node) {
+  return VisitComputeType(node.dtype, [&]<typename T> {
+    return ForEachRow(node, node.shape.back(),
+                      op.reduction == Reduction::kSum ? ScanRow<T, Reduction::kSum>
+                                                      : ScanRow<T, Reduction::kProduct>);
   });
 }
 
@@ -94,17 +118,16 @@ namespace difftest::subject {
 namespace {
 
 HWY_EXPORT(ReduceKernel);
+HWY_EXPORT(ScanKernel);
 HWY_EXPORT(SoftmaxKernel);
 
 template <typename T>
 void RankRow(const Rank& op, const T* row, std::vector<int64_t>& order, int64_t count,
              int64_t* out) {
-  const auto is_less = [row](int64_t a, int64_t b) {
-    return row[a] < row[b] || (std::isnan(row[b]) && !std::isnan(row[a]));
-  };
   std::iota(order.begin(), order.end(), 0);
   std::ranges::partial_sort(order, order.begin() + count, [&](int64_t a, int64_t b) {
-    return is_less(a, b) || is_less(b, a) ? is_less(b, a) == op.largest_first : a < b;
+    if (std::isnan(row[a]) != std::isnan(row[b])) return std::isnan(row[a]) == op.nan_first;
+    return row[a] < row[b] || row[b] < row[a] ? (row[b] < row[a]) == op.largest_first : a < b;
   });
   std::copy_n(order.begin(), count, out);
 }
@@ -113,6 +136,10 @@ void RankRow(const Rank& op, const T* row, std::vector<int64_t>& order, int64_t 
 
 Kernel Plan(const Reduce& op, const Node& node, const PlanContext& context) {
   return DIFFTEST_FOR_TARGET(ReduceKernel, context.target)(op, node);
+}
+
+Kernel Plan(const Scan& op, const Node& node, const PlanContext& context) {
+  return DIFFTEST_FOR_TARGET(ScanKernel, context.target)(op, node);
 }
 
 Kernel Plan(const Softmax& /*op*/, const Node& node, const PlanContext& context) {

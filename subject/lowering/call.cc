@@ -5,6 +5,7 @@
 
 #include <ranges>
 #include "ir/format.h"
+#include "subject/passes/evaluate.h"
 
 namespace difftest::subject {
 namespace {
@@ -67,12 +68,34 @@ std::vector<int64_t> Call::Ints(size_t i) const {
   return ints;
 }
 
-std::array<int64_t, 2> Call::Pair(size_t i, std::array<int64_t, 2> fallback) const {
+Shape Call::Sizes(size_t i, size_t count, int64_t fallback) const {
   const std::vector<int64_t> ints = Ints(i);
-  Require(ints.size() <= 2, "a list of one or two ints is needed");
+  Require(ints.size() <= 1 || ints.size() == count, Format("a list of {} ints is needed", count));
   Require(std::ranges::all_of(ints, [](int64_t n) { return n >= 0 && n <= kMaxElements; }),
           "a size, stride, padding or dilation is out of range");
-  return ints.empty() ? fallback : std::array{ints.front(), ints.back()};
+  return ints.size() == count ? ints : Shape(count, ints.empty() ? fallback : ints[0]);
+}
+
+std::vector<View> Call::ReadAll(size_t i) const {
+  std::vector<View> views;
+  for (const Traced& item : *(*this)[i].As<TracedList>())
+    views.push_back(item.As<TracedTensor>().Read(graph()));
+  return views;
+}
+
+Tensor Call::ElementsOf(const View& x) const { return Settle(graph(), x, *context_.inputs); }
+
+DType Call::FloatType(size_t i) const {
+  const DType dtype = (*this)[i].As<TracedTensor>().dtype();
+  Require(IsFloat(dtype), "it needs floats");
+  return dtype;
+}
+
+DType Call::PromoteAll(const std::vector<View>& tensors) {
+  Require(!tensors.empty(), "it needs a tensor");
+  DType result = tensors[0].dtype;
+  for (const View& x : tensors) result = Widest(result, x.dtype);
+  return result;
 }
 
 size_t Call::Axis(size_t i, size_t rank, int64_t fallback) const {
@@ -135,19 +158,30 @@ Traced Call::InFormat(const View& contents, size_t i) const {
   const int64_t format = Int(i, kPreserve);
   if (format == kContiguous) return TracedTensor(contents);
   if (format == kPreserve) return LikeSelf(contents);
-  if (contents.rank() != 4)
-    throw UnsupportedError("the engine has channels last for 2-D images only");
-  return TracedTensor(contents, {0, 2, 3, 1});
+  Require(contents.rank() == 4 || contents.rank() == 5, "only images can lie channels last");
+  return TracedTensor(contents, ChannelsLastOrder(contents.rank()));
 }
 
 TracedTensor Call::Image(const View& channels_last) const {
   const View view = channels_last.Permute({0, 3, 1, 2});
   const View contents = context_.channels_last ? view : graph().Dense(view);
   graph().keeps_channels_last |= !contents.layout.IsDense();
+  return LikeImages(contents);
+}
+
+TracedTensor Call::LikeImages(const View& contents) const {
   const bool follows_operand = std::ranges::any_of(operands_, [](const Traced& operand) {
     return operand.Is<TracedTensor>() && LooksChannelsLast(operand.As<TracedTensor>().alias());
   });
-  return follows_operand ? TracedTensor(contents, {0, 2, 3, 1}) : TracedTensor(contents);
+  return follows_operand && contents.rank() >= 4
+             ? TracedTensor(contents, ChannelsLastOrder(contents.rank()))
+             : TracedTensor(contents);
+}
+
+Traced Results(const std::vector<View>& views) {
+  std::vector<Traced> results;
+  for (const View& view : views) results.emplace_back(TracedTensor(view));
+  return Traced::List(std::move(results));
 }
 
 Axes ChannelsLastOrder(size_t rank) {

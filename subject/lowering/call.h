@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/program.h"
+#include "subject/blocks/formula.h"
 #include "subject/graph/graph.h"
 #include "subject/lowering/traced.h"
 
@@ -20,6 +21,7 @@ class Call {
     bool channels_last;
     DType default_float;
     std::optional<DType> declared;  // Of the first result.
+    const std::vector<Tensor>* inputs;
   };
 
   Call(Graph& graph, const Op& op, std::vector<Traced> operands, Context context)
@@ -31,6 +33,13 @@ class Call {
   std::optional<DType> declared_dtype() const { return context_.declared; }
   const std::vector<Traced>& operands() const { return operands_; }
 
+  // The same call with one operand left out.
+  Call Without(size_t i) const {
+    Call call = *this;
+    call.operands_.erase(call.operands_.begin() + static_cast<std::ptrdiff_t>(i));
+    return call;
+  }
+
   const Traced& operator[](size_t i) const;
   bool Has(size_t i) const { return !(*this)[i].Is<std::monostate>(); }
 
@@ -40,6 +49,11 @@ class Call {
   std::optional<View> ReadIfGiven(size_t i) const {
     return Has(i) ? std::optional(Read(i)) : std::nullopt;
   }
+  // A list of tensors.
+  std::vector<View> ReadAll(size_t i) const;
+  Formula Compute(size_t i) const { return {graph(), Read(i)}; }
+  // Elements that a shape or a number depends on. If they depend on an input, every run compiles.
+  Tensor ElementsOf(const View& x) const;
   // A tensor or a number, as `dtype`.
   View ReadAs(size_t i, DType dtype) const;
   // The same for arithmetic, in which PyTorch narrows a number no further than it computes.
@@ -48,10 +62,14 @@ class Call {
   }
 
   int64_t Int(size_t i, int64_t fallback) const { return Has(i) ? (*this)[i].ToInt() : fallback; }
-  bool Flag(size_t i) const { return Int(i, 0) != 0; }
+  bool Flag(size_t i, bool fallback = false) const { return Int(i, fallback ? 1 : 0) != 0; }
+  double Real(size_t i, double fallback) const { return Has(i) ? (*this)[i].ToDouble() : fallback; }
+  std::string Text(size_t i, std::string_view fallback) const {
+    return Has(i) ? (*this)[i].As<std::string>() : std::string(fallback);
+  }
   std::vector<int64_t> Ints(size_t i) const;
-  // Two ints, or one for both; `fallback` for None or an empty list.
-  std::array<int64_t, 2> Pair(size_t i, std::array<int64_t, 2> fallback) const;
+  // So many sizes, or one for all; `fallback` for None or an empty list.
+  Shape Sizes(size_t i, size_t count, int64_t fallback) const;
   // An axis, which may count from the end.
   size_t Axis(size_t i, size_t rank, int64_t fallback = 0) const;
   // A ScalarType.
@@ -62,6 +80,10 @@ class Call {
 
   // The dtype that PyTorch computes these operands in.
   DType Promote(const std::vector<size_t>& indices) const;
+  // The same for the tensors of a list.
+  static DType PromoteAll(const std::vector<View>& tensors);
+  // The dtype of the operand, which has to be a float.
+  DType FloatType(size_t i = 0) const;
 
   // New tensors, with the strides that PyTorch would give them. Those decide whether a later
   // reshape is a view, and so what a write through it changes.
@@ -71,7 +93,9 @@ class Call {
   // A tensor like the first operand; or in the MemoryFormat at `i`, if that asks for another.
   Traced LikeSelf(const View& contents) const;
   Traced InFormat(const View& contents, size_t i) const;
-  // N,C,H,W from a kernel's N,H,W,C.
+  // Channels last if an operand is, else row-major.
+  TracedTensor LikeImages(const View& contents) const;
+  // The same from a kernel's N,H,W,C.
   TracedTensor Image(const View& channels_last) const;
 
  private:
@@ -86,6 +110,12 @@ Axes ChannelsLastOrder(size_t rank);
 
 // Whether PyTorch would take these strides for channels last. Those of axes of size 1 count too.
 bool LooksChannelsLast(const Layout& x);
+
+// A result for each view, all row-major.
+Traced Results(const std::vector<View>& views);
+
+// With one axis if it has none. PyTorch lets such a tensor have an axis 0.
+inline View WithAnAxis(const View& x) { return x.rank() == 0 ? x.Unsqueeze(0) : x; }
 
 // A number as a tensor of rank 0.
 Tensor ScalarTensor(const Traced& number, DType dtype);

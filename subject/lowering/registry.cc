@@ -30,12 +30,15 @@ std::unordered_map<std::string, Lowering> AllOps() {
   };
   // The first entry of a name wins: a bare "mul" multiplies two numbers.
   for (const auto family :
-       {ScalarOps, ArithmeticOps, ConvolutionOps, CreationOps, MatMulOps, NormalizationOps,
-        PoolingOps, QuantizationOps, ReductionOps, ViewOps, MilOps}) {
+       {ScalarOps, AttentionOps, ConvolutionOps, FourierOps, IndexingOps, MatMulOps,
+        NormalizationOps, PoolingOps, QuantizationOps, RearrangingOps, RecurrentOps, ReductionOps,
+        ResizeOps, SamplingOps, SortingOps, StatisticsOps, ViewOps, MilOps}) {
+    for (const auto& [name, lowering] : family()) add(name, lowering);
+  }
+  for (const auto family : {ActivationOps, ArithmeticOps, CreationOps, ScatterOps}) {
     for (const auto& [name, lowering] : family()) {
       add(name, lowering);
-      if (family == ArithmeticOps || family == CreationOps)
-        add(InPlaceName(name), InPlace(lowering));
+      add(InPlaceName(name), InPlace(lowering));
     }
   }
   for (const auto& [name, lowering] : QuantizedTensorOps())

@@ -17,14 +17,25 @@ using Lowering = std::function<Traced(const Call&)>;
 // A family of operators, by name without "aten.". Each is one file of subject/ops.
 using OpTable = std::vector<std::pair<std::string, Lowering>>;
 
+OpTable ActivationOps();
 OpTable ArithmeticOps();
+OpTable AttentionOps();
 OpTable ConvolutionOps();
 OpTable CreationOps();
+OpTable FourierOps();
+OpTable IndexingOps();
 OpTable MatMulOps();
 OpTable NormalizationOps();
 OpTable PoolingOps();
 OpTable QuantizationOps();
+OpTable RearrangingOps();
+OpTable RecurrentOps();
 OpTable ReductionOps();
+OpTable ResizeOps();
+OpTable SamplingOps();
+OpTable ScatterOps();
+OpTable SortingOps();
+OpTable StatisticsOps();
 OpTable ScalarOps();
 OpTable ViewOps();
 // The forms that ops take when an operand is one of PyTorch's quantized tensors.
@@ -32,8 +43,8 @@ OpTable QuantizedTensorOps();
 // All of subject/ops/mil.
 OpTable MilOps();
 
-// Null if there is none. The in-place form of an arithmetic or a creation op needs no entry: it is
-// the plain form, written back to the first operand.
+// Null if there is none. The in-place form of an activation, an arithmetic, a creation or a scatter
+// op needs no entry: it is the plain form, written back to the first operand.
 const Lowering* FindLowering(std::string_view op_name, bool has_quantized_operand);
 
 std::set<std::string> LoweredOps();

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <algorithm>
 #include "ir/error.h"
 #include "ir/format.h"
 
@@ -18,7 +19,7 @@ TracedTensor::TracedTensor(const View& contents, const Axes& order)
 View TracedTensor::Read(Graph& graph) const {
   if (current_version_ != storage_->version) {
     const View& contents = storage_->contents;
-    if (alias_.IsDense() && alias_.shape == contents.shape()) {
+    if (alias_.IsDense() && alias_.offset == 0 && alias_.shape == contents.shape()) {
       current_ = contents;
     } else {
       storage_->contents = graph.Dense(contents);
@@ -58,6 +59,22 @@ TracedTensor TracedTensor::Derive(Graph& graph,
   TracedTensor view = *this;
   view.alias_ = map(alias_);
   view.current_ = contents.With(map(contents.layout));
+  return view;
+}
+
+TracedTensor TracedTensor::Restrided(const Layout& layout) const {
+  Require(layout.strides.size() == layout.rank(), "it needs a stride for each axis");
+  const auto is_sane = [](int64_t n) { return n >= 0 && n <= kMaxElements; };
+  Require(is_sane(layout.offset) && std::ranges::all_of(layout.strides, is_sane),
+          "a stride or the offset is out of range");
+  if (layout.size() > 0) {
+    int64_t last = layout.offset;
+    for (size_t i = 0; i < layout.rank(); ++i) last += (layout.shape[i] - 1) * layout.strides[i];
+    Require(last < storage_->contents.layout.size(), "it reaches past the end of the storage");
+  }
+  TracedTensor view = *this;
+  view.alias_ = layout;
+  view.current_version_ = -1;
   return view;
 }
 

@@ -35,12 +35,22 @@ class TracedTensor {
     return tensor;
   }
 
+  // Such a tensor has one axis more than in PyTorch, for the real and the imaginary part.
+  bool is_complex() const { return is_complex_; }
+  TracedTensor AsComplex(bool is_complex) const {
+    TracedTensor tensor = *this;
+    tensor.is_complex_ = is_complex;
+    return tensor;
+  }
+
   View Read(Graph& graph) const;
   // Casts and broadcasts `value` as copy_ does.
   void Write(Graph& graph, const View& value) const;
 
   // Another view of the same storage.
   TracedTensor Derive(Graph& graph, const std::function<Layout(const Layout&)>& map) const;
+  // The same, by its place in the storage.
+  TracedTensor Restrided(const Layout& layout) const;
   // A view where PyTorch's reshape gives one, and otherwise a copy.
   TracedTensor Reshape(Graph& graph, const Shape& shape) const;
 
@@ -56,6 +66,7 @@ class TracedTensor {
   mutable View current_;
   mutable int current_version_ = 0;
   std::optional<Affine> affine_;
+  bool is_complex_ = false;
 };
 
 // What a value of the source is while it is traced. Only tensors' elements are unknown.

@@ -5,6 +5,7 @@
 
 #include "ir/format.h"
 #include "subject/lowering/registry.h"
+#include "subject/passes/evaluate.h"
 
 namespace difftest::subject {
 namespace {
@@ -16,27 +17,49 @@ constexpr int kMaxListDepth = 64;
 
 using Values = std::vector<Traced>;
 
+bool HasQuantized(const Values& operands) {
+  return std::ranges::any_of(operands, [](const Traced& operand) {
+    return operand.Is<TracedTensor>() && operand.As<TracedTensor>().affine();
+  });
+}
+
+bool HasComplex(const Values& operands) {
+  const auto is_complex = [](const Traced& x) {
+    return x.Is<TracedTensor>() && x.As<TracedTensor>().is_complex();
+  };
+  return std::ranges::any_of(operands, [&](const Traced& x) {
+    return x.Is<TracedList>() ? std::ranges::any_of(*x.As<TracedList>(), is_complex)
+                              : is_complex(x);
+  });
+}
+
 class Tracer {
  public:
-  Tracer(const Program& program, const std::vector<Tensor>& weights, bool channels_last,
-         SimdTarget target)
+  Tracer(const Program& program, const std::vector<Tensor>& weights,
+         const std::vector<Tensor>& inputs, const TraceOptions& options)
       : program_(program),
         weights_(weights),
-        channels_last_(channels_last),
+        inputs_(inputs),
+        options_(options),
         slots_(program.slots.size()) {
-    graph_.target = target;
+    graph_.target = options.target;
   }
 
-  Graph Run(const Function& function, const std::vector<Tensor>& inputs) {
+  Graph Run(const Function& function) {
     Values arguments;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      arguments.push_back(Argument(function.values[function.body.arguments[i]].type, inputs[i], i));
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      arguments.push_back(
+          Argument(function.values[function.body.arguments[i]].type, inputs_[i], i));
     }
     for (const Traced& result : CallFunction(function, arguments)) AddResult(result);
     for (size_t i = 0; i < arguments.size(); ++i) {
       const auto* tensor = std::get_if<TracedTensor>(&arguments[i]);
       if (tensor != nullptr && tensor->was_written())
         graph_.mutated_inputs[i] = tensor->Read(graph_);
+    }
+    for (const Traced& slot : slots_) Keep(slot);
+    for (const auto& [index, weight] : traced_weights_) {
+      if (weight.was_written()) Keep(weight);
     }
     return std::move(graph_);
   }
@@ -79,6 +102,12 @@ class Tracer {
     }
   }
 
+  void Keep(const Traced& value, int depth = 0) {
+    if (value.Is<TracedTensor>()) graph_.kept.push_back(value.As<TracedTensor>().Read(graph_));
+    if (!value.Is<TracedList>() || depth == kMaxListDepth) return;
+    for (const Traced& item : *value.As<TracedList>()) Keep(item, depth + 1);
+  }
+
   Values CallFunction(const Function& function, const Values& arguments) {
     Frame frame{&function, Values(function.values.size())};
     return RunBlock(frame, function.body, arguments);
@@ -98,6 +127,8 @@ class Tracer {
         frame.Set(op.results, CallFunction(program_.functions[op.target], operands));
       } else {
         frame.Set(op.results, AtOp(op, [&] { return RunOp(*frame.function, op, operands); }));
+        // It changes the shape of its operand, which other writes in place leave alone.
+        if (op.name == "aten.resize_") frame.Set({op.operands[0]}, frame.Get(op.results));
       }
     }
     return frame.Get(block.results);
@@ -136,7 +167,7 @@ class Tracer {
   Values RunOp(const Function& function, const Op& op, const Values& operands) {
     switch (op.kind) {
       case OpKind::kConstant:
-        return {std::visit([](const auto& constant) { return Traced(constant); }, op.constant)};
+        return {FromConstant(op.constant)};
       case OpKind::kWeight:
         return {WeightAt(op.target)};
       case OpKind::kPack:
@@ -144,7 +175,8 @@ class Tracer {
       case OpKind::kUnpack:
         return Unpack(operands[0], op);
       case OpKind::kCopy:
-        return {TracedTensor(operands[0].As<TracedTensor>().Read(graph_))};
+        return {TracedTensor(operands[0].As<TracedTensor>().Read(graph_))
+                    .AsComplex(HasComplex(operands))};
       case OpKind::kOverwrite:
         operands[1].As<TracedTensor>().Write(graph_, operands[0].As<TracedTensor>().Read(graph_));
         return {};
@@ -178,30 +210,99 @@ class Tracer {
   }
 
   Values Lower(const Function& function, const Op& op, const Values& operands) {
-    const bool has_quantized = std::ranges::any_of(operands, [](const Traced& operand) {
-      return operand.Is<TracedTensor>() && operand.As<TracedTensor>().affine();
-    });
+    const NodeId first_new_node = graph_.nodes.size();
+
+    std::optional<std::string> lack;
+    Traced result;
+    try {
+      result = LowerOperator(function, op, operands);
+    } catch (const UnsupportedError& error) {
+      const std::optional<Traced> borrowed = AskStandIn(function, op, operands);
+      if (!borrowed) throw;
+      lack = error.what();
+      result = *borrowed;
+    }
+    // Exporters may write an op that gives a list of tensors with one result for each.
+    const bool is_spread =
+        op.results.size() > 1 || (op.results.size() == 1 && result.Is<TracedList>() &&
+                                  function.values[op.results[0]].type.is_tensor());
+    Values results = is_spread ? Unpack(result, op) : Values{result};
+    std::vector<std::string> keys;
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      const bool is_list = results[i].Is<TracedList>();
+      for (size_t k = 0;
+           const Traced& item : is_list ? *results[i].As<TracedList>() : Values{results[i]}) {
+        if (!item.Is<TracedTensor>()) continue;
+        const View view = item.As<TracedTensor>().Read(graph_);
+        if (i > 0 && view.layout.size() == 0) continue;
+        keys.push_back(keys_.Next(function.values[op.results[i]]) +
+                       (is_list ? Format("#{}", k++) : ""));
+        AddLabel(keys.back(), view, first_new_node);
+      }
+    }
+    if (lack && options_.stand_in) options_.stand_in->note(op, keys, *lack);
+    return results;
+  }
+
+  Traced LowerOperator(const Function& function, const Op& op, const Values& operands) {
+    const bool has_quantized = HasQuantized(operands);
+    const bool takes_complex = op.name == "aten._fft_c2r" || op.name == "aten.view_as_real";
+    if (HasComplex(operands) && !takes_complex)
+      throw UnsupportedError("the engine lacks this op for complex numbers");
     const Lowering* lowering = FindLowering(op.name, has_quantized);
     if (lowering == nullptr)
       throw UnsupportedError(
           Format("the engine lacks this op{}", has_quantized ? " for quantized tensors" : ""));
-    const NodeId first_new_node = graph_.nodes.size();
     const Call::Context context = {
-        channels_last_, program_.default_float,
-        op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype};
-    const Traced result = (*lowering)(Call(graph_, op, operands, context));
-    Values results = op.results.size() > 1 ? Unpack(result, op) : Values{result};
-    for (size_t i = 0; i < op.results.size(); ++i) {
-      if (!results[i].Is<TracedTensor>()) continue;
-      const View view = results[i].As<TracedTensor>().Read(graph_);
-      if (i == 0 || view.layout.size() > 0)
-        AddLabel(function.values[op.results[i]], view, first_new_node);
-    }
-    return results;
+        options_.channels_last, program_.default_float,
+        op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype, &inputs_};
+    return (*lowering)(Call(graph_, op, operands, context));
   }
 
-  void AddLabel(const Value& value, const View& view, NodeId first_new_node) {
-    const std::string key = keys_.Next(value);
+  std::optional<Traced> AskStandIn(const Function& function, const Op& op, const Values& operands) {
+    if (!options_.stand_in || HasQuantized(operands)) return std::nullopt;
+    std::vector<Datum> data;
+    for (const Traced& operand : operands) data.push_back(ToDatum(operand));
+    const std::optional<Datum> datum = options_.stand_in->results(function, op, data);
+    if (!datum) return std::nullopt;
+    const Traced result = FromDatum(*datum);
+    if (!WritesInPlace(op.name) || !result.Is<TracedTensor>()) return result;
+    operands[0].As<TracedTensor>().Write(graph_, result.As<TracedTensor>().Read(graph_));
+    return operands[0];
+  }
+
+  Datum ToDatum(const Traced& value, int depth = 0) {
+    Require(depth < kMaxListDepth, "an operand is a list that holds itself");
+    return std::visit(
+        [&]<typename T>(const T& x) -> Datum {
+          if constexpr (std::is_same_v<T, TracedTensor>) {
+            return {.tensor = Settle(graph_, x.Read(graph_), inputs_),
+                    .is_complex = x.is_complex()};
+          } else if constexpr (std::is_same_v<T, TracedList>) {
+            std::vector<Datum> items;
+            for (const Traced& item : *x) items.push_back(ToDatum(item, depth + 1));
+            return {.list = std::move(items)};
+          } else {
+            return {.constant = x};
+          }
+        },
+        value);
+  }
+
+  Traced FromDatum(const Datum& datum) {
+    if (datum.tensor.defined())
+      return TracedTensor(graph_.Constant(datum.tensor)).AsComplex(datum.is_complex);
+    if (!datum.list) return FromConstant(datum.constant);
+    Values items;
+    for (const Datum& item : *datum.list) items.push_back(FromDatum(item));
+    return Traced::List(std::move(items));
+  }
+
+  static Traced FromConstant(const Constant& constant) {
+    return std::visit([](const auto& value) { return Traced(value); }, constant);
+  }
+
+  void AddLabel(const std::string& key, const View& view, NodeId first_new_node) {
     Node& node = graph_.nodes[view.node];
     // A transposed weight is never materialised: it is read once, as it is packed.
     if (node.is_weight) return;
@@ -211,10 +312,12 @@ class Tracer {
 
   const Program& program_;
   const std::vector<Tensor>& weights_;
-  bool channels_last_;
+  const std::vector<Tensor>& inputs_;
+  const TraceOptions& options_;
   Graph graph_;
   Values slots_;
   std::map<size_t, TracedTensor> traced_weights_;
+
   KeyCounter keys_;
   int64_t steps_ = 0;
 };
@@ -222,8 +325,8 @@ class Tracer {
 }  // namespace
 
 Graph Trace(const Program& program, const Function& function, const std::vector<Tensor>& weights,
-            const std::vector<Tensor>& inputs, bool channels_last, SimdTarget target) {
-  return Tracer(program, weights, channels_last, target).Run(function, inputs);
+            const std::vector<Tensor>& inputs, const TraceOptions& options) {
+  return Tracer(program, weights, inputs, options).Run(function);
 }
 
 }  // namespace difftest::subject

@@ -3,13 +3,20 @@
 #include <vector>
 
 #include "ir/program.h"
+#include "subject/engine.h"
 #include "subject/graph/graph.h"
 
 namespace difftest::subject {
 
+struct TraceOptions {
+  bool channels_last;
+  SimdTarget target;
+  std::optional<StandIn> stand_in;
+};
+
 // Runs `function` on everything but tensors' elements, recording a Graph in their place. Shapes
 // are inferred, branches taken, loops unrolled and calls inlined on the way.
 Graph Trace(const Program& program, const Function& function, const std::vector<Tensor>& weights,
-            const std::vector<Tensor>& inputs, bool channels_last, SimdTarget target);
+            const std::vector<Tensor>& inputs, const TraceOptions& options);
 
 }  // namespace difftest::subject

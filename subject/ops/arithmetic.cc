@@ -46,15 +46,44 @@ Lowering ToWhole(std::string_view name) {
   };
 }
 
-Traced Clamp(const Call& call) {
-  std::vector<size_t> indices = {0, 1, 2};
+// `limits` are the places of the lower and the upper one.
+Traced ClampTo(const Call& call, std::array<size_t, 2> limits) {
+  std::vector<size_t> indices = {0, limits[0], limits[1]};
   std::erase_if(indices, [&](size_t i) { return !call.Has(i); });
   Require(indices.size() > 1, "it needs a limit");
   const DType dtype = call.Promote(indices);
   std::vector<View> operands;
   for (const size_t i : indices) operands.push_back(call.ReadAs(i, dtype));
-  const std::string_view one_sided = call.Has(1) ? "maximum" : "minimum";
+  const std::string_view one_sided = call.Has(limits[0]) ? "maximum" : "minimum";
   return call.Like(Apply(call.graph(), indices.size() == 3 ? "clamp" : one_sided, operands, dtype));
+}
+
+Traced Clamp(const Call& call) { return ClampTo(call, {1, 2}); }
+Traced ClampFromAbove(const Call& call) { return ClampTo(call, {2, 1}); }
+
+Traced DivideAndRound(const Call& call) {
+  const std::string mode = call.Text(2, "");
+  if (mode.empty()) return Plain("div")(call);
+  Require(mode == "floor" || mode == "trunc", "the rounding mode is neither floor nor trunc");
+  return Plain(mode == "floor" ? "floor_divide" : "divide_toward_zero")(call);
+}
+
+Traced InvertBits(const Call& call) {
+  const View x = call.Read(0);
+  const View ones = call.graph().Scalar(DType::kI64, x.dtype == DType::kBool ? 1 : -1);
+  return call.Like(Apply(call.graph(), "bitwise_xor", {x, ones}, x.dtype));
+}
+
+Traced Square(const Call& call) {
+  const DType dtype = call.Self().dtype() == DType::kBool ? DType::kI64 : call.Self().dtype();
+  return call.Like(Power(call.graph(), call.ReadAs(0, dtype), 2, dtype));
+}
+
+// (self, other, out)
+Traced AngleInto(const Call& call) {
+  const Traced angle = Plain("atan2")(call.Without(2));
+  call[2].As<TracedTensor>().Write(call.graph(), angle.As<TracedTensor>().Read(call.graph()));
+  return call[2];
 }
 
 View Select(const Call& call, size_t condition, size_t if_true, size_t if_false, DType dtype) {
@@ -81,24 +110,48 @@ OpTable ArithmeticOps() {
   OpTable ops = {
       {"add.Scalar", WithAlpha("add", 0, 1)},
       {"add.Tensor", WithAlpha("add", 0, 1)},
+      {"atan2", Plain("atan2")},
+      {"atan2.out", AngleInto},
+      {"bitwise_not", InvertBits},
       {"ceil", ToWhole("ceil")},
       {"clamp", Clamp},
       {"clamp.Tensor", Clamp},
+      {"clamp_max", ClampFromAbove},
+      {"clamp_max.Tensor", ClampFromAbove},
+      {"clamp_min", Clamp},
+      {"clamp_min.Tensor", Clamp},
+      {"div.Scalar_mode", DivideAndRound},
+      {"div.Tensor_mode", DivideAndRound},
       {"floor", ToWhole("floor")},
+      {"floor_divide", Plain("floor_divide")},
+      {"floor_divide.Scalar", Plain("floor_divide")},
       {"masked_fill.Scalar", MaskedFill},
       {"masked_fill.Tensor", MaskedFill},
       {"max.other", Plain("maximum")},
       {"min.other", Plain("minimum")},
+      {"pow.Scalar", Plain("pow")},
       {"pow.Tensor_Scalar", PowerOfNumber},
+      {"pow.Tensor_Tensor", Plain("pow")},
       {"round", ToWhole("round")},
       {"rsub.Scalar", WithAlpha("sub", 1, 0)},
+      {"square", Square},
       {"sub.Scalar", WithAlpha("sub", 0, 1)},
       {"sub.Tensor", WithAlpha("sub", 0, 1)},
+      {"trunc", ToWhole("trunc")},
       {"where.Scalar", Where},
       {"where.ScalarOther", Where},
       {"where.ScalarSelf", Where},
       {"where.self", Where},
   };
+  for (const std::string_view overload : {".Tensor", ".Scalar"}) {
+    for (const std::string_view name :
+         {"fmod", "remainder", "bitwise_and", "bitwise_or", "bitwise_xor"}) {
+      ops.emplace_back(Format("{}{}", name, overload), Plain(name));
+      if (name.starts_with("bitwise_"))
+        ops.emplace_back(Format("__{}__{}", name.substr(name.find('_') + 1), overload),
+                         Plain(name));
+    }
+  }
   for (const PointwiseFunction& function : PointwiseFunctions(FindSimdTarget(""))) {
     if (!function.is_aten_op) continue;
     for (const std::string_view overload : {"", ".Tensor", ".Scalar"}) {

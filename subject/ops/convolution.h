@@ -4,7 +4,8 @@
 
 namespace difftest::subject {
 
-// The attributes of aten.conv2d, or of aten.convolution with its longer list of them.
+// The attributes of a plain convolution of a batch of 2-D images. Throws UnsupportedError for
+// others.
 Convolution ConvolutionOf(const Call& call);
 
 }  // namespace difftest::subject

@@ -1,5 +1,6 @@
 // Ops that make a tensor out of numbers or out of another's elements, with no arithmetic.
 
+#include <cmath>
 #include "subject/blocks/movement.h"
 #include "subject/lowering/registry.h"
 
@@ -51,12 +52,49 @@ Traced Assign(const Call& call) {
   return call.LikeSelf(call.ReadAs(1, call.Self().dtype()).BroadcastTo(call.Self().shape()));
 }
 
-Traced Arange(const Call& call) {
-  if (call[0].Is<double>()) throw UnsupportedError("the engine's arange counts in integers");
-  const Tensor values(DType::kI64, {call[0].ToInt()});
-  for (int64_t i = 0; i < values.size(); ++i) values.data<int64_t>()[i] = i;
-  Graph& graph = call.graph();
-  return TracedTensor(graph.Cast(graph.Constant(values), call.DTypeOr(1, DType::kI64)));
+// (end), (start, end) or (start, end, step), and then the dtype.
+Lowering Arange(size_t numbers) {
+  return [numbers](const Call& call) {
+    const Traced start = numbers > 1 ? call[0] : Traced(int64_t{0});
+    const Traced& end = call[numbers > 1 ? 1 : 0];
+    const Traced step = numbers > 2 && call.Has(2) ? call[2] : Traced(int64_t{1});
+    const bool is_whole = !start.Is<double>() && !end.Is<double>() && !step.Is<double>();
+    const DType dtype = call.DTypeOr(numbers, is_whole ? DType::kI64 : call.default_float());
+    if (!is_whole && !IsFloat(dtype))
+      throw UnsupportedError("the engine's arange gives integers only from integers");
+    const double count = std::ceil((end.ToDouble() - start.ToDouble()) / step.ToDouble());
+    Require(std::abs(count) <= kMaxElements && count >= 0, "the step does not lead to the end");
+    Graph& graph = call.graph();
+    const DType wide = is_whole ? DType::kI64 : DType::kF64;
+    const Formula indices(graph, graph.Cast(Counting(graph, static_cast<int64_t>(count)), wide));
+    const auto number = [&](const Traced& x) { return graph.Constant(ScalarTensor(x, wide)); };
+    return TracedTensor((indices * number(step) + number(start)).As(dtype));
+  };
+}
+
+Traced NewFull(const Call& call) {
+  return TracedTensor(Filled(call, call.Ints(1), call[2], call.DTypeOr(3, call.Self().dtype())));
+}
+
+// (size, stride, dtype, ...). What PyTorch leaves uninitialised is 0 here.
+Traced EmptyStrided(const Call& call) {
+  const Layout layout = {call.Ints(0), call.Ints(1)};
+  Require(layout.strides.size() == layout.rank(), "it needs a stride for each axis");
+  return TracedTensor(Filled(call, layout.shape, false, call.DTypeOr(2, call.default_float())),
+                      layout.MemoryOrder());
+}
+
+// A graph of torch.fx declares the dtype, and TorchScript's is the number's own.
+Traced FromNumber(const Call& call) {
+  const DType own = call[0].Is<double>() ? DType::kF64 : call.DefaultDType(call[0]);
+  return TracedTensor(Filled(call, {}, call[0], call.declared_dtype().value_or(own)));
+}
+
+// (input, p, train)
+Traced DropoutWithMask(const Call& call) {
+  if (call.Flag(2, true)) throw UnsupportedError("dropout is random in training");
+  return Traced::List({call.LikeSelf(call.Read(0)),
+                       call.LikeSelf(Filled(call, call.Self().shape(), true, DType::kBool))});
 }
 
 // No elements move: the graph is pure, so a new storage can start from the same buffer.
@@ -75,8 +113,10 @@ Traced To(const Call& call) {
 }
 
 Traced RepeatWhole(const Call& call) {
-  const std::vector<int64_t> counts = call.Ints(1);
+  std::vector<int64_t> counts = call.Ints(1);
   View x = call.Read(0);
+  while (counts.size() < x.rank() && call.op().name == "aten.tile")
+    counts.insert(counts.begin(), 1);
   while (x.rank() < counts.size()) x = x.Unsqueeze(0);
   return TracedTensor(Repeat(call.graph(), x, counts));
 }
@@ -91,22 +131,32 @@ Traced Embedding(const Call& call) {
 OpTable CreationOps() {
   return {
       {"_to_copy", CastCopy},
-      {"arange", Arange},
+      {"arange", Arange(1)},
+      {"arange.start", Arange(2)},
+      {"arange.start_step", Arange(3)},
       {"clone", Clone},
       {"copy", Assign},
       {"embedding", Embedding},
+      {"empty.memory_format", FromSize(0)},
+      {"empty_like", FromShapeOf(0)},
+      {"empty_strided", EmptyStrided},
       {"fill.Scalar", Assign},
       {"fill.Tensor", Assign},
       {"full", Full},
       {"full_like", FullLike},
       {"lift_fresh_copy", [](const Call& call) { return TracedTensor(call.Read(0)); }},
+      {"native_dropout", DropoutWithMask},
+      {"new_empty", FromDTypeOf(0)},
+      {"new_full", NewFull},
       {"new_ones", FromDTypeOf(1)},
       {"new_zeros", FromDTypeOf(0)},
       {"ones", FromSize(1)},
       {"ones_like", FromShapeOf(1)},
+      {"prim.NumToTensor.Scalar", FromNumber},
       {"prims.convert_element_type", CastCopy},
       {"repeat", RepeatWhole},
       {"scalar_tensor", FromScalar},
+      {"tile", RepeatWhole},
       {"to.dtype", To},
       {"zero", FromShapeOf(0)},
       {"zeros", FromSize(0)},

@@ -1,3 +1,4 @@
+#include "subject/blocks/einsum.h"
 #include "subject/blocks/products.h"
 #include "subject/lowering/registry.h"
 
@@ -31,14 +32,25 @@ Traced AddProduct(const Call& call) {
                                : graph.Map("add", {y, scaled(call.Read(0), 3)}, dtype));
 }
 
+Traced Outer(const Call& call) {
+  Require(call.Read(0).rank() == 1 && call.Read(1).rank() == 1, "it needs two vectors");
+  const DType dtype = call.Promote({0, 1});
+  return TracedTensor(Apply(call.graph(), "mul",
+                            {call.ReadAs(0, dtype).Unsqueeze(1), call.ReadAs(1, dtype)}, dtype));
+}
+
+Traced Einsum(const Call& call) {
+  const std::vector<View> operands = call.ReadAll(1);
+  return TracedTensor(call.graph().Cast(Contract(call.graph(), call.Text(0, ""), operands),
+                                        Call::PromoteAll(operands)));
+}
+
 }  // namespace
 
 OpTable MatMulOps() {
-  return {{"addmm", AddProduct},
-          {"bmm", Product},
-          {"linear", Linear},
-          {"matmul", Product},
-          {"mm", Product}};
+  return {{"addmm", AddProduct}, {"baddbmm", AddProduct}, {"bmm", Product},    {"dot", Product},
+          {"einsum", Einsum},    {"linear", Linear},      {"matmul", Product}, {"mm", Product},
+          {"mv", Product},       {"outer", Outer}};
 }
 
 }  // namespace difftest::subject

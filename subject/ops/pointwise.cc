@@ -6,9 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <stdexcept>
 #include <string>
 #include <utility>
+
+#include "subject/ops/scalar_math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "subject/ops/pointwise.cc"
@@ -75,36 +78,34 @@ constexpr PointwiseFunction Predicate(std::string_view name, F /*mask*/) {
 
 // For what Highway has no vector form of.
 template <typename F>
-struct ByLane {
-  template <typename D, typename V>
-  HWY_ATTR V operator()(D d, V a, V b) const {
-    std::array<std::array<hn::TFromD<D>, hn::MaxLanes(D())>, 2> lanes;
-    hn::StoreU(a, d, lanes[0].data());
-    hn::StoreU(b, d, lanes[1].data());
-    std::ranges::transform(lanes[0], lanes[1], lanes[0].begin(), F());
-    return hn::LoadU(d, lanes[0].data());
+struct EachLane {
+  template <typename D, typename... V>
+  HWY_ATTR hn::Vec<D> operator()(D d, V... operands) const {
+    using Lanes = std::array<hn::TFromD<D>, hn::MaxLanes(D())>;
+    const auto stored = [d](hn::Vec<D> x) HWY_ATTR {
+      Lanes lanes;
+      hn::StoreU(x, d, lanes.data());
+      return lanes;
+    };
+    const auto apply = [](const auto&... lanes) HWY_ATTR {
+      Lanes results;
+      for (size_t i = 0; i < results.size(); ++i) results[i] = F()(lanes[i]...);
+      return results;
+    };
+    return hn::LoadU(d, apply(stored(operands)...).data());
   }
 };
 
-struct Power {
-  template <typename T>
-  T operator()(T base, T exponent) const {
-    return std::pow(base, exponent);
-  }
-};
+template <typename F>
+constexpr EachLane<F> ByLane(F /*function*/) {
+  return {};
+}
 
-struct DivideDown {
-  template <typename T>
-  T operator()(T a, T b) const {
-    if constexpr (std::is_integral_v<T>) {
-      // These two would trap.
-      if (b == 0 || b == -1) return static_cast<T>(static_cast<uint64_t>(a) * b);
-      return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-    } else {
-      return std::floor(a / b);
-    }
-  }
-};
+// For integers only.
+template <size_t kArity, typename F>
+constexpr PointwiseFunction Whole(std::string_view name, F /*function*/) {
+  return {.name = name, .arity = kArity, .i64 = RowsOf<int64_t, kArity, F>(), .is_aten_op = false};
+}
 
 // A building block for the lowerings of other files.
 constexpr PointwiseFunction Internal(PointwiseFunction entry) {
@@ -154,6 +155,49 @@ constexpr std::array kFunctions = {
     Real<1>("hardswish", [](auto d, auto x) HWY_ATTR {
       return hn::Mul(x, hn::Mul(Relu6OfShifted(d, x), hn::Set(d, 1.0 / 6)));
     }),
+    Real<1>("acos", ByLane([](auto x) { return std::acos(x); })),
+    Real<1>("acosh", ByLane([](auto x) { return std::acosh(x); })),
+    Real<1>("asin", ByLane([](auto x) { return std::asin(x); })),
+    Real<1>("asinh", ByLane([](auto x) { return std::asinh(x); })),
+    Real<1>("atan", ByLane([](auto x) { return std::atan(x); })),
+    Real<1>("atanh", ByLane([](auto x) { return std::atanh(x); })),
+    Real<1>("cos", ByLane([](auto x) { return std::cos(x); })),
+    Real<1>("cosh", ByLane([](auto x) { return std::cosh(x); })),
+    Real<1>("erf", ByLane([](auto x) { return std::erf(x); })),
+    Real<1>("erfc", ByLane([](auto x) { return std::erfc(x); })),
+    Real<1>("exp2", ByLane([](auto x) { return std::exp2(x); })),
+    Real<1>("expm1", ByLane([](auto x) { return std::expm1(x); })),
+    Real<1>("log10", ByLane([](auto x) { return std::log10(x); })),
+    Real<1>("log1p", ByLane([](auto x) { return std::log1p(x); })),
+    Real<1>("log2", ByLane([](auto x) { return std::log2(x); })),
+    Real<1>("sin", ByLane([](auto x) { return std::sin(x); })),
+    Real<1>("sinh", ByLane([](auto x) { return std::sinh(x); })),
+    Real<1>("tan", ByLane([](auto x) { return std::tan(x); })),
+    Real<1>("mish", ByLane([](auto x) { return x * std::tanh(scalar::Softplus(x)); })),
+    Numeric<1>("sign", [](auto d, auto x) HWY_ATTR {
+      return hn::Sub(hn::IfThenElseZero(hn::Gt(x, hn::Zero(d)), hn::Set(d, 1)),
+                     hn::IfThenElseZero(hn::Lt(x, hn::Zero(d)), hn::Set(d, 1)));
+    }),
+    Internal(Real<1>("gelu", ByLane([]<typename T>(T x) {
+      return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>);
+    }))),
+    Internal(Real<1>("gelu_tanh", [](auto d, auto x) HWY_ATTR {
+      // (1 + tanh(z)) / 2 is the sigmoid of 2z.
+      constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+      const auto factor = hn::MulAdd(hn::Mul(x, x), hn::Set(d, 0.044715 * kSlope), hn::Set(d, kSlope));
+      return hn::Mul(x, Sigmoid(d, hn::Mul(x, factor)));
+    })),
+    Internal(Real<1>("log_sigmoid", ByLane([](auto x) { return -scalar::Softplus(-x); }))),
+    Internal(Real<3>("softplus", ByLane([](auto x, auto beta, auto threshold) {
+      return x * beta > threshold ? x : scalar::Softplus(x * beta) / beta;
+    }))),
+    Internal(Real<4>("elu", ByLane([](auto x, auto alpha, auto scale, auto input_scale) {
+      return scale * (x > 0 ? x : alpha * std::expm1(x * input_scale));
+    }))),
+    Internal(Real<2>("leaky_relu", [](auto d, auto x, auto slope) HWY_ATTR {
+      return hn::IfThenElse(hn::Gt(x, hn::Zero(d)), x, hn::Mul(x, slope));
+    })),
+    Internal(Real<1>("trunc", [](auto, auto x) HWY_ATTR { return hn::Trunc(x); })),
     Internal(Real<1>("ceil", [](auto, auto x) HWY_ATTR { return hn::Ceil(x); })),
     Internal(Real<1>("floor", [](auto, auto x) HWY_ATTR { return hn::Floor(x); })),
     Internal(Real<1>("round", [](auto, auto x) HWY_ATTR { return hn::Round(x); })),
@@ -178,6 +222,19 @@ constexpr std::array kFunctions = {
       return hn::Or(IsTrue(a), IsTrue(b));
     }),
 
+    Predicate<2>("logical_xor", [](auto a, auto b) HWY_ATTR {
+      return hn::Xor(IsTrue(a), IsTrue(b));
+    }),
+    Predicate<1>("isnan", [](auto x) HWY_ATTR { return hn::Not(hn::Eq(x, x)); }),
+    Predicate<1>("isfinite", [](auto x) HWY_ATTR { return hn::Not(IsTrue(hn::Sub(x, x))); }),
+    Predicate<1>("isinf", [](auto x) HWY_ATTR {
+      return hn::And(hn::Eq(x, x), IsTrue(hn::Sub(x, x)));
+    }),
+
+    Whole<2>("bitwise_and", [](auto, auto a, auto b) HWY_ATTR { return hn::And(a, b); }),
+    Whole<2>("bitwise_or", [](auto, auto a, auto b) HWY_ATTR { return hn::Or(a, b); }),
+    Whole<2>("bitwise_xor", [](auto, auto a, auto b) HWY_ATTR { return hn::Xor(a, b); }),
+
     Internal(Numeric<2>("add", [](auto, auto a, auto b) HWY_ATTR { return hn::Add(a, b); })),
     Internal(Numeric<2>("sub", [](auto, auto a, auto b) HWY_ATTR { return hn::Sub(a, b); })),
     Internal(Real<3>("multiply_add", [](auto, auto x, auto scale, auto shift) HWY_ATTR {
@@ -189,8 +246,25 @@ constexpr std::array kFunctions = {
     Internal(Numeric<3>("clamp", [](auto, auto x, auto low, auto high) HWY_ATTR {
       return Minimum(Maximum(x, low), high);
     })),
-    Internal(Real<2>("pow", ByLane<Power>())),
-    Internal(Numeric<2>("divide_down", ByLane<DivideDown>())),
+    Internal(Real<2>("atan2", ByLane([](auto a, auto b) { return std::atan2(a, b); }))),
+    Internal(Numeric<2>("pow", ByLane([](auto a, auto b) {
+      return scalar::Power(a, b);
+    }))),
+    Internal(Numeric<2>("divide_down", ByLane([](auto a, auto b) {
+      return scalar::DivideDown(a, b);
+    }))),
+    Internal(Numeric<2>("divide_toward_zero", ByLane([](auto a, auto b) {
+      return scalar::DivideTowardZero(a, b);
+    }))),
+    Internal(Numeric<2>("floor_divide", ByLane([](auto a, auto b) {
+      return scalar::FloorDivide(a, b);
+    }))),
+    Internal(Numeric<2>("fmod", ByLane([](auto a, auto b) {
+      return scalar::Rest(a, b);
+    }))),
+    Internal(Numeric<2>("remainder", ByLane([](auto a, auto b) {
+      return scalar::Modulo(a, b);
+    }))),
     Internal(Real<3>("blend", [](auto d, auto a, auto b, auto weight) HWY_ATTR {
       return hn::MulAdd(b, weight, hn::Mul(a, hn::Sub(hn::Set(d, 1), weight)));
     })),

@@ -18,7 +18,7 @@ struct PointwiseFunction {
 
   std::string_view name;
   size_t arity = 1;
-  Rows<float> f32 = nullptr;
+  Rows<float> f32 = nullptr;  // Null, like the next, if it takes only integers.
   Rows<double> f64 = nullptr;
   Rows<int64_t> i64 = nullptr;  // Null if integers are promoted to floats.
   bool is_predicate = false;    // It gives 0 or 1, which becomes a bool.

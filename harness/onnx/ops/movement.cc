@@ -120,6 +120,11 @@ Wire Concat(const Call& c) {
   const fuzz::Refs reads = c.step().Reads();
   if (!reads.empty() && (*c.context().c)[reads[0]].shape.empty()) return Stack(c, parts, 0);
   if (c.Int("interleave") != 0) return c.Reshape(Stack(c, parts, axis + 1), c.shape());
+  // PyTorch skips a part of shape [0], whatever the rank of the others.
+  for (size_t i = parts.size(); c.shape().size() > 1 && i-- > 0;) {
+    if ((*c.context().c)[reads[i]].shape == Shape{0})
+      parts.erase(parts.begin() + static_cast<int64_t>(i));
+  }
   return c("Concat", parts, {{"axis", axis}});
 }
 

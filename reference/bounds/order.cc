@@ -1,0 +1,118 @@
+// Extremes and sorts, and the indices that say where their elements were.
+
+#include <ATen/ops/cat.h>
+
+#include <cmath>
+
+#include "ir/format.h"
+#include "reference/bounds/rules.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+struct Ranking {
+  std::optional<int64_t> axis;  // Or all elements.
+  bool is_descending;
+  bool is_stable;  // Of two equal elements the earlier has to come first.
+};
+
+// Where two elements' intervals overlap, either may come first.
+Estimate BoundIndices(const Call& call, const Ranking& ranking) {
+  const Operand operand = call.At(0);
+  if (operand.native.dim() == 0 || (ranking.is_stable && call.is_exact())) return {};
+  const auto rows = [&](const at::Tensor& x) { return ranking.axis ? x : x.flatten(); };
+  const int64_t axis = ranking.axis.value_or(0);
+  const at::Tensor sorted =
+      std::get<0>(rows(operand.Value()).to(at::kDouble).sort(axis, ranking.is_descending));
+  const at::Tensor reach = 2 * rows(operand.Error()).amax(axis, true);
+  at::Tensor is_apart = sorted.diff(1, axis).abs() > reach;
+  if (ranking.is_stable) is_apart = is_apart.logical_or(reach == 0);
+  const at::Tensor end = reach.new_ones(reach.sizes(), at::kBool);
+  const at::Tensor is_alone = at::cat({end, is_apart}, axis)
+                                  .logical_and(at::cat({is_apart, end}, axis))
+                                  .slice(axis, 0, call.result().numel() / reach.numel());
+  return {.value = call.Oracle(),
+          .error = Fixed(sorted.new_full(is_alone.sizes(), HUGE_VAL).masked_fill(is_alone, 0))};
+}
+
+// For an op that gives the indices last, after the values if it gives those too.
+Rule Ranked(Ranking (*ranking_of)(const Call&)) {
+  return [ranking_of](const Call& call) {
+    const bool gives_values = call.result_index() == 0 && !call.name().starts_with("aten.arg");
+    return gives_values ? Monotone({0})(call) : BoundIndices(call, ranking_of(call));
+  };
+}
+
+// (self, axis, keepdim). PyTorch documents that the first extreme is named.
+template <bool kIsLargest>
+Ranking OfExtreme(const Call& call) {
+  return {call[1].toOptional<int64_t>(), kIsLargest, true};
+}
+
+// (self, [stable,] axis, descending)
+Ranking OfSort(const Call& call) {
+  const size_t axis = call.size() - 2;
+  return {call[axis].toInt(), call[axis + 1].toBool(),
+          axis == 2 && call.Has(1) && call[1].toBool()};
+}
+
+// (self, k, axis, largest, sorted)
+Estimate TopK(const Call& call) {
+  if (!call[4].toBool() && call[1].toInt() > 1)
+    return FreeWhere(call, {}, call.result().new_ones({}, at::kBool));
+  return Ranked([](const Call& c) { return Ranking{c[2].toInt(), c[3].toBool(), false}; })(call);
+}
+
+// A window that holds a NaN, or nothing above the lowest value, may name any pixel.
+Estimate MaxPool(const Call& call) {
+  if (call.result_index() == 0) return Monotone({0})(call);
+  if (!call.is_exact()) return Unbounded(call);
+  Call of_values = call;
+  of_values.SetResult(call.result(), 0, 0);
+  const at::Tensor values = of_values.Run({});
+  const double lowest = values.is_floating_point()
+                            ? -HUGE_VAL
+                            : RangeOf(DTypeOf(values).value_or(DType::kI64)).lowest;
+  return FreeWhere(call, {}, values.to(at::kDouble).gt(lowest).logical_not());
+}
+
+}  // namespace
+
+// An element that cannot win brings no error.
+Rule Monotone(const std::vector<size_t>& data) {
+  return [data](const Call& call) -> Estimate {
+    if (call.is_exact()) return {};
+    const at::Tensor value = call.Oracle();
+    const auto moved = [&](double side) {
+      Call::Replacements ends;
+      for (const size_t i : data) ends[i] = call.At(i).Value() + call.At(i).Error() * side;
+      return (call.Run(ends) - value.to(at::kDouble)) * side;
+    };
+    return {.value = value, .error = Fixed(moved(1).maximum(moved(-1)).nan_to_num(0, HUGE_VAL))};
+  };
+}
+
+RuleTable OrderRules() {
+  RuleTable rules = {
+      {"amax", Monotone({0})},
+      {"amin", Monotone({0})},
+      {"argmax", Ranked(OfExtreme<true>)},
+      {"argmin", Ranked(OfExtreme<false>)},
+      {"argsort", Ranked(OfSort)},
+      {"max", Monotone({0})},
+      {"max.dim", Ranked(OfExtreme<true>)},
+      {"min", Monotone({0})},
+      {"min.dim", Ranked(OfExtreme<false>)},
+      {"sort", Ranked(OfSort)},
+      {"topk", TopK},
+  };
+  for (const int count : {1, 2, 3}) {
+    rules.emplace_back(Format("adaptive_max_pool{}d", count), MaxPool);
+    rules.emplace_back(Format("max_pool{}d", count), MaxPool);
+    rules.emplace_back(Format("max_pool{}d_with_indices", count), MaxPool);
+  }
+  return rules;
+}
+
+}  // namespace difftest::reference

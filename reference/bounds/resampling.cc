@@ -1,0 +1,226 @@
+// Resizes and grid_sample, whose positions may be rounded as well as their sums.
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/max_pool1d.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "ir/format.h"
+#include "reference/bounds/rules.h"
+
+namespace difftest::reference {
+namespace {
+
+struct Side {
+  int64_t axis;
+  int64_t from;
+  int64_t to;
+  bool has_factor;
+  double scale;  // From the result's distances to the input's.
+};
+
+// (self, sizes, [align_corners,] factors), which are a list, or else an operand for each side.
+std::vector<Side> SidesOf(const Call& call, bool interpolates) {
+  const at::Tensor x = call.At(0).native;
+  const size_t factors = interpolates ? 3 : 2;
+  std::vector<Side> sides;
+  for (int64_t axis = 2; axis < x.dim(); ++axis) {
+    const size_t place = factors + axis - 2;
+    double factor = call.Has(place) && call[place].isDouble() ? call[place].toDouble() : 0;
+    if (call[factors].isList()) factor = call[factors].toListRef().at(axis - 2).toDouble();
+    const auto from = static_cast<double>(x.size(axis));
+    const auto to = static_cast<double>(call.result().size(axis));
+    double scale = factor > 0 ? 1 / factor : from / to;
+    if (interpolates && call[2].toBool()) scale = (from - 1) / std::max(to - 1, 1.0);
+    sides.push_back({axis, x.size(axis), call.result().size(axis), factor > 0, scale});
+  }
+  return sides;
+}
+
+at::Tensor Pick(const at::Tensor& x, const Side& side, const at::Tensor& positions) {
+  return x.index_select(side.axis, positions.floor().clamp(0, side.from - 1).to(at::kLong));
+}
+
+// If f32 cannot hold the scale, a position that is all but whole may fall on either pixel. With a
+// factor, PyTorch's own kernels also disagree where the size stays or doubles.
+Rule Nearest(double shift) {
+  return [shift](const Call& call) -> Estimate {
+    at::Tensor value = call.At(0).Value().to(at::kDouble);
+    at::Tensor error = call.At(0).Error();
+    for (const Side& side : SidesOf(call, false)) {
+      const at::Tensor steps = at::arange(side.to, at::kDouble) + shift;
+      const at::Tensor positions = steps * side.scale;
+      const bool is_held = static_cast<float>(side.scale) == side.scale;
+      const double slack = is_held ? 0 : 0x1p-22;
+      std::vector others = {positions * (1 - slack), positions * (1 + slack)};
+      if (side.has_factor && (side.to == side.from || side.to == 2 * side.from))
+        others.push_back(steps * (side.to == side.from ? 1 : 0.5));
+      const at::Tensor picked = Pick(value, side, positions);
+      at::Tensor reach = Pick(error, side, positions);
+      for (const at::Tensor& other : others) {
+        if (other.floor().equal(positions.floor())) continue;
+        const at::Tensor rival = Pick(value, side, other);
+        const at::Tensor is_same =
+            rival.eq(picked).logical_or(rival.isnan().logical_and(picked.isnan()));
+        const at::Tensor gap =
+            (rival - picked).abs().nan_to_num(HUGE_VAL, HUGE_VAL).masked_fill(is_same, 0);
+        reach = reach.maximum(gap * (1 + 0x1p-50) + Pick(error, side, other));
+      }
+      value = picked;
+      error = reach;
+    }
+    if (call.is_exact() && !error.any().item<bool>() && value.eq(call.result()).all().item<bool>())
+      return {};
+    const at::ScalarType dtype =
+        call.result().is_floating_point() ? at::kDouble : call.result().scalar_type();
+    return {.value = value.to(dtype).contiguous(), .error = Fixed(error)};
+  };
+}
+
+at::Tensor LargestWithin(const at::Tensor& x, int64_t axis, int64_t radius) {
+  const at::Tensor rows = x.movedim(axis, -1);
+  return at::max_pool1d(rows.reshape({1, -1, rows.size(-1)}), 2 * radius + 1, 1, radius)
+      .view(rows.sizes())
+      .movedim(-1, axis);
+}
+
+// A difference of two pixels may overflow, and an infinite one may get a weight of 0.
+at::Tensor PixelSizes(const Call& call, double headroom) {
+  const at::Tensor size = call.At(0).Value().abs() + call.At(0).Error();
+  return size.where(size < call.largest() / headroom, HUGE_VAL);
+}
+
+// To a width of 1, LibTorch's antialiased kernels give every row the first row's value, in fp64
+// too. They get the transposed image right.
+at::Tensor AntialiasedOracle(const Call& call) {
+  if (call.result().size(3) != 1) return call.Oracle();
+  Call::Replacements transposed = {{0, call.At(0).Value().transpose(2, 3).contiguous()}};
+  if (call.Has(1)) transposed[1] = std::vector{call.result().size(3), call.result().size(2)};
+  if (call[3].isList()) {
+    transposed[3] = std::vector{call[3].toDoubleVector()[1], call[3].toDoubleVector()[0]};
+  } else if (call.size() > 4) {
+    transposed.insert({{3, call[4]}, {4, call[3]}});
+  }
+  return call.Run(transposed).transpose(2, 3).contiguous();
+}
+
+Estimate WithRoundingsOf(const Call& call, const at::Tensor& nearby, const at::Tensor& roundings,
+                         const at::Tensor& carried) {
+  const at::Tensor error =
+      (nearby * call.unit() + nearby.sign() * call.tiny()) * roundings + carried;
+  return {.value = call.Oracle(), .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
+}
+
+// It may be computed as a + w·(b − a), and w from a rounded position, so its error goes by the
+// largest pixel nearby, whatever that pixel's weight.
+Estimate Linear(const Call& call) {
+  if (!call.result().is_floating_point()) return Unbounded(call);
+  at::Tensor sizes = PixelSizes(call, 2);
+  double roundings = 0;
+  for (const Side& side : SidesOf(call, true)) {
+    const bool is_dyadic =
+        side.from == side.to || (!call[2].toBool() && side.to % side.from == 0 &&
+                                 std::has_single_bit(static_cast<uint64_t>(side.to / side.from)));
+    // A position takes three roundings, and two pixels differ by up to twice the larger.
+    roundings += 4 + (is_dyadic && !side.has_factor ? 0 : 6 * static_cast<double>(side.from));
+    sizes = LargestWithin(sizes, side.axis, 1);
+  }
+  const at::Tensor carried =
+      call.At(0).has_error() ? call.Run({{0, call.At(0).Error()}}) : sizes.new_zeros({});
+  return WithRoundingsOf(call, call.Run({{0, sizes}}), sizes.new_full({}, roundings), carried);
+}
+
+// A cubic weight is a polynomial whose terms reach 12, and so takes that many roundings twice over.
+constexpr double kCubicRoundings = 4 * 2 * 12;
+// Along one axis, the absolute weights add up to less than this, and their slopes to less than 4.
+constexpr double kCubicGain = 1.5;
+
+// Bicubic, and whatever is antialiased.
+Rule Filtered(bool is_stretched) {
+  return [is_stretched](const Call& call) {
+    if (!call.result().is_floating_point()) return Unbounded(call);
+    at::Tensor nearby = PixelSizes(call, 4);
+    at::Tensor carried = call.At(0).Error();
+    double roundings = 0;
+    for (const Side& side : SidesOf(call, true)) {
+      const double reach = is_stretched ? 2.5 * std::max(side.scale, 1.0) + 1 : 2;
+      const int64_t radius = std::min(static_cast<int64_t>(std::ceil(reach)) + 1, side.from);
+      const at::Tensor steps = at::arange(side.to, at::kDouble);
+      const at::Tensor centers =
+          call[2].toBool() ? steps * side.scale + 0.5 : (steps + 0.5) * side.scale;
+      nearby = Pick(LargestWithin(nearby, side.axis, radius), side, centers);
+      carried = Pick(LargestWithin(carried, side.axis, radius), side, centers) * kCubicGain;
+      roundings += kCubicGain * (kCubicRoundings + 3 * 4 * static_cast<double>(side.from));
+    }
+    Estimate estimate = WithRoundingsOf(call, nearby, nearby.new_full({}, roundings), carried);
+    if (is_stretched) estimate.value = AntialiasedOracle(call);
+    return estimate;
+  };
+}
+
+// (image, grid, mode, padding_mode, align_corners). Its error goes by the largest pixel of the
+// plane.
+Estimate GridSample(const Call& call) {
+  const Operand image = call.At(0);
+  const Operand grid = call.At(1);
+  if (image.native.dim() != 4) return Unbounded(call);
+  // From a coordinate to a pixel takes up to 8 roundings, a reflection's included.
+  const at::Tensor moved = (grid.Value().abs() + 2) * (8 * call.unit()) + grid.Error();
+  const at::Tensor is_lost = moved.lt(1).all(3).logical_not().unsqueeze(1);
+  const at::Tensor sizes = PixelSizes(call, 4).amax({2, 3}, true);
+  const at::Tensor carried = image.Error().amax({2, 3}, true);
+  constexpr int64_t kNearest = 1;
+  if (call[2].toInt() != kNearest) {
+    const at::Tensor pixels =
+        (moved.select(3, 0) * image.native.size(3) + moved.select(3, 1) * image.native.size(2)) / 2;
+    const bool is_cubic = call[2].toInt() > kNearest;
+    const at::Tensor roundings =
+        is_cubic ? (pixels * (4 / call.unit()) + 2 * kCubicRoundings) * kCubicGain
+                 : pixels * (2 / call.unit()) + 8;
+    return FreeWhere(call,
+                     WithRoundingsOf(call, sizes, roundings.unsqueeze(1),
+                                     carried * (is_cubic ? kCubicGain * kCubicGain : 1)),
+                     is_lost);
+  }
+  const at::Tensor value = call.Oracle();
+  at::Tensor error = carried.expand_as(value);
+  for (const double right : {-1, 1}) {
+    for (const double down : {-1, 1}) {
+      const at::Tensor shifts = moved.nan_to_num(0, 0).clone();
+      shifts.select(3, 0).mul_(right);
+      shifts.select(3, 1).mul_(down);
+      const at::Tensor rival = call.Run({{1, grid.Value() + shifts}});
+      const at::Tensor gap =
+          (rival - value).abs().nan_to_num(HUGE_VAL, HUGE_VAL).masked_fill(rival.eq(value), 0);
+      error = error.maximum(gap * (1 + 0x1p-50) + carried);
+    }
+  }
+  const at::Tensor spans_pixels =
+      moved.amax(3).mul(std::max(image.native.size(2), image.native.size(3))).ge(1);
+  return FreeWhere(call, {.value = value, .error = Fixed(error)},
+                   is_lost.logical_or(spans_pixels.unsqueeze(1)).logical_or(sizes.isinf()));
+}
+
+}  // namespace
+
+RuleTable ResamplingRules() {
+  RuleTable rules = {
+      {"_upsample_bicubic2d_aa", Filtered(true)},
+      {"_upsample_bilinear2d_aa", Filtered(true)},
+      {"grid_sampler", GridSample},
+      {"grid_sampler_2d", GridSample},
+      {"upsample_bicubic2d", Filtered(false)},
+      {"upsample_bilinear2d", Linear},
+      {"upsample_linear1d", Linear},
+      {"upsample_trilinear3d", Linear},
+  };
+  for (const int count : {1, 2, 3}) {
+    rules.emplace_back(Format("upsample_nearest{}d", count), Nearest(0));
+    rules.emplace_back(Format("_upsample_nearest_exact{}d", count), Nearest(0.5));
+  }
+  return rules;
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,38 @@
+// Ops that LibTorch has, but not with the meaning that a model's text gives them.
+
+#include <ATen/ScalarOps.h>
+
+#include "reference/composites/composer.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+// A graph of torch.fx declares the dtype, and TorchScript's is the number's own.
+at::Tensor FromNumber(const Composer& c) {
+  const at::Scalar number = c.At(0).toScalar();
+  const std::optional<DType> declared = c.context().declared;
+  return c("scalar_tensor", {number, declared ? ScalarTypeOf(*declared) : number.type()});
+}
+
+// LibTorch's own would hand out memory that nothing has written.
+at::Tensor Resize(const Composer& c) {
+  const at::Tensor x = c.At(0).toTensor();
+  Ints sizes;
+  for (const c10::IValue& size : c.At(1).toListRef()) sizes.push_back(size.toInt());
+  if (x.sizes() == sizes) return x;
+  if (ElementCount(sizes) > x.numel() || c.HasAt(2))
+    throw UnsupportedError("a tensor that grows has undefined contents");
+  return x.as_strided_(sizes, x.new_empty(sizes).strides());
+}
+
+}  // namespace
+
+CompositeTable AtenComposites() {
+  return {{"aten.device.with_index",
+           [](const Composer& /*c*/) { return Stack{c10::Device(at::kCPU)}; }},
+          {"aten.resize_", Resize},
+          {"prim.NumToTensor.Scalar", FromNumber}};
+}
+
+}  // namespace difftest::reference

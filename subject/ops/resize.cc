@@ -1,0 +1,165 @@
+// PyTorch's resizes, one axis after another. Positions and weights are worked out in fp64.
+
+#include <algorithm>
+#include <cmath>
+
+#include "subject/blocks/movement.h"
+#include "subject/blocks/windows.h"
+#include "subject/lowering/registry.h"
+
+namespace difftest::subject {
+namespace {
+
+struct Side {
+  size_t axis;
+  int64_t from;
+  int64_t to;
+  double factor;  // As it was given, or else 0.
+  bool aligns_corners;
+
+  // A distance between elements of the result, in those of the input. It divides last, so that a
+  // whole position is exact.
+  double Scaled(double distance) const {
+    if (aligns_corners)
+      return to > 1 ? distance * static_cast<double>(from - 1) / static_cast<double>(to - 1) : 0;
+    return factor > 0 ? distance / factor
+                      : distance * static_cast<double>(from) / static_cast<double>(to);
+  }
+  double Position(int64_t i) const {
+    const double half = aligns_corners ? 0 : 0.5;
+    return Scaled(static_cast<double>(i) + half) - half;
+  }
+};
+
+using Method = std::function<View(Graph&, const View&, const Side&)>;
+
+Method Nearest(double shift) {
+  return [shift](Graph& graph, const View& x, const Side& side) {
+    std::vector<int64_t> sources(side.to);
+    for (int64_t i = 0; i < side.to; ++i)
+      sources[i] = std::min(static_cast<int64_t>(side.Scaled(static_cast<double>(i) + shift)),
+                            side.from - 1);
+    return Take(graph, x, side.axis, sources);
+  };
+}
+
+View Linear(Graph& graph, const View& x, const Side& side) {
+  if (side.from == side.to) return x;
+  std::vector<double> positions(side.to);
+  for (int64_t i = 0; i < side.to; ++i) positions[i] = side.Position(i);
+  return Interpolate(graph, x, side.axis, positions, ComputeType(x.dtype));
+}
+
+// Keys' kernel with the parameter `a`.
+double CubicWeight(double distance, double a) {
+  const double d = std::abs(distance);
+  if (d >= 2) return 0;
+  return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
+}
+
+// Element i is the sum of `weights[i][t]` times element `starts[i] + t`, which is clamped to the
+// axis.
+View Weighted(Graph& graph, const View& x, const Side& side, const std::vector<int64_t>& starts,
+              const std::vector<std::vector<double>>& weights) {
+  Formula y(graph, graph.Scalar(ComputeType(x.dtype), 0));
+  const size_t taps = std::ranges::max(weights, {}, &std::vector<double>::size).size();
+  for (size_t tap = 0; tap < taps; ++tap) {
+    std::vector<int64_t> sources;
+    std::vector<double> factors;
+    for (int64_t i = 0; i < side.to; ++i) {
+      const bool is_tap = tap < weights[i].size();
+      sources.push_back(std::clamp<int64_t>(starts[i] + (is_tap ? tap : 0), 0, side.from - 1));
+      factors.push_back(is_tap ? weights[i][tap] : 0);
+    }
+    const View factor = graph.Constant(Tensor::Of(ComputeType(x.dtype), {side.to}, factors));
+    y = y.With(Take(graph, x, side.axis, sources))(
+        "multiply_add", AlongAxis(graph, factor, side.axis, x.rank()), y);
+  }
+  return y;
+}
+
+View Cubic(Graph& graph, const View& x, const Side& side) {
+  std::vector<int64_t> starts;
+  std::vector<std::vector<double>> weights(side.to);
+  for (int64_t i = 0; i < side.to; ++i) {
+    const double first = std::floor(side.Position(i)) - 1;
+    starts.push_back(static_cast<int64_t>(first));
+    for (const double tap : {0, 1, 2, 3})
+      weights[i].push_back(CubicWeight(first + tap - side.Position(i), -0.75));
+  }
+  return Weighted(graph, x, side, starts, weights);
+}
+
+// When it shrinks, the kernel is stretched by the scale. It is cut at the edges, and made to sum
+// to 1.
+Method Antialiased(bool is_cubic) {
+  return [is_cubic](Graph& graph, const View& x, const Side& side) {
+    if (side.from == side.to) return x;
+    const double stretch = std::max(side.Scaled(1), 1.0);
+    const double reach = stretch * (is_cubic ? 2 : 1);
+    std::vector<int64_t> starts;
+    std::vector<std::vector<double>> weights(side.to);
+    for (int64_t i = 0; i < side.to; ++i) {
+      const double center = side.Scaled(static_cast<double>(i) + 0.5);
+      const auto edge = [&](double at) {
+        return static_cast<int64_t>(std::clamp(at + 0.5, 0.0, static_cast<double>(side.from)));
+      };
+      starts.push_back(edge(center - reach));
+      double total = 0;
+      for (int64_t j = starts.back(); j < edge(center + reach); ++j) {
+        const double distance = std::abs(static_cast<double>(j) + 0.5 - center) / stretch;
+        total += weights[i].emplace_back(is_cubic ? CubicWeight(distance, -0.5)
+                                                  : std::max(1 - distance, 0.0));
+      }
+      for (double& weight : weights[i]) weight /= total == 0 ? 1 : total;
+    }
+    return Weighted(graph, x, side, starts, weights);
+  };
+}
+
+// (self, sizes, [align_corners,] factors). The factors are a list in place of the sizes, or else
+// one operand for each side.
+Lowering Resize(size_t count, const Method& method, bool interpolates) {
+  return [=](const Call& call) {
+    View y = call.Read(0);
+    Require(y.rank() == count + 2, "the input has the wrong rank");
+    if (interpolates && !IsFloat(y.dtype))
+      throw UnsupportedError("the engine interpolates no integers");
+    const size_t factors = interpolates ? 3 : 2;
+    const TracedList* list = std::get_if<TracedList>(&call[factors]);
+    Require(list == nullptr || (*list)->size() == count, "it needs a factor for each side");
+    for (size_t i = count; i-- > 0;) {
+      const int64_t from = y.shape()[2 + i];
+      const double factor = list != nullptr ? (*list)->at(i).ToDouble() : call.Real(factors + i, 0);
+      const double to = call.Has(1) ? static_cast<double>(call.Sizes(1, count, 0)[i])
+                                    : static_cast<double>(from) * factor;
+      Require(from > 0 && to >= 1 && to <= kMaxElements,
+              "a side is empty, or a factor is out of range");
+      y = method(call.graph(), y,
+                 {2 + i, from, static_cast<int64_t>(to), factor, interpolates && call.Flag(2)});
+    }
+    return call.LikeImages(call.graph().Cast(y, call.Self().dtype()));
+  };
+}
+
+}  // namespace
+
+OpTable ResizeOps() {
+  OpTable ops = {
+      {"_upsample_bicubic2d_aa", Resize(2, Antialiased(true), true)},
+      {"_upsample_bilinear2d_aa", Resize(2, Antialiased(false), true)},
+      {"upsample_bicubic2d", Resize(2, Cubic, true)},
+      {"upsample_bilinear2d", Resize(2, Linear, true)},
+      {"upsample_linear1d", Resize(1, Linear, true)},
+      {"upsample_trilinear3d", Resize(3, Linear, true)},
+  };
+  for (size_t count = 1; count <= 3; ++count) {
+    ops.emplace_back(Format("upsample_nearest{}d", count), Resize(count, Nearest(0), false));
+    ops.emplace_back(Format("_upsample_nearest_exact{}d", count),
+                     Resize(count, Nearest(0.5), false));
+  }
+  for (const auto& [name, lowering] : OpTable(ops)) ops.emplace_back(name + ".vec", lowering);
+  return ops;
+}
+
+}  // namespace difftest::subject
