@@ -11,6 +11,7 @@ write_basic_package_version_file(difftest-config-version.cmake
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/difftest-config.cmake
   ${CMAKE_CURRENT_BINARY_DIR}/difftest-config-version.cmake DESTINATION ${package})
 install(DIRECTORY cpp/difftest TYPE INCLUDE)
+install(PROGRAMS difftest_export.py DESTINATION ${CMAKE_INSTALL_DATADIR}/difftest)
 install(DIRECTORY templates DESTINATION ${CMAKE_INSTALL_DATADIR}/difftest)
 set_target_properties(difftest PROPERTIES INSTALL_RPATH "${CMAKE_BUILD_RPATH}")
 install(TARGETS difftest)
