@@ -33,6 +33,8 @@ def export(
 
     `dynamic_shapes` is torch.export's. With `core`, ops are decomposed into the core ATen set.
     """
+    if not all(isinstance(x, torch.Tensor) for x in inputs):
+        raise TypeError("inputs must be tensors; wrap the module in one that fixes the others")
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     module = copy.deepcopy(module).eval()  # Exporting marks its tensors, and a run may write them.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+
 #include "ir/program.h"
 
 namespace difftest::fuzz {

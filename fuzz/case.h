@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
@@ -7,7 +8,6 @@
 #include <variant>
 #include <vector>
 
-#include <cstdint>
 #include "ir/tensor.h"
 
 namespace difftest::fuzz {

@@ -1,8 +1,8 @@
 #include "fuzz/program.h"
 
 #include <algorithm>
-
 #include <array>
+
 #include "ir/format.h"
 #include "ir/mil/parser.h"
 #include "ir/mil/printer.h"
@@ -111,7 +111,9 @@ class Translator {
 
   Type ResultType(const Step& step, const Variable& y) const {
     if (!y.other_type.empty()) return {.text = std::string(y.other_type)};
-    if (purpose_ == Purpose::kPrint && IsUnknown(y) && !is_mil_)
+    // A tensor that is resized in place has no one shape.
+    const bool is_resized = std::ranges::count(case_.steps, "aten.resize_", &Step::op) > 0;
+    if (purpose_ == Purpose::kPrint && (IsUnknown(y) || is_resized) && !is_mil_)
       return {.text = is_mutable_ ? "!torch.tensor" : "!torch.vtensor"};
     if (purpose_ == Purpose::kPrint && GivesComplex(step)) {
       return {.text = Format("!torch.vtensor<[{}],complex<{}>>",

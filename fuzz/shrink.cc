@@ -8,8 +8,8 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-
 #include <utility>
+
 #include "fuzz/edit.h"
 #include "fuzz/op_table.h"
 

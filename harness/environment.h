@@ -20,4 +20,6 @@ std::string GitCommit(const std::string& revision);
 
 std::string Version();
 
+double BytesOfMemory();
+
 }  // namespace difftest::harness

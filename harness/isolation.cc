@@ -8,15 +8,15 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <iostream>
 #include <system_error>
 #include <thread>
 #include <utility>
 
-#include <cstdio>
-#include <iostream>
 #include "ir/error.h"
 #include "ir/format.h"
 

@@ -8,6 +8,7 @@
 #include "harness/clip.h"
 #include "harness/data/retype.h"
 #include "harness/diagnosis/diagnose.h"
+#include "harness/environment.h"
 #include "harness/isolation.h"
 #include "harness/judge/drift.h"
 #include "harness/judge/expected.h"
@@ -38,6 +39,27 @@ std::string WhyUnsupported(const Op& op, bool in_subject) {
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
 }
 
+// A subject hands over all its values at once. Empty if those of known size fit this machine.
+std::string ShortageOfMemory(const Function& function) {
+  double bytes = 0;
+  for (const Op& op : function.body.ops) {
+    if (op.kind != OpKind::kOperator || reference::MayAlias(op.name)) continue;
+    for (const ValueId result : op.results) {
+      const Type& type = function.values[result].type;
+      if (!type.dtype || !type.shape) continue;
+      auto size = static_cast<double>(SizeOf(*type.dtype));
+      for (const int64_t side : *type.shape)
+        size *= static_cast<double>(std::max<int64_t>(side, 0));
+      bytes += size;
+    }
+  }
+  if (bytes <= BytesOfMemory()) return "";
+  return Format(
+      "its values take {:.0f} GB, and this machine has {:.0f} GB of memory; export it for a "
+      "smaller input",
+      bytes / 1e9, BytesOfMemory() / 1e9);
+}
+
 Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeRun& free_run) {
   Frame frame = {job.frame.value_or(0), job.function->name,
                  WorstOf(judgement.ops, judgement.undecided_outputs.empty())};
@@ -65,12 +87,14 @@ class ModelRun {
     // An op in a branch may never run, but there is no point in making data for one that must.
     std::vector<const Function*> functions;
     for (const Function* function : ChooseFunctions(original_, options_.function)) {
-      if (std::ranges::all_of(function->body.ops, [&](const Op& op) {
-            return WhyUnsupported(op, subject_.Accepts(*function, op)).empty();
-          })) {
+      const auto can_run = [&](const Op& op) {
+        return WhyUnsupported(op, subject_.Accepts(*function, op)).empty();
+      };
+      const std::string shortage = subject_.is_live() ? ShortageOfMemory(*function) : "";
+      if (std::ranges::all_of(function->body.ops, can_run) && shortage.empty()) {
         functions.push_back(function);
       } else {
-        ListUnsupported(original_, *function, UnsupportedError(""));
+        ListUnsupported(original_, *function, UnsupportedError(shortage));
       }
     }
     if (!options_.expect.empty() && (functions.size() > 1 || options_.data.frames))
@@ -79,6 +103,9 @@ class ModelRun {
     if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
     result_.verdict = WorstOf(result_.ops, outputs_are_supported_);
     AddOrigins();
+    std::set<std::string> said;  // Functions and frames repeat themselves.
+    std::erase_if(result_.warnings,
+                  [&](const std::string& text) { return !said.insert(text).second; });
     return std::move(result_);
   }
 

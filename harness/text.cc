@@ -1,8 +1,8 @@
 #include "harness/text.h"
 
 #include <algorithm>
-
 #include <cctype>
+
 #include "ir/format.h"
 
 namespace difftest::harness {

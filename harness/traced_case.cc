@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <set>
-
 #include <utility>
+
 #include "fuzz/op_table.h"
 #include "harness/isolation.h"
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "fuzz/program.h"
 #include "reference/trace.h"
 

@@ -82,7 +82,15 @@ bool HasBound(std::string_view op_name) {
            (alias == nullptr || alias->isWrite());
   };
   return std::ranges::none_of(callee->schema().returns(), is_computed) || HasRule(*callee) ||
-         FindDefinition(callee->plain_name()) != nullptr;
+         FindDefinition(callee->plain_name()) != nullptr || FindQuantizedForm(op_name) != nullptr;
+}
+
+bool MayAlias(std::string_view op_name) {
+  const Operator* callee = Operator::Find(op_name);
+  return callee != nullptr &&
+         std::ranges::any_of(callee->schema().returns(), [](const c10::Argument& result) {
+           return result.alias_info() != nullptr;
+         });
 }
 
 std::vector<size_t> DTypeOperands(std::string_view op_name) {

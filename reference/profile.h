@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-
 #include <string>
 #include <vector>
+
 #include "ir/dtype.h"
 
 namespace difftest::reference {

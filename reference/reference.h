@@ -43,6 +43,9 @@ bool Supports(std::string_view op_name);
 // Whether what the operator gives is exact, or has a derived bound.
 bool HasBound(std::string_view op_name);
 
+// Whether its result may be an operand, or a view of one.
+bool MayAlias(std::string_view op_name);
+
 // The overloads that LibTorch tags as core ATen.
 struct CoreOp {
   std::string name;

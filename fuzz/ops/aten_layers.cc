@@ -1,9 +1,9 @@
 // ATen's products, batch norm, softmax and sums.
 
 #include <algorithm>
-
 #include <tuple>
 #include <utility>
+
 #include "fuzz/ops/quantizer.h"
 #include "fuzz/ops/windows.h"
 
@@ -142,12 +142,14 @@ void Einsum(Builder& b) {
   std::string equation = has_dots ? "..." : "";
   for (int64_t label = has_dots ? 1 : 0; label < b.rank(x); ++label) equation += letter(label);
   Refs operands = {x};
+  // LibTorch widens an i32 operand that it sums alone, and then cannot multiply it by the other.
+  const bool shares_all = b.dtype(x) == kI32;
   for (auto more = b.Weighted<int64_t>({{1, 0}, {5, 1}, {2, 2}}); more > 0; --more) {
     equation += ',';
     Shape shape;
-    if (b.Flip()) sizes.push_back(b.Size(5));
+    if (!shares_all && b.Flip()) sizes.push_back(b.Size(5));
     for (const int64_t label : b.Permutation(std::ssize(sizes))) {
-      if (shape.size() > 3 || b.OneIn(4)) continue;
+      if (!shares_all && (shape.size() > 3 || b.OneIn(4))) continue;
       const bool is_dots = has_dots && label == 0;
       for (int64_t uses = !is_dots && sizes[label] < 6 && b.OneIn(10) ? 2 : 1; uses > 0; --uses) {
         equation += is_dots ? "..." : std::string(1, letter(label));

@@ -1,8 +1,8 @@
 // MIL's products, pools, resizes and reductions, and the layers that are made of them.
 
 #include <algorithm>
-
 #include <numeric>
+
 #include "fuzz/ops/windows.h"
 
 namespace difftest::fuzz {

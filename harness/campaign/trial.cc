@@ -1,9 +1,9 @@
 #include "harness/campaign/trial.h"
 
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 
-#include <cctype>
 #include "fuzz/op_table.h"
 #include "harness/diagnosis/diagnose.h"
 #include "harness/judge/judge.h"

@@ -5,11 +5,11 @@
 #include <boost/program_options.hpp>
 #include <charconv>
 #include <limits>
+#include <ranges>
 #include <sstream>
 #include <thread>
 #include <utility>
 
-#include <ranges>
 #include "harness/files/profile.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"

@@ -1,9 +1,9 @@
 #include "harness/cli/cli.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <new>
 
-#include <filesystem>
 #include "harness/cli/commands.h"
 #include "harness/environment.h"
 #include "harness/exec/trust.h"

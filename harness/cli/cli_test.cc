@@ -168,6 +168,25 @@ TEST_F(Cli, InspectShowsWhatAModelNeeds) {
   EXPECT_EQ(json::parse(out_)["ops"][0]["op"], "aten.linear");
 }
 
+TEST_F(Cli, EveryCoreOpHasEngineBoundAndGeneratorOrIsBackwardOrRandom) {
+  ASSERT_EQ(Command({"ops", "--core", "--json"}), 0);
+  const json ops = json::parse(out_)["ops"];
+  EXPECT_EQ(ops.size(), 193);
+  for (const json& op : ops) {
+    const std::string name = op["op"];
+    const bool is_left_out = name.ends_with("_backward") || name.starts_with("aten.rand");
+    EXPECT_EQ(op["engine"] && op["bound"] && op["fuzzed"], !is_left_out) << name;
+    EXPECT_EQ(op["left_out"].is_string(), is_left_out) << name;
+  }
+}
+
+TEST_F(Cli, TellsHowToConvertWhatPyTorchSaved) {
+  WriteFile(scratch_ / "saved.pt", "\x80\x02\x8A\x0A pickled");
+  ExpectRefusal({"--weights", scratch_ / "saved.pt"}, "safetensors.torch.save_file");
+  model_ = scratch_ / "saved.pt";
+  ExpectRefusal({}, "difftest_export.py");
+}
+
 TEST_F(Cli, BenchTimesBothSides) {
   ASSERT_EQ(Command({"bench", model_, "--json", "--threads", "1", "--repeat", "3"}), 0);
   const json rows = json::parse(out_)["rows"];

@@ -9,6 +9,7 @@
 #include "harness/record.h"
 
 #include <utility>
+
 #include "harness/exec/trust.h"
 #include "harness/subjects/dump.h"
 #include "harness/subjects/live.h"

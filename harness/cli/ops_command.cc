@@ -61,10 +61,11 @@ std::string ToText(const Json& ops) {
     const std::string note = is_left_out ? "left out: " + Text(op["left_out"]) : "yes";
     text += line(Text(op["op"]), cells, op["core"] == true ? note : "");
   }
-  return text +
-         Format("\n{} of {} have all four, and so do {} of the {} in core ATen; {} are left out.\n",
-                counts["whole"], Count(ops.size(), "op"), counts["whole core"], counts["core"],
-                counts["left out"]);
+  return text + Format(
+                    "\n{} of {} have all four, and so do {} of the {} in core ATen, which leaves "
+                    "out {}.\n",
+                    counts["whole"], Count(ops.size(), "op"), counts["whole core"], counts["core"],
+                    counts["left out"]);
 }
 
 }  // namespace

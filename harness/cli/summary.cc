@@ -1,11 +1,11 @@
 #include "harness/cli/summary.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <ranges>
 #include <span>
 
-#include <array>
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -52,8 +52,11 @@ std::string List(std::string_view heading, std::span<const Json* const> rows,
 // Every unsupported op, once for each name and reason.
 std::string ListUnsupported(const Rows& rows) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> lines;
-  for (const Json* row : rows)
-    lines[{Text((*row)["op"]), Text((*row)["cause"])}].push_back(Text((*row)["line"]));
+  for (const Json* row : rows) {
+    std::vector<std::string>& where = lines[{Text((*row)["op"]), Text((*row)["cause"])}];
+    if (where.empty() || where.back() != Text((*row)["line"]))
+      where.push_back(Text((*row)["line"]));
+  }
   std::string text = rows.empty() ? "" : "\nUnsupported:\n";
   for (const auto& [kind, where] : lines)
     text += Format("  {} (line {}): {}\n", kind.first, Abridge(where, 3), kind.second);

@@ -48,6 +48,7 @@ void Fill(const Tensor& tensor, Use use, Random& random) {
   // All channels share one, as in real models. Some engines' integer kernels take no other.
   if (use.role == Role::kZeroPoint)
     return fill([zero_point = DrawZeroPoint(codes, random)] { return zero_point; });
+  if (use.role == Role::kMask) return fill([&] { return random.Below(8) == 0 ? 0.0 : 1.0; });
   if constexpr (std::is_integral_v<T>) {
     if (use.role == Role::kCodes) return whole(codes.lowest, levels);
     // Where nothing is known, 0 and 1 are valid as a mask, an index and a label alike.

@@ -139,8 +139,15 @@ class Preparation {
       Shape shape = Given(argument, frame).shape();
       for (const std::string& name : {argument.name, argument.key})
         shape = shapes_.contains(name) ? shapes_.at(name) : shape;
-      if (size.axis < shape.size())
-        symbols_.emplace(size.symbol, (shape[size.axis] - size.offset) / size.factor);
+      if (size.axis >= shape.size()) continue;
+      const int64_t nearest = (shape[size.axis] - size.offset) / size.factor;
+      const int64_t value = symbols_.emplace(size.symbol, nearest).first->second;
+      // torch.export declares a least size of 2, and means 0 and 1 to work too.
+      const bool is_in_range = (value >= size.least || size.least <= 2) && value <= size.most;
+      if (is_in_range && shape[size.axis] == size.factor * value + size.offset) continue;
+      data_.warnings.push_back(
+          Format("the model was not exported for a size of {} on axis {} of {}", shape[size.axis],
+                 size.axis, argument.name));
     }
   }
 

@@ -135,7 +135,8 @@ Roles::Roles(const Program& program) : weight_count_(program.weights.size()) {
   parents_.resize(count);
   std::iota(parents_.begin(), parents_.end(), 0);
   uses_.resize(count);
-  for (const auto step : {&Roles::JoinAcross, &Roles::NoteUses, &Roles::NoteCodes}) {
+  for (const auto step :
+       {&Roles::JoinAcross, &Roles::NoteUses, &Roles::NoteMasks, &Roles::NoteCodes}) {
     for (const Function& function : program.functions) {
       ForEachOp(function,
                 [&](const Function&, const Op& op) { (this->*step)(program, function, op); });
@@ -200,6 +201,17 @@ void Roles::NoteUses(const Program& program, const Function& function, const Op&
       if (!table.empty() && table[0] > 0) limit = std::min(table[0], limit.value_or(table[0]));
     }
   }
+}
+
+void Roles::NoteMasks(const Program& /*program*/, const Function& function, const Op& op) {
+  const auto operand = [&](size_t i) { return Find(Id(function, op.operands[i])); };
+  if (const auto* real = std::get_if<double>(&op.constant); real != nullptr && *real <= -1e4)
+    huge_negatives_.insert(Id(function, op.results[0]));
+  if (op.operands.size() < 2 || op.results.empty()) return;
+  if (op.name == "aten.rsub.Scalar") complemented_[Find(Id(function, op.results[0]))] = operand(0);
+  if (Stem(op) == "mul" && complemented_.contains(operand(0)) &&
+      huge_negatives_.contains(operand(1)))
+    uses_[complemented_.at(operand(0))].role = kMask;
 }
 
 void Roles::NoteCodes(const Program& program, const Function& function, const Op& op) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "ir/program.h"
@@ -19,6 +20,7 @@ enum class Role : uint8_t {
   kZeroPoint,
   kStep,   // A quantizer's scale.
   kCodes,  // Quantized values, indices into a palette, or pixels.
+  kMask,   // Of attention: 1 minus it is scaled to a huge negative number.
 };
 
 struct Use {
@@ -57,6 +59,7 @@ class Roles {
   void Join(size_t a, size_t b);
   void JoinAcross(const Program& program, const Function& function, const Op& op);
   void NoteUses(const Program& program, const Function& function, const Op& op);
+  void NoteMasks(const Program& program, const Function& function, const Op& op);
   void NoteCodes(const Program& program, const Function& function, const Op& op);
 
   // Sets of tensors that hold the same elements. Weights have the lowest ids, and a set goes by
@@ -68,6 +71,8 @@ class Roles {
   std::map<size_t, size_t> filter_behind_;
   std::map<const Op*, Lever> levers_;
   std::map<size_t, int64_t> integers_;  // Constants, by id.
+  std::set<size_t> huge_negatives_;
+  std::map<size_t, size_t> complemented_;  // The x of each 1 − x.
 };
 
 // Whether the op is a convolution or a matrix product.

@@ -21,7 +21,7 @@ DType DTypeSpelled(const std::string& name, std::optional<DType> wanted) {
     const auto dtype = static_cast<DType>(i);
     if (name == Name(dtype) || name == mlir::ElementName(dtype)) return dtype;
   }
-  throw InputError(Format("'{}' is no dtype, as in 2x3xf32=0.5", name));
+  throw InputError(Format("'{}' is no dtype; a tensor is written as in 2x3xf32=0.5", name));
 }
 
 template <typename T>
@@ -73,8 +73,8 @@ Tensor Read(const std::string& text, const Type& type) {
     const DType whole = type.kind == Type::Kind::kBool ? DType::kBool : DType::kI64;
     return Elements(text, type.kind == Type::Kind::kFloat ? DType::kF64 : whole, {});
   }
-  const std::string head =
-      text.substr(text.starts_with('&') ? 1 : 0, equals - (text.starts_with('&') ? 1 : 0));
+  const size_t start = text.starts_with('&') ? 1 : 0;  // IREE's mark of a buffer view.
+  const std::string head = text.substr(start, equals - start);
   const size_t times = head.rfind('x');
   const Shape shape = times == std::string::npos ? Shape() : ParseShape(head.substr(0, times));
   const DType dtype = DTypeSpelled(head.substr(times + 1), type.dtype);

@@ -31,6 +31,12 @@ std::vector<std::string> OrderOfUse(const std::string& name) {
   return parts;
 }
 
+Tensor Widened(const Tensor& x) {
+  Tensor wide(DType::kF32, x.shape());
+  for (int64_t i = 0; i < x.size(); ++i) wide.Set(i, x.At(i));
+  return wide;
+}
+
 class Binder {
  public:
   Binder(const Program& program, TensorFile file, std::string path)
@@ -65,7 +71,7 @@ class Binder {
     }
     if (!unused.empty())
       warnings.push_back(Format("{}: the model has no weight called {}", path_, Abridge(unused)));
-    return Tensors();
+    return Tensors(assumed);
   }
 
  private:
@@ -148,17 +154,24 @@ class Binder {
     for (const auto& [i, name] : chosen) Bind(i, name);
   }
 
-  std::vector<Tensor> Tensors() const {
+  std::vector<Tensor> Tensors(std::vector<std::string>& assumed) const {
     std::vector<Tensor> tensors;
+    std::vector<std::string> converted;
     for (const std::optional<std::string>& source : sources_) {
       const Weight& weight = weights_[tensors.size()];
-      const Tensor& x =
-          tensors.emplace_back(source ? TensorFor(tensors.size(), *source) : Tensor());
+      Tensor& x = tensors.emplace_back(source ? TensorFor(tensors.size(), *source) : Tensor());
+      // Many checkpoints are published in half precision, and widening them loses nothing.
+      if (source && x.shape() == weight.shape && IsHalf(x.dtype()) && weight.dtype == DType::kF32) {
+        converted.push_back(Format("{} from {}", *source, Name(x.dtype())));
+        x = Widened(x);
+      }
       if (source && (x.dtype() != weight.dtype || x.shape() != weight.shape)) {
         throw InputError(path_, Format("'{}' is {}, but the model needs {}", *source, Describe(x),
                                        Describe(weight.dtype, weight.shape)));
       }
     }
+    if (!converted.empty())
+      assumed.push_back(Format("weights are widened to f32: {}", Abridge(converted, 2)));
     return tensors;
   }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <ranges>
-
 #include <utility>
+
 #include "fuzz/op_table.h"
 #include "harness/diagnosis/experiment.h"
 #include "harness/diagnosis/explain.h"

@@ -3,8 +3,8 @@
 #include "harness/diagnosis/diagnose.h"
 
 #include <cmath>
-
 #include <numeric>
+
 #include "harness/diagnosis/hearing.h"
 #include "harness/testing.h"
 #include "harness/text.h"
@@ -99,13 +99,14 @@ TEST_F(Causes, VarianceOverNMinusOne) {
 
 TEST_F(Causes, AnAttributeOfAnOpThatOurEngineLacks) {
   const auto x = b_.Input(Noise({1, 2, 5, 5}, 1));
-  const auto resize = [&](bool aligns) {
-    return b_("upsample_bilinear2d", {x, Ints{9, 8}, aligns, kNone, kNone});
+  const auto theta = b_.Input(Noise({1, 2, 3}, 2));
+  const auto grid = [&](bool aligns) {
+    return b_("affine_grid_generator", {theta, Ints{1, 1, 9, 8}, aligns});
   };
-  EXPECT_THAT(Say(resize(true), Right(resize(false))),
+  EXPECT_THAT(Say(grid(true), Right(grid(false))),
               ElementsAre("'align_corners' is taken for false"));
-  EXPECT_THAT(Say(b_("leaky_relu", {x, 0.2}), Right(b_("leaky_relu", {x, 0.01}))),
-              ElementsAre("'negative_slope' is ignored"));
+  EXPECT_THAT(Say(b_("softshrink", {x, 0.2}), Right(b_("softshrink", {x, 0.5}))),
+              ElementsAre("'lambd' is ignored"));
 }
 
 TEST_F(Causes, PaddingCounted) {

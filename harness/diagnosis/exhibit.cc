@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <set>
+
 #include "fuzz/data.h"
 #include "harness/judge/compare.h"
 

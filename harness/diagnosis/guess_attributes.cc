@@ -1,10 +1,10 @@
 // Guesses that the subject ignores an argument, or computes another variant of the op.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
-#include <array>
 #include "fuzz/op_table.h"
 #include "harness/diagnosis/hearing.h"
 #include "ir/format.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-
 #include <ranges>
+
 #include "fuzz/op_table.h"
 #include "harness/diagnosis/hearing.h"
 #include "harness/judge/compare.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
-
 #include <utility>
+
 #include "fuzz/data.h"
 #include "fuzz/op_table.h"
 #include "harness/isolation.h"

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 
-#include <map>
 #include "harness/diagnosis/exhibit.h"
 
 namespace difftest::harness {

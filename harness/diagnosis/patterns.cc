@@ -1,11 +1,11 @@
 #include "harness/diagnosis/patterns.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <set>
 
-#include <array>
 #include "harness/text.h"
 #include "ir/format.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-
 #include <utility>
+
 #include "harness/isolation.h"
 #include "harness/traced_case.h"
 

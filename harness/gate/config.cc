@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-
 #include <set>
+
 #include "fuzz/op_table.h"
 #include "harness/files/case_folder.h"
 #include "harness/files/toml.h"

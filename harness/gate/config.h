@@ -2,10 +2,10 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "harness/files/profile.h"
 
 // The gate's settings. docs/gate.md has the format. Paths in it are relative to the file, and here

@@ -40,6 +40,14 @@ Distance Between(const Tensor& a, const Tensor& b, const Tensor& tolerance) {
   return distance;
 }
 
+// A tolerance as large as the values would pass anything.
+bool Tells(double tolerance, const Tensor& expected) {
+  double largest = 0;
+  for (int64_t i = 0; i < expected.size(); ++i)
+    largest = std::max(largest, std::abs(expected.At(i)));
+  return tolerance <= largest;
+}
+
 ExpectedOutput Compare(const Tensor& expected, const Tensor& subject, const Tensor& native,
                        const Tensor& exact) {
   const Tensor tolerance = WithWeakBound({native, exact, {}}).bound;
@@ -49,7 +57,9 @@ ExpectedOutput Compare(const Tensor& expected, const Tensor& subject, const Tens
   if (subject.defined()) result.subject_error = own.largest;
   for (int64_t i = 0; i < tolerance.size(); ++i)
     result.tolerance = i == 0 ? tolerance.At(i) : std::min(result.tolerance, tolerance.At(i));
-  if (own.is_close != reference.is_close) {
+  if (own.is_close && reference.is_close && !Tells(result.tolerance, expected)) {
+    result.off = "unknown";
+  } else if (own.is_close != reference.is_close) {
     result.off = own.is_close ? "reference" : "subject";
   } else if (!own.is_close) {
     result.off =
@@ -64,6 +74,7 @@ std::string CauseOf(const ExpectedOutput& miss) {
       {"reference", "the reference is off: the subject gives the expected values"},
       {"expected",
        "the expected values are off, or are for other inputs or weights: no side gives them"},
+      {"unknown", "LibTorch is too far from its own run in fp64 to tell, as after a random op"},
       {"all", "the subject, LibTorch and the expected values all differ"}};
   return Format(
       "{}; the largest differences from them are {}{:.3g} for LibTorch, and rounding explains "
@@ -111,7 +122,9 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
     result.value = key;
     if (result.off.empty()) continue;
     OpResult& row = judgement.ops.emplace_back();
-    row.verdict = Verdict::kDiverge;
+    const bool is_unknown = result.off == "unknown";
+    if (is_unknown) judgement.undecided_outputs.push_back(key);
+    row.verdict = is_unknown ? Verdict::kInconclusive : Verdict::kDiverge;
     row.evidence = Evidence::kWeak;
     row.cause = CauseOf(result);
     row.function = function.name;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <utility>
+
 #include "harness/data/roles.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/weak_bound.h"

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
-#include <span>
 #include "harness/judge/result.h"
 #include "harness/subjects/subject.h"
 

@@ -8,6 +8,7 @@
 #include <limits>
 #include <numeric>
 
+#include <numbers>
 #include "harness/diagnosis/diagnose.h"
 #include "harness/testing.h"
 
@@ -228,8 +229,8 @@ TEST(Judge, AnUndefinedOrStraddledCastMayGiveEitherValue) {
 
 TEST(Judge, AnOpWithNoBoundIsJudgedOnWeakEvidence) {
   Builder b;
-  const auto result = b("atan", {b.Input(Floats({2}, {0.5, 2}))});
-  const Tensor right = Floats({2}, {std::atan(0.5), std::atan(2.0)});
+  const auto result = b("lgamma", {b.Input(Floats({2}, {0.5, 4}))});
+  const Tensor right = Floats({2}, {std::log(std::numbers::pi) / 2, std::log(6.0)});
   const OpResult row = JudgeDump(b, result, {{result.name, right}}).at(0);
   EXPECT_EQ(row.verdict, kAgree);
   EXPECT_EQ(row.evidence, Evidence::kWeak);
@@ -306,7 +307,7 @@ TEST_F(Region, IsNotClearedByAValueThatDoesNotTestIt) {
 
 TEST_F(Region, AnOutputThatCannotBeToldIsNotPassedOnTheStrengthOfEarlierOps) {
   const auto product = Product(8);
-  const auto result = b_("gt.Scalar", {b_("atan", {product}), 0});
+  const auto result = b_("gt.Scalar", {b_("digamma", {product}), 0});
   const Program program = b_.Return({result});
   const Observations seen = {
       {{product.name, Right(b_, product)}, {result.name, Tensor::Full(DType::kBool, {16, 16}, 1)}}};

@@ -150,7 +150,8 @@ struct ExpectedOutput {
   std::optional<double> subject_error = {};  // Empty if it did not hand that output over.
   double reference_error = 0;
   double tolerance = 0;
-  std::string off = {};  // "subject", "reference", "expected" or "all"; empty if all three match.
+  // "subject", "reference", "expected", "all" or "unknown"; empty if all three match.
+  std::string off = {};
 };
 
 // What running at a lower precision does to one value.

@@ -5,9 +5,9 @@
 #include <onnx/defs/schema.h>
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <array>
 
-#include <algorithm>
 #include "harness/flat/flat_subject.h"
 
 namespace difftest::harness::to_onnx {

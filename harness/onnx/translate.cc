@@ -1,9 +1,9 @@
 #include "harness/onnx/translate.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
-#include <ranges>
 #include "fuzz/op_table.h"
 #include "harness/onnx/call.h"
 #include "harness/text.h"

@@ -45,9 +45,9 @@ class Reducer {
     const Steps region = scene->row ? RegionOf(traced, scene->ops, *scene->row) : Steps();
     for (const size_t step : region) {
       if (!traced.broken.contains(step)) continue;
-      throw UnsupportedError(Format(
-          "line {}: {} takes a list of floats, or one with None in it, which a case cannot hold",
-          traced.lines[step], traced.whole.steps[step].op));
+      throw UnsupportedError(
+          Format("line {}: {} takes an operand that a case cannot hold, such as a complex number",
+                 traced.lines[step], traced.whole.steps[step].op));
     }
     symptom_ = scene->row ? scene->row->symptom : Symptom::kCrash;
     if (!reduction_->subject->is_live()) return CutFromDump(*scene, traced, region);

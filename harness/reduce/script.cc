@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
-
 #include <set>
+
 #include "harness/isolation.h"
 #include "harness/json.h"
 #include "harness/text.h"

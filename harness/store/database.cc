@@ -4,13 +4,13 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <filesystem>
 #include <span>
 #include <thread>
 #include <utility>
 
-#include <array>
 #include "harness/store/schema.h"
 #include "harness/text.h"
 #include "ir/error.h"

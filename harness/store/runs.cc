@@ -1,9 +1,9 @@
 // The part of Store that holds runs, and the gates that group them.
 
 #include <algorithm>
-
 #include <cstdlib>
 #include <set>
+
 #include "harness/judge/result.h"
 #include "harness/store/store.h"
 

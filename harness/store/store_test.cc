@@ -62,7 +62,7 @@ TEST_F(StoreFile, KeepsARunAndEachOp) {
   EXPECT_EQ(Add(), 1);
   EXPECT_EQ(Add(), 2);
   EXPECT_EQ(Query("PRAGMA journal_mode"), "wal");
-  EXPECT_EQ(Query("PRAGMA user_version"), "4");
+  EXPECT_EQ(Query("PRAGMA user_version"), "5");
   EXPECT_EQ(
       Query(
           "SELECT concat_ws(' ', verdict, model_sha256, seed, shapes ->> '$[0].shape') FROM runs"),
@@ -127,6 +127,20 @@ TEST_F(StoreFile, MigratesAStoreOfVersion2AndMakesFindingsOfItsDivergences) {
   EXPECT_EQ(Query("PRAGMA integrity_check"), "ok");
 }
 
+TEST_F(StoreFile, MigratesAStoreOfVersion4WhoseRunsExpectNothing) {
+  Execute(std::string(kMigrations[0]) + kMigrations[1]);
+  Execute(
+      R"(INSERT INTO runs VALUES (7, 'then', 'agree', 'old.mlir', 'ab', 'engine', 5, '[]', 1, NULL,
+      '[]', NULL, '[]', '[]', '0.1.0', '2.14.1', 'cpu', 'abcdef', '[]');
+    INSERT INTO ops (run, position, function, value, op, line, verdict, ratio, cause, is_view, type)
+      VALUES (7, 0, 'f', '2', 'aten.mm', 4, 'agree', 0.5, NULL, 0, '2x2 f32'))");
+  Execute(std::string(kMigrations[2]) + kMigrations[3]);
+  Execute("PRAGMA application_id = 0x64696666; PRAGMA user_version = 4");
+  const Json run = Store(path_).Get({Id::Kind::kRun, 7});
+  EXPECT_EQ(Compact({run["expected"], run["ops"][0]["origin"], run["ops"][0]["ratio"]}),
+            "[[],null,0.5]");
+}
+
 TEST_F(StoreFile, GivesARunBackAsItWasAdded) {
   Json run = Record();
   Store store(path_);
@@ -182,7 +196,7 @@ TEST_F(StoreFile, AFindingKeepsItsSmallestCase) {
 
 TEST_F(StoreFile, RefusesANewerStore) {
   Add();
-  Execute("PRAGMA user_version = 5");
+  Execute("PRAGMA user_version = 6");
   ExpectRefusedAndUntouched("from a newer difftest");
 }
 

@@ -1,8 +1,8 @@
 #include "harness/subjects/dump.h"
 
 #include <charconv>
-
 #include <cstring>
+
 #include "harness/files/names.h"
 #include "harness/judge/compare.h"
 #include "harness/text.h"
@@ -71,9 +71,8 @@ void NoteMissingOutputs(const Judgement& judgement, std::vector<std::string>& wa
   if (keys.empty() || judgement.used_keys.empty() ||
       std::ranges::none_of(judgement.ops, is_unjudged))
     return;
-  const std::string warning = Format(
-      "the dump lacks the output {}, so the ops just before it are not judged", Abridge(keys));
-  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);  // Once in a clip.
+  warnings.push_back(Format(
+      "the dump lacks the output {}, so the ops just before it are not judged", Abridge(keys)));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "harness/subjects/engine_subject.h"
 
 #include <memory>
+
 #include "harness/subjects/repeat.h"
 
 namespace difftest::harness {

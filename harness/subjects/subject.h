@@ -1,13 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <map>
-#include <stdexcept>
 #include "reference/reference.h"
 
 namespace difftest::harness {

@@ -28,7 +28,9 @@ std::string Hints::Repeat(const std::string& verb, const Json& record) const {
 Hint Hints::ForFinding(const Json& finding) const {
   const std::string id = Text(finding["id"]);
   const std::filesystem::path model = Text(finding["model"]);
-  if (finding["side"] != "subject" || (IsCaseFolder(model.parent_path()) && model.stem() == "case"))
+  // A smaller model would have no expected outputs.
+  if (finding["side"] != "subject" || finding["op"] == "expected output" ||
+      (IsCaseFolder(model.parent_path()) && model.stem() == "case"))
     return {"run that case again", Command({"replay", id})};
   if (!model.empty() && finding["reduced_from"] != finding["run"])
     return {"shrink it to a small case", Command({"reduce", id})};

@@ -1,8 +1,8 @@
 #include "harness/triage/page.h"
 
+#include <map>
 #include <set>
 
-#include <map>
 #include "harness/gate/gate.h"
 #include "ir/error.h"
 

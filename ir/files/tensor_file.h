@@ -2,10 +2,10 @@
 
 #include <filesystem>
 #include <map>
-#include <string>
-
 #include <set>
+#include <string>
 #include <string_view>
+
 #include "ir/tensor.h"
 
 namespace difftest {

@@ -53,6 +53,52 @@ TEST(TensorFile, RefusesEveryTruncationAndSurvivesEveryChangedByte) {
   }
 }
 
+// iree-turbine wrote it.
+TEST(TensorFile, ReadsAParameterArchiveAndTypesItsBareBytes) {
+  const TensorFile file = ReadTensorFile(Sample("arrays.irpa"));
+  EXPECT_EQ(file.tensors.at("plain"), Counting(DType::kF32));
+  EXPECT_EQ(file.tensors.at("half"), Counting(DType::kF16));
+  EXPECT_EQ(TypedAs(file, "untyped", DType::kI32, {2, 3}), Counting(DType::kI32));
+  EXPECT_EQ(TypedAs(file, "splat", DType::kF32, {6}), Tensor::Full(DType::kF32, {6}, 1.5));
+  EXPECT_EQ(Describe(TypedAs(file, "untyped", DType::kI32, {7})), "24 u8");
+}
+
+TEST(TensorFile, ADamagedParameterArchiveIsReadOrRefusedByName) {
+  const test::Scratch scratch;
+  const std::string path = scratch / "broken";
+  const std::string whole(FileContents(Sample("arrays.irpa")).text());
+  for (size_t at = 0; at < whole.find_last_not_of('\0'); ++at) {
+    WriteFile(path, whole.substr(0, at));
+    EXPECT_THAT([&] { ReadTensorFile(path); }, FailsWith(path + ": ")) << "cut at " << at;
+    WriteFile(path, std::string(whole).replace(at, 1, "9"));
+    try {
+      ReadTensorFile(path);
+    } catch (const InputError& error) {
+      EXPECT_THAT(error.what(), testing::StartsWith(path));
+    }
+  }
+}
+
+TEST(TensorFile, JoinsShardsByTheirFolderOrTheirIndex) {
+  const test::Scratch scratch;
+  const NamedTensors both = {{"a", Counting(DType::kF32)}, {"b", Counting(DType::kI8)}};
+  WriteSafetensors(scratch / "1.safetensors", {{*both.begin()}});
+  WriteSafetensors(scratch / "2.safetensors", {{*both.rbegin()}});
+  EXPECT_EQ(ReadTensorFile(scratch / "").tensors, both);
+
+  WriteSafetensors(scratch / "stray.safetensors", {{*both.begin()}});
+  EXPECT_THAT([&] { ReadTensorFile(scratch / ""); }, FailsWith("has a tensor 'a' too"));
+  const auto with_index = [&](const std::string& shard_of_b) {
+    WriteFile(scratch / "model.safetensors.index.json",
+              Format(R"({{"weight_map": {{"a": "1.safetensors", "b": "{}"}}}})", shard_of_b));
+    return ReadTensorFile(scratch / "").tensors;
+  };
+  EXPECT_EQ(with_index("2.safetensors"), both);
+  EXPECT_THAT([&] { with_index("1.safetensors"); }, FailsWith("'b' is not in 1.safetensors"));
+  EXPECT_THAT([&] { with_index("3.safetensors"); }, FailsWith("3.safetensors: cannot read"));
+  EXPECT_THAT([&] { with_index("../2.safetensors"); }, FailsWith("is not a file beside it"));
+}
+
 TEST(TensorFile, ReadsBackWhatItWrote) {
   const test::Scratch scratch;
   EXPECT_TRUE(rc::check([&] {

@@ -3,11 +3,11 @@
 #include <ATen/ScalarOps.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <limits>
 #include <utility>
 
-#include <cfloat>
 #include "reference/bounds/depthwise.h"
 #include "reference/interpreter/tensors.h"
 

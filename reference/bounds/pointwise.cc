@@ -187,7 +187,9 @@ double GeluError(In x, Out y) {
   constexpr double kSaturated = 10;  // From here on the erf or the tanh is ±1 exactly.
   const double cancelled =
       x.Least() > kSaturated ? 0 : std::abs(x.value) * y.unit * (kLibraryRoundings + 4) / 2;
-  const double vanished = x.value < 0 ? std::abs(y.value) * (x.Least() > kSaturated ? 1 : 0) : 0;
+  // There the oracle has cancelled to 0 too, and a careful engine has not.
+  const double vanished =
+      x.value < 0 && x.Least() > kSaturated ? std::exp(-x.Least() * x.Least() / 2) : 0;
   return 1.13 * x.error + cancelled + vanished + y.Roundings(3);
 }
 

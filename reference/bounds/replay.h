@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <vector>
+
 #include "ir/dtype.h"
 
 namespace difftest::reference {

@@ -1,9 +1,9 @@
 #include "reference/bounds/rules.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
-#include <cmath>
 #include "reference/bounds/storage.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"

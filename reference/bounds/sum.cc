@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 #include <memory>
-
 #include <span>
 #include <unordered_map>
+
 #include "reference/bounds/elements.h"
 #include "reference/interpreter/tensors.h"
 

@@ -5,11 +5,11 @@
 #include <torch/csrc/jit/runtime/operator.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 #include <set>
 
-#include <array>
 #include "ir/error.h"
 #include "ir/format.h"
 #include "reference/interpreter/tensors.h"

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <algorithm>
+
 #include "ir/program.h"
 #include "reference/interpreter/operator.h"
 #include "reference/interpreter/tensors.h"

@@ -49,7 +49,9 @@ View Aligned(const View& x, const Labels& own, const Labels& all) {
 }
 
 View SumOver(Graph& graph, const View& x, const std::vector<int64_t>& axes) {
-  return axes.empty() ? x : ReduceAxes(graph, x, Reduction::kSum, axes, true);
+  if (axes.empty()) return x;
+  const View terms = IsFloat(x.dtype) ? x : graph.Cast(x, DType::kI64);  // As in `sum`.
+  return ReduceAxes(graph, terms, Reduction::kSum, axes, true);
 }
 
 // Multiplies two aligned operands, and sums the axes that nothing needs afterwards.
@@ -131,7 +133,7 @@ View Contract(Graph& graph, std::string equation, const std::vector<View>& opera
   }
   std::vector<int64_t> rest;
   for (int64_t axis = std::ssize(result); axis < std::ssize(all); ++axis) {
-    if (y.shape()[axis] != 1) rest.push_back(axis);
+    if (y.shape()[axis] != 1 || operands.size() == 1) rest.push_back(axis);
   }
   return SumOver(graph, y, rest).Permute(IdentityOrder(result.size()));
 }

@@ -1,6 +1,7 @@
 #include "subject/kernels/kernel.h"
 
 #include <stdexcept>
+
 #include "subject/engine.h"
 
 namespace difftest::subject {

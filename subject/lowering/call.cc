@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-
 #include <ranges>
+
 #include "ir/format.h"
 #include "subject/passes/evaluate.h"
 

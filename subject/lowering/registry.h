@@ -1,12 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <set>
 #include "subject/lowering/call.h"
 
 namespace difftest::subject {

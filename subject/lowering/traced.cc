@@ -1,8 +1,8 @@
 #include "subject/lowering/traced.h"
 
+#include <algorithm>
 #include <array>
 
-#include <algorithm>
 #include "ir/error.h"
 #include "ir/format.h"
 

@@ -1,6 +1,7 @@
 // Ops that make a tensor out of numbers or out of another's elements, with no arithmetic.
 
 #include <cmath>
+
 #include "subject/blocks/movement.h"
 #include "subject/lowering/registry.h"
 

@@ -41,8 +41,9 @@ Traced Outer(const Call& call) {
 
 Traced Einsum(const Call& call) {
   const std::vector<View> operands = call.ReadAll(1);
-  return TracedTensor(call.graph().Cast(Contract(call.graph(), call.Text(0, ""), operands),
-                                        Call::PromoteAll(operands)));
+  const View y = Contract(call.graph(), call.Text(0, ""), operands);
+  return TracedTensor(y.dtype == DType::kI64 ? y
+                                             : call.graph().Cast(y, Call::PromoteAll(operands)));
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 // Ops on numbers, lists, strings and shapes, with Python's meaning. They run while tracing, and
 // leave nothing in the graph.
 
-#include <functional>
-
 #include <algorithm>
+#include <functional>
 #include <utility>
+
 #include "ir/format.h"
 #include "subject/lowering/registry.h"
 

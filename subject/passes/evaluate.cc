@@ -1,8 +1,8 @@
 #include "subject/passes/evaluate.h"
 
+#include <algorithm>
 #include <map>
 
-#include <algorithm>
 #include "subject/passes/legalize.h"
 #include "subject/runtime/executable.h"
 

@@ -1,6 +1,7 @@
 #include "subject/blocks/elementwise.h"
 
 #include <cmath>
+
 #include "ir/mil/types.h"
 #include "subject/ops/mil/arguments.h"
 #include "subject/passes/evaluate.h"

@@ -1,0 +1,104 @@
+#include "harness/data/weights.h"
+
+#include "harness/testing.h"
+#include "ir/files/file.h"
+#include "ir/files/tensor_file.h"
+
+namespace difftest::harness {
+namespace {
+
+using test::FailsWith;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Shapes = std::vector<std::pair<std::string, Shape>>;
+
+class Checkpoint : public testing::Test {
+ protected:
+  // Each tensor holds its place in the list, from 1 on.
+  void Holds(const Shapes& tensors, DType dtype = DType::kF32) {
+    for (double place = 0; const auto& [name, shape] : tensors)
+      file_.tensors[name] = Tensor::Full(dtype, shape, ++place);
+  }
+
+  // What each of a model's weights then holds; 0 if it is not bound.
+  std::vector<double> Bind(const Shapes& weights, const std::string& names = "") {
+    Program program;
+    for (const auto& [name, shape] : weights)
+      program.weights.push_back({.names = {name}, .dtype = DType::kF32, .shape = shape});
+    WriteSafetensors(scratch_ / "checkpoint", file_);
+    std::vector<double> places;
+    for (const Tensor& x :
+         BindWeights(program, scratch_ / "checkpoint", names, assumed_, warnings_))
+      places.push_back(x.defined() && x.dtype() == DType::kF32 ? x.At(0) : 0);
+    return places;
+  }
+
+  test::Scratch scratch_;
+  TensorFile file_;
+  std::vector<std::string> assumed_;
+  std::vector<std::string> warnings_;
+};
+
+TEST_F(Checkpoint, BindsByNameAndReportsWhatIsLeftOver) {
+  Holds({{"b", {2}}, {"a", {2}}, {"extra", {2}}});
+  EXPECT_THAT(Bind({{"a", {2}}, {"b", {2}}, {"missing", {2}}}), ElementsAre(2, 1, 0));
+  EXPECT_THAT(assumed_, IsEmpty());
+  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("the model has no weight called extra")));
+}
+
+TEST_F(Checkpoint, RefusesAnotherShapeOrAnotherModel) {
+  Holds({{"a", {2, 3}}});
+  EXPECT_THAT([&] { Bind({{"a", {3, 2}}}); }, FailsWith("'a' is 2x3 f32, but the model needs 3x2"));
+  EXPECT_THAT([&] { Bind({{"b", {2, 3}}}); }, FailsWith("it has none of the model's weights"));
+}
+
+TEST_F(Checkpoint, MayBeEmptyForAModelWithoutWeights) { EXPECT_THAT(Bind({}), IsEmpty()); }
+
+TEST_F(Checkpoint, IsWidenedButNeverNarrowed) {
+  Holds({{"a", {2}}}, DType::kBF16);
+  EXPECT_THAT(Bind({{"a", {2}}}), ElementsAre(1));
+  EXPECT_THAT(assumed_, ElementsAre("weights are widened to f32: a from bf16"));
+  Holds({{"a", {2}}}, DType::kF64);
+  EXPECT_THAT([&] { Bind({{"a", {2}}}); }, FailsWith("'a' is 2 f64"));
+}
+
+TEST_F(Checkpoint, FindsANameBehindAWrappersUnlessTwoFit) {
+  Holds({{"fc.weight", {2}}, {"model.norm", {2}}, {"left.bias", {2}}, {"right.bias", {2}}});
+  EXPECT_THAT(Bind({{"wrapped.fc.weight", {2}}, {"norm", {2}}, {"bias", {2}}}),
+              ElementsAre(1, 2, 0));
+  EXPECT_THAT(assumed_, ElementsAre(HasSubstr("by the ends of their names")));
+}
+
+TEST_F(Checkpoint, FindsATiedTensorByItsMetadata) {
+  Holds({{"table", {5, 2}}});
+  file_.metadata["head"] = "table";
+  EXPECT_THAT(Bind({{"table", {5, 2}}, {"head", {5, 2}}}), ElementsAre(1, 1));
+  EXPECT_THAT(assumed_, IsEmpty());
+}
+
+TEST_F(Checkpoint, GuessesATiedTableOnlyByAShapeThatNothingElseHas) {
+  Holds({{"a", {2}}, {"shared", {5, 2}}, {"other", {3, 3}}});
+  EXPECT_THAT(Bind({{"a", {2}}, {"head", {5, 2}}, {"p", {3, 3}}, {"q", {3, 3}}}),
+              ElementsAre(1, 2, 0, 0));
+  EXPECT_THAT(assumed_, ElementsAre(HasSubstr("as if tied")));
+}
+
+TEST_F(Checkpoint, BindsNumberedWeightsInTheOrderOfTheirUse) {
+  Holds({{"encoder.2.q", {2}}, {"encoder.2.k", {2}}, {"encoder.10.q", {2}}, {"decoder.0.q", {2}}});
+  Shapes numbered;
+  for (int i = 0; i < 4; ++i) numbered.emplace_back(Format("_param_constant{}", i), Shape{2});
+  EXPECT_THAT(Bind(numbered), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(assumed_, ElementsAre(HasSubstr("by order and shape")));
+  numbered[3].second = {3};
+  EXPECT_THAT([&] { Bind(numbered); }, FailsWith("it has none of the model's weights"));
+}
+
+TEST_F(Checkpoint, TakesAMapOfNames) {
+  Holds({{"gamma", {2}}, {"beta", {2}}});
+  WriteFile(scratch_ / "names", "gamma\tweight\nbeta\tbias\n");
+  EXPECT_THAT(Bind({{"bias", {2}}, {"weight", {2}}}, scratch_ / "names"), ElementsAre(2, 1));
+}
+
+}  // namespace
+}  // namespace difftest::harness
