@@ -21,6 +21,15 @@ from safetensors.torch import save_file
 from torch.utils import _pytree as pytree
 
 
+# Engines have kernels of their own for these, so they are judged whole.
+LAYERS = re.compile(
+    r"linear|matmul|einsum|baddbmm|conv(_transpose)?\dd|scaled_dot_product_attention|lstm|gru"
+    r"|rnn_(tanh|relu)|(native_)?(batch|group|instance|layer|rms)_norm|_native_batch_norm_legit.*"
+    r"|(log_)?softmax|_?upsample_.*|(adaptive_)?(avg|max)_pool\dd|grid_sampler|pad|pixel_(un)?shuffle"
+    r"|celu|glu|hardsigmoid|hardswish|log_sigmoid|mish|prelu|relu6|selu|silu|softplus"
+)
+
+
 def export(
     module: torch.nn.Module,
     inputs: Sequence[torch.Tensor],
@@ -31,7 +40,8 @@ def export(
 ) -> list[str]:
     """Writes four files into the folder, and returns the arguments of `difftest` that judge them.
 
-    `dynamic_shapes` is torch.export's. With `core`, ops are decomposed into the core ATen set.
+    `dynamic_shapes` is torch.export's. Ops are decomposed into the core ATen set, except for
+    the LAYERS; with `core`, those too.
     """
     if not all(isinstance(x, torch.Tensor) for x in inputs):
         raise TypeError("inputs must be tensors; wrap the module in one that fixes the others")
@@ -41,7 +51,7 @@ def export(
     with torch.no_grad():
         aot.externalize_module_parameters(module)
         program = torch.export.export(module, tuple(inputs), dynamic_shapes=dynamic_shapes)
-        program = program.run_decompositions(None if core else {})
+        program = program.run_decompositions(_decompositions(core))
         for node in program.graph.nodes:
             node.meta["stack_trace"] = _origin(node)
         with aot.decompositions.extend_aot_decompositions(from_current=False):
@@ -62,6 +72,15 @@ def export(
     for option, is_needed in (("weights", names), ("inputs", inputs)):
         words += [f"--{option}", str(folder / f"{option}.safetensors")] if is_needed else []
     return words
+
+
+def _decompositions(core: bool) -> dict[Any, Any]:
+    table = torch.export.default_decompositions().materialize()
+    return {
+        op: decompose
+        for op, decompose in table.items()
+        if core or not LAYERS.fullmatch(re.split("::|[.]", op.name())[1])
+    }
 
 
 def _origin(node: torch.fx.Node) -> str:

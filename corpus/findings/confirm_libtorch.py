@@ -1,5 +1,6 @@
-"""Shows the LibTorch results of docs/findings.md in PyTorch, against the same call in f64."""
+"""Shows the LibTorch results of docs/findings.md in PyTorch."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,15 +14,27 @@ BUGS: dict[str, Callable[..., Any]] = {
 }
 
 
-def compare(call: Callable[..., Any]) -> str:
-    given = call(lambda elements: torch.tensor(elements, dtype=torch.float16))
-    right = call(lambda elements: torch.tensor(elements, dtype=torch.float16).double()).half()
+def verdict(given: torch.Tensor, right: torch.Tensor) -> str:
     if torch.equal(given, right):
         return "does not reproduce"
     return f"reproduces: {given.tolist()}, not {right.tolist()}"
+
+
+def compare(call: Callable[..., Any]) -> str:
+    given = call(lambda elements: torch.tensor(elements, dtype=torch.float16))
+    right = call(lambda elements: torch.tensor(elements, dtype=torch.float16).double()).half()
+    return verdict(given, right)
+
+
+def antialias_to_one_column() -> str:
+    """Its result is wrong in f64 too. Turned on its side, the image is resized rightly."""
+    column = torch.tensor([0.0, 1.0]).reshape(1, 1, 2, 1)
+    resize = functools.partial(torch.nn.functional.interpolate, mode="bilinear", antialias=True)
+    return verdict(resize(column, (3, 1)).flatten(), resize(column.mT, (1, 3)).flatten())
 
 
 if __name__ == "__main__":
     print("PyTorch", torch.__version__)
     for name, call in BUGS.items():
         print(f"{name}: {compare(call)}")
+    print(f"antialias-to-one-column: {antialias_to_one_column()}")

@@ -158,6 +158,11 @@ BUGS = {
         "(int32 x) => (int32 y) <int32 low = {1}> { t = Relu(x)  y = Clip(t, low) }", [0]
     ),
     "quick-gelu-fusion-f64": Bug("(double x) => (double y) { t = Sigmoid(x)  y = Mul(x, t) }", [1]),
+    "transpose-fusion-f64": Bug(
+        "(double[1,2] x) => (double[1,1] y) { t = Transpose<perm = [1, 0]>(x)  y = MatMul(x, t) }",
+        [[1, 2]],
+    ),
+    "erf-of-nan": Bug("(float x) => (float y) { y = Erf(x) }", [np.nan]),
     "per-axis-fused-and-refused": Bug(
         """(uint8[2,1] x) => (float[2,1] y)
         <float[2] s = {1, 1}, uint8[2] z = {0, 0}, uint8[1,1] w = {1}, float one = {1}> {

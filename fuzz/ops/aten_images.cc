@@ -23,7 +23,10 @@ Shape SidesOf(const Builder& b, Ref x, int64_t count) {
 
 Generator Pool(int64_t sides, bool is_max) {
   return [=](Builder& b) {
-    const Ref x = Image(b, is_max && sides > 1 ? DTypes(kNumbers) : kFloats, sides);
+    Ref x = Image(b, is_max && sides > 1 ? DTypes(kNumbers) : kFloats, sides);
+    // LibTorch takes a lone volume with odd strides for an image that is channels last.
+    if (is_max && sides == 3 && b.rank(x) == 4)
+      x = b.Add("aten.clone", {x, 0}, b.dtype(x), b.shape(x));
     const Shape sizes = SidesOf(b, x, sides);
     Sliding s = DrawSliding(b, sizes, {.dilates = is_max, .is_pool = true});
     // PyTorch refuses to average a volume that is smaller than the window, padded or not.

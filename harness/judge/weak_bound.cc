@@ -12,6 +12,10 @@ namespace {
 // about √K / 4 times more than summing them in blocks.
 constexpr double kFactor = 16;
 
+// In f64 the oracle is no finer than LibTorch, so their distance does not show how a long chain
+// amplifies its roundings. This leaves room for that, and still tells one step in f32.
+constexpr double kUnitOfF64 = 0x1p-40;
+
 // Elements above this size, such as an attention mask's, are judged apart from the others and in
 // proportion to themselves. Otherwise their rounding would hide any error in the rest.
 double OutlierSize(const Tensor& oracle) {
@@ -30,7 +34,8 @@ double OutlierSize(const Tensor& oracle) {
 
 reference::Expectation WithWeakBound(reference::Expectation expected) {
   const Tensor& oracle = expected.oracle;
-  const double unit = UnitRoundoff(expected.native.dtype());
+  const DType dtype = expected.native.dtype();
+  const double unit = dtype == DType::kF64 ? kUnitOfF64 : UnitRoundoff(dtype);
   const double outlier_size = OutlierSize(oracle);
   double absolute = 0;
   double relative = unit;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "ir/tensor.h"
 #include "reference/bounds/rules.h"
@@ -38,18 +39,43 @@ Rule Reduction(bool is_mean) {
   };
 }
 
+// The largest error so far of adding along the axis in order, in f32.
+at::Tensor ErrorsInOrder(const at::Tensor& x, int64_t axis) {
+  const at::Tensor errors = x.movedim(axis, -1).to(at::kDouble).clone(at::MemoryFormat::Contiguous);
+  const std::span all(errors.data_ptr<double>(), errors.numel());
+  for (int64_t start = 0; start < errors.numel(); start += x.size(axis)) {
+    float rounded = 0;
+    double exact = 0;
+    double largest = 0;
+    for (double& element : all.subspan(start, x.size(axis))) {
+      rounded += static_cast<float>(element);
+      exact += element;
+      if (std::isfinite(rounded)) largest = std::max(largest, std::abs(rounded - exact));
+      element = largest;
+    }
+  }
+  return errors.movedim(-1, axis);
+}
+
 Estimate RunningSum(const Call& call) {
+  constexpr int64_t kLongestReplayed = 512;  // Replaying each prefix takes quadratic time.
   const at::Tensor x = call.At(0).Unwidened();
   if (x.dim() == 0) return BoundLinear(call, {.magnitude = {}});
   const int64_t axis = call[1].toInt();
   const int64_t length = x.size(axis);
   const int64_t inner = x.new_empty(x.sizes()).stride(axis);
   const at::Tensor rows = AsRows(x, {axis}, x.numel() / length);
-  return BoundLinear(
-      call, {.magnitude = {}, .count = static_cast<double>(length), .terms = [=](int64_t i) {
-               const at::Tensor row = rows[i / (inner * length) * inner + i % inner];
-               return Terms{ToVector(row.slice(0, 0, i / inner % length + 1))};
-             }});
+  at::Tensor leaning;
+  if (length > kLongestReplayed && call.working_type() == DType::kF32)
+    leaning = ErrorsInOrder(x, axis);
+  if (leaning.defined() && !leaning.any().item<bool>()) leaning.reset();  // Whole sums stay exact.
+  return BoundLinear(call, {.magnitude = {},
+                            .count = static_cast<double>(length),
+                            .carried = leaning,
+                            .terms = [=](int64_t i) {
+                              const at::Tensor row = rows[i / (inner * length) * inner + i % inner];
+                              return Terms{ToVector(row.slice(0, 0, i / inner % length + 1))};
+                            }});
 }
 
 int64_t SidesOfPool(const Call& call) { return call.name().at(call.name().size() - 2) - '0'; }
@@ -211,7 +237,10 @@ Estimate BoundLinear(const Call& call, Sum sum, const std::vector<size_t>& data,
   // The sum may come before the division.
   if (sum.shared > 0 && sum.gain * sum.count > call.largest())
     sum.magnitude = sum.magnitude.where(sum.magnitude * sum.count < call.largest(), HUGE_VAL);
-  if (has_error) sum.carried = call.Run(errors).abs();
+  if (has_error) {
+    const at::Tensor brought = call.Run(errors).abs();
+    sum.carried = sum.carried.defined() ? sum.carried + brought : brought;
+  }
   return sum.Bound(call.Oracle(), call);
 }
 

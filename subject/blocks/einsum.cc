@@ -73,7 +73,8 @@ View Join(Graph& graph, View a, View b, const std::vector<bool>& is_summed) {
       owner = SumOver(graph, owner, {static_cast<int64_t>(axis)});
     (in_b ? columns : rows).push_back(axis);
   }
-  if (depth.empty()) return graph.Map("mul", {a, b});
+  const DType dtype = IsFloat(a.dtype) || a.dtype != b.dtype ? ComputeType(a.dtype) : a.dtype;
+  if (depth.empty()) return graph.Map("mul", {a, b}, dtype);
 
   const auto joined = [](std::initializer_list<Axes> groups) {
     Axes order;
@@ -85,7 +86,8 @@ View Join(Graph& graph, View a, View b, const std::vector<bool>& is_summed) {
     return graph.Reshape(x.Permute(joined({batch, height, width})),
                          {size(batch), size(height), size(width)});
   };
-  const View product = MultiplyWide(graph, stacked(a, rows, depth), stacked(b, depth, columns));
+  const View product =
+      graph.Cast(MultiplyWide(graph, stacked(a, rows, depth), stacked(b, depth, columns)), dtype);
   Shape shape = a.Permute(joined({batch, rows})).shape();
   for (const size_t axis : columns) shape.push_back(b.shape()[axis]);
   shape.resize(a.rank(), 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <numeric>
 
 #include "harness/onnx/call.h"
@@ -63,7 +64,13 @@ Rule Reduction(const std::string& type) {
 
 Rule IndexOfExtreme(const std::string& type) {
   return [type](const Call& c) {
-    return c(type, {c["x"]}, {{"axis", c.Int("axis", -1)}, {"keepdims", c.Int("keep_dims")}}, kI64);
+    if (c.Has("x"))
+      return c(type, {c["x"]}, {{"axis", c.Int("axis", -1)}, {"keepdims", c.Int("keep_dims")}},
+               kI64);
+    const Wire x = c.Has("dim") && c.RankOf("self") > 0
+                       ? c["self"]
+                       : c.Reshape(c["self"], {ElementCount(c.ShapeOf("self"))});
+    return c.Reshape(c(type, {x}, {{"axis", c.Int("dim")}}, kI64), c.shape());
   };
 }
 
@@ -124,6 +131,59 @@ Wire LayerNorm(const Call& c) {
   return moves ? c.Transpose(y, back) : y;
 }
 
+Wires AtenLayerNorm(const Call& c) {
+  if (c.dtype() == kF64) c.Refuse("ONNX holds its epsilon and its statistics as f32");
+  const Shape inner = c.List("normalized_shape");
+  const Wire scale = c.Has("weight") ? c.Parameter("weight", c.dtype())
+                                     : c.Constant(Tensor::Full(c.dtype(), inner, 1));
+  std::vector dtypes(c.step().results.size(), kF32);
+  dtypes[0] = c.dtype();
+  return c.Node("LayerNormalization", {c["input"], scale, c.Parameter("bias", c.dtype())},
+                {{"axis", -std::ssize(inner)}, {"epsilon", c.Real("eps", 1e-5)}}, dtypes);
+}
+
+Wire RunningSum(const Call& c) {
+  if (c.RankOf("self") == 0) return c["self"];
+  return c("CumSum", {c.Cast(c.As("self", c.dtype()), Wide(c.dtype())), c.As("dim", kI64)});
+}
+
+// Keys or values, with a head for each of the query's.
+Wire PerHead(const Call& c, std::string_view name, DType dtype) {
+  const Shape own = c.ShapeOf(name);
+  if (c.Int("enable_gqa") == 0 || own.size() < 3) return c.As(name, dtype);
+  Ints heads(c.shape().end()[-3]);
+  for (size_t i = 0; i < heads.size(); ++i) heads[i] = i * own.end()[-3] / heads.size();
+  return c("Gather", {c.As(name, dtype), c.Numbers(heads)}, {{"axis", -3}});
+}
+
+// ONNX has it as one op only from opset 23 on.
+Wire Attention(const Call& c) {
+  if (c.Real("dropout_p") != 0) c.Refuse("with dropout it is random");
+  const DType dtype = Wide(c.dtype());
+  const Shape query = c.ShapeOf("query");
+  Ints order(c.RankOf("key"));
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.back(), order.end()[-2]);
+  const Wire products =
+      c("MatMul", {c.As("query", dtype), c.Transpose(PerHead(c, "key", dtype), order)});
+  Wire scores = c("Mul", {products, c.Number(dtype, c.Real("scale", 1 / std::sqrt(query.back())))});
+  const Wire hidden = c.Number(dtype, -HUGE_VAL);
+  Wire mask = c.Has("attn_mask") ? c["attn_mask"] : Wire();
+  if (c.Int("is_causal") != 0) {
+    const Tensor all = Tensor::Full(kBool, {query.end()[-2], c.ShapeOf("key").end()[-2]}, 1);
+    mask = c("Trilu", {c.Constant(all)}, {{"upper", 0}});
+  }
+  const Wire zero = c.Number(dtype, 0);
+  if (mask.dtype == kBool) mask = c("Where", {mask, zero, hidden}, {}, dtype);
+  if (!mask.name.empty()) scores = c("Add", {scores, c.Cast(mask, dtype)});
+  // A row that sees nothing gives zeros.
+  const Wire is_blind = c.Reduce("ReduceMin", c.Cast(c("Equal", {scores, hidden}, {}, kBool), kI32),
+                                 {std::ssize(query) - 1}, true);
+  const Wire weights =
+      c("Where", {c.Cast(is_blind, kBool), zero, c("Softmax", {scores})}, {}, dtype);
+  return c("MatMul", {weights, PerHead(c, "value", dtype)});
+}
+
 // MIL orders the gates input, forget, output, cell; and ONNX input, output, forget, cell.
 Wires Lstm(const Call& c) {
   const DType dtype = Wide(c.dtype());
@@ -168,7 +228,12 @@ RuleTable LayerRules() {
       {"aten._softmax aten.softmax.int mil.softmax", Softmax},
       {"aten.addmm", AddMatMul},
       {"aten.amax mil.reduce_max", Reduction("ReduceMax")},
+      {"aten.argmax mil.reduce_argmax", IndexOfExtreme("ArgMax")},
+      {"aten.argmin mil.reduce_argmin", IndexOfExtreme("ArgMin")},
       {"aten.bmm aten.matmul aten.mm", MatMul},
+      {"aten.cumsum", RunningSum},
+      {"aten.layer_norm aten.native_layer_norm", AtenLayerNorm},
+      {"aten.scaled_dot_product_attention", Attention},
       {"aten.linear mil.linear", Linear},
       {"aten.mean aten.mean.dim mil.reduce_mean", Reduction("ReduceMean")},
       {"aten.sum aten.sum.dim_IntList mil.reduce_sum", Reduction("ReduceSum")},
@@ -176,8 +241,7 @@ RuleTable LayerRules() {
       {"mil.layer_norm", LayerNorm},
       {"mil.lstm", Lstm},
       {"mil.matmul", MilMatMul},
-      {"mil.reduce_argmax", IndexOfExtreme("ArgMax")},
-      {"mil.reduce_argmin", IndexOfExtreme("ArgMin")},
+
       {"mil.topk", TopK},
   };
 }

@@ -137,6 +137,51 @@ Wires Split(const Call& c) {
                 std::vector(count, c.dtype()));
 }
 
+// Into parts of the sizes that its results have.
+Wires SplitLikeResults(const Call& c) {
+  const int64_t axis = Wrapped(c.Int("dim"), c.RankOf("self"));
+  Ints sizes;
+  for (const fuzz::Ref part : c.step().results) sizes.push_back((*c.context().c)[part].shape[axis]);
+  return c.Node("Split", {c["self"], c.Numbers(sizes)}, {{"axis", axis}},
+                std::vector(sizes.size(), c.dtype()));
+}
+
+// GatherND takes the indexed axes first, and puts the indices' own in their place.
+Wire Index(const Call& c) {
+  const fuzz::Refs& list = std::get<fuzz::Refs>(c.step().arguments[1].value);
+  Ints order = Axes(c.RankOf("self"));
+  const auto rest = std::ranges::stable_partition(
+      order, [&](size_t axis) { return axis < list.size() && list[axis] != fuzz::kGap; });
+  const int64_t count = rest.begin() - order.begin();
+  const int64_t rank = std::ssize(c.shape()) - std::ssize(rest);
+  // PyTorch leaves them where they were if they are adjacent.
+  const int64_t place = order[count - 1] - order[0] == count - 1 ? order[0] : 0;
+  Wires indices;
+  for (int64_t i = 0; i < count; ++i) {
+    const Wire index = c.WireOf(list[order[i]]);
+    if (index.dtype != kI64 && index.dtype != kI32)
+      c.Refuse("difftest has no translation of a mask");
+    indices.push_back(c.Expand(c.Cast(index, kI64),
+                               {c.shape().begin() + place, c.shape().begin() + place + rank}));
+  }
+  Ints back = Axes(std::ssize(c.shape()));
+  std::rotate(back.begin(), back.begin() + rank, back.begin() + rank + place);
+  return c.Transpose(c("GatherND", {c.Transpose(c["self"], order), Stack(c, indices, rank)}), back);
+}
+
+Rule AlongDim(const std::string& type) {
+  return [type](const Call& c) {
+    if (c.RankOf("self") == 0 || c.RankOf("index") == 0) c.Refuse("ONNX's gathers need an axis");
+    return c(type, {c["self"], c.As("index", kI64)}, {{"axis", c.Int("dim")}});
+  };
+}
+
+Rule Triangle(bool is_upper) {
+  return [is_upper](const Call& c) {
+    return c("Trilu", {c["self"], c.As("diagonal", kI64)}, {{"upper", is_upper ? 1 : 0}});
+  };
+}
+
 Wire Pad(const Call& c) {
   const int64_t rank = c.RankOf("x");
   const Ints pairs = c.List("pad");
@@ -168,11 +213,17 @@ RuleTable MovementRules() {
        "prims.convert_element_type",
        Self},
       {"aten._unsafe_view aten.flatten.using_ints aten.reshape aten.squeeze.dim aten.view "
-       "mil.reshape mil.squeeze prims.collapse",
+       "aten.squeeze.dims aten.unflatten.int mil.reshape mil.squeeze prims.collapse",
        [](const Call& c) { return c.Reshape(Self(c), c.shape()); }},
       {"aten.arange aten.arange.start aten.arange.start_step mil.range_1d", Arange},
       {"aten.cat mil.concat", Concat},
+      {"aten.chunk aten.split.Tensor aten.split_with_sizes", SplitLikeResults},
       {"aten.copy", Spread("src")},
+      {"aten.gather", AlongDim("GatherElements")},
+      {"aten.index.Tensor", Index},
+      {"aten.index_select", AlongDim("Gather")},
+      {"aten.tril", Triangle(false)},
+      {"aten.triu", Triangle(true)},
       {"aten.dropout", Dropout},
       {"aten.embedding mil.gather", Gather("Gather")},
       {"aten.expand", Spread("self")},

@@ -1,4 +1,5 @@
 #include <array>
+#include <numbers>
 
 #include "harness/onnx/call.h"
 #include "ir/format.h"
@@ -129,6 +130,31 @@ Wire Silu(const Call& c) {
   return c("Mul", {x, c("Sigmoid", {x})});
 }
 
+// Before opset 20, as PyTorch's exporter spells it.
+Wire Gelu(const Call& c) {
+  const std::string form = c.Text("approximate", "none");
+  if (c.opset() >= 20) return c("Gelu", {c["self"]}, {{"approximate", form}});
+  const Wire x = c.As("self", Wide(c.dtype()));
+  const auto times = [&](const Wire& y, double factor) {
+    return c("Mul", {y, c.Number(x.dtype, factor)});
+  };
+  Wire gate;
+  if (form == "tanh") {
+    const Wire cubic = c("Add", {x, times(c("Mul", {x, c("Mul", {x, x})}), 0.044715)});
+    gate = c("Tanh", {times(cubic, std::numbers::sqrt2 * std::numbers::inv_sqrtpi)});
+  } else {
+    gate = c("Erf", {c("Div", {x, c.Number(x.dtype, std::numbers::sqrt2)})});
+  }
+  return times(c("Mul", {x, c("Add", {gate, c.Number(x.dtype, 1)})}), 0.5);
+}
+
+Rule Bitwise(const std::string& type) {
+  return [type](const Call& c) {
+    if (c.dtype() != kBool && c.opset() < 18) c.Refuse("ONNX has bitwise ops from opset 18 on");
+    return Binary("Bitwise" + type, type)(c);
+  };
+}
+
 // Without a limit, ONNX's Clip would clip an infinity to the largest number.
 Rule Clip(std::string_view low, std::string_view high) {
   return [=](const Call& c) {
@@ -176,7 +202,14 @@ RuleTable PointwiseRules() {
       {"aten.clamp", Clip("min", "max")},
       {"aten.clamp.Tensor", ClampToTensors},
       {"aten.div.Scalar aten.div.Tensor mil.real_div", Binary("Div", "")},
+      {"aten.cos", Unary("Cos")},
+      {"aten.erf", Unary("Erf")},
       {"aten.exp mil.exp", Unary("Exp")},
+      {"aten.gelu", Gelu},
+      {"aten.sin", Unary("Sin")},
+      {"aten.__and__.Tensor aten.bitwise_and.Tensor", Bitwise("And")},
+      {"aten.__or__.Tensor aten.bitwise_or.Tensor", Bitwise("Or")},
+      {"aten.pow.Scalar", Power},
       {"aten.floor mil.floor", Rounding("Floor")},
       {"aten.hardsigmoid", Hard("HardSigmoid", {{"alpha", 1.0 / 6}})},
       {"aten.hardswish", Hard("HardSwish", {})},
