@@ -162,6 +162,10 @@ BUGS = {
         "(double[1,2] x) => (double[1,1] y) { t = Transpose<perm = [1, 0]>(x)  y = MatMul(x, t) }",
         [[1, 2]],
     ),
+    "cast-to-f16-dropped": Bug(
+        "(float x, float16 w) => (bool y) { t = Cast<to = 10>(x)  y = Less(w, t) }",
+        [2049, 2048],
+    ),
     "erf-of-nan": Bug("(float x) => (float y) { y = Erf(x) }", [np.nan]),
     "per-axis-fused-and-refused": Bug(
         """(uint8[2,1] x) => (float[2,1] y)

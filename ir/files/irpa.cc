@@ -38,7 +38,8 @@ std::string_view Part(std::string_view bytes, uint64_t offset, uint64_t length) 
 template <typename T = uint64_t>
 T Field(std::string_view bytes, size_t offset) {
   T value;
-  std::memcpy(&value, Part(bytes, offset, sizeof(T)).data(), sizeof(T));
+  const std::string_view field = Part(bytes, offset, sizeof(T));
+  std::memcpy(&value, field.data(), field.size());
   return value;
 }
 
