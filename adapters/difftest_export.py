@@ -20,7 +20,6 @@ from iree.turbine import aot
 from safetensors.torch import save_file
 from torch.utils import _pytree as pytree
 
-
 # Engines have kernels of their own for these, so they are judged whole.
 LAYERS = re.compile(
     r"linear|matmul|einsum|baddbmm|conv(_transpose)?\dd|scaled_dot_product_attention|lstm|gru"
@@ -35,7 +34,7 @@ def export(
     inputs: Sequence[torch.Tensor],
     folder: str | Path,
     *,
-    dynamic_shapes: Any = None,
+    dynamic_shapes: dict[str, Any] | Sequence[Any] | None = None,
     core: bool = False,
 ) -> list[str]:
     """Writes four files into the folder, and returns the arguments of `difftest` that judge them.

@@ -13,7 +13,7 @@ class Function(nn.Module):
         super().__init__()
         self.body = body
 
-    def forward(self, x: torch.Tensor) -> Any:
+    def forward(self, x: torch.Tensor) -> object:
         return self.body(x)
 
 

@@ -50,7 +50,7 @@ Refs Subscripts(Builder& b, Ref x, bool may_repeat, Shape& picked) {
                      ? Indices(b, common, -shape[last], shape[last], b.OneIn(4) ? kI32 : kI64)
                      : DistinctIndices(b, common, 0, shape[last]));
   // Indices that are apart put their axes first.
-  if (std::is_partitioned(list.begin(), list.end(), [](Ref ref) { return ref == kGap; }))
+  if (std::ranges::is_partitioned(list, [](Ref ref) { return ref == kGap; }))
     picked.insert(picked.begin(), common.begin(), common.end());
   return list;
 }
@@ -146,9 +146,9 @@ void EmbeddingBag(Builder& b) {
       false,
       mode == 0 && b.Flip() ? b.Other(b.dtype(table), {count}) : Operand(),
       has_end};
+  const Operand no_padding = b.op() == "aten._embedding_bag" ? Operand(-1) : kNone;
   if (b.op() != "aten.embedding_bag")
-    operands.push_back(b.Flip() ? Operand(b.Between(0, rows - 1))
-                                : (b.op() == "aten._embedding_bag" ? Operand(-1) : kNone));
+    operands.push_back(b.Flip() ? Operand(b.Between(0, rows - 1)) : no_padding);
   const Ref y = b.Emit(operands, 4);
   for (size_t i = 1; i < 4; ++i) b.result().variables[y.index + i].is_ignored = true;
 }

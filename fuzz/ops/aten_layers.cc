@@ -36,8 +36,8 @@ void Convolution(Builder& b) {
   const bool is_general = b.op().ends_with("convolution");
   const bool on_codes = b.op() == "aten.convolution" && b.OneIn(8);
   const bool is_unusual = is_general && !on_codes && b.OneIn(4);
-  const int64_t sides =
-      is_general ? (is_unusual ? b.Between(1, 3) : 2) : b.op()[b.op().find_first_of("123")] - '0';
+  const int64_t general_sides = is_unusual ? b.Between(1, 3) : 2;
+  const int64_t sides = is_general ? general_sides : b.op()[b.op().find_first_of("123")] - '0';
   const bool is_transposed =
       is_general ? is_unusual && (sides == 2 || b.Flip()) : b.op().starts_with("aten.conv_");
   const bool has_batch = is_general || !b.OneIn(12);

@@ -102,7 +102,7 @@ Json MessageIn(std::string_view line, const char* key) {
   constexpr int kMostTries = 8;
   size_t start = line.find('{');
   for (int tries = 0; start != std::string_view::npos && tries < kMostTries; ++tries) {
-    Json message = Json::parse(line.substr(start), nullptr, false);
+    const Json message = Json::parse(line.substr(start), nullptr, false);
     if (message.is_object()) return message.contains(key) ? message : Json();
     start = line.find('{', start + 1);
   }

@@ -163,7 +163,8 @@ class Flattener {
     view.arguments[0].value = value;
     if (view.op == "aten.permute") {
       const Ints order = std::get<Ints>(view.arguments[1].value);
-      for (int64_t rank = std::ssize(order), i = 0; i < rank; ++i)
+      const int64_t rank = std::ssize(order);
+      for (int64_t i = 0; i < rank; ++i)
         std::get<Ints>(view.arguments[1].value)[(order[i] + rank) % rank] = i;
     } else if (view.op != "aten.t" && view.op != "aten.transpose.int") {
       Refuse(Format("it writes through {}, which cannot be undone", view.op));

@@ -319,6 +319,7 @@ class BadFusion : public SlightlyWrongEngine {
  public:
   using SlightlyWrongEngine::SlightlyWrongEngine;
 
+ protected:
   Observations RunOnce(const reference::Job& job, const std::set<std::string>& without) override {
     return without.contains("fuse-activation") ? EngineSubject({}).Run(job, without)
                                                : SlightlyWrongEngine::RunOnce(job, without);

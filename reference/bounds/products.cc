@@ -160,7 +160,7 @@ std::pair<at::Tensor, at::Tensor> TapsAndPixels(const Window& window, size_t sid
   const int64_t stride = window.stride[side];
   const at::Tensor places = window.is_transposed ? (position - offsets).floor_divide(stride)
                                                  : offsets + position * stride;
-  at::Tensor is_met = places.ge(0).logical_and(places.lt(pixels));
+  const at::Tensor is_met = places.ge(0).logical_and(places.lt(pixels));
   if (window.is_transposed) is_met.logical_and_((places * stride + offsets).eq(position));
   return {all.masked_select(is_met), places.masked_select(is_met)};
 }

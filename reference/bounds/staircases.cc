@@ -42,7 +42,7 @@ Estimate DivisionByMode(const Call& call) {
 // fmod is exact, and `remainder` may add the divisor to it.
 Rule Remainder(double roundings) {
   return [roundings](const Call& call) {
-    const Estimate estimate = BoundElements<0, 1>(call, [roundings](In a, In b, Out y) {
+    Estimate estimate = BoundElements<0, 1>(call, [roundings](In a, In b, Out y) {
       if (a.error + b.error == 0) return y.Roundings(roundings);
       const double moved = a.error + (std::abs(a.value / b.value) + 1) * b.error;
       const double rest = std::abs(std::fmod(a.value, b.value));

@@ -17,7 +17,7 @@ at::Tensor FromNumber(const Composer& c) {
 
 // LibTorch's own would hand out memory that nothing has written.
 at::Tensor Resize(const Composer& c) {
-  const at::Tensor x = c.At(0).toTensor();
+  at::Tensor x = c.At(0).toTensor();
   Ints sizes;
   for (const c10::IValue& size : c.At(1).toListRef()) sizes.push_back(size.toInt());
   if (x.sizes() == sizes) return x;

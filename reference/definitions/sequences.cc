@@ -37,7 +37,7 @@ Stack Attention(const Composer& c, const Places& at, bool gives_sums) {
   if (c.At(at.dropout).toDouble() != 0 || query.numel() == 0 || c.At(1).toTensor().numel() == 0)
     return {};
   const auto for_each_head = [&](size_t i) {
-    const at::Tensor x = c.WideAt(i);
+    at::Tensor x = c.WideAt(i);
     if (std::min(x.dim(), query.dim()) < 3 || x.size(-3) == 1 || x.size(-3) >= query.size(-3))
       return x;
     return c("repeat_interleave.self_int", {x, query.size(-3) / x.size(-3), -3});

@@ -43,7 +43,7 @@ class Formula {
   }
 
  private:
-  static const View& Operand(const View& x) { return x; }
+  static View Operand(const View& x) { return x; }
   View Operand(double number) const { return graph_->Scalar(ComputeType(view_.dtype), number); }
 
   Graph* graph_;

@@ -33,9 +33,9 @@ Formula LogSumExp(const Formula& x, const std::vector<int64_t>& axes) {
 
 View SoftmaxOfMasked(Graph& graph, const View& x, size_t axis) {
   const Formula y(graph, SoftmaxAlong(graph, x, axis));
-  if (x.layout.size() == 0) return y;
+  if (x.layout.size() == 0) return y.view();
   const Formula most = y.With(x).Reduced(Reduction::kMax, {static_cast<int64_t>(axis)});
-  return y.Unless(most("eq", -HUGE_VAL), 0);
+  return y.Unless(most("eq", -HUGE_VAL), 0).view();
 }
 
 }  // namespace difftest::subject

@@ -265,7 +265,7 @@ class Tracer {
     for (const Traced& operand : operands) data.push_back(ToDatum(operand));
     const std::optional<Datum> datum = options_.stand_in->results(function, op, data);
     if (!datum) return std::nullopt;
-    const Traced result = FromDatum(*datum);
+    Traced result = FromDatum(*datum);
     if (!WritesInPlace(op.name) || !result.Is<TracedTensor>()) return result;
     operands[0].As<TracedTensor>().Write(graph_, result.As<TracedTensor>().Read(graph_));
     return operands[0];

@@ -21,7 +21,7 @@ struct Places {
 
 // The keys or the values, with each head repeated for the queries' heads that share it.
 View ForEachQueryHead(const Call& call, size_t i, const Places& at) {
-  const View x = call.Read(i);
+  View x = call.Read(i);
   Require(x.rank() >= 2 && call.Self().rank() >= 2, "an operand has fewer than two axes");
   if (!at.shares_heads || x.rank() < 3 || call.Self().rank() < 3) return x;
   Shape shape = x.shape();

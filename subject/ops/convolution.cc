@@ -112,7 +112,7 @@ Traced ConvolveAny(const Call& call) {
         Convolve(graph, x.Unsqueeze(2), filter.Unsqueeze(2), Planar(geometry), bias).Select(1, 0),
         1, 2);
   } else {
-    const TracedTensor image = call.Image(Convolve(graph, x, filter, Planar(geometry), bias));
+    TracedTensor image = call.Image(Convolve(graph, x, filter, Planar(geometry), bias));
     if (has_batch) return image;
     y = image.Read(graph);
   }

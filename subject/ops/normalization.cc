@@ -182,7 +182,7 @@ View LogSoftmax(Graph& graph, const View& x, size_t axis) {
   if (x.layout.size() == 0) return x;
   const std::vector axes = {static_cast<int64_t>(axis)};
   const Formula shifted = Formula(graph, x) - ReduceAxes(graph, x, Reduction::kMax, axes, true);
-  return shifted - shifted("exp").Reduced(Reduction::kSum, axes)("log");
+  return (shifted - shifted("exp").Reduced(Reduction::kSum, axes)("log")).view();
 }
 
 // (self, axis, dtype), or (self, axis, half_to_float).

@@ -75,7 +75,7 @@ View Weighted(Graph& graph, const View& x, const Side& side, const std::vector<i
     y = y.With(Take(graph, x, side.axis, sources))(
         "multiply_add", AlongAxis(graph, factor, side.axis, x.rank()), y);
   }
-  return y;
+  return y.view();
 }
 
 View Cubic(Graph& graph, const View& x, const Side& side) {

@@ -95,11 +95,11 @@ Traced ScatterAndReduce(const Call& call) {
     const bool is_extreme = reduction == kMax || reduction == kMin;
     const View start = is_extreme ? source : graph.Scalar(x.dtype, reduction == kSum ? 0 : 1);
     const Formula y(graph, along.Put(counts_self ? x : along.Put(x, start), source, {reduction}));
-    if (name != "mean") return y;
+    if (name != "mean") return y.view();
     const View none = graph.Scalar(DType::kI64, counts_self ? 1 : 0).BroadcastTo(x.shape());
     const Formula counts =
         y.With(along.Put(none, graph.Scalar(DType::kI64, 1), {kSum}))("maximum", 1);
-    return IsFloat(x.dtype) ? y / counts : y.With(y.As(x.dtype))("floor_divide", counts);
+    return (IsFloat(x.dtype) ? y / counts : y.With(y.As(x.dtype))("floor_divide", counts)).view();
   });
 }
 

@@ -35,9 +35,8 @@ inline testing::AssertionResult Agrees(Engine& engine, const std::vector<std::st
   command +=
       " --subject " + detail::ShellWord("exec:DIFFTEST_SERVE=" + call + " " + detail::OwnPath() +
                                         " " + detail::ShellWord(filter) + " --gtest_brief=1");
-  std::FILE* pipe =
-      popen((command + " 2>&1").c_str(),
-            "r");  // NOLINT(cert-env33-c, bugprone-command-processor): every word is quoted.
+  // NOLINTNEXTLINE(cert-env33-c, bugprone-command-processor): every word is quoted.
+  std::FILE* pipe = popen((command + " 2>&1").c_str(), "r");
   if (pipe == nullptr) return testing::AssertionFailure() << "cannot start " << command;
   std::string printed;
   for (int c = 0; (c = std::fgetc(pipe)) != EOF;) printed += static_cast<char>(c);

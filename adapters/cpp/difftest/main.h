@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <iostream>
 
 #include "difftest/serve.h"
 
@@ -48,7 +49,7 @@ inline std::string OwnPath() {
 
 // For main() to return. `PROGRAM serve` speaks the protocol, and all else is `difftest` with that
 // as its subject.
-inline int Main(int argc, char** argv, Engine& engine) {
+inline int Main(int argc, char** argv, Engine& engine) try {
   std::vector<std::string> words(argv, argv + argc);
   const std::string command = argc > 1 ? words[1] : "";
   if (command == "serve") {
@@ -67,6 +68,9 @@ inline int Main(int argc, char** argv, Engine& engine) {
   execvp(detail::Harness().c_str(), pointers.data());
   std::perror(
       ("error: set DIFFTEST to difftest's path; cannot start " + detail::Harness()).c_str());
+  return 2;
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << "\n";
   return 2;
 }
 

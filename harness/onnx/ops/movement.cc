@@ -148,7 +148,7 @@ Wires SplitLikeResults(const Call& c) {
 
 // GatherND takes the indexed axes first, and puts the indices' own in their place.
 Wire Index(const Call& c) {
-  const fuzz::Refs& list = std::get<fuzz::Refs>(c.step().arguments[1].value);
+  const auto& list = std::get<fuzz::Refs>(c.step().arguments[1].value);
   Ints order = Axes(c.RankOf("self"));
   const auto rest = std::ranges::stable_partition(
       order, [&](size_t axis) { return axis < list.size() && list[axis] != fuzz::kGap; });
