@@ -129,7 +129,9 @@ TEST(MadeUpData, GivesAnAttentionMaskOnlyZerosAndOnes) {
 }
 
 TEST(Memory, AModelWhoseValuesCannotFitIsNotStarted) {
-  const RunResult result = RunOnEngine(Model("%y = torch.aten.exp %x : T -> T", "1000000,1000000"));
+  std::string body = "%y = torch.aten.exp %x : T -> T";
+  for (int i = 1; i < 1000; ++i) body += Format("\n%v{} = torch.aten.exp %x : T -> T", i);
+  const RunResult result = RunOnEngine(Model(body, "1000,1000000"));
   EXPECT_EQ(result.verdict, kUnsupported);
   EXPECT_THAT(result.ops.at(0).cause, HasSubstr("its values take 4000 GB"));
 }

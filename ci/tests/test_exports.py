@@ -45,11 +45,9 @@ def test_a_decoder_with_a_cache_matches_at_any_length_and_names_its_modules(proj
 
 
 def test_a_fault_is_traced_to_its_module(project):
-    module = torch.nn.Sequential(
-        torch.nn.Conv2d(3, 4, 3), torch.nn.AvgPool2d(3, 2, 1, False, False)
-    )
+    module = torch.nn.Sequential(torch.nn.Tanh(), torch.nn.Conv2d(3, 4, 1))
     words = export(project, module, [torch.randn(1, 3, 9, 9)])
-    assert "\n  in 1 at " in project.run(f"{words} --subject fault:avg-pool-divisor", 1)
+    assert "\n  in 1 at " in project.run(f"{words} --subject fault:conv-bf16-filter", 1)
 
 
 def test_other_weights_are_blamed_on_the_expected_values(project):
@@ -57,7 +55,9 @@ def test_other_weights_are_blamed_on_the_expected_values(project):
     path = project.folder / "out/weights.safetensors"
     save_file({name: x * 1.01 for name, x in load_file(path).items()}, path)
     assert "the expected values are off" in project.run(words, 1)
-    project.shell(project.printed()[0], 1)
+    show, replay = project.printed()[:2]
+    project.shell(show)
+    project.shell(replay, 1)
 
 
 @pytest.mark.skipif(bool(os.environ.get("HF_HUB_OFFLINE")), reason="it downloads a model")

@@ -179,7 +179,7 @@ def test_diff_tells_new_from_fixed_between_runs_and_commits(project):
     project.write("small.mlir", project.read("small.mlir").replace("int 2", "int 1000"))
     project.run("run small.mlir --subject fault:addmm-beta", status=1)
     project.run("diff 2 2")
-    project.write("small.mlir", project.read("small.mlir").replace("tanh", "digamma"))
+    project.write("small.mlir", project.read("small.mlir").replace("tanh", "nonesuch"))
     project.run("run small.mlir", status=3)
     diff = project.json("diff 3 4", status=None)
     assert (diff["fixed"], len(diff["not_compared"])) == ([], 1)
@@ -214,7 +214,7 @@ def test_a_slip_gets_a_suggestion(project, words, message):
 
 def test_every_command_has_examples_with_options_that_it_takes(project):
     commands = re.findall(r"^  (\w+)  ", project.run("--help"), re.MULTILINE)
-    assert len(commands) == 15
+    assert len(commands) == 16
     for command in commands:
         text = project.run(f"{command} --help")
         examples, options = project.printed(command), text[text.index("Options:") :]

@@ -24,10 +24,12 @@ Shape SidesOf(const Builder& b, Ref x, int64_t count) {
 Generator Pool(int64_t sides, bool is_max) {
   return [=](Builder& b) {
     Ref x = Image(b, is_max && sides > 1 ? DTypes(kNumbers) : kFloats, sides);
-    // LibTorch takes a lone volume with odd strides for an image that is channels last.
-    if (is_max && sides == 3 && b.rank(x) == 4)
-      x = b.Add("aten.clone", {x, 0}, b.dtype(x), b.shape(x));
     const Shape sizes = SidesOf(b, x, sides);
+    // LibTorch takes a lone volume with odd strides for an image that is channels last. And in
+    // such an image it counts pixels in an integer as wide as the element.
+    const bool has_too_many = SizeOf(b.dtype(x)) == 1 && ElementCount(sizes) > INT8_MAX;
+    if (is_max && (has_too_many || (sides == 3 && b.rank(x) == 4)))
+      x = b.Add("aten.clone", {x, 0}, b.dtype(x), b.shape(x));
     Sliding s = DrawSliding(b, sizes, {.dilates = is_max, .is_pool = true});
     // PyTorch refuses to average a volume that is smaller than the window, padded or not.
     for (int64_t i = 0; sides == 3 && !is_max && i < sides; ++i) {
