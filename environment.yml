@@ -8,7 +8,7 @@ dependencies:
   - ccache
   - mold
   - libtorch=2.14.1=cpu_mkl*    # unpinned, the solver falls back to 2.8
-  - onnxruntime-cpp=*=*cpu      # this and libonnx are optional: they are --subject onnxruntime
+  - onnxruntime-cpp=*=*cpu      # optional: it is --subject onnxruntime
   - libonnx
   - libhwy=1.4
   - libboost-devel>=1.88        # for Boost.Hash2

@@ -67,7 +67,8 @@ def compile_text(text: str, flags: list[str]) -> bytes:
     usual = [flag for flag in FLAGS if flag.split("=")[0] not in given]
     # torch-mlir has ops of its own for these, and takes no torch.operator.
     text = re.sub(r'torch.operator ("torch.quantized_decomposed[\w.]*")', r"\1", text)
-    module: bytes = compiler.compile_str(text, input_type="torch", extra_args=usual + flags)
+    dialect = "onnx" if "torch.onnx_meta" in text else "torch"
+    module: bytes = compiler.compile_str(text, input_type=dialect, extra_args=usual + flags)
     return module
 
 

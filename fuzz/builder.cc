@@ -5,6 +5,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "ir/onnx/types.h"
+
 namespace difftest::fuzz {
 namespace {
 
@@ -12,6 +14,9 @@ using Source = Variable::Source;
 
 // From here on, a case is made large on purpose: engines split such work among threads.
 constexpr int64_t kLarge = 32768;
+
+// The first that has attention, and the last that ONNX Runtime has most kernels for.
+constexpr int kOnnxOpset = 23;
 
 int64_t DrawBudget(Draw& draw, Kind kind) {
   if (kind != Kind::kOp)
@@ -31,6 +36,7 @@ Builder::Builder(const rc::Random& random, Kind kind)
 bool Builder::Generate(const OpRow& op, std::optional<Ref> focus, std::optional<Ref> partner) {
   partner_ = partner;
   op_ = &op;
+  if (onnx::IsOnnxOp(op.name)) case_.onnx_opset = kOnnxOpset;
   // A reduction is where the order of work shows most, and so where size matters most.
   if (case_.kind == Kind::kOp && op.role == Role::kReduction && OneIn(9)) budget_ = kLarge;
   in_place_ = Step{op.name, {}}.writes_in_place();
@@ -156,13 +162,15 @@ Ref Builder::Strided(Source source, DType dtype, const Shape& shape, bool is_pos
   if (rank == 0 || ElementCount(shape) == 0 || !OneIn(rank == 4 ? 3 : 4))
     return Leaf(source, dtype, shape, is_positive);
   const bool is_mil = op().starts_with("mil.");
+  const char* permute = is_mil ? "mil.transpose" : "aten.permute";
   Shape stored = shape;
   if (rank > 1 && !OneIn(3)) {
     const Ints order = rank == 4 && !OneIn(3) ? Ints{0, 3, 1, 2} : Permutation(rank);
     for (int64_t axis = 0; axis < rank; ++axis) stored[order[axis]] = shape[axis];
-    return Add(is_mil ? "mil.transpose" : "aten.permute",
+    return Add(case_.is_onnx() ? "onnx.Transpose" : permute,
                {Leaf(source, dtype, stored, is_positive), order}, dtype, shape);
   }
+  if (case_.is_onnx()) return Leaf(source, dtype, shape, is_positive);
   const int64_t axis = Between(0, rank - 1);
   if (may_overlap && !is_mil && Flip()) {
     stored[axis] = 1;
@@ -257,8 +265,12 @@ void Builder::AddStep(std::string_view op_name, std::vector<Operand> operands, i
     throw std::logic_error(std::string(op_name) + " has more operands than its signature");
   operands.resize(parameters.size());
   Step& step = case_.steps.emplace_back(std::string(op_name));
-  for (size_t i = 0; i < operands.size(); ++i)
+  for (size_t i = 0; i < operands.size(); ++i) {
+    // ONNX's attributes are f32.
+    if (auto* real = std::get_if<double>(&operands[i]); real != nullptr && case_.is_onnx())
+      *real = static_cast<float>(*real);
     step.arguments.push_back({parameters[i].name, std::move(operands[i])});
+  }
   while (std::ssize(step.results) < results) step.results.push_back(case_.Add({}));
 }
 

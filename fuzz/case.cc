@@ -42,7 +42,7 @@ int64_t Case::elements() const {
 }
 
 Case Excerpt(const Case& whole, const std::vector<size_t>& steps) {
-  Case part = {.kind = whole.kind, .settings = whole.settings};
+  Case part = {.kind = whole.kind, .settings = whole.settings, .onnx_opset = whole.onnx_opset};
   std::map<size_t, Ref> renamed;
   for (const size_t index : steps) {
     Step step = whole.steps[index];

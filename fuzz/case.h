@@ -104,12 +104,14 @@ struct Case {
   std::vector<Variable> variables = {};
   std::vector<Step> steps = {};
   Settings settings = {};
+  int onnx_opset = 0;  // That its steps are of, if they are ONNX's.
 
   const Variable& operator[](Ref ref) const { return variables[ref.index]; }
   Variable& operator[](Ref ref) { return variables[ref.index]; }
   Ref Add(Variable variable);
 
   bool is_mil() const { return !steps.empty() && steps[0].op.starts_with("mil."); }
+  bool is_onnx() const { return onnx_opset > 0; }
   bool writes_in_place() const;
   // Null for a leaf.
   const Step* Producer(Ref ref) const;

@@ -6,14 +6,32 @@
 
 #include "fuzz/data.h"
 #include "fuzz/program.h"
+#include "ir/onnx/types.h"
 
 namespace difftest::fuzz {
 namespace {
 
 bool HoldsSizes(std::string_view argument) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"end", "group_size", "groups", "k", "kernel_size", "kernel_sizes", "normalized_shape",
-       "output_size", "repeats", "reps", "shape", "size", "split_sizes"});
+  constexpr auto kNames = std::to_array<std::string_view>({"K",
+                                                           "end",
+                                                           "ends",
+                                                           "group",
+                                                           "group_size",
+                                                           "groups",
+                                                           "hidden_size",
+                                                           "k",
+                                                           "kernel_shape",
+                                                           "kernel_size",
+                                                           "kernel_sizes",
+                                                           "normalized_shape",
+                                                           "output_size",
+                                                           "repeats",
+                                                           "reps",
+                                                           "shape",
+                                                           "size",
+                                                           "sizes",
+                                                           "split",
+                                                           "split_sizes"});
   return std::ranges::count(kNames, argument) > 0;
 }
 
@@ -79,26 +97,36 @@ void Retype(Case& c, DType from, DType to) {
     if (!x.is_leaf() || x.dtype != from) continue;
     // PyTorch's scales are f32 whatever they scale, and indices stay integers.
     if (IsReadAs(c, {i}, {"index", "indices"}) ||
-        (IsFloat(to) != IsFloat(from) && IsReadAs(c, {i}, {"zero_point"})) ||
-        (!c.is_mil() && IsReadAs(c, {i}, {"scale"})))
+        (IsFloat(to) != IsFloat(from) && (c.is_onnx() || IsReadAs(c, {i}, {"zero_point"}))) ||
+        (!c.is_mil() && !c.is_onnx() && IsReadAs(c, {i}, {"scale"})))
       continue;
     x.dtype = to;
     if (x.contents.defined()) x.contents = Converted(x.contents, to);
   }
   for (Step& step : c.steps) {
     for (auto& [name, value] : step.arguments) {
-      if (!name.ends_with("dtype") || IsFloat(from) != IsFloat(to)) continue;
-      if (value == Operand(ScalarTypeCode(from))) value = ScalarTypeCode(to);
+      if ((!name.ends_with("dtype") && name != "to") || IsFloat(from) != IsFloat(to)) continue;
+      const auto code = [&](DType dtype) {
+        return c.is_onnx() ? onnx::CodeOf(dtype) : ScalarTypeCode(dtype);
+      };
+      if (value == Operand(code(from))) value = code(to);
       if (value == Operand(MilName(from))) value = MilName(to);
     }
   }
 }
 
+std::string_view PlainName(std::string_view argument) {
+  const bool has_owner = argument.size() > 2 && argument[1] == '_';
+  return has_owner && (argument.ends_with("scale") || argument.ends_with("zero_point"))
+             ? argument.substr(2)
+             : argument;
+}
+
 bool IsReadAs(const Case& c, Ref leaf, std::initializer_list<std::string_view> names) {
   return std::ranges::any_of(c.steps, [&](const Step& step) {
-    return std::ranges::any_of(names, [&](std::string_view name) {
-      const Ref* ref = step.Find<Ref>(name);
-      return ref != nullptr && *ref == leaf;
+    return std::ranges::any_of(step.arguments, [&](const Argument& argument) {
+      return argument.value == Operand(leaf) &&
+             std::ranges::count(names, PlainName(argument.name)) > 0;
     });
   });
 }

@@ -27,6 +27,9 @@ void WrapIndices(Case& c);
 // Gives every leaf and every dtype argument that is `from` the dtype `to`.
 void Retype(Case& c, DType from, DType to);
 
+// ONNX's "x_scale" is a "scale", and its "w_zero_point" a "zero_point".
+std::string_view PlainName(std::string_view argument);
+
 // Whether a step reads the leaf as an argument of one of these names.
 bool IsReadAs(const Case& c, Ref leaf, std::initializer_list<std::string_view> names);
 

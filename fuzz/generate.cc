@@ -146,19 +146,21 @@ class Source {
  public:
   Source(Space space, Runner run)
       : space_(std::move(space)), run_(std::move(run)), mutator_(space_.models, space_.ops) {
-    std::array<Dialect, 2> dialects;
+    std::array<Dialect, 3> dialects;
     for (const OpRow& op : AllOps()) {
       if (std::ranges::count(space_.ops, op.name) == 0) continue;
       single_.insert(single_.end(), op.weight, &op);
       if (StandsAlone(op.role)) continue;
-      Dialect& dialect = dialects.at(op.name.starts_with("mil.") ? 1 : 0);
+      Dialect& dialect =
+          dialects.at(op.name.starts_with("onnx.") ? 2 : size_t{op.name.starts_with("mil.")});
       const auto add = [&](Urn& urn) { urn.insert(urn.end(), op.weight, &op); };
       if (Step{op.name, {}}.writes_in_place()) {
         add(dialect.in_place);
       } else {
         add(dialect.all);
         add(dialect.by_role[op.role]);
-        if (op.role == Role::kEpilogue && (op.name.ends_with(".Tensor") || op.signature == "x y") &&
+        if (op.role == Role::kEpilogue &&
+            (op.name.ends_with(".Tensor") || op.signature == "x y" || op.signature == "A B") &&
             op.name != "aten.clamp.Tensor")
           add(dialect.arithmetic);
       }

@@ -45,6 +45,8 @@ void MutateSizes(Draw& draw, Case& c) {
 
 void MutateDTypes(Draw& draw, Case& c) {
   const DType own = c.DTypeOf(c.steps[0]);
+  // ONNX's quantizers have no f64, and most of its ops had no bf16 until opset 22.
+  if (c.is_onnx() && IsFloat(own)) return Retype(c, own, draw.Pick({DType::kF16, DType::kF32}));
   if (!IsFloat(own)) return;
   Retype(c, own,
          c.is_mil() ? draw.Pick({DType::kF16, DType::kF32})
@@ -66,12 +68,12 @@ void MutateQuantizer(Draw& draw, Case& c, Step& step) {
   const auto* least = step.Find<int64_t>("quant_min");
   const auto* most = step.Find<int64_t>("quant_max");
   for (auto& [name, value] : step.arguments) {
-    if (name == "scale" && draw.Flip()) {
+    if (PlainName(name) == "scale" && draw.Flip()) {
       Redraw(c, value, [&, scale = 0.0](DType dtype) mutable {
         if (scale == 0) scale = DrawScale(draw, dtype);
         return scale * draw.Pick({1.0, 1.0, 0.75});
       });
-    } else if (name == "zero_point" && draw.Flip()) {
+    } else if (PlainName(name) == "zero_point" && draw.Flip()) {
       Redraw(c, value, [&](DType dtype) {
         Range codes = SizeOf(dtype) == 1 ? RangeOf(dtype) : Range{0, 127};
         if (least != nullptr && most != nullptr)
@@ -87,7 +89,7 @@ std::optional<double> QuantizerScale(const Case& c, Ref leaf) {
   for (const Step& step : c.steps) {
     if (RoleOf(step.op) != Role::kQuantize || step.Reads()[0] != leaf) continue;
     if (const auto* number = step.Find<double>("scale")) return *number;
-    const Ref* scales = step.Find<Ref>("scale");
+    const Ref* scales = step.Find<Ref>(c.is_onnx() ? "y_scale" : "scale");
     if (scales != nullptr && c[*scales].contents.size() > 0) return c[*scales].contents.At(0);
   }
   return std::nullopt;
@@ -98,7 +100,7 @@ void Refill(Draw& draw, Case& c) {
   for (size_t i = 0; i < c.variables.size(); ++i) {
     Variable& x = c.variables[i];
     if (!x.is_leaf()) continue;
-    const bool is_positive = IsReadAs(c, {i}, {"running_var", "scale"});
+    const bool is_positive = IsReadAs(c, {i}, {"running_var", "input_var", "var", "scale"});
     const bool is_data = x.source == Variable::Source::kInput && !is_positive &&
                          (IsFloat(x.dtype) || SizeOf(x.dtype) == 1) &&
                          !IsReadAs(c, {i}, {"zero_point", "indices"});

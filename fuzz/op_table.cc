@@ -45,12 +45,18 @@ OpTable WithFreeStrides(OpTable rows) {
   return rows;
 }
 
+OpTable WithPrefix(std::string_view prefix, OpTable rows) {
+  for (OpRow& row : rows) row.name.insert(0, prefix);
+  return rows;
+}
+
 const OpTable& AllOps() {
   static const OpTable kOps = [] {
     OpTable all;
-    for (const auto family : {AtenImages, AtenIndexing, AtenLayers, AtenMovement, AtenPointwise,
-                              AtenQuantization, AtenRearranging, AtenScalars, AtenSequences,
-                              AtenStatistics, MilLayers, MilPointwise, MilQuantization, MilTensors})
+    for (const auto family :
+         {AtenImages, AtenIndexing, AtenLayers, AtenMovement, AtenPointwise, AtenQuantization,
+          AtenRearranging, AtenScalars, AtenSequences, AtenStatistics, MilLayers, MilPointwise,
+          MilQuantization, MilTensors, OnnxLayers, OnnxPointwise, OnnxTensors})
       std::ranges::move(family(), std::back_inserter(all));
     std::ranges::sort(all, {}, &OpRow::name);
     return all;

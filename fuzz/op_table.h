@@ -59,12 +59,17 @@ OpTable MilLayers();
 OpTable MilPointwise();
 OpTable MilQuantization();
 OpTable MilTensors();
+OpTable OnnxLayers();
+OpTable OnnxPointwise();
+OpTable OnnxTensors();
 
 // The same row for the op that writes to its first operand: "aten.add_.Tensor".
 OpRow InPlace(OpRow row);
 
 // The same rows, none of which has fixed strides.
 OpTable WithFreeStrides(OpTable rows);
+
+OpTable WithPrefix(std::string_view prefix, OpTable rows);
 
 // Every op that has a generator, by name.
 const OpTable& AllOps();

@@ -6,8 +6,11 @@
 #include "ir/format.h"
 #include "ir/mil/parser.h"
 #include "ir/mil/printer.h"
+#include "ir/mlir/onnx_ops.h"
 #include "ir/mlir/printer.h"
 #include "ir/mlir/types.h"
+#include "ir/onnx/types.h"
+#include "ir/onnx/writer.h"
 
 namespace difftest::fuzz {
 namespace {
@@ -80,6 +83,7 @@ class Translator {
     }
     Program program = {.path = "case", .sha256 = "", .weights = std::move(weights_)};
     if (is_mil_) program.header = "program(1.3)";
+    if (case_.is_onnx()) function_.opset = onnx::OpsetName(case_.onnx_opset);
     program.functions.push_back(std::move(function_));
     return {std::move(program), std::move(inputs_), &case_};
   }
@@ -198,14 +202,15 @@ class Translator {
 
   void AddStep(const Step& step) {
     Op op = {.name = step.op, .location = {line_, 1}};
+    const bool has_names = is_mil_ || case_.is_onnx();
     for (const Argument& argument : step.arguments) {
-      if (is_mil_ && std::holds_alternative<std::monostate>(argument.value)) continue;
+      if (has_names && std::holds_alternative<std::monostate>(argument.value)) continue;
       if (step.op == "runtime.assert" && argument.name == "message") {
         op.constant = std::get<std::string>(argument.value);
         continue;
       }
       op.operands.push_back(AddOperand(argument));
-      if (is_mil_) op.operand_names.push_back(argument.name);
+      if (has_names) op.operand_names.push_back(argument.name);
     }
     if (purpose_ == Purpose::kPrint && GivesList(step)) {
       const ValueId list =
@@ -234,6 +239,7 @@ class Translator {
 
 std::string Print(const Case& c, const Refs* results) {
   const Program program = Translator(c, Purpose::kPrint).Run(results).program;
+  if (c.is_onnx()) return mlir::PrintOnnx(program);
   return c.is_mil() ? mil::Print(program) : mlir::Print(program);
 }
 
@@ -244,6 +250,13 @@ Runnable ToProgram(const Case& c) { return Translator(c, Purpose::kRun).Run(); }
 std::string ToText(const Case& c) { return Print(c, nullptr); }
 
 std::string ToText(const Case& c, const Refs& results) { return Print(c, &results); }
+
+std::string ToOnnx(const Case& c) {
+  const Program program = Translator(c, Purpose::kPrint).Run().program;
+  std::vector<Tensor> weights;
+  for (const Weight& weight : program.weights) weights.push_back(weight.data);
+  return onnx::Write(program, program.Entry(), weights);
+}
 
 std::vector<std::string> NamesOf(const Case& c) {
   std::vector<std::string> names;
@@ -293,6 +306,21 @@ std::optional<Operand> AsMilAttribute(std::string_view name, const Tensor& x) {
   for (int64_t i = 0; i < x.size(); ++i) ints[i] = static_cast<int64_t>(x.At(i));
   if (!x.shape().empty()) return ints;
   return x.dtype() == DType::kBool ? Operand(ints[0] != 0) : ints[0];
+}
+
+std::optional<Operand> AsOnnxAttribute(std::string_view op, std::string_view name,
+                                       const Tensor& x) {
+  constexpr auto kSizes =
+      std::to_array<std::string_view>({"K", "axes", "axis", "ends", "k", "pads", "repeats", "shape",
+                                       "sizes", "split", "starts", "steps"});
+  if (!x.defined() || x.shape().size() > 1) return std::nullopt;
+  if (name == "scales" && x.dtype() == DType::kF32 && x.size() > 0)
+    return Reals(x.elements<float>().begin(), x.elements<float>().end());
+  if (x.dtype() != DType::kI64 ||
+      (std::ranges::count(kSizes, name) == 0 && (op != "onnx.ConstantOfShape" || name != "input")))
+    return std::nullopt;
+  const Ints ints(x.elements<int64_t>().begin(), x.elements<int64_t>().end());
+  return x.shape().empty() ? Operand(ints[0]) : ints;
 }
 
 std::string MilName(DType dtype) {

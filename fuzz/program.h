@@ -26,6 +26,10 @@ std::string ToText(const Case& c);
 // The same, but it returns just these.
 std::string ToText(const Case& c, const Refs& results);
 
+// The bytes of an .onnx file, for an evaluated case of ONNX's ops. Throws UnsupportedError if ONNX
+// refuses it.
+std::string ToOnnx(const Case& c);
+
 // Of each variable. Those of arguments and of results are the same as in the text.
 std::vector<std::string> NamesOf(const Case& c);
 
@@ -44,6 +48,8 @@ void ForgetResults(Case& c);
 
 // MIL passes attributes as small tensors. This gives such a one as the number or list that it is.
 std::optional<Operand> AsMilAttribute(std::string_view name, const Tensor& x);
+// The same for the inputs of ONNX's ops that hold sizes, axes and scales.
+std::optional<Operand> AsOnnxAttribute(std::string_view op, std::string_view name, const Tensor& x);
 
 // "fp16", "int8" and so on.
 std::string MilName(DType dtype);

@@ -5,11 +5,11 @@ find_package(tomlplusplus REQUIRED)
 
 option(DIFFTEST_ONNXRUNTIME "Build --subject onnxruntime, if its libraries are found" ON)
 if(DIFFTEST_ONNXRUNTIME)
-  find_package(Protobuf QUIET CONFIG)
-  find_package(ONNX QUIET CONFIG)
+  find_package(Protobuf REQUIRED CONFIG)
+  find_package(ONNX REQUIRED CONFIG)
   find_package(onnxruntime QUIET CONFIG)
 endif()
-if(DIFFTEST_ONNXRUNTIME AND ONNX_FOUND AND onnxruntime_FOUND)
+if(DIFFTEST_ONNXRUNTIME AND onnxruntime_FOUND)
   set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf onnxruntime::onnxruntime)
   set_source_files_properties(subjects/live.cc PROPERTIES COMPILE_DEFINITIONS DIFFTEST_ONNXRUNTIME)
 else()
@@ -24,7 +24,7 @@ difftest_library(harness
     ${onnx_libraries}
   WITHOUT ${left_out}
   TEST SQLiteCpp
-  COLD cli/ exec/ files/ onnx/ onnx/ops/ gate/ reduce/ store/ triage/ campaign/campaign campaign/finding
+  COLD cli/ compare/ exec/ files/ onnx/ onnx/ops/ gate/ reduce/ store/ triage/ campaign/campaign campaign/finding
     campaign/investigator campaign/record record
   PRECOMPILE_COLD <nlohmann/json.hpp>)
 set_source_files_properties(environment.cc PROPERTIES

@@ -6,6 +6,8 @@
 
 #include "ir/format.h"
 
+#include "ir/format.h"
+
 namespace difftest::harness {
 
 std::string Dump(const Json& json) {
@@ -42,5 +44,21 @@ double NumberOf(const Json& json) {
 }
 
 bool IsFailure(const Json& verdict) { return verdict == "diverge" || verdict == "crash"; }
+
+bool MissesLeastSqnr(const Json& run) {
+  return !run["loss"].is_null() && run["loss"]["missed"] == true;
+}
+
+std::string PlaceOf(const Json& row) {
+  const bool is_node =
+      Text(row["op"]).starts_with("onnx.") && row.contains("origin") && !row["origin"].is_null();
+  return is_node ? "node " + Text(row["origin"]) : "line " + Text(row["line"]);
+}
+
+std::string SqnrText(const Json& sqnr_db) {
+  const double value = NumberOf(sqnr_db);
+  if (std::isfinite(value)) return Format("{:.1f} dB", value);
+  return value > 0 ? "all" : "nothing";
+}
 
 }  // namespace difftest::harness

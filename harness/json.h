@@ -27,5 +27,11 @@ Json Number(double value);
 double NumberOf(const Json& json);
 
 bool IsFailure(const Json& verdict);
+bool MissesLeastSqnr(const Json& run);
+
+// Of an op's row: "line 12", or in an ONNX file "node /conv1/Conv".
+std::string PlaceOf(const Json& row);
+// What a value keeps: "31.5 dB", "all" or "nothing".
+std::string SqnrText(const Json& sqnr_db);
 
 }  // namespace difftest::harness

@@ -31,7 +31,21 @@ Json ToJson(const PrecisionLoss& loss) {
           {"line", loss.line},
           {"sqnr_db", loss.sqnr_db ? Json(*loss.sqnr_db) : Json()},
           {"overflowed", loss.overflowed},
-          {"clipped", nullptr}};
+          {"clipped", loss.clipped ? Json(*loss.clipped) : Json()},
+          {"cosine", loss.cosine ? Json(*loss.cosine) : Json()},
+          {"underflowed", loss.underflowed}};
+}
+
+Json ToJson(const Loss::Output& output) {
+  return {{"value", output.value},
+          {"sqnr_db", Number(output.sqnr_db)},
+          {"cosine", Number(output.cosine)}};
+}
+
+Json ToJson(const OpToKeep& op) {
+  return {{"value", op.value}, {"op", op.op},
+          {"line", op.line},   {"origin", TextOrNull(op.origin)},
+          {"share", op.share}, {"sqnr_db", Number(op.sqnr_db)}};
 }
 
 Json ToJson(const ExpectedOutput& output) {
@@ -59,21 +73,6 @@ Json ToJson(const Neighbour& neighbour) {
           {"type", neighbour.type}};
 }
 
-Json ToJson(const Picture& picture) {
-  Json worst = Json::array();
-  for (const WorstElement& element : picture.worst) {
-    worst.push_back(ToJson(element));
-    worst.back()["ratio"] = element.ratio;
-  }
-  return {{"shape", picture.shape},
-          {"worst", worst},
-          {"least_decade", Picture::kLeastDecade},
-          {"histogram", picture.histogram},
-          {"map_axes", picture.map_axes},
-          {"map", picture.map},
-          {"by_axis", picture.by_axis}};
-}
-
 Json ToJson(const Port& port) {
   return {{"function", port.function},
           {"value", port.value},
@@ -86,6 +85,16 @@ Json ListOf(const std::vector<Item>& items) {
   Json list = Json::array();
   for (const Item& item : items) list.push_back(ToJson(item));
   return list;
+}
+
+Json ToJson(const Loss& loss) {
+  return {{"against", TextOrNull(loss.against)},
+          {"samples", loss.samples},
+          {"made_up", loss.is_made_up},
+          {"min_sqnr_db", loss.min_sqnr_db ? Json(*loss.min_sqnr_db) : Json()},
+          {"missed", loss.is_missed},
+          {"outputs", ListOf(loss.outputs)},
+          {"keep_in_float", ListOf(loss.keep_in_float)}};
 }
 
 // A failure that has no Detail, such as a crash, gets one with nothing in it.
@@ -101,10 +110,25 @@ Json DetailOf(const OpResult& row) {
           {"pass", TextOrNull(diagnosis.pass)},
           {"source", TextOrNull(detail.source)},
           {"neighbours", ListOf(detail.neighbours)},
-          {"picture", detail.picture ? ToJson(*detail.picture) : Json()}};
+          {"picture", detail.picture ? harness::ToJson(*detail.picture) : Json()}};
 }
 
 }  // namespace
+
+Json ToJson(const Picture& picture) {
+  Json worst = Json::array();
+  for (const WorstElement& element : picture.worst) {
+    worst.push_back(ToJson(element));
+    worst.back()["ratio"] = element.ratio;
+  }
+  return {{"shape", picture.shape},
+          {"worst", worst},
+          {"least_decade", Picture::kLeastDecade},
+          {"histogram", picture.histogram},
+          {"map_axes", picture.map_axes},
+          {"map", picture.map},
+          {"by_axis", picture.by_axis}};
+}
 
 Json ToJson(const OpResult& row) {
   Json json = {{"function", row.function},
@@ -188,6 +212,7 @@ Json ToJson(const RunRecord& record) {
                {"assumed", result.assumed},
                {"warnings", result.warnings},
                {"expected", ListOf(result.expected)},
+               {"loss", result.loss ? ToJson(*result.loss) : Json()},
                {"frames", ListOf(result.frames)},
                {"precision", ListOf(result.precision)}});
   json["ops"] = std::move(ops);

@@ -30,6 +30,7 @@ struct RunRecord {
 
 // As docs/json.md describes it. Scripts depend on these fields: add, but never rename or remove.
 Json ToJson(const RunRecord& record);
+Json ToJson(const Picture& picture);
 Json ToJson(const OpResult& row);
 Json ToJson(const std::vector<reference::Tolerance>& tolerances);
 Json ToJson(const Environment& environment);

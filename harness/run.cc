@@ -13,11 +13,11 @@
 #include "harness/judge/drift.h"
 #include "harness/judge/expected.h"
 #include "harness/judge/judge.h"
-#include "harness/judge/precision.h"
 #include "harness/judge/stated.h"
 #include "harness/subjects/dump.h"
 #include "harness/text.h"
 #include "ir/format.h"
+#include "ir/onnx/types.h"
 
 namespace difftest::harness {
 namespace {
@@ -36,6 +36,10 @@ std::string WhyUnsupported(const Op& op, bool in_subject) {
   if (reference::Supports(op.name)) return in_subject ? "" : "the subject lacks this op";
   if (IsLowered(op.name))
     return "this is lowered code; give the model as it is in the torch dialect";
+  if (onnx::IsOnnxOp(op.name)) {
+    return std::ranges::count(op.name, '.') > 1 ? "it is of another domain than ONNX's own"
+                                                : "difftest lacks this op of ONNX's";
+  }
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
 }
 
@@ -81,7 +85,13 @@ class ModelRun {
         narrowed_(options.dtype ? std::optional(Retype(program, *options.dtype)) : std::nullopt),
         subject_(subject),
         options_(options),
-        result_{.subject = subject.name()} {}
+        result_{.subject = subject.name()} {
+    const PrecisionOptions& precision = options.precision;
+    const bool is_narrow = narrowed_ || !precision.float_model.empty() || MayLosePrecision(program);
+    if (precision.min_sqnr_db && !is_narrow) throw NothingToMeasure();
+    if (IsAskedForPrecision() || (precision.is_thorough && is_narrow))
+      meter_.emplace(program, precision);
+  }
 
   RunResult Run() {
     // An op in a branch may never run, but there is no point in making data for one that must.
@@ -110,6 +120,16 @@ class ModelRun {
   }
 
  private:
+  bool IsAskedForPrecision() const {
+    return narrowed_ || options_.precision.min_sqnr_db || !options_.precision.float_model.empty();
+  }
+
+  InputError NothingToMeasure() const {
+    return {original_.path,
+            "--min-sqnr has nothing to measure: no float output depends on half precision or on a "
+            "quantizer; give --dtype or --float-model"};
+  }
+
   void AddOrigins() {
     std::map<int, std::string> by_line;
     for (const Function& function : original_.functions) {
@@ -135,6 +155,7 @@ class ModelRun {
       jobs = narrowed_ ? Retype(data.jobs, *narrowed_) : data.jobs;
       for (reference::Job& job : jobs) job.profile = options_.profile;
     });
+    samples_ = data.samples;
     result_.assumed = data.assumed;
     result_.warnings = data.warnings;
     Clip clip(jobs, options_.carries);
@@ -148,7 +169,9 @@ class ModelRun {
       }
       if (!JudgeFunction(job, data.jobs[i], clip) && job.frame) break;
     }
-    if (!options_.save.empty()) SaveDump(options_.save, observed_, data, options_.data.seed);
+    if (meter_) Timed("precision", [&] { AddLoss(data.made_up_inputs || data.made_up_weights); });
+    if (!options_.save.empty())
+      SaveDump(options_.save, observed_, result_.ops, data, options_.data.seed);
     WarnOfUnusedValues();
     std::ranges::copy(subject_.Warnings(), std::back_inserter(result_.warnings));
   }
@@ -174,7 +197,9 @@ class ModelRun {
         clip.Advance(states_.subject, *job.function, judgement.results);
         clip.Advance(states_.unseen, *job.function, judgement.unseen);
       }
-      if (narrowed_) Timed("drift", [&] { AddPrecision(original, job, *observations, clip); });
+      if (meter_)
+        Timed("precision",
+              [&] { AddPrecision(original, job, *observations, judgement.outputs, clip); });
       if (diverges || options_.measure_drift || job.frame || !options_.expect.empty())
         Timed("drift", [&] { AddDrift(fresh, *observations, judgement, clip); });
       Keep(job, *observations, judgement);
@@ -185,11 +210,12 @@ class ModelRun {
     }
   }
 
-  std::optional<Observations> RunSubject(const reference::Job& job) {
+  std::optional<Observations> RunSubject(const reference::Job& job, bool is_judged = true) {
     try {
       Observations observations;
       const Running running(Side::kSubject);
-      Timed("subject", [&] { observations = subject_.Run(job, {}); });
+      Timed("subject",
+            [&] { observations = is_judged ? subject_.Run(job, {}) : subject_.RunPlainly(job); });
       return observations;
     } catch (const UnsupportedError&) {
       throw;
@@ -229,14 +255,43 @@ class ModelRun {
   }
 
   void AddPrecision(const reference::Job& original, const reference::Job& job,
-                    const Observations& observations, const Clip& clip) {
-    PrecisionRun run =
-        MeasurePrecision(Clip::Resume(original, states_.original), job, observations);
-    for (PrecisionLoss& loss : run.losses) {
-      loss.value = KeyInFrame(loss.value, job.frame);
-      result_.precision.push_back(std::move(loss));
+                    const Observations& observations, const std::vector<Port>& outputs,
+                    const Clip& clip) {
+    if (!meter_) return;
+    try {
+      const Outputs in_float = meter_->Add(
+          Clip::Resume(meter_->InFloat(original), states_.original), job, observations, outputs);
+      if (job.frame) clip.Advance(states_.original, *job.function, in_float);
+    } catch (const std::exception& error) {
+      if (IsAskedForPrecision()) throw;
+      result_.warnings.push_back(Format("the loss of precision is not measured: {}", error.what()));
+      return meter_.reset();
     }
-    if (job.frame) clip.Advance(states_.original, *job.function, run.original);
+    // A dump has the values of one sample.
+    if (!subject_.is_live()) samples_.clear();
+    for (const std::filesystem::path& sample : samples_ | std::views::drop(1)) {
+      const reference::Job next = OnSample(original, options_.data, sample);
+      reference::Job narrow = job;
+      narrow.inputs = next.inputs;
+      if (narrowed_) narrow = Retype({narrow}, *narrowed_)[0];
+      narrow.profile = job.profile;
+      if (const std::optional<Observations> more = RunSubject(narrow, false))
+        meter_->Add(meter_->InFloat(next), narrow, *more, outputs);
+    }
+  }
+
+  void AddLoss(bool is_made_up) {
+    if (!meter_) return;
+    result_.precision = meter_->Values();
+    result_.loss =
+        meter_->Total(options_.precision.is_thorough && (IsAskedForPrecision() || !is_made_up));
+    const bool has_run = std::ranges::any_of(result_.ops, Passes, &OpResult::verdict);
+    if (options_.precision.min_sqnr_db && has_run &&
+        (!result_.loss || result_.loss->outputs.empty()))
+      throw NothingToMeasure();
+    if (!result_.loss) return;
+    result_.loss->is_made_up = is_made_up;
+    result_.loss->samples = std::max<size_t>(samples_.size(), 1);
   }
 
   void Keep(const reference::Job& job, const Observations& observations,
@@ -337,6 +392,8 @@ class ModelRun {
   Subject& subject_;
   const RunOptions& options_;
   RunResult result_;
+  std::optional<PrecisionMeter> meter_;
+  std::vector<std::filesystem::path> samples_;
   States states_;
   std::ptrdiff_t connections_ = 0;  // What was assumed of the state comes first.
   NamedTensors observed_;           // The tensors are kept only if they are to be saved.

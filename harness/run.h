@@ -8,6 +8,7 @@
 #include "harness/data/prepare.h"
 #include "harness/judge/result.h"
 #include "harness/judge/stated.h"
+#include "harness/precision/meter.h"
 #include "harness/subjects/subject.h"
 
 namespace difftest::harness {
@@ -26,6 +27,7 @@ struct RunOptions {
   Diagnosing diagnosing = Diagnosing::kWithReruns;
   bool* is_diagnosing = nullptr;  // Is set meanwhile, for a supervisor that finds the process dead.
   std::filesystem::path expect = {};  // Known-good outputs.
+  PrecisionOptions precision = {};
 };
 
 struct RunResult {
@@ -36,10 +38,12 @@ struct RunResult {
   std::vector<Port> outputs = {};
   std::vector<Frame> frames = {};
   std::vector<PrecisionLoss> precision = {};
+  std::optional<Loss> loss = {};
   std::vector<ExpectedOutput> expected = {};
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
-  std::map<std::string, double> seconds = {};  // By phase: data, subject, judge, diagnosis, drift.
+  std::map<std::string, double> seconds =
+      {};  // By phase: data, subject, judge, diagnosis, drift, precision.
 };
 
 // Judges one model on one subject. Throws InputError if the model or the data is invalid.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 
 #include "ir/format.h"
 
@@ -82,6 +83,10 @@ std::string Suggestion(std::string_view word, const std::vector<std::string>& ch
     if (distance < least) std::tie(best, least) = std::pair(&choice, distance);
   }
   return best == nullptr ? "" : Format("; did you mean '{}'?", *best);
+}
+
+bool NaturalLess(const std::string& a, const std::string& b) {
+  return strverscmp(a.c_str(), b.c_str()) < 0;
 }
 
 std::string ShellCommand(const std::vector<std::string>& words) {

@@ -22,6 +22,9 @@ bool SelectsOp(std::string_view wanted, std::string_view op);
 // "; did you mean 'run'?" if one of `choices` is a slip away from `word`, and else nothing.
 std::string Suggestion(std::string_view word, const std::vector<std::string>& choices);
 
+// With numbers by their value: "x2" comes before "x10".
+bool NaturalLess(const std::string& a, const std::string& b);
+
 // The words as a command for a POSIX shell.
 std::string ShellCommand(const std::vector<std::string>& words);
 

@@ -6,6 +6,7 @@
 
 #include "fuzz/op_table.h"
 #include "harness/isolation.h"
+#include "ir/onnx/types.h"
 
 namespace difftest::harness {
 namespace {
@@ -47,9 +48,12 @@ class CaseWriter {
               : std::ranges::find(arguments, names[i], &fuzz::Argument::name) - arguments.begin();
       if (place >= arguments.size()) arguments.push_back({names.empty() ? "" : names[i], {}});
       const auto* tensor = std::get_if<reference::TracedTensor>(&traced.operands[i]);
-      const std::optional<fuzz::Operand> attribute =
-          tensor != nullptr && !names.empty() ? fuzz::AsMilAttribute(names[i], tensor->contents)
-                                              : std::nullopt;
+      std::optional<fuzz::Operand> attribute;
+      if (tensor != nullptr && !names.empty()) {
+        attribute = onnx::IsOnnxOp(traced.name)
+                        ? fuzz::AsOnnxAttribute(traced.name, names[i], tensor->contents)
+                        : fuzz::AsMilAttribute(names[i], tensor->contents);
+      }
       arguments[place].value = attribute ? *attribute : Convert(traced.operands[i]);
     }
     return arguments;
@@ -113,7 +117,9 @@ std::vector<size_t> TracedCase::Readers(size_t step) const {
 }
 
 TracedCase TraceCase(const reference::Job& job, const reference::TraceOptions& options) {
-  return CaseWriter().Write(reference::Trace(job, options));
+  TracedCase traced = CaseWriter().Write(reference::Trace(job, options));
+  traced.whole.onnx_opset = onnx::OpsetOf(*job.function);
+  return traced;
 }
 
 fuzz::Operand PlainOperand(const reference::TracedOperand& plain) {

@@ -9,6 +9,7 @@
 #include "ir/mil/parser.h"
 #include "ir/mlir/parser.h"
 #include "ir/mlir/program_builder.h"
+#include "ir/onnx/reader.h"
 
 namespace difftest {
 namespace {
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 fs::path FindText(const fs::path& path) {
   std::error_code ignored;  // Reading the file reports whatever matters.
   const auto has = [&](const char* name) { return fs::exists(path / name, ignored); };
-  for (const char* name : {"model.mil", "case.mil", "case.mlir"}) {
+  for (const char* name : {"model.mil", "case.mil", "case.mlir", "case.onnx", "model.onnx"}) {
     if (has(name)) return path / name;
   }
   const bool is_package = has("Manifest.json") || has("Data/com.apple.CoreML");
@@ -56,7 +57,7 @@ void RefuseOtherFormats(std::string_view text, const std::string& path) {
     refuse("this is UTF-16 text; save it as UTF-8");
   }
   if (text.substr(0, 1024).find('\0') != std::string_view::npos) {
-    refuse("this is a binary file; only MLIR and MIL text are read");
+    refuse("this is a binary file; only MLIR and MIL text, and ONNX, are read");
   }
 }
 
@@ -75,7 +76,19 @@ Program ReadProgram(const fs::path& path, const fs::path& blobs) {
   return program;
 }
 
+InputError ErrorAt(const Program& program, const Op& op, std::string_view cause) {
+  const std::string text = Format("{}: {}", op.name, cause);
+  return onnx::IsFromFile(program)
+             ? InputError(program.path, Format("node {}: {}", op.origin, text))
+             : InputError(program.path, op.location, text);
+}
+
 Program ParseProgram(std::string_view text, const std::string& path) {
+  if (onnx::LooksLikeModel(text, path)) {
+    Program program = onnx::Read(text, path);
+    program.sha256 = Sha256(text);
+    return program;
+  }
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   Source source(path, text.starts_with(kByteOrderMark) ? text.substr(3) : text);
   RefuseOtherFormats(source.text(), path);

@@ -16,4 +16,7 @@ Program ReadProgram(const std::filesystem::path& path, const std::filesystem::pa
 // The same for text in memory, which reads no blob. `path` stands in messages.
 Program ParseProgram(std::string_view text, const std::string& path = "<text>");
 
+// Names the op by its line, or in an ONNX file by its node.
+InputError ErrorAt(const Program& program, const Op& op, std::string_view cause);
+
 }  // namespace difftest

@@ -34,6 +34,13 @@ Json Clauses(const Json& cause) {
   return clauses;
 }
 
+// In an ONNX file, a node's name stands where a line would.
+std::string PlaceOf(const Json& row) {
+  const std::string origin = row.value("origin", Json()).is_null() ? "" : row["origin"];
+  if (row["op"].get<std::string>().starts_with("onnx.") && !origin.empty()) return "node " + origin;
+  return std::format("line {}{}{}", row["line"].dump(), origin.empty() ? "" : ", in ", origin);
+}
+
 void AddFunctions(inja::Environment& environment) {
   using inja::Arguments;
   // What stands for a NaN or a wrong shape, where a finite ratio is needed.
@@ -45,6 +52,14 @@ void AddFunctions(inja::Environment& environment) {
   environment.add_callback("fixed", 2, [](Arguments& x) {
     return std::format("{:.{}f}", x[0]->get<double>(), x[1]->get<int>());
   });
+  environment.add_callback("decibels", 1, [](Arguments& x) -> Json {
+    if (x[0]->is_number()) return std::format("{:.1f}", x[0]->get<double>());
+    return x[0]->is_null() ? "" : (*x[0] == "inf" ? "∞" : "−∞");
+  });
+  environment.add_callback("percent", 1, [](Arguments& x) {
+    return x[0]->is_null() ? "" : std::format("{:.3g}%", 100 * x[0]->get<double>());
+  });
+  environment.add_callback("place", 1, [](Arguments& x) { return PlaceOf(*x[0]); });
   environment.add_callback("count", 2, [](Arguments& x) {
     return std::format("{} {}{}", x[0]->dump(), x[1]->get<std::string>(), *x[0] == 1 ? "" : "s");
   });
@@ -60,11 +75,7 @@ void AddFunctions(inja::Environment& environment) {
   });
 }
 
-}  // namespace
-
-std::string RenderHtml(std::string_view page_json) {
-  Json page = Json::parse(page_json);
-  Lay(page);
+std::string Render(const Json& page) {
   inja::Environment environment;
   environment.set_html_autoescape(true);
 
@@ -75,6 +86,18 @@ std::string RenderHtml(std::string_view page_json) {
     return environment.parse(Assets().at(name));
   });
   return environment.render(Assets().at("page.html"), page);
+}
+
+}  // namespace
+
+std::string RenderHtml(std::string_view page_json) {
+  Json page = Json::parse(page_json);
+  Lay(page);
+  return Render(page);
+}
+
+std::string RenderComparison(std::string_view comparison_json) {
+  return Render(LaidComparison(Json::parse(comparison_json)));
 }
 
 }  // namespace difftest::reports

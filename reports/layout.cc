@@ -97,6 +97,38 @@ Json Columns(const Json& row, const Json& ops, const Positions& positions) {
   return columns;
 }
 
+// For each value: its name, its SQNR, its cosine, and whether to mark it.
+std::string Curve(const Json& rows, const char* name, const char* flag, const char* other_flag) {
+  Json points = Json::array();
+  for (const Json& row : rows)
+    points.push_back(
+        {row[name], row["sqnr_db"], row["cosine"], row[flag] == true || row[other_flag] == true});
+  return points.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void LayLoss(Json& run) {
+  constexpr size_t kMostQuantizers = 10;
+  Json values = std::move(run["precision"]);
+  if (run["loss"].is_null()) return;
+  std::map<Json, Json> origins;
+  for (const Json& row : run["ops"]) origins[row["value"]] = row["origin"];
+  Json& loss = run["loss"];
+  loss.update({{"overflow", nullptr}, {"underflow", nullptr}});
+  std::vector<Json> quantizers;
+  for (Json& value : values) {
+    value["origin"] = origins[value["value"]];
+    if (value["overflowed"] == true && loss["overflow"].is_null()) loss["overflow"] = value;
+    if (value["underflowed"] == true && loss["underflow"].is_null()) loss["underflow"] = value;
+    if (value["clipped"] > 0) quantizers.push_back(value);
+  }
+  std::ranges::stable_sort(quantizers, std::greater(),
+                           [](const Json& x) { return x["clipped"].get<double>(); });
+  loss["clipping"] = quantizers.size();
+  quantizers.resize(std::min(quantizers.size(), kMostQuantizers));
+  loss.update(
+      {{"quantizers", quantizers}, {"curve", Curve(values, "value", "overflowed", "underflowed")}});
+}
+
 void LayRun(Json& run) {
   Json& ops = run["ops"];
   Positions positions;
@@ -123,11 +155,7 @@ void LayRun(Json& run) {
                             [&](const Json& row) { return row["tolerance"] == rule["reason"]; }))
       used.push_back(rule);
   }
-  const Json& losses = run["precision"];
-  const auto overflow =
-      std::ranges::find_if(losses, [](const Json& x) { return x["overflowed"] == true; });
-  run["overflow"] = overflow == losses.end() ? Json() : *overflow;
-  run.erase("precision");
+  LayLoss(run);
   run.update({{"first", first}, {"divergences", divergences}, {"used_tolerances", used}});
 }
 
@@ -172,6 +200,27 @@ void LayChecks(Json& page) {
 }
 
 }  // namespace
+
+Json LaidComparison(Json comparison) {
+  Json pictured = Json::array();
+  for (Json& pair : comparison["pairs"]) {
+    if (pair["parts"] == false || (pair["picture"].is_null() && !pictured.empty())) continue;
+    Json row = pair;
+    row.update({{"detail", {{"picture", std::move(pair["picture"])}}}, {"worst", nullptr}});
+    LayPicture(row);
+    pictured.push_back(std::move(row));
+  }
+  comparison.update(
+      {{"pictured", pictured}, {"curve", Curve(comparison["pairs"], "a", "parts", "parts")}});
+  const std::string title =
+      std::format("{}: {} and {}", comparison["verdict"].get<std::string>(),
+                  comparison["a"].get<std::string>(), comparison["b"].get<std::string>());
+  return {{"kind", "comparison"},
+          {"title", title},
+          {"comparison", std::move(comparison)},
+          {"runs", Json::array()},
+          {"campaigns", Json::array()}};
+}
 
 void Lay(Json& page) {
   for (Json& run : page["runs"]) LayRun(run);

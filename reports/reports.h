@@ -16,6 +16,9 @@ namespace difftest::reports {
 // stacked and only the charts, sorting and filters are missing.
 std::string RenderHtml(std::string_view page_json);
 
+// The same for the JSON that `compare` prints.
+std::string RenderComparison(std::string_view comparison_json);
+
 // A test case for each check. A known divergence counts as skipped.
 std::string RenderJUnit(std::string_view page_json);
 

@@ -51,7 +51,7 @@ def test_a_faulty_rewrite_is_named_and_reduced_to_an_onnx_file(project):
 
 def test_the_fuzzer_draws_opsets_and_a_case_keeps_its_own(project):
     campaign = project.json("fuzz --subject onnxruntime --op avg_pool2d --cases 400 --seed 1", 1)
-    (old,) = [x for x in campaign["findings"] if "whole kernel" in x["cause"]][:1]
+    (old,) = [x for x in campaign["findings"] if x["attributes"] == ["ceil_mode"]]
     assert "opset = 17" in project.read(old["case"] + "/case.toml")
     project.run(f"replay {old['id']}", 1)
     project.run(f"replay {old['id']} --opset 22")
@@ -70,7 +70,9 @@ def test_iree_agrees_and_takes_flags(project):
 def test_each_listed_bug_is_confirmed(project, engine):
     script = f"confirm_{engine}.py"
     project.shell(f"{sys.executable} {ROOT}/corpus/findings/{script}")
-    confirmed = re.findall(r"^([\w-]+): reproduces", project.output, re.MULTILINE)
+    confirmed = re.findall(
+        r"^([\w-]+): (?:reproduces|needs a processor)", project.output, re.MULTILINE
+    )
     sections = (ROOT / "docs/findings.md").read_text().split("\n## ")
     (section,) = [text for text in sections if script in text]
     assert sorted(confirmed) == sorted(re.findall(r"^\| `([\w-]+)` \|", section, re.MULTILINE))

@@ -55,9 +55,8 @@ def test_other_weights_are_blamed_on_the_expected_values(project):
     path = project.folder / "out/weights.safetensors"
     save_file({name: x * 1.01 for name, x in load_file(path).items()}, path)
     assert "the expected values are off" in project.run(words, 1)
-    show, replay = project.printed()[:2]
-    project.shell(show)
-    project.shell(replay, 1)
+    project.shell(project.printed("show")[0])
+    project.shell(project.printed("replay")[0], 1)
 
 
 @pytest.mark.skipif(bool(os.environ.get("HF_HUB_OFFLINE")), reason="it downloads a model")

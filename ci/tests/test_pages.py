@@ -3,8 +3,10 @@
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 from conftest import MODEL, ROOT
+from onnx_models import noise
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
@@ -205,3 +207,27 @@ def test_the_largest_shared_models_report_is_under_3_mb(page, project):
     assert 100 < shown < len(page.column(1))
     page.open(project.folder / "big.html", "#run-1-op-1500")
     assert len(page.find("tr:target")) == 1
+
+
+def test_a_loss_is_drawn_along_the_model_beside_the_ops_to_keep(page, project):
+    project.run("run models/resnet18_int8.mlir --shape 1x3x32x32 --min-sqnr 99 --report q.html", 1)
+    page.open(project.folder / "q.html")
+    assert page.texts("h1 .badge") == ["agree"]
+    assert page.texts(".headline") == ["That misses the least SQNR of 99 dB."]
+    curves = [line.get_attribute("points").split() for line in page.find(".curves polyline")]
+    assert len(curves) == 2
+    assert all(len(points) > 50 for points in curves)
+    assert len(page.find("[aria-label='Ops to keep in float'] tbody tr")) == 5
+
+
+def test_two_dumps_show_where_they_part_and_keep_their_names_as_text(page, project):
+    x = noise(1, 8, 6, 6)
+    np.savez(project.folder / "a.npz", **{"same": x, MARKUP: x})
+    np.savez(project.folder / "b.npz", **{"same": x, MARKUP: -x})
+    project.run("compare a.npz b.npz --report parts.html", 1)
+    page.open(project.folder / "parts.html")
+    assert page.texts(".failure h2 code") == [MARKUP]
+    assert page.driver.find_elements(By.TAG_NAME, "img") == []
+    assert len(page.find(".plot > canvas")) > 0
+    page.type("/", "same")
+    assert page.texts("#pairs td:nth-child(2)") == ["same"]

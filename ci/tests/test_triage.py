@@ -214,7 +214,7 @@ def test_a_slip_gets_a_suggestion(project, words, message):
 
 def test_every_command_has_examples_with_options_that_it_takes(project):
     commands = re.findall(r"^  (\w+)  ", project.run("--help"), re.MULTILINE)
-    assert len(commands) == 16
+    assert len(commands) == 17
     for command in commands:
         text = project.run(f"{command} --help")
         examples, options = project.printed(command), text[text.index("Options:") :]

@@ -9,6 +9,7 @@ The right result is that of ONNX's reference evaluator, on a model that ONNX's c
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -184,6 +185,28 @@ BUGS = {
         t = DequantizeLinear(x, s)  y = Where(c, t, other) }""",
         [1, True],
     ),
+    "attention-one-query-not-causal": Bug(
+        """(float[1,1,1,1] q, float[1,1,2,1] v) => (float[1,1,1,1] y) {
+        y = Attention<is_causal = 1>(q, v, v) }""",
+        [0, [1, 0]],
+        opset=23,
+    ),
+    "blocked-quantize-overflows": Bug(
+        """(float[1,2] x) => (uint8[1,2] y) <float[1,2] s = {1, 1}> {
+        y = QuantizeLinear<axis = 0, block_size = 1>(x, s) }""",
+        [[0, 1e10]],
+        right=[[0, 255]],
+    ),
+    "one-block-refused": Bug(
+        """(uint8[2] x) => (float[2] y) <float[1] s = {1}> {
+        y = DequantizeLinear<axis = 0, block_size = 2>(x, s) }""",
+        [[1, 2]],
+    ),
+    "transpose-after-default-axis": Bug(
+        """(uint16[1,2] x) => (float[2,1] y) <float[2] s = {1, 1}> {
+        t = DequantizeLinear(x, s)  y = Transpose(t) }""",
+        [[1, 2]],
+    ),
     "precise-mode-fails": Bug(
         """(float[1,1,1,1] x) => (float[1,1,1,1] y)
         <int8[1,1,1,1] w = {100}, float s = {1}> {
@@ -195,6 +218,8 @@ BUGS = {
 
 
 def compare(bug: Bug) -> str:
+    if "session.x64quantprecision" in bug.entries and "vnni" in Path("/proc/cpuinfo").read_text():
+        return "needs a processor without VNNI, on which that setting does something"
     model = onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["" : {bug.opset}]> main {bug.graph}'
     )

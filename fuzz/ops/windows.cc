@@ -108,16 +108,21 @@ Ref WeightsFor(Builder& b, Ref x, const Shape& shape, int64_t axis) {
   // Scales along another axis are a near miss of what engines turn into integer products.
   if (b.OneIn(8)) axis = b.Between(0, std::ssize(shape) - 1);
   const bool is_mil = b.op().starts_with("mil.");
+  const bool is_aten = !is_mil && !b.result().is_onnx();
   const DType dtype = b.dtype(x);
   const DType code_type = b.Pick(dtypes::kBytes);
   const Ref codes = b.Constant(b.Data(code_type, shape));
   const Quantizer q =
       DrawQuantizer(b, RangeOf(code_type), b.OneIn(3) ? Shape() : Shape{shape[axis]},
-                    is_mil ? dtype : DType::kF32, is_mil ? code_type : DType::kI64);
+                    is_aten ? DType::kF32 : dtype, is_aten ? DType::kI64 : code_type);
   const int64_t code = ScalarTypeCode(code_type);
   if (is_mil) {
     return b.Add("mil.constexpr_affine_dequantize",
                  {codes, b.Constant(q.zero_points), b.Constant(q.scales), axis}, dtype, shape);
+  }
+  if (!is_aten) {
+    return b.Add("onnx.DequantizeLinear",
+                 {codes, b.Constant(q.scales), b.Constant(q.zero_points), axis}, dtype, shape);
   }
   if (q.scales.shape().empty()) {
     return b.Add("quantized_decomposed.dequantize_per_tensor",

@@ -76,6 +76,14 @@ TEST_F(Campaign, FindsNothingInOurEngineAndLeavesNothingUnreached) {
   EXPECT_EQ(Query("SELECT verdict || cases FROM campaigns"), "agree40000");
 }
 
+TEST_F(Campaign, NorAnythingInItsOpsOfOnnx) {
+  const json result = Fuzz({"--op=onnx", "--cases=10000"}, 0);
+  EXPECT_EQ(result["findings"], json::array());
+  EXPECT_EQ(result["invalid"], 0);
+  EXPECT_EQ(result["counts"]["unsupported"], 0);
+  EXPECT_LT(result["counts"]["inconclusive"], 300);
+}
+
 TEST_F(Campaign, ABugThatIsFoundOftenIsOneFindingWithASmallCase) {
   const Words options = {"--subject=fault:avg-pool-divisor", "--op=avg_pool2d", "--kind=op",
                          "--cases=300"};

@@ -23,11 +23,15 @@ bool Raises(const Case& c) { return c.steps[0].op == "prim.RaiseException"; }
 TEST(Generators, EveryOpOfTheEngineHasOne) {
   std::vector<std::string> missing;
   for (const std::string& op : subject::Ops()) {
-    // The engine also answers to some overloads that PyTorch does not have.
-    if (reference::Supports(op) && fuzz::FindOp(op) == nullptr) missing.push_back(op);
+    // The engine also answers to some overloads that PyTorch does not have. The generators keep to
+    // an opset that has dropped two of ONNX's ops, and lacks a third.
+    const bool is_of_another_opset =
+        op == "onnx.Scatter" || op == "onnx.Upsample" || op == "onnx.CumProd";
+    if (reference::Supports(op) && fuzz::FindOp(op) == nullptr && !is_of_another_opset)
+      missing.push_back(op);
   }
   EXPECT_THAT(missing, IsEmpty());
-  EXPECT_EQ(OpsOf({}).size(), fuzz::AllOps().size());
+  EXPECT_EQ(OpsOf({}).size() + OpsOf({.ops = {"onnx"}}).size(), fuzz::AllOps().size());
 }
 
 TEST(Generators, EachGivesValidCasesThatItsBoundCanJudge) {
@@ -66,6 +70,25 @@ TEST(Generators, ACaseDependsOnlyOnItsSeedAndNumberAndItsTextMeansTheSame) {
     ASSERT_EQ(results_of(read), results_of(direct)) << text;
   }
   EXPECT_GT(texts.size(), 1400);
+}
+
+TEST(Generators, ACaseOfOnnxOpsMeansTheSameAsAFileAndAsMlir) {
+  const rc::Gen<Case> cases = CasesOf({.ops = {"onnx"}});
+  for (uint64_t index = 0; index < 1000; ++index) {
+    Case c = fuzz::CaseAt(cases, 2, index);
+    const fuzz::Runnable direct = fuzz::ToProgram(c);
+    ASSERT_TRUE(fuzz::Evaluate(c, RunNatively)) << index;
+    const auto results_of = [&](const Program& program) {
+      return subject::Engine(program).Run(direct.inputs).results;
+    };
+    const std::string text = fuzz::ToText(c);
+    ASSERT_EQ(results_of(ParseProgram(text)), results_of(direct.program)) << text;
+    try {
+      ASSERT_EQ(results_of(ParseProgram(fuzz::ToOnnx(c))), results_of(direct.program)) << text;
+    } catch (const UnsupportedError& error) {
+      ADD_FAILURE() << error.what() << "\n" << text;
+    }
+  }
 }
 
 TEST(Generators, GraphsHaveTwoToTwentyOps) {

@@ -5,6 +5,7 @@
 #include "fuzz/shrink.h"
 #include "harness/diagnosis/diagnose.h"
 #include "harness/record.h"
+#include "harness/reduce/onnx_script.h"
 #include "harness/reduce/script.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
@@ -104,6 +105,7 @@ void Attach(const Specimen& specimen, const Plan& plan, Finding& finding) {
   finding.files = FilesOf(c, shows, record, plan.profile);
   // To write the script, LibTorch has to run the case.
   if (failure.side != Side::kSubject) return;
+  if (c.is_onnx()) return finding.files.merge(OnnxFilesOf(c, failure.row, shows, plan.subject));
   if (const std::optional<std::string> script = ScriptOf(c, failure.row, shows))
     finding.files[kScriptFile] = *script;
   if (IsDump(plan.subject)) return;

@@ -27,9 +27,11 @@ struct Plan {
   Limits limits = {};
 };
 
-// The ops that the plan asks for, that both sides have and that have a generator.
-// Throws InputError for a subject or an op that does not exist.
+// The ops that the plan asks for and that have a generator, and those of them that both sides have.
+// Both throw InputError for a subject or an op that does not exist.
+std::vector<std::string> WantedOps(const Plan& plan);
 std::vector<std::string> OpsOf(const Plan& plan);
+bool DrawsOnnxOps(const Plan& plan);
 
 // The models' runs, for the fuzzer to mutate. Throws InputError and UnsupportedError.
 std::vector<fuzz::Case> TraceModels(const Plan& plan);

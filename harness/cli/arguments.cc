@@ -37,7 +37,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"names", "FILE", "map a dump's names to the model's keys"},
     {"channels-last", nullptr, "read a dump's tensors of rank 4 as NxHxWxC"},
     {"opset", "N", "the ONNX opset that onnxruntime is given"},
-    {"inputs", "PATH", "safetensors, npz or npy folder, by argument; the rest is made up"},
+    {"inputs", "PATH", "safetensors, npz, npy or ONNX test data, or a folder of samples"},
     {"input", "X", "the next argument, as iree-run-module has it: @x.npy, 2x3xf32=0.5", true},
     {"expect", "PATH", "known-good outputs, to check both sides against"},
     {"weights", "PATH",
@@ -46,6 +46,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
     {"function", "NAME[,NAME...]", "default: every entry function"},
     {"dtype", "f16|bf16", "run the model at that precision"},
+    {"min-sqnr", "DB", "fail if less than that is left: of an output, or of a tensor to compare"},
+    {"float-model", "FILE", "measure the loss of precision against that model"},
     {"frames", "N", "judge a clip: N calls, each on the state that the last one left"},
     {"carry", "OUTPUT=ARGUMENT", "say which output is state for which argument; repeatable", true},
     {"profile", "NAME[,NAME...]|FILE", "what the subject trades for speed"},
@@ -270,6 +272,7 @@ Arguments ParseArguments(std::span<const std::string> words,
   if (given.Has("limit")) arguments.limit = given.Number<int64_t>("limit", 1, 1, 1'000'000'000);
   if (given.Has("keep")) arguments.keep = given.Number<int64_t>("keep", 1, 1, 1'000'000'000);
   arguments.dtype = ParseDType(given.Text("dtype"));
+  if (given.Has("min-sqnr")) arguments.min_sqnr_db = given.Number<double>("min-sqnr", 0, -100, 400);
   arguments.carries = ParseCarries(given);
   arguments.function = given.Text("function");
   arguments.subject = given.Text("subject", "engine");

@@ -19,6 +19,7 @@ struct Arguments {
   std::vector<std::string> operands;
   std::filesystem::path blobs;  // What --weights names, if that is no file of named tensors.
   std::optional<DType> dtype;
+  std::optional<double> min_sqnr_db;
   std::map<std::string, std::string> carries;
   std::string function;
   std::string subject;

@@ -97,12 +97,15 @@ std::string DescribeCase(const Finding& finding) {
   std::string text = Format("Finding {} is reduced to {} and {}: {}\n{}{}\n", finding.id,
                             Count(finding.ops, "op"), Count(finding.elements, "element"),
                             TitleOf(json), CauseLines(json["cause"]), WorstLine(json["row"]));
+  const bool is_onnx = finding.op.starts_with("onnx.");
   const std::map<std::string, std::string> purposes = {
       {"case.toml", "its settings"},
       {"inputs.safetensors", "its inputs"},
-      {kScriptFile, "the same in PyTorch alone, for a bug report"},
+      {kScriptFile,
+       Format("the same in {} alone, for a bug report", is_onnx ? "ONNX Runtime" : "PyTorch")},
       {kValuesFile, "what the dump held"},
-      {kOnnxFile, "the program as ONNX Runtime was given it"}};
+      {kOnnxFile,
+       is_onnx ? "the program as an ONNX file" : "the program as ONNX Runtime was given it"}};
   text += finding.folder + "/\n";
   for (const auto& [name, contents] : finding.files)
     text +=

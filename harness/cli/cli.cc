@@ -39,6 +39,8 @@ const std::vector<Command>& Commands() {
         "model.mlir --subject onnxruntime --repeat 10",
         "model.mlir --subject 'exec:python3 my_engine.py'",
         "model.mlir --subject dump:values.safetensors --weights w.safetensors --inputs x.npz",
+        "model.onnx --inputs test_data_set_0 --expect test_data_set_0",
+        "int8.onnx --float-model model.onnx --inputs samples --min-sqnr 20",
         "corpus/models/t5.mlir --dtype bf16 --json"}},
       {"fuzz",
        "[MODEL...]",
@@ -79,7 +81,7 @@ const std::vector<Command>& Commands() {
        {"11 12", "gate:1 gate:2", "main HEAD"}},
       {"reduce",
        "ID|MODEL",
-       "Shrink a finding to a case folder and a PyTorch script.",
+       "Shrink a finding to a case folder and a Python script.",
        RecipeAnd({"seconds", "out", "db", "json"}),
        ReduceCommand,
        {"3", "3 --out bug", "corpus/models/resnet18.mlir --subject fault:conv-bf16-filter"}},
@@ -108,6 +110,12 @@ const std::vector<Command>& Commands() {
        {"keep", "before", "db", "json"},
        PruneCommand,
        {"--keep 100", "--before 2026-01-31"}},
+      {"compare",
+       "A B",
+       "Show where two dumps first part, and how, with no model.",
+       {"names", "channels-last", "min-sqnr", "report", "json"},
+       CompareCommand,
+       {"cpu.npz device.npz", "a.safetensors b_folder --names names.tsv --report parts.html"}},
       {"inspect",
        "MODEL",
        "Show what a model holds and needs.",
@@ -170,7 +178,8 @@ std::string Usage(const std::string& program) {
                     "--report report.html\n"
                     "  {0} reduce 1\n  {0} gate\n\n"
                     "`{0} COMMAND --help` lists a command's options.\n"
-                    "Exit status: 0 agree, 1 diverge or crash, 2 bad input or usage, 3 unsupported "
+                    "Exit status: 0 agree, 1 diverge, crash or too great a loss, 2 bad input or "
+                    "usage, 3 unsupported "
                     "or inconclusive.\n",
                     program);
 }
@@ -221,10 +230,10 @@ void Warn(const Console& console, const std::vector<std::string>& warnings) {
 
 const std::vector<std::string_view>& RunRecipe() {
   static const std::vector<std::string_view> kOptions = {
-      "subject",  "inputs",  "input",   "weights",       "weight-names", "shape",
-      "function", "dtype",   "frames",  "carry",         "profile",      "config",
-      "seed",     "threads", "timeout", "memory",        "disable-pass", "simd",
-      "opset",    "repeat",  "names",   "channels-last", "expect"};
+      "subject",       "inputs", "input",        "weights",    "weight-names", "shape",  "function",
+      "dtype",         "frames", "carry",        "profile",    "config",       "seed",   "threads",
+      "timeout",       "memory", "disable-pass", "simd",       "opset",        "repeat", "names",
+      "channels-last", "expect", "min-sqnr",     "float-model"};
   return kOptions;
 }
 

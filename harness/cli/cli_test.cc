@@ -124,11 +124,11 @@ TEST_F(Cli, ADumpThatMatchesNothingIsInconclusive) {
 
 TEST_F(Cli, ListsEveryUnknownOpAtOnce) {
   UseModel(R"(%0 = torch.aten.digamma %x : !torch.vtensor<[2],f32> -> !torch.vtensor
-              %1 = torch.operator "onnx.Relu"(%0) : (!torch.vtensor) -> !torch.vtensor
+              %1 = torch.operator "custom.relu"(%0) : (!torch.vtensor) -> !torch.vtensor
               %2 = tosa.abs %1 : (tensor<2xf32>) -> tensor<2xf32>)");
   EXPECT_EQ(Judge({}), 3);
   EXPECT_THAT(out_, HasSubstr("aten.digamma (line 2): the subject lacks this op"));
-  EXPECT_THAT(out_, HasSubstr("onnx.Relu (line 3)"));
+  EXPECT_THAT(out_, HasSubstr("custom.relu (line 3)"));
   EXPECT_THAT(out_, HasSubstr("tosa.abs (line 4): this is lowered code"));
 }
 

@@ -22,6 +22,7 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console);
 ExitStatus ReportCommand(const Arguments& arguments, const Console& console);
 ExitStatus PruneCommand(const Arguments& arguments, const Console& console);
 ExitStatus FaultsCommand(const Arguments& arguments, const Console& console);
+ExitStatus CompareCommand(const Arguments& arguments, const Console& console);
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console);
 ExitStatus OpsCommand(const Arguments& arguments, const Console& console);
 ExitStatus ExportCommand(const Arguments& arguments, const Console& console);

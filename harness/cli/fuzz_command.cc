@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "fuzz/op_table.h"
 #include "harness/campaign/record.h"
 #include "harness/campaign/worker.h"
 #include "harness/cli/commands.h"
@@ -37,8 +36,7 @@ Plan PlanOf(const Arguments& arguments) {
                                !plan.data.weights.empty();
   if (describes_model && plan.models.empty())
     throw InputError("--function, --inputs, --shape and --weights are for a model; give one");
-  OpsOf(plan);
-  plan.profile = subject->profile();
+  plan.profile = DrawsOnnxOps(plan) ? subject->onnx_profile() : subject->profile();
   if (!arguments.profile.empty()) plan.profile = ReadProfile(arguments.profile, plan.profile);
   if (arguments.Has("config"))
     plan.profile = ReadGateProfile(arguments.Get("config"), plan.profile);
@@ -64,12 +62,8 @@ std::vector<std::string> LackingOps(const Arguments& arguments) {
         });
     return lacking;
   }
-  for (const fuzz::OpRow& op : fuzz::AllOps()) {
-    const auto selects = [&](const std::string& wanted) { return SelectsOp(wanted, op.name); };
-    if ((arguments.ops.empty() || std::ranges::any_of(arguments.ops, selects)) &&
-        std::ranges::count(fuzzed, op.name) == 0)
-      lacking.push_back(op.name);
-  }
+  std::ranges::copy_if(WantedOps(PlanOf(arguments)), std::back_inserter(lacking),
+                       [&](const std::string& op) { return std::ranges::count(fuzzed, op) == 0; });
   return lacking;
 }
 

@@ -14,6 +14,7 @@
 #include "harness/subjects/dump.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
+#include "ir/onnx/types.h"
 #include "ir/read.h"
 
 namespace difftest::harness {
@@ -48,7 +49,8 @@ void RefuseToOverwriteSources(const Arguments& arguments, const Program& program
           arguments.data.weights, std::filesystem::path(dump),
           std::filesystem::path(arguments.database), std::filesystem::path(arguments.Get("config")),
           std::filesystem::path(arguments.Get("names")),
-          std::filesystem::path(arguments.Get("expect")), arguments.data.weight_names}) {
+          std::filesystem::path(arguments.Get("expect")),
+          std::filesystem::path(arguments.Get("float-model")), arguments.data.weight_names}) {
       std::error_code either_is_missing;
       if (std::filesystem::equivalent(output, source, either_is_missing))
         throw InputError(output, "this run reads that file, and will not overwrite it");
@@ -117,10 +119,13 @@ Model::Model(const Arguments& given, const Console& console)
               .save = given.save,
               .dtype = given.dtype,
               .carries = given.carries,
-              .expect = given.Get("expect")};
+              .expect = given.Get("expect"),
+              .precision = {given.min_sqnr_db, given.Get("float-model")}};
   subject_ = MakeSubject(arguments_, options_.data);
-  options_.profile = folder ? Combined(subject_->profile(), folder->profile) : subject_->profile();
-  if (!given.profile.empty()) options_.profile = ReadProfile(given.profile, subject_->profile());
+  const Profile declared =
+      onnx::HasOnnxOps(program_) ? subject_->onnx_profile() : subject_->profile();
+  options_.profile = folder ? Combined(declared, folder->profile) : declared;
+  if (!given.profile.empty()) options_.profile = ReadProfile(given.profile, declared);
   if (given.Has("config"))
     options_.profile = ReadGateProfile(given.Get("config"), options_.profile);
   // What a case states holds for its own inputs, at its own precision.
@@ -128,7 +133,7 @@ Model::Model(const Arguments& given, const Console& console)
     options_.stated = {folder->expected, folder->tolerance};
 }
 
-Json Model::Judge(bool measures_drift) {
+Json Model::Judge(bool measures_drift, bool is_thorough) {
   const subject::Options& engine = arguments_.engine;
   RunRecord record = {.model = program_.path,
                       .model_sha256 = program_.sha256,
@@ -143,6 +148,7 @@ Json Model::Judge(bool measures_drift) {
   if (subject_->is_ours())
     record.simd = engine.simd.empty() ? subject::SimdTargets().front() : engine.simd;
   options_.measure_drift = measures_drift;
+  options_.precision.is_thorough = is_thorough && !is_case_;
   const auto judge = [&] {
     reference::SetThreads(engine.threads);
     record.result = RunModel(program_, *subject_, options_);
@@ -199,7 +205,7 @@ Arguments ArgumentsOfRun(Store& store, const Json& run, const Arguments& changes
     if (name == "subject") CheckTrusted(value);
     const bool is_path = name == "inputs" || name == "weights" || name == "config" ||
                          name == "profile" || name == "names" || name == "expect" ||
-                         name == "weight-names";
+                         name == "weight-names" || name == "float-model";
     words.push_back("--" + name);
     if (!value.empty()) words.push_back(is_path ? rebased(value) : value);
     if (const size_t at = value.find('@'); name == "input" && at != std::string::npos)

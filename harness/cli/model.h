@@ -15,7 +15,8 @@ class Model {
   Model(const Arguments& given, const Console& console);
 
   // In a child process where that is possible, so that a crash is a verdict. Gives the run's JSON.
-  Json Judge(bool measures_drift);
+  // See PrecisionOptions for `is_thorough`.
+  Json Judge(bool measures_drift, bool is_thorough = false);
 
   std::optional<Finding> Reduce(const Quarry& quarry, double seconds);
 

@@ -21,8 +21,8 @@ std::map<std::string, std::string> ReportPaths(const Arguments& arguments) {
       throw InputError(path, "two reports cannot share a file");
     paths[option] = path;
     // A slip such as `--report model.mlir` must not cost the user a file.
-    constexpr std::array kSources = {".mlir", ".mil", ".toml",  ".safetensors",
-                                     ".npz",  ".bin", ".sqlite"};
+    constexpr std::array kSources = {".mlir",        ".mil", ".onnx", ".toml",
+                                     ".safetensors", ".npz", ".bin",  ".sqlite"};
     std::error_code ignored;
     const auto is_it = [&](const std::string& source) {
       return std::filesystem::weakly_canonical(path, ignored) ==

@@ -10,7 +10,7 @@ ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
   Model model(arguments, console);
   // Before the work, so that a bad path wastes none. It cannot stay open across a fork.
   static_cast<void>(Store(arguments.database));
-  Json run = model.Judge(!arguments.report.empty());
+  Json run = model.Judge(!arguments.report.empty(), true);
   Warn(console, Texts(run["warnings"]));
   const auto show = [&] {
     *console.out << (arguments.json ? Dump(run) : SummarizeRun(run, console.color)) << std::flush;
@@ -33,7 +33,7 @@ ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
                                         : "Every op is in " + arguments.report + ".",
                ToText(HintsAfterRun(run, *store, hints))));
   }
-  return StatusOf(run["verdict"]);
+  return MissesLeastSqnr(run) ? ExitStatus::kDiverge : StatusOf(run["verdict"]);
 }
 
 }  // namespace difftest::harness

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <span>
 
+#include "harness/cli/loss_summary.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -24,10 +25,12 @@ std::string Title(const Json& row) {
 std::string FirstFailure(const Json& run, const Json& row) {
   if (row["verdict"] == "crash")
     return Format("The subject crashed in {}:\n  {}\n", Text(row["function"]), Text(row["cause"]));
-  std::string text = Format("First divergence: {} at {}:{}\n{}{}{}", Title(row), Text(run["model"]),
-                            Text(row["line"]),
-                            row["origin"].is_null() ? "" : Format("  in {}\n", Text(row["origin"])),
-                            CauseLines(row["cause"]), WorstLine(row));
+  const bool is_node = PlaceOf(row).starts_with("node");
+  std::string text =
+      Format("First divergence: {} at {}{}\n{}{}{}", Title(row), Text(run["model"]),
+             is_node ? ", " + PlaceOf(row) : ":" + Text(row["line"]),
+             row["origin"].is_null() || is_node ? "" : Format("  in {}\n", Text(row["origin"])),
+             CauseLines(row["cause"]), WorstLine(row));
   std::vector<std::string> members;
   for (const Json& other : run["ops"]) {
     if (other["region"] == row["value"] && other["function"] == row["function"])
@@ -43,8 +46,8 @@ std::string List(std::string_view heading, std::span<const Json* const> rows,
   if (rows.empty()) return "";
   std::string text = Format("\n{}:\n", heading);
   for (const Json* row : rows.first(std::min(rows.size(), most)))
-    text += Format("  line {}: {}: {}\n", Text((*row)["line"]), Title(*row),
-                   Split(Text((*row)["cause"]), ';')[0]);
+    text +=
+        Format("  {}: {}: {}\n", PlaceOf(*row), Title(*row), Split(Text((*row)["cause"]), ';')[0]);
   if (rows.size() > most) text += Format("  and {} more\n", rows.size() - most);
   return text;
 }
@@ -54,12 +57,14 @@ std::string ListUnsupported(const Rows& rows) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> lines;
   for (const Json* row : rows) {
     std::vector<std::string>& where = lines[{Text((*row)["op"]), Text((*row)["cause"])}];
-    if (where.empty() || where.back() != Text((*row)["line"]))
-      where.push_back(Text((*row)["line"]));
+    const std::string place = PlaceOf(*row);
+    const std::string bare = place.substr(place.find(' ') + 1);
+    if (where.empty() || !where.back().ends_with(bare))
+      where.push_back(where.empty() ? place : bare);
   }
   std::string text = rows.empty() ? "" : "\nUnsupported:\n";
   for (const auto& [kind, where] : lines)
-    text += Format("  {} (line {}): {}\n", kind.first, Abridge(where, 3), kind.second);
+    text += Format("  {} ({}): {}\n", kind.first, Abridge(where, 3), kind.second);
   return text;
 }
 
@@ -94,24 +99,6 @@ std::string LastDrift(const Json& ops) {
     }
   }
   return "";
-}
-
-std::string Precision(const Json& run) {
-  const Json& losses = run["precision"];
-  if (run["dtype"].is_null() || losses.empty()) return "";
-  const auto overflows = [](const Json& loss) { return loss["overflowed"] == true; };
-  if (const auto first = std::ranges::find_if(losses, overflows); first != losses.end()) {
-    return Format(
-        "\nFirst overflow in {}: {} at {}:{}\n  {} turned infinite or NaN where the model's own "
-        "precision is not\n",
-        Text(run["dtype"]), Title(*first), Text(run["model"]), Text((*first)["line"]),
-        Count(std::ranges::count_if(losses, overflows), "value"));
-  }
-  const Json& last = losses.back();
-  return Format("\nNo value overflows in {}.{}\n", Text(run["dtype"]),
-                last["sqnr_db"].is_null() ? ""
-                                          : Format(" The last, %{}, keeps an SQNR of {:.1f} dB.",
-                                                   Text(last["value"]), NumberOf(last["sqnr_db"])));
 }
 
 // A long clip shows evenly spaced frames, and its last.
@@ -156,10 +143,11 @@ std::string Settings(const Json& run) {
 
 std::string Paint(const Json& verdict, bool color) {
   if (!color) return Printable(Text(verdict));
-  const bool is_bad =
-      IsFailure(verdict) || verdict == "fail" || verdict == "new" || verdict == "error";
+  const bool is_bad = IsFailure(verdict) || verdict == "fail" || verdict == "new" ||
+                      verdict == "error" || verdict == "part";
   const char* code = is_bad ? "31" : "33";
-  return Format("\x1b[1;{}m{}\x1b[0m", verdict == "agree" || verdict == "pass" ? "32" : code,
+  return Format("\x1b[1;{}m{}\x1b[0m",
+                verdict == "agree" || verdict == "pass" || verdict == "alike" ? "32" : code,
                 Printable(Text(verdict)));
 }
 
@@ -197,8 +185,8 @@ std::string SummarizeRun(const Json& run, bool color) {
     text += List("LibTorch is outside the bound", rows["reference_wrong"]);
     text += List("Inconclusive", rows["inconclusive"]);
   }
-  text += Format("{}{}\n  ops       {}\n  evidence  {}\n", Precision(run), Frames(run["frames"]),
-                 Tally(run["counts"]), Tally(run["evidence"]));
+  text += Format("{}{}\n  ops       {}\n  evidence  {}\n", SummarizeLoss(run),
+                 Frames(run["frames"]), Tally(run["counts"]), Tally(run["evidence"]));
   text += Matches(run["expected"]);
   if (run["frames"].empty()) text += LastDrift(run["ops"]);
   return Paint(run["verdict"], color) + Printable(text + Settings(run));

@@ -7,11 +7,13 @@
 
 #include "harness/data/make_up.h"
 #include "harness/data/recover.h"
+#include "harness/data/samples.h"
 #include "harness/data/spelled_input.h"
 #include "harness/data/weights.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
+#include "ir/onnx/tensors.h"
 
 namespace difftest::harness {
 namespace {
@@ -35,9 +37,19 @@ class Supply {
  public:
   Supply(const DataOptions& options, const std::vector<const Function*>& functions)
       : path_(options.inputs.string()) {
-    if (!path_.empty()) tensors_ = ReadTensors(options.inputs).tensors;
     const Function& function = *functions.at(0);
     const std::vector<ValueId>& arguments = function.body.arguments;
+    if (!options.frames) samples_ = SamplesIn(path_, function);
+    if (!samples_.empty()) path_ = samples_[0];
+    if (onnx::IsTestData(path_)) {
+      for (size_t i = 0; const Tensor& x : onnx::ReadTestData(path_, "input")) {
+        tensors_[i < arguments.size() ? function.values[arguments[i]].name
+                                      : Format("input_{}", i)] = x;
+        ++i;
+      }
+    } else if (!path_.empty()) {
+      tensors_ = ReadTensors(path_).tensors;
+    }
     if (auto unnamed = tensors_.extract(""); unnamed && !arguments.empty())
       tensors_[function.values[arguments[0]].name] = unnamed.mapped();
     if (options.spelled_inputs.empty()) return;
@@ -54,6 +66,7 @@ class Supply {
   }
 
   const std::string& path() const { return path_; }
+  const std::vector<std::filesystem::path>& samples() const { return samples_; }
 
   Tensor Take(const std::vector<std::string>& names) {
     Tensor tensor;
@@ -81,6 +94,7 @@ class Supply {
 
  private:
   std::string path_;
+  std::vector<std::filesystem::path> samples_;
   NamedTensors tensors_;
   std::set<std::string> wanted_;
 };
@@ -95,7 +109,8 @@ class Preparation {
         roles_(program),
         inputs_(options, functions) {}
 
-  Data Run(const std::vector<const Function*>& functions) {
+  // With no weights yet.
+  const Data& MakeJobs(const std::vector<const Function*>& functions) {
     ResolveShapes(functions);
     const int count = options_.frames.value_or(static_cast<int>(functions.size()));
     const int repeated = std::max(static_cast<int>(functions.size()) - 1, 1);
@@ -109,6 +124,15 @@ class Preparation {
         job.inputs.push_back(Input(*function, argument, job.frame));
     }
     inputs_.ReportUnused(data_.warnings);
+    data_.samples = inputs_.samples();
+    if (data_.samples.size() > 1)
+      Assume(Format("ops are judged on the first of {} samples, {}", data_.samples.size(),
+                    inputs_.path()));
+    return data_;
+  }
+
+  Data Run(const std::vector<const Function*>& functions) {
+    MakeJobs(functions);
     const std::vector<Tensor> weights = Weights(functions);
     for (size_t i = 0; reference::Job& job : data_.jobs) {
       job.weights = weights;
@@ -244,6 +268,8 @@ class Preparation {
     Use use = roles_.OfValue(function, id);
     // That an argument is added or multiplied does not make it a parameter.
     if (use.role == Role::kBias || use.role == Role::kScale) use.role = Role::kPlain;
+    if (!IsFloat(dtype) && function.values[id].name.ends_with("attention_mask"))
+      use.role = Role::kMask;
     return MakeUp(options_.seed, "%" + KeyInFrame(function.values[id].key, frame), dtype, shape,
                   use);
   }
@@ -350,6 +376,16 @@ Data Prepare(const Program& program, const std::vector<const Function*>& functio
     if (!usual.has_larger_sizes()) throw;
   }
   return Preparation(program, functions, options, true).Run(functions);
+}
+
+reference::Job OnSample(reference::Job job, DataOptions options,
+                        const std::filesystem::path& sample) {
+  options.inputs = sample;
+  job.inputs = Preparation(*job.program, {job.function}, options, false)
+                   .MakeJobs({job.function})
+                   .jobs[0]
+                   .inputs;
+  return job;
 }
 
 std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& names) {

@@ -32,11 +32,16 @@ struct Data {
   bool made_up_weights = false;
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
+  std::vector<std::filesystem::path> samples =
+      {};  // If there are several. The jobs have the first.
 };
 
 // Binds the user's tensors by name, and makes up the rest. Throws InputError.
 Data Prepare(const Program& program, const std::vector<const Function*>& functions,
              const DataOptions& options);
+
+reference::Job OnSample(reference::Job job, DataOptions options,
+                        const std::filesystem::path& sample);
 
 // The entry functions of these names, which commas separate; or all of them if there are none.
 std::vector<const Function*> ChooseFunctions(const Program& program, const std::string& names);

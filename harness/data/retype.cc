@@ -6,6 +6,8 @@
 #include <set>
 
 #include "ir/format.h"
+#include "ir/onnx/types.h"
+#include "reference/narrowing.h"
 
 namespace difftest::harness {
 namespace {
@@ -55,12 +57,10 @@ class FunctionRetyper {
 
   // Returns the weights that have to stay as they are.
   std::set<size_t> Run() {
-    // MIL takes sizes from these floats, so rounding one would change a shape.
     std::set<ValueId> sizing;
     ForEachOp(function_, [&](const Function&, const Op& op) {
       for (size_t i = 0; i < op.operand_names.size(); ++i) {
-        if (op.name == "mil.range_1d" || op.operand_names[i].starts_with("scale_factor"))
-          sizing.insert(op.operands[i]);
+        if (reference::GivesSizes(op, i)) sizing.insert(op.operands[i]);
       }
     });
     std::set<size_t> kept;
@@ -73,6 +73,12 @@ class FunctionRetyper {
     for (ValueId id = 0; id < function_.values.size(); ++id) {
       if (!kept_values.contains(id)) RetypeValue(function_.values[id].type, to_);
     }
+    // Some of ONNX's results are f32 whatever their op reads.
+    ForEachOp(function_, [&](const Function&, const Op& op) {
+      if (op.name == "onnx.LayerNormalization" || op.name == "onnx.DynamicQuantizeLinear") {
+        for (const ValueId id : op.results) function_.values[id].type.dtype = std::nullopt;
+      }
+    });
     Rewrite(function_.body);
     return kept;
   }
@@ -109,6 +115,9 @@ class FunctionRetyper {
     for (const auto& [dtype, spelling] : Spellings()) {
       if (constant == Constant(spelling.mil) && !op.operand_names.empty())
         return Spellings().at(to_).mil;
+      if (onnx::IsOnnxOp(op.name) && constant == Constant(onnx::CodeOf(dtype)) &&
+          (op.operand_names[operand] == "to" || op.operand_names[operand].ends_with("dtype")))
+        return onnx::CodeOf(to_);
       if (constant == Constant(spelling.scalar_type) &&
           std::ranges::count(reference::DTypeOperands(op.name), operand) > 0)
         return Spellings().at(to_).scalar_type;

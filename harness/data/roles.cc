@@ -84,10 +84,26 @@ std::vector<Role> RolesIn(const Op& op) {
       {"quantize_per_channel", {kPlain, kStep, kZeroPoint}},
       {"quantize_per_channel_group", {kPlain, kStep, kZeroPoint}},
       {"quantize_per_tensor", {kPlain, kStep, kZeroPoint}},
+      {"Add", {kBias, kBias}},
+      {"BatchNormalization", {kPlain, kScale, kBias, kBias, kPositive}},
+      {"Conv", {kPlain, kFilter, kBias}},
+      {"ConvTranspose", {kPlain, kFilter, kBias}},
+      {"DequantizeLinear", {kCodes, kStep, kZeroPoint}},
+      {"Div", {kPlain, kPositive}},
+      {"Gather", {kTable}},
+      {"Gemm", {kPlain, kFilter, kBias}},
+      {"LayerNormalization", {kPlain, kScale, kBias}},
+      {"Log", {kPositive}},
+      {"MatMul", {kPlain, kFilter}},
+      {"Mul", {kScale, kScale}},
+      {"QuantizeLinear", {kPlain, kStep, kZeroPoint}},
+      {"Sqrt", {kPositive}},
   };
   if (op.kind != OpKind::kOperator) return {};
   std::vector<Role> roles;
-  for (const std::string& name : op.operand_names) roles.push_back(RoleOf(Stem(op), name));
+  for (const std::string& name : op.operand_names) {
+    if (op.name.starts_with("mil.")) roles.push_back(RoleOf(Stem(op), name));
+  }
   const auto found = kRoles.find(Stem(op));
   if (roles.empty() && found != kRoles.end()) roles = found->second;
   roles.resize(op.operands.size());
@@ -114,7 +130,11 @@ bool PassesOn(const Op& op) {
                                                     "slice",       "squeeze",
                                                     "t",           "to",
                                                     "transpose",   "unsqueeze",
-                                                    "view"};
+                                                    "view",        "Cast",
+                                                    "Expand",      "Flatten",
+                                                    "Identity",    "Reshape",
+                                                    "Slice",       "Squeeze",
+                                                    "Transpose",   "Unsqueeze"};
   // A variance has its epsilon added before the root is taken.
   if (op.kind == OpKind::kAlias || op.kind == OpKind::kCopy || op.name == "aten.add.Scalar")
     return true;
@@ -198,7 +218,11 @@ void Roles::NoteUses(const Program& program, const Function& function, const Op&
                               ? program.weights[operand(i)].shape
                               : function.values[op.operands[i]].type.shape.value_or(Shape());
       std::optional<int64_t>& limit = uses_[operand(1)].index_limit;
-      if (!table.empty() && table[0] > 0) limit = std::min(table[0], limit.value_or(table[0]));
+      const std::optional<size_t> place = op.FindOperand("axis");
+      const int64_t axis =
+          place && integers_.contains(operand(*place)) ? integers_.at(operand(*place)) : 0;
+      const int64_t rows = axis >= 0 && axis < std::ssize(table) ? table[axis] : 0;
+      if (rows > 0) limit = std::min(rows, limit.value_or(rows));
     }
   }
 }

@@ -15,6 +15,7 @@
 #include "harness/text.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
+#include "ir/onnx/reader.h"
 
 namespace difftest::harness {
 namespace {
@@ -31,7 +32,7 @@ std::string SourceLine(const Program& program, int line) {
   constexpr size_t kLongest = 600;
   std::error_code ignored;
   if (line < 1 || !std::filesystem::is_regular_file(program.path, ignored) ||
-      program.sha256.empty())
+      program.sha256.empty() || onnx::IsFromFile(program))
     return "";
   const FileContents file(program.path);
   for (const auto part : file.text() | std::views::split('\n') | std::views::drop(line - 1)) {

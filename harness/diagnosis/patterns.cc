@@ -43,7 +43,8 @@ bool HasWindows(const Exhibit& exhibit) {
   const auto is_window = [&](size_t step) {
     const std::string& op = exhibit.scene.steps[step].op;
     return std::ranges::any_of(
-        std::array{".conv", "._conv", "pool", "pad", "sample", "resize"},
+        std::array{".conv", "._conv", "pool", "pad", "sample", "resize", "Conv", "Pool", "Pad",
+                   "Resize"},
         [&](const char* part) { return op.find(part) != std::string::npos; });
   };
   const size_t rank = exhibit.observed.shape().size();

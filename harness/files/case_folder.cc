@@ -137,7 +137,9 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
     subject.Fail("disabled_passes", Format("is wrong: {}", error.what()));
   }
   const bool has_inputs = !ReadTensorFile(folder / kInputs).tensors.empty();
-  return {.program = folder / (Exists(folder / kMil) ? kMil : kMlir),
+  const bool has_only_onnx = Exists(folder / kOnnxFile) && !Exists(folder / kMlir);
+  const char* other = has_only_onnx ? kOnnxFile : kMlir;
+  return {.program = folder / (Exists(folder / kMil) ? kMil : other),
           .inputs = has_inputs ? folder / kInputs : "",
           .shows = file.Text("shows").value_or(""),
           .known = file.Has("known") ? file.RequiredText("known") : "",

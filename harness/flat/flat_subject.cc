@@ -78,9 +78,9 @@ Observations FlatSubject::Run(const reference::Job& job,
       if (!reason.empty()) throw UnsupportedStep(reason, i);
     }
     if (!without_passes.empty() && exposed_.contains(job.function))
-      return RunWhole(flat, exposed_.at(job.function), without_passes);
+      return RunWhole(job, flat, exposed_.at(job.function), without_passes);
     Sight sight = Expose(job, flat, [&](const fuzz::Refs& exposed) {
-      return RunWhole(flat, exposed, without_passes);
+      return RunWhole(job, flat, exposed, without_passes);
     });
     if (!sight.warning.empty()) Warn(sight.warning);
     exposed_[job.function] = sight.exposed;
@@ -90,12 +90,17 @@ Observations FlatSubject::Run(const reference::Job& job,
   }
 }
 
-Observations FlatSubject::RunWhole(const FlatProgram& flat, const fuzz::Refs& exposed,
+Observations FlatSubject::RunPlainly(const reference::Job& job) {
+  return takes_single_ops() ? Run(job, {}) : RunWhole(job, Flatten(job), {}, {});
+}
+
+Observations FlatSubject::RunWhole(const reference::Job& job, const FlatProgram& flat,
+                                   const fuzz::Refs& exposed,
                                    const std::set<std::string>& without_passes) {
   fuzz::Refs results = OutputsOf(flat);
   results.insert(results.end(), exposed.begin(), exposed.end());
   const Running running(Side::kSubject);
-  const Loaded loaded = Load(flat.c, results, without_passes);
+  const Loaded loaded = LoadWhole(job, flat, results, without_passes);
   return Repeat(settings_.repeat, [&] { return ByKey(flat, loaded()); });
 }
 

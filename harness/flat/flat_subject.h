@@ -29,6 +29,7 @@ class FlatSubject : public Subject {
     return {warnings_.begin(), warnings_.end()};
   }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) final;
+  Observations RunPlainly(const reference::Job& job) final;
 
  protected:
   // By variable. Any may be missing, and there may be more than were asked for.
@@ -39,6 +40,12 @@ class FlatSubject : public Subject {
   virtual Loaded Load(const fuzz::Case& c, const fuzz::Refs& results,
                       const std::set<std::string>& without_passes) = 0;
 
+  // For an engine that reads the job's own format.
+  virtual Loaded LoadWhole(const reference::Job& /*job*/, const FlatProgram& flat,
+                           const fuzz::Refs& results, const std::set<std::string>& without_passes) {
+    return Load(flat.c, results, without_passes);
+  }
+
   virtual bool takes_single_ops() const { return false; }
 
   const fuzz::Settings& settings() const { return settings_; }
@@ -47,8 +54,8 @@ class FlatSubject : public Subject {
  private:
   // Empty if it has the step's op and dtypes.
   std::string WhyUnsupported(const fuzz::Case& c, const fuzz::Step& step) const;
-  Observations RunWhole(const FlatProgram& flat, const fuzz::Refs& exposed,
-                        const std::set<std::string>& without_passes);
+  Observations RunWhole(const reference::Job& job, const FlatProgram& flat,
+                        const fuzz::Refs& exposed, const std::set<std::string>& without_passes);
   Observations RunOpByOp(FlatProgram flat);
   // With the reason for any result that is missing.
   std::pair<Values, std::string> RunAlone(const fuzz::Case& one);

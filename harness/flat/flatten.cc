@@ -29,6 +29,7 @@ bool KeepsOrder(std::string_view view) {
 class Flattener {
  public:
   explicit Flattener(TracedCase traced) : traced_(std::move(traced)) {
+    flat_.c.onnx_opset = traced_.whole.onnx_opset;
     for (size_t i = 0; i < traced_.whole.variables.size(); ++i) {
       tensors_.push_back({.base = i, .root = i});
       if (traced_.whole.variables[i].is_leaf()) tensors_[i].value = Declare({i});

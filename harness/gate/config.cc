@@ -121,7 +121,7 @@ class Reader {
   void AddModel(const TomlTable& table) {
     table.AllowOnly({"path", "name", "subject", "inputs", "weights", "shapes", "function", "dtype",
                      "frames", "carries", "seed", "names", "channels_last", "expect",
-                     "weight_names"});
+                     "weight_names", "min_sqnr", "float_model"});
     GateConfig::Model model = {
         "", {Existing(table, "path", table.RequiredText("path"))}, table.Has("subject")};
     const auto add = [&](const std::string& option, const std::string& value) {
@@ -134,6 +134,10 @@ class Reader {
     }
     if (const std::optional<std::string> path = table.Text("weight_names"))
       add("weight-names", Existing(table, "weight_names", *path));
+    if (const std::optional<std::string> path = table.Text("float_model"))
+      add("float-model", Existing(table, "float_model", *path));
+    if (const std::optional<double> least = table.Number("min_sqnr", -100, 400))
+      model.words.push_back(Format("--min-sqnr={}", *least));
     for (const char* key : {"inputs", "weights", "names", "expect"}) {
       if (const std::optional<std::string> path = table.Text(key))
         add(key, Existing(table, key, *path));

@@ -11,12 +11,23 @@ namespace {
 
 std::string Describe(const Json& row) {
   if (row["op"] == "function") return Text(row["cause"]);
-  return Format("%{} = {} at line {}: {}", Text(row["value"]), Text(row["op"]), Text(row["line"]),
+  return Format("%{} = {} at {}: {}", Text(row["value"]), Text(row["op"]), PlaceOf(row),
                 Text(row["cause"]));
 }
 
 int64_t Conclusive(const Json& counts) {
   return counts.value<int64_t>("agree", 0) + counts.value<int64_t>("reference_wrong", 0);
+}
+
+std::string DescribeMiss(const Json& loss) {
+  const Json& worst = *std::ranges::min_element(
+      loss["outputs"], {}, [](const Json& x) { return NumberOf(x["sqnr_db"]); });
+  std::string text = Format("%{} keeps {}, and min_sqnr is {:g} dB", Text(worst["value"]),
+                            SqnrText(worst["sqnr_db"]), NumberOf(loss["min_sqnr_db"]));
+  if (loss["keep_in_float"].empty()) return text;
+  const Json& op = loss["keep_in_float"][0];
+  return text + Format("; it loses most by %{} = {} at {}", Text(op["value"]), Text(op["op"]),
+                       PlaceOf(op));
 }
 
 std::string ExplanationOf(const Json& row) {
@@ -115,9 +126,10 @@ void Gate::AddRun(const std::string& kind, const std::string& name, const Json& 
     check["finding"] = (*row)["finding"];
     if (known != nullptr) check["reason"] = known->reason;
   }
+  if (MissesLeastSqnr(run)) Add(kind, name, "new", DescribeMiss(run["loss"]));
   if (run["verdict"] == "inconclusive") {
     Add(kind, name, "inconclusive", "nothing conclusive was seen of its output");
-  } else if (groups.empty()) {
+  } else if (checks_.size() == before) {
     Add(kind, name, "pass", Format("{} judged", Count(Conclusive(run["counts"]), "op")));
   }
   for (size_t i = before; i < checks_.size(); ++i) checks_[i]["run"] = run["id"];

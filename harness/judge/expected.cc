@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/data/samples.h"
 #include "harness/judge/weak_bound.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
+#include "ir/onnx/tensors.h"
 
 namespace difftest::harness {
 namespace {
@@ -18,6 +20,13 @@ size_t PlaceOf(const std::string& name, bool is_alone, const std::vector<Port>& 
   const std::string digits = name.substr(name.find_last_not_of("0123456789") + 1);
   if (digits.empty()) return is_alone ? 0 : outputs.size();
   return digits.size() < 9 ? std::stoul(digits) : outputs.size();
+}
+
+TensorFile OutputsIn(const std::filesystem::path& test_data) {
+  TensorFile file;
+  for (const Tensor& x : onnx::ReadTestData(test_data, "output"))
+    file.tensors.emplace(Format("output #{}", file.tensors.size()), x);
+  return file;
 }
 
 struct Distance {
@@ -49,14 +58,20 @@ bool Tells(double tolerance, const Tensor& expected) {
 }
 
 ExpectedOutput Compare(const Tensor& expected, const Tensor& subject, const Tensor& native,
-                       const Tensor& exact) {
-  const Tensor tolerance = WithWeakBound({native, exact, {}}).bound;
+                       const Tensor& exact, bool is_test_data) {
+  const Tensor tolerance = WithWeakBound({native, exact, {}}).bound.Clone();
+  double least = 0;
+  for (int64_t i = 0; i < tolerance.size(); ++i)
+    least = i == 0 ? tolerance.At(i) : std::min(least, tolerance.At(i));
+  // ONNX's own runner allows this much, and some of its outputs are typed in with four digits.
+  for (int64_t i = 0; is_test_data && IsFloat(expected.dtype()) && i < tolerance.size(); ++i) {
+    if (std::isfinite(expected.At(i)))
+      tolerance.Set(i, std::max(tolerance.At(i), 1e-7 + 1e-3 * std::abs(expected.At(i))));
+  }
   const Distance reference = Between(native, expected, tolerance);
   const Distance own = subject.defined() ? Between(subject, expected, tolerance) : reference;
-  ExpectedOutput result = {.reference_error = reference.largest};
+  ExpectedOutput result = {.reference_error = reference.largest, .tolerance = least};
   if (subject.defined()) result.subject_error = own.largest;
-  for (int64_t i = 0; i < tolerance.size(); ++i)
-    result.tolerance = i == 0 ? tolerance.At(i) : std::min(result.tolerance, tolerance.At(i));
   if (own.is_close && reference.is_close && !Tells(result.tolerance, expected)) {
     result.off = "unknown";
   } else if (own.is_close != reference.is_close) {
@@ -90,7 +105,10 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
                                           const Function& function,
                                           const Observations& observations, const FreeRun& free_run,
                                           Judgement& judgement) {
-  const TensorFile file = ReadTensors(path);
+  const std::vector<std::filesystem::path> samples = SamplesIn(path, function);
+  const std::filesystem::path folder = samples.empty() ? path : samples[0];
+  const bool is_test_data = onnx::IsTestData(folder);
+  const TensorFile file = is_test_data ? OutputsIn(folder) : ReadTensors(path);
   const std::vector<Tensor>& natives = free_run.native.results;
   if (file.tensors.empty()) throw InputError(path.string(), "it holds no tensor");
   if (judgement.outputs.size() < natives.size()) return {};  // A divergence stopped the reference.
@@ -117,8 +135,8 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
     Tensor subject = observations.values.contains(key) ? observations.values.at(key) : Tensor();
     if (observations.outputs && i < observations.outputs->results.size())
       subject = observations.outputs->results[i];
-    ExpectedOutput& result =
-        results.emplace_back(Compare(known, subject, natives[i], free_run.exact.results.at(i)));
+    ExpectedOutput& result = results.emplace_back(
+        Compare(known, subject, natives[i], free_run.exact.results.at(i), is_test_data));
     result.value = key;
     if (result.off.empty()) continue;
     OpResult& row = judgement.ops.emplace_back();

@@ -159,8 +159,38 @@ struct PrecisionLoss {
   std::string value;
   std::string op;  // Or "weight", or "input".
   int line = 0;
-  std::optional<double> sqnr_db = {};  // Empty if it was not observed, or lost nothing.
+  std::optional<double> sqnr_db = {};  // Empty if it lost nothing, or all.
   bool overflowed = false;             // It is infinite or NaN where the original is not.
+  std::optional<double> cosine = {};
+  bool underflowed = false;            // Elements that hold 1% of its energy have become 0.
+  std::optional<double> clipped = {};  // Of a quantizer's result: the share of its elements.
+};
+
+// An op whose precision matters.
+struct OpToKeep {
+  std::string value;
+  std::string op;
+  int line = 0;
+  std::string origin = {};
+  double share = 0;    // Of the outputs' error.
+  double sqnr_db = 0;  // Of the worst output, with this op and those before it in float.
+};
+
+// What a run at reduced precision loses in all. An SQNR is infinite if nothing is lost.
+struct Loss {
+  struct Output {
+    std::string value;
+    double sqnr_db = 0;
+    double cosine = 0;
+  };
+
+  std::string against;  // The float model's path. Empty for the model itself, in float.
+  size_t samples = 1;
+  bool is_made_up = false;
+  std::optional<double> min_sqnr_db = {};
+  bool is_missed = false;
+  std::vector<Output> outputs = {};
+  std::vector<OpToKeep> keep_in_float = {};
 };
 
 // One frame of a clip, with the output that has drifted furthest.

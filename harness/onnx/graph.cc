@@ -6,39 +6,22 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
-#include <array>
 
 #include "harness/flat/flat_subject.h"
+#include "ir/onnx/types.h"
 
 namespace difftest::harness::to_onnx {
+
+namespace onnx = ::onnx;
+
 namespace {
-
-struct ElementType {
-  std::string_view name;
-  int64_t code;
-};
-
-// In the order of DType.
-constexpr auto kTypes = std::to_array<ElementType>({{"bool", 9},
-                                                    {"uint8", 2},
-                                                    {"int8", 3},
-                                                    {"int16", 5},
-                                                    {"int32", 6},
-                                                    {"int64", 7},
-                                                    {"uint16", 4},
-                                                    {"uint32", 12},
-                                                    {"uint64", 13},
-                                                    {"float16", 10},
-                                                    {"bfloat16", 16},
-                                                    {"float", 1},
-                                                    {"double", 11}});
 
 using Parameters = std::vector<onnx::OpSchema::FormalParameter>;
 
 void CheckDTypes(const Node& node, const Wires& wires, const Parameters& parameters, int opset) {
   for (size_t i = 0; i < wires.size(); ++i) {
     const auto is_it = [&](const std::string* type) {
-      return *type == Format("tensor({})", kTypes.at(static_cast<size_t>(wires[i].dtype)).name);
+      return *type == Format("tensor({})", difftest::onnx::ElementName(CodeOf(wires[i].dtype)));
     };
     // The last parameter may be variadic.
     const onnx::DataTypeSet& allowed = parameters[std::min(i, parameters.size() - 1)].GetTypes();
@@ -100,7 +83,7 @@ void Write(const Port& port, bool has_sizes, onnx::ValueInfoProto& proto) {
 
 }  // namespace
 
-int64_t CodeOf(DType dtype) { return kTypes.at(static_cast<size_t>(dtype)).code; }
+int64_t CodeOf(DType dtype) { return difftest::onnx::CodeOf(dtype); }
 
 std::string Serialize(const Graph& graph) {
   constexpr int64_t kIrVersion = 10;

@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "fuzz/program.h"
 #include "harness/files/case_folder.h"
 #include "harness/flat/exposure.h"
 #include "harness/flat/flat_subject.h"
 #include "harness/isolation.h"
+#include "harness/onnx/own_model.h"
 #include "harness/onnx/translate.h"
 #include "harness/text.h"
+#include "ir/onnx/tensors.h"
 
 namespace difftest::harness {
 namespace {
@@ -80,18 +81,20 @@ Ort::Env& Environment() {
 
 Ort::Value Borrow(const Tensor& x) {
   const Ort::MemoryInfo cpu = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-  return Ort::Value::CreateTensor(
-      cpu, x.data<void>(), x.bytes().size(), x.shape().data(), x.shape().size(),
-      static_cast<ONNXTensorElementDataType>(to_onnx::CodeOf(x.dtype())));
+  return Ort::Value::CreateTensor(cpu, x.data<void>(), x.bytes().size(), x.shape().data(),
+                                  x.shape().size(),
+                                  static_cast<ONNXTensorElementDataType>(onnx::CodeOf(x.dtype())));
 }
 
 Tensor CopyOf(const Ort::Value& value, DType dtype) {
   const Ort::TensorTypeAndShapeInfo type = value.GetTensorTypeAndShapeInfo();
-  if (type.GetElementType() != to_onnx::CodeOf(dtype))
+  const std::optional<onnx::Element> element = onnx::FindElement(type.GetElementType());
+  if (!element || element->dtype != dtype)
     throw std::runtime_error("it gave another dtype than the model declares");
-  Tensor x(dtype, type.GetShape());
-  if (x.size() > 0) std::memcpy(x.data<void>(), value.GetTensorRawData(), x.bytes().size());
-  return x;
+  const size_t count = type.GetElementCount();
+  const size_t bytes = element->bits > 0 ? (count + 1) / 2 : count * SizeOf(dtype);
+  return onnx::Unpacked({static_cast<const char*>(value.GetTensorRawData()), bytes}, *element,
+                        type.GetShape());
 }
 
 // Its messages hold the path of its own source file, and a C++ signature with its template
@@ -110,27 +113,22 @@ std::string Gist(std::string text) {
 }
 
 // A missing kernel is no bug. Anything else that it refuses has passed ONNX's checker.
-[[noreturn]] void Rethrow(const Ort::Exception& error) {
+[[noreturn]] void Rethrow(const Ort::Exception& error, bool is_own_model) {
   constexpr std::string_view kNode = " node with name 'step";
   const std::string message = Gist(error.what());
-  if (error.GetOrtErrorCode() != ORT_NOT_IMPLEMENTED)
+  const auto says = [&](std::string_view part) { return message.find(part) != std::string::npos; };
+  // Our translations keep to what it has. A user's model may be newer, or use a mode that it lacks.
+  const bool is_lack =
+      is_own_model && (says("Unsupported model IR version") || says("official support") ||
+                       says("only support") || says("not supported"));
+  if (error.GetOrtErrorCode() != ORT_NOT_IMPLEMENTED && !is_lack)
     throw std::runtime_error("it failed: " + message);
-  const size_t node = message.find(kNode);
+  const size_t node = is_own_model ? std::string::npos : message.find(kNode);
   if (node == std::string::npos) throw UnsupportedError("ONNX Runtime: " + message);
   const size_t type = message.rfind(' ', node - 1) + 1;
   throw UnsupportedStep(
       Format("ONNX Runtime has no {} for these dtypes", message.substr(type, node - type)),
       std::stoul(message.substr(node + kNode.size())));
-}
-
-bool LoadsUnoptimized(const std::string& model) {
-  try {
-    Ort::SessionOptions options;
-    options.SetIntraOpNumThreads(1).SetGraphOptimizationLevel(ORT_DISABLE_ALL);
-    return Ort::Session(Environment(), model.data(), model.size(), options).GetOutputCount() > 0;
-  } catch (const Ort::Exception&) {
-    return false;
-  }
 }
 
 class OnnxRuntime : public FlatSubject {
@@ -151,8 +149,16 @@ class OnnxRuntime : public FlatSubject {
 
   std::string name() const override { return name_; }
   std::string version() const override { return Ort::GetVersionString(); }
-  bool Supports(std::string_view op_name) const override { return to_onnx::CanTranslate(op_name); }
+  bool Supports(std::string_view op_name) const override {
+    return onnx::IsOnnxOp(op_name) || to_onnx::CanTranslate(op_name);
+  }
   reference::Profile profile() const override { return ReadProfile("onnxruntime"); }
+
+  // It computes f16 in f32, and goes on from that even where it shows the rounded value. Our own
+  // translations make it read what it shows, but a user's model is not changed.
+  reference::Profile onnx_profile() const override {
+    return ReadProfile("onnxruntime,excess-precision");
+  }
 
   // Its kernels differ on either side of opset 19, and ceil mode changed in 22.
   std::vector<int> Opsets() const override {
@@ -186,20 +192,47 @@ class OnnxRuntime : public FlatSubject {
   Loaded Load(const fuzz::Case& c, const fuzz::Refs& results,
               const std::set<std::string>& without_passes) override {
     const std::vector<std::string> names = fuzz::NamesOf(c);
-    const std::string model = Serialize(to_onnx::Translate(c, results, names, opset()));
-    try {
-      const auto session = std::make_shared<Ort::Session>(Environment(), model.data(), model.size(),
-                                                          OptionsFor(without_passes));
-      return [session, &c, results, names] { return Execute(*session, c, results, names); };
-    } catch (const Ort::Exception& error) {
-      if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED && LoadsUnoptimized(model))
-        throw std::runtime_error("it failed: its optimizers make a node that it lacks: " +
-                                 Gist(error.what()));
-      Rethrow(error);
+    OwnModel model = {Serialize(to_onnx::Translate(c, results, names, opset())), ""};
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (c.variables[i].source == fuzz::Variable::Source::kInput)
+        model.inputs[names[i]] = c.variables[i].contents;
     }
+    for (const fuzz::Ref ref : results) model.outputs[names[ref.index]] = ref.index;
+    return Start(std::move(model), c, without_passes);
+  }
+
+  Loaded LoadWhole(const reference::Job& job, const FlatProgram& flat, const fuzz::Refs& results,
+                   const std::set<std::string>& without_passes) override {
+    if (!flat.c.is_onnx()) return Load(flat.c, results, without_passes);
+    return Start(OwnModelOf(job, flat, results), flat.c, without_passes);
   }
 
  private:
+  Loaded Start(OwnModel model, const fuzz::Case& c,
+               const std::set<std::string>& without_passes) const {
+    const std::string bytes = std::exchange(model.bytes, {});
+    const auto session_with = [&](Ort::SessionOptions options) {
+      if (!model.folder.empty())
+        options.AddConfigEntry("session.model_external_initializers_file_folder_path",
+                               model.folder.c_str());
+      return std::make_shared<Ort::Session>(Environment(), bytes.data(), bytes.size(), options);
+    };
+    try {
+      return [session = session_with(OptionsFor(without_passes)), &c, model] {
+        return Execute(*session, c, model);
+      };
+    } catch (const Ort::Exception& error) {
+      if (error.GetOrtErrorCode() != ORT_NOT_IMPLEMENTED) Rethrow(error, c.is_onnx());
+      try {
+        session_with(OptionsFor(std::set<std::string>(kOptimizers.begin(), kOptimizers.end())));
+      } catch (const Ort::Exception&) {
+        Rethrow(error, c.is_onnx());
+      }
+      throw std::runtime_error("it failed: its optimizers make a node that it lacks: " +
+                               Gist(error.what()));
+    }
+  }
+
   int opset() const { return settings().opset > 0 ? settings().opset : to_onnx::kUsualOpset; }
 
   Ort::SessionOptions OptionsFor(std::set<std::string> without) const {
@@ -215,27 +248,25 @@ class OnnxRuntime : public FlatSubject {
     return options;
   }
 
-  static Values Execute(Ort::Session& session, const fuzz::Case& c, const fuzz::Refs& results,
-                        const std::vector<std::string>& names) {
+  static Values Execute(Ort::Session& session, const fuzz::Case& c, const OwnModel& model) {
     std::vector<const char*> input_names;
     std::vector<Ort::Value> inputs;
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (c.variables[i].source != fuzz::Variable::Source::kInput) continue;
-      input_names.push_back(names[i].c_str());
-      inputs.push_back(Borrow(c.variables[i].contents));
+    for (const auto& [name, x] : model.inputs) {
+      input_names.push_back(name.c_str());
+      inputs.push_back(Borrow(x));
     }
     std::vector<const char*> output_names;
-    for (const fuzz::Ref ref : results) output_names.push_back(names[ref.index].c_str());
+    for (const auto& [name, index] : model.outputs) output_names.push_back(name.c_str());
     try {
       const std::vector<Ort::Value> outputs =
           session.Run({}, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
                       output_names.size());
       Values values;
-      for (size_t i = 0; i < results.size(); ++i)
-        values[results[i].index] = CopyOf(outputs[i], c[results[i]].dtype);
+      for (size_t i = 0; const auto& [name, index] : model.outputs)
+        values[index] = CopyOf(outputs[i++], c.variables[index].dtype);
       return values;
     } catch (const Ort::Exception& error) {
-      Rethrow(error);
+      Rethrow(error, c.is_onnx());
     }
   }
 

@@ -1,14 +1,13 @@
 #include "harness/reduce/script.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "harness/isolation.h"
 #include "harness/json.h"
+#include "harness/reduce/python.h"
 #include "harness/text.h"
 #include "harness/traced_case.h"
 #include "ir/format.h"
@@ -16,67 +15,10 @@
 namespace difftest::harness {
 namespace {
 
+using python::List;
+using python::Real;
 using reference::TracedOp;
 using reference::TracedTensor;
-
-std::string TorchName(DType dtype) {
-  constexpr auto kNames =
-      std::to_array({"bool", "uint8", "int8", "int16", "int32", "int64", "uint16", "uint32",
-                     "uint64", "float16", "bfloat16", "float32", "float64"});
-  return Format("torch.{}", kNames.at(static_cast<size_t>(dtype)));
-}
-
-// The fewest digits that give the same value in that dtype. Python has no literal for the rest.
-std::string Real(double x, DType dtype = DType::kF64) {
-  if (std::isnan(x)) return "nan";
-  const std::string digits =
-      dtype == DType::kF64 ? Format("{}", x) : Format("{}", static_cast<float>(x));
-  return digits.find_first_of(".en") == std::string::npos ? digits + ".0" : digits;
-}
-
-std::string Element(const Tensor& x, int64_t i) {
-  if (x.dtype() == DType::kBool) return x.At(i) != 0 ? "True" : "False";
-  if (x.dtype() == DType::kI64) return std::to_string(x.data<int64_t>()[i]);
-  return IsFloat(x.dtype()) ? Real(x.At(i), x.dtype()) : Format("{:.0f}", x.At(i));
-}
-
-std::string List(const std::vector<int64_t>& ints) {
-  std::vector<std::string> items;
-  for (const int64_t item : ints) items.push_back(std::to_string(item));
-  return Format("[{}]", Join(items));
-}
-
-// Long runs of one value are written as products, since shrinking leaves many.
-std::string Literal(const Tensor& x) {
-  constexpr int64_t kLongRun = 16;
-  constexpr size_t kWidth = 80;
-  std::vector<std::string> items;
-  for (int64_t i = 0, end = 0; i < x.size(); i = end) {
-    const std::string element = Element(x, i);
-    while (end < x.size() && Element(x, end) == element) ++end;
-    if (end - i >= kLongRun) {
-      items.push_back(Format("*[{}] * {}", element, end - i));
-    } else {
-      items.insert(items.end(), end - i, element);
-    }
-  }
-  std::vector<std::string> lines(1);
-  for (const std::string& item : items) {
-    if (lines.back().size() + item.size() > kWidth) lines.emplace_back();
-    lines.back() += (lines.back().empty() ? "" : " ") + item + ",";
-  }
-  const std::string body =
-      lines.size() == 1 ? Join(items) : "\n    " + Join(lines, "\n    ") + "\n";
-  return Format("torch.tensor([{}], dtype={}){}", body, TorchName(x.dtype()),
-                x.shape().size() == 1 ? "" : Format(".reshape({})", List(x.shape())));
-}
-
-std::string Comment(const std::string& text) {
-  std::string comment;
-  for (const std::string& clause : Split(Join(Split(Printable(text), '\n'), ";"), ';'))
-    comment += "# " + clause.substr(clause.starts_with(' ') ? 1 : 0) + "\n";
-  return comment;
-}
 
 class Writer {
  public:
@@ -118,7 +60,7 @@ class Writer {
   std::string Read(const TracedTensor& x) {
     if (!names_.contains(x.id)) {
       if (!x.contents.defined()) throw UnsupportedError("a tensor has no dtype of ours");
-      data_ += Format("{} = {}\n", Name(x, "w"), Literal(x.contents));
+      data_ += Format("{} = {}\n", Name(x, "w"), python::Literal(x.contents, "torch"));
     }
     return names_.at(x.id);
   }
@@ -127,7 +69,7 @@ class Writer {
     if (const auto* whole = std::get_if<int64_t>(&constant)) {
       for (size_t i = 0; i < kDTypeCount && name.ends_with("dtype"); ++i) {
         const auto dtype = static_cast<DType>(i);
-        if (fuzz::ScalarTypeCode(dtype) == *whole) return TorchName(dtype);
+        if (fuzz::ScalarTypeCode(dtype) == *whole) return "torch." + python::PythonName(dtype);
       }
       return std::to_string(*whole);
     }
@@ -165,12 +107,9 @@ std::string Check(const std::string& name, const OpResult& row) {
            Format("print(\"of\", list({0}.shape), {0}.dtype, \"and the engine gave\", {1})\n", name,
                   Compact(row.type));
   }
-  const std::optional<Picture> picture = row.detail ? row.detail->picture : std::nullopt;
-  text += "\n# Index, the engine's value, and the most that rounding can explain.\nworst = [\n";
-  for (const WorstElement& x : picture ? picture->worst : std::vector{*row.worst})
-    text += Format("    ({}, {}, {:.3g}),\n", List(x.index), Real(x.subject), x.bound);
-  return text + Format(R"(]
-for index, engine, bound in worst:
+  text += "\n# Index, the engine's value, and the most that rounding can explain.\n" +
+          python::WorstElements(row, &WorstElement::subject);
+  return text + Format(R"(for index, engine, bound in worst:
     right = {}[tuple(index)].item()
     print(f"at {{index}}: PyTorch {{right}}, the engine {{engine}}, rounding explains {{bound}}")
 )",
@@ -203,10 +142,7 @@ std::optional<std::string> ScriptOf(const fuzz::Case& c, const std::optional<OpR
   if (name.empty()) return std::nullopt;
   const std::string body =
       writer.text() + (row ? Check(name, *row) : Format("\nprint(\"PyTorch gives\", {})\n", name));
-  const bool has_specials =
-      body.find("nan") != std::string::npos || body.find("inf") != std::string::npos;
-  return Format("{}{}import torch\n\n{}", Comment(shows),
-                has_specials ? "from math import inf, nan\n\n" : "", body);
+  return Format("{}{}import torch\n\n{}", python::Comment(shows), python::ImportsFor(body), body);
 }
 
 }  // namespace difftest::harness

@@ -49,11 +49,13 @@ SQLite::Statement Prepare(SQLite::Database& database, const std::string& sql,
 
 Json FieldOf(const SQLite::Column& column, std::string_view name) {
   constexpr auto kDocuments = std::to_array<std::string_view>(
-      {"assumed", "attributes", "command", "counts", "coverage", "detail", "disabled_passes",
-       "evidence", "expected", "models", "ops", "outputs", "profile", "row", "seconds", "shapes",
-       "tolerances", "warnings", "worst_index"});
+      {"assumed",         "attributes", "command",  "counts",  "coverage", "detail",
+       "disabled_passes", "evidence",   "expected", "loss",    "models",   "ops",
+       "outputs",         "profile",    "row",      "seconds", "shapes",   "tolerances",
+       "warnings",        "worst_index"});
   if (column.isNull()) return {};
-  if (name == "is_view" || name == "overflowed") return column.getInt() != 0;
+  if (name == "is_view" || name == "overflowed" || name == "underflowed")
+    return column.getInt() != 0;
   if (column.isInteger()) return column.getInt64();
   if (column.isFloat()) return column.getDouble();
   // A row's `evidence` is a word, and a run's an object.

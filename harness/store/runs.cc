@@ -37,7 +37,8 @@ Columns RunColumns() {
           {"evidence"},
           {"assumed"},
           {"warnings"},
-          {"expected"}};
+          {"expected"},
+          {"loss"}};
 }
 
 // By table, which is named like the run's list.
@@ -45,7 +46,15 @@ std::vector<std::pair<std::string, Columns>> RunLists() {
   const Column subject = {"drift_subject", "drift/subject"};
   const Column reference = {"drift_reference", "drift/reference"};
   return {{"frames", {{"function"}, {"verdict"}, {"output"}, subject, reference}},
-          {"precision", {{"value"}, {"op"}, {"line"}, {"sqnr_db"}, {"overflowed"}, {"clipped"}}},
+          {"precision",
+           {{"value"},
+            {"op"},
+            {"line"},
+            {"sqnr_db"},
+            {"overflowed"},
+            {"clipped"},
+            {"cosine"},
+            {"underflowed"}}},
           {"ops",
            {{"function"},
             {"value"},

@@ -245,6 +245,11 @@ ALTER TABLE campaigns ADD COLUMN subject_version TEXT;
     R"sql(
 ALTER TABLE runs ADD COLUMN expected TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE ops ADD COLUMN origin TEXT;
+)sql",
+    R"sql(
+ALTER TABLE runs ADD COLUMN loss TEXT;
+ALTER TABLE precision ADD COLUMN cosine REAL;
+ALTER TABLE precision ADD COLUMN underflowed INTEGER NOT NULL DEFAULT 0;
 )sql"};
 
 }  // namespace difftest::harness

@@ -62,7 +62,7 @@ TEST_F(StoreFile, KeepsARunAndEachOp) {
   EXPECT_EQ(Add(), 1);
   EXPECT_EQ(Add(), 2);
   EXPECT_EQ(Query("PRAGMA journal_mode"), "wal");
-  EXPECT_EQ(Query("PRAGMA user_version"), "5");
+  EXPECT_EQ(Query("PRAGMA user_version"), "6");
   EXPECT_EQ(
       Query(
           "SELECT concat_ws(' ', verdict, model_sha256, seed, shapes ->> '$[0].shape') FROM runs"),
@@ -141,6 +141,20 @@ TEST_F(StoreFile, MigratesAStoreOfVersion4WhoseRunsExpectNothing) {
             "[[],null,0.5]");
 }
 
+TEST_F(StoreFile, MigratesAStoreOfVersion5AndKeepsItsPrecision) {
+  Execute(std::string(kMigrations[0]) + kMigrations[1]);
+  Execute(R"(INSERT INTO runs VALUES (7, 'then', 'agree', 'old.mlir', 'ab', 'engine', 5, '[]', 1,
+      NULL, '[]', 'f16', '[]', '[]', '0.1.0', '2.14.1', 'cpu', 'abcdef', '[]'))");
+  Execute(std::string(kMigrations[2]) + kMigrations[3] + kMigrations[4]);
+  Execute(R"(PRAGMA application_id = 0x64696666; PRAGMA user_version = 5;
+    INSERT INTO precision (run, position, value, op, line, sqnr_db, overflowed)
+      VALUES (7, 0, '2', 'aten.mm', 4, 60.5, 1))");
+  const Json run = Store(path_).Get({Id::Kind::kRun, 7});
+  const Json& value = run["precision"][0];
+  EXPECT_EQ(Compact({run["loss"], value["sqnr_db"], value["overflowed"], value["underflowed"]}),
+            "[null,60.5,true,false]");
+}
+
 TEST_F(StoreFile, GivesARunBackAsItWasAdded) {
   Json run = Record();
   Store store(path_);
@@ -196,7 +210,7 @@ TEST_F(StoreFile, AFindingKeepsItsSmallestCase) {
 
 TEST_F(StoreFile, RefusesANewerStore) {
   Add();
-  Execute("PRAGMA user_version = 6");
+  Execute("PRAGMA user_version = 7");
   ExpectRefusedAndUntouched("from a newer difftest");
 }
 

@@ -1,5 +1,6 @@
 #include "harness/subjects/dump.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 
@@ -16,6 +17,7 @@ constexpr const char* kFormatKey = "difftest_dump";
 constexpr const char* kFormat = "1";
 constexpr const char* kSeedKey = "seed";
 constexpr const char* kMadeUpKey = "made_up";
+constexpr const char* kOrderKey = "order";
 constexpr std::string_view kShapePrefix = "shape:";
 
 // Takes the elements of `x` to lie with the channels last, and gives them in `shape`.
@@ -105,6 +107,20 @@ std::vector<std::string> DumpSubject::KeysOfAllFrames() const {
   return keys;
 }
 
+std::vector<std::pair<std::string, Tensor>> DumpSubject::InOrder() const {
+  std::vector<std::string> rest = KeysOfAllFrames();
+  std::ranges::sort(rest, NaturalLess);
+  std::vector<std::string> keys =
+      file_.metadata.contains(kOrderKey) ? Split(file_.metadata.at(kOrderKey), '\n') : file_.order;
+  keys.insert(keys.end(), rest.begin(), rest.end());
+  NamedTensors left = file_.tensors;
+  std::vector<std::pair<std::string, Tensor>> tensors;
+  for (const std::string& key : keys) {
+    if (const auto entry = left.extract(key)) tensors.emplace_back(key, entry.mapped());
+  }
+  return tensors;
+}
+
 Observations DumpSubject::Run(const reference::Job& job,
                               const std::set<std::string>& /*without_passes*/) {
   const std::string suffix = KeyInFrame("", job.frame);
@@ -144,9 +160,12 @@ void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
   options.must_make_up_weights = options.may_make_up_weights && metadata.contains(kMadeUpKey);
 }
 
-void SaveDump(const std::filesystem::path& path, const NamedTensors& values, const Data& data,
-              uint64_t seed) {
+void SaveDump(const std::filesystem::path& path, const NamedTensors& values,
+              const std::vector<OpResult>& ops, const Data& data, uint64_t seed) {
   TensorFile file = {values, {{kFormatKey, kFormat}}};
+  for (const OpResult& row : ops) {
+    if (values.contains(row.value)) file.metadata[kOrderKey] += row.value + "\n";
+  }
   std::vector<std::string> made_up;
   if (data.made_up_inputs) made_up.emplace_back("inputs");
   if (data.made_up_weights) made_up.emplace_back("weights");

@@ -22,6 +22,9 @@ class DumpSubject : public Subject {
   std::vector<std::string> Warnings() const override { return warnings_; }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
 
+  // As they were computed, if the file says; and else by name, with numbers by their value.
+  std::vector<std::pair<std::string, Tensor>> InOrder() const;
+
   // A dump was computed from particular data, so a forgotten --weights must not be made good with
   // other data. This allows making up only what the user's seed or the dump's metadata accounts
   // for.
@@ -36,8 +39,9 @@ class DumpSubject : public Subject {
 // Warns of values that are stored channels last or in half precision, and of missing outputs.
 void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings);
 
-// Writes `values` with the metadata that DumpSubject needs to make up the same data again.
-void SaveDump(const std::filesystem::path& path, const NamedTensors& values, const Data& data,
-              uint64_t seed);
+// Writes `values` with the metadata that DumpSubject needs to make up the same data again, and the
+// order of `ops`.
+void SaveDump(const std::filesystem::path& path, const NamedTensors& values,
+              const std::vector<OpResult>& ops, const Data& data, uint64_t seed);
 
 }  // namespace difftest::harness

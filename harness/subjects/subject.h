@@ -77,6 +77,8 @@ class Subject {
 
   // What it trades for speed. Our own engine trades nothing.
   virtual reference::Profile profile() const { return {}; }
+  // The same on a program of ONNX's ops.
+  virtual reference::Profile onnx_profile() const { return profile(); }
 
   // For a subject whose values exist beforehand, so that those which no frame asks for are noticed.
   virtual std::vector<std::string> KeysOfAllFrames() const { return {}; }
@@ -87,6 +89,9 @@ class Subject {
   // Throws UnsupportedError for what it lacks. Anything else that it throws is a crash.
   virtual Observations Run(const reference::Job& job,
                            const std::set<std::string>& without_passes) = 0;
+
+  // The same where nothing is judged, and so the outputs would do.
+  virtual Observations RunPlainly(const reference::Job& job) { return Run(job, {}); }
 };
 
 }  // namespace difftest::harness

@@ -134,22 +134,22 @@ Tensor ParseNpy(std::string_view bytes) {
   return fortran ? FromFortranOrder(tensor) : tensor;
 }
 
-NamedTensors ParseNpz(std::string_view bytes) {
+TensorFile ParseNpz(std::string_view bytes) {
   const size_t end_record = bytes.rfind("PK\x05\x06");
   size_t offset = Field<uint32_t>(Slice(bytes, end_record, 22), 16);
-  NamedTensors tensors;
+  TensorFile file;
   for (size_t left = Field<uint16_t>(bytes, end_record + 10); left > 0; --left) {
     const std::string_view entry = Slice(bytes, offset, 46);
     std::string_view name = Slice(bytes, offset + 46, Field<uint16_t>(entry, 28));
     offset += 46 + name.size() + Field<uint16_t>(entry, 30) + Field<uint16_t>(entry, 32);
     if (name.ends_with(".npy")) name.remove_suffix(4);
     try {
-      tensors.emplace(name, ParseMember(bytes, entry));
+      file.tensors.emplace(file.order.emplace_back(name), ParseMember(bytes, entry));
     } catch (const InputError& error) {
       throw InputError(Format("member '{}': {}", name, error.what()));
     }
   }
-  return tensors;
+  return file;
 }
 
 }  // namespace difftest

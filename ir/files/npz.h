@@ -2,14 +2,14 @@
 
 #include <string_view>
 
-#include "ir/tensor.h"
+#include "ir/files/tensor_file.h"
 
 namespace difftest {
 
 bool IsZip(std::string_view bytes);
 
 // Reads what numpy.savez and numpy.savez_compressed write. Throws InputError.
-NamedTensors ParseNpz(std::string_view bytes);
+TensorFile ParseNpz(std::string_view bytes);
 
 // Reads one array, in either byte order and either of C and Fortran order.
 Tensor ParseNpy(std::string_view bytes);

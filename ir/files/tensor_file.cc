@@ -8,6 +8,7 @@
 #include "ir/files/npz.h"
 #include "ir/files/safetensors.h"
 #include "ir/format.h"
+#include "ir/onnx/tensors.h"
 
 namespace difftest {
 
@@ -104,6 +105,7 @@ TensorFile ReadFolder(const fs::path& folder) {
 TensorFile Read(const fs::path& path, bool needs_names) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) return ReadFolder(path);
   if (path.extension() == ".json") return ReadIndex(path);
+  if (path.extension() == ".pb" && !needs_names) return {{{"", onnx::ReadTensorProto(path)}}};
   const FileContents file(path);
   try {
     if (file.text().starts_with("\x93NUMPY")) {
@@ -118,7 +120,7 @@ TensorFile Read(const fs::path& path, bool needs_names) {
           "this file is PyTorch's own; convert it in Python with "
           "safetensors.torch.save_file(torch.load(FILE), 'new.safetensors')");
     }
-    if (IsZip(file.text())) return {ParseNpz(file.text())};
+    if (IsZip(file.text())) return ParseNpz(file.text());
     throw InputError("this is neither a safetensors nor an npz nor an irpa file");
   } catch (const InputError& error) {
     throw InputError(path.string(), error.what());

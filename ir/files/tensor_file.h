@@ -15,6 +15,7 @@ struct TensorFile {
   std::map<std::string, std::string> metadata = {};
   std::set<std::string> untyped =
       {};  // These are vectors of u8, since the file gives only their bytes.
+  std::vector<std::string> order = {};  // In which they were written, if the format keeps that.
 };
 
 // Whether it is a folder with a .npy file somewhere in it, or with safetensors files.
@@ -28,7 +29,7 @@ bool IsPyTorchFile(std::string_view bytes);
 // there. Throws InputError.
 TensorFile ReadTensorFile(const std::filesystem::path& path);
 
-// The same, but a lone .npy file is read too, as one tensor without a name.
+// The same, but a lone .npy or .pb file is read too, as one tensor without a name.
 TensorFile ReadTensors(const std::filesystem::path& path);
 
 // The tensor of that name. If it has only bytes, and as many as fit, it gets that type.

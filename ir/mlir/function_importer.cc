@@ -7,9 +7,12 @@
 #include "ir/format.h"
 #include "ir/mlir/body_builder.h"
 #include "ir/mlir/hints.h"
+#include "ir/mlir/onnx_ops.h"
 #include "ir/mlir/spellings.h"
 #include "ir/mlir/statics.h"
 #include "ir/mlir/types.h"
+#include "ir/onnx/node.h"
+#include "ir/onnx/types.h"
 
 namespace difftest::mlir {
 namespace {
@@ -22,6 +25,8 @@ class FunctionImporter {
   void Import(const syntax::Op& source, const ProgramBuilder::Objects& objects, bool is_entry) {
     if (source.regions.size() != 1) body_.Fail(source, "this function has no body");
     const syntax::Region& region = source.regions[0];
+    if (const int opset = OnnxOpsetOf(body_, source); opset > 0)
+      function_->opset = onnx::OpsetName(opset);
     for (size_t i = 0; i < region.arguments.size(); ++i) {
       ImportArgument(region.arguments[i], i < objects.size() ? objects[i] : nullptr);
     }
@@ -152,6 +157,8 @@ class FunctionImporter {
   }
 
   void ImportOperator(const syntax::Op& op, const std::string& written_name) {
+    if (onnx::IsOnnxOp(written_name))
+      return ImportOnnx(op, written_name.substr(onnx::kPrefix.size()));
     const std::vector<ValueId> operands = body_.Values(op.operands);
     std::vector<const Type*> types(operands.size());
     std::ranges::transform(operands, types.begin(),
@@ -164,6 +171,26 @@ class FunctionImporter {
       CheckTypes(op, operands, {{.text = "!torch.bool"}});
       result.constant = body_.index().NameIn(op, {"name", "message"});
     }
+  }
+
+  void ImportOnnx(const syntax::Op& op, const std::string& type) {
+    if (onnx::OpsetOf(*function_) == 0)
+      body_.Fail(op,
+                 "ONNX's ops are read as IREE's importer writes them, with "
+                 "torch.onnx_meta.opset_version on their function; or give the .onnx file itself");
+    if (type != "If") return ImportOnnxOp(body_, op, type, *function_);
+    body_.Require(op, 1, op.results.size(), 2);
+    Op result =
+        onnx::MakeIf(body_.Values(op.operands)[0], body_.program().source().LocationOf(op.offset),
+                     *function_, body_.block());
+    for (const size_t branch : {1, 0}) {  // They are written by name, and so `else` first.
+      Block& block = result.regions.emplace_back();
+      body_.Within(block, [&] { block.results = ImportOps(op.regions[branch], op); });
+      if (block.results.size() != op.results.size())
+        body_.Fail(op, "a branch yields the wrong number of values");
+    }
+    for (const syntax::Value& value : op.results) result.results.push_back(body_.Define(value));
+    body_.block().ops.push_back(std::move(result));
   }
 
   void ImportControlFlow(const syntax::Op& op, bool is_loop) {

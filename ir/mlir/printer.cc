@@ -14,33 +14,7 @@ namespace {
 
 using Ids = std::span<const ValueId>;
 
-std::string Quote(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-    quoted += plain ? std::string(1, c) : Format("\\{:02X}", static_cast<uint8_t>(c));
-  }
-  return quoted + '"';
-}
-
 std::string Symbol(std::string_view name) { return "@" + Quote(name); }
-
-std::string Literal(const Weight& weight) {
-  std::string value = "dense_resource<__elided__>";
-  if (weight.data.defined()) {
-    std::span<const std::byte> bytes = weight.data.bytes();
-    const size_t width = std::min(SizeOf(weight.dtype), bytes.size());
-    const bool is_splat =
-        std::equal(bytes.begin() + std::ssize(bytes.first(width)), bytes.end(), bytes.begin());
-    if (is_splat && weight.dtype != DType::kBool) bytes = bytes.first(width);
-    value = "dense<\"0x";
-    for (const std::byte byte : bytes) value += Format("{:02X}", std::to_integer<int>(byte));
-    value += "\">";
-  } else if (weight.is_global) {
-    value = Format("#stream.parameter.named<\"model\"::{}>", Quote(weight.name()));
-  }
-  return value + " : " + BuiltinTensorText(weight.dtype, weight.shape);
-}
 
 std::string ConstantText(const Constant& constant, const Type& type) {
   const bool is_number = type.text == "!torch.number";
@@ -229,6 +203,32 @@ class FunctionPrinter {
 };
 
 }  // namespace
+
+std::string Quote(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+    quoted += plain ? std::string(1, c) : Format("\\{:02X}", static_cast<uint8_t>(c));
+  }
+  return quoted + '"';
+}
+
+std::string Literal(const Weight& weight) {
+  std::string value = "dense_resource<__elided__>";
+  if (weight.data.defined()) {
+    std::span<const std::byte> bytes = weight.data.bytes();
+    const size_t width = std::min(SizeOf(weight.dtype), bytes.size());
+    const bool is_splat =
+        std::equal(bytes.begin() + std::ssize(bytes.first(width)), bytes.end(), bytes.begin());
+    if (is_splat && weight.dtype != DType::kBool) bytes = bytes.first(width);
+    value = "dense<\"0x";
+    for (const std::byte byte : bytes) value += Format("{:02X}", std::to_integer<int>(byte));
+    value += "\">";
+  } else if (weight.is_global) {
+    value = Format("#stream.parameter.named<\"model\"::{}>", Quote(weight.name()));
+  }
+  return value + " : " + BuiltinTensorText(weight.dtype, weight.shape);
+}
 
 std::string Print(const Program& program) {
   std::string out = "module {\n";

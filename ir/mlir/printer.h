@@ -10,4 +10,9 @@ namespace difftest::mlir {
 // the same text, which is one of the guards on the reader that both sides share.
 std::string Print(const Program& program);
 
+std::string Quote(std::string_view text);
+
+// With its type after it.
+std::string Literal(const Weight& weight);
+
 }  // namespace difftest::mlir

@@ -102,13 +102,23 @@ std::optional<size_t> ProgramBuilder::WeightFor(const syntax::Op& literal,
 
   weight->is_global = global != nullptr || !weight->names.empty();
   if (weight->names.empty() && global != nullptr) weight->names = global->paths;
-  if (weight->names.empty()) {
-    weight->names = {Unique(literal.results.at(0).name,
-                            [&](const std::string& name) { return weight_names_.contains(name); })};
+  return weights_[&literal] =
+             AddWeight(*weight, weight->names.empty() ? literal.results.at(0).name : "");
+}
+
+std::optional<size_t> ProgramBuilder::WeightAt(size_t offset, const std::string& name) {
+  const std::optional<Weight> weight = literals_.Read(offset);
+  return weight ? std::optional(AddWeight(*weight, name)) : std::nullopt;
+}
+
+size_t ProgramBuilder::AddWeight(Weight weight, const std::string& name) {
+  if (weight.names.empty()) {
+    weight.names = {
+        Unique(name, [&](const std::string& other) { return weight_names_.contains(other); })};
   }
-  weight_names_.insert(weight->name());
-  program_.weights.push_back(std::move(*weight));
-  return weights_[&literal] = program_.weights.size() - 1;
+  weight_names_.insert(weight.name());
+  program_.weights.push_back(std::move(weight));
+  return program_.weights.size() - 1;
 }
 
 size_t ProgramBuilder::SlotFor(const std::string& path, const Type& type) {

@@ -58,7 +58,7 @@ std::unordered_map<std::string_view, Form> MakeForms() {
       {Form::kYield,
        {"return", "std.return", "func.return", "util.return", "torch.prim.If.yield",
         "torch.prim.Loop.condition", "torch.global_slot.init", "torch.shape.calculate.yield",
-        "torch.dtype.calculate.yield"}},
+        "torch.dtype.calculate.yield", "torch.operator_terminator"}},
   };
   std::unordered_map<std::string_view, Form> forms;
   for (const auto& [form, names] : spellings) {

@@ -4,6 +4,7 @@
 
 #include "ir/format.h"
 #include "ir/mil/types.h"
+#include "ir/onnx/schema.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -62,7 +63,7 @@ at::ScalarType Composer::NamedType(std::string_view name, std::string_view fallb
 const Composite* FindComposite(std::string_view op_name) {
   static const auto kComposites = [] {
     std::map<std::string, Composite, std::less<>> all;
-    for (const auto family : {AtenComposites, QuantizationComposites}) {
+    for (const auto family : {AtenComposites, OnnxComposites, QuantizationComposites}) {
       for (const auto& entry : family()) all.insert(entry);
     }
     for (const auto family : {MilCompression, MilElementwise, MilImages, MilLayers, MilTensors}) {
@@ -71,7 +72,9 @@ const Composite* FindComposite(std::string_view op_name) {
     return all;
   }();
   const auto found = kComposites.find(op_name);
-  return found == kComposites.end() ? nullptr : &found->second;
+  if (found != kComposites.end()) return &found->second;
+  static const Composite kDefined = FollowOnnxDefinition;
+  return difftest::onnx::HasDefinition(op_name) ? &kDefined : nullptr;
 }
 
 }  // namespace difftest::reference

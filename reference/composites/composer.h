@@ -46,12 +46,17 @@ class Composer {
     bool widens = true;
     // Adds to the error of a result. Empty where no bounds are kept.
     std::function<void(const at::Tensor& result, const at::Tensor& error)> allow = {};
+    int onnx_opset = 0;
+    // Sees a quantizer's codes before they are rounded and clamped.
+    std::function<void(const at::Tensor& codes, const at::Tensor& zero_point, Range)> watch = {};
+    bool spares_codes = false;  // Quantizers give floats, and neither round nor clip them.
   };
 
   Composer(const Context& context, const Stack& operands)
       : context_(&context), operands_(&operands) {}
 
   const Context& context() const { return *context_; }
+  const Stack& operands() const { return *operands_; }
 
   // An ATen op, by its name without "aten.".
   Stack Results(std::string_view name, Stack arguments) const;
@@ -91,9 +96,10 @@ class Composer {
   std::string Text(std::string_view name, std::string_view fallback = "") const;
   at::ScalarType NamedType(std::string_view name, std::string_view fallback = "") const;
 
- private:
+ protected:
   const c10::IValue& Named(std::string_view name) const;
 
+ private:
   const Context* context_;
   const Stack* operands_;
 };
@@ -120,6 +126,9 @@ CompositeTable MilElementwise();
 CompositeTable MilImages();
 CompositeTable MilLayers();
 CompositeTable MilTensors();
+// All of onnx/, and what stands for the ops that ONNX defines by those.
+CompositeTable OnnxComposites();
+Stack FollowOnnxDefinition(const Composer& c);
 
 // Null if there is none.
 const Composite* FindComposite(std::string_view op_name);

@@ -13,6 +13,7 @@ namespace difftest::reference {
 namespace {
 
 at::Tensor AsCodes(const Composer& c, const at::Tensor& whole_numbers, at::ScalarType dtype) {
+  if (c.context().spares_codes) return whole_numbers;
   // A code at the end of its range may be in doubt by 1, which is no overflow in i64.
   return c.Cast(c.Cast(whole_numbers, at::kLong), dtype);
 }
@@ -72,6 +73,9 @@ at::Tensor GroupsToCodes(const Composer& c) {
   const at::Tensor scaled = c("div.Tensor", {c.Widen(TensorAt(c, 0)), c.Cast(scale, at::kFloat)});
   const at::Tensor shifted =
       IsZero(zero_point) ? scaled : c("add.Tensor", {scaled, c.Cast(zero_point, at::kFloat)});
+  const Range range = PerGroup().Limits(c);
+  if (c.context().watch) c.context().watch(shifted, zero_point, range);
+  if (c.context().spares_codes) return shifted;
   at::Tensor codes = c("round", {shifted});
   if (c.At(4).toInt() > 1 << 24) codes = c.Cast(codes, at::kDouble);
   return AsCodes(c, c("clamp", {codes, c.At(3), c.At(4)}), c.At(5).toScalarType());
@@ -162,8 +166,17 @@ at::Tensor QuantizedRelu(const Composer& c) {
 at::Tensor RoundToCodes(const Composer& c, const at::Tensor& x, const Affine& affine, Range range) {
   if (!x.is_floating_point()) throw InputError("only floats can be quantized");
   const at::Tensor wide = c.Widen(x);
-  at::Tensor codes =
-      c("round", {c("div.Tensor", {wide, c.Cast(affine.scale, wide.scalar_type())})});
+  at::Tensor codes = c("div.Tensor", {wide, c.Cast(affine.scale, wide.scalar_type())});
+  if (c.context().watch || c.context().spares_codes) {
+    const at::Tensor zero_point =
+        affine.zero_point.defined() ? affine.zero_point.to(at::kFloat) : codes.new_zeros({});
+    // Quantizing tools drop a ReLU where the lowest code stands for 0, and so does its work.
+    const at::Tensor free =
+        codes.clamp_min(0).where(zero_point.eq(range.lowest), codes) + zero_point;
+    if (c.context().watch) c.context().watch(free, zero_point, range);
+    if (c.context().spares_codes) return free;
+  }
+  codes = c("round", {codes});
   if (range.highest > 0x1p24) codes = c.Cast(codes, at::kDouble);
   // The second rounding changes no value. It tells the bound that the sum is whole.
   if (!IsZero(affine.zero_point))

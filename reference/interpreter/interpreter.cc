@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "ir/format.h"
+#include "ir/onnx/types.h"
+#include "ir/read.h"
 #include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
 
@@ -21,6 +23,8 @@ using c10::IValue;
 
 // Ends a loop that never would.
 constexpr int64_t kMaxLoopTrips = 1'000'000;
+
+constexpr int64_t kLargeWeight = 1 << 16;
 
 void CollectUses(const Op& op, std::vector<ValueId>& uses) {
   uses.insert(uses.end(), op.operands.begin(), op.operands.end());
@@ -133,8 +137,7 @@ Outputs Interpreter::Run() {
 
   const auto blame = [&](std::string_view cause) {
     return running_ == nullptr ? InputError(job_.program->path, function.location, cause)
-                               : InputError(job_.program->path, running_->location,
-                                            Format("{}: {}", running_->name, cause));
+                               : ErrorAt(*job_.program, *running_, cause);
   };
   try {
     BeforeRun(arguments_);
@@ -183,7 +186,7 @@ Stack Interpreter::RunBlock(Frame& frame, const Block& block, Stack arguments) {
     if (ids.size() != stack.size())
       throw InputError(Format("it gives {} results, not {}", stack.size(), ids.size()));
     for (size_t i = 0; i < ids.size(); ++i) {
-      CheckType(frame.function->values[ids[i]], stack[i]);
+      if (checks_types_) CheckType(frame.function->values[ids[i]], stack[i]);
       frame.values[ids[i]] = std::move(stack[i]);
     }
     stack.clear();
@@ -282,13 +285,21 @@ void Interpreter::RunComposite(const Function& function, const Op& op, const Com
   // Core ML expands these as it loads a model. What they give, once rounded, is the exact weight.
   const bool is_constant = op.name.starts_with("mil.constexpr_");
   Composer::Context context = ContextFor(&op);
-  if (is_constant)
+  // The steps of these would take many times a large weight's memory to shadow.
+  const bool is_large_weight =
+      op.name == "onnx.DequantizeLinear" &&
+      std::ranges::all_of(
+          stack, [&](const IValue& x) { return !x.isTensor() || IsWeight(x.toTensor()); }) &&
+      stack.at(0).isTensor() && stack[0].toTensor().numel() >= kLargeWeight;
+  if (is_constant || is_large_weight)
     context.apply = [&](const Operator& callee, Stack& arguments) { Expand(callee, arguments); };
   if (!op.results.empty()) context.declared = function.values[op.results[0]].type.dtype;
+  context.onnx_opset = difftest::onnx::OpsetOf(function);
   std::optional<Stack>& constants = plans_.at(&op).constants;
   CallOperator(function, op, nullptr, stack, [&](Stack& operands) {
     operands = constants ? *constants : composite(Composer(context, operands));
     if (is_constant) constants = operands;
+    if (is_large_weight) AfterDequantizing(operands[0].toTensor());
   });
 }
 
@@ -320,6 +331,10 @@ void Interpreter::RunMove(const Function& function, const Op& op, Stack& stack) 
     Overwrite(to, from);
   }
   AfterMove(function, op, from, to);
+}
+
+bool Interpreter::IsWeight(const at::Tensor& x) const {
+  return std::ranges::any_of(weights_, [&](const at::Tensor& weight) { return weight.is_same(x); });
 }
 
 void Interpreter::NoteWrite(const at::Tensor& target) {

@@ -30,7 +30,7 @@ class Interpreter {
   // Replaces the operands on the stack with the results.
   void RunOperator(const Function& function, const Op& op, Stack& stack);
   // For a composition of the ATen calls that Apply() sees.
-  Composer::Context ContextFor(const Op* op);
+  virtual Composer::Context ContextFor(const Op* op);
   // Replaces the operands on a stack with the results.
   using Step = std::function<void(Stack&)>;
 
@@ -43,6 +43,8 @@ class Interpreter {
   virtual void Apply(const Operator& callee, Stack& stack);
   // The same within an op that only expands a compressed weight.
   virtual void Expand(const Operator& callee, Stack& stack) { callee.Call(stack); }
+  // With a large weight that was dequantized in that way.
+  virtual void AfterDequantizing(const at::Tensor& /*weight*/) {}
   // After a cast, a copy or an overwrite.
   virtual void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
                          const at::Tensor& to);
@@ -51,6 +53,7 @@ class Interpreter {
                         const at::Tensor& contents);
 
   const Job& job() const { return job_; }
+  void IgnoreDeclaredTypes() { checks_types_ = false; }
 
  private:
   struct OpPlan {
@@ -73,10 +76,12 @@ class Interpreter {
                     Stack& stack);
   void RunLoop(Frame& frame, const Op& op, Stack& stack);
   void RunMove(const Function& function, const Op& op, Stack& stack);
+  bool IsWeight(const at::Tensor& x) const;
   void NoteWrite(const at::Tensor& target);
   void AddResult(const Value& value, const c10::IValue& result, Outputs& outputs);
 
   Job job_;
+  bool checks_types_ = true;
   std::unordered_map<const Op*, OpPlan> plans_;
   // The state of one run.
   Stack arguments_;

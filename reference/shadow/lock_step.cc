@@ -41,6 +41,17 @@ class Provenance {
   WeakMap<c10::StorageImpl, size_t> writers_;
 };
 
+bool ReadsOnlySizes(const Op& op) {
+  return op.name == "mil.shape" || op.name == "onnx.Shape" || op.name == "onnx.Size" ||
+         op.name == "onnx.EyeLike";
+}
+
+// As a definition does, between which no subject can show a value.
+bool HidesProducts(const Op& op) {
+  return op.name == "onnx.Attention" || op.name == "onnx.GRU" || op.name == "onnx.LSTM" ||
+         op.name == "onnx.RNN";
+}
+
 class LockStep : public Interpreter {
  public:
   LockStep(const Job& job, const Witness& witness, bool with_bounds)
@@ -52,6 +63,15 @@ class LockStep : public Interpreter {
       if (arguments.at(index).isTensor())
         shadows_.Write(arguments[index].toTensor(), {.value = Borrow(value), .is_bounded = false});
     }
+  }
+
+  Composer::Context ContextFor(const Op* op) override {
+    Composer::Context context = Interpreter::ContextFor(op);
+    if (!with_bounds_) return context;
+    context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
+      shadows_.Write(x, WithMoreError(shadows_.Read(x), error));
+    };
+    return context;
   }
 
   void Apply(const Operator& callee, Stack& stack) override {
@@ -89,12 +109,16 @@ class LockStep : public Interpreter {
                     const Step& run) override {
     std::vector<size_t> sources;
     for (const at::Tensor& x : TensorsIn(stack)) {
-      if (callee == nullptr || ReadsElements(*callee) ||
-          (!callee->written().empty() && !CoversStorage(x)))
+      if (callee == nullptr
+              ? !ReadsOnlySizes(op)
+              : ReadsElements(*callee) || (!callee->written().empty() && !CoversStorage(x)))
         provenance_.AddSources(x, sources);
     }
     const Stack operands = stack;
+    const int has_steps = HidesProducts(op) ? 1 : 0;
+    definitions_ += has_steps;
     run(stack);
+    definitions_ -= has_steps;
     if (job().profile.rounds_bias) NoteStep(op, operands, stack);
     ForEachResult(callee, operands, stack, [&](const Result& result) {
       // An empty result is no evidence for what came before it.
@@ -104,6 +128,16 @@ class LockStep : public Interpreter {
       provenance_.Note(result.tensor, Visit(site, result.tensor), !result.is_view);
     });
     shadows_.ForgetDead();
+  }
+
+  // It is within a rounding of the true value, and a right engine's is within another.
+  void AfterDequantizing(const at::Tensor& weight) override {
+    if (!with_bounds_) return;
+    const at::Tensor value = weight.to(at::kDouble).contiguous();
+    const double unit = UnitRoundoff(DTypeOf(weight).value_or(DType::kF32));
+    shadows_.Write(weight, {.value = value, .error = [=](Tier) {
+                              return value.abs().mul_(2 * unit).nan_to_num_(0, 0);
+                            }});
   }
 
   void AfterMove(const Function& function, const Op& op, const at::Tensor& from,
@@ -129,9 +163,6 @@ class LockStep : public Interpreter {
   std::vector<Operand> Follow(const Definition& definition, const Stack& arguments) {
     Composer::Context context = ContextFor(nullptr);
     context.widens = !job().profile.computes_in_half;
-    context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
-      shadows_.Write(x, WithMoreError(shadows_.Read(x), error));
-    };
     ++definitions_;
     const Stack results = definition(Composer(context, arguments));
     --definitions_;

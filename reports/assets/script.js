@@ -147,7 +147,46 @@ function drawDrift(section) {
   });
 }
 
+// `values` has a number for each point, which may be infinite.
+function drawCurve(svg, points, values, [low, high], label) {
+  svg.replaceChildren();
+  const { width, height } = svg.getBoundingClientRect();
+  const x = (i) => 64 + ((width - 72) * i) / (points.length - 1);
+  const y = (value) => 10 + ((height - 36) * (high - Math.min(high, Math.max(low, value)))) / (high - low);
+  const lines = height > 150 ? 4 : 2;
+  for (let line = 0; line <= lines; line++) {
+    const value = low + ((high - low) * line) / lines;
+    draw(svg, "line", { x1: x(0), x2: width - 8, y1: y(value), y2: y(value) });
+    draw(svg, "text", { x: 56, y: y(value) + 4, "text-anchor": "end" }, label(value));
+  }
+  for (const [i, anchor] of [[0, "start"], [points.length - 1, "end"]]) {
+    draw(svg, "text", { x: x(i), y: height - 6, "text-anchor": anchor }, points[i][0].slice(-width / 18));
+  }
+  draw(svg, "polyline", { class: "subject", points: values.map((value, i) => `${x(i)},${y(value)}`).join(" ") });
+  points.forEach(([name, , , isMarked], i) => {
+    const dot = draw(svg, "circle", { class: isMarked ? "diverge" : "unmarked", cx: x(i), cy: y(values[i]), r: 3.5 });
+    draw(dot, "title", {}, `${name}: ${label(values[i])}`);
+  });
+}
+
+function drawCurves(section) {
+  const points = JSON.parse(section.dataset.points).filter(([, , cosine, isMarked]) => cosine !== null || isMarked);
+  if (points.length < 2) return;
+  section.hidden = false;
+  const isNumber = (x) => typeof x === "number";
+  const cosines = points.map(([, , cosine]) => (isNumber(cosine) ? cosine : -Infinity));
+  const ratios = points.map(([, sqnr], i) => (isNumber(sqnr) ? sqnr : cosines[i] === 1 ? Infinity : -Infinity));
+  const least = (values, start) => values.filter(Number.isFinite).reduce((a, b) => Math.min(a, b), start);
+  const floor = 20 * Math.floor(least(ratios, 0) / 20);
+  const ceiling = 20 * Math.ceil(-least(ratios.map((x) => -x), -1) / 20);
+  const gap = 10 ** Math.ceil(Math.log10(1 - least(cosines, 0.9999)));
+  const [first, second] = all("svg", section);
+  drawCurve(first, points, ratios, [floor, ceiling], (value) => `${value.toFixed(0)} dB`);
+  drawCurve(second, points, cosines, [Math.max(1 - gap, -1), 1], (value) => `${Number(value.toFixed(5))}`);
+}
+
 function drawAll(root) {
+  all(".curves", root).forEach(drawCurves);
   all(".drift", root).forEach(drawDrift);
   all("details[open] canvas", root).forEach(drawMap);
 }

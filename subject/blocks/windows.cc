@@ -1,7 +1,9 @@
 #include "subject/blocks/windows.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "subject/blocks/formula.h"
 #include "subject/blocks/movement.h"
 
 namespace difftest::subject {
@@ -17,8 +19,9 @@ Windows WindowsOf(const Slide& slide, int64_t size) {
     const int64_t first = start < 0 ? DivideUp(-start, dilation) : 0;
     const int64_t count =
         std::max<int64_t>(std::min(kernel, DivideUp(size - start, dilation)) - first, 0);
-    windows.push_back({start + first * dilation, count, dilation,
-                       counts_padding ? std::min(kernel, padded_end - start) : count});
+    windows.push_back(
+        {start + first * dilation, count, dilation,
+         counts_padding ? std::min(kernel, DivideUp(padded_end - start, dilation)) : count});
   }
   Require(!windows.empty(), "the window is larger than the padded input");
   return windows;
@@ -92,6 +95,33 @@ View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<dou
                    {Take(graph, x, axis, below), Take(graph, x, axis, above),
                     AlongAxis(graph, weight, axis, x.rank())},
                    dtype);
+}
+
+double CubicWeight(double distance, double a) {
+  const double d = std::abs(distance);
+  if (d >= 2) return 0;
+  return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
+}
+
+View Resample(Graph& graph, const View& x, size_t axis, const std::vector<int64_t>& starts,
+              const std::vector<std::vector<double>>& weights) {
+  Formula y(graph, graph.Scalar(ComputeType(x.dtype), 0));
+  const size_t taps = std::ranges::max(weights, {}, &std::vector<double>::size).size();
+  for (size_t tap = 0; tap < taps; ++tap) {
+    std::vector<int64_t> sources;
+    std::vector<double> factors;
+    for (int64_t i = 0; i < std::ssize(starts); ++i) {
+      const bool is_tap = tap < weights[i].size();
+      sources.push_back(
+          std::clamp<int64_t>(starts[i] + (is_tap ? tap : 0), 0, x.shape()[axis] - 1));
+      factors.push_back(is_tap ? weights[i][tap] : 0);
+    }
+    const View factor =
+        graph.Constant(Tensor::Of(ComputeType(x.dtype), {std::ssize(starts)}, factors));
+    y = y.With(Take(graph, x, axis, sources))("multiply_add",
+                                              AlongAxis(graph, factor, axis, x.rank()), y);
+  }
+  return y.view();
 }
 
 }  // namespace difftest::subject

@@ -40,4 +40,12 @@ View AddPatches(Graph& graph, const View& x, const Patches& patches, int64_t pix
 View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<double>& positions,
                  DType dtype);
 
+// Keys' kernel with the parameter `a`.
+double CubicWeight(double distance, double a);
+
+// Element i along the axis is the sum of `weights[i][t]` times element `starts[i] + t`, which is
+// clamped to the axis. The result is left in its compute type.
+View Resample(Graph& graph, const View& x, size_t axis, const std::vector<int64_t>& starts,
+              const std::vector<std::vector<double>>& weights);
+
 }  // namespace difftest::subject

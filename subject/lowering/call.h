@@ -22,6 +22,7 @@ class Call {
     DType default_float;
     std::optional<DType> declared;  // Of the first result.
     const std::vector<Tensor>* inputs;
+    int onnx_opset;
   };
 
   Call(Graph& graph, const Op& op, std::vector<Traced> operands, Context context)
@@ -29,6 +30,7 @@ class Call {
 
   Graph& graph() const { return *graph_; }
   const Op& op() const { return *op_; }
+  const Context& context() const { return context_; }
   DType default_float() const { return context_.default_float; }
   std::optional<DType> declared_dtype() const { return context_.declared; }
   const std::vector<Traced>& operands() const { return operands_; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/onnx/schema.h"
+
 namespace difftest::subject {
 namespace {
 
@@ -24,7 +26,7 @@ std::unordered_map<std::string, Lowering> AllOps() {
   std::unordered_map<std::string, Lowering> all;
   const auto add = [&](const std::string& name, const Lowering& lowering) {
     const bool has_namespace = std::ranges::any_of(
-        std::array{"mil.", "prim.", "prims.", "quantized_decomposed.", "runtime."},
+        std::array{"mil.", "onnx.", "prim.", "prims.", "quantized_decomposed.", "runtime."},
         [&](const char* prefix) { return name.starts_with(prefix); });
     all.emplace(has_namespace ? name : "aten." + name, lowering);
   };
@@ -32,7 +34,7 @@ std::unordered_map<std::string, Lowering> AllOps() {
   for (const auto family :
        {ScalarOps, AttentionOps, ConvolutionOps, FourierOps, IndexingOps, MatMulOps,
         NormalizationOps, PoolingOps, QuantizationOps, RearrangingOps, RecurrentOps, ReductionOps,
-        ResizeOps, SamplingOps, SortingOps, StatisticsOps, ViewOps, MilOps}) {
+        ResizeOps, SamplingOps, SortingOps, StatisticsOps, ViewOps, MilOps, OnnxOps}) {
     for (const auto& [name, lowering] : family()) add(name, lowering);
   }
   for (const auto family : {ActivationOps, ArithmeticOps, CreationOps, ScatterOps}) {
@@ -63,7 +65,9 @@ std::set<std::string> LoweredOps() {
 const Lowering* FindLowering(std::string_view op_name, bool has_quantized_operand) {
   const auto found =
       Registry().find(std::string(has_quantized_operand ? kQuantized : "").append(op_name));
-  return found == Registry().end() ? nullptr : &found->second;
+  if (found != Registry().end()) return &found->second;
+  static const Lowering kDefined = AsOnnxDefinesIt;
+  return difftest::onnx::HasDefinition(op_name) ? &kDefined : nullptr;
 }
 
 }  // namespace difftest::subject

@@ -42,6 +42,9 @@ OpTable ViewOps();
 OpTable QuantizedTensorOps();
 // All of subject/ops/mil.
 OpTable MilOps();
+// All of subject/ops/onnx, and what stands for the ops that ONNX defines by those.
+OpTable OnnxOps();
+Traced AsOnnxDefinesIt(const Call& call);
 
 // Null if there is none. The in-place form of an activation, an arithmetic, a creation or a scatter
 // op needs no entry: it is the plain form, written back to the first operand.

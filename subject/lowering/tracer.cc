@@ -4,6 +4,8 @@
 #include <map>
 
 #include "ir/format.h"
+#include "ir/onnx/types.h"
+#include "ir/read.h"
 #include "subject/lowering/registry.h"
 #include "subject/passes/evaluate.h"
 
@@ -160,7 +162,7 @@ class Tracer {
     } catch (const UnsupportedError& error) {
       throw UnsupportedError(error.what(), &op);
     } catch (const InputError& error) {
-      throw InputError(program_.path, op.location, Format("{}: {}", op.name, error.what()));
+      throw ErrorAt(program_, op, error.what());
     }
   }
 
@@ -255,7 +257,8 @@ class Tracer {
           Format("the engine lacks this op{}", has_quantized ? " for quantized tensors" : ""));
     const Call::Context context = {
         options_.channels_last, program_.default_float,
-        op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype, &inputs_};
+        op.results.empty() ? std::nullopt : function.values[op.results[0]].type.dtype, &inputs_,
+        difftest::onnx::OpsetOf(function)};
     return (*lowering)(Call(graph_, op, operands, context));
   }
 

@@ -10,13 +10,6 @@
 namespace difftest::subject {
 namespace {
 
-struct Geometry {
-  std::vector<Slide> slides;
-  int64_t groups = 1;
-  bool is_transposed = false;
-  Shape output_padding = {};
-};
-
 // After (input, filter, bias, stride, padding) each family of ops has an order of its own.
 Geometry GeometryOf(const Call& call) {
   const Shape filter = call.Read(1).shape();
@@ -39,16 +32,6 @@ Geometry GeometryOf(const Call& call) {
         {filter[2 + i], call.Sizes(3, count, 1)[i], {total / 2, total - total / 2}, dilation});
   }
   return geometry;
-}
-
-// Of the last two sides. One side alone is the width.
-Convolution Planar(const Geometry& geometry) {
-  const Slide& width = geometry.slides.back();
-  const Slide height = geometry.slides.size() > 1 ? geometry.slides.end()[-2] : Slide();
-  return {.stride = {height.stride, width.stride},
-          .dilation = {height.dilation, width.dilation},
-          .padding = {height.padding, width.padding},
-          .groups = geometry.groups};
 }
 
 // Each window's planes become channels of one image.
@@ -77,7 +60,7 @@ View ConvolveTransposed(Graph& graph, const View& x, const View& filter, const G
   Shape sides;
   for (size_t i = 0; const Slide& slide : geometry.slides) {
     sides.push_back((counts[i] - 1) * slide.stride + (slide.kernel - 1) * slide.dilation + 1 -
-                    2 * slide.padding.before + geometry.output_padding[i]);
+                    slide.padding.before - slide.padding.after + geometry.output_padding[i]);
     ++i;
   }
   const Patches patches = PatchesOf(geometry.slides, sides, counts);
@@ -93,9 +76,19 @@ View ConvolveTransposed(Graph& graph, const View& x, const View& filter, const G
   return ReshapeAxes(graph, y.As(x.dtype), 2, 1, sides);
 }
 
-Traced ConvolveAny(const Call& call) {
+}  // namespace
+
+Convolution Planar(const Geometry& geometry) {
+  const Slide& width = geometry.slides.back();
+  const Slide height = geometry.slides.size() > 1 ? geometry.slides.end()[-2] : Slide();
+  return {.stride = {height.stride, width.stride},
+          .dilation = {height.dilation, width.dilation},
+          .padding = {height.padding, width.padding},
+          .groups = geometry.groups};
+}
+
+Traced ConvolveAny(const Call& call, const Geometry& geometry) {
   Graph& graph = call.graph();
-  const Geometry geometry = GeometryOf(call);
   const View filter = call.Read(1);
   const std::optional<View> bias = call.ReadIfGiven(2);
   const bool has_batch = call.Self().rank() == filter.rank();
@@ -119,8 +112,6 @@ Traced ConvolveAny(const Call& call) {
   return has_batch ? call.LikeImages(y) : TracedTensor(y.Select(0, 0));
 }
 
-}  // namespace
-
 Convolution ConvolutionOf(const Call& call) {
   const Geometry geometry = GeometryOf(call);
   if (geometry.is_transposed || call.Read(0).rank() != 4 || geometry.slides.size() != 2)
@@ -134,7 +125,7 @@ OpTable ConvolutionOps() {
   for (const char* name : {"_convolution", "conv1d", "conv1d.padding", "conv2d", "conv2d.padding",
                            "conv3d", "conv3d.padding", "conv_transpose1d", "conv_transpose2d.input",
                            "conv_transpose3d.input", "convolution"})
-    ops.emplace_back(name, ConvolveAny);
+    ops.emplace_back(name, [](const Call& call) { return ConvolveAny(call, GeometryOf(call)); });
   return ops;
 }
 

@@ -1,5 +1,7 @@
 // Pools in one to three dimensions, on the engine's 2-D one.
 
+#include "subject/ops/pooling.h"
+
 #include <algorithm>
 
 #include "subject/blocks/movement.h"
@@ -59,6 +61,20 @@ std::vector<Windows> WindowsBySide(const Call& call, size_t count, WindowRule ru
   return sides;
 }
 
+Lowering Pooling(size_t count, Reduction reduction, WindowRule rule) {
+  return
+      [=](const Call& call) { return Pooled(call, reduction, WindowsBySide(call, count, rule)); };
+}
+
+Lowering WithIndices(size_t count, WindowRule rule) {
+  return [=](const Call& call) {
+    const std::vector<Windows> sides = WindowsBySide(call, count, rule);
+    return Traced::List({Pooled(call, Reduction::kMax, sides), PlacesOfMaxima(call, sides)});
+  };
+}
+
+}  // namespace
+
 Traced Pooled(const Call& call, Reduction reduction, const std::vector<Windows>& sides) {
   Graph& graph = call.graph();
   const bool has_batch = call.Self().rank() == sides.size() + 2;
@@ -88,7 +104,6 @@ Traced Pooled(const Call& call, Reduction reduction, const std::vector<Windows>&
   return has_batch ? call.LikeImages(y) : TracedTensor(y.Select(0, 0));
 }
 
-// Where in its row-major plane or volume each window's first maximum lies.
 Traced PlacesOfMaxima(const Call& call, const std::vector<Windows>& sides) {
   Graph& graph = call.graph();
   const View x = call.Read(0);
@@ -117,20 +132,6 @@ Traced PlacesOfMaxima(const Call& call, const std::vector<Windows>& sides) {
                               RankAlong(graph, pixels, first + 1, 1, {}));
   return call.LikeImages(ReshapeAxes(graph, best, first, 2, counts));
 }
-
-Lowering Pooling(size_t count, Reduction reduction, WindowRule rule) {
-  return
-      [=](const Call& call) { return Pooled(call, reduction, WindowsBySide(call, count, rule)); };
-}
-
-Lowering WithIndices(size_t count, WindowRule rule) {
-  return [=](const Call& call) {
-    const std::vector<Windows> sides = WindowsBySide(call, count, rule);
-    return Traced::List({Pooled(call, Reduction::kMax, sides), PlacesOfMaxima(call, sides)});
-  };
-}
-
-}  // namespace
 
 OpTable PoolingOps() {
   OpTable ops;

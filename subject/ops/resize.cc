@@ -50,34 +50,6 @@ View Linear(Graph& graph, const View& x, const Side& side) {
   return Interpolate(graph, x, side.axis, positions, ComputeType(x.dtype));
 }
 
-// Keys' kernel with the parameter `a`.
-double CubicWeight(double distance, double a) {
-  const double d = std::abs(distance);
-  if (d >= 2) return 0;
-  return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
-}
-
-// Element i is the sum of `weights[i][t]` times element `starts[i] + t`, which is clamped to the
-// axis.
-View Weighted(Graph& graph, const View& x, const Side& side, const std::vector<int64_t>& starts,
-              const std::vector<std::vector<double>>& weights) {
-  Formula y(graph, graph.Scalar(ComputeType(x.dtype), 0));
-  const size_t taps = std::ranges::max(weights, {}, &std::vector<double>::size).size();
-  for (size_t tap = 0; tap < taps; ++tap) {
-    std::vector<int64_t> sources;
-    std::vector<double> factors;
-    for (int64_t i = 0; i < side.to; ++i) {
-      const bool is_tap = tap < weights[i].size();
-      sources.push_back(std::clamp<int64_t>(starts[i] + (is_tap ? tap : 0), 0, side.from - 1));
-      factors.push_back(is_tap ? weights[i][tap] : 0);
-    }
-    const View factor = graph.Constant(Tensor::Of(ComputeType(x.dtype), {side.to}, factors));
-    y = y.With(Take(graph, x, side.axis, sources))(
-        "multiply_add", AlongAxis(graph, factor, side.axis, x.rank()), y);
-  }
-  return y.view();
-}
-
 View Cubic(Graph& graph, const View& x, const Side& side) {
   std::vector<int64_t> starts;
   std::vector<std::vector<double>> weights(side.to);
@@ -87,7 +59,7 @@ View Cubic(Graph& graph, const View& x, const Side& side) {
     for (const double tap : {0, 1, 2, 3})
       weights[i].push_back(CubicWeight(first + tap - side.Position(i), -0.75));
   }
-  return Weighted(graph, x, side, starts, weights);
+  return Resample(graph, x, side.axis, starts, weights);
 }
 
 // When it shrinks, the kernel is stretched by the scale. It is cut at the edges, and made to sum
@@ -113,7 +85,7 @@ Method Antialiased(bool is_cubic) {
       }
       for (double& weight : weights[i]) weight /= total == 0 ? 1 : total;
     }
-    return Weighted(graph, x, side, starts, weights);
+    return Resample(graph, x, side.axis, starts, weights);
   };
 }
 

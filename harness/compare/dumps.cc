@@ -1,0 +1,192 @@
+#include "harness/compare/dumps.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <ranges>
+
+#include "harness/diagnosis/diagnose.h"
+#include "harness/diagnosis/explain.h"
+#include "harness/diagnosis/patterns.h"
+#include "harness/diagnosis/picture.h"
+#include "harness/judge/compare.h"
+#include "harness/precision/closeness.h"
+#include "harness/record.h"
+
+namespace difftest::harness {
+namespace {
+
+using Tensors = std::vector<std::pair<std::string, Tensor>>;
+using Pairs = std::vector<std::pair<size_t, size_t>>;
+
+// Those after the first few mostly inherit their differences.
+constexpr int kMostExplained = 3;
+
+Pairs ByName(const Tensors& a, const Tensors& b) {
+  std::map<std::string, size_t> places;
+  for (const auto& [name, x] : b) places.emplace(name, places.size());
+  Pairs pairs;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (places.contains(a[i].first)) pairs.emplace_back(i, places.at(a[i].first));
+  }
+  return pairs;
+}
+
+// A quick measure, from a few elements: 1 if they are the same, and 0 if they are unrelated.
+double Likeness(const Tensor& a, const Tensor& b) {
+  constexpr int64_t kSamples = 61;
+  double apart = 0;
+  double size = 0;
+  for (int64_t k = 0; k < std::min(kSamples, a.size()); ++k) {
+    const int64_t i = a.size() <= kSamples ? k : k * a.size() / kSamples;
+    if (!std::isfinite(a.At(i) - b.At(i))) continue;
+    apart += std::abs(a.At(i) - b.At(i));
+    size += std::abs(a.At(i)) + std::abs(b.At(i));
+  }
+  return apart == 0 ? 1 : 1 - apart / size;
+}
+
+// One pair that is alike outweighs several that share only a shape.
+float Worth(const Tensor& a, const Tensor& b) {
+  constexpr double kOfShape = 0.05;
+  return static_cast<float>(kOfShape + std::pow(Likeness(a, b), 4));
+}
+
+// Pairs of one shape that keep both orders. Where one engine shows values that the other fuses
+// away, there is a choice, and the values decide it.
+Pairs ByOrderAndShape(const Tensors& a, const Tensors& b) {
+  constexpr size_t kMostCells = 50'000'000;
+  if (a.size() * b.size() > kMostCells)
+    throw InputError("the dumps have too many tensors to pair by order; give --names");
+  std::vector best(a.size() + 1, std::vector<float>(b.size() + 1));
+  for (size_t i = a.size(); i-- > 0;) {
+    for (size_t k = b.size(); k-- > 0;) {
+      const bool fits = a[i].second.shape() == b[k].second.shape();
+      const float paired = fits ? best[i + 1][k + 1] + Worth(a[i].second, b[k].second) : 0;
+      best[i][k] = std::max({paired, best[i + 1][k], best[i][k + 1]});
+    }
+  }
+  Pairs pairs;
+  for (size_t i = 0, k = 0; i < a.size() && k < b.size();) {
+    if (best[i][k] == best[i + 1][k]) {
+      ++i;
+    } else if (best[i][k] == best[i][k + 1]) {
+      ++k;
+    } else {
+      pairs.emplace_back(i++, k++);
+    }
+  }
+  return pairs;
+}
+
+// B as if it were judged by A, with `share` of an element and of the tensor's usual size allowed.
+Exhibit ExhibitOf(const Tensor& a, const Tensor& b, double share) {
+  Exhibit exhibit = {b, Widened(a), Tensor(DType::kF64, a.shape())};
+  const double usual = Distance(a, exhibit.oracle).rms_value;
+  for (int64_t i = 0; i < a.size(); ++i) {
+    const double x = a.At(i);
+    const double y = b.At(i);
+    const double bound = std::isfinite(x) ? share * std::max(std::abs(x), usual) : 0;
+    const bool is_same = x == y || (std::isnan(x) && std::isnan(y));
+    const double ratio = std::isfinite(x - y) && bound > 0 ? std::abs(x - y) / bound : 1e30;
+    exhibit.bound.data<double>()[i] = bound;
+    if (exhibit.ratios.emplace_back(is_same ? 0 : ratio) > 1) exhibit.wrong.push_back(i);
+  }
+  return exhibit;
+}
+
+// The diagnosis speaks of a right and a wrong side, and here there are none.
+Json Neutral(const std::vector<std::string>& clauses) {
+  Json texts = Json::array();
+  for (std::string text : clauses) {
+    for (const auto& [judging, neutral] :
+         {std::pair<std::string_view, std::string_view>("is wrong", "differs"),
+          {"wrong", "differing"},
+          {"NaN is right", "A has NaN"},
+          {"the result", "A"}}) {
+      for (size_t at = 0; (at = text.find(judging, at)) != std::string::npos;)
+        text.replace(at, judging.size(), neutral);
+    }
+    texts.push_back(text);
+  }
+  return texts;
+}
+
+void Measure(const Tensor& a, const Tensor& b, std::optional<double> min_sqnr_db, bool explains,
+             Json& pair) {
+  if (a.shape() != b.shape()) {
+    const std::optional<Note> note = ShapePattern(b.shape(), a.shape());
+    pair["patterns"] = {note ? note->text : "the shapes differ"};
+    return;
+  }
+  Closeness closeness;
+  closeness.Add(b, a);
+  const double unit = std::max(UnitRoundoff(a.dtype()), UnitRoundoff(b.dtype()));
+  const Exhibit exhibit =
+      ExhibitOf(a, b, min_sqnr_db ? std::pow(10, -*min_sqnr_db / 20) : std::sqrt(unit));
+  const bool parts = min_sqnr_db ? closeness.sqnr_db() < *min_sqnr_db : !exhibit.wrong.empty();
+  pair.update({{"parts", parts},
+               {"sqnr_db", Number(closeness.sqnr_db())},
+               {"cosine", Number(closeness.cosine())},
+               {"max_difference", Number(Distance(b, exhibit.oracle).max_error)},
+               {"differing", exhibit.wrong.size()}});
+  if (!parts || !explains || exhibit.wrong.empty()) return;
+  std::string found;
+  pair["patterns"] = Neutral(Clauses(Explain(exhibit, [](int) { return std::nullopt; }, found)));
+  pair["picture"] = ToJson(PictureOf(exhibit));
+}
+
+Json Unpaired(const Tensors& tensors, const auto& paired) {
+  const std::set<size_t> places(paired.begin(), paired.end());
+  Json names = Json::array();
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!places.contains(i)) names.push_back(tensors[i].first);
+  }
+  return names;
+}
+
+}  // namespace
+
+Json CompareDumps(const DumpSubject& a, const DumpSubject& b, std::optional<double> min_sqnr_db) {
+  const Tensors first = a.InOrder();
+  const Tensors second = b.InOrder();
+  const Pairs named = ByName(first, second);
+  const Pairs pairs = named.empty() ? ByOrderAndShape(first, second) : named;
+  Json rows = Json::array();
+  Json parting;
+  for (int explained = 0; const auto& [i, k] : pairs) {
+    const Tensor& x = first[i].second;
+    const Tensor& y = second[k].second;
+    Json pair = {{"a", first[i].first},
+                 {"b", second[k].first},
+                 {"type_a", Describe(x)},
+                 {"type_b", Describe(y)},
+                 {"parts", true},
+                 {"sqnr_db", nullptr},
+                 {"cosine", nullptr},
+                 {"max_difference", nullptr},
+                 {"elements", x.size()},
+                 {"differing", nullptr},
+                 {"patterns", Json::array()},
+                 {"picture", nullptr}};
+    Measure(x, y, min_sqnr_db, explained < kMostExplained, pair);
+    if (pair["parts"] == true && explained++ == 0) parting = rows.size();
+    rows.push_back(std::move(pair));
+  }
+  const char* verdict = parting.is_null() ? "alike" : "part";
+  const auto path = [](const DumpSubject& dump) {
+    return dump.name().substr(dump.name().find(':') + 1);
+  };
+  return {{"format", 1},
+          {"verdict", rows.empty() ? "inconclusive" : verdict},
+          {"a", path(a)},
+          {"b", path(b)},
+          {"paired_by", named.empty() ? "order and shape" : "name"},
+          {"min_sqnr_db", min_sqnr_db ? Json(*min_sqnr_db) : Json()},
+          {"first", parting},
+          {"only_in_a", Unpaired(first, pairs | std::views::keys)},
+          {"only_in_b", Unpaired(second, pairs | std::views::values)},
+          {"pairs", rows}};
+}
+
+}  // namespace difftest::harness

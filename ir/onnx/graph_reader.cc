@@ -1,0 +1,260 @@
+// From a GraphProto to a Program.
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <utility>
+
+#include "ir/format.h"
+#include "ir/onnx/protos.h"
+#include "ir/onnx/types.h"
+
+namespace difftest::onnx {
+namespace {
+
+using proto::AttributeProto;
+
+// "batch x 3 float".
+std::string TextOf(const proto::TypeProto& type) {
+  if (!type.has_tensor_type()) return "no tensor";
+  std::string sizes;
+  for (const auto& size : type.tensor_type().shape().dim()) {
+    sizes += sizes.empty() ? "" : " x ";
+    sizes += size.has_dim_value() ? std::to_string(size.dim_value())
+                                  : (size.dim_param().empty() ? "?" : size.dim_param());
+  }
+  const int code = type.tensor_type().elem_type();
+  const std::optional<Element> element = FindElement(code);
+  return sizes + (sizes.empty() ? "" : " ") +
+         (element && element->bits == 0 ? std::string(Name(element->dtype)) : ElementName(code));
+}
+
+// A Constant may spell its tensor as a number or a list. Undefined for strings.
+Tensor SpelledTensor(const AttributeProto& value) {
+  const bool is_list =
+      value.type() == AttributeProto::INTS || value.type() == AttributeProto::FLOATS;
+  if (value.type() == AttributeProto::FLOAT) return Tensor::Full(DType::kF32, {}, value.f());
+  if (value.type() == AttributeProto::FLOATS) {
+    return Tensor::Of(DType::kF32, {value.floats_size()},
+                      {value.floats().begin(), value.floats().end()});
+  }
+  if (!is_list && value.type() != AttributeProto::INT) return {};
+  Tensor x(DType::kI64, is_list ? Shape{value.ints_size()} : Shape());
+  for (int i = 0; i < x.size(); ++i) x.data<int64_t>()[i] = is_list ? value.ints(i) : value.i();
+  return x;
+}
+
+class GraphReader {
+ public:
+  GraphReader(const std::string& path, int opset) : program_{path, ""}, opset_(opset) {}
+
+  Program Read(proto::GraphProto& graph) {
+    function_ = {.name = "main", .location = {1, 1}, .is_entry = true, .opset = OpsetName(opset_)};
+    try {
+      function_.body = ReadBlock(graph, true);
+    } catch (const UnsupportedError& error) {
+      throw UnsupportedError(Format("{}: {}: {}", program_.path, place_, error.what()));
+    } catch (const InputError& error) {
+      throw InputError(program_.path, Format("{}: {}", place_, error.what()));
+    }
+    program_.functions.push_back(std::move(function_));
+    AssignKeys(program_);
+    return std::move(program_);
+  }
+
+ private:
+  Block ReadBlock(proto::GraphProto& graph, bool has_arguments) {
+    Block block;
+    scopes_.emplace_back();
+    for (const auto* list : {&graph.value_info(), &graph.output()}) {
+      for (const proto::ValueInfoProto& value : *list) types_[value.name()] = &value.type();
+    }
+    if (graph.sparse_initializer_size() > 0)
+      throw UnsupportedError("difftest lacks sparse initializers");
+    for (proto::TensorProto& tensor : *graph.mutable_initializer()) {
+      place_ = Format("initializer '{}'", tensor.name());
+      Bind(tensor.name(), AddWeight(Take(tensor), tensor.name(), block));
+    }
+    for (const proto::ValueInfoProto& input : graph.input()) {
+      place_ = Format("input '{}'", input.name());
+      // Older files list their weights among the inputs too.
+      if (has_arguments && !scopes_.back().contains(input.name()))
+        block.arguments.push_back(ReadArgument(input));
+    }
+    for (proto::NodeProto& node : *graph.mutable_node()) ReadNode(node, block);
+    for (const proto::ValueInfoProto& output : graph.output()) {
+      place_ = Format("output '{}'", output.name());
+      block.results.push_back(Find(output.name()));
+    }
+    scopes_.pop_back();
+    return block;
+  }
+
+  ValueId ReadArgument(const proto::ValueInfoProto& input) {
+    if (input.type().value_case() == proto::TypeProto::VALUE_NOT_SET)
+      throw InputError("it has no type");
+    if (!input.type().has_tensor_type())
+      throw UnsupportedError("difftest lacks sequences, maps, optionals and sparse tensors");
+    const proto::TypeProto::Tensor& tensor = input.type().tensor_type();
+    const ValueId id = function_.values.size();
+    Type type = {Type::Kind::kTensor, {}, ElementOf(tensor.elem_type()).dtype};
+    type.text = TextOf(input.type());
+    Shape shape;
+    for (const auto& size : tensor.shape().dim()) {
+      if (!size.dim_param().empty())
+        function_.symbolic_sizes.push_back({id, shape.size(), size.dim_param()});
+      shape.push_back(size.has_dim_value() && size.dim_value() >= 0 ? size.dim_value() : kDynamic);
+    }
+    if (tensor.has_shape()) type.shape = shape;
+    return Bind(input.name(), AddValue(input.name(), std::move(type)));
+  }
+
+  void ReadNode(proto::NodeProto& source, Block& block) {
+    const Location location = location_ = {++nodes_, 1};
+    const std::string name = source.name().empty() ? Format("#{}", nodes_) : source.name();
+    place_ = Format("node {}", name);
+    Node node = {(source.domain().empty() ? "" : source.domain() + ".") + source.op_type()};
+    if (node.type == "Constant" && ReadConstant(source, block)) return;
+    for (const std::string& input : source.input())
+      node.inputs.push_back(input.empty() ? Argument() : Wire{Find(input)});
+    for (AttributeProto& attribute : *source.mutable_attribute())
+      node.attributes[attribute.name()] = ReadAttribute(attribute, block);
+    NoteFourBits(source, node);
+
+    Op op = node.type == "If" ? ReadIf(source, node, block)
+                              : MakeOp(node, opset_, location, function_, block);
+    op.origin = name;
+    std::vector<std::string> outputs(source.output().begin(), source.output().end());
+    while (!outputs.empty() && outputs.back().empty()) outputs.pop_back();
+    for (const std::string& output : outputs) {
+      op.results.push_back(
+          output.empty() ? AddValue(Format("{}:{}", name, op.results.size()), {Type::Kind::kTensor})
+                         : Bind(output, AddValue(output, TypeOf(output))));
+    }
+    block.ops.push_back(std::move(op));
+  }
+
+  bool ReadConstant(proto::NodeProto& source, Block& block) {
+    if (source.attribute_size() != 1 || source.output_size() != 1)
+      throw InputError("a Constant needs one value and one output");
+    AttributeProto& value = *source.mutable_attribute(0);
+    const Tensor spelled = SpelledTensor(value);
+    if (!value.has_t() && !spelled.defined()) return false;
+    const Weight weight = value.has_t() ? Take(*value.mutable_t())
+                                        : Weight{{}, spelled.dtype(), spelled.shape(), spelled};
+    Bind(source.output(0), AddWeight(weight, source.output(0), block));
+    return true;
+  }
+
+  Op ReadIf(proto::NodeProto& source, const Node& node, Block& block) {
+    Op op = MakeIf(std::get<Wire>(node.inputs.at(0)).id, location_, function_, block);
+    for (const std::string_view branch : {"then_branch", "else_branch"}) {
+      auto& attributes = *source.mutable_attribute();
+      const auto found = std::ranges::find(attributes, branch, &AttributeProto::name);
+      if (found == attributes.end() || found->g().output_size() != source.output_size())
+        throw InputError(Format("its {} does not give its outputs", branch));
+      op.regions.push_back(ReadBlock(*found->mutable_g(), false));
+    }
+    return op;
+  }
+
+  // Graphs are left out: no side has an op that takes one, but for If.
+  Argument ReadAttribute(AttributeProto& attribute, Block& block) {
+    switch (attribute.type()) {
+      case AttributeProto::INT:
+        return attribute.i();
+      case AttributeProto::FLOAT:
+        return double{attribute.f()};
+      case AttributeProto::STRING:
+        return attribute.s();
+      case AttributeProto::INTS:
+        return std::vector<int64_t>(attribute.ints().begin(), attribute.ints().end());
+      case AttributeProto::FLOATS:
+        return std::vector<double>(attribute.floats().begin(), attribute.floats().end());
+      case AttributeProto::TENSOR:
+        return Wire{AddWeight(Take(*attribute.mutable_t()),
+                              Format("{}.{}", attribute.name(), nodes_), block)};
+      case AttributeProto::STRINGS: {
+        std::string joined;
+        for (const std::string& item : attribute.strings()) joined += "," + item;
+        return joined.erase(0, 1);
+      }
+      default:
+        return {};
+    }
+  }
+
+  // Four-bit values are bytes here, so an op that takes its dtype from one has to be told.
+  void NoteFourBits(const proto::NodeProto& source, Node& node) const {
+    if (source.output().empty() || !types_.contains(source.output(0))) return;
+    const int64_t code = types_.at(source.output(0))->tensor_type().elem_type();
+    if (FindElement(code).value_or(Element()).bits == 0) return;
+    if (node.type == "QuantizeLinear") node.attributes["output_dtype"] = code;
+    if (node.type == "CastLike") node = {"Cast", {node.inputs.at(0)}, {{"to", code}}};
+  }
+
+  Type TypeOf(const std::string& name) const {
+    if (!types_.contains(name)) return {Type::Kind::kTensor};
+    const proto::TypeProto& declared = *types_.at(name);
+    const std::optional<Element> element = FindElement(declared.tensor_type().elem_type());
+    return {Type::Kind::kTensor, std::nullopt,
+            element ? std::optional(element->dtype) : std::nullopt, false, TextOf(declared)};
+  }
+
+  Weight Take(proto::TensorProto& tensor) const {
+    Weight weight = ReadTensor(tensor, std::filesystem::path(program_.path).parent_path());
+    std::string().swap(*tensor.mutable_raw_data());
+    return weight;
+  }
+
+  ValueId AddWeight(Weight weight, const std::string& name, Block& block) {
+    // The two branches of an If may each have one of that name.
+    weight.names = {weight_names_[name]++ == 0 ? name : Format("{}@{}", name, nodes_)};
+    const ValueId id = AddValue(name, {Type::Kind::kTensor, weight.shape, weight.dtype, false,
+                                       Describe(weight.dtype, weight.shape)});
+    block.ops.push_back({OpKind::kWeight, "weight", location_, {}, {id}});
+    block.ops.back().target = program_.weights.size();
+    program_.weights.push_back(std::move(weight));
+    return id;
+  }
+
+  ValueId AddValue(const std::string& name, Type type) {
+    function_.values.push_back({name, std::move(type)});
+    return function_.values.size() - 1;
+  }
+
+  ValueId Bind(const std::string& name, ValueId id) {
+    if (!scopes_.back().emplace(name, id).second)
+      throw InputError(Format("'{}' is defined twice", name));
+    return id;
+  }
+
+  ValueId Find(const std::string& name) const {
+    for (const auto& scope : scopes_ | std::views::reverse) {
+      if (const auto found = scope.find(name); found != scope.end()) return found->second;
+    }
+    throw InputError(Format("nothing before it gives '{}'", name));
+  }
+
+  Program program_;
+  int opset_;
+  Function function_;
+  std::vector<std::unordered_map<std::string, ValueId>> scopes_;
+  std::unordered_map<std::string, const proto::TypeProto*> types_;
+  std::unordered_map<std::string, int> weight_names_;
+  int nodes_ = 0;
+  Location location_ = {1, 1};
+  std::string place_ = "the graph";  // That is being read, for a message.
+};
+
+}  // namespace
+
+Program ReadGraph(proto::ModelProto& model, const std::string& path) {
+  int opset = NewestOpset();
+  for (const proto::OperatorSetIdProto& set : model.opset_import()) {
+    if (set.domain().empty()) opset = static_cast<int>(set.version());
+  }
+  return GraphReader(path, opset).Read(*model.mutable_graph());
+}
+
+}  // namespace difftest::onnx

@@ -1,0 +1,159 @@
+#include "ir/onnx/tensors.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "ir/files/file.h"
+#include "ir/format.h"
+#include "ir/onnx/protos.h"
+
+namespace difftest::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+size_t BytesOf(Element element, const Shape& shape) {
+  const size_t count = ElementCount(shape);
+  return element.bits == 4 ? (count + 1) / 2 : count * SizeOf(element.dtype);
+}
+
+// Each item holds one element, or one byte of them, in its low bytes.
+template <typename Items>
+std::string LowBytes(const Items& items, size_t width) {
+  std::string bytes(items.size() * width, '\0');
+  for (size_t at = 0; const auto item : items) {
+    std::memcpy(&bytes[at], &item, width);
+    at += width;
+  }
+  return bytes;
+}
+
+std::string ListedBytes(const proto::TensorProto& tensor, DType dtype) {
+  const size_t width = SizeOf(dtype);
+  if (dtype == DType::kF32) return LowBytes(tensor.float_data(), width);
+  if (dtype == DType::kF64) return LowBytes(tensor.double_data(), width);
+  if (dtype == DType::kI64) return LowBytes(tensor.int64_data(), width);
+  if (dtype == DType::kU32 || dtype == DType::kU64) return LowBytes(tensor.uint64_data(), width);
+  return LowBytes(tensor.int32_data(), width);
+}
+
+size_t CountIn(const std::map<std::string, std::string>& entries, const std::string& key,
+               size_t fallback) {
+  if (!entries.contains(key)) return fallback;
+  const std::string& text = entries.at(key);
+  size_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size())
+    throw InputError(Format("the {} of its external data, '{}', is no count", key, text));
+  return count;
+}
+
+Tensor ReadExternal(const proto::TensorProto& tensor, Element element, const Shape& shape,
+                    const fs::path& folder) {
+  std::map<std::string, std::string> entries;
+  for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
+  // By name alone, since a download cache keeps a model's files as links to elsewhere.
+  const fs::path location = entries["location"];
+  if (location.empty() || location.is_absolute() || std::ranges::count(location, "..") > 0) {
+    throw InputError(
+        Format("its external data, '{}', is not inside the model's folder", location.string()));
+  }
+  if (std::error_code ignored; !fs::is_regular_file(folder / location, ignored))
+    throw InputError(Format("its external data, {}, is missing", (folder / location).string()));
+  const FileContents file(folder / location);
+  const size_t offset = CountIn(entries, "offset", 0);
+  const size_t length = BytesOf(element, shape);
+  if (CountIn(entries, "length", length) != length)
+    throw InputError(Format("the length of its external data does not fit {}", ToString(shape)));
+  if (offset > file.text().size() || length > file.text().size() - offset)
+    throw InputError(Format("its external data, {}, is cut short", (folder / location).string()));
+  const std::string_view bytes = file.text().substr(offset, length);
+  return element.bits > 0 || length == 0 ? Unpacked(bytes, element, shape)
+                                         : file.TensorAt(bytes, element.dtype, shape);
+}
+
+}  // namespace
+
+Tensor Unpacked(std::string_view bytes, Element element, const Shape& shape) {
+  if (bytes.size() != BytesOf(element, shape)) {
+    throw InputError(
+        Format("{} bytes cannot be a tensor of {}", bytes.size(), Describe(element.dtype, shape)));
+  }
+  if (element.bits == 0) return TensorFromBytes(bytes, element.dtype, shape);
+  Tensor x(element.dtype, shape);
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const int code = static_cast<uint8_t>(bytes[i / 2]) >> (4 * (i % 2)) & 15;
+    x.data<uint8_t>()[i] = element.dtype == DType::kI8 && code > 7 ? code - 16 : code;
+  }
+  return x;
+}
+
+Weight ReadTensor(const proto::TensorProto& tensor, const fs::path& folder) {
+  const Element element = ElementOf(tensor.data_type());
+  Weight weight = {{tensor.name()}, element.dtype, {tensor.dims().begin(), tensor.dims().end()}};
+  weight.bits = element.bits;
+  if (tensor.data_location() == proto::TensorProto::EXTERNAL) {
+    weight.data = ReadExternal(tensor, element, weight.shape, folder);
+  } else if (tensor.has_raw_data()) {
+    weight.data = Unpacked(tensor.raw_data(), element, weight.shape);
+  } else {
+    weight.data = Unpacked(ListedBytes(tensor, element.dtype), element, weight.shape);
+  }
+  return weight;
+}
+
+proto::TensorProto TensorProtoOf(const Tensor& x, const std::string& name, int bits) {
+  proto::TensorProto tensor;
+  tensor.set_name(name);
+  tensor.set_data_type(static_cast<int32_t>(CodeOf(x.dtype(), bits)));
+  for (const int64_t size : x.shape()) tensor.add_dims(size);
+  std::string& bytes = *tensor.mutable_raw_data();
+  if (bits == 0) bytes.assign(x.data<char>(), x.bytes().size());
+  for (int64_t i = 0; bits > 0 && i < x.size(); i += 2) {
+    const uint8_t* pair = x.data<uint8_t>() + i;
+    bytes += static_cast<char>((pair[0] & 15) | (i + 1 < x.size() ? pair[1] << 4 : 0));
+  }
+  return tensor;
+}
+
+proto::TypeProto TypeProtoOf(const Type& type) {
+  proto::TypeProto result;
+  proto::TypeProto::Tensor& tensor = *result.mutable_tensor_type();
+  if (type.dtype) tensor.set_elem_type(static_cast<int32_t>(CodeOf(*type.dtype)));
+  if (!type.shape) return result;
+  proto::TensorShapeProto& shape = *tensor.mutable_shape();
+  for (const int64_t size : *type.shape) {
+    proto::TensorShapeProto::Dimension& dimension = *shape.add_dim();
+    if (size != kDynamic) dimension.set_dim_value(size);
+  }
+  return result;
+}
+
+Tensor ReadTensorProto(const fs::path& path) {
+  const FileContents file(path);
+  try {
+    proto::TensorProto tensor;
+    if (!tensor.ParseFromString(file.text()) || !tensor.has_data_type())
+      throw InputError("this is no whole TensorProto");
+    return ReadTensor(tensor, path.parent_path()).data;
+  } catch (const InputError& error) {
+    throw InputError(path.string(), error.what());
+  }
+}
+
+bool IsTestData(const fs::path& folder) {
+  std::error_code ignored;
+  return !folder.empty() && (fs::exists(folder / "input_0.pb", ignored) ||
+                             fs::exists(folder / "output_0.pb", ignored));
+}
+
+std::vector<Tensor> ReadTestData(const fs::path& folder, std::string_view kind) {
+  std::vector<Tensor> tensors;
+  const auto next = [&] { return folder / Format("{}_{}.pb", kind, tensors.size()); };
+  for (std::error_code ignored; fs::exists(next(), ignored);)
+    tensors.push_back(ReadTensorProto(next()));
+  return tensors;
+}
+
+}  // namespace difftest::onnx

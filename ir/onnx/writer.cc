@@ -1,0 +1,177 @@
+#include "ir/onnx/writer.h"
+
+#include <onnx/defs/schema.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "ir/format.h"
+#include "ir/onnx/protos.h"
+#include "ir/onnx/types.h"
+
+namespace difftest::onnx {
+namespace {
+
+using proto::AttributeProto;
+
+// The newest that a runtime of opset 23 reads. Nothing that is written here needs a later one.
+constexpr int kIrVersion = 11;
+
+void WriteAttribute(const Argument& value, AttributeProto& attribute) {
+  const auto* whole = std::get_if<int64_t>(&value);
+  if (const auto* real = std::get_if<double>(&value)) attribute.set_f(static_cast<float>(*real));
+  if (whole != nullptr && attribute.type() == AttributeProto::FLOAT) {
+    attribute.set_f(static_cast<float>(*whole));
+  } else if (whole != nullptr) {
+    attribute.set_i(*whole);
+  }
+  if (const auto* ints = std::get_if<std::vector<int64_t>>(&value))
+    attribute.mutable_ints()->Add(ints->begin(), ints->end());
+  if (const auto* reals = std::get_if<std::vector<double>>(&value)) {
+    for (const double item : *reals) attribute.add_floats(static_cast<float>(item));
+  }
+  if (const auto* tensor = std::get_if<Tensor>(&value))
+    *attribute.mutable_t() = TensorProtoOf(*tensor, "");
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr) return;
+  if (attribute.type() == AttributeProto::STRING) return attribute.set_s(*text);
+  for (const auto item : *text | std::views::split(','))
+    attribute.add_strings(std::string(item.begin(), item.end()));
+}
+
+std::string Serialized(const proto::ModelProto& model) {
+  std::string bytes;
+  if (model.ByteSizeLong() > INT32_MAX || !model.SerializeToString(&bytes))
+    throw UnsupportedError("an .onnx file holds at most 2 GB");
+  return bytes;
+}
+
+class GraphWriter {
+ public:
+  GraphWriter(const Program& program, const Function& function, const std::vector<Tensor>& weights)
+      : program_(&program), function_(&function), weights_(&weights), nodes_(function) {}
+
+  void Write(const Block& block, proto::GraphProto& graph) {
+    graph.set_name(function_->name);
+    for (const ValueId id : block.arguments) Declare(id, *graph.add_input());
+    for (const Op& op : block.ops) {
+      try {
+        WriteOp(op, graph);
+      } catch (const UnsupportedError& error) {
+        throw UnsupportedError(error.what(), error.op() != nullptr ? error.op() : &op);
+      } catch (const std::exception& error) {
+        throw UnsupportedError(Format("ONNX refuses it: {}", error.what()), &op);
+      }
+    }
+    for (const ValueId id : block.results) Declare(id, *graph.add_output());
+  }
+
+ private:
+  std::string NameOf(ValueId id) const { return function_->values[id].name; }
+
+  void Declare(ValueId id, proto::ValueInfoProto& value) const {
+    value.set_name(NameOf(id));
+    const Type& type = function_->values[id].type;
+    if (type.dtype) *value.mutable_type() = TypeProtoOf(type);
+  }
+
+  void WriteOp(const Op& op, proto::GraphProto& graph) {
+    if (op.kind == OpKind::kConstant || op.kind == OpKind::kPack) return;
+    if (op.kind == OpKind::kWeight) {
+      literals_[op.results[0]] = weights_->at(op.target);
+      *graph.add_initializer() = TensorProtoOf(weights_->at(op.target), NameOf(op.results[0]),
+                                               program_->weights[op.target].bits);
+      return;
+    }
+    if (op.name == "aten.Bool.Tensor") {
+      conditions_[op.results[0]] = op.operands[0];
+      return;
+    }
+    if (!IsOnnxOp(op.name)) throw UnsupportedError("it is not one of ONNX's ops");
+    Node node =
+        op.kind == OpKind::kIf ? Node{"If", {Wire{conditions_.at(op.operands[0])}}} : nodes_.Of(op);
+    for (Argument& value : node.attributes | std::views::values) {
+      if (const auto* wire = std::get_if<Wire>(&value)) value = Tensor(literals_.at(wire->id));
+    }
+    const int opset = OpsetOf(*function_);
+    proto::NodeProto& written = AddNode(node, opset, graph, [&](ValueId id) { return NameOf(id); });
+    for (const ValueId id : op.results) written.add_output(NameOf(id));
+    for (const Block& region : op.regions) {
+      AttributeProto& branch = *written.add_attribute();
+      branch.set_name(&region == op.regions.data() ? "then_branch" : "else_branch");
+      branch.set_type(AttributeProto::GRAPH);
+      Write(region, *branch.mutable_g());
+    }
+    proto::OpSchemaRegistry::Schema(node.type, opset)->Verify(written);
+  }
+
+  const Program* program_;
+  const Function* function_;
+  const std::vector<Tensor>* weights_;
+  Nodes nodes_;
+  std::map<ValueId, Tensor> literals_;
+  std::map<ValueId, ValueId> conditions_;  // The tensor behind each.
+};
+
+}  // namespace
+
+proto::NodeProto& AddNode(const Node& node, int opset, proto::GraphProto& graph,
+                          const std::function<std::string(ValueId)>& name_of) {
+  const proto::OpSchema& schema = *proto::OpSchemaRegistry::Schema(node.type, opset);
+  proto::NodeProto& written = *graph.add_node();
+  written.set_op_type(node.type);
+  for (const Argument& input : node.inputs) {
+    std::string& name = *written.add_input();
+    if (const auto* wire = std::get_if<Wire>(&input)) name = name_of(wire->id);
+    if (const auto* literal = std::get_if<Tensor>(&input)) {
+      name = Format("{}_{}", schema.inputs().at(written.input_size() - 1).GetName(),
+                    graph.node_size());
+      *graph.add_initializer() = TensorProtoOf(*literal, name);
+    }
+  }
+  for (const auto& [name, value] : node.attributes) {
+    if (!schema.attributes().contains(name))
+      throw UnsupportedError(Format("in opset {}, {} has no '{}'", opset, node.type, name));
+    AttributeProto& attribute = *written.add_attribute();
+    attribute.set_name(name);
+    attribute.set_type(schema.attributes().at(name).type);
+    WriteAttribute(value, attribute);
+  }
+  return written;
+}
+
+std::string Write(const Program& program, const Function& function,
+                  const std::vector<Tensor>& weights) {
+  proto::ModelProto model;
+  model.set_ir_version(kIrVersion);
+  model.set_producer_name("difftest");
+  model.add_opset_import()->set_version(OpsetOf(function));
+  GraphWriter(program, function, weights).Write(function.body, *model.mutable_graph());
+  std::string bytes = Serialized(model);
+  try {
+    proto::shape_inference::InferShapes(
+        model, proto::OpSchemaRegistry::Instance(),
+        proto::ShapeInferenceOptions(/*check_type_val=*/true, /*strict_mode_val=*/1));
+  } catch (const std::exception& error) {
+    const std::string_view text = error.what();
+    throw UnsupportedError(Format("ONNX refuses it: {}", text.substr(0, text.find('\n'))));
+  }
+  return bytes;
+}
+
+Exposed WithOutputs(std::string_view bytes, std::set<std::string> wanted) {
+  proto::ModelProto model = ParseModel(bytes, "the model");
+  proto::GraphProto& graph = *model.mutable_graph();
+  std::vector<std::string> outputs;
+  for (const proto::ValueInfoProto& output : graph.output()) outputs.push_back(output.name());
+  for (const std::string& name : outputs) wanted.erase(name);
+  for (const proto::NodeProto& node : graph.node()) {
+    for (const std::string& name : node.output()) {
+      if (wanted.contains(name)) graph.add_output()->set_name(outputs.emplace_back(name));
+    }
+  }
+  return {Serialized(model), outputs};
+}
+
+}  // namespace difftest::onnx

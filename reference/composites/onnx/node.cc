@@ -1,0 +1,167 @@
+#include "reference/composites/onnx/node.h"
+
+#include <ATen/ScalarOps.h>
+
+#include <numeric>
+
+#include "ir/format.h"
+#include "ir/onnx/schema.h"
+#include "ir/onnx/types.h"
+#include "reference/interpreter/interpreter.h"
+#include "reference/interpreter/results.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace onnx {
+
+void Expect(bool holds, std::string_view what_is_wrong) {
+  if (!holds) throw InputError(std::string(what_is_wrong));
+}
+
+Ints Sequence(int64_t first, int64_t last) {
+  Ints numbers(std::max<int64_t>(last - first, 0));
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+std::vector<at::Tensor> Node::Inputs() const {
+  std::vector<at::Tensor> inputs = TensorsIn({At(0)});
+  Expect(!inputs.empty(), "it has no input");
+  return inputs;
+}
+
+at::Tensor Node::Optional(std::string_view name) const {
+  if (!Has(name)) return {};
+  const c10::IValue& x = Named(name);
+  return x.isTensor() ? x.toTensor() : c10::scalar_to_tensor(x.toScalar()).to(dtype());
+}
+
+Ints Node::Wholes(std::string_view name, const Ints& fallback) const {
+  if (!Has(name)) return fallback;
+  Ints wholes;
+  ForEachLeaf(Named(name), [&](const c10::IValue& x) {
+    if (!x.isTensor()) return wholes.push_back(x.toScalar().toLong());
+    const at::Tensor dense = x.toTensor().to(at::kLong).contiguous();
+    std::copy_n(dense.const_data_ptr<int64_t>(), dense.numel(), std::back_inserter(wholes));
+  });
+  return wholes;
+}
+
+std::vector<double> Node::Reals(std::string_view name) const {
+  std::vector<double> reals;
+  if (!Has(name)) return reals;
+  ForEachLeaf(Named(name), [&](const c10::IValue& x) {
+    if (!x.isTensor()) return reals.push_back(x.toScalar().toDouble());
+    const at::Tensor dense = x.toTensor().to(at::kDouble).contiguous();
+    std::copy_n(dense.const_data_ptr<double>(), dense.numel(), std::back_inserter(reals));
+  });
+  return reals;
+}
+
+int64_t Node::Whole(std::string_view name, int64_t fallback) const {
+  const Ints wholes = Wholes(name, {fallback});
+  Expect(wholes.size() == 1, Format("'{}' must be a single number", name));
+  return wholes[0];
+}
+
+double Node::Real(std::string_view name, double fallback) const {
+  if (!Has(name)) return fallback;
+  Expect(Reals(name).size() == 1, Format("'{}' must be a single number", name));
+  return Reals(name)[0];
+}
+
+at::ScalarType Node::TypeNamed(std::string_view name, at::ScalarType fallback) const {
+  const int64_t code = Whole(name, 0);
+  return code == 0 ? fallback : ScalarTypeOf(difftest::onnx::ElementOf(code).dtype);
+}
+
+at::Tensor Node::Workable(const at::Tensor& x, bool needs_order) const {
+  if (!c10::isBarebonesUnsignedType(x.scalar_type())) return Widen(x);
+  at::Tensor whole = Cast(x, at::kLong);
+  if (needs_order && whole.lt(0).any().item<bool>())
+    throw UnsupportedError("LibTorch cannot order u64 values of 2^63 or more");
+  return whole;
+}
+
+}  // namespace onnx
+
+namespace {
+
+using difftest::onnx::Argument;
+
+Argument Summary(const c10::IValue& operand, size_t place) {
+  if (operand.isTensor()) {
+    const at::Tensor& x = operand.toTensor();
+    return difftest::onnx::Wire{place, {Type::Kind::kTensor, x.sizes().vec(), DTypeOf(x)}};
+  }
+  if (operand.isString()) return operand.toStringRef();
+  if (operand.isDouble()) return operand.toDouble();
+  if (!operand.isList()) return operand.toScalar().toLong();
+  std::vector<Argument> items;
+  for (const c10::IValue& item : operand.toListRef()) items.push_back(Summary(item, place));
+  return difftest::onnx::ListOf(items);
+}
+
+Stack Follow(const Program& definition, const Block& block, Composer::Context context,
+             Stack& values) {
+  const auto values_of = [&](const std::vector<ValueId>& ids) {
+    Stack stack;
+    for (const ValueId id : ids) stack.push_back(values[id]);
+    return stack;
+  };
+  for (const Op& op : block.ops) {
+    Stack stack = values_of(op.operands);
+    context.op = &op;
+    if (op.kind == OpKind::kConstant) {
+      stack = {ToIValue(op.constant)};
+    } else if (op.kind == OpKind::kWeight) {
+      stack = {Borrow(definition.weights[op.target].data)};
+    } else if (op.kind == OpKind::kPack) {
+      const c10::impl::GenericList list(c10::AnyType::get());
+      for (const c10::IValue& item : stack) list.push_back(item);
+      stack = {list};
+    } else if (op.kind == OpKind::kIf) {
+      stack = Follow(definition, op.regions[stack[0].toBool() ? 0 : 1], context, values);
+    } else if (!difftest::onnx::IsOnnxOp(op.name)) {  // The condition of an If.
+      stack = {stack[0].toTensor().item<bool>()};
+    } else if (const Composite* composite = FindComposite(op.name)) {
+      stack = (*composite)(Composer(context, stack));
+    } else {
+      throw UnsupportedError(Format("the reference lacks {}, which defines this op", op.name));
+    }
+    for (size_t i = 0; i < op.results.size(); ++i) values[op.results[i]] = stack.at(i);
+  }
+  return values_of(block.results);
+}
+
+}  // namespace
+
+Stack FollowOnnxDefinition(const Composer& c) {
+  std::vector<Argument> operands;
+  for (const c10::IValue& operand : c.operands())
+    operands.push_back(Summary(operand, operands.size()));
+  Composer::Context context = c.context();
+  const auto [program, places] = difftest::onnx::Define(*context.op, operands, context.onnx_opset);
+  const Function& function = program.Entry();
+  context.onnx_opset = difftest::onnx::OpsetOf(function);
+  Stack values(function.values.size());
+  for (size_t i = 0; i < places.size(); ++i) values[function.body.arguments[i]] = c.At(places[i]);
+  return Follow(program, function.body, context, values);
+}
+
+CompositeTable OnnxComposites() {
+  CompositeTable table;
+  for (const auto family : {onnx::Elementwise, onnx::Layers, onnx::Quantization, onnx::Resampling,
+                            onnx::Tensors, onnx::Windows}) {
+    for (const onnx::Entry& entry : family()) {
+      table.emplace_back("onnx." + entry.name, [rule = entry.rule](const Composer& c) {
+        Stack results = rule(onnx::Node(c));
+        results.resize(std::min(results.size(), c.context().op->results.size()));
+        return results;
+      });
+    }
+  }
+  return table;
+}
+
+}  // namespace difftest::reference

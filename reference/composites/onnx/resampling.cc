@@ -1,0 +1,195 @@
+// ONNX's Resize and GridSample. Positions are exact here. An engine works them out in f32, and what
+// that can move is added to the bound.
+
+#include <ATen/ops/arange.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "reference/composites/onnx/node.h"
+
+namespace difftest::reference::onnx {
+namespace {
+
+// The roundings in a position, each of a number as large as the axis.
+constexpr double kSlip = 4 * 0x1p-24;
+
+class Resizer {
+ public:
+  explicit Resizer(const Node& n)
+      : n_(&n),
+        mode_(n.Text("mode", "nearest")),
+        mapping_(
+            n.Text("coordinate_transformation_mode", n.opset() < 11 ? "asymmetric" : "half_pixel")),
+        axes_(n.Wholes("axes", Sequence(0, n.In(0).dim()))),
+        scales_(n.Reals("scales")),
+        sizes_(n.Wholes("sizes")) {
+    Expect(scales_.size() + sizes_.size() == axes_.size() && (scales_.empty() || sizes_.empty()),
+           "it needs a scale or a size for each axis");
+    Expect(n.In(0).numel() > 0, "the input is empty");
+    sizes_.empty() ? SizesFromScales() : ScalesFromSizes();
+  }
+
+  at::Tensor Run() const {
+    const Node& n = *n_;
+    at::Tensor y = mode_ == "nearest" ? n.In(0) : n.WideAt(0);
+    std::vector<at::Tensor> masks;
+    // Along an axis that stays, an engine may still weigh an infinite neighbour by 0.
+    const bool may_skip = mode_ == "nearest" || y.isfinite().all().item<bool>();
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      Expect(sizes_[i] > 0 && sizes_[i] <= kMaxElements, "a size is out of range");
+      const at::Tensor positions = Positions(i);
+      if (may_skip && scales_[i] == 1 && positions.equal(at::arange(LengthOf(i), at::kDouble)))
+        continue;
+      const at::Tensor x = y.movedim(axes_[i], -1);
+      y = (mode_ == "nearest" ? Nearest(x, positions, i) : Interpolated(x, positions, i))
+              .movedim(-1, axes_[i]);
+      if (mapping_ != "tf_crop_and_resize") continue;
+      Ints shape(y.dim(), 1);
+      shape[c10::maybe_wrap_dim(axes_[i], y.dim())] = -1;
+      masks.push_back(positions.ne(positions.clamp(0, LengthOf(i) - 1)).view(shape));
+    }
+    for (const at::Tensor& mask : masks)
+      y = n("masked_fill.Scalar", {y, mask, n.Real("extrapolation_value", 0)});
+    return n.Cast(y, n.dtype());
+  }
+
+ private:
+  int64_t LengthOf(size_t i) const { return n_->In(0).size(axes_[i]); }
+
+  void SizesFromScales() {
+    for (size_t i = 0; i < axes_.size(); ++i) {
+      const float size = static_cast<float>(scales_[i]) * static_cast<float>(LengthOf(i));
+      Expect(size > 0 && size <= kMaxElements, "a scale is out of range");
+      sizes_.push_back(static_cast<int64_t>(size));
+      if (mapping_ == "align_corners" && size != std::floor(size))
+        throw UnsupportedError(
+            "ONNX's text and its tests differ on where the corners of a fractional size lie");
+    }
+  }
+
+  void ScalesFromSizes() {
+    for (size_t i = 0; i < axes_.size(); ++i)
+      scales_.push_back(static_cast<double>(sizes_[i]) / static_cast<double>(LengthOf(i)));
+    const std::string policy = n_->Text("keep_aspect_ratio_policy", "stretch");
+    if (policy == "stretch") return;
+    std::ranges::fill(
+        scales_, policy == "not_smaller" ? std::ranges::max(scales_) : std::ranges::min(scales_));
+    for (size_t i = 0; i < axes_.size(); ++i)
+      sizes_[i] = static_cast<int64_t>(scales_[i] * static_cast<double>(LengthOf(i)) + 0.5);
+  }
+
+  at::Tensor Positions(size_t i) const {
+    const at::Tensor x = at::arange(sizes_[i], at::kDouble);
+    const auto last = static_cast<double>(LengthOf(i) - 1);
+    const auto steps = static_cast<double>(sizes_[i] - 1);
+    if (mapping_ == "asymmetric") return x / scales_[i];
+    if (mapping_ == "align_corners") return x * last / std::max(steps, 1.0);
+    if (mapping_ == "tf_half_pixel_for_nn") return (x + 0.5) / scales_[i];
+    if (mapping_ == "tf_crop_and_resize") {
+      const double start = n_->Reals("roi").at(i);
+      const double end = n_->Reals("roi").at(axes_.size() + i);
+      return (steps > 0 ? x * (end - start) / steps + start : x + (start + end) / 2) * last;
+    }
+    if (mapping_ == "pytorch_half_pixel" && steps == 0) return x;
+    Expect(mapping_.find("half_pixel") != std::string::npos, "it has no such transformation");
+    const double adjustment = (steps + 1) / (scales_[i] * (last + 1));
+    return (x + 0.5) / scales_[i] - 0.5 +
+           (mapping_ == "half_pixel_symmetric" ? (last + 1) / 2 * (1 - adjustment) : 0);
+  }
+
+  // Scaling by a power of two rounds nothing.
+  double SlipOf(size_t i) const {
+    int exponent = 0;
+    const bool is_exact = std::frexp(scales_[i], &exponent) == 0.5 && mapping_ != "align_corners" &&
+                          mapping_ != "tf_crop_and_resize" && mapping_ != "half_pixel_symmetric";
+    return is_exact ? 0 : kSlip * static_cast<double>(LengthOf(i));
+  }
+
+  at::Tensor Nearest(const at::Tensor& x, const at::Tensor& positions, size_t i) const {
+    const std::string mode =
+        n_->Text("nearest_mode", n_->opset() < 11 ? "floor" : "round_prefer_floor");
+    const auto index = [&](const at::Tensor& at) {
+      at::Tensor whole = (at - 0.5).ceil();
+      if (mode == "round_prefer_ceil") whole = (at + 0.5).floor();
+      if (mode == "floor" || mode == "ceil") whole = mode == "floor" ? at.floor() : at.ceil();
+      return whole.clamp(0, LengthOf(i) - 1).to(at::kLong);
+    };
+    at::Tensor y = (*n_)("index_select", {x, -1, index(positions)});
+    const at::Tensor below = index(positions - SlipOf(i));
+    const at::Tensor above = index(positions + SlipOf(i));
+    if (!n_->context().allow || below.equal(above)) return y;
+    const at::Tensor real = x.to(at::kDouble);
+    // Twice the gap, so that the rounding of the difference cannot shut out the other element.
+    const at::Tensor gap = 2 * (real.index_select(-1, above) - real.index_select(-1, below)).abs();
+    n_->context().allow(y, gap.nan_to_num(HUGE_VAL, HUGE_VAL).where(below.ne(above), 0));
+    return y;
+  }
+
+  at::Tensor Kernel(const at::Tensor& d) const {
+    if (mode_ != "cubic") return (1 - d).clamp_min(0);
+    const double a = n_->Real("cubic_coeff_a", -0.75);
+    const at::Tensor near = (a + 2) * d.pow(3) - (a + 3) * d.square() + 1;
+    const at::Tensor far = a * (d - 1) * (d - 2).square();
+    return near.where(d <= 1, far.where(d < 2, 0));
+  }
+
+  at::Tensor Interpolated(const at::Tensor& x, const at::Tensor& positions, size_t i) const {
+    const Node& n = *n_;
+    if (!x.is_floating_point())
+      throw UnsupportedError("ONNX does not say how to round interpolated integers");
+    const double shrink = n.Is("antialias") ? std::min(scales_[i], 1.0) : 1;
+    const auto reach = static_cast<int64_t>(std::ceil((mode_ == "cubic" ? 2 : 1) / shrink));
+    const at::Tensor taps = positions.floor().unsqueeze(1) + at::arange(1 - reach, reach + 1);
+    const at::Tensor inside = taps.clamp(0, LengthOf(i) - 1);
+    at::Tensor weights = Kernel((taps - positions.unsqueeze(1)).abs() * shrink);
+    if (n.Is("exclude_outside")) weights = weights.where(taps.eq(inside), 0);
+    weights = (weights / weights.sum(1, true)).nan_to_num(0);
+
+    const auto read = [&](const at::Tensor& at) {
+      return at.clamp(0, LengthOf(i) - 1).to(at::kLong).flatten();
+    };
+    const at::Tensor values = n("index_select", {x, -1, read(taps)}).unflatten(-1, taps.sizes());
+    at::Tensor y = n("sum.dim_IntList",
+                     {n("mul.Tensor", {values, n.Cast(weights, x.scalar_type())}), Ints{-1}});
+    if (!n.context().allow) return y;
+    // No kernel is steeper than 2, and a weight is a polynomial in f32 whose terms reach 16. A
+    // position that slips may bring in one more tap.
+    const at::Tensor around = positions.floor().unsqueeze(1) + at::arange(-reach, reach + 2);
+    const at::Tensor sizes = x.to(at::kDouble)
+                                 .abs()
+                                 .index_select(-1, read(around))
+                                 .unflatten(-1, around.sizes())
+                                 .sum(-1);
+    const double lost = 2 * SlipOf(i) + (mode_ == "cubic" ? 16 : 1) * kSlip;
+    n.context().allow(y, (sizes * lost).nan_to_num(HUGE_VAL, HUGE_VAL));
+    return y;
+  }
+
+  const Node* n_;
+  std::string mode_;
+  std::string mapping_;
+  Ints axes_;
+  std::vector<double> scales_;
+  Ints sizes_;
+};
+
+at::Tensor GridSample(const Node& n) {
+  static const std::map<std::string, int64_t> kCodes = {
+      {"bilinear", 0}, {"linear", 0}, {"nearest", 1}, {"bicubic", 2},
+      {"cubic", 2},    {"zeros", 0},  {"border", 1},  {"reflection", 2}};
+  const at::Tensor x = n.WideAt(0);
+  return n.Cast(
+      n("grid_sampler", {x, n.Cast(n.In(1), x.scalar_type()), kCodes.at(n.Text("mode", "linear")),
+                         kCodes.at(n.Text("padding_mode", "zeros")), n.Is("align_corners")}),
+      n.dtype());
+}
+
+}  // namespace
+
+Table Resampling() {
+  const auto resize = [](const Node& n) { return Resizer(n).Run(); };
+  return {{"GridSample", GridSample}, {"Resize", resize}, {"Upsample", resize}};
+}
+
+}  // namespace difftest::reference::onnx

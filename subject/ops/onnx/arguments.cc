@@ -1,0 +1,104 @@
+#include "subject/ops/onnx/arguments.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "subject/lowering/registry.h"
+#include "subject/passes/evaluate.h"
+
+namespace difftest::subject {
+namespace onnx {
+
+const Traced& Arguments::Operand(std::string_view name) const {
+  const std::optional<size_t> index = call_->op().FindOperand(name);
+  if (!index) throw InputError(Format("its argument '{}' is missing", name));
+  return (*call_)[*index];
+}
+
+std::vector<View> Arguments::All() const {
+  std::vector<View> views = call_->ReadAll(0);
+  Require(!views.empty(), "it needs an input");
+  return views;
+}
+
+View Arguments::Named(std::string_view name, DType dtype) const {
+  const Traced& operand = Operand(name);
+  return operand.IsNumber() ? graph().Constant(ScalarTensor(operand, dtype)) : Read(operand);
+}
+
+Tensor Arguments::Known(const View& x) const {
+  const std::optional<Tensor> constant = Evaluate(graph(), x);
+  return constant ? *constant : call_->ElementsOf(x);
+}
+
+std::vector<int64_t> Arguments::Ints(std::string_view name) const {
+  const std::optional<size_t> index = call_->op().FindOperand(name);
+  if (!index) return {};
+  if (!Operand(name).Is<TracedTensor>()) return call_->Ints(*index);
+  const Tensor known = Known(graph().Cast(Named(name), DType::kI64));
+  return {known.elements<int64_t>().begin(), known.elements<int64_t>().end()};
+}
+
+std::vector<double> Arguments::Reals(std::string_view name) const {
+  std::vector<double> reals;
+  if (!Has(name)) return reals;
+  if (const auto* list = std::get_if<TracedList>(&Operand(name))) {
+    for (const Traced& item : **list) reals.push_back(item.ToDouble());
+    return reals;
+  }
+  const Tensor known = Known(Named(name, DType::kF64));
+  for (int64_t i = 0; i < known.size(); ++i) reals.push_back(known.At(i));
+  return reals;
+}
+
+Shape Arguments::Sizes(std::string_view name, size_t count, int64_t fallback) const {
+  Shape sizes = Has(name) ? Ints(name) : Shape(count, fallback);
+  Require(sizes.size() == count,
+          Format("'{}' should have {} elements, not {}", name, count, sizes.size()));
+  Require(std::ranges::all_of(sizes, [](int64_t n) { return n >= 0 && n <= kMaxElements; }),
+          Format("'{}' is out of range", name));
+  return sizes;
+}
+
+int64_t Arguments::Int(std::string_view name, int64_t fallback) const {
+  const std::vector<int64_t> ints = Has(name) ? Ints(name) : std::vector{fallback};
+  Require(ints.size() == 1, Format("'{}' should be one number", name));
+  return ints[0];
+}
+
+double Arguments::Real(std::string_view name, double fallback) const {
+  const std::vector<double> reals = Has(name) ? Reals(name) : std::vector{fallback};
+  Require(reals.size() == 1, Format("'{}' should be one number", name));
+  return reals[0];
+}
+
+std::string Arguments::Text(std::string_view name, std::string_view fallback) const {
+  return Has(name) ? Operand(name).As<std::string>() : std::string(fallback);
+}
+
+View Arguments::Aten(std::string_view name, std::vector<Traced> operands) const {
+  const Op op = {.name = Format("aten.{}", name), .location = {}};
+  return Read(
+      (*FindLowering(op.name, false))({graph(), op, std::move(operands), call_->context()}));
+}
+
+}  // namespace onnx
+
+OpTable OnnxOps() {
+  OpTable ops;
+  for (const auto family : {onnx::ElementwiseOps, onnx::IndexingOps, onnx::LayerOps,
+                            onnx::MovementOps, onnx::QuantizationOps, onnx::RecurrentOps,
+                            onnx::ReductionOps, onnx::ResizeOps, onnx::WindowOps}) {
+    for (const auto& [name, lowering] : family()) {
+      ops.emplace_back("onnx." + name, [lower = lowering](const Call& call) {
+        std::vector<View> views = lower(onnx::Arguments(call));
+        Require(views.size() >= call.op().results.size(), "it has too many outputs");
+        views.resize(call.op().results.size());
+        return views.size() == 1 ? TracedTensor(views[0]) : Results(views);
+      });
+    }
+  }
+  return ops;
+}
+
+}  // namespace difftest::subject
