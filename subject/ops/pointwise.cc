@@ -81,7 +81,8 @@ template <typename F>
 struct EachLane {
   template <typename D, typename... V>
   HWY_ATTR hn::Vec<D> operator()(D d, V... operands) const {
-    using Lanes = std::array<hn::TFromD<D>, hn::MaxLanes(D())>;
+    // Under ASan, GCC stores to such an array as if it were aligned, even if it did not align it.
+    struct alignas(sizeof(hn::Vec<D>)) Lanes : std::array<hn::TFromD<D>, hn::MaxLanes(D())> {};
     const auto stored = [d](hn::Vec<D> x) HWY_ATTR {
       Lanes lanes;
       hn::StoreU(x, d, lanes.data());
