@@ -6,8 +6,6 @@
 
 #include "ir/format.h"
 
-#include "ir/format.h"
-
 namespace difftest::harness {
 
 std::string Dump(const Json& json) {

@@ -275,8 +275,8 @@ class ModelRun {
       narrow.inputs = next.inputs;
       if (narrowed_) narrow = Retype({narrow}, *narrowed_)[0];
       narrow.profile = job.profile;
-      if (const std::optional<Observations> more = RunSubject(narrow, false))
-        meter_->Add(meter_->InFloat(next), narrow, *more, outputs);
+      const std::optional<Observations> more = RunSubject(narrow, false);
+      if (more && meter_) meter_->Add(meter_->InFloat(next), narrow, *more, outputs);
     }
   }
 

@@ -54,7 +54,8 @@ void AddFunctions(inja::Environment& environment) {
   });
   environment.add_callback("decibels", 1, [](Arguments& x) -> Json {
     if (x[0]->is_number()) return std::format("{:.1f}", x[0]->get<double>());
-    return x[0]->is_null() ? "" : (*x[0] == "inf" ? "∞" : "−∞");
+    if (x[0]->is_null()) return "";
+    return *x[0] == "inf" ? "∞" : "−∞";
   });
   environment.add_callback("percent", 1, [](Arguments& x) {
     return x[0]->is_null() ? "" : std::format("{:.3g}%", 100 * x[0]->get<double>());

@@ -81,8 +81,7 @@ std::string Ranking(const Json& run) {
     text += Format("  {:>6.0f}%   {:>9}   {}\n", 100 * NumberOf(op["share"]),
                    SqnrText(op["sqnr_db"]), Where(run, op));
   if (text.empty()) return text;
-  return "\nOps to keep in float, with each one's share of the error, and the SQNR once it and "
-         "those above are:\n" +
+  return "\nOps to keep in float, with their share of the error and the SQNR once they are:\n" +
          text;
 }
 
@@ -97,6 +96,8 @@ std::string SummarizeLoss(const Json& run) {
       loss["samples"] > 1 ? Format(", over {} samples", Text(loss["samples"])) : "");
   text += Outputs(loss) + First(run, "overflowed", "overflow", "turn infinite or NaN") +
           First(run, "underflowed", "underflow", "lose much to zeros") + Clipping(run);
+  if (run["dtype"].is_null() && loss["against"].is_null())
+    text += Line("weights", "what they lost in being stored narrow counts only with --float-model");
   if (loss["made_up"] == true) text += Line("caution", "on made-up data these figures mean little");
   return text + Ranking(run);
 }

@@ -61,11 +61,10 @@ std::string ToText(const Json& ops) {
     const std::string note = is_left_out ? "left out: " + Text(op["left_out"]) : "yes";
     text += line(Text(op["op"]), cells, op["core"] == true ? note : "");
   }
-  return text + Format(
-                    "\n{} of {} have all four, and so do {} of the {} in core ATen, which leaves "
-                    "out {}.\n",
-                    counts["whole"], Count(ops.size(), "op"), counts["whole core"], counts["core"],
-                    counts["left out"]);
+  text += Format("\n{} of {} have all four", counts["whole"], Count(ops.size(), "op"));
+  if (counts["core"] == 0) return text + ".\n";
+  return text + Format(", and so do {} of the {} in core ATen, which leaves out {}.\n",
+                       counts["whole core"], counts["core"], counts["left out"]);
 }
 
 }  // namespace

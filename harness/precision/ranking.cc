@@ -65,8 +65,8 @@ std::vector<Culprit> WorstOps(std::span<const size_t> ops,
   std::vector<Culprit> culprits;
   while (!found.empty() && culprits.size() < kMostCulprits) {
     const Group group = TakeWorst(found);
-    const double share =
-        endless > 0 ? (std::isinf(group.harm) ? 1 / endless : 0) : group.harm / total;
+    const double if_endless = std::isinf(group.harm) ? 1 / endless : 0;
+    const double share = endless > 0 ? if_endless : group.harm / total;
     if (group.harm > 0) culprits.push_back({group.ops[0], share});
   }
   return culprits;

@@ -20,8 +20,8 @@ std::string TextOf(const proto::TypeProto& type) {
   std::string sizes;
   for (const auto& size : type.tensor_type().shape().dim()) {
     sizes += sizes.empty() ? "" : " x ";
-    sizes += size.has_dim_value() ? std::to_string(size.dim_value())
-                                  : (size.dim_param().empty() ? "?" : size.dim_param());
+    const std::string symbol = size.dim_param().empty() ? "?" : size.dim_param();
+    sizes += size.has_dim_value() ? std::to_string(size.dim_value()) : symbol;
   }
   const int code = type.tensor_type().elem_type();
   const std::optional<Element> element = FindElement(code);

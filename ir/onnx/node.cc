@@ -62,7 +62,7 @@ Argument AsInput(const Argument& value) {
   const auto* whole = std::get_if<int64_t>(&value);
   const auto* ints = std::get_if<std::vector<int64_t>>(&value);
   if (whole == nullptr && ints == nullptr) return value;
-  const Tensor tensor(DType::kI64, ints != nullptr ? Shape{std::ssize(*ints)} : Shape());
+  Tensor tensor(DType::kI64, ints != nullptr ? Shape{std::ssize(*ints)} : Shape());
   std::copy_n(ints != nullptr ? ints->data() : whole, tensor.size(), tensor.data<int64_t>());
   return tensor;
 }

@@ -71,7 +71,7 @@ Composite ToCodes(const Form& form) {
 at::Tensor GroupsToCodes(const Composer& c) {
   const auto [scale, zero_point] = PerGroup().Parameters(c);
   const at::Tensor scaled = c("div.Tensor", {c.Widen(TensorAt(c, 0)), c.Cast(scale, at::kFloat)});
-  const at::Tensor shifted =
+  at::Tensor shifted =
       IsZero(zero_point) ? scaled : c("add.Tensor", {scaled, c.Cast(zero_point, at::kFloat)});
   const Range range = PerGroup().Limits(c);
   if (c.context().watch) c.context().watch(shifted, zero_point, range);

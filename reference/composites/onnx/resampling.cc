@@ -76,11 +76,11 @@ class Resizer {
     std::ranges::fill(
         scales_, policy == "not_smaller" ? std::ranges::max(scales_) : std::ranges::min(scales_));
     for (size_t i = 0; i < axes_.size(); ++i)
-      sizes_[i] = static_cast<int64_t>(scales_[i] * static_cast<double>(LengthOf(i)) + 0.5);
+      sizes_[i] = std::llround(scales_[i] * static_cast<double>(LengthOf(i)));
   }
 
   at::Tensor Positions(size_t i) const {
-    const at::Tensor x = at::arange(sizes_[i], at::kDouble);
+    at::Tensor x = at::arange(sizes_[i], at::kDouble);
     const auto last = static_cast<double>(LengthOf(i) - 1);
     const auto steps = static_cast<double>(sizes_[i] - 1);
     if (mapping_ == "asymmetric") return x / scales_[i];

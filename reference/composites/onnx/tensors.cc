@@ -194,7 +194,7 @@ at::Tensor RangeOf(const Node& n) {
 
 at::Tensor EyeLike(const Node& n) {
   Expect(n.In(0).dim() == 2, "it needs a matrix");
-  at::Tensor y = at::zeros(n.In(0).sizes(), at::kLong);
+  const at::Tensor y = at::zeros(n.In(0).sizes(), at::kLong);
   y.diagonal(n.Whole("k", 0)).fill_(1);
   return y.to(n.TypeNamed("dtype", n.dtype()));
 }

@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM, unrolled. The state stays in the compute type.
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "subject/blocks/movement.h"
@@ -21,11 +22,12 @@ class Direction {
     const std::string named = in.Text("activations", "");
     for (int64_t i = -index * std::ssize(activations_);
          const auto part : named | std::views::split(',')) {
+      static const std::map<std::string_view, const char*> kFunctions = {
+          {"Sigmoid", "sigmoid"}, {"Tanh", "tanh"}, {"Relu", "relu"}};
       const std::string_view name(part.begin(), part.end());
-      if (name != "Sigmoid" && name != "Tanh" && name != "Relu")
+      if (!kFunctions.contains(name))
         throw UnsupportedError(Format("the engine's recurrent ops lack the activation {}", name));
-      if (i >= 0 && i < std::ssize(activations_))
-        activations_[i] = name == "Relu" ? "relu" : (name == "Tanh" ? "tanh" : "sigmoid");
+      if (i >= 0 && i < std::ssize(activations_)) activations_[i] = kFunctions.at(name);
       ++i;
     }
   }

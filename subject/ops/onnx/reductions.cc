@@ -17,8 +17,8 @@ Lowering Reducing(const std::function<View(const Formula&, const std::vector<int
                   double of_none) {
   return [=](const Arguments& in) {
     Graph& graph = in.graph();
-    const View x = in[0];
-    std::vector<int64_t> axes = in.Ints("axes");
+    View x = in[0];
+    const std::vector<int64_t> axes = in.Ints("axes");
     if (axes.empty() && in.Flag("noop_with_empty_axes")) return x;
     std::vector<bool> is_reduced(x.rank(), axes.empty());
     for (const int64_t axis : axes) is_reduced[WrapAxis(axis, x.rank())] = true;
