@@ -192,3 +192,12 @@ def test_a_bug_of_onnx_runtime_is_reduced_to_a_file_and_a_script_for_its_tracker
     project.run("run bug")
     campaign = project.json("fuzz m.onnx --subject onnxruntime --cases 60", 1)
     assert "onnx.AveragePool" in [finding["op"] for finding in campaign["findings"]]
+
+
+@pytest.mark.parametrize(("subject", "status"), [("engine", 0), ("onnxruntime", 1)])
+def test_a_tie_that_sizes_give_has_one_right_pixel(project, subject, status):
+    graph = """(float[1,14] x) => (float[1,1] y) <int64[2] s = {1, 1}> {
+      y = Resize<nearest_mode = "round_prefer_ceil">(x, , , s) }"""
+    np.save(project.folder / "x.npy", np.arange(14, dtype=np.float32)[None])
+    run = project.json(f"run {write(project, graph)} --inputs x.npy --subject {subject}", status)
+    assert run["ops"][0]["worst"]["expected"] == 7

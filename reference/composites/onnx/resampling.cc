@@ -72,20 +72,28 @@ class Resizer {
     for (size_t i = 0; i < axes_.size(); ++i)
       scales_.push_back(static_cast<double>(sizes_[i]) / static_cast<double>(LengthOf(i)));
     const std::string policy = n_->Text("keep_aspect_ratio_policy", "stretch");
-    if (policy == "stretch") return;
+    is_ratio_ = policy == "stretch";
+    if (is_ratio_) return;
     std::ranges::fill(
         scales_, policy == "not_smaller" ? std::ranges::max(scales_) : std::ranges::min(scales_));
     for (size_t i = 0; i < axes_.size(); ++i)
       sizes_[i] = std::llround(scales_[i] * static_cast<double>(LengthOf(i)));
   }
 
+  // One division of whole numbers lands on a tie exactly, which a rounded scale may miss.
+  template <typename T>
+  T Unscaled(const T& x, size_t i) const {
+    return is_ratio_ ? x * static_cast<double>(LengthOf(i)) / static_cast<double>(sizes_[i])
+                     : x / scales_[i];
+  }
+
   at::Tensor Positions(size_t i) const {
     at::Tensor x = at::arange(sizes_[i], at::kDouble);
     const auto last = static_cast<double>(LengthOf(i) - 1);
     const auto steps = static_cast<double>(sizes_[i] - 1);
-    if (mapping_ == "asymmetric") return x / scales_[i];
+    if (mapping_ == "asymmetric") return Unscaled(x, i);
     if (mapping_ == "align_corners") return x * last / std::max(steps, 1.0);
-    if (mapping_ == "tf_half_pixel_for_nn") return (x + 0.5) / scales_[i];
+    if (mapping_ == "tf_half_pixel_for_nn") return Unscaled(x + 0.5, i);
     if (mapping_ == "tf_crop_and_resize") {
       const double start = n_->Reals("roi").at(i);
       const double end = n_->Reals("roi").at(axes_.size() + i);
@@ -93,8 +101,8 @@ class Resizer {
     }
     if (mapping_ == "pytorch_half_pixel" && steps == 0) return x;
     Expect(mapping_.find("half_pixel") != std::string::npos, "it has no such transformation");
-    const double adjustment = (steps + 1) / (scales_[i] * (last + 1));
-    return (x + 0.5) / scales_[i] - 0.5 +
+    const double adjustment = Unscaled(steps + 1, i) / (last + 1);
+    return Unscaled(x + 0.5, i) - 0.5 +
            (mapping_ == "half_pixel_symmetric" ? (last + 1) / 2 * (1 - adjustment) : 0);
   }
 
@@ -116,6 +124,8 @@ class Resizer {
       return whole.clamp(0, LengthOf(i) - 1).to(at::kLong);
     };
     at::Tensor y = (*n_)("index_select", {x, -1, index(positions)});
+    // Sizes leave no doubt about a position, so a tie has to go as the mode says.
+    if (is_ratio_ && mapping_ != "tf_crop_and_resize") return y;
     const at::Tensor below = index(positions - SlipOf(i));
     const at::Tensor above = index(positions + SlipOf(i));
     if (!n_->context().allow || below.equal(above)) return y;
@@ -172,6 +182,7 @@ class Resizer {
   Ints axes_;
   std::vector<double> scales_;
   Ints sizes_;
+  bool is_ratio_ = false;  // Each scale is that of the two sizes.
 };
 
 at::Tensor GridSample(const Node& n) {

@@ -16,6 +16,13 @@ struct Side {
   int64_t to = 0;
   double scale = 1;
   std::array<double, 2> crop = {0, 1};
+
+  // Where the scale is that of the sizes, dividing by those keeps a tie exact.
+  double Unscaled(double x) const {
+    const auto before = static_cast<double>(from);
+    const auto after = static_cast<double>(to);
+    return scale == after / before ? x * before / after : x / scale;
+  }
 };
 
 std::string Transformation(const Arguments& in) {
@@ -68,15 +75,15 @@ std::vector<double> PositionsAlong(const Side& side, const std::string& transfor
   const auto [start, end] = side.crop;
   std::vector<double> positions(side.to);
   for (double i = 0; double& position : positions) {
-    const double centered = (i + 0.5) / side.scale;
+    const double centered = side.Unscaled(i + 0.5);
     if (transformation == "asymmetric") {
-      position = i / side.scale;
+      position = side.Unscaled(i);
     } else if (transformation == "align_corners") {
       position = to > 1 ? i * (from - 1) / (to - 1) : 0;
     } else if (transformation == "tf_crop_and_resize") {
       position = (from - 1) * (to > 1 ? start + i * (end - start) / (to - 1) : (start + end) / 2);
     } else if (transformation == "half_pixel_symmetric") {
-      position = centered - 0.5 + (from - to / side.scale) / 2;
+      position = centered - 0.5 + (from - side.Unscaled(to)) / 2;
     } else if (transformation == "tf_half_pixel_for_nn") {
       position = centered;
     } else {
