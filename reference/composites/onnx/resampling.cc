@@ -172,7 +172,11 @@ class Resizer {
                                  .unflatten(-1, around.sizes())
                                  .sum(-1);
     const double lost = 2 * SlipOf(i) + (mode_ == "cubic" ? 16 : 1) * kSlip;
-    n.context().allow(y, (sizes * lost).nan_to_num(HUGE_VAL, HUGE_VAL));
+    const at::Tensor error = (sizes * lost).nan_to_num(HUGE_VAL, HUGE_VAL);
+    // Cubic weights pass 1 in a partial sum, which may then overflow.
+    if (mode_ == "cubic" && x.scalar_type() == at::kFloat)
+      error.masked_fill_(sizes > RangeOf(DType::kF32).highest / 2, HUGE_VAL);
+    n.context().allow(y, error);
     return y;
   }
 
