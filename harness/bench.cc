@@ -4,10 +4,13 @@
 #include <chrono>
 #include <ctime>
 #include <functional>
+#include <list>
 #include <memory>
 #include <thread>
 
+#include "harness/onnx/runtime.h"
 #include "harness/subjects/engine_subject.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -15,8 +18,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-constexpr int kRounds = 4;
+constexpr int kRounds = 6;
 constexpr int kWarmUpRuns = 2;
+constexpr size_t kMostProfiledRuns = 51;
 
 // One side's workers spin for a while after its last op, and would take a core from the other.
 void WaitUntilIdle() {
@@ -45,37 +49,61 @@ void RunRound(const std::function<void()>& run, BenchBudget budget, int round,
   }
 }
 
+struct Side {
+  size_t race;
+  std::string name;
+  std::function<void()> run;
+  std::vector<double> times = {};
+};
+
+Timing TimingOf(Side side) {
+  std::vector<double>& times = side.times;
+  std::ranges::sort(times);
+  const auto quartile = [&](size_t i) { return times[times.size() * i / 4]; };
+  return {side.name,     times.size(), quartile(2),
+          times.front(), times.back(), quartile(3) - quartile(1)};
+}
+
 }  // namespace
 
-std::vector<Timing> Bench(const std::vector<Workload>& workloads, const subject::Options& options,
-                          BenchBudget budget) {
-  struct Side {
-    std::string name;
-    const reference::Job* job;
-    std::function<void()> run;
-    std::vector<double> times = {};
-  };
+std::vector<Race> Bench(const std::vector<Workload>& workloads, const subject::Options& options,
+                        BenchBudget budget) {
   reference::SetThreads(options.threads);
+  const subject::Peaks peaks = subject::MeasurePeaks(options);
+  std::vector<Race> races;
   std::vector<Side> sides;
-  for (const Workload& workload : workloads) {
-    const reference::Job* job = &workload.engine;
-    const auto libtorch = std::make_shared<reference::Native>(workload.libtorch);
+  std::list<subject::Engine> engines;
+  for (size_t i = 0; i < workloads.size(); ++i) {
+    const reference::Job* job = &workloads[i].engine;
+    races.push_back({job->program->path, job->function->name, options.threads, {}, {}, peaks});
+    const auto libtorch = std::make_shared<reference::Native>(workloads[i].peers);
     libtorch->Run();  // If the program is invalid, it is the reference that says why.
-    const auto engine = std::make_shared<subject::Engine>(LoadEngine(*job, options));
-    sides.emplace_back("engine", job, [engine, job] { engine->Run(job->inputs); });
-    sides.emplace_back("libtorch", job, [libtorch] { libtorch->Run(); });
+    subject::Engine* engine = &engines.emplace_back(LoadEngine(*job, options));
+    sides.emplace_back(i, "engine", [engine, job] { engine->Run(job->inputs); });
+    sides.emplace_back(i, "libtorch", [libtorch] { libtorch->Run(); });
+#ifdef DIFFTEST_ONNXRUNTIME
+    try {
+      const std::function<void()> run = LoadOnnxRuntime(workloads[i].peers, options.threads);
+      run();
+      sides.emplace_back(i, "onnxruntime", run);
+    } catch (const std::exception& error) {
+      races[i].warning =
+          Format("ONNX Runtime is left out for {}: {}", job->function->name, error.what());
+    }
+#endif
   }
   for (int round = 0; round < kRounds; ++round) {
     for (Side& side : sides) RunRound(side.run, budget, round, side.times);
   }
+  for (const Side& side : sides) races[side.race].timings.push_back(TimingOf(side));
 
-  std::vector<Timing> timings;
-  for (auto& [name, job, run, times] : sides) {
-    std::ranges::sort(times);
-    timings.emplace_back(job->program->path, name, job->function->name, options.threads,
-                         times.size(), times[times.size() / 2], times.front(), times.back());
+  WaitUntilIdle();
+  for (size_t i = 0; subject::Engine& engine : engines) {
+    const auto runs = static_cast<int>(std::min(races[i].timings[0].runs, kMostProfiledRuns));
+    races[i].costs = engine.Measure(workloads[i].engine.inputs, runs);
+    ++i;
   }
-  return timings;
+  return races;
 }
 
 }  // namespace difftest::harness

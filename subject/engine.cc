@@ -111,6 +111,11 @@ Outputs Engine::Run(const std::vector<Tensor>& inputs, const Observer& observer)
   return state.executable->Run(inputs, observer);
 }
 
+Costs Engine::Measure(const std::vector<Tensor>& inputs, int runs) {
+  Run(inputs);
+  return state_->executable->Measure(inputs, runs);
+}
+
 std::set<std::string_view> Engine::Reached() const {
   std::set<std::string_view> names = state_->rewrites;
   if (state_->executable)

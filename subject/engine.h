@@ -40,6 +40,23 @@ struct StandIn {
       note;
 };
 
+// What one step of a run costs.
+struct StepCost {
+  std::string value;   // The key of what it computes. Empty for a step within an op.
+  std::string kernel;  // One of Kernels().
+  std::string type;    // Of its result, as it lies in memory.
+  double operations;   // Two for each term of a product, as written; else one for each element.
+  double bytes;        // Read and written, each counted once.
+  double seconds = 0;
+};
+
+struct Costs {
+  std::vector<StepCost> steps = {};
+  size_t arena_bytes = 0;     // For activations and scratch memory.
+  size_t live_bytes = 0;      // The most of those that any step needs at once.
+  size_t constant_bytes = 0;  // The weights, packed or not, and the other constants.
+};
+
 //   Engine engine(ReadProgram("model.mlir"), {.threads = 2});
 //   engine.BindWeights(ReadTensorFile("weights.safetensors").tensors);
 //   const Tensor logits = engine.Run({image}).results[0];
@@ -65,6 +82,9 @@ class Engine {
   // folded constants.
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer = {});
 
+  // Runs that many times, and gives each step's median time.
+  Costs Measure(const std::vector<Tensor>& inputs, int runs);
+
   // The names of the passes that changed the program that last ran, and of the kernels it ran on.
   std::set<std::string_view> Reached() const;
 
@@ -86,6 +106,13 @@ std::span<const std::string_view> Kernels();
 
 // The instruction sets that this build has and this machine runs, best first.
 std::vector<std::string> SimdTargets();
+
+// What this machine can do with those threads and that SIMD target. It takes a moment to find out.
+struct Peaks {
+  double operations_per_second;  // In f32 multiply-adds, which count as two.
+  double bytes_per_second;       // Read from main memory.
+};
+Peaks MeasurePeaks(const Options& options);
 
 // Whether the engine has an operator, such as "aten.conv2d", for at least some operands.
 bool Supports(std::string_view op_name);

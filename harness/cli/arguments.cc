@@ -72,7 +72,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"verdict", "VERDICT", "only those with that verdict"},
     {"commit", "REVISION", "only those from that commit"},
     {"since", "DATE", "only those from then on, such as 2026-01-31"},
-    {"limit", "N", "at most so many; default 30, and all with --json"},
+    {"limit", "N", "at most so many rows; default 30, 5 for bench, and all with --json"},
     {"keep", "N", "keep the newest N runs, N campaigns and N gates"},
     {"before", "DATE", "delete only what is older, such as 2026-01-31"},
     {"db", "FILE", "the store; default: .difftest/results.sqlite"},

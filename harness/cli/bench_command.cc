@@ -5,16 +5,17 @@
 #include <set>
 
 #include "harness/bench.h"
+#include "harness/cli/bench_summary.h"
 #include "harness/cli/commands.h"
 #include "harness/data/retype.h"
 #include "harness/json.h"
-#include "harness/record.h"
-#include "harness/text.h"
 #include "ir/format.h"
 #include "ir/read.h"
 
 namespace difftest::harness {
 namespace {
+
+constexpr int64_t kUsualSteps = 5;
 
 // The models to time, and the programs that their jobs point into.
 struct Field {
@@ -48,45 +49,16 @@ struct Field {
   }
 };
 
-std::vector<Timing> TimeAll(const Field& field, const Arguments& arguments) {
-  std::vector<Timing> timings;
+std::vector<Race> RunAll(const Field& field, const Arguments& arguments) {
+  std::vector<Race> races;
   for (const int threads : std::set{arguments.Has("threads") ? arguments.engine.threads : 1,
                                     arguments.engine.threads}) {
     subject::Options options = arguments.engine;
     options.threads = threads;
     std::ranges::copy(Bench(field.workloads, options, {arguments.seconds, arguments.repeat}),
-                      std::back_inserter(timings));
+                      std::back_inserter(races));
   }
-  return timings;
-}
-
-Json ToJson(const std::vector<Timing>& timings) {
-  Json rows = Json::array();
-  for (const Timing& row : timings) {
-    rows.push_back({{"model", row.model},
-                    {"engine", row.engine},
-                    {"function", row.function},
-                    {"threads", row.threads},
-                    {"median_ms", row.median_ms},
-                    {"min_ms", row.min_ms},
-                    {"max_ms", row.max_ms},
-                    {"runs", row.runs}});
-  }
-  return {{"format", 1}, {"cpu", DescribeEnvironment().cpu}, {"rows", rows}};
-}
-
-// The timings come in pairs: our engine, then LibTorch.
-std::string ToText(const std::vector<Timing>& timings) {
-  std::string text = Format("{:16}{:>8}{:>12}{:>18}{:>10}  model\n", "function", "threads",
-                            "engine ms", "LibTorch f32 ms", "speed-up");
-  for (size_t i = 0; i + 1 < timings.size(); i += 2) {
-    const Timing& engine = timings[i];
-    const Timing& libtorch = timings[i + 1];
-    text += Format("{:16}{:>8}{:>12.3f}{:>18.3f}{:>9.2f}x  {}\n", engine.function, engine.threads,
-                   engine.median_ms, libtorch.median_ms, libtorch.median_ms / engine.median_ms,
-                   engine.model);
-  }
-  return Printable(text);
+  return races;
 }
 
 }  // namespace
@@ -96,8 +68,12 @@ ExitStatus BenchCommand(const Arguments& arguments, const Console& console) {
   Field field;
   try {
     for (const std::string& model : arguments.operands) field.Add(model, arguments, console);
-    const std::vector<Timing> timings = TimeAll(field, arguments);
-    *console.out << (arguments.json ? Dump(ToJson(timings)) : ToText(timings));
+    const std::vector<Race> races = RunAll(field, arguments);
+    for (const Race& race : races | std::views::take(field.workloads.size())) {
+      if (!race.warning.empty()) Warn(console, {race.warning});
+    }
+    *console.out << (arguments.json ? Dump(BenchJson(races))
+                                    : BenchSummary(races, arguments.limit.value_or(kUsualSteps)));
     return ExitStatus::kAgree;
   } catch (const UnsupportedError& error) {
     const Op* op = error.op();

@@ -143,9 +143,9 @@ const std::vector<Command>& Commands() {
        {"--list", "quantization", "sub-alpha --json"}},
       {"bench",
        "MODEL...",
-       "Time our engine beside LibTorch, on one model or on several in turns.",
+       "Time our engine beside LibTorch and ONNX Runtime, and show where its time goes.",
        {"inputs", "input", "weights", "weight-names", "shape", "function", "dtype", "seed",
-        "threads", "disable-pass", "simd", "seconds", "repeat", "json"},
+        "threads", "disable-pass", "simd", "seconds", "repeat", "limit", "json"},
        BenchCommand,
        {"corpus/models/resnet18.mlir --threads 1"}},
   };

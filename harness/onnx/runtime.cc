@@ -188,6 +188,10 @@ class OnnxRuntime : public FlatSubject {
     }
   }
 
+  Loaded LoadForOutputs(const reference::Job& job, const FlatProgram& flat) {
+    return LoadWhole(job, flat, OutputsOf(flat), {});
+  }
+
  protected:
   Loaded Load(const fuzz::Case& c, const fuzz::Refs& results,
               const std::set<std::string>& without_passes) override {
@@ -293,6 +297,18 @@ std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
                             suggestion.empty() ? "; choose from all, " + Join(known) : suggestion));
   }
   return std::make_unique<OnnxRuntime>(options, settings);
+}
+
+std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads) {
+  const auto flat = std::make_shared<FlatProgram>(Flatten(job));
+  // It would dequantize compressed weights in every run, in the hope of an integer kernel.
+  const bool has_quantizer = std::ranges::any_of(flat->c.steps, [](const fuzz::Step& step) {
+    return step.op.find(".quantize") != std::string::npos || step.op.ends_with("QuantizeLinear");
+  });
+  OnnxRuntime runtime(
+      Format("session.intra_op.allow_spinning=1,session.disable_quant_qdq={:d}", !has_quantizer),
+      {.threads = threads});
+  return [flat, loaded = runtime.LoadForOutputs(job, *flat)] { loaded(); };
 }
 
 }  // namespace difftest::harness

@@ -12,4 +12,8 @@ namespace difftest::harness {
 std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
                                                 const fuzz::Settings& settings);
 
+// What runs the job on it, at its fastest: all is optimised, and its threads spin. Throws
+// UnsupportedError.
+std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads);
+
 }  // namespace difftest::harness

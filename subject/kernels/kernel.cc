@@ -1,8 +1,7 @@
 #include "subject/kernels/kernel.h"
 
+#include <algorithm>
 #include <stdexcept>
-
-#include "subject/engine.h"
 
 namespace difftest::subject {
 
@@ -45,6 +44,28 @@ Kernel PlanKernel(const Node& node, const PlanContext& context) {
       node.op);
   kernel.paths.push_back(kKernels.at(node.op.index() - Primitive(Place()).index()));
   return kernel;
+}
+
+StepCost CostOf(const Node& node, const Kernel& kernel) {
+  int64_t operations = node.size();
+  size_t bytes = node.size() * SizeOf(node.dtype) + kernel.packed_bytes.value_or(0);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const View& input = node.inputs[i];
+    const bool is_table = i == 0 && std::holds_alternative<Gather>(node.op);
+    const int64_t read = is_table ? node.size() : input.layout.Distinct().size();
+    if (i != 1 || !kernel.packed_bytes) bytes += read * SizeOf(input.dtype);
+    operations = std::max(operations, read);
+  }
+  if (std::holds_alternative<MatMul>(node.op))
+    operations = 2 * node.size() * node.inputs[0].shape().back();
+  if (std::holds_alternative<Convolution>(node.op))
+    operations =
+        2 * node.size() * node.inputs[1].layout.size() / std::max<int64_t>(node.shape[3], 1);
+  return {.value = node.labels.empty() ? "" : node.labels[0].key,
+          .kernel = std::string(kernel.paths.empty() ? "" : kernel.paths[0]),
+          .type = Describe(node.dtype, node.shape),
+          .operations = static_cast<double>(operations),
+          .bytes = static_cast<double>(bytes)};
 }
 
 }  // namespace difftest::subject

@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include "subject/engine.h"
 #include "subject/graph/graph.h"
 #include "subject/kernels/simd.h"
 #include "subject/runtime/thread_pool.h"
@@ -32,7 +33,7 @@ struct Buffers {
 struct Kernel {
   std::function<void(const Buffers&)> run;
   size_t scratch_bytes = 0;
-  bool has_packed_weights = false;           // It no longer reads input 1.
+  std::optional<size_t> packed_bytes = {};   // Set if it has its own copy of input 1.
   std::vector<std::string_view> paths = {};  // Its names among Kernels().
 };
 
@@ -43,6 +44,9 @@ struct PlanContext {
 };
 
 Kernel PlanKernel(const Node& node, const PlanContext& context);
+
+// All but its time.
+StepCost CostOf(const Node& node, const Kernel& kernel);
 
 Kernel Plan(const Place& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Gather& op, const Node& node, const PlanContext& context);
@@ -84,7 +88,7 @@ Kernel WithPackedWeights(const PlanContext& context, Plan plan) {
   plan.Pack(context.weights, packed.get(), *context.pool);
   return {.run = [packed, plan = std::move(plan)](
                      const Buffers& buffers) { plan.Run(buffers, packed.get()); },
-          .has_packed_weights = true,
+          .packed_bytes = bytes,
           .paths = paths};
 }
 

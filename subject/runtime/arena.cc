@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <numeric>
 
 namespace difftest::subject {
@@ -37,6 +38,18 @@ ArenaPlan PlanArena(const std::vector<Lifetime>& blocks) {
     plan.bytes = std::max(plan.bytes, plan.offsets[i] + size_of(i));
   }
   return plan;
+}
+
+size_t LargestLiveSet(const std::vector<Lifetime>& blocks) {
+  std::map<size_t, int64_t> changes;  // By step.
+  for (const Lifetime& block : blocks) {
+    changes[block.first_step] += static_cast<int64_t>(block.bytes);
+    changes[block.last_step + 1] -= static_cast<int64_t>(block.bytes);
+  }
+  int64_t largest = 0;
+  for (int64_t live = 0; const auto& [step, change] : changes)
+    largest = std::max(largest, live += change);
+  return largest;
 }
 
 }  // namespace difftest::subject

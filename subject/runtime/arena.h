@@ -20,4 +20,7 @@ struct ArenaPlan {
 // Places the largest block first, each in the smallest gap that is free for all of its life.
 ArenaPlan PlanArena(const std::vector<Lifetime>& blocks);
 
+// The most that is needed at any one step, which no plan can go below.
+size_t LargestLiveSet(const std::vector<Lifetime>& blocks);
+
 }  // namespace difftest::subject

@@ -2,6 +2,8 @@
 
 #include <sanitizer/asan_interface.h>
 
+#include <algorithm>
+#include <chrono>
 #include <stdexcept>
 #include <utility>
 
@@ -50,7 +52,7 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
     const std::byte* weights = packs ? constants_[node.inputs[1].node].data<std::byte>() : nullptr;
     Step step{id, PlanKernel(node, {target_, pool_, weights})};
     reached_.insert(step.kernel.paths.begin(), step.kernel.paths.end());
-    if (step.kernel.has_packed_weights) reached_.insert(Name(Pass::kPackWeights));
+    if (step.kernel.packed_bytes) reached_.insert(Name(Pass::kPackWeights));
     if (node.runs_once) {
       reached_.insert(Name(Pass::kFoldConstants));
       const std::shared_ptr<void> scratch = Allocate(step.kernel.scratch_bytes);
@@ -60,7 +62,7 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
       Observe(id, observer);
       for (const View& input : node.inputs) release(input);
     } else {
-      if (step.kernel.has_packed_weights) release(node.inputs[1]);
+      if (step.kernel.packed_bytes) release(node.inputs[1]);
       steps_.push_back(std::move(step));
     }
   }
@@ -85,6 +87,7 @@ void Executable::PlanMemory(bool reuse) {
   const ArenaPlan plan = PlanArena(blocks);
   arena_ = Allocate(plan.bytes);
   arena_bytes_ = plan.bytes;
+  live_bytes_ = LargestLiveSet(blocks);
   size_t apart = 0;
   for (const Lifetime& block : blocks) apart += block.bytes;
   if (reuse && plan.bytes < apart) reached_.insert(Name(Pass::kReuseMemory));
@@ -94,11 +97,15 @@ void Executable::PlanMemory(bool reuse) {
   }
 }
 
-Outputs Executable::Run(const std::vector<Tensor>& inputs, const Observer& observer) {
+void Executable::Bind(const std::vector<Tensor>& inputs, const Observer& observer) {
   for (const NodeId id : inputs_) {
     buffers_[id] = inputs[std::get<Input>(graph_.nodes[id].op).index].data<std::byte>();
     Observe(id, observer);
   }
+}
+
+Outputs Executable::Run(const std::vector<Tensor>& inputs, const Observer& observer) {
+  Bind(inputs, observer);
   for (const Step& step : steps_) {
     ExposeOnly(step);
     Execute(step);
@@ -110,6 +117,29 @@ Outputs Executable::Run(const std::vector<Tensor>& inputs, const Observer& obser
   for (const auto& [index, view] : graph_.mutated_inputs)
     outputs.mutated_inputs[index] = Extract(view);
   return outputs;
+}
+
+Costs Executable::Measure(const std::vector<Tensor>& inputs, int runs) {
+  using Clock = std::chrono::steady_clock;
+  Bind(inputs, {});
+  std::vector<std::vector<double>> seconds(steps_.size());
+  for (int run = 0; run < runs; ++run) {
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const Clock::time_point start = Clock::now();
+      Execute(steps_[i]);
+      seconds[i].push_back(std::chrono::duration<double>(Clock::now() - start).count());
+    }
+  }
+
+  Costs costs = {.arena_bytes = arena_bytes_, .live_bytes = live_bytes_};
+  for (const Tensor& constant : constants_) costs.constant_bytes += constant.bytes().size();
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    costs.constant_bytes += steps_[i].kernel.packed_bytes.value_or(0);
+    std::ranges::sort(seconds[i]);
+    costs.steps.push_back(CostOf(graph_.nodes[steps_[i].node], steps_[i].kernel));
+    costs.steps.back().seconds = seconds[i].at(runs / 2);
+  }
+  return costs;
 }
 
 // AddressSanitizer cannot see inside an arena unless it is told. In other builds this is nothing.

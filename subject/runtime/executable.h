@@ -24,6 +24,8 @@ class Executable {
 
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer);
 
+  Costs Measure(const std::vector<Tensor>& inputs, int runs);
+
   // The kernels that it runs on, and the passes that took effect in planning it.
   const std::set<std::string_view>& reached() const { return reached_; }
 
@@ -35,6 +37,7 @@ class Executable {
   };
 
   void PlanMemory(bool reuse);
+  void Bind(const std::vector<Tensor>& inputs, const Observer& observer);
   void ExposeOnly(const Step& step) const;
   void Execute(const Step& step);
   void Observe(NodeId id, const Observer& observer) const;
@@ -50,6 +53,7 @@ class Executable {
   std::vector<const std::byte*> operands_;  // Of the step that is running.
   std::shared_ptr<void> arena_;
   size_t arena_bytes_ = 0;
+  size_t live_bytes_ = 0;
   std::set<std::string_view> reached_;
 };
 
