@@ -43,7 +43,8 @@ std::string WhyUnsupported(const Op& op, bool in_subject) {
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
 }
 
-// A subject hands over all its values at once. Empty if those of known size fit this machine.
+// For a subject that hands over all its values at once. Empty if those of known size fit this
+// machine.
 std::string ShortageOfMemory(const Function& function) {
   double bytes = 0;
   for (const Op& op : function.body.ops) {
@@ -100,7 +101,8 @@ class ModelRun {
       const auto can_run = [&](const Op& op) {
         return WhyUnsupported(op, subject_.Accepts(*function, op)).empty();
       };
-      const std::string shortage = subject_.is_live() ? ShortageOfMemory(*function) : "";
+      const std::string shortage =
+          subject_.is_live() && !Streams() ? ShortageOfMemory(*function) : "";
       if (std::ranges::all_of(function->body.ops, can_run) && shortage.empty()) {
         functions.push_back(function);
       } else {
@@ -124,6 +126,12 @@ class ModelRun {
     return narrowed_ || options_.precision.min_sqnr_db || !options_.precision.float_model.empty();
   }
 
+  // Whether each value can be freed once it is judged.
+  bool Streams() const {
+    return subject_.streams() && !meter_ && options_.save.empty() && options_.expect.empty() &&
+           options_.stated.results.empty();
+  }
+
   InputError NothingToMeasure() const {
     return {original_.path,
             "--min-sqnr has nothing to measure: no float output depends on half precision or on a "
@@ -145,6 +153,15 @@ class ModelRun {
     work();
     result_.seconds[phase] +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  // The same for work that drives the subject's stream.
+  template <typename Work>
+  void Timed(const std::string& phase, const Observations& observations, const Work& work) {
+    Timed(phase, work);
+    if (!observations.stream) return;
+    result_.seconds[phase] -= observations.stream->seconds();
+    result_.seconds["subject"] += observations.stream->seconds();
   }
 
   void JudgeAll(const std::vector<const Function*>& functions) {
@@ -171,7 +188,7 @@ class ModelRun {
     }
     if (meter_) Timed("precision", [&] { AddLoss(data.made_up_inputs || data.made_up_weights); });
     if (!options_.save.empty())
-      SaveDump(options_.save, observed_, result_.ops, data, options_.data.seed);
+      SaveDump(options_.save, observed_, result_.ops, data, options_.data.seed, options_.profile);
     WarnOfUnusedValues();
     std::ranges::copy(subject_.Warnings(), std::back_inserter(result_.warnings));
   }
@@ -180,10 +197,11 @@ class ModelRun {
   bool JudgeFunction(const reference::Job& fresh, const reference::Job& original, Clip& clip) {
     try {
       const reference::Job job = Clip::Resume(fresh, states_.subject, states_.unseen);
-      const std::optional<Observations> observations = RunSubject(job);
+      std::optional<Observations> observations =
+          RunSubject(job, Streams() ? &Subject::Start : &Subject::RunAsItShips);
       if (!observations) return false;
       Judgement judgement;
-      Timed("judge", [&] { judgement = Judge(job, *observations); });
+      Timed("judge", *observations, [&] { judgement = Judge(job, *observations); });
       CheckStatedValues(options_.stated, *job.function, *observations, judgement);
       const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
       if (diverges) Timed("diagnosis", [&] { AddDiagnosis(job, *observations, judgement); });
@@ -200,36 +218,56 @@ class ModelRun {
       if (meter_)
         Timed("precision",
               [&] { AddPrecision(original, job, *observations, judgement.outputs, clip); });
-      if (diverges || options_.measure_drift || job.frame || !options_.expect.empty())
-        Timed("drift", [&] { AddDrift(fresh, *observations, judgement, clip); });
+      if (diverges || options_.measure_drift || job.frame || !options_.expect.empty()) {
+        Timed("drift", [&] {
+          if (observations->stream) {
+            observations.reset();
+            observations = subject_.Start(job);
+          }
+          AddDrift(fresh, *observations, judgement, clip);
+        });
+      }
       Keep(job, *observations, judgement);
       return judgement.results.results.size() + judgement.results.mutated_inputs.size() > 0;
     } catch (const UnsupportedError& error) {
       ListUnsupported(*fresh.program, *fresh.function, error);
-      return false;
+    } catch (const BrokenStream& broken) {
+      AddCrash(fresh, broken.cause);
     }
+    return false;
   }
 
-  std::optional<Observations> RunSubject(const reference::Job& job, bool is_judged = true) {
+  void AddCrash(const reference::Job& job, const std::string& cause) {
+    // The subject is right to throw if the reference refuses the program too.
+    reference::Native(job).Run();
+    AddRow(*job.function, Verdict::kCrash, cause);
+  }
+
+  std::optional<Observations> RunSubject(const reference::Job& job,
+                                         Observations (Subject::*run)(const reference::Job&)) {
     try {
       Observations observations;
       const Running running(Side::kSubject);
-      Timed("subject",
-            [&] { observations = is_judged ? subject_.Run(job, {}) : subject_.RunPlainly(job); });
+      Timed("subject", [&] { observations = (subject_.*run)(job); });
       return observations;
     } catch (const UnsupportedError&) {
       throw;
     } catch (const std::exception& error) {
-      // The subject is right to throw if the reference refuses the program too.
-      reference::Native(job).Run();
-      AddRow(*job.function, Verdict::kCrash, error.what());
+      AddCrash(job, error.what());
       return std::nullopt;
     }
   }
 
-  void AddDiagnosis(const reference::Job& job, const Observations& observations,
-                    Judgement& judgement) {
+  void AddDiagnosis(const reference::Job& job, Observations& observations, Judgement& judgement) {
     if (options_.diagnosing == Diagnosing::kNot) return;
+    if (observations.stream) {
+      // It needs all values at once, and a second run gives the same.
+      if (const std::string shortage = ShortageOfMemory(*job.function); !shortage.empty())
+        return result_.warnings.push_back("no cause is looked for: " + shortage);
+      observations = {};
+      const Running running(Side::kSubject);
+      observations = subject_.RunAsItShips(job);
+    }
     if (options_.is_diagnosing != nullptr) *options_.is_diagnosing = true;
     Diagnose(
         job, observations,
@@ -275,7 +313,7 @@ class ModelRun {
       narrow.inputs = next.inputs;
       if (narrowed_) narrow = Retype({narrow}, *narrowed_)[0];
       narrow.profile = job.profile;
-      const std::optional<Observations> more = RunSubject(narrow, false);
+      const std::optional<Observations> more = RunSubject(narrow, &Subject::RunPlainly);
       if (more && meter_) meter_->Add(meter_->InFloat(next), narrow, *more, outputs);
     }
   }

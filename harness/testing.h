@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "harness/files/profile.h"
 #include "harness/judge/judge.h"
 #include "harness/run.h"
 #include "harness/subjects/engine_subject.h"
@@ -61,10 +62,11 @@ inline Tensor Scaled(const Tensor& x, double factor) {
   return scaled;
 }
 
-inline RunResult RunOnEngine(const Program& program, const RunOptions& options = {},
+inline RunResult RunOnEngine(const Program& program, RunOptions options = {},
                              subject::Options engine = {}) {
   engine.threads = 2;
   EngineSubject subject(engine);
+  options.profile = Combined(subject.profile(), options.profile);
   return RunModel(program, subject, options);
 }
 
@@ -92,7 +94,8 @@ class JudgedProgram : public testing::Test {
 
   void ExpectAgreement() {
     const Program program = b_.Return(results_);
-    const reference::Job job = JobOf(program, b_.inputs());
+    reference::Job job = JobOf(program, b_.inputs());
+    job.profile = EngineSubject({}).profile();
     for (const std::string& simd : subject::SimdTargets()) {
       for (const std::set<std::string>& disabled : {std::set<std::string>(), {"all"}}) {
         const Observations seen = EngineSubject({.threads = 2, .simd = simd}).Run(job, disabled);

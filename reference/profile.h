@@ -26,6 +26,7 @@ struct Profile {
   Inputs inputs = Inputs::kExact;   // What a product's operands are narrowed to.
   bool flushes_denormals = false;
   int winograd_tile = 0;          // 2 or 4: the m of F(m×m, 3×3).
+  int winograd_channels = 1;      // The fewest input channels, in a group, that it uses that for.
   bool computes_in_half = false;  // Each step of an op on f16 or bf16 rounds to that dtype.
   bool folds_in_half = false;     // What it folds into an f16 or bf16 product, it stores as that.
   bool moves_scales = false;  // It may apply the scale of a product's operand to the sum instead.

@@ -1,5 +1,7 @@
 #include "subject/engine.h"
 
+#include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "ir/format.h"
@@ -51,6 +53,28 @@ struct Engine::State {
     return parts;
   }
 
+  // Compiles, unless the code of the last run serves.
+  void Prepare(const std::vector<Tensor>& inputs, const Observer& observer) {
+    Check(inputs);
+    std::vector<std::string> wanted = Signature(inputs);
+    if (executable && wanted == signature) return;
+    executable.reset();
+    Graph graph = Trace(*program, *function, weights, inputs,
+                        {passes.Has(Pass::kChannelsLast), target, stand_in});
+    const bool is_reusable = !graph.fits_only_its_inputs;
+    rewrites = Optimize(graph, passes);
+    const CompileOptions options = {.target = target,
+                                    .pack_weights = passes.Has(Pass::kPackWeights),
+                                    .reuse_memory = passes.Has(Pass::kReuseMemory)};
+    executable = std::make_unique<Executable>(std::move(graph), options, pool, observer);
+    signature = is_reusable ? std::optional(std::move(wanted)) : std::nullopt;
+  }
+
+  Executable& Running() const {
+    if (!executable) throw std::logic_error("no run has been started");
+    return *executable;
+  }
+
   std::shared_ptr<const Program> program;
   const Function* function;
   PassSet passes;
@@ -63,8 +87,12 @@ struct Engine::State {
   std::set<std::string_view> rewrites;
 };
 
-Engine::Engine(Program program, const Options& options)
-    : Engine(std::make_shared<const Program>(std::move(program)), options) {}
+Engine::Engine(Program program, const Options& options) {
+  const auto own = std::make_shared<Program>(std::move(program));
+  state_ = std::make_unique<State>(own, options);
+  for (Weight& weight : own->weights) weight.data = {};  // So that they can be released.
+}
+
 Engine::Engine(std::shared_ptr<const Program> program, const Options& options)
     : state_(std::make_unique<State>(std::move(program), options)) {}
 Engine::Engine(Engine&&) noexcept = default;
@@ -87,29 +115,27 @@ void Engine::BindWeights(const NamedTensors& weights) {
   }
 }
 
+void Engine::ReleaseWeights() { std::ranges::fill(state_->weights, Tensor()); }
+
 void Engine::SetStandIn(StandIn stand_in) {
   state_->executable.reset();
   state_->stand_in = std::move(stand_in);
 }
 
 Outputs Engine::Run(const std::vector<Tensor>& inputs, const Observer& observer) {
-  State& state = *state_;
-  state.Check(inputs);
-  if (auto signature = state.Signature(inputs); !state.executable || signature != state.signature) {
-    state.executable.reset();
-    Graph graph = Trace(*state.program, *state.function, state.weights, inputs,
-                        {state.passes.Has(Pass::kChannelsLast), state.target, state.stand_in});
-    const bool is_reusable = !graph.fits_only_its_inputs;
-    state.rewrites = Optimize(graph, state.passes);
-    const CompileOptions options = {.target = state.target,
-                                    .pack_weights = state.passes.Has(Pass::kPackWeights),
-                                    .reuse_memory = state.passes.Has(Pass::kReuseMemory)};
-    state.executable =
-        std::make_unique<Executable>(std::move(graph), options, state.pool, observer);
-    state.signature = is_reusable ? std::optional(std::move(signature)) : std::nullopt;
-  }
-  return state.executable->Run(inputs, observer);
+  state_->Prepare(inputs, observer);
+  return state_->executable->Run(inputs, observer);
 }
+
+std::set<std::string> Engine::Start(const std::vector<Tensor>& inputs, Observer observer) {
+  state_->Prepare(inputs, observer);
+  state_->executable->Start(inputs, std::move(observer));
+  return state_->executable->KeysOfSteps();
+}
+
+bool Engine::Step() { return state_->Running().Step(); }
+
+Outputs Engine::Finish() { return state_->Running().Finish(); }
 
 Costs Engine::Measure(const std::vector<Tensor>& inputs, int runs) {
   Run(inputs);

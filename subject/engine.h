@@ -74,6 +74,10 @@ class Engine {
   // Takes the tensors that the program has a name for, and shares their memory.
   void BindWeights(const NamedTensors& weights);
 
+  // After a run, the kernels have their own copy of most weights, in their own order. This lets go
+  // of the others' memory. To compile again, as for other shapes, it needs BindWeights() again.
+  void ReleaseWeights();
+
   void SetStandIn(StandIn stand_in);
 
   // Inputs are never written, and a number is passed as a tensor of rank 0. The first run
@@ -81,6 +85,13 @@ class Engine {
   // program whose shapes or branches depend on elements. Only such a run shows `observer` the
   // folded constants.
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer = {});
+
+  // Run() in parts, for a caller that wants each value only when it has a use for it. Start() shows
+  // the constants, and returns the keys that are still to come. Step() computes one more buffer,
+  // unless none is left, and Finish() all the rest.
+  std::set<std::string> Start(const std::vector<Tensor>& inputs, Observer observer);
+  bool Step();
+  Outputs Finish();
 
   // Runs that many times, and gives each step's median time.
   Costs Measure(const std::vector<Tensor>& inputs, int runs);
@@ -100,6 +111,10 @@ struct PassInfo {
 
 // The optimisations, in the order they apply. Any of them can be switched off.
 std::span<const PassInfo> Passes();
+
+// The pass that is less exact than a direct sum, and the fewest input channels that it takes on.
+inline constexpr std::string_view kWinogradPass = "winograd";
+inline constexpr int kWinogradChannels = 16;
 
 // The kernels, and the paths through them that are chosen when compiling.
 std::span<const std::string_view> Kernels();

@@ -13,6 +13,7 @@ class FaultSubject : public EngineSubject {
       : EngineSubject(options, repeat), fault_(&fault), options_(options) {}
 
   std::string name() const override { return "fault:" + fault_->name; }
+  bool streams() const override { return false; }
   std::vector<std::string> Warnings() const override;
 
  protected:

@@ -30,8 +30,16 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
       {"f16-accumulator", [](Profile& p) { p.accumulator = DType::kF16; }},
       {"bf16-accumulator", [](Profile& p) { p.accumulator = DType::kBF16; }},
       {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
-      {"winograd-2", [](Profile& p) { p.winograd_tile = 2; }},
-      {"winograd-4", [](Profile& p) { p.winograd_tile = 4; }},
+      {"winograd-2",
+       [](Profile& p) {
+         p.winograd_tile = 2;
+         p.winograd_channels = 1;
+       }},
+      {"winograd-4",
+       [](Profile& p) {
+         p.winograd_tile = 4;
+         p.winograd_channels = 1;
+       }},
       {"half-arithmetic", [](Profile& p) { p.computes_in_half = true; }},
       {"half-folding", [](Profile& p) { p.folds_in_half = true; }},
       {"moved-scales", [](Profile& p) { p.moves_scales = true; }},
@@ -74,8 +82,13 @@ Profile WithTolerances(const TomlTable& table, Profile base) {
 
 Profile ProfileOf(const TomlTable& table, Profile base) {
   if (table.Number("format", 1, 1e9) > kFormat) table.Fail("format", "is that of a newer difftest");
-  std::vector<std::string> keys = {"format",        "accumulator",         "inputs",
-                                   "winograd_tile", "activation_relative", "activation_absolute",
+  std::vector<std::string> keys = {"format",
+                                   "accumulator",
+                                   "inputs",
+                                   "winograd_tile",
+                                   "winograd_channels",
+                                   "activation_relative",
+                                   "activation_absolute",
                                    "tolerance"};
   for (const auto& [key, field] : kFlags) keys.emplace_back(key);
   table.AllowOnly(keys);
@@ -88,6 +101,9 @@ Profile ProfileOf(const TomlTable& table, Profile base) {
   const double tile = table.Number("winograd_tile", 0, 4).value_or(base.winograd_tile);
   if (tile != 0 && tile != 2 && tile != 4) table.Fail("winograd_tile", "must be 0, 2 or 4");
   base.winograd_tile = static_cast<int>(tile);
+  base.winograd_channels =
+      static_cast<int>(table.Number("winograd_channels", 1, 1e6)
+                           .value_or(table.Has("winograd_tile") ? 1 : base.winograd_channels));
   base.activation_relative =
       table.Number("activation_relative", 0, 1).value_or(base.activation_relative);
   base.activation_absolute =
@@ -117,7 +133,12 @@ Profile ReadProfile(const std::string& names_or_path, Profile base) {
 Profile Combined(Profile earlier, const Profile& later) {
   earlier.tolerances.insert(earlier.tolerances.begin(), later.tolerances.begin(),
                             later.tolerances.end());
-  return ProfileOf(TomlTable::Parse(Join(Declarations(later), "\n"), "profile"), earlier);
+  Profile both = ProfileOf(TomlTable::Parse(Join(Declarations(later), "\n"), "profile"), earlier);
+  if (earlier.winograd_tile > 0) {
+    both.winograd_tile = std::max(both.winograd_tile, earlier.winograd_tile);
+    both.winograd_channels = std::min(both.winograd_channels, earlier.winograd_channels);
+  }
+  return both;
 }
 
 std::vector<std::string> ProfileNames() {
@@ -137,6 +158,8 @@ std::vector<std::string> Declarations(const Profile& profile) {
   }
   if (profile.winograd_tile > 0)
     lines.push_back(Format("winograd_tile = {}", profile.winograd_tile));
+  if (profile.winograd_tile > 0 && profile.winograd_channels > 1)
+    lines.push_back(Format("winograd_channels = {}", profile.winograd_channels));
   if (profile.activation_relative > 0)
     lines.push_back(Format("activation_relative = {}", profile.activation_relative));
   if (profile.activation_absolute > 0)

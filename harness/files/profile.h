@@ -13,7 +13,7 @@ using reference::Profile;
 // Throws InputError.
 Profile ReadProfile(const std::string& names_or_path, Profile base = {});
 
-// What both allow. Where both set a key, `later` wins.
+// What both allow. Where both set a key, `later` wins, but for Winograd the wider does.
 Profile Combined(Profile earlier, const Profile& later);
 
 std::vector<std::string> ProfileNames();

@@ -8,14 +8,13 @@ namespace {
 using reference::Site;
 
 Tensor Observed(const Observations& observations, const Site& site) {
-  if (site.kind == Site::Kind::kResult && observations.outputs &&
-      site.index < observations.outputs->results.size())
-    return observations.outputs->results[site.index];
-  if (site.kind == Site::Kind::kMutatedInput && observations.outputs &&
-      observations.outputs->mutated_inputs.contains(site.index))
-    return observations.outputs->mutated_inputs.at(site.index);
-  const auto found = observations.values.find(site.key);
-  return found == observations.values.end() ? Tensor() : found->second;
+  if (const Outputs* outputs = site.op == nullptr ? observations.FindOutputs() : nullptr) {
+    if (site.kind == Site::Kind::kResult && site.index < outputs->results.size())
+      return outputs->results[site.index];
+    if (site.kind == Site::Kind::kMutatedInput && outputs->mutated_inputs.contains(site.index))
+      return outputs->mutated_inputs.at(site.index);
+  }
+  return observations.Take(site.key).value_or(Tensor());
 }
 
 }  // namespace

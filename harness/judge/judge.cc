@@ -95,8 +95,8 @@ class LockStepJudge {
   }
 
   std::optional<Tensor> Find(const Site& site) {
-    if (site.op == nullptr && observations_.outputs) {
-      const Outputs& outputs = *observations_.outputs;
+    if (const Outputs* given = site.op == nullptr ? observations_.FindOutputs() : nullptr) {
+      const Outputs& outputs = *given;
       if (site.kind == Site::Kind::kResult) {
         return ++results_ <= outputs.results.size() ? outputs.results[site.index]
                                                     : Tensor(DType::kBool, {0});
@@ -104,10 +104,8 @@ class LockStepJudge {
       const auto mutated = outputs.mutated_inputs.find(site.index);
       return mutated != outputs.mutated_inputs.end() ? mutated->second : job_.inputs[site.index];
     }
-    const auto found = observations_.values.find(site.key);
-    if (found == observations_.values.end() || !judgement_.used_keys.insert(site.key).second)
-      return std::nullopt;
-    return found->second;
+    const std::optional<Tensor> value = observations_.Take(site.key);
+    return value && judgement_.used_keys.insert(site.key).second ? value : std::nullopt;
   }
 
   void Record(size_t id, const Site& site, const Tensor& observed,
@@ -246,11 +244,12 @@ class LockStepJudge {
   }
 
   void CheckForExtraOutputs() {
-    if (!observations_.outputs || observations_.outputs->results.size() <= results_) return;
+    const Outputs* outputs = observations_.FindOutputs();
+    if (outputs == nullptr || outputs->results.size() <= results_) return;
     OpResult& row = AddRow("return", "return", job_.function->location.line);
     row.verdict = Verdict::kDiverge;
-    row.cause = Format("it gives {} results, and should give {}",
-                       observations_.outputs->results.size(), results_);
+    row.cause =
+        Format("it gives {} results, and should give {}", outputs->results.size(), results_);
   }
 
   // An output needs something conclusive behind it. If it was itself observed, that has to be its

@@ -202,18 +202,18 @@ class OnnxRuntime : public FlatSubject {
         model.inputs[names[i]] = c.variables[i].contents;
     }
     for (const fuzz::Ref ref : results) model.outputs[names[ref.index]] = ref.index;
-    return Start(std::move(model), c, without_passes);
+    return Open(std::move(model), c, without_passes);
   }
 
   Loaded LoadWhole(const reference::Job& job, const FlatProgram& flat, const fuzz::Refs& results,
                    const std::set<std::string>& without_passes) override {
     if (!flat.c.is_onnx()) return Load(flat.c, results, without_passes);
-    return Start(OwnModelOf(job, flat, results), flat.c, without_passes);
+    return Open(OwnModelOf(job, flat, results), flat.c, without_passes);
   }
 
  private:
-  Loaded Start(OwnModel model, const fuzz::Case& c,
-               const std::set<std::string>& without_passes) const {
+  Loaded Open(OwnModel model, const fuzz::Case& c,
+              const std::set<std::string>& without_passes) const {
     const std::string bytes = std::exchange(model.bytes, {});
     const auto session_with = [&](Ort::SessionOptions options) {
       if (!model.folder.empty())

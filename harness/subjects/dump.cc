@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "harness/files/names.h"
+#include "harness/files/profile.h"
+#include "harness/files/toml.h"
 #include "harness/judge/compare.h"
 #include "harness/text.h"
 #include "ir/format.h"
@@ -18,6 +20,7 @@ constexpr const char* kFormat = "1";
 constexpr const char* kSeedKey = "seed";
 constexpr const char* kMadeUpKey = "made_up";
 constexpr const char* kOrderKey = "order";
+constexpr const char* kProfileKey = "difftest_profile";
 constexpr std::string_view kShapePrefix = "shape:";
 
 // Takes the elements of `x` to lie with the channels last, and gives them in `shape`.
@@ -101,6 +104,12 @@ DumpSubject::DumpSubject(const std::filesystem::path& path, const std::filesyste
   }
 }
 
+reference::Profile DumpSubject::profile() const {
+  if (!file_.metadata.contains(kProfileKey)) return {};
+  return ProfileOf(TomlTable::Parse(file_.metadata.at(kProfileKey), path_ + ", in its metadata"),
+                   {});
+}
+
 std::vector<std::string> DumpSubject::KeysOfAllFrames() const {
   std::vector<std::string> keys;
   for (const auto& [key, value] : file_.tensors) keys.push_back(key);
@@ -161,8 +170,10 @@ void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
 }
 
 void SaveDump(const std::filesystem::path& path, const NamedTensors& values,
-              const std::vector<OpResult>& ops, const Data& data, uint64_t seed) {
+              const std::vector<OpResult>& ops, const Data& data, uint64_t seed,
+              const reference::Profile& profile) {
   TensorFile file = {values, {{kFormatKey, kFormat}}};
+  for (const std::string& line : Declarations(profile)) file.metadata[kProfileKey] += line + "\n";
   for (const OpResult& row : ops) {
     if (values.contains(row.value)) file.metadata[kOrderKey] += row.value + "\n";
   }

@@ -18,6 +18,7 @@ class DumpSubject : public Subject {
 
   std::string name() const override { return "dump:" + path_; }
   bool is_live() const override { return false; }
+  reference::Profile profile() const override;
   std::vector<std::string> KeysOfAllFrames() const override;
   std::vector<std::string> Warnings() const override { return warnings_; }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
@@ -39,9 +40,10 @@ class DumpSubject : public Subject {
 // Warns of values that are stored channels last or in half precision, and of missing outputs.
 void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings);
 
-// Writes `values` with the metadata that DumpSubject needs to make up the same data again, and the
-// order of `ops`.
+// Writes `values` with the metadata that DumpSubject needs to make up the same data again, the
+// order of `ops`, and the profile that they were judged by.
 void SaveDump(const std::filesystem::path& path, const NamedTensors& values,
-              const std::vector<OpResult>& ops, const Data& data, uint64_t seed);
+              const std::vector<OpResult>& ops, const Data& data, uint64_t seed,
+              const reference::Profile& profile);
 
 }  // namespace difftest::harness

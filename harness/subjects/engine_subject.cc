@@ -1,10 +1,99 @@
 #include "harness/subjects/engine_subject.h"
 
+#include <algorithm>
+#include <chrono>
 #include <memory>
 
+#include "harness/isolation.h"
 #include "harness/subjects/repeat.h"
 
 namespace difftest::harness {
+namespace {
+
+// `observations` is told of them when the engine compiles.
+void StandInForLacks(const reference::Job& job, subject::Engine& engine,
+                     Observations& observations) {
+  engine.SetStandIn(
+      {.results =
+           [&](const Function& function, const Op& op, const std::vector<Datum>& operands) {
+             return reference::RunAlone(*job.program, function, op, operands);
+           },
+       .note =
+           [&](const Op& op, const std::vector<std::string>& keys, const std::string& lack) {
+             const std::string cause = lack + "; LibTorch's value stands in";
+             for (const std::string& key : keys) observations.stand_ins[key] = cause;
+             if (keys.empty()) observations.lacking[&op] = cause;
+           }});
+}
+
+class EngineStream : public Stream {
+ public:
+  EngineStream(subject::Engine engine, const std::vector<Tensor>& inputs,
+               const subject::Observer& replace)
+      : engine_(std::move(engine)) {
+    to_come_ = engine_.Start(inputs, [this, replace](const std::string& key, const Tensor& value) {
+      std::optional<Tensor> replacement = replace(key, value);
+      ready_[key] = replacement.value_or(value);
+      to_come_.erase(key);
+      return replacement;
+    });
+  }
+
+  std::optional<Tensor> Take(const std::string& key) override {
+    if (to_come_.contains(key)) {
+      Advance([&] {
+        while (to_come_.contains(key) && engine_.Step()) continue;
+      });
+    }
+    const auto entry = ready_.extract(key);
+    return entry ? std::optional(entry.mapped()) : std::nullopt;
+  }
+
+  const Outputs& outputs() override {
+    if (!std::exchange(has_ended_, true)) Advance([&] { outputs_ = engine_.Finish(); });
+    return outputs_;
+  }
+
+  double seconds() const override { return spent_.count(); }
+
+ private:
+  template <typename Work>
+  void Advance(const Work& work) {
+    const Running running(Side::kSubject);
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      work();
+    } catch (const std::exception& error) {
+      throw BrokenStream{error.what()};
+    }
+    spent_ += std::chrono::steady_clock::now() - start;
+  }
+
+  subject::Engine engine_;
+  std::set<std::string> to_come_;
+  NamedTensors ready_;  // The engine's order is nearly the program's, so few wait here.
+  Outputs outputs_;
+  bool has_ended_ = false;
+  std::chrono::duration<double> spent_ = {};
+};
+
+}  // namespace
+
+reference::Profile EngineSubject::profile() const {
+  if (std::ranges::count(Passes(), subject::kWinogradPass) == 0) return {};
+  return {.winograd_tile = 2, .winograd_channels = subject::kWinogradChannels};
+}
+
+Observations EngineSubject::Start(const reference::Job& job) {
+  if (!streams()) return Run(job, {});
+  Observations observations;
+  subject::Engine engine = LoadEngine(job, options_);
+  StandInForLacks(job, engine, observations);
+  observations.stream = std::make_shared<EngineStream>(
+      std::move(engine), job.inputs,
+      [this](const std::string& key, const Tensor& value) { return Replace(key, value); });
+  return observations;
+}
 
 std::vector<std::string> EngineSubject::Passes() const {
   std::vector<std::string> enabled;
@@ -26,17 +115,7 @@ Observations EngineSubject::RunOnce(const reference::Job& job,
   options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   Observations observations;
   subject::Engine engine = LoadEngine(job, options);
-  engine.SetStandIn(
-      {.results =
-           [&](const Function& function, const Op& op, const std::vector<Datum>& operands) {
-             return reference::RunAlone(*job.program, function, op, operands);
-           },
-       .note =
-           [&](const Op& op, const std::vector<std::string>& keys, const std::string& lack) {
-             const std::string cause = lack + "; LibTorch's value stands in";
-             for (const std::string& key : keys) observations.stand_ins[key] = cause;
-             if (keys.empty()) observations.lacking[&op] = cause;
-           }});
+  StandInForLacks(job, engine, observations);
   observations.outputs = engine.Run(job.inputs, [&](const std::string& key, const Tensor& value) {
     std::optional<Tensor> replacement = Replace(key, value);
     observations.values[key] = replacement.value_or(value);

@@ -19,7 +19,10 @@ class EngineSubject : public Subject {
   // LibTorch stands in for an op that it lacks.
   bool Accepts(const Function& /*function*/, const Op& /*op*/) const override { return true; }
   std::vector<std::string> Passes() const override;
+  reference::Profile profile() const override;
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) final;
+  bool streams() const override { return repeat_ == 1; }
+  Observations Start(const reference::Job& job) final;
 
  protected:
   virtual Observations RunOnce(const reference::Job& job,

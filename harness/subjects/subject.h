@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <stdexcept>
@@ -11,6 +12,29 @@
 #include "reference/reference.h"
 
 namespace difftest::harness {
+
+// A run that goes on only as far as its values are asked for, and keeps none that it has handed
+// over. So memory follows the live set, and not the model's depth.
+class Stream {
+ public:
+  Stream() = default;
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  virtual ~Stream() = default;
+
+  // Empty if the subject does not show that value, or has already.
+  virtual std::optional<Tensor> Take(const std::string& key) = 0;
+  // It runs to its end.
+  virtual const Outputs& outputs() = 0;
+  // That the subject has spent in those two.
+  virtual double seconds() const = 0;
+};
+
+// What a stream throws if the subject does. It is no std::exception, so that it passes through the
+// reference and is not taken for that side's.
+struct BrokenStream {
+  std::string cause;
+};
 
 // What a subject hands over from one run.
 struct Observations {
@@ -23,7 +47,19 @@ struct Observations {
   std::map<const Op*, std::string> lacking = {};
   // By key: how a value changed from run to run.
   std::map<std::string, std::string> unsteady = {};
-  std::string remark = {};  // For the cause of whatever diverges.
+  std::string remark = {};              // For the cause of whatever diverges.
+  std::shared_ptr<Stream> stream = {};  // If set, it stands for the values and the outputs.
+
+  // These two serve with a stream too.
+  std::optional<Tensor> Take(const std::string& key) const {
+    if (stream) return stream->Take(key);
+    const auto found = values.find(key);
+    return found == values.end() ? std::nullopt : std::optional(found->second);
+  }
+  const Outputs* FindOutputs() const {
+    if (stream) return &stream->outputs();
+    return outputs ? &*outputs : nullptr;
+  }
 };
 
 // A subject that has not answered in time.
@@ -75,7 +111,7 @@ class Subject {
   // The optimisations that are on and can be switched off, to see more of a region.
   virtual std::vector<std::string> Passes() const { return {}; }
 
-  // What it trades for speed. Our own engine trades nothing.
+  // What it trades for speed.
   virtual reference::Profile profile() const { return {}; }
   // The same on a program of ONNX's ops.
   virtual reference::Profile onnx_profile() const { return profile(); }
@@ -89,6 +125,12 @@ class Subject {
   // Throws UnsupportedError for what it lacks. Anything else that it throws is a crash.
   virtual Observations Run(const reference::Job& job,
                            const std::set<std::string>& without_passes) = 0;
+
+  Observations RunAsItShips(const reference::Job& job) { return Run(job, {}); }
+
+  // The same with a stream, if it can. The job has to outlive that.
+  virtual bool streams() const { return false; }
+  virtual Observations Start(const reference::Job& job) { return Run(job, {}); }
 
   // The same where nothing is judged, and so the outputs would do.
   virtual Observations RunPlainly(const reference::Job& job) { return Run(job, {}); }

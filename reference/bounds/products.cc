@@ -4,13 +4,13 @@
 #include <algorithm>
 
 #include <ATen/ops/arange.h>
-#include <ATen/ops/max_pool2d.h>
 #include <cmath>
 #include "ir/tensor.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
 #include "reference/bounds/window.h"
+#include "reference/bounds/winograd.h"
 
 namespace difftest::reference {
 namespace {
@@ -52,12 +52,20 @@ Sum SumOfProducts(const Call& call, const Product& product) {
     return call.Run(operands);
   };
   const at::ScalarType precision = size_a.sizes.scalar_type();
-  Sum sum = {.magnitude = run(size_a.sizes, size_b.sizes, size_bias.sizes, precision),
+  const auto on_sizes = [&](const at::Tensor& x, const at::Tensor& y) {
+    return run(x, y, size_bias.sizes, precision);
+  };
+  Sum sum = {.magnitude = {},
              .count = static_cast<double>(product.depth + (has_bias ? 1 : 0)),
              .terms = product.terms,
              .gain = std::max({size_a.largest, size_b.largest, 1.0}),
              .is_whole = size_a.is_whole && size_b.is_whole && size_bias.is_whole,
              .has_special_factor = size_a.has_special || size_b.has_special};
+  if (MayUseWinograd(call)) {
+    AllowWinograd(call, size_a, size_b, on_sizes, sum);
+  } else {
+    sum.magnitude = on_sizes(size_a.sizes, size_b.sizes);
+  }
   if (a.has_error() || b.has_error() || bias.has_error()) {
     // f32 is enough unless errors underflow in it. An infinity times an error may be anything.
     const at::ScalarType wide =
@@ -71,16 +79,6 @@ Sum SumOfProducts(const Call& call, const Product& product) {
   // its own scaled sum instead.
   if (call.profile().moves_scales) sum.shared += 4;
   if (has_bias) AllowRoundedBias(call, call.At(product.a).step * call.At(product.b).step, sum);
-  if (const std::optional<WinogradTile> tile = WinogradTileOf(call)) {
-    // The same convolution with only a centre tap, which weighs as much as all nine.
-    const at::Tensor centre = size_b.sizes.new_zeros(b.native.sizes());
-    centre.select(3, 1).select(2, 1).copy_(size_b.sizes.sum({2, 3}) * tile->gain);
-    const at::Tensor nearby = at::max_pool2d(size_a.sizes, tile->reach, 1, tile->reach / 2);
-    sum.magnitude =
-        run(nearby, centre, size_bias.sizes, precision) + (sum.has_special_factor ? HUGE_VAL : 0);
-    sum.count = static_cast<double>(b.native.size(1)) + tile->roundings;
-    sum.is_whole = false;
-  }
   return sum;
 }
 

@@ -7,7 +7,6 @@
 
 #include "reference/bounds/elements.h"
 #include "reference/bounds/sum.h"
-#include "reference/bounds/window.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -105,20 +104,6 @@ Estimate AsAdopted(const at::Tensor& x, const Profile& profile) {
             if (!std::isfinite(y[i])) return std::isnan(y[i]) ? 0 : HUGE_VAL;
             return UnitRoundoff(dtype) * std::max(std::abs(y[i]), least);
           }))};
-}
-
-std::optional<WinogradTile> WinogradTileOf(const Call& call) {
-  const int tile = call.profile().winograd_tile;
-  const std::optional<Window> window =
-      tile == 0 ? std::nullopt : Window::Of(call.name(), call.arguments());
-  const std::vector<int64_t> ones = {1, 1};
-  if (!window || window->is_transposed || window->stride != ones || window->dilation != ones ||
-      call.At(1).native.size(2) != 3 || call.At(1).native.size(3) != 3 ||
-      std::ranges::max(window->padding) > 1)
-    return std::nullopt;
-  // Along one axis the gain is the largest Σ |A[j][i]| · |G[j][tap]| · Σ |B[j]|: 4 for the points
-  // 0, ±1 and ∞, and 88/3 with ±2 as well.
-  return tile == 2 ? WinogradTile{5, 4 * 4, 10} : WinogradTile{9, 88.0 / 3 * 88 / 3, 24};
 }
 
 }  // namespace difftest::reference

@@ -14,17 +14,6 @@ Operand Narrowed(const Operand& x, const Profile& profile);
 // Adds the allowance for an approximate activation, if the op is one.
 void AllowApproximation(const Call& call, Estimate& estimate);
 
-// Winograd's transforms mix all taps with all pixels of a tile. So the magnitude of its sums is
-// that of the convolution of these, where `gain` is what the transforms can amplify by.
-struct WinogradTile {
-  int64_t reach;  // The side of the square around a pixel that any of its tiles lies in.
-  double gain;
-  double roundings;  // In the three transforms.
-};
-
-// Empty unless the profile declares Winograd and this convolution can use it.
-std::optional<WinogradTile> WinogradTileOf(const Call& call);
-
 // For a sum that goes on from a product: its factors and addends may be stored in half precision.
 void AllowHalfFolding(const Call& call, Estimate& estimate);
 

@@ -5,6 +5,7 @@
 
 #include "subject/blocks/formula.h"
 #include "subject/blocks/movement.h"
+#include "subject/kernels/convert.h"
 
 namespace difftest::subject {
 
@@ -31,12 +32,14 @@ View PoolImage(Graph& graph, const View& image, Pool op) {
   Require(image.shape()[2] > 0 && image.shape()[3] > 0, "the image is empty");
   if (op.reduction == Reduction::kMean && !IsFloat(image.dtype))
     throw UnsupportedError("the engine averages no integers");
-  const View x = graph.Dense(image.Permute({0, 2, 3, 1}), ComputeType(image.dtype));
+  const bool has_empty = op.has_empty_window();
+  const bool is_max = op.reduction == Reduction::kMax;
+  const bool reads_as_stored =
+      IsHalf(image.dtype) || (IsActivationType(image.dtype) && is_max && !has_empty);
+  const View x = graph.Dense(image.Permute({0, 2, 3, 1}),
+                             reads_as_stored ? image.dtype : ComputeType(image.dtype));
   const Shape shape = {x.shape()[0], std::ssize(op.rows), std::ssize(op.columns), x.shape()[3]};
-  const auto is_empty = [](const Pool::Window& window) { return window.count == 0; };
-  const bool has_empty =
-      std::ranges::any_of(op.rows, is_empty) || std::ranges::any_of(op.columns, is_empty);
-  View y = graph.Add(std::move(op), {x}, x.dtype, shape);
+  View y = graph.Add(std::move(op), {x}, is_max ? x.dtype : ComputeType(x.dtype), shape);
   if (!has_empty || IsFloat(image.dtype)) return y;
   // A dilated window can miss the image. Its maximum is the least of the image's own dtype.
   return graph.Map("maximum", {y, graph.Scalar(y.dtype, RangeOf(image.dtype).lowest)});

@@ -20,7 +20,7 @@ struct Slide {
 };
 Windows WindowsOf(const Slide& slide, int64_t size);
 
-// The result is N,H,W,C, and is left in its compute type.
+// The result is N,H,W,C, and is left in its compute type, or for a maximum perhaps the image's.
 View PoolImage(Graph& graph, const View& image, Pool op);
 
 // Where each tap of each window lies in a row-major image of these sides: taps by windows, both

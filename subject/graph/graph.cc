@@ -80,6 +80,15 @@ std::vector<View> Graph::Outputs() const {
   return outputs;
 }
 
+std::vector<int> Graph::Uses() const {
+  std::vector<int> uses(nodes.size());
+  for (const View& output : Outputs()) ++uses[output.node];
+  for (const Node& node : nodes) {
+    for (const View& input : node.inputs) ++uses[input.node];
+  }
+  return uses;
+}
+
 std::vector<NodeId> Graph::Schedule() const {
   // Nodes are in order but for the few that passes add, so this recursion stays shallow.
   std::vector<bool> seen(nodes.size());

@@ -40,6 +40,13 @@ struct Label {
   bool owns_buffer = false;  // Its op made the buffer, so it can be replaced.
 };
 
+// A place in another node's buffer: rows as long as the node's last axis, a pitch apart.
+struct Home {
+  NodeId node;
+  int64_t offset;
+  int64_t pitch;
+};
+
 struct Node {
   Primitive op;
   std::vector<View> inputs;
@@ -47,7 +54,8 @@ struct Node {
   Shape shape;
   std::vector<Label> labels = {};
   bool is_weight = false;
-  bool runs_once = false;  // When compiling, and not in every run.
+  bool runs_once = false;         // When compiling, and not in every run.
+  std::optional<Home> home = {};  // Where it is written, if it has no buffer of its own.
 
   int64_t size() const { return ElementCount(shape); }
 };
@@ -85,6 +93,9 @@ struct Graph {
   }
 
   std::vector<View> Outputs() const;
+
+  // For each node, how many inputs and outputs read it.
+  std::vector<int> Uses() const;
 
   // The nodes that are not removed, each after its inputs.
   std::vector<NodeId> Schedule() const;

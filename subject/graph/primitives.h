@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -33,6 +35,9 @@ struct Literal {
 // copies, casts, padding, concatenation and writes through views.
 struct Place {
   std::vector<Layout> destinations;
+  std::set<size_t> in_place = {};  // The inputs whose nodes write there themselves.
+
+  bool is_in_place(size_t input) const { return in_place.contains(input); }
 };
 
 // [table, indices]: the table is dense and outer,size,inner. The indices are i64 and of the node's
@@ -72,8 +77,9 @@ struct Stage {
 // which is then cast to the node's dtype.
 struct Epilogue {
   std::optional<Codes> codes = {};
-  std::optional<size_t> bias = {};      // The input that has one dense value per column.
-  std::optional<size_t> residual = {};  // The input that is laid out as the output.
+  std::optional<size_t> bias = {};               // The input that has one dense value per column.
+  std::optional<size_t> residual = {};           // The input that is laid out as the output.
+  std::array<float, 2> residual_codes = {1, 0};  // Its scale and zero point, if it is 8-bit.
   std::vector<Stage> stages = {};
 };
 
@@ -83,14 +89,15 @@ struct Padding {
   int64_t after = 0;
 };
 
-// [x, filter]: x is N,H,W,C like the output, and the filter is O,I,H,W. Legalize() makes x dense
-// and pads it, so that no kernel has edges to test for.
+// [x, filter]: x is N,H,W,C like the output, and the filter is O,I,H,W. Legalize() makes x's
+// channels adjacent, and pads it unless the kernel does.
 struct Convolution {
   std::array<int64_t, 2> stride = {1, 1};
   std::array<int64_t, 2> dilation = {1, 1};
   std::array<Padding, 2> padding = {};
   int64_t groups = 1;
   Epilogue epilogue = {};
+  bool uses_winograd = false;
 };
 
 // [a, b]: a is ...,M,K; b is K,N or has a's leading axes too. Legalize() makes a's rows dense.
@@ -98,7 +105,8 @@ struct MatMul {
   Epilogue epilogue = {};
 };
 
-// [x], dense, N,H,W,C and of a compute type: one window per output row and column.
+// [x], dense and N,H,W,C: one window per output row and column. x is of a compute type, or of one
+// that activations are stored in. A maximum has the same type, and a sum the compute type.
 struct Pool {
   struct Window {
     int64_t start = 0;  // It is already clipped to the image.
@@ -109,6 +117,12 @@ struct Pool {
   Reduction reduction = Reduction::kMax;
   std::vector<Window> rows;
   std::vector<Window> columns;
+
+  bool has_empty_window() const {
+    return std::ranges::count(rows, 0, &Window::count) +
+               std::ranges::count(columns, 0, &Window::count) >
+           0;
+  }
 };
 
 // These four take [x], dense and of a compute type, and work along its last axis.

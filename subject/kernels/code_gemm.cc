@@ -2,132 +2,144 @@
 //
 //   Σ (a − p)(b − q)  =  Σ a·b  −  p · Σ (b − q)  −  q · Σ a
 //
-// The second part is packed with the weights. The third is needed only for asymmetric weights, and
-// its sums are one more product, with a panel of ones. All of it is exact, modulo 2³².
+// The second part is packed with the weights. The third is needed only for asymmetric weights. All
+// of it is exact, modulo 2³².
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "subject/kernels/epilogue.h"
-#include "subject/kernels/tiling.h"
+#include "subject/kernels/gemm.h"
 
 namespace difftest::subject {
 namespace {
 
 class CodeGemm {
  public:
-  CodeGemm(GemmProblem problem, Codes codes, EpiloguePlan epilogue, TileKernels<CodeTile> tiles)
-      : tiling_(std::move(problem), tiles.lanes, tiles.max_vectors),
+  CodeGemm(GemmProblem problem, Codes codes, const Epilogue& epilogue, const Node& node,
+           SimdTarget target)
+      : problem_(std::move(problem)),
         codes_(std::move(codes)),
-        epilogue_(std::move(epilogue)),
-        tiles_(tiles) {
-    for (const Span& span : tiling_.problem().spans) {
-      for (int64_t i = 0; i < span.length; ++i) slots_.push_back(quads_ * kQuad + i);
+        tiles_(CodeTilesFor(target)),
+        tiling_(problem_.extents(), tiles_.shapes, kMaxBlockRows) {
+    for (const Span& span : problem_.spans) {
+      const int64_t whole = span.length / kQuad * kQuad;
+      const int64_t overlap = whole > 0 ? whole + kQuad - span.length : 0;
+      for (int64_t i = 0; i < span.length; ++i)
+        slots_.push_back(quads_ * kQuad + i + (i < whole ? 0 : overlap));
       quads_ += DivideUp(span.length, kQuad);
     }
-    if (std::ranges::count(codes_.weight_zero_points, 0) == std::ssize(codes_.weight_zero_points))
-      return;
-    // The tile reads zeros for A where a span ends within a quad.
-    ones_ = Tensor::Full(DType::kI8, {quads_ * tiles.lanes * kQuad}, 1);
+    if (!codes_.scales.empty()) epilogue_.emplace(epilogue, node, target);
+    if (std::ranges::count(codes_.weight_zero_points, 0) < std::ssize(codes_.weight_zero_points))
+      sum_codes_ = SumCodesFor(target);
   }
 
   std::vector<std::string_view> paths() const {
-    return {ones_.defined() ? "asymmetric code tile" : "code tile"};
+    std::vector<std::string_view> names = epilogue_ ? epilogue_->paths() : decltype(names)();
+    names.emplace(names.begin(), sum_codes_ != nullptr ? "asymmetric code tile" : "code tile");
+    return names;
   }
 
-  // A panel is its columns' starting sums, and then a quad of each column at a time.
-  size_t packed_bytes() const { return tiling_.total_lanes() * (1 + quads_) * kQuad; }
+  size_t packed_bytes() const { return tiling_.total_lanes() * bytes_per_lane(); }
+  size_t workspace_bytes() const { return tiling_.block_rows() * sizeof(int32_t); }
 
   void Pack(const std::byte* b, std::byte* packed, ThreadPool& pool) const {
     tiling_.ForEachPanel(pool, [&](const Tiling::Panel& panel) {
-      PackPanel(reinterpret_cast<const int8_t*>(b) + panel.group->b, panel,
-                packed + panel.lanes_before * (1 + quads_) * kQuad);
+      PackPanel(reinterpret_cast<const int8_t*>(b), panel,
+                packed + panel.lanes_before * bytes_per_lane());
     });
   }
 
   void Run(const Buffers& buffers, const std::byte* packed) const {
     tiling_.ForEachBlock(*buffers.pool, [&](const Tiling::Block& block) {
-      alignas(64) std::array<float, Tiling::kMaxBlockSize> staged;
-      for (int64_t tile = block.first_tile; tile < block.last_tile; ++tile)
-        MultiplyTile(buffers, packed + block.panel.lanes_before * (1 + quads_) * kQuad, block, tile,
-                     staged.data());
-      epilogue_.Finish(buffers,
-                       {block.out, block.rows, block.panel.columns, tiling_.problem().out_stride},
-                       staged.data());
+      MultiplyBlock(buffers, block, packed + block.panel.lanes_before * bytes_per_lane());
     });
   }
 
  private:
+  // A packed panel has these rows of four bytes for each column, and then one for each quad.
+  enum Row : uint8_t { kStarts, kZeroPoints, kScales, kFirstQuad };
+
+  int64_t bytes_per_lane() const { return (kFirstQuad + quads_) * kQuad; }
+
   void PackPanel(const int8_t* b, const Tiling::Panel& panel, std::byte* packed) const {
-    const GemmProblem& problem = tiling_.problem();
-    const int64_t width = panel.vectors * tiles_.lanes;
-    std::memset(packed, 0, width * (1 + quads_) * kQuad);
-    auto* quads = reinterpret_cast<int8_t*>(packed + width * kQuad);
+    const GemmProblem::Group& group = problem_.groups[panel.group];
+    std::memset(packed, 0, panel.width * bytes_per_lane());
+    auto* quads = reinterpret_cast<int8_t*>(packed) + kFirstQuad * panel.width * kQuad;
     for (int64_t n = 0; n < panel.columns; ++n) {
-      const int8_t* column = b + (panel.first_column + n) * problem.b_column_stride;
-      int64_t sum = -tiling_.depth() *
-                    codes_.weight_zero_points[panel.group->column + panel.first_column + n];
+      const int8_t* column = b + group.b + (panel.first_column + n) * problem_.b_column_stride;
+      const int64_t index = group.column + panel.first_column + n;
+      const int32_t zero_point = codes_.weight_zero_points[index];
+      int64_t sum = -std::ssize(slots_) * zero_point;
       for (size_t k = 0; const int64_t slot : slots_) {
-        const int8_t code = column[problem.b_rows[k++]];
-        quads[(slot / kQuad * width + n) * kQuad + slot % kQuad] = code;
+        const int8_t code = column[problem_.b_rows[k++]];
+        quads[(slot / kQuad * panel.width + n) * kQuad + slot % kQuad] = code;
         sum += code;
       }
-      reinterpret_cast<int32_t*>(packed)[n] = static_cast<int32_t>(-codes_.zero_point * sum);
+      auto* numbers = reinterpret_cast<int32_t*>(packed) + n;
+      numbers[kStarts * panel.width] = static_cast<int32_t>(-codes_.zero_point * sum);
+      numbers[kZeroPoints * panel.width] = zero_point;
+      if (epilogue_)
+        reinterpret_cast<float*>(packed)[kScales * panel.width + n] = codes_.scales[index];
     }
   }
 
-  void MultiplyTile(const Buffers& buffers, const std::byte* packed, const Tiling::Block& block,
-                    int64_t index, float* staged) const {
-    const GemmProblem& problem = tiling_.problem();
+  void MultiplyBlock(const Buffers& buffers, const Tiling::Block& block,
+                     const std::byte* packed) const {
     const Tiling::Panel& panel = block.panel;
-    const int64_t first_row = tiling_.FirstRow(index);
-    const int64_t rows = tiling_.FirstRow(index + 1) - first_row;
-    CodeTile tile = {.a = buffers.In<uint8_t>(0) + panel.group->a,
-                     .row_offsets = &problem.a_rows[first_row],
-                     .spans = problem.spans};
+    const GemmProblem::Group& group = problem_.groups[panel.group];
+    const uint8_t* a = buffers.In<uint8_t>(0) + group.a;
+    const int64_t* row_offsets = &problem_.a_rows[block.first_row];
+    auto* row_sums = buffers.Workspace<int32_t>();
+    for (int64_t i = 0; sum_codes_ != nullptr && block.has_new_rows && i < block.rows; ++i)
+      row_sums[i] = sum_codes_(a + row_offsets[i], problem_.spans);
 
-    std::array<int32_t, kMaxTileRows> row_sums{};
-    if (ones_.defined()) {
-      tile.panel = ones_.data<int8_t>();
-      tile.out = row_sums.data();
-      tiles_.Multiply(tile, rows, 1);
-      tile.row_sums = row_sums.data();
-      tile.zero_points = &codes_.weight_zero_points[block.column];
-    }
-
-    tile.starts = reinterpret_cast<const int32_t*>(packed);
-    tile.panel = reinterpret_cast<const int8_t*>(packed) + panel.vectors * tiles_.lanes * kQuad;
-    tile.columns = panel.columns;
-    if (codes_.scales.empty()) {
-      tile.out_stride = problem.out_stride;
-      tile.out =
-          buffers.Out<int32_t>() + block.out + (first_row - block.first_row) * tile.out_stride;
-    } else {
-      tile.scales = &codes_.scales[block.column];
-      tile.bias = epilogue_.Bias(buffers, block.column);
-      tile.out_stride = panel.columns;
-      tile.out = staged + (first_row - block.first_row) * tile.out_stride;
-    }
-    tiles_.Multiply(tile, rows, panel.vectors);
+    const int64_t row_bytes = panel.width * kQuad;
+    alignas(64) std::array<float, kMaxTileRows * kMaxTileColumns> sums;
+    tiling_.ForEachTile(
+        block, {packed, packed + panel.width * bytes_per_lane()}, row_bytes,
+        [&](int64_t row, int64_t rows, Lookahead ahead) {
+          tiles_.Multiply(
+              {.a = a,
+               .row_offsets = row_offsets + row,
+               .spans = problem_.spans,
+               .panel = reinterpret_cast<const int8_t*>(packed + kFirstQuad * row_bytes),
+               .starts = reinterpret_cast<const int32_t*>(packed + kStarts * row_bytes),
+               .row_sums = sum_codes_ != nullptr ? row_sums + row : nullptr,
+               .zero_points = reinterpret_cast<const int32_t*>(packed + kZeroPoints * row_bytes),
+               .scales = epilogue_ ? reinterpret_cast<const float*>(packed + kScales * row_bytes)
+                                   : nullptr,
+               .sums = sums.data(),
+               .ahead = ahead},
+              rows, panel.vectors);
+          const Patch patch = {group.row + block.first_row + row, group.column + panel.first_column,
+                               rows, panel.columns};
+          if (epilogue_) return epilogue_->Finish(buffers, patch, {sums.data(), panel.width});
+          for (int64_t i = 0; i < rows; ++i) {
+            std::memcpy(
+                buffers.Out<int32_t>() + (patch.row + i) * problem_.out_stride + patch.column,
+                &sums[i * panel.width], panel.columns * sizeof(int32_t));
+          }
+        });
   }
 
-  Tiling tiling_;
+  GemmProblem problem_;
   Codes codes_;
-  EpiloguePlan epilogue_;
   TileKernels<CodeTile> tiles_;
-  int64_t quads_ = 0;           // In a row of A. Each span starts a new one.
-  std::vector<int64_t> slots_;  // For each term, its place among the quads' bytes.
-  Tensor ones_;                 // Undefined for symmetric weights.
+  Tiling tiling_;
+  std::optional<EpiloguePlan> epilogue_;  // Empty if the result is the i32.
+  SumCodes sum_codes_ = nullptr;          // Null for symmetric weights.
+  int64_t quads_ = 0;                     // In a row of A. Each span starts a new one.
+  std::vector<int64_t> slots_;            // For each term, its place among the quads' bytes.
 };
 
 }  // namespace
 
 Kernel PlanCodeGemm(GemmProblem problem, const Codes& codes, const Epilogue& epilogue,
                     const Node& node, const PlanContext& context) {
-  return WithPackedWeights(
-      context, CodeGemm(std::move(problem), codes, EpiloguePlan(epilogue, node, context.target),
-                        CodeTilesFor(context.target)));
+  return WithPackedWeights(context,
+                           CodeGemm(std::move(problem), codes, epilogue, node, context.target));
 }
 
 }  // namespace difftest::subject

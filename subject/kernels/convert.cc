@@ -12,42 +12,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "subject/kernels/math-inl.h"
+#include "subject/kernels/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace difftest::subject::HWY_NAMESPACE {
 namespace {
-
-template <typename T>
-using Tag = hn::Rebind<T, Floats>;
-
-template <typename T>
-HWY_INLINE Vector Widen(hn::Vec<Tag<T>> x) {
-  if constexpr (std::is_same_v<T, float>) {
-    return x;
-  } else if constexpr (std::is_integral_v<T>) {
-    return hn::ConvertTo(Floats(), hn::PromoteTo(Tag<int32_t>(), x));
-  } else if constexpr (std::is_same_v<T, hwy::float16_t> && HWY_TARGET > HWY_AVX2) {
-    // Without F16C, Highway takes the largest exponent for a number's, and loses infinity and NaN.
-    const Vector wide = hn::PromoteTo(Floats(), x);
-    return hn::IfThenElse(hn::Ge(hn::Abs(wide), hn::Set(Floats(), 0x1p16F)),
-                          hn::Or(wide, hn::Inf(Floats())), wide);
-  } else {
-    return hn::PromoteTo(Floats(), x);
-  }
-}
-
-template <typename T>
-HWY_INLINE hn::Vec<Tag<T>> Narrow(Vector x) {
-  if constexpr (std::is_same_v<T, float>) {
-    return x;
-  } else if constexpr (std::is_integral_v<T>) {
-    const auto whole = hn::BitCast(Tag<uint32_t>(), hn::ConvertTo(Tag<int32_t>(), x));
-    return hn::BitCast(Tag<T>(), hn::TruncateTo(Tag<uint8_t>(), whole));
-  } else {
-    return hn::DemoteTo(Tag<T>(), x);
-  }
-}
 
 // Fills `count` elements, at least a vector's, with `vector_at(i)`. The last vector overlaps the
 // one before, which is cheaper than a mask.
@@ -101,7 +70,7 @@ void ConvertDenseRows(const std::byte* from_bytes, int64_t from_pitch, std::byte
   const auto* from = reinterpret_cast<const From*>(from_bytes);
   auto* to = reinterpret_cast<To*>(to_bytes);
   for (; rows > 0; --rows, from += from_pitch, to += to_pitch) {
-    count >= kLanes ? ConvertDense(from, to, count) : ConvertBuffered(from, 1, to, 1, count);
+    count >= kLanes ? ConvertDense(from, to, count) : StoreNarrow(LoadWide(from, count), to, count);
   }
 }
 
@@ -110,13 +79,64 @@ std::pair<ConvertRow, ConvertRows> Conversions() {
   return {&ConvertOneRow<From, To>, &ConvertDenseRows<From, To>};
 }
 
-template <typename Visitor>
-std::pair<ConvertRow, ConvertRows> VisitLane(DType dtype, const Visitor& visit) {
-  if (dtype == DType::kF32) return visit.template operator()<float>();
-  if (dtype == DType::kF16) return visit.template operator()<hwy::float16_t>();
-  if (dtype == DType::kBF16) return visit.template operator()<hwy::bfloat16_t>();
-  return dtype == DType::kU8 ? visit.template operator()<uint8_t>()
-                             : visit.template operator()<int8_t>();
+// A block of 4 by 4 at a time, which every target can do in registers.
+HWY_INLINE void TransposeFour(const float* from, int64_t from_pitch, float* to, int64_t to_pitch) {
+  const hn::FixedTag<float, 4> d;
+  const auto row = [&](int i) HWY_ATTR { return hn::LoadU(d, from + i * from_pitch); };
+  const auto low_even = hn::InterleaveLower(d, row(0), row(2));
+  const auto low_odd = hn::InterleaveLower(d, row(1), row(3));
+  const auto high_even = hn::InterleaveUpper(d, row(0), row(2));
+  const auto high_odd = hn::InterleaveUpper(d, row(1), row(3));
+  hn::StoreU(hn::InterleaveLower(d, low_even, low_odd), d, to);
+  hn::StoreU(hn::InterleaveUpper(d, low_even, low_odd), d, to + to_pitch);
+  hn::StoreU(hn::InterleaveLower(d, high_even, high_odd), d, to + 2 * to_pitch);
+  hn::StoreU(hn::InterleaveUpper(d, high_even, high_odd), d, to + 3 * to_pitch);
+}
+
+void TransposeFloats(const float* from, int64_t from_pitch, float* to, int64_t to_pitch,
+                     int64_t rows, int64_t count) {
+  if (rows >= 4 && count >= 4) {
+    // The last block of each side overlaps the one before.
+    for (int64_t i = 0; i < count; i += 4) {
+      const int64_t column = std::min(i, count - 4);
+      for (int64_t j = 0; j < rows; j += 4) {
+        const int64_t row = std::min(j, rows - 4);
+        TransposeFour(from + row * from_pitch + column, from_pitch, to + column * to_pitch + row,
+                      to_pitch);
+      }
+    }
+    return;
+  }
+  int64_t i = 0;
+  // An image's three planes.
+  for (; rows == 3 && to_pitch == 3 && i + kLanes <= count; i += kLanes) {
+    hn::StoreInterleaved3(LoadWide(from + i), LoadWide(from + from_pitch + i),
+                          LoadWide(from + 2 * from_pitch + i), Floats(), to + 3 * i);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t k = i; k < count; ++k) to[k * to_pitch + row] = from[row * from_pitch + k];
+  }
+}
+
+// In pieces of a fixed size, which need no call. The last overlaps the one before.
+template <size_t kPiece>
+HWY_INLINE void CopyInPieces(const std::byte* from, int64_t from_pitch, std::byte* to,
+                             int64_t to_pitch, int64_t rows, size_t bytes) {
+  for (; rows > 0; --rows, from += from_pitch, to += to_pitch) {
+    for (size_t i = 0; i + kPiece < bytes; i += kPiece) hwy::CopyBytes<kPiece>(from + i, to + i);
+    hwy::CopyBytes<kPiece>(from + bytes - kPiece, to + bytes - kPiece);
+  }
+}
+
+template <int64_t kWidth>
+void CopyRows(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
+              int64_t rows, int64_t count) {
+  const size_t bytes = count * kWidth;
+  if (bytes >= 64)
+    return CopyInPieces<64>(from, from_pitch * kWidth, to, to_pitch * kWidth, rows, bytes);
+  if (bytes >= 16)
+    return CopyInPieces<16>(from, from_pitch * kWidth, to, to_pitch * kWidth, rows, bytes);
+  CopyInPieces<kWidth>(from, from_pitch * kWidth, to, to_pitch * kWidth, rows, bytes);
 }
 
 std::pair<ConvertRow, ConvertRows> VectorConversions(DType from, DType to) {
@@ -130,6 +150,11 @@ std::pair<ConvertRow, ConvertRows> VectorConversions(DType from, DType to) {
   return {};
 }
 
+ConvertRows RowsConversion(DType from, DType to) {
+  if (from != to) return VectorConversions(from, to).second;
+  return VisitDType(from, []<typename T> { return &CopyRows<sizeof(T)>; });
+}
+
 }  // namespace
 }  // namespace difftest::subject::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -139,6 +164,8 @@ namespace difftest::subject {
 namespace {
 
 HWY_EXPORT(VectorConversions);
+HWY_EXPORT(RowsConversion);
+HWY_EXPORT(TransposeFloats);
 
 template <typename T>
 constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
@@ -184,7 +211,11 @@ void ConvertElements(const std::byte* from_bytes, int64_t from_stride, std::byte
 }  // namespace
 
 ConvertRows FindRowsConversion(DType from, DType to, SimdTarget target) {
-  return DIFFTEST_FOR_TARGET(VectorConversions, target)(from, to).second;
+  return DIFFTEST_FOR_TARGET(RowsConversion, target)(from, to);
+}
+
+Transpose FindTransposition(SimdTarget target) {
+  return DIFFTEST_FOR_TARGET(TransposeFloats, target);
 }
 
 ConvertRow FindConversion(DType from, DType to, SimdTarget target) {

@@ -16,8 +16,14 @@ ConvertRow FindConversion(DType from, DType to, SimdTarget target);
 // The same for `rows` dense rows of `count` elements, which start a pitch apart.
 using ConvertRows = void (*)(const std::byte* from, int64_t from_pitch, std::byte* to,
                              int64_t to_pitch, int64_t rows, int64_t count);
-// It converts between f32 and the types that activations are stored in, and is null for others.
+// It copies any dtype, and converts between f32 and those that activations are stored in. It is
+// null for others.
 ConvertRows FindRowsConversion(DType from, DType to, SimdTarget target);
+
+// Turns `rows` rows of `count` elements into `count` rows.
+using Transpose = void (*)(const float* from, int64_t from_pitch, float* to, int64_t to_pitch,
+                           int64_t rows, int64_t count);
+Transpose FindTransposition(SimdTarget target);
 
 inline bool IsActivationType(DType dtype) {
   return dtype == DType::kF32 || IsHalf(dtype) || dtype == DType::kU8 || dtype == DType::kI8;

@@ -4,43 +4,59 @@
 #include <optional>
 #include <vector>
 
-#include "subject/kernels/convert.h"
 #include "subject/kernels/kernel.h"
 #include "subject/ops/pointwise.h"
 
 namespace difftest::subject {
 
-// A node's Epilogue, resolved for a kernel. Where all is f32 and there are no stages, the kernel
-// adds both addends in its registers and writes to the output. Otherwise the sums are staged: they
-// go to a small dense buffer of the kernel's, with only the bias added.
+// A part of a product's output, seen as a matrix with a row for each pixel.
+struct Patch {
+  int64_t row;
+  int64_t column;
+  int64_t rows;
+  int64_t columns;
+};
+
+// Rows that start a pitch apart, in elements.
+template <typename T>
+struct Rows {
+  T* first = nullptr;
+  int64_t pitch = 0;
+};
+
+// The steps that one pass over the sums does in registers, in this order. Any may be left out.
+struct Ending {
+  enum class Activation : uint8_t { kNone, kRelu, kClamp, kHardswish };
+
+  struct Operands {
+    Rows<const float> sums;
+    const float* bias;
+    Rows<const std::byte> residual;
+    Rows<std::byte> out;
+    int64_t rows;
+    int64_t columns;
+  };
+
+  std::array<float, 2> residual_codes = {1, 0};  // The constants of "dequantize", if it is 8-bit.
+  Activation activation = Activation::kNone;
+  std::array<float, 2> limits = {};
+  std::optional<std::array<float, 4>> quantizer = {};  // The constants of "quantize".
+  void (*run)(const Ending&, const Operands&) = nullptr;
+};
+
+// A node's Epilogue, resolved for a kernel. The kernel leaves its sums in L1, a tile at a time, and
+// this takes them to the output. The usual stages take one pass, and any others one more each.
 class EpiloguePlan {
  public:
   EpiloguePlan(const Epilogue& epilogue, const Node& node, SimdTarget target);
 
-  bool is_staged() const { return store_ != nullptr; }
+  std::vector<std::string_view> paths() const;
 
-  // From element `offset` on. Null if the kernel has none to add.
-  const float* Bias(const Buffers& buffers, int64_t offset) const {
-    return bias_ ? buffers.In(bias_->input) + bias_->offset + offset : nullptr;
-  }
-  const float* Residual(const Buffers& buffers, int64_t offset) const {
-    return residual_ && !is_staged() ? buffers.In(residual_->input) + residual_->offset + offset
-                                     : nullptr;
-  }
-
-  // A part of the output, in elements.
-  struct Patch {
-    int64_t offset;
-    int64_t rows;
-    int64_t columns;
-    int64_t stride;
-  };
-  // Does the rest, if the sums are staged.
-  void Finish(const Buffers& buffers, Patch patch, float* staged) const;
+  // It may change the sums.
+  void Finish(const Buffers& buffers, const Patch& patch, Rows<float> sums) const;
 
  private:
   static constexpr int64_t kChunk = 512;
-  using Chunk = std::array<float, kChunk>;
 
   struct Operand {
     size_t input;
@@ -50,17 +66,18 @@ class EpiloguePlan {
 
   struct StagePlan {
     PointwiseFunction::Rows<float> rows;
-    std::vector<Chunk> constants;
+    std::vector<std::array<float, kChunk>> constants = {};
   };
 
-  void FinishChunk(const Buffers& buffers, Patch patch, float* staged) const;
+  void RunStages(float* sums, int64_t count) const;
 
   std::optional<Operand> bias_;
   std::optional<Operand> residual_;
+  Ending before_stages_;  // If there are any, this adds the bias and the residual.
   std::vector<StagePlan> stages_;
-  PointwiseFunction::Rows<float> add_;
-  ConvertRows load_residual_ = nullptr;
-  ConvertRows store_ = nullptr;
+  Ending ending_;
+  int64_t columns_;
+  int64_t out_pitch_;
   int64_t out_width_;
 };
 

@@ -3,134 +3,149 @@
 #include <algorithm>
 #include <utility>
 
+#include "subject/kernels/convert.h"
 #include "subject/kernels/epilogue.h"
-#include "subject/kernels/tiling.h"
 
 namespace difftest::subject {
 namespace {
 
-// A slab of a panel, this deep, stays in L2 while a block of rows passes over it.
-constexpr int64_t kSlabDepth = 768;
+// A slab of a panel, this deep, and the next one stay in L2 while a block of rows passes over it.
+constexpr int64_t kSlabDepth = 512;
 
 class Gemm {
  public:
-  Gemm(GemmProblem problem, EpiloguePlan epilogue, TileKernels<Tile> tiles, ConvertRow widen)
-      : tiling_(std::move(problem), tiles.lanes, tiles.max_vectors),
-        epilogue_(std::move(epilogue)),
-        tiles_(tiles),
-        widen_(widen) {
+  Gemm(GemmProblem problem, const Epilogue& epilogue, const Node& node, SimdTarget target)
+      : problem_(std::move(problem)),
+        depth_(std::ssize(problem_.b_rows)),
+        tiles_(FloatTilesFor(target, problem_.columns)),
+        tiling_(problem_.extents(), tiles_.shapes, kMaxBlockRows),
+        epilogue_(epilogue, node, target),
+        transpose_(FindTransposition(target)) {
     CutIntoSlabs();
-    for (int64_t row = 0; widen != nullptr && row < Tiling::kMaxBlockRows; ++row)
-      widened_rows_.push_back(row * tiling_.depth());
+    if (!IsHalf(node.inputs[0].dtype)) return;
+    widen_ = FindConversion(node.inputs[0].dtype, DType::kF32, target);
+    widened_rows_ = Offsets({{tiling_.block_rows()}, {depth_}});
   }
 
   std::vector<std::string_view> paths() const {
-    std::vector<std::string_view> names = {tiles_.lanes == 1 ? "one-column tile" : "f32 tile"};
+    std::vector<std::string_view> names = epilogue_.paths();
+    names.emplace(names.begin(), tiles_.shapes.lanes == 1 ? "one-column tile" : "f32 tile");
     if (widen_ != nullptr) names.emplace_back("widening tile");
     if (slabs_.size() > 1) names.emplace_back("slabs");
-    if (epilogue_.is_staged()) names.emplace_back("staged epilogue");
     return names;
   }
 
-  size_t packed_bytes() const { return tiling_.total_lanes() * tiling_.depth() * sizeof(float); }
+  size_t packed_bytes() const { return tiling_.total_lanes() * depth_ * sizeof(float); }
+  size_t workspace_bytes() const { return widened_rows_.size() * depth_ * sizeof(float); }
 
   void Pack(const std::byte* b, std::byte* packed, ThreadPool& pool) const {
     tiling_.ForEachPanel(pool, [&](const Tiling::Panel& panel) {
-      PackPanel(reinterpret_cast<const float*>(b) + panel.group->b, panel,
-                reinterpret_cast<float*>(packed) + panel.lanes_before * tiling_.depth());
+      PackPanel(reinterpret_cast<const float*>(b) + problem_.groups[panel.group].b +
+                    panel.first_column * problem_.b_column_stride,
+                panel, reinterpret_cast<float*>(packed) + panel.lanes_before * depth_);
     });
   }
 
   void Run(const Buffers& buffers, const std::byte* packed) const {
     tiling_.ForEachBlock(*buffers.pool, [&](const Tiling::Block& block) {
       const float* panel =
-          reinterpret_cast<const float*>(packed) + block.panel.lanes_before * tiling_.depth();
+          reinterpret_cast<const float*>(packed) + block.panel.lanes_before * depth_;
       if (widen_ != nullptr)
         return MultiplyBlock(buffers, block, Widen(buffers, block), widened_rows_.data(), panel);
-      MultiplyBlock(buffers, block, buffers.In(0) + block.panel.group->a,
-                    &tiling_.problem().a_rows[block.first_row], panel);
+      MultiplyBlock(buffers, block, buffers.In(0) + problem_.groups[block.panel.group].a,
+                    &problem_.a_rows[block.first_row], panel);
     });
   }
 
  private:
   struct Slab {
     int64_t first_k = 0;
+    int64_t depth = 0;
     std::vector<Span> spans = {};
   };
 
   // Slabs are summed one after the other, whichever thread has the block.
   void CutIntoSlabs() {
-    const int64_t depth = tiling_.depth();
-    const int64_t slab_depth = DivideUp(depth, std::max<int64_t>(DivideUp(depth, kSlabDepth), 1));
+    const int64_t slab_depth = DivideUp(depth_, std::max<int64_t>(DivideUp(depth_, kSlabDepth), 1));
     slabs_.emplace_back();
-    for (int64_t k = 0; Span span : tiling_.problem().spans) {
+    for (Span span : problem_.spans) {
       while (span.length > 0) {
-        if (k == slabs_.back().first_k + slab_depth) slabs_.push_back({k});
-        const int64_t length = std::min(span.length, slabs_.back().first_k + slab_depth - k);
+        if (slabs_.back().depth == slab_depth)
+          slabs_.push_back({slabs_.back().first_k + slab_depth});
+        const int64_t length = std::min(span.length, slab_depth - slabs_.back().depth);
         slabs_.back().spans.push_back({span.offset, length});
+        slabs_.back().depth += length;
         span = {span.offset + length, span.length - length};
-        k += length;
       }
     }
   }
 
   void PackPanel(const float* b, const Tiling::Panel& panel, float* packed) const {
+    const std::vector<int64_t>& rows = problem_.b_rows;
+    const int64_t stride = problem_.b_column_stride;
+    if (panel.columns < panel.width) std::fill_n(packed, depth_ * panel.width, 0.0F);
     // A cache line of rows at a time, so that a transposed B is read only once.
     constexpr int64_t kRowsAtOnce = 16;
-    const GemmProblem& problem = tiling_.problem();
-    const int64_t width = panel.vectors * tiles_.lanes;
-    for (int64_t first = 0; first < tiling_.depth(); first += kRowsAtOnce) {
-      const int64_t last = std::min(first + kRowsAtOnce, tiling_.depth());
-      if (panel.columns < width) std::fill(packed + first * width, packed + last * width, 0.0F);
-      for (int64_t n = 0; n < panel.columns; ++n) {
-        const float* column = b + (panel.first_column + n) * problem.b_column_stride;
-        for (int64_t k = first; k < last; ++k) packed[k * width + n] = column[problem.b_rows[k]];
+    for (int64_t first = 0; first < depth_; first += kRowsAtOnce) {
+      const int64_t count = std::min(kRowsAtOnce, depth_ - first);
+      float* to = packed + first * panel.width;
+      int64_t adjacent = 1;
+      while (adjacent < count && rows[first + adjacent] == rows[first] + adjacent) ++adjacent;
+      if (stride == 1) {
+        for (int64_t k = 0; k < count; ++k)
+          std::copy_n(b + rows[first + k], panel.columns, to + k * panel.width);
+      } else if (adjacent == count) {
+        transpose_(b + rows[first], stride, to, panel.width, panel.columns, count);
+      } else {
+        for (int64_t n = 0; n < panel.columns; ++n) {
+          for (int64_t k = 0; k < count; ++k)
+            to[k * panel.width + n] = b[n * stride + rows[first + k]];
+        }
       }
     }
   }
 
   // The block's rows in f32, where they stay in cache for all of the panels.
   const float* Widen(const Buffers& buffers, const Tiling::Block& block) const {
-    thread_local std::vector<float> rows(Tiling::kMaxBlockRows * kMaxWidenedDepth);
+    auto* rows = buffers.Workspace<float>();
+    const uint16_t* a = buffers.In<uint16_t>(0) + problem_.groups[block.panel.group].a;
     for (int64_t i = 0; block.has_new_rows && i < block.rows; ++i) {
-      const auto* from = buffers.In<uint16_t>(0) + block.panel.group->a +
-                         tiling_.problem().a_rows[block.first_row + i];
-      widen_(reinterpret_cast<const std::byte*>(from), 1,
-             reinterpret_cast<std::byte*>(&rows[widened_rows_[i]]), 1, tiling_.depth());
+      widen_(reinterpret_cast<const std::byte*>(a + problem_.a_rows[block.first_row + i]), 1,
+             reinterpret_cast<std::byte*>(rows + widened_rows_[i]), 1, depth_);
     }
-    return rows.data();
+    return rows;
   }
 
   void MultiplyBlock(const Buffers& buffers, const Tiling::Block& block, const float* a,
                      const int64_t* row_offsets, const float* packed) const {
     const Tiling::Panel& panel = block.panel;
-    const int64_t out_stride = tiling_.problem().out_stride;
-    alignas(64) std::array<float, Tiling::kMaxBlockSize> staged;
-    float* sums = epilogue_.is_staged() ? staged.data() : buffers.Out() + block.out;
+    const GemmProblem::Group& group = problem_.groups[panel.group];
+    alignas(64) std::array<float, kMaxBlockRows * kMaxTileColumns> kept;
     for (const Slab& slab : slabs_) {
-      const bool is_last = &slab == &slabs_.back();
-      Tile tile = {.a = a,
-                   .spans = slab.spans,
-                   .panel = packed + slab.first_k * panel.vectors * tiles_.lanes,
-                   .out_stride = epilogue_.is_staged() ? panel.columns : out_stride,
-                   .columns = panel.columns,
-                   .resume = &slab != &slabs_.front(),
-                   .bias = is_last ? epilogue_.Bias(buffers, block.column) : nullptr};
-      for (int64_t t = block.first_tile; t < block.last_tile; ++t) {
-        const int64_t row = tiling_.FirstRow(t) - block.first_row;
-        tile.row_offsets = row_offsets + row;
-        tile.out = sums + row * tile.out_stride;
-        if (is_last) tile.residual = epilogue_.Residual(buffers, block.out + row * out_stride);
-        tiles_.Multiply(tile, tiling_.FirstRow(t + 1) - tiling_.FirstRow(t), panel.vectors);
-      }
+      const std::span weights(packed + slab.first_k * panel.width, slab.depth * panel.width);
+      tiling_.ForEachTile(
+          block, std::as_bytes(weights), panel.width * int64_t{sizeof(float)},
+          [&](int64_t row, int64_t rows, Lookahead ahead) {
+            float* sums = kept.data() + (slabs_.size() > 1 ? row * panel.width : 0);
+            tiles_.Multiply(
+                {a, row_offsets + row, slab.spans, weights.data(), sums, slab.first_k > 0, ahead},
+                rows, panel.vectors);
+            if (&slab != &slabs_.back()) return;
+            epilogue_.Finish(buffers,
+                             {group.row + block.first_row + row, group.column + panel.first_column,
+                              rows, panel.columns},
+                             {sums, panel.width});
+          });
     }
-    epilogue_.Finish(buffers, {block.out, block.rows, panel.columns, out_stride}, staged.data());
   }
 
+  GemmProblem problem_;
+  int64_t depth_;
+  TileKernels<Tile> tiles_;
   Tiling tiling_;
   EpiloguePlan epilogue_;
-  TileKernels<Tile> tiles_;
-  ConvertRow widen_;  // Null if A is f32.
+  Transpose transpose_;
+  ConvertRow widen_ = nullptr;  // Null if A is f32.
   std::vector<int64_t> widened_rows_;
   std::vector<Slab> slabs_;
 };
@@ -155,9 +170,10 @@ Kernel WideGemm(GemmProblem whole) {
         [&](int64_t begin, int64_t end) {
           for (int64_t i = begin; i < end; ++i) {
             const GemmProblem::Group& group = problem.groups[i / rows];
-            MultiplyRow(problem, buffers.In<T>(0) + group.a + problem.a_rows[i % rows],
-                        buffers.In<T>(1) + group.b,
-                        buffers.Out<T>() + group.out + i % rows * problem.out_stride);
+            MultiplyRow(
+                problem, buffers.In<T>(0) + group.a + problem.a_rows[i % rows],
+                buffers.In<T>(1) + group.b,
+                buffers.Out<T>() + (group.row + i % rows) * problem.out_stride + group.column);
           }
         });
   }};
@@ -167,11 +183,7 @@ Kernel WideGemm(GemmProblem whole) {
 
 Kernel PlanGemm(GemmProblem problem, const Epilogue& epilogue, const Node& node,
                 const PlanContext& context) {
-  const DType dtype = node.inputs[0].dtype;
-  const TileKernels<Tile> tiles = FloatTilesFor(context.target, problem.columns);
-  return WithPackedWeights(
-      context, Gemm(std::move(problem), EpiloguePlan(epilogue, node, context.target), tiles,
-                    IsHalf(dtype) ? FindConversion(dtype, DType::kF32, context.target) : nullptr));
+  return WithPackedWeights(context, Gemm(std::move(problem), epilogue, node, context.target));
 }
 
 Kernel PlanWideGemm(GemmProblem problem, const Node& node) {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "subject/kernels/kernel.h"
-#include "subject/kernels/tile.h"
+#include "subject/kernels/tiling.h"
 
 namespace difftest::subject {
 
@@ -13,8 +13,8 @@ struct GemmProblem {
   struct Group {
     int64_t a = 0;
     int64_t b = 0;
-    int64_t out = 0;
-    int64_t column = 0;  // In what has a value for each column of the output.
+    int64_t row = 0;  // In the output, as is the next.
+    int64_t column = 0;
   };
 
   std::vector<Group> groups;
@@ -24,11 +24,18 @@ struct GemmProblem {
   int64_t b_column_stride = 1;
   int64_t columns = 0;
   int64_t out_stride = 0;
+
+  Tiling::Extents extents() const {
+    return {std::ssize(groups), std::ssize(a_rows), std::ssize(b_rows), columns};
+  }
 };
+
+// Enough for a panel to be worth fetching, and few enough for the block's sums to stay in L1.
+inline constexpr int64_t kMaxBlockRows = 96;
 
 // The most elements in a row of A that PlanGemm() widens from f16 or bf16 by itself, a block of
 // rows at a time. They have to be one span.
-inline constexpr int64_t kMaxWidenedDepth = 512;
+inline constexpr int64_t kMaxWidenedDepth = 2048;
 
 // In f32, through the register tile.
 Kernel PlanGemm(GemmProblem problem, const Epilogue& epilogue, const Node& node,

@@ -24,6 +24,8 @@ constexpr auto kKernels = std::to_array<std::string_view>({"place",
                                                            "widening tile",
                                                            "slabs",
                                                            "staged epilogue",
+                                                           "requantizing epilogue",
+                                                           "winograd tile",
                                                            "code tile",
                                                            "asymmetric code tile",
                                                            "wide product",
@@ -48,12 +50,17 @@ Kernel PlanKernel(const Node& node, const PlanContext& context) {
 
 StepCost CostOf(const Node& node, const Kernel& kernel) {
   int64_t operations = node.size();
-  size_t bytes = node.size() * SizeOf(node.dtype) + kernel.packed_bytes.value_or(0);
+  size_t bytes = node.size() * SizeOf(node.dtype) + kernel.packed_bytes;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const View& input = node.inputs[i];
     const bool is_table = i == 0 && std::holds_alternative<Gather>(node.op);
     const int64_t read = is_table ? node.size() : input.layout.Distinct().size();
-    if (i != 1 || !kernel.packed_bytes) bytes += read * SizeOf(input.dtype);
+    if (const auto* place = std::get_if<Place>(&node.op);
+        place != nullptr && place->is_in_place(i)) {
+      bytes -= read * SizeOf(node.dtype);
+      continue;
+    }
+    if (i != 1 || kernel.packed == nullptr) bytes += read * SizeOf(input.dtype);
     operations = std::max(operations, read);
   }
   if (std::holds_alternative<MatMul>(node.op))

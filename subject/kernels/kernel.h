@@ -17,7 +17,12 @@ struct Buffers {
   std::byte* output;
   std::byte* scratch;
   ThreadPool* pool;
+  std::span<std::byte* const> workspaces;  // By thread.
 
+  template <typename T>
+  T* Workspace() const {
+    return reinterpret_cast<T*>(workspaces[ThreadPool::ThisThread()]);
+  }
   template <typename T = float>
   const T* In(size_t i) const {
     return reinterpret_cast<const T*>(inputs[i]);
@@ -33,14 +38,17 @@ struct Buffers {
 struct Kernel {
   std::function<void(const Buffers&)> run;
   size_t scratch_bytes = 0;
-  std::optional<size_t> packed_bytes = {};   // Set if it has its own copy of input 1.
+  size_t workspace_bytes = 0;    // For each thread.
+  const void* packed = nullptr;  // What it reads in place of input 1, if anything.
+  size_t packed_bytes = 0;
   std::vector<std::string_view> paths = {};  // Its names among Kernels().
 };
 
 struct PlanContext {
   SimdTarget target;
   ThreadPool* pool;
-  const std::byte* weights;  // The buffer of input 1 if it may be packed now, else null.
+  const std::byte* weights;       // The buffer of input 1 if it may be packed now, else null.
+  std::shared_ptr<void>* packed;  // Unless null: where nodes that pack them alike share the result.
 };
 
 Kernel PlanKernel(const Node& node, const PlanContext& context);
@@ -69,27 +77,32 @@ auto VisitComputeType(DType dtype, const Visitor& visit) {
 }
 
 // A kernel that reads input 1 in an order of its own. `plan` has paths(), packed_bytes(),
-// Pack(weights, packed, pool) and Run(buffers, packed). The weights are packed now if the context
-// has them, and otherwise into scratch memory in each run.
+// workspace_bytes(), Pack(weights, packed, pool) and Run(buffers, packed). The weights are packed
+// now if the context has them, and otherwise into scratch memory in each run.
 template <typename Plan>
 Kernel WithPackedWeights(const PlanContext& context, Plan plan) {
   const size_t bytes = plan.packed_bytes();
-  const std::vector<std::string_view> paths = plan.paths();
+  Kernel kernel = {.run = {}, .workspace_bytes = plan.workspace_bytes(), .paths = plan.paths()};
   if (context.weights == nullptr) {
-    return {.run =
-                [plan = std::move(plan)](const Buffers& buffers) {
-                  plan.Pack(buffers.inputs[1], buffers.scratch, *buffers.pool);
-                  plan.Run(buffers, buffers.scratch);
-                },
-            .scratch_bytes = bytes,
-            .paths = paths};
+    kernel.scratch_bytes = bytes;
+    kernel.run = [plan = std::move(plan)](const Buffers& buffers) {
+      plan.Pack(buffers.inputs[1], buffers.scratch, *buffers.pool);
+      plan.Run(buffers, buffers.scratch);
+    };
+    return kernel;
   }
-  const auto packed = std::static_pointer_cast<std::byte>(Allocate(bytes));
-  plan.Pack(context.weights, packed.get(), *context.pool);
-  return {.run = [packed, plan = std::move(plan)](
-                     const Buffers& buffers) { plan.Run(buffers, packed.get()); },
-          .packed_bytes = bytes,
-          .paths = paths};
+  std::shared_ptr<void> packed = context.packed != nullptr ? *context.packed : nullptr;
+  if (packed == nullptr) {
+    packed = Allocate(bytes);
+    plan.Pack(context.weights, static_cast<std::byte*>(packed.get()), *context.pool);
+    if (context.packed != nullptr) *context.packed = packed;
+  }
+  kernel.packed = packed.get();
+  kernel.packed_bytes = bytes;
+  kernel.run = [packed, plan = std::move(plan)](const Buffers& buffers) {
+    plan.Run(buffers, static_cast<const std::byte*>(packed.get()));
+  };
+  return kernel;
 }
 
 }  // namespace difftest::subject

@@ -11,12 +11,15 @@
 namespace difftest::subject {
 namespace {
 
-void CheckIndices(const int64_t* indices, const RowWalk& walk, int64_t lowest, int64_t size) {
-  walk.ForEach(0, walk.size(), [&](const RowWalk::Offsets& offsets, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t index = indices[offsets[0] + i * walk.stride(0)];
-      if (index < lowest || index >= size)
-        throw InputError(Format("index {} is outside an axis of size {}", index, size));
+void CheckIndices(const int64_t* indices, const PatchWalk& walk, int64_t lowest, int64_t size) {
+  const Steps steps = walk.steps(0);
+  walk.ForEach(0, walk.patches(), [&](const PatchWalk::Offsets& at, int64_t rows, int64_t columns) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t i = 0; i < columns; ++i) {
+        const int64_t index = indices[at[0] + row * steps.pitch + i * steps.stride];
+        if (index < lowest || index >= size)
+          throw InputError(Format("index {} is outside an axis of size {}", index, size));
+      }
     }
   });
 }
@@ -60,7 +63,7 @@ Kernel ScatterElements(const Scatter& op, const Node& node, Merge merge) {
     return x.offset + outer * x.strides[0] + position * x.strides[1] + i * x.strides[2];
   };
   return {[=, base = node.inputs[0].layout.offset,
-           distinct = RowWalk({indices.Distinct()})](const Buffers& buffers) {
+           distinct = PatchWalk({indices.Distinct()})](const Buffers& buffers) {
     CheckIndices(buffers.In<int64_t>(1), distinct, op.counts_from_end ? -size : 0, size);
     const int64_t cost = (size + indices.shape[1]) * inner;
     buffers.pool->ParallelFor(indices.shape[0], cost, [&](int64_t begin, int64_t end) {
@@ -95,12 +98,15 @@ Kernel Plan(const Scatter& op, const Node& node, const PlanContext& /*context*/)
 }
 
 Kernel Plan(const Place& op, const Node& node, const PlanContext& context) {
-  std::vector<StridedCopy> parts;
-  for (size_t i = 0; const View& x : node.inputs)
-    parts.emplace_back(x.layout, x.dtype, op.destinations[i++], node.dtype, context.target);
+  std::vector<std::pair<size_t, StridedCopy>> parts;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const View& x = node.inputs[i];
+    if (op.is_in_place(i)) continue;
+    parts.emplace_back(
+        i, StridedCopy(x.layout, x.dtype, op.destinations[i], node.dtype, context.target));
+  }
   return {[parts](const Buffers& buffers) {
-    for (size_t i = 0; i < parts.size(); ++i)
-      parts[i].Run(buffers.inputs[i], buffers.output, *buffers.pool);
+    for (const auto& [i, copy] : parts) copy.Run(buffers.inputs[i], buffers.output, *buffers.pool);
   }};
 }
 
@@ -109,7 +115,7 @@ Kernel Plan(const Gather& op, const Node& node, const PlanContext& /*context*/) 
   const Layout indices = node.inputs[1].layout;
   const auto gather = VisitDType(
       node.dtype, []<typename T> { return &GatherElements<std::array<std::byte, sizeof(T)>>; });
-  return {[=, distinct = RowWalk({indices.Distinct()})](const Buffers& buffers) {
+  return {[=, distinct = PatchWalk({indices.Distinct()})](const Buffers& buffers) {
     CheckIndices(buffers.In<int64_t>(1), distinct, op.counts_from_end ? -table.shape[1] : 0,
                  table.shape[1]);
     gather(buffers, table, indices);

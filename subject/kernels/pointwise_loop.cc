@@ -7,9 +7,8 @@
 namespace difftest::subject {
 namespace {
 
-// Rows that are strided or of another dtype pass through buffers of this many elements, in L1.
-constexpr int64_t kChunk = 512;
-
+// An operand that is strided, broadcast or of another dtype passes through a dense patch in L1, and
+// so does such a result.
 template <typename T>
 class PointwiseLoop {
  public:
@@ -17,32 +16,41 @@ class PointwiseLoop {
       : walk_(LayoutsOf(node)),
         arity_(node.inputs.size()),
         rows_(FindPointwise(op.function, target).For<T>()) {
+    const Steps dense = {1, walk_.columns()};
     for (size_t i = 0; i <= arity_; ++i) {
       const DType dtype = i < arity_ ? node.inputs[i].dtype : node.dtype;
-      Port& port = ports_.emplace_back(static_cast<int64_t>(SizeOf(dtype)), walk_.stride(i));
-      if (dtype != op.compute || port.stride != 1) {
-        port.convert = i < arity_ ? FindConversion(dtype, op.compute, target)
-                                  : FindConversion(op.compute, dtype, target);
-      }
+      const Steps steps = walk_.steps(i);
+      Port& port = ports_.emplace_back(static_cast<int64_t>(SizeOf(dtype)));
+      if (dtype == op.compute && steps.stride == 1 &&
+          (walk_.rows() == 1 || steps.pitch == dense.pitch))
+        continue;
+      port.copy = i < arity_ ? PatchCopy(dtype, steps, op.compute, dense, target)
+                             : PatchCopy(op.compute, dense, dtype, steps, target);
     }
   }
 
   void operator()(const Buffers& buffers) const {
-    buffers.pool->ParallelFor(walk_.size(), 1, [&](int64_t begin, int64_t end) {
-      walk_.ForEach(begin, end, [&](const RowWalk::Offsets& offsets, int64_t count) {
-        for (int64_t done = 0; done < count; done += kChunk) {
-          RunChunk(buffers, offsets, done, std::min(kChunk, count - done));
-        }
-      });
-    });
+    buffers.pool->ParallelFor(
+        walk_.patches(), walk_.rows() * walk_.columns(), [&](int64_t begin, int64_t end) {
+          std::array<Staged, kMaxArity + 1> staged;
+          walk_.ForEach(begin, end,
+                        [&](const PatchWalk::Offsets& at, int64_t rows, int64_t columns) {
+                          RunPatch(buffers, at, rows, columns, staged);
+                        });
+        });
   }
 
  private:
   // An operand or the result.
   struct Port {
     int64_t width;
-    int64_t stride;
-    ConvertRow convert = nullptr;  // Null if the function can use the memory as it lies.
+    std::optional<PatchCopy> copy = {};  // Empty if the function can use the memory as it lies.
+  };
+
+  struct Staged {
+    alignas(64) std::array<std::byte, PatchWalk::kMaxPatchSize * sizeof(T)> elements;
+    // Where a whole patch came from. A broadcast operand's stays the same, and is copied once.
+    const std::byte* source = nullptr;
   };
 
   static std::vector<Layout> LayoutsOf(const Node& node) {
@@ -53,31 +61,34 @@ class PointwiseLoop {
     return layouts;
   }
 
-  void RunChunk(const Buffers& buffers, const RowWalk::Offsets& offsets, int64_t start,
-                int64_t count) const {
-    alignas(64) std::array<std::array<std::byte, kChunk * sizeof(T)>, kMaxArity + 1> staged;
-    const auto position = [&](size_t i) {
-      return (offsets[i] + start * ports_[i].stride) * ports_[i].width;
-    };
-
+  void RunPatch(const Buffers& buffers, const PatchWalk::Offsets& at, int64_t rows, int64_t columns,
+                std::array<Staged, kMaxArity + 1>& staged) const {
+    const bool is_whole = rows == walk_.rows() && columns == walk_.columns();
     std::array<const T*, kMaxArity> operands{};
     for (size_t i = 0; i < arity_; ++i) {
-      const std::byte* row = buffers.inputs[i] + position(i);
-      if (ports_[i].convert != nullptr) {
-        ports_[i].convert(row, ports_[i].stride, staged[i].data(), 1, count);
-        row = staged[i].data();
+      const std::byte* patch = buffers.inputs[i] + at[i] * ports_[i].width;
+      if (const std::optional<PatchCopy>& copy = ports_[i].copy) {
+        if (staged[i].source != patch) {
+          copy->Run(patch, staged[i].elements.data(), rows, columns);
+          staged[i].source = is_whole ? patch : nullptr;
+        }
+        patch = staged[i].elements.data();
       }
-      operands[i] = reinterpret_cast<const T*>(row);
+      operands[i] = reinterpret_cast<const T*>(patch);
     }
-    const Port& result = ports_[arity_];
-    std::byte* out = buffers.output + position(arity_);
-    rows_(operands.data(),
-          reinterpret_cast<T*>(result.convert == nullptr ? out : staged[arity_].data()), count);
-    if (result.convert != nullptr)
-      result.convert(staged[arity_].data(), 1, out, result.stride, count);
+    const std::optional<PatchCopy>& copy = ports_[arity_].copy;
+    std::byte* out = buffers.output + at[arity_] * ports_[arity_].width;
+    T* result = reinterpret_cast<T*>(copy ? staged[arity_].elements.data() : out);
+    // Rows that are cut short have gaps between them.
+    const int64_t runs = columns == walk_.columns() ? 1 : rows;
+    for (int64_t run = 0; run < runs; ++run, result += walk_.columns()) {
+      rows_(operands.data(), result, runs == 1 ? rows * columns : columns);
+      for (size_t i = 0; i < arity_ && run + 1 < runs; ++i) operands[i] += walk_.columns();
+    }
+    if (copy) copy->Run(staged[arity_].elements.data(), out, rows, columns);
   }
 
-  RowWalk walk_;
+  PatchWalk walk_;
   size_t arity_;
   PointwiseFunction::Rows<T> rows_;
   std::vector<Port> ports_;
@@ -86,7 +97,7 @@ class PointwiseLoop {
 }  // namespace
 
 Kernel Plan(const Pointwise& op, const Node& node, const PlanContext& context) {
-  static_assert(kMaxArity < RowWalk::kMaxLayouts);
+  static_assert(kMaxArity < PatchWalk::kMaxLayouts);
   return VisitComputeType(
       op.compute, [&]<typename T> { return Kernel{PointwiseLoop<T>(op, node, context.target)}; });
 }

@@ -4,6 +4,7 @@
 
 #include "subject/kernels/depthwise.h"
 #include "subject/kernels/gemm.h"
+#include "subject/kernels/winograd.h"
 
 namespace difftest::subject {
 namespace {
@@ -55,7 +56,7 @@ Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context) {
   for (int64_t i = 0; i < std::ssize(a_items); ++i) {
     problem.groups.push_back({.a = a.offset + a_items[i],
                               .b = b.offset + b_items[i],
-                              .out = i * std::ssize(problem.a_rows) * problem.columns});
+                              .row = i * std::ssize(problem.a_rows)});
   }
   return PlanProblem(std::move(problem), op.epilogue, node, context);
 }
@@ -65,8 +66,8 @@ Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context)
   const Layout& filter = node.inputs[1].layout;
   const int64_t inputs = filter.shape[1];
   const int64_t outputs = filter.shape[0] / op.groups;
-  if (inputs == 1 && outputs == 1 && node.inputs[0].dtype == DType::kF32)
-    return PlanDepthwise(op, node, context);
+  if (IsDepthwise(node)) return PlanDepthwise(op, node, context);
+  if (op.uses_winograd) return PlanWinograd(op, node, context);
 
   const Layout corners = {{node.shape[0], node.shape[1], node.shape[2]},
                           {x.strides[0], x.strides[1] * op.stride[0], x.strides[2] * op.stride[1]}};
@@ -82,7 +83,6 @@ Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context)
   for (int64_t g = 0; g < op.groups; ++g) {
     problem.groups.push_back({.a = x.offset + g * inputs,
                               .b = filter.offset + g * outputs * filter.strides[0],
-                              .out = g * outputs,
                               .column = g * outputs});
   }
   return PlanProblem(std::move(problem), op.epilogue, node, context);

@@ -1,5 +1,6 @@
 #include "subject/kernels/tile.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
@@ -18,55 +19,48 @@ namespace {
 // The sums, one row of B and one element of A have to fit the registers: 6·4 + 4 + 1 in
 // AVX-512's 32, and 6·2 + 2 + 1 in 16.
 constexpr int kMaxVectors = kLanes >= 16 ? 4 : 2;
+constexpr int kRowsOfWidest = 6;
+
+// Into L2. One request stands for two lines, which the CPU fetches as a pair.
+template <int kVectors>
+HWY_INLINE void Prefetch(Lookahead& ahead) {
+  __builtin_prefetch(ahead.first, 0, 2);
+  if constexpr (kVectors * sizeof(Vector) > 128)
+    __builtin_prefetch(ahead.first + ahead.step / 2, 0, 2);
+  ahead.first += ahead.step;
+}
 
 template <int kRows, int kVectors>
 void MultiplyTile(const Tile& tile) {
   const Floats d;
-  const auto count = [&](int v) { return v + 1 < kVectors ? kLanes : tile.columns - v * kLanes; };
-  std::array<std::array<Vector, kVectors>, kRows> sums;
+  float* out = tile.sums;
+  std::array<Vector, size_t{kRows} * kVectors> sums;
 #pragma GCC unroll 24
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    const int r = i / kVectors;
-    const int v = i % kVectors;
-    sums[r][v] =
-        tile.resume ? LoadUpTo(tile.out + r * tile.out_stride + v * kLanes, count(v)) : hn::Zero(d);
-  }
+  for (int i = 0; i < kRows * kVectors; ++i)
+    sums[i] = tile.resume ? hn::Load(d, out + i * kLanes) : hn::Zero(d);
 
   const float* panel = tile.panel;
+  Lookahead ahead = tile.ahead;
   for (const Span& span : tile.spans) {
     std::array<const float*, kRows> rows;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) rows[r] = tile.a + tile.row_offsets[r] + span.offset;
     for (int64_t k = 0; k < span.length; ++k, panel += kVectors * kLanes) {
+      Prefetch<kVectors>(ahead);
       std::array<Vector, kVectors> b;
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) b[v] = hn::Load(d, panel + v * kLanes);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) {
         const Vector a = hn::Set(d, rows[r][k]);
 #pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(a, b[v], sums[r][v]);
+        for (int v = 0; v < kVectors; ++v)
+          sums[r * kVectors + v] = hn::MulAdd(a, b[v], sums[r * kVectors + v]);
       }
     }
   }
-
-  // Copies, since the compiler must assume that each store changes `tile`.
-  const float* bias = tile.bias;
-  const float* residual = tile.residual;
-  float* out = tile.out;
-  const int64_t stride = tile.out_stride;
-#pragma GCC unroll 4
-  for (int v = 0; v < kVectors; ++v) {
-    const int64_t lanes = count(v);
-#pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) {
-      const int64_t at = r * stride + v * kLanes;
-      Vector sum = sums[r][v];
-      if (bias != nullptr) sum = hn::Add(sum, LoadUpTo(bias + v * kLanes, lanes));
-      if (residual != nullptr) sum = hn::Add(sum, LoadUpTo(residual + at, lanes));
-      StoreUpTo(sum, out + at, lanes);
-    }
-  }
+#pragma GCC unroll 24
+  for (int i = 0; i < kRows * kVectors; ++i) hn::Store(sums[i], d, out + i * kLanes);
 }
 
 // A product with one column would fill one lane of that tile. Here lanes run along the rows.
@@ -77,71 +71,58 @@ void MultiplyColumn(const Tile& tile) {
   for (const Span& span : tile.spans) {
     for (int64_t k = 0; k < span.length; k += kLanes) {
       const Vector b = LoadUpTo(column + k, span.length - k);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r)
         sums[r] = hn::MulAdd(
             LoadUpTo(tile.a + tile.row_offsets[r] + span.offset + k, span.length - k), b, sums[r]);
     }
     column += span.length;
   }
-#pragma GCC unroll 6
-  for (int r = 0; r < kRows; ++r) {
-    const int64_t at = r * tile.out_stride;
-    float sum = hn::ReduceSum(Floats(), sums[r]);
-    if (tile.resume) sum += tile.out[at];
-    if (tile.bias != nullptr) sum += *tile.bias;
-    tile.out[at] = tile.residual != nullptr ? sum + tile.residual[at] : sum;
-  }
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r)
+    tile.sums[r] = hn::ReduceSum(Floats(), sums[r]) + (tile.resume ? tile.sums[r] : 0);
 }
 
 using Ints = hn::RebindToSigned<Floats>;
+using Bytes = hn::Repartition<uint8_t, Ints>;
+using SignedBytes = hn::Repartition<int8_t, Ints>;
 
 template <int kRows, int kVectors>
-using IntSums = std::array<std::array<hn::Vec<Ints>, kVectors>, kRows>;
+using IntSums = std::array<hn::Vec<Ints>, size_t{kRows} * kVectors>;
 
 // One quad of each row, which `quad_of(row)` gives. SumOfMulQuadAccumulate never saturates: it is
 // one VNNI instruction where there is one, and is computed in wider lanes elsewhere.
 template <int kRows, int kVectors, typename QuadOf>
 HWY_INLINE void AddQuads(IntSums<kRows, kVectors>& sums, const int8_t* panel,
                          const QuadOf& quad_of) {
-  const hn::Repartition<int8_t, Ints> signed_bytes;
-  std::array<hn::Vec<decltype(signed_bytes)>, kVectors> b;
+  std::array<hn::Vec<SignedBytes>, kVectors> b;
 #pragma GCC unroll 4
-  for (int v = 0; v < kVectors; ++v) b[v] = hn::Load(signed_bytes, panel + v * kLanes * kQuad);
-#pragma GCC unroll 6
+  for (int v = 0; v < kVectors; ++v) b[v] = hn::Load(SignedBytes(), panel + v * kLanes * kQuad);
+#pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
-    const auto a = hn::BitCast(hn::Repartition<uint8_t, Ints>(), hn::Set(Ints(), quad_of(r)));
+    const auto a = hn::BitCast(Bytes(), hn::Set(Ints(), quad_of(r)));
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v)
-      sums[r][v] = hn::SumOfMulQuadAccumulate(Ints(), a, b[v], sums[r][v]);
+      sums[r * kVectors + v] = hn::SumOfMulQuadAccumulate(Ints(), a, b[v], sums[r * kVectors + v]);
   }
 }
 
 template <int kRows, int kVectors>
 HWY_INLINE void StoreSums(const IntSums<kRows, kVectors>& sums, CodeTile tile) {
-#pragma GCC unroll 4
-  for (int v = 0; v < kVectors; ++v) {
-    const int64_t first = v * kLanes;
-    const int64_t lanes = v + 1 < kVectors ? kLanes : tile.columns - first;
-    const auto per_column = [&](const auto* values) HWY_ATTR {
-      return values == nullptr ? decltype(LoadUpTo(values, 0))() : LoadUpTo(values + first, lanes);
-    };
-    const auto zero_points = per_column(tile.zero_points);
-    const Vector scales = per_column(tile.scales);
-    const Vector bias = per_column(tile.bias);
-#pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) {
-      const int64_t at = r * tile.out_stride + first;
-      auto sum = sums[r][v];
-      if (tile.row_sums != nullptr)
-        sum = hn::NegMulAdd(zero_points, hn::Set(Ints(), tile.row_sums[r]), sum);
-      if (tile.scales == nullptr) {
-        StoreUpTo(sum, static_cast<int32_t*>(tile.out) + at, lanes);
-      } else {
-        StoreUpTo(hn::MulAdd(hn::ConvertTo(Floats(), sum), scales, bias),
-                  static_cast<float*>(tile.out) + at, lanes);
-      }
+#pragma GCC unroll 24
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    const int64_t column = i % kVectors * kLanes;
+    auto sum = sums[i];
+    if (tile.row_sums != nullptr) {
+      sum = hn::NegMulAdd(hn::Load(Ints(), tile.zero_points + column),
+                          hn::Set(Ints(), tile.row_sums[i / kVectors]), sum);
     }
+    if (tile.scales != nullptr) {
+      sum = hn::BitCast(
+          Ints(), hn::Mul(hn::ConvertTo(Floats(), sum), hn::Load(Floats(), tile.scales + column)));
+    }
+    hn::Store(hn::BitCast(Bytes(), sum), Bytes(),
+              static_cast<uint8_t*>(tile.sums) + i * sizeof(sum));
   }
 }
 
@@ -149,50 +130,70 @@ template <int kRows, int kVectors>
 void MultiplyTile(const CodeTile& tile) {
   IntSums<kRows, kVectors> sums;
 #pragma GCC unroll 24
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    const int v = i % kVectors;
-    sums[i / kVectors][v] =
-        tile.starts == nullptr ? hn::Zero(Ints()) : hn::Load(Ints(), tile.starts + v * kLanes);
-  }
+  for (int i = 0; i < kRows * kVectors; ++i)
+    sums[i] = hn::Load(Ints(), tile.starts + i % kVectors * kLanes);
 
   const int8_t* panel = tile.panel;
+  Lookahead ahead = tile.ahead;
   for (const Span& span : tile.spans) {
     std::array<const uint8_t*, kRows> rows;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) rows[r] = tile.a + tile.row_offsets[r] + span.offset;
-    int64_t k = 0;
-    for (; k + kQuad <= span.length; k += kQuad, panel += kVectors * kLanes * kQuad) {
-      AddQuads<kRows, kVectors>(sums, panel, [&](int r) HWY_ATTR {
+    // What lies outside the span may not be ours to read.
+    std::array<std::array<uint8_t, kQuad>, kRows> copies;
+    for (int r = 0; r < kRows && span.length < kQuad; ++r) {
+      copies[r] = {};
+      std::memcpy(copies[r].data(), rows[r], span.length);
+      rows[r] = copies[r].data();
+    }
+    const int64_t last = std::max<int64_t>(span.length - kQuad, 0);
+    for (int64_t k = 0; k < span.length; k += kQuad, panel += kVectors * kLanes * kQuad) {
+      Prefetch<kVectors>(ahead);
+      AddQuads<kRows, kVectors>(sums, panel, [&, at = std::min(k, last)](int r) HWY_ATTR {
         int32_t quad = 0;
-        std::memcpy(&quad, rows[r] + k, kQuad);
+        std::memcpy(&quad, rows[r] + at, kQuad);
         return quad;
       });
     }
-    if (k == span.length) continue;
-    // What lies past the span may not be ours to read.
-    AddQuads<kRows, kVectors>(sums, panel, [&](int r) HWY_ATTR {
-      const auto code = [&](int i) { return k + i < span.length ? rows[r][k + i] << 8 * i : 0; };
-      return code(0) | code(1) | code(2);
-    });
-    panel += kVectors * kLanes * kQuad;
   }
   StoreSums<kRows, kVectors>(sums, tile);
 }
 
+int32_t SumOfCodes(const uint8_t* row, std::span<const Span> spans) {
+  auto sums = hn::Zero(Ints());
+  for (const Span& span : spans) {
+    for (int64_t k = 0; k < span.length; k += kLanes * kQuad) {
+      sums = hn::SumOfMulQuadAccumulate(Ints(), LoadUpTo(row + span.offset + k, span.length - k),
+                                        hn::Set(SignedBytes(), 1), sums);
+    }
+  }
+  return hn::ReduceSum(Ints(), sums);
+}
+
+template <typename Work, int kRows, int kVectors>
+constexpr void (*TileOfShape())(const Work&) {
+  if constexpr (kVectors == kMaxVectors && kRows > kRowsOfWidest) {
+    return nullptr;
+  } else {
+    return &MultiplyTile<kRows, kVectors>;
+  }
+}
+
 template <typename Work, int... kIndex>
 TileKernels<Work> MakeTable(std::integer_sequence<int, kIndex...> /*indices*/) {
-  static constexpr std::array<void (*)(const Work&), sizeof...(kIndex)> kTable = {
-      &MultiplyTile<kIndex / kMaxVectors + 1, kIndex % kMaxVectors + 1>...};
-  return {kLanes, kMaxVectors, kTable.data()};
+  static constexpr std::array kTable = {
+      TileOfShape<Work, kIndex / kMaxVectors + 1, kIndex % kMaxVectors + 1>()...};
+  return {{kLanes, kMaxVectors, kRowsOfWidest}, kTable.data()};
 }
 
 using AllShapes = std::make_integer_sequence<int, kMaxTileRows * kMaxVectors>;
 
 TileKernels<Tile> FloatTiles(int64_t columns) {
-  static constexpr std::array<void (*)(const Tile&), kMaxTileRows> kColumn = {
-      &MultiplyColumn<1>, &MultiplyColumn<2>, &MultiplyColumn<3>,
-      &MultiplyColumn<4>, &MultiplyColumn<5>, &MultiplyColumn<6>};
-  return columns == 1 ? TileKernels<Tile>{1, 1, kColumn.data()} : MakeTable<Tile>(AllShapes());
+  static constexpr std::array kColumn = {&MultiplyColumn<1>, &MultiplyColumn<2>,
+                                         &MultiplyColumn<3>, &MultiplyColumn<4>,
+                                         &MultiplyColumn<5>, &MultiplyColumn<6>};
+  return columns == 1 ? TileKernels<Tile>{{1, 1, kColumn.size()}, kColumn.data()}
+                      : MakeTable<Tile>(AllShapes());
 }
 
 TileKernels<CodeTile> CodeTiles() { return MakeTable<CodeTile>(AllShapes()); }
@@ -206,6 +207,7 @@ namespace difftest::subject {
 
 HWY_EXPORT(FloatTiles);
 HWY_EXPORT(CodeTiles);
+HWY_EXPORT(SumOfCodes);
 
 TileKernels<Tile> FloatTilesFor(SimdTarget target, int64_t columns) {
   return DIFFTEST_FOR_TARGET(FloatTiles, target)(columns);
@@ -214,6 +216,8 @@ TileKernels<Tile> FloatTilesFor(SimdTarget target, int64_t columns) {
 TileKernels<CodeTile> CodeTilesFor(SimdTarget target) {
   return DIFFTEST_FOR_TARGET(CodeTiles, target)();
 }
+
+SumCodes SumCodesFor(SimdTarget target) { return DIFFTEST_FOR_TARGET(SumOfCodes, target); }
 
 }  // namespace difftest::subject
 #endif

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -15,54 +16,67 @@ struct Span {
   int64_t length = 0;
 };
 
+// Weights that will soon be needed. A tile asks for `step` more bytes of them with each row of its
+// panel, so that memory is read while the multipliers work.
+struct Lookahead {
+  const std::byte* first = nullptr;
+  int64_t step = 0;
+};
+
 struct Tile {
   const float* a;
-  const int64_t* row_offsets = nullptr;  // Where each row starts in `a`.
+  const int64_t* row_offsets;  // Where each row starts in `a`.
   std::span<const Span> spans;
-  const float* panel;  // B: for each element of the spans, whole aligned vectors of columns.
-  float* out = nullptr;
-  int64_t out_stride;
-  int64_t columns;
-  bool resume;                      // Go on from the sums in `out`, not from zero.
-  const float* bias;                // Added at the end, unless null.
-  const float* residual = nullptr;  // The same, and laid out as `out`.
+  const float* panel;   // B: for each element of the spans, whole aligned vectors of columns.
+  float* sums;          // Its rows are like the panel's.
+  bool resume = false;  // Go on from `sums`, not from zero.
+  Lookahead ahead = {};
 };
 
 // A dot-product instruction takes this many codes of a row and of each column.
 inline constexpr int64_t kQuad = 4;
 
-// The same for u8 by i8, summed in i32.
+// The same for u8 by i8, summed in i32. The last quad of a span overlaps the one before, if the
+// span is long enough. What has a value for each column is whole aligned vectors.
 struct CodeTile {
   const uint8_t* a;
   const int64_t* row_offsets;
   std::span<const Span> spans;
-  const int8_t* panel = nullptr;    // For each quad of the spans, whole aligned vectors of quads.
-  const int32_t* starts = nullptr;  // For each column, what its sums start from, unless null.
+  const int8_t* panel;    // For each quad of the spans, whole aligned vectors of quads.
+  const int32_t* starts;  // For each column, what its sums start from.
   // Unless null, each row's sum times each column's zero point is taken off.
-  const int32_t* row_sums = nullptr;
-  const int32_t* zero_points = nullptr;
-  // Unless null, `out` gets sum · scale + bias in f32. Otherwise it gets the sums.
-  const float* scales = nullptr;
-  const float* bias = nullptr;
-  void* out = nullptr;
-  int64_t out_stride = 1;
-  int64_t columns = 1;
+  const int32_t* row_sums;
+  const int32_t* zero_points;
+  const float* scales;  // Unless null, the sums are scaled, and are then f32.
+  void* sums;
+  Lookahead ahead = {};
 };
 
-inline constexpr int64_t kMaxTileRows = 6;
+inline constexpr int64_t kMaxTileRows = 8;
+inline constexpr int64_t kMaxTileColumns = 64;
+
+// The sizes that fit a target's registers.
+struct TileShapes {
+  int64_t lanes;
+  int64_t max_vectors;
+  int64_t rows_of_widest;  // Narrower tiles have up to kMaxTileRows.
+};
 
 template <typename Work>
 struct TileKernels {
-  int64_t lanes;
-  int64_t max_vectors;
+  TileShapes shapes;
   void (*const* table)(const Work&);  // By rows, then by vectors.
 
   void Multiply(const Work& tile, int64_t rows, int64_t vectors) const {
-    table[(rows - 1) * max_vectors + vectors - 1](tile);
+    table[(rows - 1) * shapes.max_vectors + vectors - 1](tile);
   }
 };
 
 TileKernels<Tile> FloatTilesFor(SimdTarget target, int64_t columns);
 TileKernels<CodeTile> CodeTilesFor(SimdTarget target);
+
+// The sum of one row's codes.
+using SumCodes = int32_t (*)(const uint8_t* row, std::span<const Span> spans);
+SumCodes SumCodesFor(SimdTarget target);
 
 }  // namespace difftest::subject

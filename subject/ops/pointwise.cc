@@ -114,10 +114,13 @@ constexpr PointwiseFunction Internal(PointwiseFunction entry) {
   return entry;
 }
 
-// min(max(x + 3, 0), 6), keeping a NaN.
 template <typename D, typename V>
-HWY_INLINE V Relu6OfShifted(D d, V x) {
-  return Minimum(Maximum(hn::Add(x, hn::Set(d, 3)), hn::Zero(d)), hn::Set(d, 6));
+HWY_INLINE V Erf(D d, V x) {
+  if constexpr (std::is_same_v<V, Vector>) {
+    return ErrorFunction(x);
+  } else {
+    return ByLane([](auto lane) { return std::erf(lane); })(d, x);
+  }
 }
 
 template <typename D, typename V>
@@ -137,9 +140,7 @@ HWY_INLINE auto IsTrue(V x) {
 constexpr std::array kFunctions = {
     Numeric<1>("abs", [](auto, auto x) HWY_ATTR { return hn::Abs(x); }),
     Numeric<1>("neg", [](auto, auto x) HWY_ATTR { return hn::Neg(x); }),
-    Numeric<1>("relu", [](auto d, auto x) HWY_ATTR {
-      return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);
-    }),
+    Numeric<1>("relu", [](auto, auto x) HWY_ATTR { return Relu(x); }),
     Real<1>("exp", [](auto d, auto x) HWY_ATTR { return Exponential(d, x); }),
     Real<1>("log", [](auto d, auto x) HWY_ATTR { return Logarithm(d, x); }),
     Real<1>("sqrt", [](auto, auto x) HWY_ATTR { return hn::Sqrt(x); }),
@@ -150,12 +151,8 @@ constexpr std::array kFunctions = {
     Real<1>("tanh", [](auto d, auto x) HWY_ATTR {
       return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(d, x));
     }),
-    Real<1>("hardsigmoid", [](auto d, auto x) HWY_ATTR {
-      return hn::Mul(Relu6OfShifted(d, x), hn::Set(d, 1.0 / 6));
-    }),
-    Real<1>("hardswish", [](auto d, auto x) HWY_ATTR {
-      return hn::Mul(x, hn::Mul(Relu6OfShifted(d, x), hn::Set(d, 1.0 / 6)));
-    }),
+    Real<1>("hardsigmoid", [](auto d, auto x) HWY_ATTR { return HardSigmoid(d, x); }),
+    Real<1>("hardswish", [](auto d, auto x) HWY_ATTR { return hn::Mul(x, HardSigmoid(d, x)); }),
     Real<1>("acos", ByLane([](auto x) { return std::acos(x); })),
     Real<1>("acosh", ByLane([](auto x) { return std::acosh(x); })),
     Real<1>("asin", ByLane([](auto x) { return std::asin(x); })),
@@ -164,7 +161,7 @@ constexpr std::array kFunctions = {
     Real<1>("atanh", ByLane([](auto x) { return std::atanh(x); })),
     Real<1>("cos", ByLane([](auto x) { return std::cos(x); })),
     Real<1>("cosh", ByLane([](auto x) { return std::cosh(x); })),
-    Real<1>("erf", ByLane([](auto x) { return std::erf(x); })),
+    Real<1>("erf", [](auto d, auto x) HWY_ATTR { return Erf(d, x); }),
     Real<1>("erfc", ByLane([](auto x) { return std::erfc(x); })),
     Real<1>("exp2", ByLane([](auto x) { return std::exp2(x); })),
     Real<1>("expm1", ByLane([](auto x) { return std::expm1(x); })),
@@ -179,9 +176,10 @@ constexpr std::array kFunctions = {
       return hn::Sub(hn::IfThenElseZero(hn::Gt(x, hn::Zero(d)), hn::Set(d, 1)),
                      hn::IfThenElseZero(hn::Lt(x, hn::Zero(d)), hn::Set(d, 1)));
     }),
-    Internal(Real<1>("gelu", ByLane([]<typename T>(T x) {
-      return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>);
-    }))),
+    Internal(Real<1>("gelu", [](auto d, auto x) HWY_ATTR {
+      const auto half = hn::Set(d, 0.5);
+      return hn::Mul(x, hn::MulAdd(Erf(d, hn::Mul(x, hn::Set(d, std::numbers::sqrt2 / 2))), half, half));
+    })),
     Internal(Real<1>("gelu_tanh", [](auto d, auto x) HWY_ATTR {
       // (1 + tanh(z)) / 2 is the sigmoid of 2z.
       constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -271,10 +269,10 @@ constexpr std::array kFunctions = {
     })),
     Internal(Real<5>("quantize", [](auto, auto x, auto factor, auto zero_point, auto low,
                                     auto high) HWY_ATTR {
-      return Minimum(Maximum(hn::Add(hn::Round(hn::Mul(x, factor)), zero_point), low), high);
+      return Quantize(x, factor, zero_point, low, high);
     })),
     Internal(Real<3>("dequantize", [](auto, auto code, auto scale, auto zero_point) HWY_ATTR {
-      return hn::Mul(hn::Sub(code, zero_point), scale);
+      return Dequantize(code, scale, zero_point);
     })),
 };
 // clang-format on

@@ -7,6 +7,7 @@
 
 #include "subject/kernels/convert.h"
 #include "subject/passes/evaluate.h"
+#include "subject/passes/integer_products.h"
 #include "subject/passes/passes.h"
 
 namespace difftest::subject {
@@ -42,11 +43,7 @@ struct Candidate {
 // is then rounded to its dtype once, at the end.
 bool Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
   bool has_fused = false;
-  std::vector<int> uses(graph.nodes.size());
-  for (const View& output : graph.Outputs()) ++uses[output.node];
-  for (const Node& node : graph.nodes) {
-    for (const View& input : node.inputs) ++uses[input.node];
-  }
+  const std::vector<int> uses = graph.Uses();
   for (const NodeId id : graph.Schedule()) {
     const auto* pointwise = std::get_if<Pointwise>(&graph.nodes[id].op);
     if (pointwise == nullptr || pointwise->compute != DType::kF32 ||
@@ -154,12 +151,14 @@ bool FoldBatchNorm(Graph& graph) {
 }
 
 bool FuseResidual(Graph& graph) {
-  return Fuse(graph, [](Candidate& candidate) {
+  return Fuse(graph, [&](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
     if (candidate.function != "add" || epilogue.residual || !epilogue.stages.empty() ||
         !candidate.others[0].layout.IsDense() || !IsActivationType(candidate.others[0].dtype))
       return false;
-    epilogue.residual = candidate.AddInput(candidate.others[0]);
+    const std::optional<DenseCodes> codes = CodesBehind(graph, candidate.others[0]);
+    epilogue.residual = candidate.AddInput(codes ? codes->view : candidate.others[0]);
+    if (codes) epilogue.residual_codes = {codes->scale, codes->zero_point};
     return true;
   });
 }

@@ -71,6 +71,35 @@ View CodesOf(Graph& graph, const Dequantized& x) {
 
 }  // namespace
 
+std::optional<DenseCodes> CodesBehind(const Graph& graph, const View& x) {
+  const std::optional<Dequantized> found = Match(graph, x, std::nullopt);
+  if (!found || !found->codes.layout.IsDense()) return std::nullopt;
+  return DenseCodes{found->codes.With({x.shape(), x.layout.strides,
+                                       x.layout.offset + found->codes.layout.offset}),
+                    static_cast<float>(found->scales[0]),
+                    static_cast<float>(found->zero_points[0])};
+}
+
+bool PoolCodes(Graph& graph) {
+  bool has_changed = false;
+  for (const NodeId id : graph.Schedule()) {
+    const auto* op = std::get_if<Pool>(&graph.nodes[id].op);
+    if (op == nullptr || op->reduction != Reduction::kMax || op->has_empty_window()) continue;
+    const std::optional<DenseCodes> codes = CodesBehind(graph, graph.nodes[id].inputs[0]);
+    if (!codes || codes->scale <= 0 || !std::isfinite(codes->scale)) continue;
+    Node node = graph.nodes[id];
+    const auto number = [&](float x) {
+      return graph.Scalar(DType::kF32, x).BroadcastTo(node.shape);
+    };
+    node.inputs = {graph.Add(node.op, {codes->view}, codes->view.dtype, node.shape),
+                   number(codes->scale), number(codes->zero_point)};
+    node.op = Pointwise{"dequantize"};
+    graph.nodes[id] = std::move(node);
+    has_changed = true;
+  }
+  return has_changed;
+}
+
 bool UseIntegerProducts(Graph& graph) {
   bool has_changed = false;
   for (const NodeId id : graph.Schedule()) {

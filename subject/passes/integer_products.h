@@ -9,4 +9,17 @@ namespace difftest::subject {
 // point, and the weights one for each output channel at most; all of these have to be constant.
 bool UseIntegerProducts(Graph& graph);
 
+// The same for a max pool of codes with a positive scale: it is taken of the codes.
+bool PoolCodes(Graph& graph);
+
+struct DenseCodes {
+  View view;
+  float scale;
+  float zero_point;
+};
+
+// The 8-bit codes that `x` dequantizes, if they lie in memory as its elements do, and have one
+// constant scale and zero point.
+std::optional<DenseCodes> CodesBehind(const Graph& graph, const View& x);
+
 }  // namespace difftest::subject

@@ -8,6 +8,7 @@
 #include "subject/engine.h"
 #include "subject/passes/fusion.h"
 #include "subject/passes/integer_products.h"
+#include "subject/passes/join_in_place.h"
 #include "subject/passes/legalize.h"
 
 namespace difftest::subject {
@@ -15,12 +16,15 @@ namespace {
 
 constexpr auto kPasses = std::to_array<PassInfo>({
     {"channels-last", "keep images channels last from one convolution or pool to the next"},
+    {"pool-codes", "take the maxima of 8-bit codes, and dequantize only those"},
     {"integer-products", "multiply 8-bit codes as integers, and dequantize the sums"},
     {"remove-dead-code", "drop what no result depends on"},
     {"fuse-bias", "add a bias as a convolution or matrix product is stored"},
     {"fold-batch-norm", "fold constant per-channel scales and shifts into the weights"},
     {"fuse-residual", "add a second tensor as a convolution or matrix product is stored"},
     {"fuse-activation", "apply activations and quantizers while those results are in cache"},
+    {kWinogradPass, "convolve by 3x3 filters in 4/9 of the multiplications, and less exactly"},
+    {"join-in-place", "have products write straight into their concatenation"},
     {"fold-constants", "compute once what depends on no input"},
     {"pack-weights", "lay constant weights out for the kernels once, not in every run"},
     {"reuse-memory", "let values whose lives do not overlap share the arena"},
@@ -42,6 +46,24 @@ bool RemoveDeadCode(Graph& graph) {
     for (const View& input : node.inputs) needed[input.node] = true;
   }
   return has_removed;
+}
+
+bool UseWinograd(Graph& graph) {
+  bool has_changed = false;
+  const std::vector<bool> constant = FindConstants(graph);
+  for (Node& node : graph.nodes) {
+    auto* op = std::get_if<Convolution>(&node.op);
+    if (op == nullptr || ComputeType(node.inputs[0].dtype) != DType::kF32) continue;
+    constexpr std::array<int64_t, 2> kOnes = {1, 1};
+    const Shape& filter = node.inputs[1].shape();
+    // Only where the transforms, of the pixels and of the filter, cost less than they save.
+    op->uses_winograd = op->groups == 1 && op->stride == kOnes && op->dilation == kOnes &&
+                        filter[2] == 3 && filter[3] == 3 && constant[node.inputs[1].node] &&
+                        std::min(filter[0], filter[1]) >= kWinogradChannels &&
+                        std::min(node.shape[1], node.shape[2]) >= 2;
+    has_changed |= op->uses_winograd;
+  }
+  return has_changed;
 }
 
 void FoldConstants(Graph& graph) {
@@ -70,14 +92,18 @@ PassSet::PassSet(const std::set<std::string>& disabled) {
 }
 
 std::set<std::string_view> Optimize(Graph& graph, const PassSet& passes) {
-  constexpr std::array<std::pair<Pass, bool (*)(Graph&)>, 6> kRewrites = {{
+  constexpr auto kRewrites = std::to_array<std::pair<Pass, bool (*)(Graph&)>>({
+      {Pass::kPoolCodes, PoolCodes},
       {Pass::kIntegerProducts, UseIntegerProducts},
       {Pass::kRemoveDeadCode, RemoveDeadCode},
       {Pass::kFuseBias, FuseBias},
       {Pass::kFoldBatchNorm, FoldBatchNorm},
       {Pass::kFuseResidual, FuseResidual},
       {Pass::kFuseActivation, FuseActivation},
-  }};
+      {Pass::kRemoveDeadCode, RemoveDeadCode},
+      {Pass::kWinograd, UseWinograd},
+      {Pass::kJoinInPlace, JoinInPlace},
+  });
   std::set<std::string_view> effective;
   if (graph.keeps_channels_last) effective.insert(Name(Pass::kChannelsLast));
   for (const auto& [pass, rewrite] : kRewrites) {

@@ -11,12 +11,15 @@ namespace difftest::subject {
 // In the order of Passes(), which describes them.
 enum class Pass : uint8_t {
   kChannelsLast,
+  kPoolCodes,
   kIntegerProducts,
   kRemoveDeadCode,
   kFuseBias,
   kFoldBatchNorm,
   kFuseResidual,
   kFuseActivation,
+  kWinograd,
+  kJoinInPlace,
   kFoldConstants,
   kPackWeights,
   kReuseMemory,

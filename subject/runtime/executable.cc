@@ -14,6 +14,22 @@
 
 namespace difftest::subject {
 
+namespace {
+
+// All that decides how a matrix product in f32 packs its weights, so that the steps of an unrolled
+// loop share one copy. Empty for any other node.
+std::vector<int64_t> PackingOf(const Node& node) {
+  const auto* op = std::get_if<MatMul>(&node.op);
+  if (op == nullptr || op->epilogue.codes) return {};
+  const View& weights = node.inputs[1];
+  std::vector<int64_t> key = {static_cast<int64_t>(weights.node), weights.layout.offset};
+  key.insert(key.end(), weights.shape().begin(), weights.shape().end());
+  key.insert(key.end(), weights.layout.strides.begin(), weights.layout.strides.end());
+  return key;
+}
+
+}  // namespace
+
 Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& pool,
                        const Observer& observer)
     : graph_(std::move(graph)),
@@ -22,11 +38,8 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
       buffers_(graph_.nodes.size()),
       constants_(graph_.nodes.size()) {
   // A constant is freed when its last reader has been folded, or has packed it.
-  std::vector<int> readers(graph_.nodes.size());
-  for (const View& output : graph_.Outputs()) ++readers[output.node];
-  for (const Node& node : graph_.nodes) {
-    for (const View& input : node.inputs) ++readers[input.node];
-  }
+  std::vector<int> readers = graph_.Uses();
+  std::map<std::vector<int64_t>, std::shared_ptr<void>> packed;
   const auto release = [&](const View& input) {
     if (--readers[input.node] > 0) return;
     constants_[input.node] = {};
@@ -43,16 +56,21 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
       inputs_.push_back(id);
       continue;
     }
-    if (const auto* literal = std::get_if<Literal>(&node.op)) {
-      keep(id, literal->value);
+    if (auto* literal = std::get_if<Literal>(&graph_.nodes[id].op)) {
+      keep(id, std::exchange(literal->value, {}));
       Observe(id, observer);
+      if (readers[id] == 0) keep(id, {});
       continue;
     }
     const bool packs = options.pack_weights && !node.runs_once && node.inputs.size() > 1;
     const std::byte* weights = packs ? constants_[node.inputs[1].node].data<std::byte>() : nullptr;
-    Step step{id, PlanKernel(node, {target_, pool_, weights})};
+    const std::vector<int64_t> packing =
+        weights != nullptr ? PackingOf(node) : std::vector<int64_t>();
+    Planned step{id, PlanKernel(node, {target_, pool_, weights,
+                                       packing.empty() ? nullptr : &packed[packing]})};
+    Reserve(step.kernel.workspace_bytes);
     reached_.insert(step.kernel.paths.begin(), step.kernel.paths.end());
-    if (step.kernel.packed_bytes) reached_.insert(Name(Pass::kPackWeights));
+    if (step.kernel.packed != nullptr) reached_.insert(Name(Pass::kPackWeights));
     if (node.runs_once) {
       reached_.insert(Name(Pass::kFoldConstants));
       const std::shared_ptr<void> scratch = Allocate(step.kernel.scratch_bytes);
@@ -62,28 +80,46 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
       Observe(id, observer);
       for (const View& input : node.inputs) release(input);
     } else {
-      if (step.kernel.packed_bytes) release(node.inputs[1]);
+      if (step.kernel.packed != nullptr) release(node.inputs[1]);
       steps_.push_back(std::move(step));
     }
   }
   PlanMemory(options.reuse_memory);
 }
 
-void Executable::PlanMemory(bool reuse) {
-  std::vector<size_t> last_use(graph_.nodes.size());
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    last_use[steps_[i].node] = i;
-    for (const View& input : graph_.nodes[steps_[i].node].inputs) last_use[input.node] = i;
-  }
-  for (const View& output : graph_.Outputs()) last_use[output.node] = steps_.size();
+void Executable::Reserve(size_t workspace_bytes) {
+  if (!workspaces_.empty() && workspace_bytes <= workspace_bytes_) return;
+  workspace_bytes_ = workspace_bytes;
+  workspace_memory_.clear();
+  workspaces_.clear();
+  for (int i = 0; i < pool_->size(); ++i)
+    workspaces_.push_back(
+        static_cast<std::byte*>(workspace_memory_.emplace_back(Allocate(workspace_bytes)).get()));
+}
 
+void Executable::PlanMemory(bool reuse) {
   std::vector<Lifetime> blocks;  // Each step's result, then its scratch.
+  std::vector<std::optional<size_t>> block_of(graph_.nodes.size());
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Node& node = graph_.nodes[steps_[i].node];
+    block_of[steps_[i].node] = blocks.size();
     blocks.push_back(
-        {node.size() * SizeOf(node.dtype), i, reuse ? last_use[steps_[i].node] : steps_.size()});
+        {node.home ? 0 : node.size() * SizeOf(node.dtype), i, reuse ? i : steps_.size()});
     blocks.push_back({steps_[i].kernel.scratch_bytes, i, i});
   }
+  const auto use = [&](NodeId id, size_t step) {
+    if (const std::optional<size_t> block = block_of[id]) {
+      blocks[*block].first_step = std::min(blocks[*block].first_step, step);
+      blocks[*block].last_step = std::max(blocks[*block].last_step, step);
+    }
+  };
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Node& node = graph_.nodes[steps_[i].node];
+    for (const View& input : node.inputs) use(input.node, i);
+    if (node.home) use(node.home->node, i);
+  }
+  for (const View& output : graph_.Outputs()) use(output.node, steps_.size());
+
   const ArenaPlan plan = PlanArena(blocks);
   arena_ = Allocate(plan.bytes);
   arena_bytes_ = plan.bytes;
@@ -91,37 +127,58 @@ void Executable::PlanMemory(bool reuse) {
   size_t apart = 0;
   for (const Lifetime& block : blocks) apart += block.bytes;
   if (reuse && plan.bytes < apart) reached_.insert(Name(Pass::kReuseMemory));
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    buffers_[steps_[i].node] = static_cast<std::byte*>(arena_.get()) + plan.offsets[2 * i];
-    steps_[i].scratch = static_cast<std::byte*>(arena_.get()) + plan.offsets[2 * i + 1];
+  auto* arena = static_cast<std::byte*>(arena_.get());
+  for (size_t i = steps_.size(); i-- > 0;) {  // A home comes after those that it holds.
+    const Node& node = graph_.nodes[steps_[i].node];
+    buffers_[steps_[i].node] =
+        node.home ? buffers_[node.home->node] + node.home->offset * SizeOf(node.dtype)
+                  : arena + plan.offsets[2 * i];
+    steps_[i].scratch = arena + plan.offsets[2 * i + 1];
   }
 }
 
-void Executable::Bind(const std::vector<Tensor>& inputs, const Observer& observer) {
+void Executable::Start(const std::vector<Tensor>& inputs, Observer observer) {
+  next_step_ = 0;
+  arguments_ = inputs;
+  observer_ = std::move(observer);
   for (const NodeId id : inputs_) {
     buffers_[id] = inputs[std::get<Input>(graph_.nodes[id].op).index].data<std::byte>();
-    Observe(id, observer);
+    Observe(id, observer_);
   }
 }
 
-Outputs Executable::Run(const std::vector<Tensor>& inputs, const Observer& observer) {
-  Bind(inputs, observer);
-  for (const Step& step : steps_) {
-    ExposeOnly(step);
-    Execute(step);
-    Observe(step.node, observer);
-  }
+bool Executable::Step() {
+  if (next_step_ == steps_.size()) return false;
+  const Planned& step = steps_[next_step_++];
+  ExposeOnly(step);
+  Execute(step);
+  Observe(step.node, observer_);
+  return true;
+}
+
+Outputs Executable::Finish() {
+  while (Step()) continue;
   ASAN_UNPOISON_MEMORY_REGION(arena_.get(), arena_bytes_);
   Outputs outputs;
   for (const View& result : graph_.results) outputs.results.push_back(Extract(result));
   for (const auto& [index, view] : graph_.mutated_inputs)
     outputs.mutated_inputs[index] = Extract(view);
+  arguments_.clear();
+  observer_ = {};
   return outputs;
+}
+
+std::set<std::string> Executable::KeysOfSteps() const {
+  std::set<std::string> keys;
+  for (const Planned& step : steps_) {
+    for (const Label& label : graph_.nodes[step.node].labels) keys.insert(label.key);
+  }
+  return keys;
 }
 
 Costs Executable::Measure(const std::vector<Tensor>& inputs, int runs) {
   using Clock = std::chrono::steady_clock;
-  Bind(inputs, {});
+  Start(inputs, {});
   std::vector<std::vector<double>> seconds(steps_.size());
   for (int run = 0; run < runs; ++run) {
     for (size_t i = 0; i < steps_.size(); ++i) {
@@ -131,10 +188,13 @@ Costs Executable::Measure(const std::vector<Tensor>& inputs, int runs) {
     }
   }
 
-  Costs costs = {.arena_bytes = arena_bytes_, .live_bytes = live_bytes_};
+  Costs costs = {.arena_bytes = arena_bytes_ + workspace_bytes_ * workspaces_.size(),
+                 .live_bytes = live_bytes_};
   for (const Tensor& constant : constants_) costs.constant_bytes += constant.bytes().size();
+  std::set<const void*> packed;
   for (size_t i = 0; i < steps_.size(); ++i) {
-    costs.constant_bytes += steps_[i].kernel.packed_bytes.value_or(0);
+    if (packed.insert(steps_[i].kernel.packed).second)
+      costs.constant_bytes += steps_[i].kernel.packed_bytes;
     std::ranges::sort(seconds[i]);
     costs.steps.push_back(CostOf(graph_.nodes[steps_[i].node], steps_[i].kernel));
     costs.steps.back().seconds = seconds[i].at(runs / 2);
@@ -143,9 +203,10 @@ Costs Executable::Measure(const std::vector<Tensor>& inputs, int runs) {
 }
 
 // AddressSanitizer cannot see inside an arena unless it is told. In other builds this is nothing.
-void Executable::ExposeOnly(const Step& step) const {
+void Executable::ExposeOnly(const Planned& step) const {
   ASAN_POISON_MEMORY_REGION(arena_.get(), arena_bytes_);
   const auto expose = [&](NodeId id) {
+    if (const std::optional<Home>& home = graph_.nodes[id].home) id = home->node;
     const Node& node = graph_.nodes[id];
     if (buffers_[id] != nullptr)
       ASAN_UNPOISON_MEMORY_REGION(buffers_[id], node.size() * SizeOf(node.dtype));
@@ -155,19 +216,31 @@ void Executable::ExposeOnly(const Step& step) const {
   ASAN_UNPOISON_MEMORY_REGION(step.scratch, step.kernel.scratch_bytes);
 }
 
-void Executable::Execute(const Step& step) {
+void Executable::Execute(const Planned& step) {
   const Node& node = graph_.nodes[step.node];
   if (node.size() == 0) return;
   operands_.clear();
   for (const View& input : node.inputs) operands_.push_back(buffers_[input.node]);
-  step.kernel.run({operands_, buffers_[step.node], step.scratch, pool_});
+  step.kernel.run({operands_, buffers_[step.node], step.scratch, pool_, workspaces_});
 }
 
 void Executable::Observe(NodeId id, const Observer& observer) const {
-  if (!observer) return;
   const Node& node = graph_.nodes[id];
+  if (!observer || node.labels.empty()) return;
+  if (!node.home) {
+    Show(node, buffers_[id], observer);
+    return;
+  }
+  const int64_t columns = node.shape.back();
+  const Layout there = {{node.size() / columns, columns}, {node.home->pitch, 1}};
+  const Tensor dense = Extract(buffers_[id], node.dtype, there);
+  if (Show(node, dense.data<std::byte>(), observer)) Insert(dense, buffers_[id], there);
+}
+
+bool Executable::Show(const Node& node, std::byte* buffer, const Observer& observer) const {
+  bool has_changed = false;
   for (const Label& label : node.labels) {
-    const Tensor value = Extract({id, node.dtype, label.layout});
+    const Tensor value = Extract(buffer, node.dtype, label.layout);
     const std::optional<Tensor> replacement = observer(label.key, value);
     if (!replacement) continue;
     if (!label.owns_buffer) {
@@ -177,16 +250,22 @@ void Executable::Observe(NodeId id, const Observer& observer) const {
       throw std::invalid_argument(Format("{} cannot replace {}, which is {}",
                                          Describe(*replacement), label.key, Describe(value)));
     }
-    StridedCopy(Layout::Dense(value.shape()), node.dtype, label.layout, node.dtype, target_)
-        .Run(replacement->data<std::byte>(), buffers_[id], *pool_);
+    Insert(*replacement, buffer, label.layout);
+    has_changed = true;
   }
+  return has_changed;
 }
 
-Tensor Executable::Extract(const View& view) const {
-  Tensor tensor(view.dtype, view.shape());
-  StridedCopy(view.layout, view.dtype, Layout::Dense(view.shape()), view.dtype, target_)
-      .Run(buffers_[view.node], tensor.data<std::byte>(), *pool_);
+Tensor Executable::Extract(const std::byte* buffer, DType dtype, const Layout& layout) const {
+  Tensor tensor(dtype, layout.shape);
+  StridedCopy(layout, dtype, Layout::Dense(layout.shape), dtype, target_)
+      .Run(buffer, tensor.data<std::byte>(), *pool_);
   return tensor;
+}
+
+void Executable::Insert(const Tensor& tensor, std::byte* buffer, const Layout& layout) const {
+  StridedCopy(Layout::Dense(layout.shape), tensor.dtype(), layout, tensor.dtype(), target_)
+      .Run(tensor.data<std::byte>(), buffer, *pool_);
 }
 
 }  // namespace difftest::subject

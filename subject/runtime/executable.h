@@ -22,7 +22,16 @@ class Executable {
   Executable(Graph graph, const CompileOptions& options, ThreadPool& pool,
              const Observer& observer);
 
-  Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer);
+  Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer) {
+    Start(inputs, observer);
+    return Finish();
+  }
+
+  // As Engine's.
+  void Start(const std::vector<Tensor>& inputs, Observer observer);
+  bool Step();
+  Outputs Finish();
+  std::set<std::string> KeysOfSteps() const;
 
   Costs Measure(const std::vector<Tensor>& inputs, int runs);
 
@@ -30,23 +39,34 @@ class Executable {
   const std::set<std::string_view>& reached() const { return reached_; }
 
  private:
-  struct Step {
+  struct Planned {
     NodeId node;
     Kernel kernel;
     std::byte* scratch = nullptr;
   };
 
+  void Reserve(size_t workspace_bytes);
   void PlanMemory(bool reuse);
-  void Bind(const std::vector<Tensor>& inputs, const Observer& observer);
-  void ExposeOnly(const Step& step) const;
-  void Execute(const Step& step);
+  void ExposeOnly(const Planned& step) const;
+  void Execute(const Planned& step);
   void Observe(NodeId id, const Observer& observer) const;
-  Tensor Extract(const View& view) const;
+  // Returns whether the observer replaced anything.
+  bool Show(const Node& node, std::byte* buffer, const Observer& observer) const;
+  Tensor Extract(const View& view) const {
+    return Extract(buffers_[view.node], view.dtype, view.layout);
+  }
+  Tensor Extract(const std::byte* buffer, DType dtype, const Layout& layout) const;
+  void Insert(const Tensor& tensor, std::byte* buffer, const Layout& layout) const;
 
   Graph graph_;
   SimdTarget target_;
   ThreadPool* pool_;
-  std::vector<Step> steps_;
+  std::vector<Planned> steps_;
+  // Of the run that is under way.
+  size_t next_step_ = 0;
+  std::vector<Tensor> arguments_;
+  Observer observer_;
+
   std::vector<NodeId> inputs_;
   std::vector<std::byte*> buffers_;         // By node.
   std::vector<Tensor> constants_;           // By node: those that a run still reads.
@@ -54,6 +74,9 @@ class Executable {
   std::shared_ptr<void> arena_;
   size_t arena_bytes_ = 0;
   size_t live_bytes_ = 0;
+  std::vector<std::shared_ptr<void>> workspace_memory_;
+  std::vector<std::byte*> workspaces_;  // By thread.
+  size_t workspace_bytes_ = 0;
   std::set<std::string_view> reached_;
 };
 

@@ -24,16 +24,26 @@ class ThreadPool {
   // on the number of threads, so an item's result must not.
   void ParallelFor(int64_t count, int64_t cost, const Body& body);
 
+  int size() const { return static_cast<int>(shares_.size()); }
+  // Which of a pool's threads this is. The caller is 0.
+  static int ThisThread();
+
  private:
-  void Work();
-  void RunTasks();
+  // Each thread starts on its own part of a job, which op after op is the same part of the data and
+  // so lies in its cache. Then it helps the others.
+  struct alignas(64) Share {
+    std::atomic<int64_t> unclaimed = 0;
+  };
+
+  void Work(int thread);
+  void RunTasks(int thread);
 
   // The current job. A worker reads these only while it holds one of the job's tasks.
   const Body* body_ = nullptr;
   int64_t count_ = 0;
-  int64_t tasks_ = 0;
+  int64_t tasks_per_share_ = 0;
 
-  alignas(64) std::atomic<int64_t> unclaimed_ = 0;
+  std::vector<Share> shares_;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
   alignas(64) std::atomic<uint32_t> generation_ = 0;
   std::atomic<bool> stopping_ = false;
