@@ -21,6 +21,7 @@ dependencies:
   - rapidcheck
   - gtest
   - gmock
+  - benchmark
   - clang-tools=22              # the first whose clang-tidy skips system headers
   - clang=22                    # clang-tidy needs its builtin headers
   - gcovr

@@ -26,7 +26,7 @@ function(difftest_library name)
   set(tests ${sources})
   set(test_pattern "(_test|/testing[^/]*)\\.cc$")
   list(FILTER tests INCLUDE REGEX ${test_pattern})
-  list(FILTER sources EXCLUDE REGEX "${test_pattern}|/main\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "${test_pattern}|(/main|_benchmark)\\.cc$")
 
   if(arg_COLD)
     list(JOIN arg_COLD "|" cold_pattern)

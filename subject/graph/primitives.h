@@ -73,14 +73,15 @@ struct Stage {
   std::vector<float> constants = {};
 };
 
-// What becomes of a sum of products while it is in cache: stages(sum + bias + residual), in f32,
-// which is then cast to the node's dtype.
+// What becomes of a sum of products while it is in cache: stages(sum + bias), with a residual added
+// on the way, in f32, which is then cast to the node's dtype.
 struct Epilogue {
   std::optional<Codes> codes = {};
   std::optional<size_t> bias = {};               // The input that has one dense value per column.
   std::optional<size_t> residual = {};           // The input that is laid out as the output.
   std::array<float, 2> residual_codes = {1, 0};  // Its scale and zero point, if it is 8-bit.
   std::vector<Stage> stages = {};
+  size_t stages_before_residual = 0;
 };
 
 // Added before and after an axis.

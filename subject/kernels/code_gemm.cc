@@ -23,13 +23,7 @@ class CodeGemm {
         codes_(std::move(codes)),
         tiles_(CodeTilesFor(target)),
         tiling_(problem_.extents(), tiles_.shapes, kMaxBlockRows) {
-    for (const Span& span : problem_.spans) {
-      const int64_t whole = span.length / kQuad * kQuad;
-      const int64_t overlap = whole > 0 ? whole + kQuad - span.length : 0;
-      for (int64_t i = 0; i < span.length; ++i)
-        slots_.push_back(quads_ * kQuad + i + (i < whole ? 0 : overlap));
-      quads_ += DivideUp(span.length, kQuad);
-    }
+    CoverWithQuads();
     if (!codes_.scales.empty()) epilogue_.emplace(epilogue, node, target);
     if (std::ranges::count(codes_.weight_zero_points, 0) < std::ssize(codes_.weight_zero_points))
       sum_codes_ = SumCodesFor(target);
@@ -61,7 +55,21 @@ class CodeGemm {
   // A packed panel has these rows of four bytes for each column, and then one for each quad.
   enum Row : uint8_t { kStarts, kZeroPoints, kScales, kFirstQuad };
 
-  int64_t bytes_per_lane() const { return (kFirstQuad + quads_) * kQuad; }
+  int64_t bytes_per_lane() const { return (kFirstQuad + std::ssize(quads_)) * kQuad; }
+
+  // The weights are zero for whatever else a quad holds. None goes past the row's last element,
+  // which may be the last of its buffer.
+  void CoverWithQuads() {
+    for (const Span& span : problem_.spans) extent_ = std::max(extent_, span.offset + span.length);
+    for (const Span& span : problem_.spans) {
+      for (int64_t at = span.offset; at < span.offset + span.length; ++at) {
+        if (quads_.empty() || at >= quads_.back() + kQuad ||
+            slots_.back() % kQuad + quads_.back() >= at)
+          quads_.push_back(std::min(at, std::max<int64_t>(extent_ - kQuad, 0)));
+        slots_.push_back((std::ssize(quads_) - 1) * kQuad + at - quads_.back());
+      }
+    }
+  }
 
   void PackPanel(const int8_t* b, const Tiling::Panel& panel, std::byte* packed) const {
     const GemmProblem::Group& group = problem_.groups[panel.group];
@@ -100,10 +108,16 @@ class CodeGemm {
     tiling_.ForEachTile(
         block, {packed, packed + panel.width * bytes_per_lane()}, row_bytes,
         [&](int64_t row, int64_t rows, Lookahead ahead) {
+          // A row that is shorter than a quad is read from a copy.
+          static constexpr std::array<int64_t, kMaxTileRows> kCopies = {0,  4,  8,  12,
+                                                                        16, 20, 24, 28};
+          std::array<uint8_t, kMaxTileRows * kQuad> copies = {};
+          for (int64_t i = 0; extent_ < kQuad && i < rows; ++i)
+            std::copy_n(a + row_offsets[row + i], extent_, &copies[kCopies[i]]);
           tiles_.Multiply(
-              {.a = a,
-               .row_offsets = row_offsets + row,
-               .spans = problem_.spans,
+              {.a = extent_ < kQuad ? copies.data() : a,
+               .row_offsets = extent_ < kQuad ? kCopies.data() : row_offsets + row,
+               .quads = quads_,
                .panel = reinterpret_cast<const int8_t*>(packed + kFirstQuad * row_bytes),
                .starts = reinterpret_cast<const int32_t*>(packed + kStarts * row_bytes),
                .row_sums = sum_codes_ != nullptr ? row_sums + row : nullptr,
@@ -130,8 +144,9 @@ class CodeGemm {
   Tiling tiling_;
   std::optional<EpiloguePlan> epilogue_;  // Empty if the result is the i32.
   SumCodes sum_codes_ = nullptr;          // Null for symmetric weights.
-  int64_t quads_ = 0;                     // In a row of A. Each span starts a new one.
-  std::vector<int64_t> slots_;            // For each term, its place among the quads' bytes.
+  int64_t extent_ = 0;                    // Of a row of A, with its gaps.
+  std::vector<int64_t> quads_;
+  std::vector<int64_t> slots_;  // For each term, its place among the quads' bytes.
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ struct Rows {
 };
 
 // The steps that one pass over the sums does in registers, in this order. Any may be left out.
-struct Ending {
+struct Sweep {
   enum class Activation : uint8_t { kNone, kRelu, kClamp, kHardswish };
 
   struct Operands {
@@ -37,15 +37,20 @@ struct Ending {
     int64_t columns;
   };
 
+  bool adds_bias = false;
+  bool adds_residual = false;
   std::array<float, 2> residual_codes = {1, 0};  // The constants of "dequantize", if it is 8-bit.
   Activation activation = Activation::kNone;
   std::array<float, 2> limits = {};
-  std::optional<std::array<float, 4>> quantizer = {};  // The constants of "quantize".
-  void (*run)(const Ending&, const Operands&) = nullptr;
+  // The constants of "div", "quantize" and "dequantize".
+  std::optional<float> divisor = {};
+  std::optional<std::array<float, 4>> quantizer = {};
+  std::optional<std::array<float, 2>> dequantizer = {};
+  void (*run)(const Sweep&, const Operands&) = nullptr;
 };
 
 // A node's Epilogue, resolved for a kernel. The kernel leaves its sums in L1, a tile at a time, and
-// this takes them to the output. The usual stages take one pass, and any others one more each.
+// this takes them to the output. The usual stages take one sweep, and any others one more each.
 class EpiloguePlan {
  public:
   EpiloguePlan(const Epilogue& epilogue, const Node& node, SimdTarget target);
@@ -59,23 +64,25 @@ class EpiloguePlan {
   static constexpr int64_t kChunk = 512;
 
   struct Operand {
-    size_t input;
-    int64_t offset;
-    int64_t width;
+    size_t input = 0;
+    int64_t offset = 0;
+    int64_t width = 0;
   };
 
-  struct StagePlan {
-    PointwiseFunction::Rows<float> rows;
+  // A sweep, and then any pointwise function, if it is not the last.
+  struct Round {
+    Sweep sweep = {};
+    PointwiseFunction::Rows<float> function = nullptr;
     std::vector<std::array<float, kChunk>> constants = {};
+
+    void Apply(float* sums, int64_t count) const;
   };
 
-  void RunStages(float* sums, int64_t count) const;
+  void Add(const Stage& stage, SimdTarget target);
 
-  std::optional<Operand> bias_;
-  std::optional<Operand> residual_;
-  Ending before_stages_;  // If there are any, this adds the bias and the residual.
-  std::vector<StagePlan> stages_;
-  Ending ending_;
+  Operand bias_;
+  Operand residual_;
+  std::vector<Round> rounds_;
   int64_t columns_;
   int64_t out_pitch_;
   int64_t out_width_;

@@ -17,11 +17,12 @@ struct Buffers {
   std::byte* output;
   std::byte* scratch;
   ThreadPool* pool;
-  std::span<std::byte* const> workspaces;  // By thread.
+  std::byte* workspaces;  // One for each thread.
+  size_t workspace_bytes;
 
   template <typename T>
   T* Workspace() const {
-    return reinterpret_cast<T*>(workspaces[ThreadPool::ThisThread()]);
+    return reinterpret_cast<T*>(workspaces + ThreadPool::ThisThread() * workspace_bytes);
   }
   template <typename T = float>
   const T* In(size_t i) const {

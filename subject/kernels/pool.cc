@@ -12,9 +12,11 @@ HWY_BEFORE_NAMESPACE();
 namespace difftest::subject::HWY_NAMESPACE {
 namespace {
 
-// What activations are stored in is pooled in f32.
 template <typename T>
-using Wide = hn::ScalableTag<std::conditional_t<sizeof(T) == 8, T, float>>;
+constexpr bool kIsHalf = sizeof(T) == 2;
+
+template <typename T>
+using Wide = hn::ScalableTag<std::conditional_t<kIsHalf<T>, float, T>>;
 
 // `kVectors` vectors of one pixel's channels, of which the last may be short.
 template <int kVectors, bool kIsMax, typename In, typename Out>
@@ -31,7 +33,7 @@ HWY_INLINE void PoolChannels(const Pool::Window& rows, const Pool::Window& colum
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         hn::Vec<Wide<In>> x;
-        if constexpr (sizeof(In) == 8) {
+        if constexpr (!kIsHalf<In>) {
           x = LoadUpTo(image + at + v * kStep, count);
         } else {
           x = LoadWide(image + at + v * kStep, count);
@@ -42,9 +44,9 @@ HWY_INLINE void PoolChannels(const Pool::Window& rows, const Pool::Window& colum
   }
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
-    if (divisor != 1)
+    if constexpr (!kIsMax && !std::is_integral_v<In>)
       totals[v] = hn::Div(totals[v], hn::Set(d, static_cast<hn::TFromD<Wide<In>>>(divisor)));
-    if constexpr (sizeof(In) == 8) {
+    if constexpr (!kIsHalf<In>) {
       StoreUpTo(totals[v], out + v * kStep, count);
     } else {
       StoreNarrow(totals[v], out + v * kStep, count);
@@ -88,8 +90,11 @@ Kernel PoolLines(const Pool& op, const Layout& x) {
 Kernel PoolKernel(const Pool& op, const Node& node) {
   const View& x = node.inputs[0];
   const auto plan = [&]<typename T> {
-    return op.reduction == Reduction::kMax ? PoolLines<true, T, T>(op, x.layout)
-                                           : PoolLines<false, T, hn::TFromD<Wide<T>>>(op, x.layout);
+    if constexpr (sizeof(T) > 1) {
+      if (op.reduction != Reduction::kMax)
+        return PoolLines<false, T, hn::TFromD<Wide<T>>>(op, x.layout);
+    }
+    return PoolLines<true, T, T>(op, x.layout);
   };
   return IsActivationType(x.dtype) ? VisitLane(x.dtype, plan) : VisitComputeType(x.dtype, plan);
 }

@@ -1,6 +1,5 @@
 #include "subject/kernels/tile.h"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
@@ -90,23 +89,6 @@ using SignedBytes = hn::Repartition<int8_t, Ints>;
 template <int kRows, int kVectors>
 using IntSums = std::array<hn::Vec<Ints>, size_t{kRows} * kVectors>;
 
-// One quad of each row, which `quad_of(row)` gives. SumOfMulQuadAccumulate never saturates: it is
-// one VNNI instruction where there is one, and is computed in wider lanes elsewhere.
-template <int kRows, int kVectors, typename QuadOf>
-HWY_INLINE void AddQuads(IntSums<kRows, kVectors>& sums, const int8_t* panel,
-                         const QuadOf& quad_of) {
-  std::array<hn::Vec<SignedBytes>, kVectors> b;
-#pragma GCC unroll 4
-  for (int v = 0; v < kVectors; ++v) b[v] = hn::Load(SignedBytes(), panel + v * kLanes * kQuad);
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-    const auto a = hn::BitCast(Bytes(), hn::Set(Ints(), quad_of(r)));
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v)
-      sums[r * kVectors + v] = hn::SumOfMulQuadAccumulate(Ints(), a, b[v], sums[r * kVectors + v]);
-  }
-}
-
 template <int kRows, int kVectors>
 HWY_INLINE void StoreSums(const IntSums<kRows, kVectors>& sums, CodeTile tile) {
 #pragma GCC unroll 24
@@ -133,27 +115,27 @@ void MultiplyTile(const CodeTile& tile) {
   for (int i = 0; i < kRows * kVectors; ++i)
     sums[i] = hn::Load(Ints(), tile.starts + i % kVectors * kLanes);
 
+  std::array<const uint8_t*, kRows> rows;
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) rows[r] = tile.a + tile.row_offsets[r];
   const int8_t* panel = tile.panel;
   Lookahead ahead = tile.ahead;
-  for (const Span& span : tile.spans) {
-    std::array<const uint8_t*, kRows> rows;
+  for (const int64_t offset : tile.quads) {
+    Prefetch<kVectors>(ahead);
+    std::array<hn::Vec<SignedBytes>, kVectors> b;
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v, panel += kLanes * kQuad)
+      b[v] = hn::Load(SignedBytes(), panel);
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) rows[r] = tile.a + tile.row_offsets[r] + span.offset;
-    // What lies outside the span may not be ours to read.
-    std::array<std::array<uint8_t, kQuad>, kRows> copies;
-    for (int r = 0; r < kRows && span.length < kQuad; ++r) {
-      copies[r] = {};
-      std::memcpy(copies[r].data(), rows[r], span.length);
-      rows[r] = copies[r].data();
-    }
-    const int64_t last = std::max<int64_t>(span.length - kQuad, 0);
-    for (int64_t k = 0; k < span.length; k += kQuad, panel += kVectors * kLanes * kQuad) {
-      Prefetch<kVectors>(ahead);
-      AddQuads<kRows, kVectors>(sums, panel, [&, at = std::min(k, last)](int r) HWY_ATTR {
-        int32_t quad = 0;
-        std::memcpy(&quad, rows[r] + at, kQuad);
-        return quad;
-      });
+    for (int r = 0; r < kRows; ++r) {
+      int32_t quad = 0;
+      std::memcpy(&quad, rows[r] + offset, kQuad);
+      const auto a = hn::BitCast(Bytes(), hn::Set(Ints(), quad));
+      // This never saturates: it is one VNNI instruction, or else is computed in wider lanes.
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v)
+        sums[r * kVectors + v] =
+            hn::SumOfMulQuadAccumulate(Ints(), a, b[v], sums[r * kVectors + v]);
     }
   }
   StoreSums<kRows, kVectors>(sums, tile);

@@ -36,14 +36,13 @@ struct Tile {
 // A dot-product instruction takes this many codes of a row and of each column.
 inline constexpr int64_t kQuad = 4;
 
-// The same for u8 by i8, summed in i32. The last quad of a span overlaps the one before, if the
-// span is long enough. What has a value for each column is whole aligned vectors.
+// The same for u8 by i8, summed in i32. What has a value for each column is whole aligned vectors.
 struct CodeTile {
   const uint8_t* a;
   const int64_t* row_offsets;
-  std::span<const Span> spans;
-  const int8_t* panel;    // For each quad of the spans, whole aligned vectors of quads.
-  const int32_t* starts;  // For each column, what its sums start from.
+  std::span<const int64_t> quads;  // Where each starts in a row. They may overlap, or span gaps.
+  const int8_t* panel;             // For each of them, whole aligned vectors of quads.
+  const int32_t* starts;           // For each column, what its sums start from.
   // Unless null, each row's sum times each column's zero point is taken off.
   const int32_t* row_sums;
   const int32_t* zero_points;

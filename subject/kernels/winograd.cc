@@ -23,7 +23,7 @@ namespace {
 
 constexpr int64_t kPositions = 16;
 // The transformed inputs and sums of so many squares stay in L2.
-constexpr int64_t kMaxSquares = 36;
+constexpr int64_t kMaxSquares = 54;
 
 using Four = std::array<Vector, 4>;
 
@@ -165,16 +165,26 @@ class Winograd {
   }
 
   void TransformInputs(const Buffers& buffers, const Tiling::Block& block, float* inputs) const {
-    for (int64_t row = 0; row < block.rows; ++row) {
-      const Corner corner = CornerOf(block.first_row + row);
+    const int64_t line_bytes = image_.strides[1] * pixel_width_;
+    const int64_t pixel_bytes = image_.strides[2] * pixel_width_;
+    Corner corner = CornerOf(block.first_row);
+    for (int64_t row = 0; row < block.rows; ++row, corner.x += 2) {
+      if (corner.x >= shape_[2]) corner = CornerOf(block.first_row + row);
+      const int64_t top = corner.y - padding_[0].before;
+      const int64_t left = corner.x - padding_[1].before;
+      const int64_t start = (image_.offset + corner.image * image_.strides[0]) * pixel_width_ +
+                            top * line_bytes + left * pixel_bytes;
+      const bool is_inside =
+          top >= 0 && top + 4 <= image_.shape[1] && left >= 0 && left + 4 <= image_.shape[2];
       std::array<const std::byte*, kPositions> pixels;
+#pragma GCC unroll 16
       for (int64_t i = 0; i < kPositions; ++i) {
-        const int64_t y = corner.y - padding_[0].before + i / 4;
-        const int64_t x = corner.x - padding_[1].before + i % 4;
-        const int64_t at = image_.offset + corner.image * image_.strides[0] +
-                           y * image_.strides[1] + x * image_.strides[2];
-        const bool is_inside = y >= 0 && y < image_.shape[1] && x >= 0 && x < image_.shape[2];
-        pixels[i] = is_inside ? buffers.inputs[0] + at * pixel_width_ : zeros_.data();
+        const int64_t y = top + i / 4;
+        const int64_t x = left + i % 4;
+        pixels[i] = HWY_LIKELY(is_inside) ||
+                            (y >= 0 && y < image_.shape[1] && x >= 0 && x < image_.shape[2])
+                        ? buffers.inputs[0] + (start + i / 4 * line_bytes + i % 4 * pixel_bytes)
+                        : zeros_.data();
       }
       transform_(pixels, channels_, inputs + row_offsets_[row], inputs_pitch_);
     }

@@ -38,6 +38,19 @@ struct Candidate {
   }
 };
 
+// Whether the function may take the product's result in f32, before it is cast. Codes that fit
+// their dtype lose nothing in that cast.
+bool CanGoOn(Node& product, std::string_view function) {
+  if (ComputeType(product.dtype) == DType::kF32) return true;
+  const std::vector<Stage>& stages = EpilogueOf(product.op)->stages;
+  if (function != "dequantize" || stages.empty() || stages.back().function != "quantize")
+    return false;
+  const Range range = RangeOf(product.dtype);
+  const std::vector<float>& constants = stages.back().constants;
+  return constants[1] == std::round(constants[1]) && constants[2] >= range.lowest &&
+         constants[3] <= range.highest;
+}
+
 // Offers `absorb` every candidate. Where it says yes, the sum that it changed takes the place of
 // the pointwise node, and the values that only the old sum held are no longer observable. The sum
 // is then rounded to its dtype once, at the end.
@@ -54,7 +67,7 @@ bool Fuse(Graph& graph, const std::function<bool(Candidate&)>& absorb) {
     for (size_t i = 0; i < operands.size(); ++i) {
       const View& operand = operands[i];
       Node& producer = graph.nodes[operand.node];
-      if (EpilogueOf(producer.op) == nullptr || ComputeType(producer.dtype) != DType::kF32 ||
+      if (EpilogueOf(producer.op) == nullptr || !CanGoOn(producer, function) ||
           uses[operand.node] != 1 || !operand.layout.IsDense() ||
           operand.layout.size() != producer.size()) {
         continue;
@@ -153,11 +166,12 @@ bool FoldBatchNorm(Graph& graph) {
 bool FuseResidual(Graph& graph) {
   return Fuse(graph, [&](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
-    if (candidate.function != "add" || epilogue.residual || !epilogue.stages.empty() ||
-        !candidate.others[0].layout.IsDense() || !IsActivationType(candidate.others[0].dtype))
+    if (candidate.function != "add" || epilogue.residual || !candidate.others[0].layout.IsDense() ||
+        !IsActivationType(candidate.others[0].dtype))
       return false;
     const std::optional<DenseCodes> codes = CodesBehind(graph, candidate.others[0]);
     epilogue.residual = candidate.AddInput(codes ? codes->view : candidate.others[0]);
+    epilogue.stages_before_residual = epilogue.stages.size();
     if (codes) epilogue.residual_codes = {codes->scale, codes->zero_point};
     return true;
   });

@@ -100,6 +100,9 @@ std::set<std::string_view> Optimize(Graph& graph, const PassSet& passes) {
       {Pass::kFoldBatchNorm, FoldBatchNorm},
       {Pass::kFuseResidual, FuseResidual},
       {Pass::kFuseActivation, FuseActivation},
+      // Again, for a residual that comes after an activation.
+      {Pass::kFuseResidual, FuseResidual},
+      {Pass::kFuseActivation, FuseActivation},
       {Pass::kRemoveDeadCode, RemoveDeadCode},
       {Pass::kWinograd, UseWinograd},
       {Pass::kJoinInPlace, JoinInPlace},

@@ -17,7 +17,11 @@ struct ArenaPlan {
   size_t bytes = 0;
 };
 
-// Places the largest block first, each in the smallest gap that is free for all of its life.
+// Rounded up to whole cache lines, and so to any vector.
+inline size_t Aligned(size_t bytes) { return (bytes + 63) / 64 * 64; }
+
+// Places each block in the smallest gap that is free for all of its life, the largest first. If
+// that wastes much, it tries other orders.
 ArenaPlan PlanArena(const std::vector<Lifetime>& blocks);
 
 // The most that is needed at any one step, which no plan can go below.

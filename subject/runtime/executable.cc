@@ -68,12 +68,11 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
         weights != nullptr ? PackingOf(node) : std::vector<int64_t>();
     Planned step{id, PlanKernel(node, {target_, pool_, weights,
                                        packing.empty() ? nullptr : &packed[packing]})};
-    Reserve(step.kernel.workspace_bytes);
     reached_.insert(step.kernel.paths.begin(), step.kernel.paths.end());
     if (step.kernel.packed != nullptr) reached_.insert(Name(Pass::kPackWeights));
     if (node.runs_once) {
       reached_.insert(Name(Pass::kFoldConstants));
-      const std::shared_ptr<void> scratch = Allocate(step.kernel.scratch_bytes);
+      const std::shared_ptr<void> scratch = Allocate(ScratchBytes(step.kernel));
       step.scratch = static_cast<std::byte*>(scratch.get());
       keep(id, Tensor(node.dtype, node.shape));
       Execute(step);
@@ -87,14 +86,9 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
   PlanMemory(options.reuse_memory);
 }
 
-void Executable::Reserve(size_t workspace_bytes) {
-  if (!workspaces_.empty() && workspace_bytes <= workspace_bytes_) return;
-  workspace_bytes_ = workspace_bytes;
-  workspace_memory_.clear();
-  workspaces_.clear();
-  for (int i = 0; i < pool_->size(); ++i)
-    workspaces_.push_back(
-        static_cast<std::byte*>(workspace_memory_.emplace_back(Allocate(workspace_bytes)).get()));
+// Its scratch memory is followed by the threads' workspaces.
+size_t Executable::ScratchBytes(const Kernel& kernel) const {
+  return Aligned(kernel.scratch_bytes) + pool_->size() * Aligned(kernel.workspace_bytes);
 }
 
 void Executable::PlanMemory(bool reuse) {
@@ -105,7 +99,7 @@ void Executable::PlanMemory(bool reuse) {
     block_of[steps_[i].node] = blocks.size();
     blocks.push_back(
         {node.home ? 0 : node.size() * SizeOf(node.dtype), i, reuse ? i : steps_.size()});
-    blocks.push_back({steps_[i].kernel.scratch_bytes, i, i});
+    blocks.push_back({ScratchBytes(steps_[i].kernel), i, i});
   }
   const auto use = [&](NodeId id, size_t step) {
     if (const std::optional<size_t> block = block_of[id]) {
@@ -188,8 +182,7 @@ Costs Executable::Measure(const std::vector<Tensor>& inputs, int runs) {
     }
   }
 
-  Costs costs = {.arena_bytes = arena_bytes_ + workspace_bytes_ * workspaces_.size(),
-                 .live_bytes = live_bytes_};
+  Costs costs = {.arena_bytes = arena_bytes_, .live_bytes = live_bytes_};
   for (const Tensor& constant : constants_) costs.constant_bytes += constant.bytes().size();
   std::set<const void*> packed;
   for (size_t i = 0; i < steps_.size(); ++i) {
@@ -213,7 +206,7 @@ void Executable::ExposeOnly(const Planned& step) const {
   };
   expose(step.node);
   for (const View& input : graph_.nodes[step.node].inputs) expose(input.node);
-  ASAN_UNPOISON_MEMORY_REGION(step.scratch, step.kernel.scratch_bytes);
+  ASAN_UNPOISON_MEMORY_REGION(step.scratch, ScratchBytes(step.kernel));
 }
 
 void Executable::Execute(const Planned& step) {
@@ -221,7 +214,9 @@ void Executable::Execute(const Planned& step) {
   if (node.size() == 0) return;
   operands_.clear();
   for (const View& input : node.inputs) operands_.push_back(buffers_[input.node]);
-  step.kernel.run({operands_, buffers_[step.node], step.scratch, pool_, workspaces_});
+  step.kernel.run({operands_, buffers_[step.node], step.scratch, pool_,
+                   step.scratch + Aligned(step.kernel.scratch_bytes),
+                   Aligned(step.kernel.workspace_bytes)});
 }
 
 void Executable::Observe(NodeId id, const Observer& observer) const {

@@ -45,7 +45,7 @@ class Executable {
     std::byte* scratch = nullptr;
   };
 
-  void Reserve(size_t workspace_bytes);
+  size_t ScratchBytes(const Kernel& kernel) const;
   void PlanMemory(bool reuse);
   void ExposeOnly(const Planned& step) const;
   void Execute(const Planned& step);
@@ -74,9 +74,7 @@ class Executable {
   std::shared_ptr<void> arena_;
   size_t arena_bytes_ = 0;
   size_t live_bytes_ = 0;
-  std::vector<std::shared_ptr<void>> workspace_memory_;
-  std::vector<std::byte*> workspaces_;  // By thread.
-  size_t workspace_bytes_ = 0;
+
   std::set<std::string_view> reached_;
 };
 

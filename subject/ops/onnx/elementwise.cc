@@ -133,6 +133,7 @@ Table ElementwiseOps() {
       {"Div", Divide},
       {"Dropout", Dropout},
       {"Gelu", Gelu},
+      {"HardSwish", Unary("hardswish")},
       {"Identity", [](const Arguments& in) { return in[0]; }},
       {"IsInf", IsInfinite},
       {"IsNaN", Unary("isnan")},
