@@ -1,5 +1,6 @@
 if(DIFFTEST_TESTS)
   enable_testing()
+  find_package(benchmark REQUIRED)
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
 endif()
@@ -9,7 +10,8 @@ set(standard_headers <algorithm> <cmath> <filesystem> <format> <functional> <map
   <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector>)
 
 # Makes the current folder the library difftest::<name>, and its *_test.cc files the program
-# <name>_test. Files named testing*.cc are helpers, and go into the tests too.
+# <name>_test. Files named testing*.cc are helpers, and go into the tests too. Each *_benchmark.cc
+# is a program of its own.
 #
 # A folder's headers are reached through a link that only its users have on their include path,
 # so an include against the layering does not compile.
@@ -23,6 +25,7 @@ function(difftest_library name)
   if(arg_WITHOUT)
     list(FILTER sources EXCLUDE REGEX "/${name}/${arg_WITHOUT}/")
   endif()
+  file(GLOB benchmarks CONFIGURE_DEPENDS *_benchmark.cc)
   set(tests ${sources})
   set(test_pattern "(_test|/testing[^/]*)\\.cc$")
   list(FILTER tests INCLUDE REGEX ${test_pattern})
@@ -64,5 +67,13 @@ function(difftest_library name)
       ${arg_PRECOMPILE_COLD})
     add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT RC_PARAMS=seed=1)
+
+    foreach(source ${benchmarks})
+      get_filename_component(program ${source} NAME_WE)
+      add_executable(${program} ${source})
+      target_link_libraries(${program} PRIVATE difftest::${name} benchmark::benchmark_main GTest::gmock)
+      target_compile_definitions(${program} PRIVATE DIFFTEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+      target_compile_options(${program} PRIVATE -O0)
+    endforeach()
   endif()
 endfunction()

@@ -197,11 +197,11 @@ class Source {
 
   Case Generate(const rc::Random& random, bool is_graph, int size) const {
     if (Builder b(rc::Random(random).split().split(), Kind::kGraph);
-        is_graph && b.OneIn(kGraphsPerMotif)) {
+        is_graph && b.OneIn(kGraphsPerMotif / 2)) {
       const auto is_wanted = [&](const Step& step) {
         return std::ranges::count(space_.ops, step.op) > 0;
       };
-      WriteMotif(b);
+      b.Flip() ? WriteMotif(b) : WriteImageBlock(b);
       if (std::ranges::all_of(b.result().steps, is_wanted) && Evaluate(b.result(), run_))
         return std::move(b.result());
     }

@@ -9,4 +9,7 @@ namespace difftest::fuzz {
 // come upon such a chain.
 void WriteMotif(Builder& b);
 
+// A block of an image network, with channels enough for the kernels that real layers run on.
+void WriteImageBlock(Builder& b);
+
 }  // namespace difftest::fuzz

@@ -32,7 +32,11 @@ class Model : public testing::TestWithParam<std::string> {
   }
 
   bool TakesImages() const { return program_.Entry().body.arguments.size() == 1; }
-  reference::Job MadeUpJob() const { return Prepare(program_, program_.Entries(), {}).jobs.at(0); }
+  reference::Job MadeUpJob(const DataOptions& data = {}) const {
+    reference::Job job = Prepare(program_, program_.Entries(), data).jobs.at(0);
+    job.profile = EngineSubject({}).profile();
+    return job;
+  }
 
   std::set<std::string> ProductKeys() const {
     std::set<std::string> keys;
@@ -43,7 +47,7 @@ class Model : public testing::TestWithParam<std::string> {
   }
 
   void ExpectAgreement(const DataOptions& data) {
-    const reference::Job job = Prepare(program_, program_.Entries(), data).jobs.at(0);
+    const reference::Job job = MadeUpJob(data);
     for (const std::set<std::string>& disabled : {std::set<std::string>(), {"all"}}) {
       SCOPED_TRACE(Format("seed {}, passes {}", data.seed, disabled.empty() ? "on" : "off"));
       const Judgement judgement =
@@ -126,6 +130,27 @@ TEST_P(Model, AValueThatIsATenthOfAPercentOffIsNamedAndNoOther) {
   }
 }
 
+TEST_P(Model, IsJudgedTheSameValueByValueAsAllAtOnce) {
+  const reference::Job job = MadeUpJob();
+  const auto rows = [&](const Observations& observations) {
+    std::vector<std::tuple<std::string, Verdict, std::optional<double>>> all;
+    for (const OpResult& row : Judge(job, observations).ops)
+      all.emplace_back(row.value, row.verdict, row.ratio);
+    return all;
+  };
+  EngineSubject engine({.threads = kThreads});
+  const Observations streamed = engine.Start(job);
+  EXPECT_THAT(streamed.values, IsEmpty());
+  EXPECT_EQ(rows(streamed), rows(engine.Run(job, {})));
+}
+
+TEST_P(Model, TheArenaIsLittleLargerThanTheLiveSet) {
+  const reference::Job job = MadeUpJob();
+  const subject::Costs costs = LoadEngine(job, {.threads = kThreads}).Measure(job.inputs, 1);
+  EXPECT_GT(costs.live_bytes, 0);
+  EXPECT_LE(costs.arena_bytes * 5, costs.live_bytes * 6);
+}
+
 TEST_P(Model, ADumpOfOnlyTheOutputIsJudgedOnWeakEvidence) {
   const reference::Job job = MadeUpJob();
   const std::string key = job.function->values[job.function->body.results[0]].key;
@@ -157,7 +182,8 @@ void ExpectIgnoringItDiverges(const std::string& model, const std::string& op_na
                               double neutral) {
   SCOPED_TRACE(Format("{}: operand {} of {}", model, operand, op_name));
   const Program program = ReadProgram(test::SourcePath("corpus/models/" + model + ".mlir"));
-  const reference::Job job = Prepare(program, program.Entries(), {}).jobs.at(0);
+  reference::Job job = Prepare(program, program.Entries(), {}).jobs.at(0);
+  job.profile = EngineSubject({}).profile();
   reference::Job careless = job;
   std::map<ValueId, size_t> weights;
   std::vector<std::string> affected;

@@ -43,9 +43,8 @@ std::string WhyUnsupported(const Op& op, bool in_subject) {
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
 }
 
-// For a subject that hands over all its values at once. Empty if those of known size fit this
-// machine.
-std::string ShortageOfMemory(const Function& function) {
+// Of those whose size is declared.
+double BytesOfValues(const Function& function) {
   double bytes = 0;
   for (const Op& op : function.body.ops) {
     if (op.kind != OpKind::kOperator || reference::MayAlias(op.name)) continue;
@@ -58,6 +57,12 @@ std::string ShortageOfMemory(const Function& function) {
       bytes += size;
     }
   }
+  return bytes;
+}
+
+// For a subject that hands over all its values at once. Empty if they fit this machine.
+std::string ShortageOfMemory(const Function& function) {
+  const double bytes = BytesOfValues(function);
   if (bytes <= BytesOfMemory()) return "";
   return Format(
       "its values take {:.0f} GB, and this machine has {:.0f} GB of memory; export it for a "
@@ -90,8 +95,18 @@ class ModelRun {
     const PrecisionOptions& precision = options.precision;
     const bool is_narrow = narrowed_ || !precision.float_model.empty() || MayLosePrecision(program);
     if (precision.min_sqnr_db && !is_narrow) throw NothingToMeasure();
-    if (IsAskedForPrecision() || (precision.is_thorough && is_narrow))
+    if (!IsAskedForPrecision() && (!precision.is_thorough || !is_narrow)) return;
+    // The meter holds all values at once.
+    constexpr double kMostBytesUnasked = 2e9;
+    const auto fits = [](const Function& function) {
+      return BytesOfValues(function) < kMostBytesUnasked;
+    };
+    if (IsAskedForPrecision() || std::ranges::all_of(program.functions, fits)) {
       meter_.emplace(program, precision);
+    } else {
+      result_.warnings.emplace_back(
+          "the loss of precision is not measured, to save memory; --min-sqnr 0 asks for it");
+    }
   }
 
   RunResult Run() {

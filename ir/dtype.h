@@ -63,10 +63,11 @@ inline double ToDouble(Float16 element) {
   const uint64_t bits = std::bit_cast<uint16_t>(element);
   const uint64_t size = bits & 0x7FFF;
   if (size >= 0x7C00) return static_cast<double>(element);
-  const auto scaled =
-      static_cast<int64_t>(size < 0x400 ? size : (0x400 | (size & 0x3FF)) << ((size >> 10) - 1));
-  return std::bit_cast<double>(std::bit_cast<uint64_t>(static_cast<double>(scaled) * 0x1p-24) |
-                               (bits >> 15 << 63));
+  // Zeros come at random after a ReLU, so this has no branch for them.
+  const uint64_t shift = ((size >> 10) | static_cast<uint64_t>(size < 0x400)) - 1;
+  const auto significand = static_cast<int64_t>(size - (shift << 10));
+  return static_cast<double>(significand) *
+         std::bit_cast<double>((bits >> 15 << 63) | (shift + 999) << 52);
 }
 
 // The nearest value of a float dtype, ties to even; infinity past its range.

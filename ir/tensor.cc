@@ -103,7 +103,7 @@ Tensor Tensor::Clone() const {
 
 bool Tensor::operator==(const Tensor& other) const {
   return dtype_ == other.dtype_ && shape_ == other.shape_ &&
-         std::ranges::equal(bytes(), other.bytes());
+         (size_ == 0 || std::memcmp(data_.get(), other.data_.get(), bytes().size()) == 0);
 }
 
 std::string Describe(DType dtype, const Shape& shape) {

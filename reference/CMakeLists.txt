@@ -11,3 +11,6 @@ difftest_library(reference
   PRECOMPILE <ATen/core/Tensor.h> <ATen/core/function_schema.h> <ATen/core/ivalue.h>
     <ATen/TensorOperators.h>)
 target_include_directories(difftest_reference SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
+
+# Its loops over every weight and every sum are worth vectorizing, whatever their length.
+set_source_files_properties(bounds/sum.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

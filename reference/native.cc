@@ -9,6 +9,7 @@
 #include "reference/definitions/definitions.h"
 #include "reference/interpreter/interpreter.h"
 #include "reference/interpreter/tensors.h"
+#include "reference/parallel.h"
 #include "reference/reference.h"
 
 namespace difftest::reference {
@@ -53,6 +54,12 @@ Outputs Native::Run() { return runner_->Run(); }
 std::string LibTorchVersion() { return TORCH_VERSION; }
 
 void SetThreads(int threads) { at::set_num_threads(threads); }
+
+void ForEachInParallel(int64_t count, const std::function<void(int64_t)>& work) {
+  at::parallel_for(0, count, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) work(i);
+  });
+}
 
 void ExpectSmallCases() {
   struct Warnings : c10::WarningHandler {

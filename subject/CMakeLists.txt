@@ -10,11 +10,3 @@ difftest_library(subject
 # tile is an array of vectors, which rules out Arm's scalable ones.
 target_compile_definitions(difftest_subject PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
-
-if(DIFFTEST_TESTS)
-  find_package(benchmark REQUIRED)
-  add_executable(kernels_benchmark kernels_benchmark.cc)
-  target_link_libraries(kernels_benchmark PRIVATE difftest::subject benchmark::benchmark_main GTest::gmock)
-  target_compile_definitions(kernels_benchmark PRIVATE DIFFTEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_compile_options(kernels_benchmark PRIVATE -O0)
-endif()

@@ -104,6 +104,59 @@ TEST_F(Block, GoesOnFromAReplacedValue) {
   EXPECT_THROW(Result({}, zeroing("view")), std::invalid_argument);
 }
 
+TEST_F(Block, RunsAStepAtATime) {
+  Engine engine(program_);
+  std::set<std::string> shown;
+  const std::set<std::string> to_come =
+      engine.Start(b_.inputs(), [&](const std::string& key, const Tensor&) {
+        shown.insert(key);
+        return std::nullopt;
+      });
+  EXPECT_EQ(std::exchange(shown, {}), std::set{refs_["variance"].name});
+  while (!shown.contains(refs_["relu"].name)) ASSERT_TRUE(engine.Step());
+  EXPECT_LT(shown.size(), to_come.size());
+  EXPECT_EQ(engine.Finish().results.at(0), Result({}));
+  EXPECT_EQ(shown, to_come);
+}
+
+TEST(Engine, HoldsPackedWeightsOnce) {
+  constexpr int64_t kSide = 64;
+  std::shared_ptr<void> memory = Allocate(kSide * kSide * sizeof(float));
+  const std::weak_ptr<void> watched = memory;
+  std::vector<Tensor> inputs;
+  Engine engine = [&] {
+    const Tensor weight(DType::kF32, {kSide, kSide}, std::move(memory));
+    std::ranges::fill(weight.elements<float>(), 1.0F);
+    Builder b;
+    const auto shared = b.Weight(weight);
+    const auto y =
+        b("mm", {b("mm", {b.Input(Tensor::Full(DType::kF32, {2, kSide}, 1)), shared}), shared});
+    inputs = b.inputs();
+    return Engine(b.Return({y}));
+  }();
+  EXPECT_EQ(engine.Measure(inputs, 1).constant_bytes, kSide * kSide * sizeof(float));
+  EXPECT_FALSE(watched.expired());
+  engine.ReleaseWeights();
+  EXPECT_TRUE(watched.expired());
+  EXPECT_EQ(engine.Run(inputs).results.at(0), Tensor::Full(DType::kF32, {2, kSide}, kSide * kSide));
+}
+
+TEST(Engine, AProductThatWritesIntoItsConcatenationCanStillBeReplaced) {
+  Builder b;
+  const auto x = b.Input(Floats({2, 2}, {1, 2, 3, 4}));
+  const auto product = b("mm", {x, b.Weight(Floats({2, 2}, {0, 1, 1, 0}))});
+  Engine engine(b.Return({b("cat", {std::vector{x, product}, 1})}));
+  EXPECT_EQ(engine.Run(b.inputs()).results.at(0), Floats({2, 4}, {1, 2, 2, 1, 3, 4, 4, 3}));
+  EXPECT_TRUE(engine.Reached().contains("join-in-place"));
+  const auto replace = [&](const std::string& key, const Tensor& value) -> std::optional<Tensor> {
+    if (key != product.name) return std::nullopt;
+    EXPECT_EQ(value, Floats({2, 2}, {2, 1, 4, 3}));
+    return Floats({2, 2}, {5, 6, 7, 8});
+  };
+  EXPECT_EQ(engine.Run(b.inputs(), replace).results.at(0),
+            Floats({2, 4}, {1, 2, 5, 6, 3, 4, 7, 8}));
+}
+
 TEST(Engine, LoadsBindsAndRunsAtChangingShapes) {
   Engine engine(ReadProgram(test::SourcePath("ir/mlir/testdata/turbine.mlir")));
   EXPECT_THAT([&] { engine.Run({Floats({1, 2}, {1, 1})}); },

@@ -187,16 +187,21 @@ TEST_F(Cli, TellsHowToConvertWhatPyTorchSaved) {
   ExpectRefusal({}, "difftest_export.py");
 }
 
-TEST_F(Cli, BenchTimesBothSides) {
+TEST_F(Cli, BenchTimesEachSideAndProfilesOurs) {
   ASSERT_EQ(Command({"bench", model_, "--json", "--threads", "1", "--repeat", "3"}), 0);
-  const json rows = json::parse(out_)["rows"];
-  ASSERT_EQ(rows.size(), 2);
-  for (size_t i = 0; const std::string side : {"engine", "libtorch"}) {
-    const json& row = rows[i++];
+  const json bench = json::parse(out_);
+  ASSERT_GE(bench["rows"].size(), 2);  // A build may lack ONNX Runtime.
+  constexpr std::array kSides = {"engine", "libtorch", "onnxruntime"};
+  for (size_t i = 0; const json& row : bench["rows"]) {
     EXPECT_EQ(json::array({row["engine"], row["function"], row["threads"], row["runs"]}),
-              json::array({side, "main", 1, 3}));
-    EXPECT_TRUE(row["median_ms"].is_number());
+              json::array({kSides.at(i++), "main", 1, 3}));
+    EXPECT_LE(row["min_ms"], row["median_ms"]);
+    EXPECT_LE(row["spread_ms"], row["max_ms"]);
   }
+  const json& profile = bench["profiles"].at(0);
+  EXPECT_GT(profile["peak_gflops"], 0);
+  EXPECT_GT(profile["peak_gb_per_s"], 0);
+  EXPECT_EQ(profile["ops"].at(0)["kernel"], "f32 tile");
 }
 
 TEST_F(Cli, HelpIsAResultAndAMissingCommandAnError) {

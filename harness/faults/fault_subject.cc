@@ -136,8 +136,8 @@ Observations FaultSubject::RunOnce(const reference::Job& job,
   if (!is_concerned) return EngineSubject::RunOnce(job, without_passes);
   subject::Options options = options_;
   options.disabled_passes.insert(without_passes.begin(), without_passes.end());
-  options.disabled_passes.insert(
-      {"integer-products", "fuse-bias", "fold-batch-norm", "fuse-residual", "fuse-activation"});
+  options.disabled_passes.insert({"pool-codes", "integer-products", "fuse-bias", "fold-batch-norm",
+                                  "fuse-residual", "fuse-activation"});
   FaultyRun run(*fault_, job, options);
   Observations seen = run.Run();
   has_struck_ |= run.has_struck() || fault_->rewrite;

@@ -1,9 +1,13 @@
 #include "harness/judge/compare.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <type_traits>
 
+#include "harness/judge/parts.h"
 #include "harness/judge/weak_bound.h"
 #include "ir/format.h"
 
@@ -35,10 +39,14 @@ double Difference(T x, Oracle y) {
   }
 }
 
+template <typename T>
+constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
 // Half of the gap between f16 or bf16 values around `x`.
 double StorageError(DType dtype, double x) {
-  const int least_exponent = dtype == DType::kF16 ? -14 : -126;
-  return std::ldexp(UnitRoundoff(dtype), std::max(std::ilogb(x), least_exponent));
+  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(std::abs(x)) >> 52 << 52);
+  return dtype == DType::kF16 ? std::max(binade, 0x1p-14) * 0x1p-11
+                              : std::max(binade, 0x1p-126) * 0x1p-8;
 }
 
 // The element's error over its bound: above 1 exactly if it is not acceptable.
@@ -83,23 +91,45 @@ struct Check {
   int64_t outside = 0;
 };
 
+struct Scan {
+  Element worst;  // Of those inside their bounds.
+  std::vector<Element> outside = {};
+};
+
+// Ratios up to `least_ratio` are of no interest.
 template <typename T, typename Oracle>
-Check CheckElements(const T* x, const Oracle* y, const reference::Expectation& expected) {
+Scan ScanElements(const T* x, const Oracle* y, const double* bounds, DType dtype,
+                  double least_ratio, int64_t begin, int64_t end) {
+  Scan scan;
+  for (int64_t i = begin; i < end; ++i) {
+    const double bound = bounds != nullptr ? bounds[i] : 0;
+    const double error = Difference(x[i], y[i]);
+    // Nearly all leave here.
+    if (kIsHalf<T> && error < StorageError(dtype, ToDouble(y[i]))) continue;
+    if (error <= least_ratio * bound) continue;
+    const Element element = {RatioOf(x[i], y[i], bound, dtype), i, bound};
+    if (element.ratio > 1) {
+      scan.outside.push_back(element);
+    } else if (element.ratio > least_ratio) {
+      scan.worst = element;
+      least_ratio = element.ratio;
+    }
+  }
+  return scan;
+}
+
+template <typename T, typename Oracle>
+Check CheckElements(const T* x, const Oracle* y, const reference::Expectation& expected,
+                    double least_ratio) {
   const auto* bounds = expected.bound.data<const double>();
   const DType dtype = expected.native.dtype();
   Element worst = {.bound = bounds != nullptr ? bounds[0] : 0};
   std::vector<Element> outside;
-  for (int64_t i = 0, count = expected.native.size(); i < count; ++i) {
-    const double bound = bounds != nullptr ? bounds[i] : 0;
-    // Nearly all leave here.
-    if (IsHalf(dtype) && ToDouble(x[i]) == RoundTo(dtype, ToDouble(y[i]))) continue;
-    if (Difference(x[i], y[i]) <= worst.ratio * bound) continue;
-    const Element element = {RatioOf(x[i], y[i], bound, dtype), i, bound};
-    if (element.ratio > 1) {
-      outside.push_back(element);
-    } else if (element.ratio > worst.ratio) {
-      worst = element;
-    }
+  for (const Scan& scan : InParts(expected.native.size(), [&](int64_t begin, int64_t end) {
+         return ScanElements(x, y, bounds, dtype, least_ratio, begin, end);
+       })) {
+    if (scan.worst.ratio > worst.ratio) worst = scan.worst;
+    outside.insert(outside.end(), scan.outside.begin(), scan.outside.end());
   }
 
   std::ranges::stable_sort(outside, std::greater(), &Element::ratio);
@@ -118,34 +148,52 @@ Check CheckElements(const T* x, const Oracle* y, const reference::Expectation& e
   return check;
 }
 
-Check CheckAgainstBound(const Tensor& x, const reference::Expectation& expected) {
+Check CheckAgainstBound(const Tensor& x, const reference::Expectation& expected,
+                        double least_ratio = 0) {
   return WithElements(x, expected.oracle, [&](const auto* xs, const auto* ys) {
-    return CheckElements(xs, ys, expected);
+    return CheckElements(xs, ys, expected, least_ratio);
   });
 }
 
 // Why a pass would mean nothing; empty if it means something.
 std::string_view WhyVacuous(const reference::Expectation& expected) {
-  int64_t numbers = 0;
-  int64_t defined = 0;
-  int64_t distinct = 0;  // From zero, which would be refused.
-  int64_t blurred = 0;   // Not zero, though zero would pass.
+  struct Counts {
+    int64_t numbers = 0;
+    int64_t defined = 0;
+    int64_t distinct = 0;  // From zero, which would be refused.
+    int64_t blurred = 0;   // Not zero, though zero would pass.
+  };
   const auto* bounds = expected.bound.data<const double>();
-  WithElements(expected.native, expected.oracle, [&](const auto* native, const auto* oracle) {
-    for (int64_t i = 0, count = expected.oracle.size(); i < count && distinct <= count / 2; ++i) {
-      const double size = std::abs(ToDouble(oracle[i]));
-      const double bound = bounds != nullptr ? bounds[i] : 0;
-      if (std::isnan(size)) continue;
-      ++numbers;
-      if (!std::isfinite(bound)) continue;
-      ++defined;
-      distinct += size > bound ? 1 : 0;
-      blurred += size <= bound && size > 0 && ToDouble(native[i]) != 0 ? 1 : 0;
-    }
-  });
-  if (numbers == 0) return "every element is NaN";
-  if (defined == 0) return "the result is undefined, so any value would pass";
-  return blurred > distinct ? "the bound is so wide that zeros would pass" : "";
+  const auto parts =
+      WithElements(expected.native, expected.oracle, [&](const auto* native, const auto* oracle) {
+        return InParts(expected.oracle.size(), [=](int64_t begin, int64_t end) {
+          Counts counts;
+          for (int64_t i = begin; i < end; ++i) {
+            const double size = std::abs(ToDouble(oracle[i]));
+            const double bound = bounds != nullptr ? bounds[i] : 0;
+            if (std::isnan(size)) continue;
+            ++counts.numbers;
+            if (!std::isfinite(bound)) continue;
+            ++counts.defined;
+            // With no branch on the sign of the data: half of a ReLU's results are zeros, at
+            // random.
+            const auto is_distinct = static_cast<int>(size > bound);
+            counts.distinct += is_distinct;
+            if (static_cast<int>(size > 0) > is_distinct && ToDouble(native[i]) != 0)
+              ++counts.blurred;
+          }
+          return counts;
+        });
+      });
+  const auto total = [&](int64_t Counts::* field) {
+    return std::transform_reduce(parts.begin(), parts.end(), int64_t{0}, std::plus(),
+                                 std::mem_fn(field));
+  };
+  if (total(&Counts::numbers) == 0) return "every element is NaN";
+  if (total(&Counts::defined) == 0) return "the result is undefined, so any value would pass";
+  return total(&Counts::blurred) > total(&Counts::distinct)
+             ? "the bound is so wide that zeros would pass"
+             : "";
 }
 
 WorstElement Describe(const Element& element, const Tensor& observed, const Tensor& oracle) {
@@ -170,7 +218,7 @@ void JudgeByBound(const Tensor& observed, const reference::Expectation& expected
     result.cause = why;
   } else if (expected.oracle.data<void>() != expected.native.data<void>() &&
              expected.native != observed) {
-    const Check native = CheckAgainstBound(expected.native, expected);
+    const Check native = CheckAgainstBound(expected.native, expected, 1);
     if (native.worst.ratio <= 1) return;
     result.verdict = Verdict::kReferenceWrong;
     result.cause = Format("LibTorch is {:.3g} times the bound away from fp64", native.worst.ratio);
@@ -231,28 +279,39 @@ reference::Expectation WithTolerance(reference::Expectation expected,
 Tensor Widened(const Tensor& x) {
   if (!IsFloat(x.dtype()) || x.dtype() == DType::kF64) return x;
   Tensor wide(DType::kF64, x.shape());
-  for (int64_t i = 0; i < x.size(); ++i) wide.Set(i, x.At(i));
+  VisitDType(x.dtype(), [&]<typename T> {
+    std::ranges::transform(x.elements<T>(), wide.data<double>(), [](T y) { return ToDouble(y); });
+  });
   return wide;
 }
 
 ErrorStatistics Distance(const Tensor& x, const Tensor& oracle) {
-  return WithElements(x, oracle, [count = x.size()](const auto* xs, const auto* ys) {
+  struct Sums {
     double largest = 0;
     double errors = 0;
     double values = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      const double error = Difference(xs[i], ys[i]);
-      if (!std::isfinite(error)) continue;
-      largest = std::max(largest, error);
-      errors += error * error;
-      values += ToDouble(ys[i]) * ToDouble(ys[i]);
-    }
-    const auto divisor = static_cast<double>(std::max<int64_t>(count, 1));
-    return ErrorStatistics{.elements = count,
-                           .max_error = largest,
-                           .rms_error = std::sqrt(errors / divisor),
-                           .rms_value = std::sqrt(values / divisor)};
+  };
+  const auto parts = WithElements(x, oracle, [count = x.size()](const auto* xs, const auto* ys) {
+    return InParts(count, [=](int64_t begin, int64_t end) {
+      Sums sums;
+      for (int64_t i = begin; i < end; ++i) {
+        const double error = Difference(xs[i], ys[i]);
+        if (!std::isfinite(error)) continue;
+        sums.largest = std::max(sums.largest, error);
+        sums.errors += error * error;
+        sums.values += ToDouble(ys[i]) * ToDouble(ys[i]);
+      }
+      return sums;
+    });
   });
+  Sums all;
+  for (const Sums& part : parts)
+    all = {std::max(all.largest, part.largest), all.errors + part.errors, all.values + part.values};
+  const auto divisor = static_cast<double>(std::max<int64_t>(x.size(), 1));
+  return {.elements = x.size(),
+          .max_error = all.largest,
+          .rms_error = std::sqrt(all.errors / divisor),
+          .rms_value = std::sqrt(all.values / divisor)};
 }
 
 Comparison Compare(const Tensor& observed, const reference::Expectation& expected) {

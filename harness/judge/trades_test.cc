@@ -243,6 +243,63 @@ TEST(Trades, Winograd) {
   }
 }
 
+// A 3×3 layer on our engine, judged by what that declares.
+class OurWinograd : public testing::Test {
+ protected:
+  static Program Layer(const Tensor& image, const Tensor& filter) {
+    Builder b;
+    return b.Return(
+        {b("conv2d", {b.Input(image), b.Weight(filter), test::kNone, Ints{1}, Ints{1}})});
+  }
+  static Tensor Computed(const Tensor& image, const Tensor& filter) {
+    return subject::Engine(Layer(image, filter)).Run({image}).results.at(0);
+  }
+  static Verdict Of(const Tensor& y, const Tensor& image, const Tensor& filter,
+                    const Profile& profile = EngineSubject({}).profile()) {
+    return VerdictOn(Layer(image, filter), {image}, y, profile);
+  }
+};
+
+TEST_F(OurWinograd, HasToBeDeclared) {
+  const Tensor image = Noise({1, 16, 4, 4}, 1);
+  const Tensor filter = Noise({16, 16, 3, 3}, 2);
+  image.Set(5, 1e6);
+  for (int64_t centre = 4; centre < filter.size(); centre += 9) filter.Set(centre, 0);
+  EXPECT_EQ(Of(Computed(image, filter), image, filter), kAgree);
+  EXPECT_EQ(Of(Computed(image, filter), image, filter, {}), kDiverge);
+  EXPECT_TRUE(EngineSubject({.disabled_passes = {"winograd"}}).profile() == Profile());
+}
+
+TEST_F(OurWinograd, StillShowsInputsCutToTf32) {
+  for (const int64_t channels : {16, 128, 512}) {
+    const Tensor image = Noise({1, channels, 6, 6}, 1);
+    const Tensor filter = Noise({16, channels, 3, 3}, 2);
+    const Tensor cut = image.Clone();
+    for (uint32_t& bits : cut.elements<uint32_t>()) bits &= ~0x1FFFU;
+    EXPECT_EQ(Of(Computed(image, filter), image, filter), kAgree) << channels;
+    EXPECT_EQ(Of(Computed(cut, filter), image, filter), kDiverge) << channels;
+  }
+}
+
+TEST_F(OurWinograd, IsExactOnWholeNumbers) {
+  const Tensor image = Noise({1, 64, 5, 5}, 1, true);
+  const Tensor filter = Noise({16, 64, 3, 3}, 2, true);
+  const Tensor y = Computed(image, filter);
+  EXPECT_EQ(Of(y, image, filter), kAgree);
+  y.Set(7, std::nextafter(static_cast<float>(y.At(7)), HUGE_VALF));
+  EXPECT_EQ(Of(y, image, filter), kDiverge);
+}
+
+TEST_F(OurWinograd, SpreadsAnInfinityNoFurtherThanItsWindows) {
+  const Tensor image = Noise({1, 16, 8, 8}, 1);
+  const Tensor filter = Noise({16, 16, 3, 3}, 2);
+  image.Set(3 * 8 + 3, HUGE_VAL);
+  const Tensor y = Computed(image, filter);
+  EXPECT_EQ(Of(y, image, filter), kAgree);
+  y.Set(3 * 8 + 5, NAN);
+  EXPECT_EQ(Of(y, image, filter), kDiverge);
+}
+
 TEST(ExactData, OneDroppedTermInAMillionShows) {
   const Tensor x = Noise({1 << 20}, 1, true);
   const std::vector<double> terms = test::ValuesOf(x);

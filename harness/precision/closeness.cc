@@ -1,43 +1,67 @@
 #include "harness/precision/closeness.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "harness/judge/compare.h"
+#include "harness/judge/parts.h"
 
 namespace difftest::harness {
 namespace {
 
-Tensor AsDoubles(const Tensor& x) {
-  if (IsFloat(x.dtype())) return Widened(x);
-  Tensor y(DType::kF64, x.shape());
-  for (int64_t i = 0; double& element : y.elements<double>()) element = x.At(i++);
-  return y;
+constexpr int64_t kBatch = 512;
+
+std::array<double, kBatch> Doubles(const Tensor& x, int64_t first, int64_t count) {
+  std::array<double, kBatch> batch;
+  VisitDType(x.dtype(), [&]<typename T> {
+    std::ranges::transform(x.elements<T>().subspan(first, count), batch.begin(),
+                           [](T y) { return ToDouble(y); });
+  });
+  return batch;
 }
 
 }  // namespace
 
 void Closeness::Add(const Tensor& x, const Tensor& standard, double offset) {
   const double least_normal = x.dtype() == DType::kF16 ? 0x1p-14 : 0x1p-126;
-  const Tensor ours = AsDoubles(x);
-  const Tensor theirs = AsDoubles(standard);
-  has_elements_ |= x.size() > 0;
-  for (int64_t i = 0; i < x.size(); ++i) {
-    const double a = ours.data<double>()[i] - offset;
-    const double b = theirs.data<double>()[i] - offset;
-    // A mask's huge negative numbers mean the same in each dtype.
-    if (b <= -1e30 && a <= -6e4) continue;
-    if (!std::isfinite(a) || !std::isfinite(b)) {
-      overflowed_ |= std::isfinite(b);
-      differs_in_class_ |= a != b && !(std::isnan(a) && std::isnan(b));
-      continue;
+  const auto measure = [&](int64_t begin, int64_t end) {
+    Closeness part;
+    for (; begin < end; begin += kBatch) {
+      const int64_t count = std::min(kBatch, end - begin);
+      const std::array ours = Doubles(x, begin, count);
+      const std::array theirs = Doubles(standard, begin, count);
+      for (int64_t i = 0; i < count; ++i)
+        part.Add(ours[i] - offset, theirs[i] - offset, least_normal);
     }
-    standard_ += b * b;
-    own_ += a * a;
-    error_ += (a - b) * (a - b);
-    product_ += a * b;
-    vanished_ += a == 0 && std::abs(b) < least_normal ? b * b : 0;
+    return part;
+  };
+  for (const Closeness& part : InParts(x.size(), measure)) {
+    standard_ += part.standard_;
+    own_ += part.own_;
+    error_ += part.error_;
+    product_ += part.product_;
+    vanished_ += part.vanished_;
+    has_elements_ = true;
+    overflowed_ |= part.overflowed_;
+    differs_in_class_ |= part.differs_in_class_;
   }
+}
+
+inline void Closeness::Add(double x, double standard, double least_normal) {
+  // A mask's huge negative numbers mean the same in each dtype.
+  if (standard <= -1e30 && x <= -6e4) return;
+  if (!std::isfinite(x) || !std::isfinite(standard)) {
+    overflowed_ |= std::isfinite(standard);
+    differs_in_class_ |= x != standard && !(std::isnan(x) && std::isnan(standard));
+    return;
+  }
+  standard_ += standard * standard;
+  own_ += x * x;
+  error_ += (x - standard) * (x - standard);
+  product_ += x * standard;
+  const int has_vanished =
+      static_cast<int>(x == 0) * static_cast<int>(std::abs(standard) < least_normal);
+  vanished_ += has_vanished * standard * standard;
 }
 
 double Closeness::noise() const {

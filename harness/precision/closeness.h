@@ -22,6 +22,8 @@ class Closeness {
   bool underflowed() const { return vanished_ > 0.01 * standard_; }
 
  private:
+  void Add(double x, double standard, double least_normal);
+
   // Sums of squares, and of products.
   double standard_ = 0;
   double own_ = 0;

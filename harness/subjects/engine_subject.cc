@@ -35,6 +35,7 @@ class EngineStream : public Stream {
       std::optional<Tensor> replacement = replace(key, value);
       ready_[key] = replacement.value_or(value);
       to_come_.erase(key);
+      shown_bytes_ += value.bytes().size();
       return replacement;
     });
   }
@@ -42,7 +43,10 @@ class EngineStream : public Stream {
   std::optional<Tensor> Take(const std::string& key) override {
     if (to_come_.contains(key)) {
       Advance([&] {
-        while (to_come_.contains(key) && engine_.Step()) continue;
+        // Each side's threads spin for a while after its turn, so the turns must not be too short.
+        constexpr size_t kLeastBytes = size_t{8} << 20;
+        const size_t enough = shown_bytes_ + kLeastBytes;
+        while ((to_come_.contains(key) || shown_bytes_ < enough) && engine_.Step()) continue;
       });
     }
     const auto entry = ready_.extract(key);
@@ -72,6 +76,7 @@ class EngineStream : public Stream {
   subject::Engine engine_;
   std::set<std::string> to_come_;
   NamedTensors ready_;  // The engine's order is nearly the program's, so few wait here.
+  size_t shown_bytes_ = 0;
   Outputs outputs_;
   bool has_ended_ = false;
   std::chrono::duration<double> spent_ = {};

@@ -1,9 +1,11 @@
 #include "reference/bounds/sum.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <unordered_map>
 
@@ -80,6 +82,24 @@ at::Tensor BoundEach(const SumBound& bound, const at::Tensor& value, const at::T
                       int64_t i) { return bound(y[i], size[i], replayed); });
 }
 
+// Gives the largest size, and whether an element is not finite. Sizes are ordered as their bits
+// are, and compilers vectorize a maximum of integers.
+template <typename T, typename Size>
+std::pair<T, bool> WriteSizes(std::span<const T> values, Size* __restrict sizes) {
+  using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+  constexpr auto kInfinite = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
+  Bits most = 0;
+  Bits special = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Bits bits = std::bit_cast<Bits>(values[i]) & std::numeric_limits<Bits>::max();
+    const Bits size = bits < kInfinite ? bits : 0;
+    special |= bits ^ size;
+    most = size > most ? size : most;
+    sizes[i] = static_cast<Size>(std::bit_cast<T>(size));
+  }
+  return {std::bit_cast<T>(most), special != 0};
+}
+
 at::Tensor Add(const at::Tensor& a, const at::Tensor& b) {
   if (a.defined() && b.defined()) return a + b;
   return a.defined() ? a : b;
@@ -88,26 +108,31 @@ at::Tensor Add(const at::Tensor& a, const at::Tensor& b) {
 }  // namespace
 
 Magnitude::Magnitude(const Operand& x) {
-  const auto measure = [&]<typename Size, typename T>(const at::Tensor& values) {
-    sizes = values.new_empty(values.sizes(), c10::CppTypeToScalarType<Size>::value);
-    auto* out = sizes.mutable_data_ptr<Size>();
-    T most = 0;
-    for (const T element : std::span(values.const_data_ptr<T>(), values.numel())) {
-      const T size = std::isfinite(element) ? std::abs(element) : 0;
-      most = std::max(most, size);
-      *out++ = static_cast<Size>(size);
-      if (!std::isfinite(element)) has_special = true;
-      if (is_whole && size != std::floor(size)) is_whole = false;
-    }
-    largest = most;
+  const auto measure = [&]<typename Size, typename T>(const at::Tensor& given) {
+    constexpr int64_t kGrain = 1 << 16;
+    // A transposed weight stays so: its order does not matter here.
+    const at::Tensor values = given.is_non_overlapping_and_dense() ? given : given.contiguous();
+    sizes = values.new_empty_strided(values.sizes(), values.strides(),
+                                     c10::CppTypeToScalarType<Size>::value);
+    std::mutex mutex;
+    at::parallel_for(0, values.numel(), kGrain, [&](int64_t begin, int64_t end) {
+      const std::span part(values.const_data_ptr<T>() + begin, end - begin);
+      const auto [most, is_any_special] = WriteSizes(part, sizes.mutable_data_ptr<Size>() + begin);
+      const bool are_whole =
+          std::ranges::all_of(part, [](T y) { return std::isnan(y) || y == std::floor(y); });
+      const std::scoped_lock lock(mutex);
+      largest = std::max<double>(largest, most);
+      has_special |= is_any_special;
+      is_whole &= are_whole;
+    });
   };
   const at::Tensor values = x.Unwidened();
   if (x.native.scalar_type() == at::kDouble) {
-    measure.operator()<double, double>(values.contiguous());
+    measure.operator()<double, double>(values);
   } else if (values.scalar_type() == at::kDouble) {
-    measure.operator()<float, double>(values.contiguous());
+    measure.operator()<float, double>(values);
   } else {
-    measure.operator()<float, float>(values.to(at::kFloat).contiguous());
+    measure.operator()<float, float>(values.to(at::kFloat));
   }
 }
 

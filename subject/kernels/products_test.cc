@@ -86,14 +86,14 @@ class Products : public test::OnEveryTarget {
 };
 
 TEST_P(Products, MatMulAtEveryTileSize) {
-  for (int64_t rows = 0; rows <= 7; ++rows) {
+  for (int64_t rows = 0; rows <= 9; ++rows) {
     for (const int64_t columns : {1, 3, 4, 5, 8, 9, 15, 16, 17, 32, 33, 48, 63, 64, 65, 130})
       CheckMatMul(rows, 3, columns);
   }
 }
 
 TEST_P(Products, MatMulAcrossSlabsAndBlocks) {
-  for (const int64_t depth : {0, 1, 768, 769, 1700}) CheckMatMul(7, depth, 19);
+  for (const int64_t depth : {0, 1, 512, 513, 1700}) CheckMatMul(7, depth, 19);
   CheckMatMul(211, 40, 70);
 }
 
@@ -105,6 +105,24 @@ TEST_P(Products, Convolution) {
   CheckConvolution({{1, 200, 4, 4}, {70, 200, 3, 3}, {1, 1}, {1, 1}});
   CheckConvolution({{3, 17, 1, 1}, {33, 17, 1, 1}});
   CheckConvolution({{0, 3, 4, 4}, {5, 3, 3, 3}});
+}
+
+// Its transforms only halve and add, so it is exact on these too.
+TEST_P(Products, WinogradAtOddSizesAndAcrossBlocks) {
+  CheckConvolution({{1, 16, 4, 4}, {16, 16, 3, 3}});
+  CheckConvolution({{2, 17, 5, 3}, {33, 17, 3, 3}, {1, 1}, {1, 1}});
+  CheckConvolution({{1, 24, 2, 41}, {70, 24, 3, 3}, {1, 1}, {2, 0}});
+  CheckConvolution({{3, 16, 15, 14}, {130, 16, 3, 3}, {1, 1}, {1, 1}});
+}
+
+TEST_P(Products, SlidingDepthwiseConvolution) {
+  for (const int64_t taps : {3, 5, 7}) {
+    for (const int64_t stride : {1, 2}) {
+      CheckConvolution(
+          {{1, 21, 9, 19}, {21, 1, taps, taps}, {stride, stride}, {taps / 2, taps / 2}});
+      CheckConvolution({{2, 16, 2, 1}, {16, 1, taps, taps}, {stride, stride}, {taps, taps}});
+    }
+  }
 }
 
 TEST_P(Products, DepthwiseConvolution) {
