@@ -11,7 +11,8 @@ dependencies:
   - onnxruntime-cpp=*=*cpu      # optional: it is --subject onnxruntime
   - libonnx
   - libhwy=1.4
-  - libboost-devel>=1.88        # for Boost.Hash2
+  - libboost-devel
+  - openssl                     # for SHA-256
   - libsqlite
   - sqlitecpp
   - nlohmann_json

@@ -195,16 +195,27 @@ class Source {
   static constexpr int kMostTries = 100;
   static constexpr int64_t kGraphsPerMotif = 40;
 
-  Case Generate(const rc::Random& random, bool is_graph, int size) const {
-    if (Builder b(rc::Random(random).split().split(), Kind::kGraph);
-        is_graph && b.OneIn(kGraphsPerMotif / 2)) {
-      const auto is_wanted = [&](const Step& step) {
-        return std::ranges::count(space_.ops, step.op) > 0;
-      };
-      b.Flip() ? WriteMotif(b) : WriteImageBlock(b);
-      if (std::ranges::all_of(b.result().steps, is_wanted) && Evaluate(b.result(), run_))
-        return std::move(b.result());
+  std::optional<Case> MaybeMotif(const rc::Random& random) const {
+    Builder b(random, Kind::kGraph);
+    if (b.OneIn(kGraphsPerMotif)) {
+      WriteMotif(b);
+    } else if (b.OneIn(kGraphsPerMotif)) {
+      WriteImageBlock(b);
+    } else {
+      return std::nullopt;
     }
+    const auto is_wanted = [&](const Step& step) {
+      return std::ranges::count(space_.ops, step.op) > 0;
+    };
+    if (!std::ranges::all_of(b.result().steps, is_wanted) || !Evaluate(b.result(), run_))
+      return std::nullopt;
+    return std::move(b.result());
+  }
+
+  Case Generate(const rc::Random& random, bool is_graph, int size) const {
+    if (std::optional<Case> motif =
+            is_graph ? MaybeMotif(rc::Random(random).split().split()) : std::nullopt)
+      return std::move(*motif);
     Builder b(random, is_graph ? Kind::kGraph : Kind::kOp);
     if (is_graph) {
       const Dialect& dialect = b.OneIn(3) ? dialects_.back() : dialects_.front();

@@ -22,7 +22,7 @@ class ImageBlock {
     if (b_->OneIn(3)) y = Op("aten.mul.Tensor", {y, Weight({outputs, 1, 1})});
     if (b_->OneIn(4)) y = Activate(y);
     if (keeps_shape && b_->Flip()) y = Op("aten.add.Tensor", {y, x, 1});
-    if (b_->Flip()) Activate(y);
+    if (b_->result().steps.size() == 1 || b_->Flip()) Activate(y);
   }
 
   // Each slice of the channels has a depthwise filter of its own size, or a pointwise one.
@@ -45,18 +45,18 @@ class ImageBlock {
 
   // As a quantizer for integer kernels leaves it, with codes between all ops.
   void Quantized() {
-    Ref x = Dequantize(Codes(DType::kU8, shape_, false), DType::kU8, 1.0 / 64, b_->Between(0, 255));
-    if (b_->Flip())
-      x = Requantize(
-          Op("aten.max_pool2d", {x, Ints{3, 3}, Ints{1, 1}, Ints{1, 1}, Ints{1, 1}, false}),
-          1.0 / 64);
+    const Ref x =
+        Dequantize(Codes(DType::kU8, shape_, false), DType::kU8, 1.0 / 64, b_->Between(0, 255));
+
     const int64_t taps = b_->Pick({1, 3});
     const Ref filter = Dequantize(Codes(DType::kI8, {channels_, channels_, taps, taps}, true),
                                   DType::kI8, 0.001, b_->Pick({0, 0, 3}));
     Ref y = Convolve(x, filter, channels_, 1, {taps / 2, taps / 2}, 1);
     if (b_->Flip()) y = Requantize(y, 0.05);
     y = Op("aten.add.Tensor", {y, x, 1});
-    Quantize(b_->Flip() ? Activate(y) : y, 0.07, b_->Between(0, 128));
+    y = Requantize(b_->Flip() ? Activate(y) : y, 0.07);
+    if (b_->Flip())
+      Op("aten.max_pool2d", {y, Ints{3, 3}, Ints{2, 2}, Ints{1, 1}, Ints{1, 1}, b_->Flip()});
   }
 
  private:

@@ -8,7 +8,7 @@
 #include "harness/clip.h"
 #include "harness/data/retype.h"
 #include "harness/diagnosis/diagnose.h"
-#include "harness/environment.h"
+#include "harness/footprint.h"
 #include "harness/isolation.h"
 #include "harness/judge/drift.h"
 #include "harness/judge/expected.h"
@@ -43,33 +43,6 @@ std::string WhyUnsupported(const Op& op, bool in_subject) {
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
 }
 
-// Of those whose size is declared.
-double BytesOfValues(const Function& function) {
-  double bytes = 0;
-  for (const Op& op : function.body.ops) {
-    if (op.kind != OpKind::kOperator || reference::MayAlias(op.name)) continue;
-    for (const ValueId result : op.results) {
-      const Type& type = function.values[result].type;
-      if (!type.dtype || !type.shape) continue;
-      auto size = static_cast<double>(SizeOf(*type.dtype));
-      for (const int64_t side : *type.shape)
-        size *= static_cast<double>(std::max<int64_t>(side, 0));
-      bytes += size;
-    }
-  }
-  return bytes;
-}
-
-// For a subject that hands over all its values at once. Empty if they fit this machine.
-std::string ShortageOfMemory(const Function& function) {
-  const double bytes = BytesOfValues(function);
-  if (bytes <= BytesOfMemory()) return "";
-  return Format(
-      "its values take {:.0f} GB, and this machine has {:.0f} GB of memory; export it for a "
-      "smaller input",
-      bytes / 1e9, BytesOfMemory() / 1e9);
-}
-
 Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeRun& free_run) {
   Frame frame = {job.frame.value_or(0), job.function->name,
                  WorstOf(judgement.ops, judgement.undecided_outputs.empty())};
@@ -99,7 +72,7 @@ class ModelRun {
     // The meter holds all values at once.
     constexpr double kMostBytesUnasked = 2e9;
     const auto fits = [](const Function& function) {
-      return BytesOfValues(function) < kMostBytesUnasked;
+      return FootprintOf(function).total < kMostBytesUnasked;
     };
     if (IsAskedForPrecision() || std::ranges::all_of(program.functions, fits)) {
       meter_.emplace(program, precision);
@@ -116,8 +89,7 @@ class ModelRun {
       const auto can_run = [&](const Op& op) {
         return WhyUnsupported(op, subject_.Accepts(*function, op)).empty();
       };
-      const std::string shortage =
-          subject_.is_live() && !Streams() ? ShortageOfMemory(*function) : "";
+      const std::string shortage = subject_.is_live() ? ShortageOfMemory(*function, Streams()) : "";
       if (std::ranges::all_of(function->body.ops, can_run) && shortage.empty()) {
         functions.push_back(function);
       } else {
@@ -277,7 +249,7 @@ class ModelRun {
     if (options_.diagnosing == Diagnosing::kNot) return;
     if (observations.stream) {
       // It needs all values at once, and a second run gives the same.
-      if (const std::string shortage = ShortageOfMemory(*job.function); !shortage.empty())
+      if (const std::string shortage = ShortageOfMemory(*job.function, false); !shortage.empty())
         return result_.warnings.push_back("no cause is looked for: " + shortage);
       observations = {};
       const Running running(Side::kSubject);

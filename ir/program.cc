@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <memory_resource>
 #include <set>
 
 #include "ir/format.h"
+#include "ir/scanner.h"
 
 namespace difftest {
 namespace {
@@ -94,16 +96,31 @@ void ForEachReachableOp(const Program& program, const Function& entry, const OpV
 }
 
 void AssignKeys(Program& program) {
-  std::unordered_map<std::string, std::map<const Function*, int>> definitions;
-  for (const Function& function : program.functions) {
-    for (const Value& value : function.values) ++definitions[value.name][&function];
-  }
+  struct Latest {
+    const Function* function;
+    Value* value;
+    bool is_in_several = false;
+  };
+  size_t count = 0;
+  for (const Function& function : program.functions) count += function.values.size();
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::string_view, Latest> by_name(count, &memory);
+  std::vector<const Latest*> entries;
+  entries.reserve(count);
   for (Function& function : program.functions) {
     for (Value& value : function.values) {
-      const auto& functions = definitions[value.name];
-      value.key = functions.size() > 1 ? function.name + "/" + value.name : value.name;
-      value.repeats = functions.at(&function) > 1;  // Sibling regions may reuse a name.
+      Latest& latest = by_name.try_emplace(value.name, &function, &value).first->second;
+      // Sibling regions may reuse a name.
+      value.repeats = latest.function == &function && latest.value != &value;
+      latest.value->repeats |= value.repeats;
+      latest = {&function, &value, latest.is_in_several || latest.function != &function};
+      entries.push_back(&latest);
     }
+  }
+  for (size_t i = 0; Function& function : program.functions) {
+    for (Value& value : function.values)
+      value.key =
+          entries[i++]->is_in_several ? Concatenate({function.name, "/", value.name}) : value.name;
   }
   for (Function& function : program.functions) {
     if (function.is_entry) RepeatFinder(program).Visit(function, function.body, false);

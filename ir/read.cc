@@ -1,6 +1,8 @@
 #include "ir/read.h"
 
-#include <boost/hash2/sha2.hpp>
+#include <openssl/sha.h>
+
+#include <array>
 
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
@@ -62,9 +64,11 @@ void RefuseOtherFormats(std::string_view text, const std::string& path) {
 }
 
 std::string Sha256(std::string_view text) {
-  boost::hash2::sha2_256 hash;
-  hash.update(text.data(), text.size());
-  return to_string(hash.result());
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest = {};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  std::string digits;
+  for (const unsigned char byte : digest) digits += Format("{:02x}", byte);
+  return digits;
 }
 
 }  // namespace

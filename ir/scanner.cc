@@ -13,20 +13,31 @@ constexpr int kMaxNesting = 200;
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
-bool IsWordPart(char c) { return IsLetter(c) || IsDigit(c) || c == '$' || c == '.'; }
+
+class Characters {
+ public:
+  constexpr explicit Characters(std::string_view members) {
+    for (const char c : members) has_[static_cast<uint8_t>(c)] = true;
+  }
+  bool operator()(char c) const { return has_[static_cast<uint8_t>(c)]; }
+
+ private:
+  std::array<bool, 256> has_ = {};
+};
+
+constexpr Characters kInWord("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789$.");
+constexpr Characters kOfBrackets("()[]{}<>\"-/");
+
+bool IsWordPart(char c) { return kInWord(c); }
 
 template <typename Predicate>
 size_t Span(std::string_view text, const Predicate& belongs) {
-  return std::ranges::find_if_not(text, belongs) - text.begin();
+  size_t length = 0;
+  while (length < text.size() && belongs(text[length])) ++length;
+  return length;
 }
 
 }  // namespace
-
-int HexDigit(char c) {
-  if (IsDigit(c)) return c - '0';
-  if (c >= 'a' && c <= 'f') return c - 'a' + 10;
-  return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
-}
 
 Source::Source(std::string path, std::string_view text)
     : path_(std::move(path)), text_(text), line_starts_{0} {
@@ -36,9 +47,14 @@ Source::Source(std::string path, std::string_view text)
 }
 
 Location Source::LocationOf(size_t offset) const {
-  const auto next_line = std::ranges::upper_bound(line_starts_, offset);
-  return {.line = static_cast<int>(next_line - line_starts_.begin()),
-          .column = static_cast<int>(offset - *std::prev(next_line) + 1)};
+  const auto is_in = [&](size_t line) {
+    return line + 1 < line_starts_.size() && line_starts_[line] <= offset &&
+           offset < line_starts_[line + 1];
+  };
+  if (!is_in(last_line_) && !is_in(++last_line_))
+    last_line_ = std::ranges::upper_bound(line_starts_, offset) - line_starts_.begin() - 1;
+  return {.line = static_cast<int>(last_line_ + 1),
+          .column = static_cast<int>(offset - line_starts_[last_line_] + 1)};
 }
 
 void Source::Fail(size_t offset, std::string_view cause) const {
@@ -50,27 +66,31 @@ const Type* Source::FindAlias(std::string_view name) const {
   return found == aliases_.end() ? nullptr : &found->second;
 }
 
-size_t Scanner::Position() {
-  const std::string_view text = source_->text();
-  while (offset_ < text.size()) {
-    const char c = text[offset_];
-    if (c == ' ' || c == '\n' || c == '\t' || c == '\r') {
-      ++offset_;
-    } else if (c == '/' && text.substr(offset_, 2) == "//") {
-      offset_ = std::min(text.find('\n', offset_), text.size());
-    } else {
-      break;
-    }
-  }
-  return offset_;
+const Type* Source::FindSpelled(std::string_view spelling) const {
+  const auto found = spelled_types_.find(spelling);
+  return found == spelled_types_.end() ? nullptr : found->second;
 }
 
-char Scanner::Peek() { return AtEnd() ? '\0' : source_->text()[offset_]; }
+const Type* Source::Keep(std::string_view spelling, Type type) const {
+  const Type* kept = &types_.emplace_back(std::move(type));
+  if (!spelling.empty()) spelled_types_.emplace(spelling, kept);
+  return kept;
+}
+
+void Scanner::SkipBlanks() {
+  for (;;) {
+    offset_ += Span(text_.substr(offset_),
+                    [](char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; });
+    if (!text_.substr(offset_).starts_with("//")) return;
+    offset_ = std::min(text_.find('\n', offset_), text_.size());
+  }
+}
 
 bool Scanner::AtLineStart() {
-  const std::string_view before = source_->text().substr(0, Position());
-  const size_t last = before.find_last_not_of(" \t");
-  return last == std::string_view::npos || before[last] == '\n';
+  const std::string_view before = text_.substr(0, Position());
+  const auto last =
+      std::find_if(before.rbegin(), before.rend(), [](char c) { return c != ' ' && c != '\t'; });
+  return last == before.rend() || *last == '\n';
 }
 
 void Scanner::SkipLine() {
@@ -78,27 +98,11 @@ void Scanner::SkipLine() {
   Take(std::min(rest.find('\n'), rest.size()));
 }
 
-std::string_view Scanner::Take(size_t length) {
-  const std::string_view taken = source_->text().substr(offset_, length);
-  offset_ += taken.size();
-  return taken;
-}
-
-bool Scanner::At(std::string_view punctuation) { return Rest().starts_with(punctuation); }
-
-bool Scanner::Try(std::string_view punctuation) {
-  return At(punctuation) && !Take(punctuation.size()).empty();
-}
-
-void Scanner::Expect(std::string_view punctuation) {
-  if (!Try(punctuation)) Expected(Format("'{}'", punctuation));
-}
+void Scanner::Missing(std::string_view punctuation) { Expected(Format("'{}'", punctuation)); }
 
 std::string_view Scanner::PeekWord() {
-  return IsLetter(Peek()) ? Rest().substr(0, Span(Rest(), IsWordPart)) : "";
+  return IsLetter(Peek()) ? Rest().substr(0, Span(Rest(), kInWord)) : "";
 }
-
-bool Scanner::TryWord(std::string_view word) { return PeekWord() == word && Try(word); }
 
 std::string_view Scanner::Word(std::string_view what) {
   const std::string_view word = PeekWord();
@@ -109,7 +113,7 @@ std::string_view Scanner::Word(std::string_view what) {
 std::string_view Scanner::Name(char sigil) {
   Expect({&sigil, 1});
   const std::string_view name =
-      Take(Span(source_->text().substr(offset_), [](char c) { return IsWordPart(c) || c == '-'; }));
+      Take(Span(text_.substr(offset_), [](char c) { return IsWordPart(c) || c == '-'; }));
   if (name.empty()) Expected(Format("a name after '{}'", sigil));
   return name;
 }
@@ -123,8 +127,11 @@ std::string Scanner::Symbol() {
 std::string_view Scanner::RawString() {
   const size_t start = Position();
   Expect("\"");
-  const std::string_view rest = source_->text().substr(offset_);
-  for (size_t i = 0; i < rest.size() && rest[i] != '\n'; ++i) {
+  const std::string_view rest = text_.substr(offset_);
+  // Most strings have no escape, and some hold hundreds of megabytes.
+  const std::string_view plain = rest.substr(0, rest.find('"'));
+  const size_t first = std::min({plain.size(), plain.find('\\'), plain.find('\n')});
+  for (size_t i = first; i < rest.size() && rest[i] != '\n'; ++i) {
     if (rest[i] == '"') return Take(i + 1).substr(0, i);
     if (rest[i] == '\\') ++i;
   }
@@ -134,8 +141,8 @@ std::string_view Scanner::RawString() {
 std::string Scanner::String() {
   const size_t start = Position();
   const std::string_view raw = RawString();
-  std::string text;
-  for (size_t i = 0; i < raw.size(); ++i) {
+  std::string text(raw.substr(0, raw.find('\\')));
+  for (size_t i = text.size(); i < raw.size(); ++i) {
     if (raw[i] != '\\') {
       text += raw[i];
     } else if (const char c = raw[++i]; c == '\\' || c == '"') {
@@ -174,6 +181,7 @@ void Scanner::SkipBrackets() {
   // Locations nest hundreds deep, so this keeps a stack of its own.
   std::string open(1, kClosers[kOpeners.find(Take(1)[0])]);
   while (!open.empty()) {
+    offset_ += Span(text_.substr(offset_), [](char c) { return !kOfBrackets(c); });
     if (AtEnd()) FailAt(start, "this bracket is never closed; is the file cut short?");
     const char c = Peek();
     if (c == '"') {
@@ -208,7 +216,7 @@ void Scanner::FailAt(size_t offset, std::string_view cause) const { source_->Fai
 
 void Scanner::Expected(std::string_view what) {
   if (AtEnd()) {
-    const size_t last = source_->text().find_last_not_of(" \t\r\n");
+    const size_t last = text_.find_last_not_of(" \t\r\n");
     FailAt(last + 1, Format("the file ends here, but {} should follow", what));
   }
   const size_t length = std::clamp<size_t>(Rest().find_first_of(" \t\r\n"), 1, 24);

@@ -141,12 +141,12 @@ TEST(Engine, HoldsPackedWeightsOnce) {
   EXPECT_EQ(engine.Run(inputs).results.at(0), Tensor::Full(DType::kF32, {2, kSide}, kSide * kSide));
 }
 
-TEST(Engine, AProductThatWritesIntoItsConcatenationCanStillBeReplaced) {
+TEST(Engine, AProductThatWritesIntoAWiderBufferCanStillBeReplaced) {
   Builder b;
   const auto x = b.Input(Floats({2, 2}, {1, 2, 3, 4}));
   const auto product = b("mm", {x, b.Weight(Floats({2, 2}, {0, 1, 1, 0}))});
-  Engine engine(b.Return({b("cat", {std::vector{x, product}, 1})}));
-  EXPECT_EQ(engine.Run(b.inputs()).results.at(0), Floats({2, 4}, {1, 2, 2, 1, 3, 4, 4, 3}));
+  Engine engine(b.Return({b("constant_pad_nd", {product, Ints{2, 0}, 9})}));
+  EXPECT_EQ(engine.Run(b.inputs()).results.at(0), Floats({2, 4}, {9, 9, 2, 1, 9, 9, 4, 3}));
   EXPECT_TRUE(engine.Reached().contains("join-in-place"));
   const auto replace = [&](const std::string& key, const Tensor& value) -> std::optional<Tensor> {
     if (key != product.name) return std::nullopt;
@@ -154,7 +154,7 @@ TEST(Engine, AProductThatWritesIntoItsConcatenationCanStillBeReplaced) {
     return Floats({2, 2}, {5, 6, 7, 8});
   };
   EXPECT_EQ(engine.Run(b.inputs(), replace).results.at(0),
-            Floats({2, 4}, {1, 2, 5, 6, 3, 4, 7, 8}));
+            Floats({2, 4}, {9, 9, 5, 6, 9, 9, 7, 8}));
 }
 
 TEST(Engine, LoadsBindsAndRunsAtChangingShapes) {

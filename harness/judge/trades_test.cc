@@ -270,12 +270,13 @@ TEST_F(OurWinograd, HasToBeDeclared) {
   EXPECT_TRUE(EngineSubject({.disabled_passes = {"winograd"}}).profile() == Profile());
 }
 
-TEST_F(OurWinograd, StillShowsInputsCutToTf32) {
-  for (const int64_t channels : {16, 128, 512}) {
+TEST_F(OurWinograd, StillShowsInputsThatLostBits) {
+  // TF32 drops 13 bits, and bf16 16.
+  for (const auto& [channels, dropped] : {std::pair(16, 13), {128, 13}, {256, 13}, {2048, 16}}) {
     const Tensor image = Noise({1, channels, 6, 6}, 1);
     const Tensor filter = Noise({16, channels, 3, 3}, 2);
     const Tensor cut = image.Clone();
-    for (uint32_t& bits : cut.elements<uint32_t>()) bits &= ~0x1FFFU;
+    for (uint32_t& bits : cut.elements<uint32_t>()) bits = bits >> dropped << dropped;
     EXPECT_EQ(Of(Computed(image, filter), image, filter), kAgree) << channels;
     EXPECT_EQ(Of(Computed(cut, filter), image, filter), kDiverge) << channels;
   }

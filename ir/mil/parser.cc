@@ -27,21 +27,21 @@ class WeightTable {
     // Functions reuse names, and so may sibling blocks.
     std::string unique = name;
     for (int tries = 0; by_name_.try_emplace(unique, index).first->second != index; ++tries)
-      unique = Format("{}/{}{}", function, name, tries == 0 ? "" : Format("@{}", tries));
+      unique = Concatenate({function, "/", name, tries == 0 ? "" : Format("@{}", tries)});
     std::vector<std::string>& names = (*weights_)[index].names;
-    if (std::ranges::count(names, unique) == 0) names.push_back(unique);
+    if (std::ranges::count(names, unique) == 0) names.push_back(std::move(unique));
     return index;
   }
 
  private:
   std::vector<Weight>* weights_;
   std::map<std::tuple<std::string, uint64_t, std::string>, size_t> by_record_;
-  std::map<std::string, size_t> by_name_;
+  std::unordered_map<std::string, size_t> by_name_;
 };
 
 // `[name = value, ...]`, if it stands here. `parse_value` is given each name.
 template <typename ParseValue>
-std::string ParseAttributes(Scanner& scanner, const ParseValue& parse_value) {
+std::string_view ParseAttributes(Scanner& scanner, const ParseValue& parse_value) {
   const size_t start = scanner.Position();
   if (!scanner.Try("[")) return "";
   scanner.List("]", [&] {
@@ -49,7 +49,7 @@ std::string ParseAttributes(Scanner& scanner, const ParseValue& parse_value) {
     scanner.Expect("=");
     parse_value(name);
   });
-  return std::string(scanner.TextFrom(start));
+  return scanner.TextFrom(start);
 }
 
 class FunctionParser {
@@ -71,6 +71,12 @@ class FunctionParser {
         if (scope_.contains(argument)) function_.suggested_shapes[scope_.at(argument)] = shapes;
       }
     });
+    // About as many as there are lines, and moving them all as the vectors grow takes long.
+    const std::string_view rest = scanner_.Rest();
+    const auto lines = std::ranges::count(rest.substr(0, rest.find("} ->")), '\n');
+    function_.body.ops.reserve(lines);
+    function_.values.reserve(function_.values.size() + lines);
+    scope_.reserve(lines);
     ParseBody(function_.body);
     scanner_.Expect(";");
     return std::move(function_);
@@ -83,7 +89,7 @@ class FunctionParser {
   }
 
   ValueId AddValue(std::string name, Type type) {
-    function_.values.push_back({std::move(name), std::move(type)});
+    function_.values.emplace_back(std::move(name), std::move(type));
     return function_.values.size() - 1;
   }
 
@@ -98,10 +104,10 @@ class FunctionParser {
   }
 
   ValueId ParseUse() {
-    const Location at = Here();
+    const size_t start = scanner_.Position();
     const std::string name(scanner_.Word("a variable or a value"));
     const auto found = scope_.find(name);
-    if (found == scope_.end()) Fail(at, Format("'{}' is not defined", name));
+    if (found == scope_.end()) scanner_.FailAt(start, Format("'{}' is not defined", name));
     return found->second;
   }
 
@@ -135,14 +141,17 @@ class FunctionParser {
   void ParseStatement(Block& block) {
     Op op = {.name = "", .location = Here()};
     if (AtType(scanner_)) scanner_.List("=", [&] { op.results.push_back(ParseDeclaration()); });
-    op.name = Format("mil.{}", scanner_.Word("an op"));
+    op.name = Concatenate({"mil.", scanner_.Word("an op")});
     if (scanner_.At("<")) scanner_.SkipBrackets();  // An opset of its own.
 
     const std::string owner =
         op.results.empty() ? op.name.substr(4) : function_.values[op.results[0]].name;
     const auto add_operand = [&](std::string_view name, const auto& parse) {
       if (op.FindOperand(name)) scanner_.Fail(Format("'{}' is given twice", name));
-      op.operands.push_back(parse(Format("{}.{}", owner, name)));
+      constexpr size_t kUsualOperands = 8;
+      op.operands.reserve(kUsualOperands);
+      op.operand_names.reserve(kUsualOperands);
+      op.operands.push_back(parse(Concatenate({owner, ".", name})));
       op.operand_names.emplace_back(name);
     };
     scanner_.Expect("(");
@@ -222,7 +231,7 @@ class FunctionParser {
     } else {
       // Any value but a string stays an operator, which neither side has.
       op.kind = literal.string ? OpKind::kConstant : OpKind::kOperator;
-      op.constant = literal.string.value_or(std::string(literal.text));
+      op.constant = literal.string ? std::move(*literal.string) : std::string(literal.text);
     }
   }
 
@@ -251,9 +260,9 @@ Program Parse(const Source& source, size_t start) {
   scanner.Expect("(");
   program.header = Format("program({})", scanner.Number());
   scanner.Expect(")");
-  const std::string attributes =
+  const std::string_view attributes =
       ParseAttributes(scanner, [&](std::string_view /*name*/) { ParseLiteral(scanner); });
-  if (!attributes.empty()) program.header += "\n" + attributes;
+  if (!attributes.empty()) program.header += Concatenate({"\n", attributes});
 
   WeightTable weights(program.weights);
   std::set<std::string> names;

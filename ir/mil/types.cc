@@ -1,7 +1,8 @@
 #include "ir/mil/types.h"
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
+#include <utility>
 
 #include "ir/format.h"
 
@@ -13,9 +14,9 @@ struct Element {
   int bits = 0;
 };
 
-const std::map<std::string_view, Element>& Elements() {
+const std::unordered_map<std::string_view, Element>& Elements() {
   using enum DType;
-  static const std::map<std::string_view, Element> kElements = {
+  static const std::unordered_map<std::string_view, Element> kElements = {
       {"bool", {kBool}},   {"fp16", {kF16}},    {"bf16", {kBF16}},   {"fp32", {kF32}},
       {"fp64", {kF64}},    {"int4", {kI8, 4}},  {"int8", {kI8}},     {"int16", {kI16}},
       {"int32", {kI32}},   {"int64", {kI64}},   {"uint1", {kU8, 1}}, {"uint2", {kU8, 2}},
@@ -62,9 +63,9 @@ ParsedType ParseScalar(Scanner& scanner) {
 ParsedType ParseTensor(Scanner& scanner) {
   ParsedType parsed = ParseScalar(scanner);
   scanner.Expect(",");
-  const Shape shape = ParseShape(scanner);
-  if (parsed.type.is_tensor()) parsed.type.shape = shape;
+  Shape shape = ParseShape(scanner);
   parsed.is_string &= shape.empty();
+  if (parsed.type.is_tensor()) parsed.type.shape = std::move(shape);
   return parsed;
 }
 
@@ -103,8 +104,13 @@ ParsedType ParseType(Scanner& scanner) {
   const Scanner::Nested nested(scanner);
   const size_t start = scanner.Position();
   ParsedType parsed = ParseStructure(scanner);
-  parsed.type.text.clear();
-  for (const char c : scanner.TextFrom(start)) {
+  // Its only spaces come after commas, and as a rule it is written so.
+  const std::string_view written = scanner.TextFrom(start);
+  bool is_tidy = true;
+  for (char before = 0; const char c : written)
+    is_tidy &= (std::exchange(before, c) == ',') ? c == ' ' : c > ' ';
+  parsed.type.text = is_tidy ? written : "";
+  for (const char c : is_tidy ? "" : written) {
     if (c == ',') parsed.type.text += ", ";
     if (c != ',' && c > ' ') parsed.type.text += c;
   }

@@ -76,8 +76,8 @@ BlobReference ParseBlobReference(Scanner& scanner, size_t start) {
   scanner.List(")", [&] {
     const std::string_view field = scanner.Word("path or offset");
     scanner.Expect("=");
-    const Literal value = ParseLiteral(scanner);
-    if (field == "path") path = value.string;
+    Literal value = ParseLiteral(scanner);
+    if (field == "path") path = std::move(value.string);
     if (field == "offset" && value.tensor && value.tensor->dtype == DType::kU64 &&
         value.tensor->data.size() == 1)
       offset = *value.tensor->data.data<uint64_t>();
@@ -127,9 +127,9 @@ void ParseDictionary(Scanner& scanner, const Entry& entry) {
 Literal ParseLiteral(Scanner& scanner) {
   const Scanner::Nested nested(scanner);
   const size_t start = scanner.Position();
-  const ParsedType parsed = ParseType(scanner);
-  Literal literal = {parsed.type};
-  const Type& type = parsed.type;
+  ParsedType parsed = ParseType(scanner);
+  Literal literal = {std::move(parsed.type)};
+  const Type& type = literal.type;
   if (!scanner.At("(")) scanner.Expected("'('");
   if (parsed.is_string) {
     scanner.Expect("(");

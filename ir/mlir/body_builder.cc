@@ -29,30 +29,32 @@ void BodyBuilder::Within(Block& block, const std::function<void()>& fill) {
 }
 
 void BodyBuilder::Bind(const syntax::Value& name, Binding binding) {
-  if (name.type) binding.type = name.type->text;
+  if (name.type != nullptr) binding.type = name.type;
   if (!scopes_.back().emplace(name.name, std::move(binding)).second) {
     program_->source().Fail(name.offset, Format("%{} is defined twice", name.name));
   }
 }
 
 ValueId BodyBuilder::Define(const syntax::Value& name) {
-  const ValueId id = NewValue(name.name, name.type.value_or(Type()));
+  const ValueId id = NewValue(name.name, name.type != nullptr ? *name.type : Type());
   Bind(name, {.value = id});
   return id;
 }
 
 const Binding& BodyBuilder::Find(const syntax::Value& use) const {
   // `%0` and `%0#0` are two spellings of the first result.
-  const std::string other =
-      use.name.ends_with("#0") ? use.name.substr(0, use.name.size() - 2) : use.name + "#0";
+  const auto other = [&] {
+    return use.name.ends_with("#0") ? use.name.substr(0, use.name.size() - 2) : use.name + "#0";
+  };
   for (const auto& scope : scopes_ | std::views::reverse) {
     auto found = scope.find(use.name);
-    if (found == scope.end()) found = scope.find(other);
+    if (found == scope.end()) found = scope.find(other());
     if (found == scope.end()) continue;
     const Binding& binding = found->second;
-    if (use.type && !binding.type.empty() && use.type->text != binding.type) {
+    if (use.type != nullptr && binding.type != nullptr && use.type != binding.type &&
+        !binding.type->text.empty() && use.type->text != binding.type->text) {
       program_->source().Fail(use.offset, Format("%{} is used as {}, but its type is {}", use.name,
-                                                 use.type->text, binding.type));
+                                                 use.type->text, binding.type->text));
     }
     return binding;
   }
@@ -61,6 +63,7 @@ const Binding& BodyBuilder::Find(const syntax::Value& use) const {
 
 std::vector<ValueId> BodyBuilder::Values(std::span<const syntax::Value> uses) const {
   std::vector<ValueId> values;
+  values.reserve(uses.size());
   for (const syntax::Value& use : uses) {
     const std::optional<ValueId> id = Find(use).value;
     if (!id) {
@@ -80,8 +83,8 @@ const StaticValue& BodyBuilder::Object(const syntax::Op& op) const {
   return *object;
 }
 
-ValueId BodyBuilder::NewValue(const std::string& name, const Type& type) {
-  function_->values.push_back({name, type});
+ValueId BodyBuilder::NewValue(const std::string& name, Type type) {
+  function_->values.emplace_back(name, std::move(type));
   return function_->values.size() - 1;
 }
 

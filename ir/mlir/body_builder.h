@@ -18,7 +18,7 @@ struct Binding {
   std::optional<ValueId> value = {};
   const StaticValue* object = nullptr;
   std::string symbol = {};
-  std::string type = {};  // As written, for checking uses; empty if unknown.
+  const Type* type = nullptr;  // As written, for checking uses; null if unknown.
 };
 
 // One function under construction: its names in scope, and the block that ops are appended to.
@@ -48,7 +48,7 @@ class BodyBuilder {
   const StaticValue& Object(const syntax::Op& op) const;
 
   // A value that has no name in scope.
-  ValueId NewValue(const std::string& name, const Type& type);
+  ValueId NewValue(const std::string& name, Type type);
 
   // Append leaves the results to the caller. Emit defines those of `source`.
   Op& Append(OpKind kind, const syntax::Op& source, std::vector<ValueId> operands = {});

@@ -25,6 +25,7 @@ class FunctionImporter {
   void Import(const syntax::Op& source, const ProgramBuilder::Objects& objects, bool is_entry) {
     if (source.regions.size() != 1) body_.Fail(source, "this function has no body");
     const syntax::Region& region = source.regions[0];
+    function_->values.reserve(region.arguments.size() + region.ops.size());
     if (const int opset = OnnxOpsetOf(body_, source); opset > 0)
       function_->opset = onnx::OpsetName(opset);
     for (size_t i = 0; i < region.arguments.size(); ++i) {
@@ -58,9 +59,10 @@ class FunctionImporter {
       if (op.name == syntax::kBlockLabel)
         body_.Fail(op, "branches between blocks are lowered code, which is not read");
     }
+    if (body_.block().ops.empty()) body_.block().ops.reserve(region.ops.size());
     for (const syntax::Op& op : region.ops) {
-      if (FormOf(op.name) != Form::kYield) {
-        ImportOp(op);
+      if (const Form form = FormOf(op.name); form != Form::kYield) {
+        ImportOp(op, form);
       } else if (&op == &region.ops.back()) {
         return body_.Values(op.operands);
       } else {
@@ -85,8 +87,8 @@ class FunctionImporter {
     }
   }
 
-  void ImportOp(const syntax::Op& op) {
-    switch (const Form form = FormOf(op.name)) {
+  void ImportOp(const syntax::Op& op, Form form) {
+    switch (form) {
       case Form::kTypedConstant:
       case Form::kBool:
       case Form::kInt:
@@ -159,16 +161,16 @@ class FunctionImporter {
   void ImportOperator(const syntax::Op& op, const std::string& written_name) {
     if (onnx::IsOnnxOp(written_name))
       return ImportOnnx(op, written_name.substr(onnx::kPrefix.size()));
-    const std::vector<ValueId> operands = body_.Values(op.operands);
+    std::vector<ValueId> operands = body_.Values(op.operands);
     std::vector<const Type*> types(operands.size());
     std::ranges::transform(operands, types.begin(),
                            [&](ValueId id) { return &body_.value(id).type; });
-    const std::string name = OperatorName(written_name, types);
-    Op& result = body_.Emit(OpKind::kOperator, op, operands);
-    result.name = name;
+    std::string name = OperatorName(written_name, types);
+    Op& result = body_.Emit(OpKind::kOperator, op, std::move(operands));
+    result.name = std::move(name);
     result.origin = OriginOf(op, body_.program().source(), body_.program().aliases());
-    if (name == "runtime.assert") {
-      CheckTypes(op, operands, {{.text = "!torch.bool"}});
+    if (result.name == "runtime.assert") {
+      CheckTypes(op, result.operands, {{.text = "!torch.bool"}});
       result.constant = body_.index().NameIn(op, {"name", "message"});
     }
   }
@@ -199,7 +201,8 @@ class FunctionImporter {
     const Type flag = {.text = "!torch.bool"};
     std::vector<Type> yields;
     if (is_loop) yields.push_back(flag);
-    for (const syntax::Value& result : op.results) yields.push_back(result.type.value_or(Type()));
+    for (const syntax::Value& result : op.results)
+      yields.push_back(result.declared().value_or(Type()));
     std::vector<Type> takes = {is_loop ? Type{.text = "!torch.int"} : flag};
     if (is_loop) takes.insert(takes.end(), yields.begin(), yields.end());
     const std::vector<ValueId> operands = body_.Values(op.operands);

@@ -1,7 +1,6 @@
 #include "ir/mlir/hints.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "ir/format.h"
 
@@ -57,7 +56,7 @@ class OriginReader {
     }
     const bool is_own = text.find("/torch/") == std::string::npos;
     if (is_settled_ || (!is_own && !place_.empty()) || text == "-") return;
-    place_ = Format("{}:{}", std::filesystem::path(text).filename().string(), line);
+    place_ = Format("{}:{}", std::string_view(text).substr(text.rfind('/') + 1), line);
     is_settled_ = is_own;
   }
 

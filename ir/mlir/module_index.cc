@@ -146,7 +146,7 @@ const syntax::Op& ModuleIndex::Function(const std::string& symbol, const syntax:
 
 const syntax::Op& ModuleIndex::Method(const StaticValue& object, const std::string& name,
                                       const syntax::Op& user) const {
-  const std::string type = object.op->results[0].type.value_or(Type()).text;
+  const std::string type = object.op->results[0].declared().value_or(Type()).text;
   if (const auto found = classes_.find(type); found != classes_.end()) {
     for (const syntax::Region& members : found->second->regions) {
       for (const syntax::Op& member : members.ops) {

@@ -1,5 +1,6 @@
 #include "ir/mlir/op_parser.h"
 
+#include <boost/container/small_vector.hpp>
 #include <span>
 #include <utility>
 
@@ -11,6 +12,9 @@ namespace difftest::mlir {
 namespace {
 
 constexpr int64_t kMaxResults = 1 << 16;
+constexpr size_t kUsualOperands = 4;
+
+using TypeList = boost::container::small_vector<const Type*, 8>;
 
 class OpParser {
  public:
@@ -228,7 +232,7 @@ class OpParser {
     if (in_.At("{")) AttributeDictionary(op_.attributes);
     const bool parenthesized = form == Form::kLiteral && in_.Try("(");
     op_.attributes["value"] = in_.Position();
-    const std::optional<Type> type = SkipValue();
+    const Type* type = SkipValue();
     if (parenthesized) in_.Expect(")");
     if (in_.At("{")) AttributeDictionary(op_.attributes);
     if (parenthesized) return Signature();
@@ -299,7 +303,8 @@ class OpParser {
     if (!in_.At("%")) in_.Expected("an operand");
     std::string name(in_.Name('%'));
     if (!in_.AtLineStart() && in_.Try("#")) name += Format("#{}", in_.Integer());
-    op_.operands.push_back({name, offset});
+    if (op_.operands.empty()) op_.operands.reserve(kUsualOperands);
+    op_.operands.emplace_back(std::move(name), offset);
   }
 
   void OperandsIn(std::string_view opener, std::string_view closer) {
@@ -314,7 +319,7 @@ class OpParser {
       argument.name = in_.Name('%');
       in_.Expect(":");
     }
-    argument.type = ParseType(in_);
+    argument.type = &ParseType(in_);
     if (in_.At("{")) AttributeDictionary(argument.attributes);
     SkipLocation();
     return argument;
@@ -347,7 +352,7 @@ class OpParser {
   // `: A, B -> R`, `: A, (B) -> (R, S)`, `: A to R`, or one list: the results', if there are any.
   void Signature() {
     in_.Expect(":");
-    const std::vector<Type> first = in_.At("->") ? std::vector<Type>() : Types();
+    const TypeList first = in_.At("->") ? TypeList() : Types();
     if (in_.Try("->") || in_.TryWord("to")) {
       // An indirect call gives no type for its callee.
       const bool skip_callee = FormOf(op_.name) == Form::kCallIndirect && !op_.operands.empty() &&
@@ -363,27 +368,26 @@ class OpParser {
     }
   }
 
-  std::vector<Type> Types() {
-    std::vector<Type> types;
+  TypeList Types() {
+    TypeList types;
     do {
       if (in_.Try("(")) {
-        in_.List(")", [&] { types.push_back(ParseType(in_)); });
+        in_.List(")", [&] { types.push_back(&ParseType(in_)); });
       } else {
-        types.push_back(ParseType(in_));
+        types.push_back(&ParseType(in_));
       }
     } while (in_.Try(","));
     return types;
   }
 
-  std::vector<Type> ResultTypes() {
+  TypeList ResultTypes() {
     // The generic form of `func.constant` gives a function type in parentheses.
     if (!in_.At("((")) return Types();
     in_.SkipBrackets();
-    return {Type{.text = "function"}};
+    return {in_.source().Keep("", {.text = "function"})};
   }
 
-  void Assign(std::span<syntax::Value> values, const std::vector<Type>& types,
-              std::string_view what) {
+  void Assign(std::span<syntax::Value> values, const TypeList& types, std::string_view what) {
     if (values.size() != types.size()) {
       if (in_.AtEnd()) in_.Expected("more types");
       in_.FailAt(op_.offset, Format("{} has {} {} but {} types for them", op_.name, values.size(),
@@ -403,7 +407,7 @@ class OpParser {
   }
 
   // Skips `1.5`, `"text"`, `@f`, `true` or `dense<...>`, and gives the type that follows, if any.
-  std::optional<Type> SkipValue() {
+  const Type* SkipValue() {
     if (in_.At("\"") || in_.At("@")) {
       in_.Symbol();
     } else if (in_.Try("#") || !in_.PeekWord().empty()) {
@@ -412,7 +416,7 @@ class OpParser {
     } else {
       in_.Number();
     }
-    return in_.Try(":") ? std::optional(ParseType(in_)) : std::nullopt;
+    return in_.Try(":") ? &ParseType(in_) : nullptr;
   }
 
   void Visibility() {

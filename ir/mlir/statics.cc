@@ -42,7 +42,8 @@ ValueId EmitConstant(BodyBuilder& body, const syntax::Op& definition, const Stat
                      const syntax::Op& user, const std::string& name,
                      const std::optional<Type>& type) {
   const Form form = FormOf(definition.name);
-  const std::optional<Type> own_type = form == Form::kGlobal ? type : definition.results.at(0).type;
+  const std::optional<Type> own_type =
+      form == Form::kGlobal ? type : definition.results.at(0).declared();
   Op& op = body.Append(OpKind::kConstant, user);
   if (own_type && own_type->is_tensor() && form != Form::kNone) {
     const std::optional<size_t> weight = body.program().WeightFor(definition, global);
@@ -52,12 +53,12 @@ ValueId EmitConstant(BodyBuilder& body, const syntax::Op& definition, const Stat
   } else {
     op.constant = ReadConstant(body, definition, own_type);
   }
-  op.results = {body.NewValue(name, type.value_or(TypeOf(op.constant, definition.name)))};
+  op.results = {body.NewValue(name, type ? *type : TypeOf(op.constant, definition.name))};
   return op.results[0];
 }
 
 std::optional<Type> DeclaredType(const BodyBuilder& body, const syntax::Op& definition) {
-  if (!definition.results.empty()) return definition.results[0].type;
+  if (!definition.results.empty()) return definition.results[0].declared();
   const syntax::Attributes& attributes = definition.attributes;
   const auto typed = attributes.find(attributes.contains("type") ? "type" : "initial_value");
   if (typed == attributes.end()) body.Fail(definition, "this global has no type");
@@ -116,17 +117,17 @@ void Store(BodyBuilder& body, const syntax::Op& op, const std::string& path, Val
 void ImportConstant(BodyBuilder& body, const syntax::Op& op) {
   body.Require(op, 0, 1);
   const syntax::Value& result = op.results[0];
-  if (result.type && result.type->text == "function") {
+  if (result.type != nullptr && result.type->text == "function") {
     body.Bind(result, {.symbol = body.index().NameIn(op, {"value"})});
     return;
   }
-  const ValueId id = EmitConstant(body, op, nullptr, op, result.name, result.type);
+  const ValueId id = EmitConstant(body, op, nullptr, op, result.name, result.declared());
   Value& value = body.value(id);
   if (value.type.is_mutable) {  // Each run of a mutable literal makes a new tensor.
     value = {result.name + ".literal", {.kind = Type::Kind::kTensor, .text = "!torch.vtensor"}};
     body.Emit(OpKind::kCopy, op, {id});
   } else {
-    body.Bind(result, {.value = id, .type = value.type.text});
+    body.Bind(result, {.value = id, .type = body.program().source().Keep("", value.type)});
   }
 }
 
@@ -153,10 +154,10 @@ void ImportAccess(BodyBuilder& body, const syntax::Op& op) {
     body.Bind(result, {.object = first});
   } else if (first == nullptr || NeedsSlot(index, path, *first)) {
     body.Emit(OpKind::kLoad, op, {}).target =
-        body.program().SlotFor(path, result.type.value_or(Type()));
+        body.program().SlotFor(path, result.declared().value_or(Type()));
   } else {
     body.Bind(result,
-              {.value = EmitConstant(body, *first->op, first, op, result.name, result.type)});
+              {.value = EmitConstant(body, *first->op, first, op, result.name, result.declared())});
   }
 }
 

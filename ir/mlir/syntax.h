@@ -17,8 +17,12 @@ using Attributes = std::map<std::string, size_t, std::less<>>;
 struct Value {
   std::string name;  // `%0:2` defines "0#0" and "0#1".
   size_t offset = 0;
-  std::optional<Type> type = {};
+  const Type* type = nullptr;  // Null if none is written. The Source keeps it.
   Attributes attributes = {};  // Of a function's argument.
+
+  std::optional<Type> declared() const {
+    return type == nullptr ? std::nullopt : std::optional(*type);
+  }
 };
 
 struct Op;

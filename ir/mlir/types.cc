@@ -191,9 +191,33 @@ Type Parse(Scanner& scanner, bool is_inner) {
   return {.text = Format("{}{}", from_dialect ? "!" : "", name)};
 }
 
+// The text of a type such as `!torch.int` or `!torch.list<int>`, found without reading it. Empty
+// for any other form.
+std::string_view PlainSpelling(Scanner scanner) {
+  const size_t start = scanner.Position();
+  const std::string_view rest = scanner.Rest();
+  if (!scanner.Try("!torch.")) return {};
+  scanner.Take(scanner.PeekWord().size());
+  if (const std::string_view name = scanner.TextFrom(start); !scanner.At("<")) return name;
+  constexpr size_t kLongest = 200;
+  const size_t end = rest.substr(0, kLongest).find('>');
+  return rest.substr(0, end == std::string_view::npos ? 0 : end + 1);
+}
+
 }  // namespace
 
-Type ParseType(Scanner& scanner) { return Parse(scanner, false); }
+const Type& ParseType(Scanner& scanner) {
+  const size_t start = scanner.Position();
+  const std::string_view spelling = PlainSpelling(scanner);
+  if (const Type* known = scanner.source().FindSpelled(spelling)) {
+    scanner.Take(spelling.size());
+    return *known;
+  }
+  Type type = Parse(scanner, false);
+  const bool is_as_spelled =
+      scanner.Position() == Scanner(scanner.source(), start + spelling.size()).Position();
+  return *scanner.source().Keep(is_as_spelled ? spelling : "", std::move(type));
+}
 
 std::string_view ElementName(DType dtype) { return kElementNames.at(static_cast<size_t>(dtype)); }
 

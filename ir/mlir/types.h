@@ -8,7 +8,8 @@
 namespace difftest::mlir {
 
 // Reads a type of any era. Types that mean nothing to us keep their text and are Kind::kOther.
-Type ParseType(Scanner& scanner);
+// The scanner's Source keeps the result.
+const Type& ParseType(Scanner& scanner);
 
 // "f32", "si8" and so on.
 std::string_view ElementName(DType dtype);

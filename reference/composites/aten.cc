@@ -26,10 +26,17 @@ at::Tensor Resize(const Composer& c) {
   return x.as_strided_(sizes, x.new_empty(sizes).strides());
 }
 
+// LibTorch's own keeps the strides of `self`, and so writes over itself where those overlap.
+at::Tensor Copy(const Composer& c) {
+  const at::Tensor self = c.At(0).toTensor();
+  return c("copy", {self.is_non_overlapping_and_dense() ? self : c("clone", {self}), c.At(1)});
+}
+
 }  // namespace
 
 CompositeTable AtenComposites() {
-  return {{"aten.device.with_index",
+  return {{"aten.copy", Copy},
+          {"aten.device.with_index",
            [](const Composer& /*c*/) { return Stack{c10::Device(at::kCPU)}; }},
           {"aten.resize_", Resize},
           {"prim.NumToTensor.Scalar", FromNumber}};
