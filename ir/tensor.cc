@@ -9,6 +9,7 @@
 #include <new>
 #include <utility>
 
+#include "ir/aligned.h"
 #include "ir/error.h"
 #include "ir/format.h"
 
@@ -44,19 +45,23 @@ size_t PhysicalMemory() {
 
 std::shared_ptr<void> Allocate(size_t bytes) {
   constexpr size_t kCacheLine = 64;
+  constexpr size_t kLarge = size_t{128} << 10;
   constexpr size_t kHugePage = size_t{2} << 20;
   if (bytes > PhysicalMemory()) {
     throw InputError(Format("{} MB are needed at once, and this machine has {} MB", bytes >> 20,
                             PhysicalMemory() >> 20));
   }
+  // A small block is exact, so that AddressSanitizer sees an access just past it.
+  if (void* memory = nullptr; bytes < kLarge) {
+    if (posix_memalign(&memory, kCacheLine, std::max<size_t>(bytes, 1)) != 0)
+      throw std::bad_alloc();
+    return {memory, &std::free};
+  }
   // Huge pages make the first touch of a large block several times cheaper.
   const bool huge = bytes >= 2 * kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, std::max<size_t>(bytes, 1)) != 0) {
-    throw std::bad_alloc();
-  }
+  void* memory = AllocateAligned(bytes, huge ? kHugePage : kCacheLine);
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-  return {memory, &std::free};
+  return {memory, &FreeAligned};
 }
 
 Tensor::Tensor(DType dtype, Shape shape)

@@ -1,6 +1,7 @@
 #include "reference/interpreter/tensors.h"
 
 #include <c10/core/CPUAllocator.h>
+#include <c10/core/alignment.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 
 #include <ATen/ops/view_as_complex.h>
 #include <ATen/ops/view_as_real.h>
+#include "ir/aligned.h"
 #include "ir/error.h"
 #include "ir/format.h"
 
@@ -61,15 +63,13 @@ class LimitedAllocator final : public c10::Allocator {
       throw InputError(
           Format("a tensor of {} MB is too large: the limit is {} MB", bytes >> 20, limit >> 20));
     }
-    return inner_->allocate(bytes);
+    void* memory = bytes > 0 ? AllocateAligned(bytes, c10::gAlignment) : nullptr;
+    return {memory, memory, &FreeAligned, c10::Device(at::kCPU)};
   }
-  c10::DeleterFnPtr raw_deleter() const override { return inner_->raw_deleter(); }
+  c10::DeleterFnPtr raw_deleter() const override { return &FreeAligned; }
   void copy_data(void* to, const void* from, size_t count) const override {
     default_copy_data(to, from, count);
   }
-
- private:
-  c10::Allocator* inner_ = c10::GetCPUAllocator();
 };
 
 }  // namespace

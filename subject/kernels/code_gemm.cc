@@ -36,7 +36,7 @@ class CodeGemm {
   }
 
   size_t packed_bytes() const { return tiling_.total_lanes() * bytes_per_lane(); }
-  size_t workspace_bytes() const { return tiling_.block_rows() * sizeof(int32_t); }
+  static size_t workspace_bytes() { return sizeof(BlockRows); }
 
   void Pack(const std::byte* b, std::byte* packed, ThreadPool& pool) const {
     tiling_.ForEachPanel(pool, [&](const Tiling::Panel& panel) {
@@ -52,6 +52,11 @@ class CodeGemm {
   }
 
  private:
+  struct BlockRows {
+    std::array<int64_t, kMaxBlockRows> offsets;
+    std::array<int32_t, kMaxBlockRows> sums;
+  };
+
   // A packed panel has these rows of four bytes for each column, and then one for each quad.
   enum Row : uint8_t { kStarts, kZeroPoints, kScales, kFirstQuad };
 
@@ -98,8 +103,10 @@ class CodeGemm {
     const Tiling::Panel& panel = block.panel;
     const GemmProblem::Group& group = problem_.groups[panel.group];
     const uint8_t* a = buffers.In<uint8_t>(0) + group.a;
-    const int64_t* row_offsets = &problem_.a_rows[block.first_row];
-    auto* row_sums = buffers.Workspace<int32_t>();
+    int64_t* row_offsets = buffers.Workspace<BlockRows>()->offsets.data();
+    int32_t* row_sums = buffers.Workspace<BlockRows>()->sums.data();
+    if (block.has_new_rows)
+      problem_.FindRows(block.first_row, {row_offsets, row_offsets + block.rows});
     for (int64_t i = 0; sum_codes_ != nullptr && block.has_new_rows && i < block.rows; ++i)
       row_sums[i] = sum_codes_(a + row_offsets[i], problem_.spans);
 

@@ -36,7 +36,10 @@ class Gemm {
   }
 
   size_t packed_bytes() const { return tiling_.total_lanes() * depth_ * sizeof(float); }
-  size_t workspace_bytes() const { return widened_rows_.size() * depth_ * sizeof(float); }
+  // A block's offsets, and then its widened rows.
+  size_t workspace_bytes() const {
+    return kMaxBlockRows * sizeof(int64_t) + widened_rows_.size() * depth_ * sizeof(float);
+  }
 
   void Pack(const std::byte* b, std::byte* packed, ThreadPool& pool) const {
     tiling_.ForEachPanel(pool, [&](const Tiling::Panel& panel) {
@@ -50,10 +53,13 @@ class Gemm {
     tiling_.ForEachBlock(*buffers.pool, [&](const Tiling::Block& block) {
       const float* panel =
           reinterpret_cast<const float*>(packed) + block.panel.lanes_before * depth_;
+      auto* offsets = buffers.Workspace<int64_t>();
+      if (block.has_new_rows) problem_.FindRows(block.first_row, {offsets, offsets + block.rows});
       if (widen_ != nullptr)
-        return MultiplyBlock(buffers, block, Widen(buffers, block), widened_rows_.data(), panel);
-      MultiplyBlock(buffers, block, buffers.In(0) + problem_.groups[block.panel.group].a,
-                    &problem_.a_rows[block.first_row], panel);
+        return MultiplyBlock(buffers, block, Widen(buffers, block, offsets), widened_rows_.data(),
+                             panel);
+      MultiplyBlock(buffers, block, buffers.In(0) + problem_.groups[block.panel.group].a, offsets,
+                    panel);
     });
   }
 
@@ -106,11 +112,12 @@ class Gemm {
   }
 
   // The block's rows in f32, where they stay in cache for all of the panels.
-  const float* Widen(const Buffers& buffers, const Tiling::Block& block) const {
-    auto* rows = buffers.Workspace<float>();
+  const float* Widen(const Buffers& buffers, const Tiling::Block& block,
+                     const int64_t* offsets) const {
+    auto* rows = reinterpret_cast<float*>(buffers.Workspace<int64_t>() + kMaxBlockRows);
     const uint16_t* a = buffers.In<uint16_t>(0) + problem_.groups[block.panel.group].a;
     for (int64_t i = 0; block.has_new_rows && i < block.rows; ++i) {
-      widen_(reinterpret_cast<const std::byte*>(a + problem_.a_rows[block.first_row + i]), 1,
+      widen_(reinterpret_cast<const std::byte*>(a + offsets[i]), 1,
              reinterpret_cast<std::byte*>(rows + widened_rows_[i]), 1, depth_);
     }
     return rows;
@@ -164,15 +171,16 @@ void MultiplyRow(const GemmProblem& problem, const T* a, const T* b, T* out) {
 template <typename T>
 Kernel WideGemm(GemmProblem whole) {
   return {[problem = std::move(whole)](const Buffers& buffers) {
-    const int64_t rows = std::ssize(problem.a_rows);
+    const int64_t rows = problem.a_rows.size();
     buffers.pool->ParallelFor(
         std::ssize(problem.groups) * rows, std::ssize(problem.b_rows) * problem.columns,
         [&](int64_t begin, int64_t end) {
           for (int64_t i = begin; i < end; ++i) {
             const GemmProblem::Group& group = problem.groups[i / rows];
+            int64_t offset = 0;
+            problem.FindRows(i % rows, {&offset, 1});
             MultiplyRow(
-                problem, buffers.In<T>(0) + group.a + problem.a_rows[i % rows],
-                buffers.In<T>(1) + group.b,
+                problem, buffers.In<T>(0) + group.a + offset, buffers.In<T>(1) + group.b,
                 buffers.Out<T>() + (group.row + i % rows) * problem.out_stride + group.column);
           }
         });
@@ -180,6 +188,19 @@ Kernel WideGemm(GemmProblem whole) {
 }
 
 }  // namespace
+
+void GemmProblem::FindRows(int64_t first, std::span<int64_t> offsets) const {
+  const int64_t length = a_rows.shape.back();
+  const int64_t stride = a_rows.strides.back();
+  for (int64_t done = 0, run = 0; done < std::ssize(offsets); done += run) {
+    int64_t start = 0;
+    for (int64_t axis = std::ssize(a_rows.shape) - 1, rest = first + done; rest > 0;
+         rest /= a_rows.shape[axis--])
+      start += rest % a_rows.shape[axis] * a_rows.strides[axis];
+    run = std::min(length - (first + done) % length, std::ssize(offsets) - done);
+    for (int64_t i = 0; i < run; ++i) offsets[done + i] = start + i * stride;
+  }
+}
 
 Kernel PlanGemm(GemmProblem problem, const Epilogue& epilogue, const Node& node,
                 const PlanContext& context) {

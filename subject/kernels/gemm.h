@@ -18,15 +18,18 @@ struct GemmProblem {
   };
 
   std::vector<Group> groups;
-  std::vector<int64_t> a_rows;  // Where each row of A starts.
-  std::vector<Span> spans;      // What a row of A consists of.
+  Layout a_rows;            // Where each row of A starts. A table would be as large as a channel.
+  std::vector<Span> spans;  // What a row of A consists of.
   std::vector<int64_t> b_rows;  // Where each row of B starts: one per element of the spans.
   int64_t b_column_stride = 1;
   int64_t columns = 0;
   int64_t out_stride = 0;
 
+  // Fills `offsets` with those of the rows from `first` on.
+  void FindRows(int64_t first, std::span<int64_t> offsets) const;
+
   Tiling::Extents extents() const {
-    return {std::ssize(groups), std::ssize(a_rows), std::ssize(b_rows), columns};
+    return {std::ssize(groups), a_rows.size(), std::ssize(b_rows), columns};
   }
 };
 

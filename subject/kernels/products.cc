@@ -45,7 +45,7 @@ Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context) {
   // If there is only one B, the whole batch is rows of one product.
   const size_t batch_axes = b.rank() - 2;
   GemmProblem problem = {.groups = {},
-                         .a_rows = Offsets(AxesOf(a, batch_axes, a.rank() - 1)),
+                         .a_rows = AxesOf(a, batch_axes, a.rank() - 1),
                          .spans = {{0, a.shape.back()}},
                          .b_rows = Offsets(AxesOf(b, batch_axes, batch_axes + 1)),
                          .b_column_stride = b.strides.back(),
@@ -54,9 +54,8 @@ Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context) {
   const std::vector<int64_t> a_items = Offsets(AxesOf(a, 0, batch_axes));
   const std::vector<int64_t> b_items = Offsets(AxesOf(b, 0, batch_axes));
   for (int64_t i = 0; i < std::ssize(a_items); ++i) {
-    problem.groups.push_back({.a = a.offset + a_items[i],
-                              .b = b.offset + b_items[i],
-                              .row = i * std::ssize(problem.a_rows)});
+    problem.groups.push_back(
+        {.a = a.offset + a_items[i], .b = b.offset + b_items[i], .row = i * problem.a_rows.size()});
   }
   return PlanProblem(std::move(problem), op.epilogue, node, context);
 }
@@ -74,7 +73,7 @@ Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context)
   const Layout window = {{filter.shape[2], filter.shape[3], inputs},
                          {x.strides[1] * op.dilation[0], x.strides[2] * op.dilation[1], 1}};
   GemmProblem problem = {.groups = {},
-                         .a_rows = Offsets(corners),
+                         .a_rows = corners,
                          .spans = SpansOf(Offsets(window)),
                          .b_rows = Offsets(AxesOf(filter.Permute({2, 3, 1, 0}), 0, 3)),
                          .b_column_stride = filter.strides[0],
