@@ -46,7 +46,12 @@ void RunSweep(const Sweep& given, const Sweep::Operands& operands) {
       if (kHasCodes && sweep.divisor) x = hn::Div(x, all(*sweep.divisor));
       if (kHasCodes && sweep.quantizer) {
         const auto [factor, zero_point, low, high] = *sweep.quantizer;
-        x = Quantize(x, all(factor), all(zero_point), all(low), all(high));
+        if constexpr (std::is_integral_v<Out>) {  // No code stands for NaN, so it need not be kept.
+          x = hn::Clamp(hn::Add(hn::Round(hn::Mul(x, all(factor))), all(zero_point)), all(low),
+                        all(high));
+        } else {
+          x = Quantize(x, all(factor), all(zero_point), all(low), all(high));
+        }
       }
       if (kHasCodes && sweep.dequantizer)
         x = Dequantize(x, all((*sweep.dequantizer)[0]), all((*sweep.dequantizer)[1]));
@@ -56,6 +61,42 @@ void RunSweep(const Sweep& given, const Sweep::Operands& operands) {
   int64_t column = 0;
   for (; column + kLanes <= at.columns; column += kLanes) finish(column, kLanes);
   if (column < at.columns) finish(column, at.columns - column);
+}
+
+// The usual case, without the tests in its loop: whole vectors, a bias, and a ReLU at most.
+template <typename Residual, typename Out>
+void RunPlainSweep(const Sweep& sweep, const Sweep::Operands& operands) {
+  const Sweep::Operands at = operands;
+  if (at.columns < kLanes) return RunSweep<Residual, Out, false>(sweep, operands);
+  // Nothing is less than the lowest, so that leaves all as it is.
+  const Vector floor =
+      sweep.activation == Activation::kRelu ? hn::Zero(Floats()) : Lowest(Floats());
+  for (int64_t next = 0; next < at.columns; next += kLanes) {
+    const int64_t column =
+        std::min(next, at.columns - kLanes);  // The last overlaps the one before.
+    const Vector bias = LoadWide(at.bias + column);
+#pragma GCC unroll 2
+    for (int64_t row = 0; row < at.rows; ++row) {
+      Vector x = hn::Add(LoadWide(at.sums.first + row * at.sums.pitch + column), bias);
+      if constexpr (!std::is_void_v<Residual>)
+        x = hn::Add(x, LoadWide(reinterpret_cast<const Residual*>(at.residual.first) +
+                                row * at.residual.pitch + column));
+      StoreNarrow(hn::IfThenZeroElse(hn::Lt(x, floor), x),
+                  reinterpret_cast<Out*>(at.out.first) + row * at.out.pitch + column);
+    }
+  }
+}
+
+// For the last sweep, which does not write over its sums. Null if it is not of that kind.
+decltype(Sweep::run) PlainSweepFor(const Sweep& sweep, std::optional<DType> residual, DType out) {
+  const bool is_simple =
+      sweep.activation == Activation::kNone || sweep.activation == Activation::kRelu;
+  if (!is_simple || !sweep.adds_bias || sweep.divisor || sweep.quantizer || !IsFloat(out) ||
+      residual.value_or(out) != out)
+    return nullptr;
+  return VisitFloatLane(out, [&]<typename Out> {
+    return residual ? &RunPlainSweep<Out, Out> : &RunPlainSweep<void, Out>;
+  });
 }
 
 decltype(Sweep::run) SweepFor(std::optional<DType> residual, DType out, bool has_codes) {
@@ -77,6 +118,7 @@ namespace difftest::subject {
 
 namespace {
 
+HWY_EXPORT(PlainSweepFor);
 HWY_EXPORT(SweepFor);
 
 // Whether the sweep has taken the stage on, after all that it does so far.
@@ -130,11 +172,15 @@ EpiloguePlan::EpiloguePlan(const Epilogue& epilogue, const Node& node, SimdTarge
     if (i < epilogue.stages.size()) Add(epilogue.stages[i], target);
   }
   for (Round& round : rounds_) {
-    round.sweep.run = DIFFTEST_FOR_TARGET(SweepFor, target)(
-        round.sweep.adds_residual ? std::optional(node.inputs[residual_.input].dtype)
-                                  : std::nullopt,
-        &round == &rounds_.back() ? node.dtype : DType::kF32,
-        round.sweep.divisor || round.sweep.quantizer);
+    Sweep& sweep = round.sweep;
+    const bool is_last = &round == &rounds_.back();
+    const auto residual =
+        sweep.adds_residual ? std::optional(node.inputs[residual_.input].dtype) : std::nullopt;
+    if (is_last)
+      sweep.run = DIFFTEST_FOR_TARGET(PlainSweepFor, target)(sweep, residual, node.dtype);
+    if (sweep.run != nullptr) continue;
+    sweep.run = DIFFTEST_FOR_TARGET(SweepFor, target)(residual, is_last ? node.dtype : DType::kF32,
+                                                      sweep.divisor || sweep.quantizer);
   }
 }
 

@@ -116,9 +116,11 @@ class Gemm {
                      const int64_t* offsets) const {
     auto* rows = reinterpret_cast<float*>(buffers.Workspace<int64_t>() + kMaxBlockRows);
     const uint16_t* a = buffers.In<uint16_t>(0) + problem_.groups[block.panel.group].a;
-    for (int64_t i = 0; block.has_new_rows && i < block.rows; ++i) {
+    for (int64_t i = 0, run = 0; block.has_new_rows && i < block.rows; i += run) {
+      run = 1;
+      while (i + run < block.rows && offsets[i + run] == offsets[i] + run * depth_) ++run;
       widen_(reinterpret_cast<const std::byte*>(a + offsets[i]), 1,
-             reinterpret_cast<std::byte*>(rows + widened_rows_[i]), 1, depth_);
+             reinterpret_cast<std::byte*>(rows + widened_rows_[i]), 1, run * depth_);
     }
     return rows;
   }

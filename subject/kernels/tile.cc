@@ -44,6 +44,7 @@ void MultiplyTile(const Tile& tile) {
     std::array<const float*, kRows> rows;
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) rows[r] = tile.a + tile.row_offsets[r] + span.offset;
+#pragma GCC unroll 2
     for (int64_t k = 0; k < span.length; ++k, panel += kVectors * kLanes) {
       Prefetch<kVectors>(ahead);
       std::array<Vector, kVectors> b;
@@ -120,6 +121,7 @@ void MultiplyTile(const CodeTile& tile) {
   for (int r = 0; r < kRows; ++r) rows[r] = tile.a + tile.row_offsets[r];
   const int8_t* panel = tile.panel;
   Lookahead ahead = tile.ahead;
+#pragma GCC unroll 2
   for (const int64_t offset : tile.quads) {
     Prefetch<kVectors>(ahead);
     std::array<hn::Vec<SignedBytes>, kVectors> b;
