@@ -11,8 +11,8 @@ from typing import Any
 PROGRAM = Path(__file__).resolve().parent.parent / "build/release/bin/difftest"
 
 
-def difftest(*words: str) -> Any:
-    return json.loads(subprocess.check_output([PROGRAM, *words, "--json"]))
+def difftest(*words: str) -> dict[str, Any]:
+    return dict(json.loads(subprocess.check_output([PROGRAM, *words, "--json"])))
 
 
 def passes(model: str, threads: str, store: str) -> tuple[float, float]:

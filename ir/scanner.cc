@@ -51,7 +51,8 @@ Location Source::LocationOf(size_t offset) const {
     return line + 1 < line_starts_.size() && line_starts_[line] <= offset &&
            offset < line_starts_[line + 1];
   };
-  if (!is_in(last_line_) && !is_in(++last_line_))
+  if (!is_in(last_line_)) ++last_line_;
+  if (!is_in(last_line_))
     last_line_ = std::ranges::upper_bound(line_starts_, offset) - line_starts_.begin() - 1;
   return {.line = static_cast<int>(last_line_ + 1),
           .column = static_cast<int>(offset - line_starts_[last_line_] + 1)};
@@ -88,9 +89,9 @@ void Scanner::SkipBlanks() {
 
 bool Scanner::AtLineStart() {
   const std::string_view before = text_.substr(0, Position());
-  const auto last =
-      std::find_if(before.rbegin(), before.rend(), [](char c) { return c != ' ' && c != '\t'; });
-  return last == before.rend() || *last == '\n';
+  size_t end = before.size();
+  while (end > 0 && (before[end - 1] == ' ' || before[end - 1] == '\t')) --end;
+  return end == 0 || before[end - 1] == '\n';
 }
 
 void Scanner::SkipLine() {

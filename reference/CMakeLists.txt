@@ -12,5 +12,4 @@ difftest_library(reference
     <ATen/TensorOperators.h>)
 target_include_directories(difftest_reference SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
 
-# Its loops over every weight and every sum are worth vectorizing, whatever their length.
-set_source_files_properties(bounds/sum.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+set_source_files_properties(bounds/sum.cc PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

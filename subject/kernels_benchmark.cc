@@ -13,7 +13,7 @@ using test::Noise;
 
 // Times the step with the most operations, without the copies on the way in and out.
 void Time(benchmark::State& state, Builder& builder, const Builder::Ref& result,
-          Options options = {}) {
+          const Options& options = {}) {
   constexpr int kRuns = 5;
   Engine engine(builder.Return({result}), options);
   StepCost step = {};

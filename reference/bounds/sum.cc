@@ -90,7 +90,9 @@ std::pair<T, bool> WriteSizes(std::span<const T> values, Size* __restrict sizes)
   constexpr auto kInfinite = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
   Bits most = 0;
   Bits special = 0;
-  for (size_t i = 0; i < values.size(); ++i) {
+  const size_t count = values.size();
+#pragma omp simd reduction(max : most) reduction(| : special)
+  for (size_t i = 0; i < count; ++i) {
     const Bits bits = std::bit_cast<Bits>(values[i]) & std::numeric_limits<Bits>::max();
     const Bits size = bits < kInfinite ? bits : 0;
     special |= bits ^ size;

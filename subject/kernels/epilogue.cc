@@ -77,6 +77,7 @@ void RunPlainSweep(const Sweep& sweep, const Sweep::Operands& operands) {
     const Vector bias = LoadWide(at.bias + column);
 #pragma GCC unroll 2
     for (int64_t row = 0; row < at.rows; ++row) {
+      // NOLINTNEXTLINE(misc-const-correctness): a residual changes it.
       Vector x = hn::Add(LoadWide(at.sums.first + row * at.sums.pitch + column), bias);
       if constexpr (!std::is_void_v<Residual>)
         x = hn::Add(x, LoadWide(reinterpret_cast<const Residual*>(at.residual.first) +
