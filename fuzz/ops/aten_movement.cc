@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "fuzz/builder.h"
+#include "fuzz/ops/operands.h"
 
 namespace difftest::fuzz {
 namespace {
@@ -48,9 +49,7 @@ void Expand(Builder& b) {
 
 void Permute(Builder& b) {
   const Ref x = b.Self({kAny});
-  Ints order = b.Permutation(b.rank(x));
-  for (int64_t& axis : order) axis = b.Spelled(axis, b.rank(x));
-  b.Emit({x, order});
+  b.Emit({x, DrawAxes(b, b.rank(x), b.rank(x))});
 }
 
 void Transpose(Builder& b) {

@@ -1,4 +1,5 @@
 #include "fuzz/builder.h"
+#include "fuzz/ops/operands.h"
 #include "fuzz/program.h"
 
 namespace difftest::fuzz {
@@ -15,14 +16,6 @@ Ref Scalar(Builder& b, DType dtype, double value) {
 Generator Unary(DTypes dtypes, bool prefers_positive = false) {
   return [=](Builder& b) {
     b.Emit({b.Self({.dtypes = dtypes, .prefers_positive = prefers_positive})});
-  };
-}
-
-Generator Binary(DTypes dtypes) {
-  return [=](Builder& b) {
-    const Ref x = b.Self({dtypes});
-    const Ref y = b.Beside(x, b.dtype(x), true);
-    b.Emit(b.OneIn(4) ? std::vector<Operand>{y, x} : std::vector<Operand>{x, y});
   };
 }
 
@@ -55,18 +48,18 @@ OpTable MilPointwise() {
   using enum Role;
   OpTable ops = {
       {"mil.abs", "x", Unary(kMilNumbers), kEpilogue},
-      {"mil.add", "x y", Binary(kMilNumbers), kEpilogue, 8},
+      {"mil.add", "x y", TwoTensors(kMilNumbers), kEpilogue, 8},
       {"mil.cast", "x dtype",
        [](Builder& b) { b.Emit({b.Self({kCastTypes}), MilName(b.Pick(kCastTypes))}); }, kCopy, 5},
       {"mil.clip", "x alpha beta", Clip, kEpilogue},
-      {"mil.floor_div", "x y", Binary(kMilNumbers), kOther, 6},
+      {"mil.floor_div", "x y", TwoTensors(kMilNumbers), kOther, 6},
       {"mil.identity", "x", Unary(kMilAny), kView, 1},
-      {"mil.logical_and", "x y", Binary(kBools), kOther, 1},
+      {"mil.logical_and", "x y", TwoTensors(kBools), kOther, 1},
       {"mil.logical_not", "x", Unary(kBools), kOther, 1},
-      {"mil.logical_or", "x y", Binary(kBools), kOther, 1},
-      {"mil.mul", "x y", Binary(kMilNumbers), kEpilogue, 4},
+      {"mil.logical_or", "x y", TwoTensors(kBools), kOther, 1},
+      {"mil.mul", "x y", TwoTensors(kMilNumbers), kEpilogue, 4},
       {"mil.pow", "x y", Power, kOther, 3},
-      {"mil.real_div", "x y", Binary(kMilFloats), kEpilogue},
+      {"mil.real_div", "x y", TwoTensors(kMilFloats), kEpilogue},
       {"mil.select", "cond a b", Select},
       {"mil.sqrt", "x", Unary(kMilFloats, true)},
       {"mil.square", "x", Unary(kMilNumbers), kEpilogue},
@@ -77,10 +70,10 @@ OpTable MilPointwise() {
   for (const std::string name : {"inverse", "log", "rsqrt"})
     ops.push_back({"mil." + name, "x epsilon?", WithEpsilon});
   for (const std::string name : {"maximum", "minimum", "sub"})
-    ops.push_back({"mil." + name, "x y", Binary(kMilNumbers), kEpilogue});
+    ops.push_back({"mil." + name, "x y", TwoTensors(kMilNumbers), kEpilogue});
   for (const std::string name :
        {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
-    ops.push_back({"mil." + name, "x y", Binary(kMilNumbers), kOther, 1});
+    ops.push_back({"mil." + name, "x y", TwoTensors(kMilNumbers), kOther, 1});
   return ops;
 }
 

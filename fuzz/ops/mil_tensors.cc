@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuzz/builder.h"
+#include "fuzz/ops/operands.h"
 
 namespace difftest::fuzz {
 namespace {
@@ -84,18 +85,13 @@ void Reshape(Builder& b) {
 
 void Transpose(Builder& b) {
   const Ref x = Elements(b);
-  Ints order = b.Permutation(b.rank(x));
-  for (int64_t& axis : order) axis = b.Spelled(axis, b.rank(x));
-  b.Emit({x, order});
+  b.Emit({x, DrawAxes(b, b.rank(x), b.rank(x))});
 }
 
 void ExpandDims(Builder& b) {
   const Ref x = b.Self({kMilAny, 0, 3, false});
   const int64_t added = b.Between(1, 2);
-  Ints axes = b.Permutation(b.rank(x) + added);
-  axes.resize(added);
-  for (int64_t& axis : axes) axis = b.Spelled(axis, b.rank(x) + added);
-  b.Emit({x, axes});
+  b.Emit({x, DrawAxes(b, b.rank(x) + added, added)});
 }
 
 void Squeeze(Builder& b) {

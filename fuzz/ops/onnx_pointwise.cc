@@ -1,6 +1,7 @@
 // ONNX's pointwise ops and its reductions.
 
 #include "fuzz/builder.h"
+#include "fuzz/ops/operands.h"
 #include "ir/onnx/types.h"
 
 namespace difftest::fuzz {
@@ -19,14 +20,6 @@ Generator Unary(DTypes dtypes, bool prefers_positive = false, int numbers = 0) {
         b.Self({.dtypes = dtypes, .prefers_positive = prefers_positive})};
     for (int i = 0; i < numbers; ++i) operands.push_back(b.Maybe(b.Pick({0.1, 0.5, 1.0, 2.0})));
     b.Emit(operands);
-  };
-}
-
-Generator Binary(DTypes dtypes) {
-  return [=](Builder& b) {
-    const Ref x = b.Self({dtypes});
-    const Ref y = b.Beside(x, b.dtype(x), true);
-    b.Emit(b.OneIn(4) ? std::vector<Operand>{y, x} : std::vector<Operand>{x, y});
   };
 }
 
@@ -156,11 +149,11 @@ OpTable OnnxPointwise() {
   add({"Ceil", "Floor", "HardSwish", "IsNaN", "Mish", "Neg", "Reciprocal", "Round", "Sigmoid",
        "Softplus"},
       {"", "X", Unary(kFloats), kEpilogue, 1});
-  add({"Add", "Mul", "Sub"}, {"", "A B", Binary(kNumbers), kEpilogue, 6});
+  add({"Add", "Mul", "Sub"}, {"", "A B", TwoTensors(kNumbers), kEpilogue, 6});
   add({"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"},
-      {"", "A B", Binary(kNumbers), kOther, 1});
-  add({"And", "Or", "Xor"}, {"", "A B", Binary(kBools), kOther, 1});
-  add({"BitwiseAnd", "BitwiseOr", "BitwiseXor"}, {"", "A B", Binary(kIntegers), kOther, 1});
+      {"", "A B", TwoTensors(kNumbers), kOther, 1});
+  add({"And", "Or", "Xor"}, {"", "A B", TwoTensors(kBools), kOther, 1});
+  add({"BitwiseAnd", "BitwiseOr", "BitwiseXor"}, {"", "A B", TwoTensors(kIntegers), kOther, 1});
   add({"Max", "Mean", "Min", "Sum"}, {"", "data_0", Variadic, kEpilogue, 1});
   add({"Hardmax", "LogSoftmax", "Softmax"}, {"", "input axis?", AlongAxis(kFloats, 0), kReduction});
   const std::string reduction = "data axes? keepdims=1 noop_with_empty_axes=0";

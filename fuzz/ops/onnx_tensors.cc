@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuzz/builder.h"
+#include "fuzz/ops/operands.h"
 
 namespace difftest::fuzz {
 namespace {
@@ -31,10 +32,7 @@ void Squeeze(Builder& b) {
 void Unsqueeze(Builder& b) {
   const Ref x = b.Self({kNumbersAndBool, 0, 3});
   const int64_t count = b.Between(1, 2);
-  Ints axes = b.Permutation(b.rank(x) + count);
-  axes.resize(count);
-  for (int64_t& axis : axes) axis = b.Spelled(axis, b.rank(x) + count);
-  b.Emit({x, axes});
+  b.Emit({x, DrawAxes(b, b.rank(x) + count, count)});
 }
 
 void Concat(Builder& b) {
