@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "fuzz/data.h"
 #include "fuzz/program.h"
@@ -36,6 +37,12 @@ bool HoldsSizes(std::string_view argument) {
 }
 
 }  // namespace
+
+std::vector<size_t> StepsBetween(size_t first, size_t last) {
+  std::vector<size_t> steps(last - first);
+  std::iota(steps.begin(), steps.end(), first);
+  return steps;
+}
 
 std::vector<SizeSlot> SizeSlots(const Case& c) {
   std::vector<SizeSlot> slots;

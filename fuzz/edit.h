@@ -5,6 +5,9 @@
 // The edits that shrinking and mutation share. They know no op, so an edited case may be invalid.
 namespace difftest::fuzz {
 
+// The indices from `first` up to, and without, `last`.
+std::vector<size_t> StepsBetween(size_t first, size_t last);
+
 // Somewhere that a case holds a size: an axis of a leaf, or a number among a step's arguments.
 struct SizeSlot {
   int64_t size = 0;

@@ -20,12 +20,6 @@ namespace {
 using Edit = std::function<void(Case&)>;
 using Edits = std::vector<Edit>;
 
-std::vector<size_t> Span(size_t first, size_t last) {
-  std::vector<size_t> steps(last - first);
-  std::iota(steps.begin(), steps.end(), first);
-  return steps;
-}
-
 void Keep(const Case& c, const std::vector<size_t>& steps, Edits& edits) {
   // Only a tensor that has been computed can become an input.
   const Case part = Excerpt(c, steps);
@@ -38,10 +32,10 @@ void DropSteps(const Case& c, Edits& edits) {
   const size_t count = c.steps.size();
   for (size_t length = 1; length < count; length = length < 3 ? length + 1 : 2 * length) {
     for (size_t first = 0; first + length <= count; ++first)
-      Keep(c, Span(first, first + length), edits);
+      Keep(c, StepsBetween(first, first + length), edits);
   }
   for (size_t dropped = count; count > 1 && dropped-- > 0;) {
-    std::vector<size_t> others = Span(0, count);
+    std::vector<size_t> others = StepsBetween(0, count);
     std::erase(others, dropped);
     Keep(c, others, edits);
     const Refs reads = c.steps[dropped].Reads();
@@ -178,7 +172,7 @@ void ShrinkAttributes(const Case& c, Edits& edits) {
       for (const Operand& value : Simpler(parameters[i], c.steps[step].arguments[i].value)) {
         edits.emplace_back([=](Case& x) {
           x.steps[step].arguments[i].value = value;
-          x = Excerpt(x, Span(0, x.steps.size()));
+          x = Excerpt(x, StepsBetween(0, x.steps.size()));
         });
         // A window may fit only with its padding, until it is smaller too.
         edits.emplace_back([simplify = edits.back()](Case& x) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "fuzz/edit.h"
 #include "fuzz/op_table.h"
 #include "harness/campaign/investigator.h"
 #include "harness/clip.h"
@@ -24,12 +25,6 @@ struct Scene {
   std::vector<OpResult> ops = {};
   std::optional<OpResult> row = {};  // Empty if the subject crashed.
 };
-
-Steps Span(size_t first, size_t last) {
-  Steps steps(last - first);
-  std::iota(steps.begin(), steps.end(), first);
-  return steps;
-}
 
 class Reducer {
  public:
@@ -131,7 +126,7 @@ class Reducer {
   Specimen Bisect(const TracedCase& traced) {
     size_t first = 0;
     size_t last = traced.whole.steps.size();
-    std::optional<Specimen> best = Try(traced, Span(first, last));
+    std::optional<Specimen> best = Try(traced, fuzz::StepsBetween(first, last));
     if (!best) {
       throw UnsupportedError(
           "the model fails, but its ops do not when they are run as a straight line; the fault may "
@@ -139,13 +134,13 @@ class Reducer {
     }
     for (size_t passes = 0; last - passes > 1;) {
       const size_t middle = std::midpoint(passes, last);
-      const std::optional<Specimen> found = Try(traced, Span(0, middle));
+      const std::optional<Specimen> found = Try(traced, fuzz::StepsBetween(0, middle));
       (found ? last : passes) = middle;
       if (found) best = found;
     }
     for (size_t passes = last; passes - first > 1;) {
       const size_t middle = std::midpoint(first, passes);
-      const std::optional<Specimen> found = Try(traced, Span(middle, last));
+      const std::optional<Specimen> found = Try(traced, fuzz::StepsBetween(middle, last));
       (found ? first : passes) = middle;
       if (found) best = found;
     }
