@@ -2,18 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <ranges>
 #include <set>
 
+#include "harness/data/given_inputs.h"
 #include "harness/data/make_up.h"
 #include "harness/data/recover.h"
-#include "harness/data/samples.h"
-#include "harness/data/spelled_input.h"
 #include "harness/data/weights.h"
 #include "harness/text.h"
-#include "ir/files/tensor_file.h"
 #include "ir/format.h"
-#include "ir/onnx/tensors.h"
 
 namespace difftest::harness {
 namespace {
@@ -31,73 +27,6 @@ Shape WithDefaultSizes(Shape shape) {
   }
   return shape;
 }
-
-// A user's arguments, which remember what was asked of them.
-class Supply {
- public:
-  Supply(const DataOptions& options, const std::vector<const Function*>& functions)
-      : path_(options.inputs.string()) {
-    const Function& function = *functions.at(0);
-    const std::vector<ValueId>& arguments = function.body.arguments;
-    if (!options.frames) samples_ = SamplesIn(path_, function);
-    if (!samples_.empty()) path_ = samples_[0];
-    if (onnx::IsTestData(path_)) {
-      for (size_t i = 0; const Tensor& x : onnx::ReadTestData(path_, "input")) {
-        tensors_[i < arguments.size() ? function.values[arguments[i]].name
-                                      : Format("input_{}", i)] = x;
-        ++i;
-      }
-    } else if (!path_.empty()) {
-      tensors_ = ReadTensors(path_).tensors;
-    }
-    if (auto unnamed = tensors_.extract(""); unnamed && !arguments.empty())
-      tensors_[function.values[arguments[0]].name] = unnamed.mapped();
-    if (options.spelled_inputs.empty()) return;
-    if (functions.size() > 1 && !options.frames)
-      throw InputError("--input is for one function; choose it with --function");
-    if (options.spelled_inputs.size() > arguments.size())
-      throw InputError(Format("{} takes {}, and --input is given {} times", function.name,
-                              Count(arguments.size(), "argument"), options.spelled_inputs.size()));
-    for (size_t i = 0; const std::string& text : options.spelled_inputs) {
-      const Value& argument = function.values[arguments[i++]];
-      tensors_[argument.key] = ReadSpelledInput(text, argument.type);
-    }
-    if (path_.empty()) path_ = "--input";
-  }
-
-  const std::string& path() const { return path_; }
-  const std::vector<std::filesystem::path>& samples() const { return samples_; }
-
-  Tensor Take(const std::vector<std::string>& names) {
-    Tensor tensor;
-    for (const std::string& name : names | std::views::reverse) {
-      wanted_.insert(name);
-      if (const auto found = tensors_.find(name); found != tensors_.end()) tensor = found->second;
-    }
-    return tensor;
-  }
-
-  void ReportUnused(std::vector<std::string>& warnings) const {
-    std::vector<std::string> unused;
-    for (const auto& [name, tensor] : tensors_) {
-      if (!wanted_.contains(name)) unused.push_back(name);
-    }
-    if (!path_.empty() && unused.size() == tensors_.size() &&
-        !(unused.empty() && wanted_.empty())) {
-      throw InputError(
-          path_, Format("it has none of the model's arguments: it holds {}, and the model has {}",
-                        Abridge(unused), Abridge({wanted_.begin(), wanted_.end()})));
-    }
-    if (!unused.empty())
-      warnings.push_back(Format("{}: the model has no argument called {}", path_, Abridge(unused)));
-  }
-
- private:
-  std::string path_;
-  std::vector<std::filesystem::path> samples_;
-  NamedTensors tensors_;
-  std::set<std::string> wanted_;
-};
 
 class Preparation {
  public:
@@ -356,7 +285,7 @@ class Preparation {
   bool at_largest_sizes_;
   bool has_larger_sizes_ = false;
   Roles roles_;
-  Supply inputs_;
+  GivenInputs inputs_;
 
   std::map<std::string, Shape> shapes_;
   std::map<std::string, int64_t> symbols_;  // Of the function whose inputs are being made.
