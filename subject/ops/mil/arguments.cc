@@ -1,11 +1,9 @@
 #include "subject/ops/mil/arguments.h"
 
 #include "ir/format.h"
-#include "subject/lowering/registry.h"
 #include "subject/passes/evaluate.h"
 
-namespace difftest::subject {
-namespace mil {
+namespace difftest::subject::mil {
 
 size_t Arguments::IndexOf(std::string_view name) const {
   const std::optional<size_t> index = call_->op().FindOperand(name);
@@ -58,23 +56,4 @@ std::string Arguments::Text(std::string_view name, std::string_view fallback) co
   return Has(name) ? (*call_)[IndexOf(name)].As<std::string>() : std::string(fallback);
 }
 
-}  // namespace mil
-
-OpTable MilOps() {
-  OpTable ops;
-  for (const auto family :
-       {mil::ElementwiseOps, mil::ImageOps, mil::LayerOps, mil::QuantizationOps, mil::TensorOps}) {
-    for (const auto& [name, lowering] : family()) {
-      ops.emplace_back("mil." + name, [lower = lowering](const Call& call) {
-        std::vector<Traced> results;
-        for (const View& view : lower(mil::Arguments(call)))
-          results.emplace_back(TracedTensor(view));
-        Require(results.size() == call.op().results.size(), "the number of results is wrong");
-        return results.size() == 1 ? results[0] : Traced::List(results);
-      });
-    }
-  }
-  return ops;
-}
-
-}  // namespace difftest::subject
+}  // namespace difftest::subject::mil

@@ -6,8 +6,7 @@
 #include "subject/lowering/registry.h"
 #include "subject/passes/evaluate.h"
 
-namespace difftest::subject {
-namespace onnx {
+namespace difftest::subject::onnx {
 
 const Traced& Arguments::Operand(std::string_view name) const {
   const std::optional<size_t> index = call_->op().FindOperand(name);
@@ -82,23 +81,4 @@ View Arguments::Aten(std::string_view name, std::vector<Traced> operands) const 
       (*FindLowering(op.name, false))({graph(), op, std::move(operands), call_->context()}));
 }
 
-}  // namespace onnx
-
-OpTable OnnxOps() {
-  OpTable ops;
-  for (const auto family : {onnx::ElementwiseOps, onnx::IndexingOps, onnx::LayerOps,
-                            onnx::MovementOps, onnx::QuantizationOps, onnx::RecurrentOps,
-                            onnx::ReductionOps, onnx::ResizeOps, onnx::WindowOps}) {
-    for (const auto& [name, lowering] : family()) {
-      ops.emplace_back("onnx." + name, [lower = lowering](const Call& call) {
-        std::vector<View> views = lower(onnx::Arguments(call));
-        Require(views.size() >= call.op().results.size(), "it has too many outputs");
-        views.resize(call.op().results.size());
-        return views.size() == 1 ? TracedTensor(views[0]) : Results(views);
-      });
-    }
-  }
-  return ops;
-}
-
-}  // namespace difftest::subject
+}  // namespace difftest::subject::onnx
