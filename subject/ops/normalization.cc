@@ -1,3 +1,5 @@
+// The norms, and softmax.
+
 #include "subject/blocks/movement.h"
 #include "subject/blocks/reductions.h"
 #include "subject/blocks/statistics.h"
@@ -8,14 +10,19 @@
 namespace difftest::subject {
 namespace {
 
+Shape PerChannel(const Call& call) {
+  Require(call.Self().rank() >= 2, "the input has no channel axis");
+  Shape shape(call.Self().rank() - 1, 1);
+  shape[0] = call.Self().shape()[1];
+  return shape;
+}
+
 // (input, weight, bias, mean, variance, ...) as one multiply-add per element.
-Traced Normalize(const Call& call, size_t epsilon) {
+Traced NormalizeByRunningStatistics(const Call& call, size_t epsilon) {
   Graph& graph = call.graph();
   const View x = call.Read(0);
   Require(IsFloat(x.dtype), "batch norm needs floats");
-  Require(x.rank() >= 2, "the input has no channel axis");
-  Shape per_channel(x.rank() - 1, 1);
-  per_channel[0] = x.shape()[1];
+  const Shape per_channel = PerChannel(call);
   const auto statistic = [&](size_t i, double absent) {
     if (!call.Has(i)) return graph.Scalar(x.dtype, absent);
     Require(call.Read(i).layout.size() == x.shape()[1] && IsFloat(call.Read(i).dtype),
@@ -64,13 +71,6 @@ std::vector<View> Standardize(const Call& call, const View& x, const std::vector
           scale.As(dtype)};
 }
 
-Shape PerChannel(const Call& call) {
-  Require(call.Self().rank() >= 2, "the input has no channel axis");
-  Shape shape(call.Self().rank() - 1, 1);
-  shape[0] = call.Self().shape()[1];
-  return shape;
-}
-
 Traced WithStatistics(const Call& call, const std::vector<View>& results, const Shape& shape) {
   return Traced::List({call.LikeImages(results[0]),
                        TracedTensor(call.graph().Reshape(results[1], shape)),
@@ -93,7 +93,7 @@ void RefuseToUpdateStatistics(const Call& call) {
 
 // Its other two results are the batch's statistics, which are empty in inference.
 Traced FunctionalBatchNorm(const Call& call, size_t epsilon) {
-  const Traced y = Normalize(call, epsilon);
+  const Traced y = NormalizeByRunningStatistics(call, epsilon);
   const auto empty = [&] {
     return TracedTensor(call.graph().Constant(Tensor(call.Read(3).dtype, {0})));
   };
@@ -130,7 +130,7 @@ Traced GroupNorm(const Call& call) {
 
 // (input, weight, bias, mean, variance, use_input_stats, momentum, epsilon)
 Traced InstanceNorm(const Call& call) {
-  if (!call.Flag(5)) return Normalize(call, 7);
+  if (!call.Flag(5)) return NormalizeByRunningStatistics(call, 7);
   RefuseToUpdateStatistics(call);
   const Shape per_channel = PerChannel(call);
   return TracedTensor(ByGroups(call, per_channel[0], {1, 2, per_channel}, call.Real(7, 0))[0]);
