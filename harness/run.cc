@@ -43,6 +43,11 @@ std::string WhyUnsupported(const Op& op, bool in_subject) {
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
 }
 
+// In a clip, with the job's frame. A row may have no key.
+std::string KeyOf(const reference::Job& job, const std::string& plain) {
+  return plain.empty() ? plain : KeyInFrame(plain, job.frame);
+}
+
 Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeRun& free_run) {
   Frame frame = {job.frame.value_or(0), job.function->name,
                  WorstOf(judgement.ops, judgement.undecided_outputs.empty())};
@@ -134,6 +139,7 @@ class ModelRun {
     }
     for (OpResult& row : result_.ops) row.origin = by_line[row.line];
   }
+
   template <typename Work>
   void Timed(const std::string& phase, const Work& work) {
     const auto start = std::chrono::steady_clock::now();
@@ -214,7 +220,9 @@ class ModelRun {
           AddDrift(fresh, *observations, judgement, clip);
         });
       }
-      Keep(job, *observations, judgement);
+      KeepResults(job, *observations, judgement);
+      if (std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict))
+        WarnOfWhatProvesLittle(job, judgement);
       return judgement.results.results.size() + judgement.results.mutated_inputs.size() > 0;
     } catch (const UnsupportedError& error) {
       ListUnsupported(*fresh.program, *fresh.function, error);
@@ -319,43 +327,41 @@ class ModelRun {
     result_.loss->samples = std::max<size_t>(samples_.size(), 1);
   }
 
-  void Keep(const reference::Job& job, const Observations& observations,
-            const Judgement& judgement) {
-    const auto key = [&](const std::string& plain) {
-      return plain.empty() ? plain : KeyInFrame(plain, job.frame);
-    };
+  void KeepResults(const reference::Job& job, const Observations& observations,
+                   const Judgement& judgement) {
     for (OpResult row : judgement.ops) {
-      row.value = key(row.value);
-      row.region = key(row.region);
+      row.value = KeyOf(job, row.value);
+      row.region = KeyOf(job, row.region);
       result_.ops.push_back(std::move(row));
     }
     for (Port port : judgement.outputs) {
-      port.value = key(port.value);
+      port.value = KeyOf(job, port.value);
       result_.outputs.push_back(std::move(port));
     }
     outputs_are_supported_ &= judgement.undecided_outputs.empty();
-    if (!judgement.undecided_outputs.empty() &&
-        std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict)) {
-      result_.warnings.push_back(Format("nothing conclusive was seen of the output {}",
-                                        key(Abridge(judgement.undecided_outputs))));
-    }
-    if (!judgement.dead_values.empty() &&
-        std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict)) {
-      result_.warnings.push_back(Format("dead values, constant or not finite, prove little: {}",
-                                        Abridge(judgement.dead_values)));
-    }
 
     const auto keep = [&](const std::string& plain, const Tensor& value) {
-      observed_.emplace(key(plain), options_.save.empty() ? Tensor() : value);
+      observed_.emplace(KeyOf(job, plain), options_.save.empty() ? Tensor() : value);
     };
     for (const auto& [plain, value] : observations.values) keep(plain, value);
-    for (const std::string& plain : judgement.used_keys) used_keys_.insert(key(plain));
+    for (const std::string& plain : judgement.used_keys) used_keys_.insert(KeyOf(job, plain));
     if (!observations.outputs) return;
     // A result that a cast or a call hands on has a name of its own.
     for (size_t i = 0; i < std::min(judgement.outputs.size(), observations.outputs->results.size());
          ++i) {
       keep(judgement.outputs[i].value, observations.outputs->results[i]);
-      used_keys_.insert(key(judgement.outputs[i].value));
+      used_keys_.insert(KeyOf(job, judgement.outputs[i].value));
+    }
+  }
+
+  void WarnOfWhatProvesLittle(const reference::Job& job, const Judgement& judgement) {
+    if (!judgement.undecided_outputs.empty()) {
+      result_.warnings.push_back(Format("nothing conclusive was seen of the output {}",
+                                        KeyOf(job, Abridge(judgement.undecided_outputs))));
+    }
+    if (!judgement.dead_values.empty()) {
+      result_.warnings.push_back(Format("dead values, constant or not finite, prove little: {}",
+                                        Abridge(judgement.dead_values)));
     }
   }
 
