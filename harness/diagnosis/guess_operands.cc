@@ -17,9 +17,9 @@ Tensor Reinterpreted(const Tensor& stored, const Shape& shape) {
                  [&](int64_t i, double) { return i < stored.size() ? stored.At(i) : 0; });
 }
 
-class Operand {
+class OperandGuesser {
  public:
-  Operand(Hearing& hearing, size_t step, size_t argument, std::string name, Tensor x)
+  OperandGuesser(Hearing& hearing, size_t step, size_t argument, std::string name, Tensor x)
       : hearing_(&hearing),
         scene_(&hearing.exhibit().scene),
         step_(step),
@@ -202,10 +202,11 @@ class Operand {
 }  // namespace
 
 void GuessOperands(Hearing& hearing) {
-  for (const auto guess : {&Operand::GuessStrides, &Operand::GuessRewrites, &Operand::GuessOrder,
-                           &Operand::GuessOthers, &Operand::GuessMissingTerms}) {
+  for (const auto guess :
+       {&OperandGuesser::GuessStrides, &OperandGuesser::GuessRewrites, &OperandGuesser::GuessOrder,
+        &OperandGuesser::GuessOthers, &OperandGuesser::GuessMissingTerms}) {
     ForEachOperand(hearing, [&](size_t step, size_t i, const std::string& name, const Tensor& x) {
-      (Operand(hearing, step, i, name, x).*guess)();
+      (OperandGuesser(hearing, step, i, name, x).*guess)();
     });
   }
 }
