@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <set>
-#include <span>
 
 #include "harness/clip.h"
 #include "harness/data/retype.h"

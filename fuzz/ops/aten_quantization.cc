@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "fuzz/ops/quantizer.h"
 

@@ -1,6 +1,5 @@
 #include "harness/faults/fault_subject.h"
 
-#include <algorithm>
 #include <stdexcept>
 
 #include "fuzz/case.h"

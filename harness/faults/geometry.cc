@@ -1,7 +1,6 @@
 // Faults in which elements an op reads: windows, indices and attributes.
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
 #include <vector>
 

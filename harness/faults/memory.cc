@@ -1,7 +1,6 @@
 // Faults in where values lie: strides, shared storage, and rewrites that move work between ops.
 
 #include <algorithm>
-#include <cmath>
 
 #include "fuzz/data.h"
 #include "harness/faults/fault.h"

@@ -1,12 +1,10 @@
 // Faults in how work is split: among the lanes of a vector, and among threads.
 
-#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <csignal>
 #include <thread>
 
-#include "fuzz/data.h"
 #include "harness/faults/fault.h"
 
 namespace difftest::harness::faults {

@@ -1,6 +1,5 @@
 // Faults in what an op makes of particular values and dtypes.
 
-#include <algorithm>
 #include <cfloat>
 #include <cmath>
 

@@ -5,7 +5,6 @@
 
 #include "harness/data/samples.h"
 #include "harness/judge/weak_bound.h"
-#include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/onnx/tensors.h"

@@ -1,6 +1,5 @@
 #include "harness/reduce/script.h"
 
-#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>

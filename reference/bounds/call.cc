@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "reference/bounds/depthwise.h"

@@ -7,7 +7,6 @@
 
 #include "ir/format.h"
 #include "reference/composites/quantization.h"
-#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {

@@ -1,7 +1,5 @@
 // States matrix products and convolutions as GEMM problems.
 
-#include <algorithm>
-
 #include "subject/kernels/depthwise.h"
 #include "subject/kernels/gemm.h"
 #include "subject/kernels/winograd.h"

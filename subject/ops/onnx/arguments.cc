@@ -1,7 +1,6 @@
 #include "subject/ops/onnx/arguments.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "subject/lowering/registry.h"
 #include "subject/passes/evaluate.h"

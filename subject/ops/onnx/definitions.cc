@@ -1,7 +1,5 @@
 // An op that ONNX defines as a function of others is lowered as those.
 
-#include <algorithm>
-
 #include "ir/onnx/schema.h"
 #include "ir/onnx/types.h"
 #include "subject/lowering/registry.h"

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "ir/onnx/types.h"
-#include "subject/blocks/movement.h"
 #include "subject/ops/onnx/arguments.h"
 #include "subject/passes/evaluate.h"
 

@@ -1,8 +1,5 @@
 // Quantizers, and products of codes.
 
-#include <algorithm>
-#include <array>
-
 #include "ir/onnx/types.h"
 #include "subject/blocks/elementwise.h"
 #include "subject/blocks/movement.h"

@@ -1,6 +1,5 @@
 // RNN, GRU and LSTM, unrolled. The state stays in the compute type.
 
-#include <algorithm>
 #include <map>
 #include <ranges>
 
