@@ -105,7 +105,7 @@ class ModelRun {
       throw InputError("--expect is for one run of one function; choose it with --function");
     // A clip cannot leave a function out.
     if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
-    result_.verdict = WorstOf(result_.ops, outputs_are_supported_);
+    result_.verdict = WorstOf(result_.ops, outputs_are_decided_);
     AddOrigins();
     std::set<std::string> said;  // Functions and frames repeat themselves.
     std::erase_if(result_.warnings,
@@ -338,7 +338,7 @@ class ModelRun {
       port.value = KeyOf(job, port.value);
       result_.outputs.push_back(std::move(port));
     }
-    outputs_are_supported_ &= judgement.undecided_outputs.empty();
+    outputs_are_decided_ &= judgement.undecided_outputs.empty();
 
     const auto keep = [&](const std::string& plain, const Tensor& value) {
       observed_.emplace(KeyOf(job, plain), options_.save.empty() ? Tensor() : value);
@@ -429,7 +429,7 @@ class ModelRun {
   std::ptrdiff_t connections_ = 0;  // What was assumed of the state comes first.
   NamedTensors observed_;           // The tensors are kept only if they are to be saved.
   std::set<std::string> used_keys_;
-  bool outputs_are_supported_ = true;
+  bool outputs_are_decided_ = true;
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ namespace {
 using reference::Site;
 using Expect = std::function<reference::Expectation()>;
 
+constexpr size_t kMostMismatches = 100;
+
 bool IsDead(const Tensor& x) {
   if (!IsFloat(x.dtype()) || x.size() < 2) return false;
   for (int64_t i = 1; i < x.size(); ++i) {
@@ -41,7 +43,7 @@ class LockStepJudge {
           Format("the reference could not go on: {}", error.what());
     }
     AddLackingOps();
-    CheckSupportOfOutputs();
+    FindUndecidedOutputs();
     return std::move(judgement_);
   }
 
@@ -254,21 +256,21 @@ class LockStepJudge {
 
   // An output needs something conclusive behind it. If it was itself observed, that has to be its
   // own verdict: agreement further up says nothing for a value that was seen and could not be told.
-  void CheckSupportOfOutputs() {
-    std::vector<bool> supported;
+  void FindUndecidedOutputs() {
+    std::vector<bool> has_evidence;
     std::vector<bool> undecided;
     for (size_t output = 0; const Node& node : nodes_) {
       const auto any_source = [&](const std::vector<bool>& is) {
         return std::ranges::any_of(node.sources, [&](size_t source) { return is[source]; });
       };
       const OpResult* row = node.row ? &judgement_.ops[*node.row] : nullptr;
-      supported.push_back(node.passed || (row != nullptr && Passes(row->verdict)) ||
-                          any_source(supported));
+      has_evidence.push_back(node.passed || (row != nullptr && Passes(row->verdict)) ||
+                             any_source(has_evidence));
       undecided.push_back(row != nullptr && !row->is_view
                               ? node.is_observed && row->verdict == Verdict::kInconclusive
                               : any_source(undecided));
       if (node.op != nullptr || output == judgement_.outputs.size()) continue;
-      if (!supported.back() || undecided.back())
+      if (!has_evidence.back() || undecided.back())
         judgement_.undecided_outputs.push_back(judgement_.outputs[output].value);
       ++output;
     }
@@ -283,12 +285,12 @@ class LockStepJudge {
 
 }  // namespace
 
-Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_supported) {
+Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_decided) {
   for (const Verdict verdict : {Verdict::kCrash, Verdict::kDiverge, Verdict::kUnsupported}) {
     if (std::ranges::count(ops, verdict, &OpResult::verdict) > 0) return verdict;
   }
   const bool judged_any = std::ranges::any_of(ops, Passes, &OpResult::verdict);
-  return outputs_are_supported && judged_any ? Verdict::kAgree : Verdict::kInconclusive;
+  return outputs_are_decided && judged_any ? Verdict::kAgree : Verdict::kInconclusive;
 }
 
 Judgement Judge(const reference::Job& job, const Observations& observations) {

@@ -17,8 +17,6 @@ struct Mismatch {
   reference::Expectation expected;  // With the bound that it was judged by.
 };
 
-inline constexpr size_t kMostMismatches = 100;
-
 struct Judgement {
   std::vector<OpResult> ops;
   std::vector<Port> outputs = {};
@@ -38,6 +36,6 @@ struct Judgement {
 Judgement Judge(const reference::Job& job, const Observations& observations);
 
 // The verdict of a run with these rows.
-Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_supported);
+Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_decided);
 
 }  // namespace difftest::harness
