@@ -1,6 +1,9 @@
+# The shared libraries link what the folders have found.
+set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
+
 if(DIFFTEST_TESTS)
   enable_testing()
-  find_package(benchmark REQUIRED)
+  find_package(benchmark QUIET)
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)
 endif()
@@ -11,25 +14,27 @@ set(standard_headers <algorithm> <cmath> <filesystem> <format> <functional> <map
 
 # Makes the current folder the library difftest::<name>, and its *_test.cc files the program
 # <name>_test. Files named testing*.cc are helpers, and go into the tests too. Each *_benchmark.cc
-# is a program of its own.
+# is a program of its own, and each *_fuzzer.cc is left to libFuzzer's build.
 #
 # A folder's headers are reached through a link that only its users have on their include path,
 # so an include against the layering does not compile.
 #
 # Sources that match a COLD pattern take no time to speak of when they run, and are compiled with
 # little optimisation, which takes half as long. They and the tests precompile PRECOMPILE_COLD.
-# The subfolder WITHOUT is left out.
+# Sources that match the pattern WITHOUT are left out.
 function(difftest_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "WITHOUT" "PUBLIC;PRIVATE;TEST;PRECOMPILE;COLD;PRECOMPILE_COLD")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   if(arg_WITHOUT)
-    list(FILTER sources EXCLUDE REGEX "/${name}/${arg_WITHOUT}/")
+    list(FILTER sources EXCLUDE REGEX "/${name}/(${arg_WITHOUT})")
   endif()
-  file(GLOB benchmarks CONFIGURE_DEPENDS *_benchmark.cc)
+  if(benchmark_FOUND)
+    file(GLOB benchmarks CONFIGURE_DEPENDS *_benchmark.cc)
+  endif()
   set(tests ${sources})
   set(test_pattern "(_test|/testing[^/]*)\\.cc$")
   list(FILTER tests INCLUDE REGEX ${test_pattern})
-  list(FILTER sources EXCLUDE REGEX "${test_pattern}|(/main|_benchmark)\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "${test_pattern}|(/main|_benchmark|_fuzzer)\\.cc$")
 
   if(arg_COLD)
     list(JOIN arg_COLD "|" cold_pattern)

@@ -61,8 +61,7 @@ std::vector<SizeSlot> SizeSlots(const Case& c) {
         slots.push_back({(*sizes)[k], {}, step, i, k});
     }
   }
-  std::erase_if(slots,
-                [](const SizeSlot& slot) { return slot.size <= 1 || slot.size > kMaxElements; });
+  std::erase_if(slots, [](const SizeSlot& slot) { return slot.size <= 1 || slot.size > kMaxSize; });
   return slots;
 }
 

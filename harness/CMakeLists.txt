@@ -15,7 +15,7 @@ if(DIFFTEST_ONNXRUNTIME AND onnxruntime_FOUND)
     COMPILE_DEFINITIONS DIFFTEST_ONNXRUNTIME)
 else()
   message(NOTICE "difftest: building without --subject onnxruntime")
-  set(left_out onnx)
+  set(left_out onnx/)
 endif()
 
 difftest_library(harness
@@ -25,8 +25,8 @@ difftest_library(harness
     ${onnx_libraries}
   WITHOUT ${left_out}
   TEST SQLiteCpp
-  COLD cli/ compare/ exec/ files/ onnx/ onnx/ops/ gate/ reduce/ store/ triage/ campaign/campaign campaign/finding
-    campaign/investigator campaign/record record
+  COLD cli/ compare/ exec/ files/ onnx/ onnx/ops/ gate/ reduce/ store/ triage/ campaign/campaign campaign/message
+    campaign/identity campaign/investigator campaign/worker_process campaign/record record
   PRECOMPILE_COLD <nlohmann/json.hpp>)
 set_source_files_properties(environment.cc PROPERTIES
   COMPILE_DEFINITIONS DIFFTEST_VERSION="${PROJECT_VERSION}")
@@ -41,6 +41,10 @@ add_executable(difftest cli/main.cc)
 target_link_libraries(difftest PRIVATE difftest::harness)
 
 if(DIFFTEST_TESTS)
+  # Only ci/fuzz-parsers builds it. This has it linted.
+  add_library(parsers_fuzzer OBJECT EXCLUDE_FROM_ALL parsers_fuzzer.cc)
+  target_link_libraries(parsers_fuzzer PRIVATE difftest::harness)
+
   # A campaign's workers are the real program.
   add_dependencies(harness_test difftest)
   target_compile_definitions(harness_test PRIVATE DIFFTEST_EXECUTABLE="$<TARGET_FILE:difftest>")

@@ -1,7 +1,5 @@
 #include "harness/environment.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <chrono>
 #include <cstdio>
@@ -43,10 +41,6 @@ Environment DescribeEnvironment() {
           .libtorch_version = reference::LibTorchVersion(),
           .cpu = CpuName(),
           .git_commit = GitCommit("HEAD")};
-}
-
-double BytesOfMemory() {
-  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
 std::string Version() { return DIFFTEST_VERSION; }

@@ -20,6 +20,4 @@ std::string GitCommit(const std::string& revision);
 
 std::string Version();
 
-double BytesOfMemory();
-
 }  // namespace difftest::harness

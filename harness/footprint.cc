@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "harness/environment.h"
 #include "ir/format.h"
+#include "ir/limits.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {
@@ -29,12 +29,12 @@ std::string ShortageOfMemory(const Function& function, bool is_streamed) {
   // alone.
   constexpr double kCopiesWhileJudged = 32;
   const auto [total, largest] = FootprintOf(function);
-  const double memory = BytesOfMemory();
+  const auto memory = static_cast<double>(MaxBytes(Limit::kMemory));
   if (total <= memory || (is_streamed && largest * kCopiesWhileJudged <= memory)) return "";
   return Format(
-      "its values take {:.0f} GB, the largest {:.1f} GB, and this machine has {:.0f} GB of memory; "
-      "export it for a smaller input",
-      total / 1e9, largest / 1e9, memory / 1e9);
+      "its values take {:.0f} GB, the largest {:.1f} GB, so export it for a smaller input. For "
+      "memory, {}",
+      total / 1e9, largest / 1e9, DescribeLimit(Limit::kMemory));
 }
 
 }  // namespace difftest::harness

@@ -1,12 +1,25 @@
-find_package(Boost REQUIRED CONFIG)
+find_path(BOOST_INCLUDE_DIR boost/locale/encoding_utf.hpp REQUIRED)  # Its headers are enough.
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-find_package(Protobuf REQUIRED CONFIG)
-find_package(ONNX REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
+if(DIFFTEST_ONNX)
+  find_package(Protobuf REQUIRED CONFIG)
+  find_package(ONNX REQUIRED CONFIG)
+  set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+  set(left_out onnx/absent)
+else()
+  set(left_out "onnx/(graph_reader|reader|schema|tensors|writer)")
+endif()
 
 difftest_library(ir
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::Crypto ONNX::onnx ONNX::onnx_proto
-    protobuf::libprotobuf ZLIB::ZLIB
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB ${onnx_libraries}
+  WITHOUT ${left_out}
   COLD onnx/
   TEST rapidcheck)
+target_include_directories(difftest_ir SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
+
+if(DIFFTEST_TESTS)
+  # Only a build without ONNX uses it. This has it linted.
+  add_library(onnx_absent OBJECT EXCLUDE_FROM_ALL onnx/absent.cc)
+  target_link_libraries(onnx_absent PRIVATE difftest::ir)
+endif()

@@ -84,7 +84,7 @@ struct SymbolicSize {
   int64_t factor = 1;
   int64_t offset = 0;
   int64_t least = 0;  // These two bound the symbol.
-  int64_t most = kMaxElements;
+  int64_t most = kMaxSize;
 };
 
 struct Function {

@@ -12,6 +12,7 @@
 #include "ir/mlir/parser.h"
 #include "ir/mlir/program_builder.h"
 #include "ir/onnx/reader.h"
+#include "ir/sections.h"
 
 namespace difftest {
 namespace {
@@ -55,9 +56,6 @@ void RefuseOtherFormats(std::string_view text, const std::string& path) {
         "this file is PyTorch's own; load it in Python, and pass the module to export() of "
         "adapters/difftest_export.py");
   }
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    refuse("this is UTF-16 text; save it as UTF-8");
-  }
   if (text.substr(0, 1024).find('\0') != std::string_view::npos) {
     refuse("this is a binary file; only MLIR and MIL text, and ONNX, are read");
   }
@@ -73,9 +71,9 @@ std::string Sha256(std::string_view text) {
 
 }  // namespace
 
-Program ReadProgram(const fs::path& path, const fs::path& blobs) {
+Program ReadProgram(const fs::path& path, const fs::path& blobs, std::string_view module) {
   const fs::path file = FindText(path);
-  Program program = ParseProgram(FileContents(file).text(), file.string());
+  Program program = ParseProgram(FileContents::OfText(file).text(), file.string(), module);
   mil::LoadBlobs(program, blobs);
   return program;
 }
@@ -87,20 +85,23 @@ InputError ErrorAt(const Program& program, const Op& op, std::string_view cause)
              : InputError(program.path, op.location, text);
 }
 
-Program ParseProgram(std::string_view text, const std::string& path) {
+Program ParseProgram(std::string_view text, const std::string& path, std::string_view module) {
   if (onnx::LooksLikeModel(text, path)) {
+    if (!module.empty())
+      throw InputError(path, "--module is for text; an ONNX file holds one model");
     Program program = onnx::Read(text, path);
     program.sha256 = Sha256(text);
     return program;
   }
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  Source source(path, text.starts_with(kByteOrderMark) ? text.substr(3) : text);
-  RefuseOtherFormats(source.text(), path);
+  RefuseOtherFormats(text, path);
+  Source source(path, text);
+  const Section section = ChooseSection(source, module);
+  source.EndAt(section.end);
   const auto parse_mlir = [&] {
-    const mlir::syntax::File file = mlir::Parse(source);
+    const mlir::syntax::File file = mlir::Parse(source, section.begin);
     return mlir::ProgramBuilder(source, file).Build();
   };
-  const std::optional<size_t> mil_start = mil::FindStart(source);
+  const std::optional<size_t> mil_start = mil::FindStart(source, section.begin);
   Program program = mil_start ? mil::Parse(source, *mil_start) : parse_mlir();
   program.sha256 = Sha256(text);
   return program;

@@ -114,7 +114,9 @@ class EveryEra : public testing::TestWithParam<std::string> {};
 TEST_P(EveryEra, WhatSurroundsTheProgramChangesNothing) {
   const std::string text = Sample(GetParam());
   const std::string clean = mlir::Print(ParseProgram(text));
-  EXPECT_EQ(mlir::Print(ParseProgram("\xEF\xBB\xBF" + text)), clean);
+  const test::Scratch scratch;
+  WriteFile(scratch / "m.mlir", "\xEF\xBB\xBF" + text);
+  EXPECT_EQ(mlir::Print(ReadProgram(scratch / "m.mlir")), clean);
   EXPECT_EQ(mlir::Print(ParseProgram(std::regex_replace(text, std::regex("\n"), "\r\n"))), clean);
   EXPECT_EQ(mlir::Print(ParseProgram(kTitle + text + kLog)), clean);
 }
@@ -174,13 +176,13 @@ TEST(Read, RefusesAnAbsurdShapeBeforeAllocatingIt) {
   std::string many;
   for (int i = 0; i < 4096; ++i)
     many += Format("%{} = arith.constant dense_resource<__elided__> : tensor<1000000000xf32>\n", i);
-  EXPECT_THAT(Reading(many), FailsWith("half of this machine's memory"));
+  EXPECT_THAT(Reading(many), FailsWith("over half of the memory"));
 }
 
 TEST(Read, RefusesNestingThatWouldOverflowTheStack) {
   std::string modules;
   for (int i = 0; i < 100000; ++i) modules += "module {";
-  EXPECT_THAT([&] { ParseProgram(modules); }, FailsWith("nested more than"));
+  EXPECT_THAT([&] { ParseProgram(modules); }, FailsWith("nested too deep"));
 }
 
 TEST(Read, NamesWhatIsNotAModel) {

@@ -5,11 +5,10 @@
 #include <utility>
 
 #include "ir/format.h"
+#include "ir/limits.h"
 
 namespace difftest {
 namespace {
-
-constexpr int kMaxNesting = 200;
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
@@ -225,9 +224,8 @@ void Scanner::Expected(std::string_view what) {
 }
 
 Scanner::Nested::Nested(Scanner& scanner) : scanner_(&scanner) {
-  if (scanner.depth_ == kMaxNesting) {
-    scanner.Fail(Format("this is nested more than {} deep", kMaxNesting));
-  }
+  if (scanner.depth_ >= Max(Limit::kNesting))
+    scanner.Fail("this is nested too deep: " + DescribeLimit(Limit::kNesting));
   ++scanner.depth_;
 }
 

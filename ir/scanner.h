@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <charconv>
 #include <cstdint>
 #include <cstring>
 #include <deque>
@@ -22,6 +23,9 @@ class Source {
 
   const std::string& path() const { return path_; }
   std::string_view text() const { return text_; }
+  const std::vector<size_t>& line_starts() const { return line_starts_; }
+  // Leaves out all from there on.
+  void EndAt(size_t offset) { text_ = text_.substr(0, offset); }
   Location LocationOf(size_t offset) const;
   [[noreturn]] void Fail(size_t offset, std::string_view cause) const;
 
@@ -159,6 +163,14 @@ inline std::string Concatenate(std::initializer_list<std::string_view> parts) {
   text.reserve(size);
   for (const std::string_view part : parts) text += part;
   return text;
+}
+
+// Whether all of the text is a number. `style` is a base or a format of from_chars.
+template <typename T, typename... Style>
+bool ParseWhole(std::string_view text, T& value, Style... style) {
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), value, style...);
+  return error == std::errc() && end == text.data() + text.size();
 }
 
 // The value of a hex digit, or -1.

@@ -1,7 +1,6 @@
 #include "ir/tensor.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -12,17 +11,23 @@
 #include "ir/aligned.h"
 #include "ir/error.h"
 #include "ir/format.h"
+#include "ir/limits.h"
 
 namespace difftest {
 
 int64_t ElementCount(const Shape& shape) {
+  if (std::ssize(shape) > Max(Limit::kRank)) {
+    throw InputError(Format("a tensor of rank {} has too many axes: {}", shape.size(),
+                            DescribeLimit(Limit::kRank)));
+  }
   // Zeros are left out of the check, so that strides cannot overflow either.
+  const int64_t most = Max(Limit::kElements);
   int64_t nonzero_product = 1;
   for (const int64_t size : shape) {
     if (size < 0) throw InputError(Format("a dimension of {} is negative", size));
-    if (size > kMaxElements / nonzero_product) {
-      throw InputError(Format("a tensor of shape {} is too large: the limit is {} elements",
-                              ToString(shape), kMaxElements));
+    if (size > most / nonzero_product) {
+      throw InputError(Format("a tensor of shape {} is too large: in elements, {}", ToString(shape),
+                              DescribeLimit(Limit::kElements)));
     }
     nonzero_product *= std::max<int64_t>(size, 1);
   }
@@ -38,18 +43,13 @@ std::string ToString(const Shape& shape) {
   return shape.empty() ? "scalar" : text;
 }
 
-size_t PhysicalMemory() {
-  static const auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  return bytes;
-}
-
 std::shared_ptr<void> Allocate(size_t bytes) {
   constexpr size_t kCacheLine = 64;
   constexpr size_t kLarge = size_t{128} << 10;
   constexpr size_t kHugePage = size_t{2} << 20;
-  if (bytes > PhysicalMemory()) {
-    throw InputError(Format("{} MB are needed at once, and this machine has {} MB", bytes >> 20,
-                            PhysicalMemory() >> 20));
+  if (bytes > MaxBytes(Limit::kMemory)) {
+    throw InputError(Format("{} MB of memory are needed at once: {}", bytes >> 20,
+                            DescribeLimit(Limit::kMemory)));
   }
   // A small block is exact, so that AddressSanitizer sees an access just past it.
   if (void* memory = nullptr; bytes < kLarge) {

@@ -17,20 +17,17 @@ using Shape = std::vector<int64_t>;
 // A dimension that a declared type leaves open.
 inline constexpr int64_t kDynamic = -1;
 
-// Above the largest embedding tables in use, and far below what a mistyped size asks for.
-inline constexpr int64_t kMaxElements = int64_t{1} << 30;
+// The most that an op takes for one size, step or padding, so that their products cannot overflow.
+inline constexpr int64_t kMaxSize = int64_t{1} << 30;
 
-// Throws InputError for a negative dimension or more than kMaxElements, and cannot overflow.
+// Throws InputError for a negative dimension or past a limit of limits.h, and cannot overflow.
 int64_t ElementCount(const Shape& shape);
 
 // "1x3x?x?", or "scalar" for rank 0.
 std::string ToString(const Shape& shape);
 
-// Uninitialised memory, aligned for any vector. Throws InputError for more than the machine has.
+// Uninitialised memory, aligned for any vector. Throws InputError past the limit on memory.
 std::shared_ptr<void> Allocate(size_t bytes);
-
-// The size of the machine's memory in bytes.
-size_t PhysicalMemory();
 
 // A dense, row-major array. Copies share their elements; Clone() does not.
 class Tensor {

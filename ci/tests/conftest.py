@@ -1,8 +1,10 @@
 """A user's project folder, with the built program in it."""
 
+import contextlib
 import json
 import os
 import shlex
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -39,8 +41,7 @@ class Project:
     def read(self, name):
         return (self.folder / name).read_text()
 
-    def shell(self, command, status=0):
-        """Gives standard output, and then standard error."""
+    def start(self, command):
         # So that no repository around the temporary folder lends its commit.
         environment = {
             **os.environ,
@@ -48,12 +49,25 @@ class Project:
             "XDG_STATE_HOME": str(self.folder / "state"),
             "DIFFTEST_PYTHON": sys.executable,
         }
-        done = subprocess.run(
-            command, shell=True, cwd=self.folder, env=environment, capture_output=True, text=True
-        )
-        self.output = done.stdout
-        assert status in (None, done.returncode), f"{command}\n{done.stdout}{done.stderr}"
-        return done.stdout + done.stderr
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, shell=True, cwd=self.folder, env=environment, **pipes)
+
+    def shell(self, command, status=0):
+        """Gives standard output, and then standard error."""
+        done = self.start(command)
+        self.output, errors = done.communicate()
+        assert status in (None, done.returncode), f"{command}\n{self.output}{errors}"
+        return self.output + errors
+
+    def query(self, sql, store=".difftest/results.sqlite"):
+        with contextlib.closing(sqlite3.connect(self.folder / store, timeout=60)) as database:
+            return database.execute(sql).fetchall()
+
+    def with_mounts(self, commands, status=0):
+        """Runs a script that may mount, where no other process sees it."""
+        if subprocess.run("unshare -rm mount -t tmpfs none /tmp", shell=True).returncode != 0:
+            pytest.skip("this machine does not let a test mount")
+        return self.shell(f"unshare -rm sh -ec {shlex.quote(commands)}", status)
 
     def run(self, words, status=0):
         return self.shell(f"./difftest {words}", status)

@@ -187,34 +187,3 @@ def test_a_store_cannot_bring_a_command_of_its_own(project):
     assert "a command that you have not run here" in project.run("replay 1", 2)
     project.run(f"replay 1 {subject}", 1)
     project.run("replay 1", 1)
-
-
-def test_the_cpp_template_builds_against_the_installed_package(project):
-    tools = ROOT / ".env/bin"
-    project.shell(f"{tools}/cmake --install {ROOT}/build/release --prefix installed")
-    project.shell("cp -r installed/share/difftest/templates/kernel .")
-    # A second kernel, with a wrong divisor.
-    wrong = project.read("kernel/softmax.h").replace("y[i * stride] /= sum", "y[i * stride] /= 2")
-    project.write("kernel/wrong.h", wrong.replace("Softmax", "Wrong"))
-    project.write(
-        "kernel/softmax_test.cc",
-        project.read("kernel/softmax_test.cc")
-        + """#include "wrong.h"
-        TEST(Both, OnlyOneAgrees) {
-          SoftmaxEngine right;
-          WrongEngine wrong;
-          EXPECT_TRUE(difftest::plugin::Agrees(right, {"fuzz", "--cases", "20"}));
-          EXPECT_FALSE(difftest::plugin::Agrees(wrong, {"fuzz", "--cases", "20"}));
-        }""",
-    )
-    compiler = next(tools.glob("*-conda-linux-gnu-g++"))
-    project.shell(
-        f"PATH={tools}:$PATH; cmake -S kernel -B build -G Ninja -DCMAKE_CXX_COMPILER={compiler} "
-        f'-DCMAKE_CXX_SCAN_FOR_MODULES=OFF -DCMAKE_PREFIX_PATH="$PWD/installed;{ROOT}/.env" '
-        "&& cmake --build build"
-    )
-    assert "torch" not in project.shell("ldd build/softmax")
-    assert "agree: exec:./build/softmax serve (1.0)" in project.shell(
-        "build/softmax fuzz --cases 99"
-    )
-    assert "PASSED  ] 2 tests" in project.shell("build/softmax_test")

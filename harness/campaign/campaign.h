@@ -11,6 +11,15 @@
 
 namespace difftest::harness {
 
+// One of the parts of a campaign, which take its cases in turns.
+struct Shard {
+  int64_t index = 1;  // From 1.
+  int64_t count = 1;
+
+  // The number in the campaign of the shard's n-th case, from 0.
+  int64_t CaseNumber(int64_t n) const { return n * count + index - 1; }
+};
+
 struct CampaignOptions {
   std::vector<std::string> worker_command;  // It has to end up in ServeCampaign().
   int workers = 1;
@@ -18,8 +27,13 @@ struct CampaignOptions {
   std::optional<double> seconds = {};
   bool stops_at_first = false;  // Once every case before the first that fails has run.
   bool tries_fixed_rules = false;
+  // A repeat is otherwise told by its looks, so its finding depends on what the worker met before.
+  bool shrinks_every_failure = false;
+  Shard shard = {};
+  int64_t cases_done = 0;  // The shard's first so many are left out.
 };
 
+// Cases are counted in their order, so at any moment it is the result of the first so many.
 struct CampaignResult {
   struct OpCounts {
     std::string op;
@@ -35,22 +49,20 @@ struct CampaignResult {
   std::array<int64_t, 3> kinds = {};  // By fuzz::Kind.
   int64_t invalid = 0;
   std::vector<std::pair<std::string, int64_t>> coverage = {};
-  std::vector<OpCounts> ops = {};             // Those that were tried.
+  std::vector<OpCounts> ops = {};             // Of all fuzz::AllOps().
   std::vector<Finding> findings = {};         // In the order that they came.
   std::optional<int64_t> first_failure = {};  // The number of that case.
   std::array<std::optional<int64_t>, kFixedRules.size()> first_catches = {};
-
-  int64_t count(Verdict verdict) const { return verdicts.at(static_cast<size_t>(verdict)); }
-  Verdict verdict() const;
 };
 
 struct CampaignHooks {
-  std::function<void(Finding&)> found = {};  // When it is new to the campaign, or has got smaller.
+  // When a finding of the result is new to the campaign, or has got smaller.
+  std::function<void(Finding&, const CampaignResult&)> found = {};
   std::function<void(const CampaignResult&)> progress = {};  // Several times a second.
 };
 
-// Starts the workers and gathers what they find. Ctrl-C ends it early, with all that was found.
-// Throws what stopped a worker.
+// Starts the workers and gathers what they find. Ctrl-C or `kill` ends it early, with all that
+// was found. Throws what stopped a worker.
 CampaignResult RunCampaign(const CampaignOptions& options, const CampaignHooks& hooks);
 
 }  // namespace difftest::harness

@@ -25,6 +25,9 @@ struct Finding {
   int64_t elements = 0;
   CaseFiles files = {};  // Empty if this only repeats a finding, and was not shrunk.
 
+  int64_t shrunk_from =
+      0;  // The number of that case. Of two that are as small, the earlier is kept.
+
   int64_t first_case = 0;
   int64_t count = 1;
 
@@ -36,18 +39,5 @@ struct Finding {
   std::string Signature() const;
   bool IsSmallerThan(const Finding& other) const;
 };
-
-// What a worker tells the campaign: a finding, or why it cannot go on.
-struct Message {
-  std::optional<Finding> finding = {};
-  std::string error = {};
-  bool is_unsupported = false;
-};
-
-std::string Encode(const Message& message);
-void Send(int file, const Message& message);
-
-// Takes the first message off the bytes that have come, if it has come whole.
-std::optional<Message> Receive(std::string& bytes);
 
 }  // namespace difftest::harness

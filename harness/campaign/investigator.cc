@@ -62,30 +62,33 @@ Outcome Investigator::Try(const fuzz::Case& c, bool explains) {
   return OutcomeOf({is_late ? Side::kSubject : death->side, death->is_over_limit, death->cause});
 }
 
+bool Investigator::FailsAlike(const fuzz::Case& c, Failure& failure, bool explains) {
+  const std::optional<Failure> other = Try(c, explains).failure;
+  if (!other || !other->IsLike(failure)) return false;
+  failure = *other;
+  return true;
+}
+
 Specimen Investigator::Shrink(const Specimen& first, std::chrono::milliseconds allowed,
                               const std::function<bool()>& is_interrupted) {
-  const auto fails = [&](const fuzz::Case& c, Failure& failure, bool explains) {
-    const std::optional<Failure> other = Try(c, explains).failure;
-    if (other && other->IsLike(failure)) failure = *other;
-    return other && other->IsLike(failure);
-  };
   Specimen last = first;
-  {
-    const Running hurried(Side::kHarness, kShrinkingShare);
-    last.c = fuzz::Minimize(
-        first.c, runner_, [&](const fuzz::Case& c) { return fails(c, last.failure, false); },
-        [&] { return ledger_->MustStop(is_interrupted(), allowed); });
-  }
-  if (last.failure.symptom == Symptom::kCrash) return last;
+  const Running hurried(Side::kHarness, kShrinkingShare);
+  last.c = fuzz::Minimize(
+      first.c, runner_, [&](const fuzz::Case& c) { return FailsAlike(c, last.failure, false); },
+      [&] { return ledger_->MustStop(is_interrupted(), allowed); });
+  return last;
+}
 
-  Failure earlier = first.failure;
-  fails(last.c, last.failure, true);
-  if (!is_interrupted()) fails(first.c, earlier, true);
+void Investigator::Explain(Specimen& last, const Specimen* first) {
+  if (last.failure.symptom == Symptom::kCrash) return;
+  FailsAlike(last.c, last.failure, true);
+  if (first == nullptr) return;
+  Failure earlier = first->failure;
+  FailsAlike(first->c, earlier, true);
   if (last.failure.row && earlier.row && earlier.row->detail) {
     Inherit(earlier.row->detail->diagnosis, *last.failure.row);
     last.failure.cause = last.failure.row->cause;
   }
-  return last;
 }
 
 void Attach(const Specimen& specimen, const Plan& plan, Finding& finding) {

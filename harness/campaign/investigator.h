@@ -28,11 +28,15 @@ class Investigator {
 
   Outcome Try(const fuzz::Case& c, bool explains = false);
 
-  // The smallest case that is found to fail in the same way, with its cause.
+  // The smallest case that is found to fail in the same way.
   Specimen Shrink(const Specimen& first, std::chrono::milliseconds allowed,
                   const std::function<bool()>& is_interrupted);
+  // Gives a shrunk case its cause, with what `first` shows of it unless that is null.
+  void Explain(Specimen& last, const Specimen* first);
 
  private:
+  // If so, `failure` becomes that of `c`.
+  bool FailsAlike(const fuzz::Case& c, Failure& failure, bool explains);
   std::optional<std::vector<Tensor>> Run(const fuzz::Runnable& runnable);
 
   const Plan* plan_;

@@ -24,6 +24,10 @@ uint32_t AttributesOf(const fuzz::Step& step) {
   return bits;
 }
 
+auto SignatureOf(const KnownFindings::Entry& x) {
+  return std::tuple(x.op, x.symptom, x.side, x.dtype, x.attributes, x.fused_with);
+}
+
 }  // namespace
 
 Finding KnownFindings::Entry::AsFinding(const std::string& subject) const {
@@ -51,7 +55,8 @@ KnownFindings::Entry KnownFindings::EntryOf(const fuzz::Case& first, const Failu
           .dtype = c.DTypeOf(step),
           .attributes = AttributesOf(step),
           .first_fused_with = fuzz::FindOp(first_failure.fused_with),
-          .fused_with = fuzz::FindOp(failure.fused_with)};
+          .fused_with = fuzz::FindOp(failure.fused_with),
+          .size = {std::ssize(c.steps), c.elements()}};
 }
 
 KnownFindings::Entry* KnownFindings::Find(const fuzz::Case& c, const Failure& failure) {
@@ -72,13 +77,22 @@ KnownFindings::Entry* KnownFindings::Find(const fuzz::Case& c, const Failure& fa
   return best;
 }
 
+bool KnownFindings::IsSmallest(const Entry& entry) const {
+  return std::ranges::none_of(std::span(entries_).first(count_), [&](const Entry& other) {
+    return SignatureOf(other) == SignatureOf(entry) && other.size <= entry.size;
+  });
+}
+
 void KnownFindings::Add(const Entry& entry) {
   const auto key = [](const Entry& x) {
-    return std::tuple(x.op, x.symptom, x.side, x.first_dtype, x.attributes, x.first_fused_with);
+    return std::tuple(SignatureOf(x), x.first_dtype, x.first_fused_with);
   };
-  if (count_ < entries_.size() &&
-      std::ranges::count(std::span(entries_).first(count_), key(entry), key) == 0)
+  const std::span<Entry> known = std::span(entries_).first(count_);
+  if (const auto same = std::ranges::find(known, key(entry), key); same != known.end()) {
+    same->size = std::min(same->size, entry.size);
+  } else if (count_ < entries_.size()) {
     entries_.at(count_++) = entry;
+  }
 }
 
 }  // namespace difftest::harness

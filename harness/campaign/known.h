@@ -23,6 +23,7 @@ class KnownFindings {
     const fuzz::OpRow* first_fused_with;
     const fuzz::OpRow* fused_with;
     uint64_t sightings = 1;
+    std::pair<int64_t, int64_t> size = {};  // The ops and the elements of its smallest case.
 
     // With its signature, and no case.
     Finding AsFinding(const std::string& subject) const;
@@ -35,7 +36,10 @@ class KnownFindings {
   // The finding that a failure probably repeats: of those that fit, the one with most attributes.
   Entry* Find(const fuzz::Case& c, const Failure& failure);
 
-  // Unless it is there, or there is no room.
+  // Whether no case of that signature has been as small.
+  bool IsSmallest(const Entry& entry) const;
+
+  // Unless there is no room. If it is there, the smaller size stays.
   void Add(const Entry& entry);
 
  private:

@@ -42,7 +42,7 @@ std::vector<std::string> OpsOf(const Plan& plan) {
 bool DrawsOnnxOps(const Plan& plan) {
   const bool wants_some = std::ranges::any_of(OpsOf(plan), onnx::IsOnnxOp);
   const auto has_some = [&](const std::string& model) {
-    return onnx::HasOnnxOps(ReadProgram(model, plan.blobs));
+    return onnx::HasOnnxOps(ReadProgram(model, plan.blobs, plan.module));
   };
   return wants_some && (plan.models.empty() || std::ranges::any_of(plan.models, has_some));
 }
@@ -56,7 +56,7 @@ std::vector<fuzz::Case> TraceModels(const Plan& plan) {
       path = folder.program;
       data.inputs = folder.inputs;
     }
-    const Program program = ReadProgram(path, plan.blobs);
+    const Program program = ReadProgram(path, plan.blobs, plan.module);
     try {
       for (const reference::Job& job :
            Prepare(program, ChooseFunctions(program, plan.function), data).jobs)

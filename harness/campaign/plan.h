@@ -20,6 +20,7 @@ struct Plan {
   std::optional<fuzz::Kind> kind = {};
   std::vector<std::string> models = {};
   std::filesystem::path blobs = {};
+  std::string module = {};
   std::string function = {};
   DataOptions data = {};
   fuzz::Settings settings = {};  // All but its threads hold for every case.

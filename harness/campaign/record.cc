@@ -1,5 +1,7 @@
 #include "harness/campaign/record.h"
 
+#include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include "harness/json.h"
 #include "harness/record.h"
@@ -9,6 +11,43 @@ namespace difftest::harness {
 namespace {
 
 constexpr int kFormatVersion = 1;
+
+std::string_view VerdictOf(const Json& counts) {
+  const auto has = [&](Verdict verdict) { return counts.value<int64_t>(Name(verdict), 0) > 0; };
+  if (has(Verdict::kCrash)) return Name(Verdict::kCrash);
+  if (has(Verdict::kDiverge)) return Name(Verdict::kDiverge);
+  if (has(Verdict::kAgree) || has(Verdict::kReferenceWrong)) return Name(Verdict::kAgree);
+  return Name(has(Verdict::kUnsupported) ? Verdict::kUnsupported : Verdict::kInconclusive);
+}
+
+// Adds each whole number of one object to its namesake in the other.
+void AddCounts(Json& sums, const Json& counts) {
+  for (const auto& [name, count] : counts.items()) {
+    if (count.is_number_integer()) sums[name] = sums.value<int64_t>(name, 0) + count.get<int64_t>();
+  }
+}
+
+// Joins two lists of objects by `key`, and sorts them by `order`.
+void JoinLists(Json& list, const Json& others, const char* key, const char* order,
+               void (*join)(Json&, const Json&)) {
+  std::map<Json, Json> items;
+  for (const Json& item : list) items[item[key]] = item;
+  for (const Json& item : others) {
+    if (const auto [place, is_new] = items.try_emplace(item[key], item); !is_new)
+      join(place->second, item);
+  }
+  list = Json::array();
+  for (auto& [name, item] : items) list.push_back(std::move(item));
+  std::ranges::stable_sort(list.get_ref<Json::array_t&>(), {},
+                           [&](const Json& item) -> const Json& { return item[order]; });
+}
+
+void JoinSightings(Json& finding, const Json& other) {
+  finding["count"] = finding["count"].get<int64_t>() + other["count"].get<int64_t>();
+  finding["first_case"] =
+      std::min(finding["first_case"].get<int64_t>(), other["first_case"].get<int64_t>());
+  finding["new"] = finding["new"] == true || other["new"] == true;
+}
 
 }  // namespace
 
@@ -31,7 +70,7 @@ Json ToJson(const Finding& finding) {
 }
 
 Json ToJson(const CampaignRecord& record) {
-  const auto& [plan, environment, result, command, subject_version] = record;
+  const auto& [plan, environment, result, command, subject_version, shard] = record;
   Json counts;
   for (size_t i = 0; i < kVerdictNames.size(); ++i)
     counts[kVerdictNames.at(i)] = result.verdicts.at(i);
@@ -43,23 +82,28 @@ Json ToJson(const CampaignRecord& record) {
   }
   Json ops = Json::array();
   for (const auto& [op, cases, doubts] : result.ops) {
+    if (cases == 0) continue;
     ops.push_back({{"op", op}, {"uses", cases}});
     for (const Verdict verdict :
          {Verdict::kReferenceWrong, Verdict::kInconclusive, Verdict::kUnsupported})
       ops.back()[Name(verdict)] = doubts.at(static_cast<size_t>(verdict));
   }
+  std::ranges::sort(ops.get_ref<Json::array_t&>(), {},
+                    [](const Json& x) -> const Json& { return x["op"]; });
   Json findings = Json::array();
   for (const Finding& finding : result.findings) findings.push_back(ToJson(finding));
   Json json = {{"format", kFormatVersion},
                {"id", nullptr},
-               {"verdict", Name(result.verdict())},
+               {"verdict", VerdictOf(counts)},
                {"subject", plan.subject},
                {"subject_version", TextOrNull(subject_version)},
                {"seed", plan.seed},
                {"models", plan.models},
                {"profile", Declarations(plan.profile)},
                {"tolerances", ToJson(plan.profile.tolerances)},
-               {"command", command}};
+               {"command", command},
+               {"shard", shard.index},
+               {"shards", shard.count}};
   json.update(ToJson(environment));
   json.update(
       {{"cases", result.cases},
@@ -75,6 +119,18 @@ Json ToJson(const CampaignRecord& record) {
        {"coverage", coverage},
        {"ops", ops}});
   return json;
+}
+
+Json Joined(Json campaign, const Json& part) {
+  if (part.is_null() || part["cases"].is_null()) return campaign;
+  for (const char* name : {"cases", "invalid"})
+    campaign[name] = campaign[name].get<int64_t>() + part[name].get<int64_t>();
+  campaign["seconds"] = NumberOf(campaign["seconds"]) + NumberOf(part["seconds"]);
+  for (const char* name : {"counts", "kinds", "coverage"}) AddCounts(campaign[name], part[name]);
+  JoinLists(campaign["ops"], part["ops"], "op", "op", AddCounts);
+  JoinLists(campaign["findings"], part["findings"], "id", "first_case", JoinSightings);
+  campaign["verdict"] = VerdictOf(campaign["counts"]);
+  return campaign;
 }
 
 }  // namespace difftest::harness

@@ -13,10 +13,15 @@ struct CampaignRecord {
   CampaignResult result = {};
   std::vector<std::string> command = {};  // What follows `difftest fuzz` to repeat it.
   std::string subject_version = {};
+  Shard shard = {};
 };
 
 // As docs/json.md describes it. Scripts depend on these fields: add, but never rename or remove.
 Json ToJson(const CampaignRecord& record);
 Json ToJson(const Finding& finding);
+
+// `campaign` with the counts and the findings of other cases added: those of another shard, or
+// those that it ran before it was resumed. Of a finding that both have, it keeps its own case.
+Json Joined(Json campaign, const Json& part);
 
 }  // namespace difftest::harness

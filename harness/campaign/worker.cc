@@ -1,24 +1,22 @@
 #include "harness/campaign/worker.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 
 #include <bit>
-
 #include <csignal>
+#include <iostream>
 #include <map>
 
-#include <poll.h>
-#include <iostream>
 #include "fuzz/edges.h"
 #include "fuzz/generate.h"
 #include "fuzz/op_table.h"
-
-#include <fcntl.h>
 #include "harness/campaign/board.h"
-#include "harness/campaign/finding.h"
 #include "harness/campaign/investigator.h"
 #include "harness/campaign/known.h"
 #include "harness/campaign/ledger.h"
+#include "harness/campaign/message.h"
 #include "harness/campaign/trial.h"
 #include "harness/subjects/live.h"
 #include "subject/engine.h"
@@ -79,7 +77,9 @@ class Worker {
  private:
   int Work() {
     if (const std::optional<int64_t> index = ledger_->open_case()) Investigate(*index);
-    for (int64_t index = 0; (index = board_->next_case++) <= board_->last_case;) Investigate(index);
+    for (int64_t index = 0;
+         (index = board_->next_case.fetch_add(board_->stride)) <= board_->last_case;)
+      Investigate(index);
     return 0;
   }
 
@@ -100,61 +100,62 @@ class Worker {
       ledger_->first_failure = {outcome.verdict, outcome.failure->symptom, outcome.failure->side,
                                 outcome.failure->step};
     }
-    if (Fails(outcome.verdict)) LowerTo(board_->first_failure, index);
+    if (Fails(outcome.verdict)) board_->has_failure = true;
     if (Fails(outcome.verdict) && board_->stops_at_first) LowerTo(board_->last_case, index);
-    std::array<bool, kFixedRules.size()> caught = {};
+    Message message = {TallyOf(c, outcome, index)};
     if (board_->tries_fixed_rules && outcome.verdict == Verdict::kCrash) {
-      caught.fill(true);
+      message.tally.caught.fill(true);
     } else if (board_->tries_fixed_rules) {
-      ledger_->Guard([&] { caught = FixedRulesCatch(c, plan_); });
+      ledger_->Guard([&] { message.tally.caught = FixedRulesCatch(c, plan_); });
     }
-    if (outcome.failure && (!board_->stops_at_first || index <= board_->last_case))
-      Report(c, *outcome.failure, index);
-    Count(c, outcome, index, caught);
+    if (outcome.failure && index <= board_->last_case)
+      message.finding = FindingOf({c, *outcome.failure}, index);
+    Send(kMessageFile, message);
     ledger_->Close();
   }
 
-  // A repeat is still shrunk the 2nd, 4th, 8th… time. That finds smaller cases, and a second bug
-  // that hides behind the first.
-  void Report(const fuzz::Case& original, const Failure& first, int64_t index) {
-    KnownFindings::Entry* known = known_->Find(original, first);
-    Finding finding;
-    if (known != nullptr && !std::has_single_bit(known->sightings + 1)) {
-      finding = known->AsFinding(plan_.subject);
-    } else {
-      const Specimen last = investigator_.Shrink({original, first}, kShrinkTime,
-                                                 [&] { return board_->is_interrupted.load(); });
-      const KnownFindings::Entry entry =
-          KnownFindings::EntryOf(original, first, last.c, last.failure);
-      known_->Add(entry);
-      finding = entry.AsFinding(plan_.subject);
-      Attach(last, plan_, finding);
-    }
+  // Unless every failure is shrunk, a repeat still is the 2nd, 4th, 8th… time. That finds smaller
+  // cases, and a second bug that hides behind the first.
+  Finding FindingOf(const Specimen& first, int64_t index) {
+    KnownFindings::Entry* known =
+        board_->shrinks_every_failure ? nullptr : known_->Find(first.c, first.failure);
+    Finding finding = known != nullptr && !std::has_single_bit(known->sightings + 1)
+                          ? known->AsFinding(plan_.subject)
+                          : Shrunk(first);
     if (known != nullptr) ++known->sightings;
-    finding.first_case = index;
-    Send(kMessageFile, {finding});
+    finding.first_case = finding.shrunk_from = index;
+    return finding;
   }
 
-  void Count(const fuzz::Case& c, const Outcome& outcome, int64_t index,
-             const std::array<bool, kFixedRules.size()>& caught) {
-    Board& board = *board_;
-    ++board.verdicts.at(static_cast<size_t>(outcome.verdict));
-    ++board.kinds.at(static_cast<size_t>(c.kind));
-    if (outcome.is_invalid) ++board.invalid;
-    for (const size_t edge : fuzz::EdgesOf(c)) ++board.coverage.at(edge);
-    if (places_.contains(c.settings.simd)) ++board.coverage.at(places_.at(c.settings.simd));
+  // It gets a cause and files only if it is this worker's smallest of its signature.
+  Finding Shrunk(const Specimen& first) {
+    const auto is_hurried = [&] { return board_->cuts_shrinking_short.load(); };
+    Specimen last = investigator_.Shrink(first, kShrinkTime, is_hurried);
+    const KnownFindings::Entry entry =
+        KnownFindings::EntryOf(first.c, first.failure, last.c, last.failure);
+    Finding finding = entry.AsFinding(plan_.subject);
+    if (known_->IsSmallest(entry)) {
+      investigator_.Explain(last, is_hurried() ? nullptr : &first);
+      Attach(last, plan_, finding);
+    }
+    known_->Add(entry);
+    return finding;
+  }
+
+  Tally TallyOf(const fuzz::Case& c, const Outcome& outcome, int64_t index) const {
+    Tally tally = {index, outcome.verdict, c.kind, outcome.is_invalid};
+    std::ranges::copy(fuzz::EdgesOf(c), std::back_inserter(tally.reached));
+    if (places_.contains(c.settings.simd)) tally.reached.push_back(places_.at(c.settings.simd));
     for (const std::string_view name : outcome.reached)
-      ++board.coverage.at(places_.at(std::string(name)));
-    const auto counts_of = [&](std::string_view op) -> Board::OpCounts& {
-      return board.ops.at(fuzz::FindOp(op) - fuzz::AllOps().data());
+      tally.reached.push_back(places_.at(std::string(name)));
+    const auto place_of = [](std::string_view op) -> size_t {
+      return fuzz::FindOp(op) - fuzz::AllOps().data();
     };
-    for (const fuzz::Step& step : c.steps) ++counts_of(step.op).cases;
+    for (const fuzz::Step& step : c.steps) tally.ops.push_back(place_of(step.op));
     for (const auto& [op, verdict] : outcome.doubts) {
-      if (fuzz::FindOp(op) != nullptr) ++counts_of(op).doubts.at(static_cast<size_t>(verdict));
+      if (fuzz::FindOp(op) != nullptr) tally.doubts.emplace_back(place_of(op), verdict);
     }
-    for (size_t rule = 0; rule < caught.size(); ++rule) {
-      if (caught.at(rule)) LowerTo(board.first_catches.at(rule), index);
-    }
+    return tally;
   }
 
   const Plan& plan_;
@@ -162,7 +163,7 @@ class Worker {
   std::shared_ptr<Ledger> ledger_ = Shared<Ledger>();
   Investigator investigator_{plan_, *ledger_};
   rc::Gen<fuzz::Case> cases_;
-  std::map<std::string, size_t> places_;  // In the board's coverage, by name without the group.
+  std::map<std::string, size_t> places_;  // In CoverageNames(), by name without the group.
   std::shared_ptr<KnownFindings> known_ = Shared<KnownFindings>();
 };
 

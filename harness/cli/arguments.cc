@@ -3,19 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <boost/program_options.hpp>
-#include <charconv>
 #include <limits>
 #include <ranges>
 #include <sstream>
 #include <thread>
 #include <utility>
 
+#include "harness/data/spelled_input.h"
 #include "harness/files/profile.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
+#include "ir/limits.h"
 #include "ir/mil/blob.h"
+#include "ir/read.h"
+#include "ir/scanner.h"
 
 namespace difftest::harness {
 namespace {
@@ -24,13 +27,6 @@ namespace po = boost::program_options;
 
 constexpr int kMaxThreads = 256;
 constexpr int kMaxFrames = 1000;
-
-struct Option {
-  const char* name;
-  const char* operand;  // Null for a switch.
-  const char* help;
-  bool repeats = false;
-};
 
 constexpr auto kOptions = std::to_array<Option>({
     {"subject", "S", "what to judge; default: our engine. See Subjects below"},
@@ -45,6 +41,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"weight-names", "FILE", "map a checkpoint's names to the model's"},
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
     {"function", "NAME[,NAME...]", "default: every entry function"},
+    {"module", "N|TEXT|last",
+     "which of a file's modules or dumps: by number, or part of its title"},
     {"dtype", "f16|bf16", "run the model at that precision"},
     {"min-sqnr", "DB", "fail if less than that is left: of an output, or of a tensor to compare"},
     {"float-model", "FILE", "measure the loss of precision against that model"},
@@ -54,10 +52,16 @@ constexpr auto kOptions = std::to_array<Option>({
     {"op", "NAME", "keep to these ops, such as conv2d, mil or aten.add; repeatable", true},
     {"kind", "op|graph", "only single ops, or only graphs"},
     {"cases", "N", "try this many cases"},
+    {"shard", "I/N", "run only the I-th of N parts of the cases; `merge` joins their stores"},
+    {"restart", nullptr, "begin anew, though the store has this campaign unfinished"},
+    {"check", nullptr,
+     "exit with 1 if a merged campaign has failed, and with 3 if it is not whole"},
     {"seed", "N", "for made-up data and cases; default 0"},
     {"threads", "N", "threads, or a campaign's workers; default: one for each core"},
     {"timeout", "SECONDS", "when a side has hung; default 5 for a case, 600 for a model"},
     {"memory", "MB", "when memory has blown up; default 2048 for a case"},
+    {"max", "LIMIT=N", "change a limit on what a model may ask for; repeatable. See Limits below",
+     true},
     {"disable-pass", "NAME|all", "switch off a pass of our engine or onnxruntime; repeatable",
      true},
     {"simd", "TARGET", "our engine's instruction set; default: the best"},
@@ -158,10 +162,8 @@ class Given {
     if (!Has(name)) return fallback;
     const std::string text = Text(name);
     T value{};
-    const std::from_chars_result parsed =
-        std::from_chars(text.data(), text.data() + text.size(), value);
-    const bool in_range = value >= least && value <= most;
-    if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size() || !in_range) {
+    const bool in_range = ParseWhole(text, value) && value >= least && value <= most;
+    if (!in_range) {
       throw InputError(
           Format("--{} needs a number from {} to {}, not '{}'", name, least, most, text));
     }
@@ -221,7 +223,41 @@ std::map<std::string, std::string> ParseCarries(const Given& given) {
   return carries;
 }
 
+// Schedulers count from 0 or from 1, so shard 0 is taken for shard N.
+Shard ParseShard(const std::string& text) {
+  constexpr int64_t kMostShards = 1'000'000;
+  const std::vector<std::string> parts = Split(text, '/');
+  Shard shard;
+  if (parts.size() != 2 || !ParseWhole(parts[0], shard.index) ||
+      !ParseWhole(parts[1], shard.count) || shard.index < 0 || shard.index > shard.count ||
+      shard.count < 1 || shard.count > kMostShards)
+    throw InputError(Format("--shard needs I/N, such as 2/8, with I from 1 to N; not '{}'", text));
+  return {shard.index == 0 ? shard.count : shard.index, shard.count};
+}
+
+void SetLimit(const std::string& item) {
+  const std::vector<std::string> parts = Split(item, '=');
+  const auto* name = std::ranges::find(kLimitNames, parts[0]);
+  double value = 0;
+  if (name == kLimitNames.end() || parts.size() != 2 || !ParseWhole(parts[1], value) ||
+      !(value >= 1)) {
+    throw InputError(
+        Format("--max needs LIMIT=N, such as elements=2e9, not '{}'; the limits are {}", item,
+               Join({kLimitNames.begin(), kLimitNames.end()})));
+  }
+  SetMax(static_cast<Limit>(name - kLimitNames.begin()),
+         static_cast<int64_t>(std::min(value, 1e18)));
+}
+
 }  // namespace
+
+const Option& OptionCalled(std::string_view name) {
+  return *std::ranges::find(kOptions, name, &Option::name);
+}
+
+Program Arguments::ReadModel(const std::string& path) const {
+  return ReadProgram(path, blobs, Get("module"));
+}
 
 bool Arguments::Has(std::string_view option) const {
   return std::ranges::count(options | std::views::keys, option) > 0;
@@ -262,11 +298,14 @@ Arguments ParseArguments(std::span<const std::string> words,
   if (arguments.help) return arguments;
   arguments.json = given.Has("json");
   arguments.operands = given.operands();
+  std::ranges::replace(arguments.operands, "-", "/dev/stdin");
   arguments.options = given.options();
   for (const auto& [name, value] : arguments.options) {
-    if (value.empty() && std::ranges::find(kOptions, name, &Option::name)->operand != nullptr)
+    if (value.empty() && OptionCalled(name).operand != nullptr)
       throw InputError(Format("--{} is empty", name));
   }
+  std::ranges::for_each(given.All("max"), SetLimit);
+  arguments.shard = ParseShard(given.Text("shard", "1/1"));
   CheckDate(given, "since");
   CheckDate(given, "before");
   if (given.Has("limit")) arguments.limit = given.Number<int64_t>("limit", 1, 1, 1'000'000'000);
@@ -336,6 +375,12 @@ std::string DescribeOptions(const std::vector<std::string_view>& accepted) {
   }
   if (std::ranges::count(accepted, "profile") > 0)
     text << "\nProfiles: " << Join(ProfileNames()) << "\n";
+  if (std::ranges::count(accepted, "max") > 0) {
+    text << "\nLimits:";
+    for (size_t i = 0; i < kLimitNames.size(); ++i)
+      text << Format(" {}={}", kLimitNames.at(i), Max(static_cast<Limit>(i)));
+    text << "\n  file, pipe and memory are in MB\n";
+  }
   return text.str();
 }
 

@@ -7,10 +7,20 @@
 #include <vector>
 
 #include "fuzz/case.h"
+#include "harness/campaign/campaign.h"
 #include "harness/data/prepare.h"
 #include "subject/engine.h"
 
 namespace difftest::harness {
+
+struct Option {
+  const char* name;
+  const char* operand;  // Null for a switch.
+  const char* help;
+  bool repeats = false;
+};
+
+const Option& OptionCalled(std::string_view name);
 
 // A command's operand and options, checked and converted.
 struct Arguments {
@@ -36,6 +46,7 @@ struct Arguments {
   std::vector<std::string> words;  // As they were given.
   std::string profile;
   std::optional<int64_t> cases;
+  Shard shard;
   std::vector<std::string> ops;
   std::string kind;
   std::optional<double> timeout;
@@ -49,6 +60,9 @@ struct Arguments {
   // How the subject is to run.
   fuzz::Settings settings() const;
 
+  // With --weights and --module.
+  Program ReadModel(const std::string& path) const;
+
   bool Has(std::string_view option) const;
   // Its last value, or nothing.
   std::string Get(std::string_view option) const;
@@ -59,7 +73,8 @@ struct Arguments {
   const std::string& operand(std::string_view what = "model") const;
 };
 
-// `accepted` names the options that the command takes. Throws InputError.
+// `accepted` names the options that the command takes. Those of --max take effect, for the whole
+// process. Throws InputError.
 Arguments ParseArguments(std::span<const std::string> words,
                          const std::vector<std::string_view>& accepted);
 

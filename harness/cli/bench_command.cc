@@ -10,7 +10,6 @@
 #include "harness/data/retype.h"
 #include "harness/json.h"
 #include "ir/format.h"
-#include "ir/read.h"
 
 namespace difftest::harness {
 namespace {
@@ -23,7 +22,7 @@ struct Field {
   std::vector<Workload> workloads;
 
   void Add(const std::string& model, const Arguments& arguments, const Console& console) {
-    const Program& program = programs.emplace_back(ReadProgram(model, arguments.blobs));
+    const Program& program = programs.emplace_back(arguments.ReadModel(model));
     const Data data =
         Prepare(program, ChooseFunctions(program, arguments.function), arguments.data);
     Warn(console, data.warnings);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "harness/cli/summary.h"
 #include "harness/text.h"
@@ -88,16 +89,44 @@ std::string Coverage(const Json& campaign) {
   return text + Row("not reached", missed);
 }
 
+std::string ShardsOf(const Json& campaign) {
+  if (campaign["shards"] == 1) return "";
+  return campaign["shard"].is_null()
+             ? Format(" in {} of {} shards", campaign["parts"].size(), Text(campaign["shards"]))
+             : Format(" in shard {}/{}", Text(campaign["shard"]), Text(campaign["shards"]));
+}
+
 }  // namespace
+
+std::string LackingShards(const Json& campaign) {
+  if (!campaign.contains("parts")) return "";
+  std::set<int64_t> present;
+  std::vector<std::string> unfinished;
+  for (const Json& part : campaign["parts"]) {
+    present.insert(part["shard"].get<int64_t>());
+    if (part["ended"] == false) unfinished.push_back(Text(part["shard"]));
+  }
+  std::vector<std::string> missing;
+  for (int64_t shard = 1; shard <= campaign["shards"].get<int64_t>(); ++shard) {
+    if (!present.contains(shard)) missing.push_back(std::to_string(shard));
+  }
+  std::vector<std::string> clauses;
+  if (!missing.empty()) clauses.push_back("the store lacks shard " + Abridge(missing));
+  if (!unfinished.empty()) clauses.push_back(Format("shard {} did not end", Abridge(unfinished)));
+  return Join(clauses, "; ");
+}
 
 std::string SummarizeCampaign(const Json& campaign, const Hints& hints, bool color) {
   const bool was_killed = campaign["verdict"].is_null();
   const Json& findings = campaign["findings"];
   std::string text = Format(
-      ": {} against LibTorch {} on {}{}{}\n", SubjectOf(campaign),
-      Text(campaign["libtorch_version"]), was_killed ? "cases" : Count(campaign["cases"], "case"),
+      ": {} against LibTorch {} on {}{}{}{}\n", SubjectOf(campaign),
+      Text(campaign["libtorch_version"]),
+      campaign["cases"].is_null() ? "cases" : Count(campaign["cases"], "case"),
       campaign["models"].empty() ? "" : " near " + Abridge(Texts(campaign["models"]), 2),
-      campaign.value("interrupted", false) ? ", until it was interrupted" : "");
+      ShardsOf(campaign), campaign.value("interrupted", false) ? ", until it was interrupted" : "");
+  if (const std::string lack = LackingShards(campaign); !lack.empty())
+    text += Format("  It is not whole: {}.\n", lack);
   for (size_t i = 0; i < std::min(findings.size(), kMostFindings); ++i)
     text += Describe(findings[i], hints);
   if (findings.size() > kMostFindings)

@@ -11,6 +11,7 @@
 #include "harness/gate/config.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
+#include "ir/files/file.h"
 #include "ir/read.h"
 
 namespace difftest::harness {
@@ -18,11 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
-
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 // A file of that name wins only if it is written as a path: ./3.
 std::optional<Id> IdOrPath(const Arguments& arguments, std::string_view what) {
@@ -224,7 +220,7 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
   std::string name;
   CaseFiles files;
   if (id) {
-    Store store(ExistingStore(arguments));
+    Store store(ExistingStore(arguments), Access::kRead);
     const Json number =
         id->kind == Id::Kind::kRun ? FirstFinding(store.Get(*id)) : Json(id->number);
     if (number.is_null()) throw InputError(Format("nothing fails in {}", id->text()));

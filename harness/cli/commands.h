@@ -21,6 +21,8 @@ ExitStatus ReplayCommand(const Arguments& arguments, const Console& console);
 ExitStatus AddCommand(const Arguments& arguments, const Console& console);
 ExitStatus ReportCommand(const Arguments& arguments, const Console& console);
 ExitStatus PruneCommand(const Arguments& arguments, const Console& console);
+ExitStatus MergeCommand(const Arguments& arguments, const Console& console);
+ExitStatus CompletionCommand(const Arguments& arguments, const Console& console);
 ExitStatus FaultsCommand(const Arguments& arguments, const Console& console);
 ExitStatus CompareCommand(const Arguments& arguments, const Console& console);
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console);
@@ -45,8 +47,9 @@ const std::vector<std::string_view>& RunRecipe();
 // What `difftest COMMAND WORDS...` would be given.
 Arguments ArgumentsOf(std::string_view command, const std::vector<std::string>& words);
 
-// Runs a campaign. Its findings are recorded, and its end is for the caller to record.
-Json Fuzz(const Arguments& arguments, const Console& console);
+// Runs a campaign. Its findings are recorded, and its end is for the caller to record. One that
+// stands alone, and is no part of a gate, can be resumed and split into shards.
+Json Fuzz(const Arguments& arguments, const Console& console, bool stands_alone);
 // Those of the ops that a campaign is to try which its subject does not have.
 std::vector<std::string> LackingOps(const Arguments& arguments);
 

@@ -5,7 +5,6 @@
 #include "harness/traced_case.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
-#include "ir/read.h"
 
 namespace difftest::harness {
 namespace {
@@ -50,7 +49,7 @@ std::string ValueTable(const Data& data) {
 
 ExitStatus ExportCommand(const Arguments& arguments, const Console& console) {
   const fs::path folder = arguments.Has("out") ? arguments.Get("out") : "exported";
-  const Program program = ReadProgram(arguments.operand(), arguments.blobs);
+  const Program program = arguments.ReadModel(arguments.operand());
   if (std::error_code ignored; fs::exists(folder, ignored) && !fs::is_empty(folder))
     throw InputError(folder.string(),
                      "it is not empty, and is left as it is; --out names another folder");
@@ -58,7 +57,7 @@ ExitStatus ExportCommand(const Arguments& arguments, const Console& console) {
   Warn(console, data.warnings);
   const std::string table = ValueTable(data);
 
-  std::vector<std::string> judge = arguments.Words({"function", "frames"});
+  std::vector<std::string> judge = arguments.Words({"module", "function", "frames", "max"});
   judge.insert(judge.begin(), {"run", AsOperand(arguments.operand()), "--subject", "dump:VALUES"});
   if (!arguments.blobs.empty()) judge.insert(judge.end(), {"--weights", arguments.blobs});
   Json json = {{"format", 1}, {"inputs", nullptr}, {"weights", nullptr}};

@@ -82,7 +82,7 @@ class GateRun {
   Words With(Words words, bool has_subject) const {
     if (!has_subject && subject_ != "engine") words.insert(words.end(), {"--subject", subject_});
     if (config_.profile != Profile()) words.insert(words.end(), {"--config", path_});
-    std::ranges::copy(arguments_->Words({"threads", "timeout"}), std::back_inserter(words));
+    std::ranges::copy(arguments_->Words({"threads", "timeout", "max"}), std::back_inserter(words));
     if (std::ranges::none_of(words, IsDump))
       std::ranges::copy(arguments_->Words({"repeat"}), std::back_inserter(words));
     return words;
@@ -144,7 +144,7 @@ class GateRun {
       line_.Clear();
       const Arguments arguments = ArgumentsOf("fuzz", With(words, false));
       Trust(subject_);
-      const Json campaign = Fuzz(arguments, *console_);
+      const Json campaign = Fuzz(arguments, *console_, false);
       Store(arguments_->database).End(campaign);
       subjects_.insert(subject_);
       for (const Json& op : campaign["ops"]) ops_.insert(Text(op["op"]));

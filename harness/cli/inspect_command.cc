@@ -6,7 +6,6 @@
 #include "harness/record.h"
 #include "harness/text.h"
 #include "ir/format.h"
-#include "ir/read.h"
 
 namespace difftest::harness {
 namespace {
@@ -101,7 +100,7 @@ std::string ToText(const Program& program, const Json& model) {
 }  // namespace
 
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console) {
-  const Program program = ReadProgram(arguments.operand(), arguments.blobs);
+  const Program program = arguments.ReadModel(arguments.operand());
   const Json model = Inspect(program, arguments.function);
   *console.out << (arguments.json ? Dump(model) : ToText(program, model));
   return ExitStatus::kAgree;

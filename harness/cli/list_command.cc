@@ -71,7 +71,7 @@ const std::vector<Listing>& Listings() {
        }},
       {"campaigns",
        {"subject", "model", "verdict"},
-       {"id", "time", "commit", "verdict", "subject", "seed", "cases", "findings"},
+       {"id", "time", "commit", "verdict", "subject", "seed", "shard", "cases", "findings"},
        [](const Json& x) -> Words {
          return {"campaign:" + Text(x["id"]),
                  When(x["time"]),
@@ -79,6 +79,7 @@ const std::vector<Listing>& Listings() {
                  x["verdict"].is_null() ? "unfinished" : Text(x["verdict"]),
                  Text(x["subject"]),
                  Text(x["seed"]),
+                 x["shards"] == 1 ? "" : Format("{}/{}", Text(x["shard"]), Text(x["shards"])),
                  Text(x["cases"]),
                  Text(x["findings"])};
        }},
@@ -140,7 +141,7 @@ Filter FilterOf(const Arguments& arguments, const Listing& listing) {
 ExitStatus ListCommand(const Arguments& arguments, const Console& console) {
   const Listing& listing = ListingOf(arguments);
   const Filter filter = FilterOf(arguments, listing);
-  Store store(ExistingStore(arguments));
+  Store store(ExistingStore(arguments), Access::kRead);
   const Json items = listing.name == "commits"
                          ? store.Commits(filter)
                          : store.List(static_cast<Id::Kind>(&listing - Listings().data()), filter);

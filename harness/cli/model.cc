@@ -15,7 +15,6 @@
 #include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/onnx/types.h"
-#include "ir/read.h"
 
 namespace difftest::harness {
 namespace {
@@ -112,7 +111,7 @@ Model::Model(const Arguments& given, const Console& console)
   const std::optional<CaseFolder> folder =
       is_case_ ? std::optional(ReadCaseFolder(given.operand())) : std::nullopt;
   if (folder) OpenCase(*folder, arguments_, console);
-  program_ = ReadProgram(arguments_.operand(), arguments_.blobs);
+  program_ = arguments_.ReadModel(arguments_.operand());
   RefuseToOverwriteSources(arguments_, program_);
   options_ = {.function = given.function,
               .data = arguments_.data,

@@ -48,7 +48,7 @@ void WriteReports(Store& store, Id id, const Hints& hints,
 }
 
 ExitStatus ReportCommand(const Arguments& arguments, const Console& console) {
-  Store store(ExistingStore(arguments));
+  Store store(ExistingStore(arguments), Access::kRead);
   const std::optional<Id> id =
       arguments.operands.empty() ? store.Latest() : IdOf(arguments.operand("ID"));
   if (!id) throw InputError(arguments.database, "the store is empty");

@@ -110,7 +110,7 @@ std::string Describe(const Json& finding, bool has_case, Store& store, const Hin
 }  // namespace
 
 ExitStatus ShowCommand(const Arguments& arguments, const Console& console) {
-  Store store(ExistingStore(arguments));
+  Store store(ExistingStore(arguments), Access::kRead);
   const std::optional<Id> id =
       arguments.operands.empty() ? store.Latest() : IdOf(arguments.operand("ID"));
   if (!id) throw InputError(arguments.database, "the store is empty");

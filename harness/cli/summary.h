@@ -22,6 +22,8 @@ std::string SummarizeRun(const Json& run, bool color);
 std::vector<Hint> HintsAfterRun(const Json& run, Store& store, const Hints& hints);
 
 // The verdict, each finding with its next command, and what was reached.
+// Which shards of a stored campaign are missing or unfinished; empty if none is.
+std::string LackingShards(const Json& campaign);
 std::string SummarizeCampaign(const Json& campaign, const Hints& hints, bool color);
 
 // The verdict, each check that fails with its next command, and the counts.

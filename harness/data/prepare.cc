@@ -328,18 +328,4 @@ std::string KeyInFrame(const std::string& key, std::optional<int> frame) {
   return frame ? Format("{}@{}", key, *frame) : key;
 }
 
-Shape ParseShape(std::string_view text) {
-  Shape shape;
-  if (text == "scalar") return shape;
-  for (const std::string& part : Split(text, 'x')) {
-    const char* end = part.data() + part.size();
-    const std::from_chars_result parsed = std::from_chars(part.data(), end, shape.emplace_back());
-    if (parsed.ec != std::errc() || parsed.ptr != end) {
-      throw InputError(Format("'{}' is not a shape such as 1x3x224x224", text));
-    }
-  }
-  ElementCount(shape);
-  return shape;
-}
-
 }  // namespace difftest::harness

@@ -49,7 +49,4 @@ std::vector<const Function*> ChooseFunctions(const Program& program, const std::
 // The key of a value or an argument in a frame of a clip: `key@k`. Outside a clip, the key itself.
 std::string KeyInFrame(const std::string& key, std::optional<int> frame);
 
-// "2x3x97x131". Throws InputError.
-Shape ParseShape(std::string_view text);
-
 }  // namespace difftest::harness

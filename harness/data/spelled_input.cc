@@ -4,7 +4,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "harness/data/prepare.h"
 #include "harness/text.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
@@ -88,6 +87,20 @@ Tensor Read(const std::string& text, const Type& type) {
 }
 
 }  // namespace
+
+Shape ParseShape(std::string_view text) {
+  Shape shape;
+  if (text == "scalar") return shape;
+  for (const std::string& part : Split(text, 'x')) {
+    const char* end = part.data() + part.size();
+    const std::from_chars_result parsed = std::from_chars(part.data(), end, shape.emplace_back());
+    if (parsed.ec != std::errc() || parsed.ptr != end) {
+      throw InputError(Format("'{}' is not a shape such as 1x3x224x224", text));
+    }
+  }
+  ElementCount(shape);
+  return shape;
+}
 
 Tensor ReadSpelledInput(const std::string& text, const Type& type) {
   constexpr size_t kMostShown = 60;

@@ -27,14 +27,14 @@ constexpr int kMostSearchesOfAnOp = 3;
 constexpr int kMostSearches = 12;
 constexpr int64_t kMostSearchedElements = 4'000'000;
 
-// Nothing if the model came through a pipe, or is no file at all.
+// Nothing if the model is no file.
 std::string SourceLine(const Program& program, int line) {
   constexpr size_t kLongest = 600;
   std::error_code ignored;
-  if (line < 1 || !std::filesystem::is_regular_file(program.path, ignored) ||
-      program.sha256.empty() || onnx::IsFromFile(program))
+  if (line < 1 || !std::filesystem::exists(program.path, ignored) || program.sha256.empty() ||
+      onnx::IsFromFile(program))
     return "";
-  const FileContents file(program.path);
+  const FileContents file = FileContents::OfText(program.path);
   for (const auto part : file.text() | std::views::split('\n') | std::views::drop(line - 1)) {
     std::string_view text(part.begin(), part.end());
     text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));

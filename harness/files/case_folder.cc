@@ -20,11 +20,6 @@ constexpr const char* kInputs = "inputs.safetensors";
 constexpr const char* kMlir = "case.mlir";
 constexpr const char* kMil = "case.mil";
 
-bool Exists(const fs::path& path) {
-  std::error_code ignored;  // Reading the file reports whatever matters.
-  return fs::exists(path, ignored);
-}
-
 std::string InputBytes(const fuzz::Runnable& runnable) {
   const Function& function = runnable.program.Entry();
   NamedTensors inputs;

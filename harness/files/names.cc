@@ -47,9 +47,8 @@ std::vector<std::string> FieldsOf(const std::string& line) {
 }
 
 NameMap ReadNames(const std::filesystem::path& path) {
-  const FileContents file(path);
-  std::string_view text = file.text();
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  const FileContents file = FileContents::OfText(path);
+  const std::string_view text = file.text();
   if (text.find('\0') != std::string_view::npos)
     throw InputError(path.string(), "this is not text in UTF-8");
   if (Trimmed(text, " \t\r\n").starts_with('{')) return ParseObject(text, path);

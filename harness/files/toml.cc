@@ -19,7 +19,7 @@ Location LocationOf(const toml::source_region& region) {
 }  // namespace
 
 TomlTable TomlTable::Read(const std::filesystem::path& path) {
-  return Parse(FileContents(path).text(), path);
+  return Parse(FileContents::OfText(path).text(), path);
 }
 
 TomlTable TomlTable::Parse(std::string_view text, const std::string& path) {

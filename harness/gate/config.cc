@@ -49,11 +49,6 @@ allow_unsupported = {}
 # reason = "Padding is never counted."
 )";
 
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 TomlTable ReadTable(const fs::path& path) {
   if (!Exists(path)) {
     throw InputError(path.string(),
@@ -121,7 +116,7 @@ class Reader {
   void AddModel(const TomlTable& table) {
     table.AllowOnly({"path", "name", "subject", "inputs", "weights", "shapes", "function", "dtype",
                      "frames", "carries", "seed", "names", "channels_last", "expect",
-                     "weight_names", "min_sqnr", "float_model"});
+                     "weight_names", "min_sqnr", "float_model", "module"});
     GateConfig::Model model = {
         "", {Existing(table, "path", table.RequiredText("path"))}, table.Has("subject")};
     const auto add = [&](const std::string& option, const std::string& value) {
@@ -145,7 +140,9 @@ class Reader {
     if (table.Flag("channels_last").value_or(false)) model.words.emplace_back("--channels-last");
     for (const std::string& shape : table.Texts("shapes")) add("shape", shape);
     for (const std::string& carry : table.Texts("carries")) add("carry", carry);
-    if (table.Has("function")) add("function", table.RequiredText("function"));
+    for (const char* key : {"module", "function"}) {
+      if (table.Has(key)) add(key, table.RequiredText(key));
+    }
     if (table.Choice("dtype", {"f16", "bf16"})) add("dtype", table.RequiredText("dtype"));
     if (const auto frames = table.Whole("frames", 1, 1000)) add("frames", std::to_string(*frames));
     if (const auto seed = table.Whole("seed", 0, kLargestSeed)) add("seed", std::to_string(*seed));

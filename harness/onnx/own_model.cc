@@ -19,7 +19,7 @@ bool IsAsInItsFile(const reference::Job& job) {
   std::error_code ignored;
   return onnx::IsFromFile(program) && program.default_float == DType::kF32 &&
          std::ranges::equal(job.weights, program.weights, is_own) &&
-         std::filesystem::is_regular_file(program.path, ignored);
+         std::filesystem::exists(program.path, ignored);
 }
 
 }  // namespace

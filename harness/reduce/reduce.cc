@@ -6,6 +6,7 @@
 #include "fuzz/edit.h"
 #include "fuzz/op_table.h"
 #include "harness/campaign/investigator.h"
+#include "harness/campaign/message.h"
 #include "harness/clip.h"
 #include "harness/data/retype.h"
 #include "harness/diagnosis/diagnose.h"
@@ -50,7 +51,9 @@ class Reducer {
     reference::ExpectSmallCases();
     const Specimen first = region.empty() ? Bisect(traced) : Surround(traced, region);
     const std::chrono::milliseconds allowed(static_cast<int64_t>(1000 * reduction_->seconds));
-    return FindingOf(investigator_.Shrink(first, allowed, [] { return false; }));
+    Specimen last = investigator_.Shrink(first, allowed, [] { return false; });
+    investigator_.Explain(last, &first);
+    return FindingOf(last);
   }
 
  private:
@@ -224,7 +227,7 @@ std::optional<Finding> Reduce(const Reduction& reduction) {
   for (reference::Job& job : jobs) job.profile = options.profile;
 
   const std::shared_ptr<Ledger> ledger = Shared<Ledger>();
-  const auto work = [&] { return Encode({Reducer(reduction, *ledger).Run(jobs)}); };
+  const auto work = [&] { return Encode({.finding = Reducer(reduction, *ledger).Run(jobs)}); };
   while (true) {
     std::variant<std::string, Death> end =
         reduction.may_fork ? SuperviseForResult(work, reduction.plan.limits) : work();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/campaign/record.h"
 #include "harness/store/store.h"
 #include "ir/error.h"
 
@@ -10,10 +11,25 @@ namespace {
 
 // Those that are known when it begins.
 Columns CampaignColumns() {
-  return {{"id"},        {"subject"},          {"subject_version"},  {"seed"},
-          {"models"},    {"profile"},          {"tolerances"},       {"command"},
-          {"time"},      {"difftest_version"}, {"libtorch_version"}, {"cpu"},
-          {"git_commit"}};
+  return {{"id"},
+          {"subject"},
+          {"subject_version"},
+          {"seed"},
+          {"models"},
+          {"profile"},
+          {"tolerances"},
+          {"command"},
+          {"time"},
+          {"difftest_version"},
+          {"libtorch_version"},
+          {"cpu"},
+          {"git_commit"},
+          {"shard"},
+          {"shards"}};
+}
+
+bool HasEnded(const Json& campaign) {
+  return !campaign["verdict"].is_null() && campaign["interrupted"] == false;
 }
 
 void NoteSighting(Database& database, const Json& campaign, const Json& finding, const Json& count,
@@ -37,9 +53,10 @@ std::filesystem::path Store::FolderOf(int64_t finding, const std::string& op) co
 
 void Store::PutCase(Finding& finding) {
   const Json stored = database_.Row(
-      "UPDATE findings SET cause = iif(model = '', ?, cause), row = ?, ops = ?, elements = ? "
-      "WHERE id = ? RETURNING op",
-      {finding.cause, TextOrNull(finding.row), finding.ops, finding.elements, finding.id});
+      "UPDATE findings SET cause = iif(model = '', ?, cause), row = ?, ops = ?, elements = ?, "
+      "shrunk_from = ? WHERE id = ? RETURNING op",
+      {finding.cause, TextOrNull(finding.row), finding.ops, finding.elements, finding.shrunk_from,
+       finding.id});
   database_.Execute("DELETE FROM case_files WHERE finding = ?", {finding.id});
   for (const auto& [name, contents] : finding.files) {
     database_.Execute("INSERT INTO case_files VALUES (?, ?, ?)",
@@ -66,15 +83,36 @@ std::filesystem::path Store::RestoreCase(int64_t finding) {
   return folder;
 }
 
-int64_t Store::Begin(const Json& campaign) {
-  int64_t id = 0;
+int64_t Store::Begin(const Json& campaign, const Identity& identity) {
+  Json begun = campaign;
   database_.Transact("record the campaign", [&] {
-    id = database_.Insert("campaigns", CampaignColumns(), Json::array({campaign}));
+    begun["id"] = database_.Insert("campaigns", CampaignColumns(), Json::array({campaign}));
+    database_.Execute("UPDATE campaigns SET plan = ?, files = ?, process = ? WHERE id = ?",
+                      {TextOrNull(identity.plan), identity.files, ThisProcess(), begun["id"]});
+    Save(begun);
   });
-  return id;
+  return begun["id"];
 }
 
-void Store::Keep(int64_t campaign, Finding& finding) {
+Json Store::Resume(const Json& campaign, const Identity& identity) {
+  Json earlier;
+  database_.Transact("record the campaign", [&] {
+    const Json latest = database_.Row(
+        "SELECT id, verdict, interrupted, files, process FROM campaigns WHERE plan = ? AND shard = "
+        "? "
+        "ORDER BY time DESC, id DESC",
+        {identity.plan, campaign["shard"]});
+    if (latest.is_null() || HasEnded(latest) || latest["files"] != identity.files ||
+        IsRunning(Text(latest["process"])))
+      return;
+    database_.Execute("UPDATE campaigns SET process = ? WHERE id = ?",
+                      {ThisProcess(), latest["id"]});
+    earlier = GetShard(latest["id"]);
+  });
+  return earlier;
+}
+
+void Store::Keep(int64_t campaign, Finding& finding, const std::function<Json()>& so_far) {
   database_.Transact("record the campaign", [&] {
     const std::vector<Json> signature = {finding.subject, finding.side,  finding.op,
                                          finding.kind,    finding.dtype, Json(finding.attributes)};
@@ -96,8 +134,10 @@ void Store::Keep(int64_t campaign, Finding& finding) {
         "AND this.id = ? AND earlier.id = campaign AND (earlier.git_commit, earlier.profile, "
         "earlier.tolerances) IS (this.git_commit, this.profile, this.tolerances)",
         {finding.id, campaign});
-    if (!alike.is_null() && std::pair<int64_t, int64_t>(stored["ops"], stored["elements"]) <
-                                std::pair(finding.ops, finding.elements)) {
+    if (!alike.is_null() && Json{stored["ops"], stored["elements"], stored["shrunk_from"]} <
+                                Json{finding.ops, finding.elements, finding.shrunk_from}) {
+      finding.shrunk_from =
+          stored["shrunk_from"].is_null() ? 0 : stored["shrunk_from"].get<int64_t>();
       finding.cause = Text(stored["cause"]);
       finding.row = Text(stored["row"]);
       finding.ops = stored["ops"];
@@ -106,6 +146,7 @@ void Store::Keep(int64_t campaign, Finding& finding) {
     }
     PutCase(finding);
     NoteSighting(database_, campaign, finding.id, finding.count, finding.first_case);
+    if (so_far) Save(so_far());
   });
 }
 
@@ -116,26 +157,69 @@ void Store::KeepReduced(Finding& finding, int64_t run) {
   });
 }
 
-void Store::End(const Json& campaign) {
+void Store::Save(const Json& campaign) {
   database_.Transact("record the campaign", [&] {
     database_.Execute(
-        "UPDATE campaigns SET verdict = ?, cases = ?, seconds = ?, counts = ?, coverage = ?, ops = "
-        "? "
-        "WHERE id = ?",
-        {campaign["verdict"], campaign["cases"], campaign["seconds"], campaign["counts"],
-         campaign["coverage"], campaign["ops"], campaign["id"]});
+        "UPDATE campaigns SET verdict = NULL, cases = ?, seconds = ?, counts = ?, kinds = ?, "
+        "invalid = ?, coverage = ?, ops = ?, interrupted = ? WHERE id = ?",
+        {campaign["cases"], campaign["seconds"], campaign["counts"], campaign["kinds"],
+         campaign["invalid"], campaign["coverage"], campaign["ops"], campaign["interrupted"],
+         campaign["id"]});
     for (const Json& finding : campaign["findings"])
       NoteSighting(database_, campaign["id"], finding["id"], finding["count"],
                    finding["first_case"]);
   });
 }
 
+void Store::End(const Json& campaign) {
+  database_.Transact("record the campaign", [&] {
+    Save(campaign);
+    database_.Execute("UPDATE campaigns SET verdict = ?, process = NULL WHERE id = ?",
+                      {campaign["verdict"], campaign["id"]});
+  });
+}
+
 Json Store::GetCampaign(int64_t id) {
-  const Json row = database_.Row("SELECT * FROM campaigns WHERE id = ?", {id});
+  Json campaign = GetShard(id);
+  if (campaign.is_null() || campaign["shards"] == 1) return campaign;
+  // Of a shard that ran several times: the one that was asked for, or else the latest to end.
+  const Json rows = database_.Query(
+      "SELECT id, shard, cases, verdict, interrupted FROM campaigns "
+      "WHERE plan = (SELECT plan FROM campaigns WHERE id = ?1) "
+      "ORDER BY shard, id != ?1, verdict IS NULL OR interrupted, time DESC, uid",
+      {id});
+  Json parts = Json::array();
+  for (const Json& row : rows) {
+    if (!parts.empty() && parts.back()["shard"] == row["shard"]) continue;
+    parts.push_back({{"shard", row["shard"]},
+                     {"id", row["id"]},
+                     {"cases", row["cases"]},
+                     {"ended", HasEnded(row)}});
+    if (row["id"] != id) campaign = Joined(std::move(campaign), GetShard(row["id"]));
+  }
+  if (parts.size() > 1) {
+    Json& words = campaign["command"];
+    if (const auto option = std::find(words.begin(), words.end(), "--shard");
+        words.end() - option > 1)
+      words.erase(option, option + 2);
+    // What has failed has failed, but agreement takes every case.
+    const bool have_ended =
+        std::ranges::all_of(parts, [](const Json& x) { return x["ended"] == true; });
+    if (!IsFailure(campaign["verdict"]) && (!have_ended || parts.size() != campaign["shards"]))
+      campaign["verdict"] = nullptr;
+    campaign.update({{"shard", nullptr}, {"interrupted", false}});
+  }
+  campaign["parts"] = parts;
+  return campaign;
+}
+
+Json Store::GetShard(int64_t id) {
+  Json row = database_.Row("SELECT * FROM campaigns WHERE id = ?", {id});
   if (row.is_null()) return {};
+  for (const char* own : {"uid", "plan", "files", "process"}) row.erase(own);
   Json campaign = {{"format", 1}};
   campaign.update(row);
-  // One that was killed has none of these.
+  // One that an older version began and did not end has none of these.
   for (const char* name : {"counts", "coverage"}) {
     if (row[name].is_null()) campaign[name] = Json::object();
   }
@@ -156,11 +240,13 @@ Json Store::GetCampaign(int64_t id) {
 Json Store::GetFinding(int64_t id) {
   Json finding = database_.Row("SELECT * FROM findings WHERE id = ?", {id});
   if (finding.is_null()) return {};
+  finding.erase("shrunk_from");
   finding["model"] = TextOrNull(Text(finding["model"]));
   finding["case"] =
       finding["ops"].is_null() ? Json() : Json(FolderOf(id, Text(finding["op"])).string());
   finding["run"] = database_.Row(
-      "SELECT max(run) AS run FROM ops JOIN runs ON id = run WHERE finding = ? AND model = ?",
+      "SELECT run FROM ops JOIN runs ON id = run WHERE finding = ? AND model = ? "
+      "ORDER BY time DESC, run DESC LIMIT 1",
       {id, finding["model"]})["run"];
   finding["history"] = database_.Query(
       "SELECT time, git_commit, run, campaign, count FROM finding_history WHERE finding = ? "

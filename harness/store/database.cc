@@ -1,7 +1,9 @@
 #include "harness/store/database.h"
 
+#include <SQLiteCpp/Backup.h>
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,9 +16,12 @@
 #include "harness/store/schema.h"
 #include "harness/text.h"
 #include "ir/error.h"
+#include "ir/files/file.h"
 
 namespace difftest::harness {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr int kApplicationId = 0x64696666;  // "diff"
 constexpr int kSchemaVersion = kMigrations.size();
@@ -31,6 +36,26 @@ void EnableWriteAheadLog(SQLite::Database& database) {
   }
 }
 
+// The log is a file beside the store, so its folder counts too.
+std::error_code WhyNotWritable(const fs::path& path) {
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const bool is_writable =
+      eaccess(folder.c_str(), W_OK) == 0 && (eaccess(path.c_str(), W_OK) == 0 || errno == ENOENT);
+  return {is_writable ? 0 : errno, std::generic_category()};
+}
+
+// Readers of a log share its index through a file. Without the right or the room for that, this
+// keeps an index of its own, and takes no locks.
+std::unique_ptr<SQLite::Database> OpenWithoutWriting(const std::string& path) {
+  std::string uri = "file:";
+  for (const unsigned char c : path) uri += Format("%{:02x}", c);
+  uri += Exists(path + "-wal") ? "?vfs=unix-none" : "?immutable=1";
+  auto database = std::make_unique<SQLite::Database>(uri, SQLite::OPEN_READONLY | SQLite::OPEN_URI);
+  sqlite3_db_config(database->getHandle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  database->exec("PRAGMA locking_mode = EXCLUSIVE");
+  return database;
+}
+
 void Bind(SQLite::Statement& statement, int place, const Json& field) {
   if (field.is_null()) return statement.bind(place);
   if (field.is_boolean()) return statement.bind(place, field.get<bool>() ? 1 : 0);
@@ -38,6 +63,18 @@ void Bind(SQLite::Statement& statement, int place, const Json& field) {
   if (field.is_number()) return statement.bind(place, field.get<double>());
   if (!field.is_binary()) return statement.bind(place, Text(field));
   statement.bind(place, field.get_binary().data(), static_cast<int>(field.get_binary().size()));
+}
+
+void BindCopy(SQLite::Statement& statement, const SQLite::Column& field, int place,
+              const Renumbering::mapped_type* numbers) {
+  if (field.isNull() || (numbers != nullptr && !numbers->contains(field.getInt64())))
+    return statement.bind(place);
+  if (numbers != nullptr) return statement.bind(place, numbers->at(field.getInt64()));
+  if (field.isInteger()) return statement.bind(place, field.getInt64());
+  if (field.isFloat()) return statement.bind(place, field.getDouble());
+  const bool is_text = field.isText();
+  const std::string bytes = field.getString();
+  is_text ? statement.bind(place, bytes) : statement.bind(place, bytes.data(), field.getBytes());
 }
 
 SQLite::Statement Prepare(SQLite::Database& database, const std::string& sql,
@@ -49,12 +86,11 @@ SQLite::Statement Prepare(SQLite::Database& database, const std::string& sql,
 
 Json FieldOf(const SQLite::Column& column, std::string_view name) {
   constexpr auto kDocuments = std::to_array<std::string_view>(
-      {"assumed",         "attributes", "command",  "counts",  "coverage", "detail",
-       "disabled_passes", "evidence",   "expected", "loss",    "models",   "ops",
-       "outputs",         "profile",    "row",      "seconds", "shapes",   "tolerances",
-       "warnings",        "worst_index"});
+      {"assumed",  "attributes", "command", "counts", "coverage",   "detail",   "disabled_passes",
+       "evidence", "expected",   "kinds",   "loss",   "models",     "ops",      "outputs",
+       "profile",  "row",        "seconds", "shapes", "tolerances", "warnings", "worst_index"});
   if (column.isNull()) return {};
-  if (name == "is_view" || name == "overflowed" || name == "underflowed")
+  if (name == "is_view" || name == "interrupted" || name == "overflowed" || name == "underflowed")
     return column.getInt() != 0;
   if (column.isInteger()) return column.getInt64();
   if (column.isFloat()) return column.getDouble();
@@ -88,11 +124,9 @@ auto Database::Reporting(const Work& work) {
   }
 }
 
-Database::Database(std::string path) : path_(std::move(path)) {
-  std::error_code ignored;  // Opening the file reports whatever matters.
-  std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), ignored);
+Database::Database(std::string path, Access access) : path_(std::move(path)) {
   try {
-    Open();
+    access == Access::kWrite ? OpenToWrite() : OpenToRead();
   } catch (const SQLite::Exception& error) {
     throw InputError(path_,
                      Format("cannot open the store: {}; --db chooses another", error.what()));
@@ -101,12 +135,43 @@ Database::Database(std::string path) : path_(std::move(path)) {
 
 Database::~Database() = default;
 
-void Database::Open() {
+void Database::OpenToWrite() {
+  std::error_code ignored;  // Opening the file reports whatever matters.
+  fs::create_directories(fs::path(path_).parent_path(), ignored);
+  if (const std::error_code error = WhyNotWritable(path_))
+    throw InputError(path_,
+                     Format("cannot write the store: {}; --db chooses another", error.message()));
   sqlite_ = std::make_unique<SQLite::Database>(path_, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
                                                kPatience.count());
   const int version = Version();
   EnableWriteAheadLog(*sqlite_);
-  if (version == kSchemaVersion) return;
+  if (version != kSchemaVersion) Migrate();
+}
+
+void Database::OpenToRead() {
+  try {
+    // The last to close it tidies the log away, which takes the right to write.
+    if (!WhyNotWritable(path_)) {
+      sqlite_ =
+          std::make_unique<SQLite::Database>(path_, SQLite::OPEN_READWRITE, kPatience.count());
+      Version();
+    }
+  } catch (const SQLite::Exception& error) {
+    if (error.getErrorCode() == SQLITE_NOTADB) throw;
+    sqlite_.reset();
+  }
+  if (!sqlite_) sqlite_ = OpenWithoutWriting(path_);
+  if (Version() != kSchemaVersion) {
+    auto copy = std::make_unique<SQLite::Database>("", SQLite::OPEN_READWRITE);
+    SQLite::Backup(*copy, *sqlite_).executeStep();
+    sqlite_ = std::move(copy);
+    Migrate();
+  }
+  // All that is read is of one moment, whatever others write meanwhile.
+  sqlite_->exec("PRAGMA query_only = true; BEGIN");
+}
+
+void Database::Migrate() {
   SQLite::Transaction transaction(*sqlite_, SQLite::TransactionBehavior::IMMEDIATE);
   // Another run may have been quicker.
   for (const char* migration : std::span(kMigrations).subspan(Version())) sqlite_->exec(migration);
@@ -197,7 +262,30 @@ Json Database::Select(std::string_view table, const Columns& columns, std::strin
   return rows;
 }
 
+int64_t Database::Copy(Database& source, std::string_view table, std::string_view key,
+                       int64_t value, const Renumbering& numbers) {
+  SQLite::Statement from = source.Reporting([&] {
+    return Prepare(*source.sqlite_, Format("SELECT * FROM {} WHERE {} = ?", table, key), {value});
+  });
+  std::vector<const Renumbering::mapped_type*> maps;
+  for (int i = 0; i < from.getColumnCount(); ++i) {
+    const auto found = numbers.find(from.getColumnName(i));
+    maps.push_back(found == numbers.end() ? nullptr : &found->second);
+  }
+  return Reporting([&] {
+    SQLite::Statement to(*sqlite_, Format("INSERT OR REPLACE INTO {} VALUES ({})", table,
+                                          Join(std::vector<std::string>(maps.size(), "?"))));
+    while (source.Reporting([&] { return from.executeStep(); })) {
+      for (int i = 0; i < std::ssize(maps); ++i) BindCopy(to, from.getColumn(i), i + 1, maps[i]);
+      to.exec();
+      to.reset();
+    }
+    return sqlite_->getLastInsertRowid();
+  });
+}
+
 void Database::Transact(std::string_view what, const std::function<void()>& work) {
+  if (sqlite3_get_autocommit(sqlite_->getHandle()) == 0) return work();
   const std::string before = std::exchange(doing_, what);
   Reporting([&] {
     SQLite::Transaction transaction(*sqlite_, SQLite::TransactionBehavior::IMMEDIATE);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -22,11 +23,19 @@ struct Column {
 
 using Columns = std::vector<Column>;
 
+enum class Access : uint8_t {
+  kWrite,  // Makes the file and its folder if need be, and migrates an older version's.
+  kRead,   // Needs no right to write and no free space, and leaves an older version's as it is.
+};
+
+// For each of these columns, the new value of each old one.
+using Renumbering = std::map<std::string, std::map<int64_t, int64_t>, std::less<>>;
+
 // An sqlite file at the current schema, with JSON for its rows. A list or an object is stored as
 // its text. Every call throws InputError with the file's name.
 class Database {
  public:
-  explicit Database(std::string path);
+  Database(std::string path, Access access);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
@@ -46,11 +55,18 @@ class Database {
   Json Select(std::string_view table, const Columns& columns, std::string_view rest,
               const std::vector<Json>& values);
 
-  // `what` is being done, for the message if it fails.
+  // Copies the rows of another store whose column `key` has that value, bit for bit. A column of
+  // `numbers` gets its new value, or else null. Gives the id of the last.
+  int64_t Copy(Database& source, std::string_view table, std::string_view key, int64_t value,
+               const Renumbering& numbers);
+
+  // `what` is being done, for the message if it fails. One inside another is a part of that.
   void Transact(std::string_view what, const std::function<void()>& work);
 
  private:
-  void Open();
+  void OpenToWrite();
+  void OpenToRead();
+  void Migrate();
   int Version();  // 0 for an empty file.
   template <typename Work>
   auto Reporting(const Work& work);

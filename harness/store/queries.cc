@@ -87,14 +87,16 @@ Json Store::List(Id::Kind kind, const Filter& filter) {
   if (kind != Id::Kind::kFinding) {
     constexpr std::array kSelections = {
         "", "model, dtype, shapes, command, counts, worst_ratio FROM runs",
-        "seed, models, cases, (SELECT count(*) FROM sightings WHERE campaign = id) AS findings "
+        "seed, models, shard, shards, cases, (SELECT count(*) FROM sightings WHERE campaign = id) "
+        "AS findings "
         "FROM campaigns",
         "config, (SELECT count(*) FROM checks WHERE gate = id) AS checks, (SELECT count(*) FROM "
         "checks WHERE gate = id AND status NOT IN ('pass', 'known')) AS failures FROM gates"};
     where.Add("verdict = ?", filter.verdict);
     where.Add(kind == Id::Kind::kRun ? "instr(model, ?)" : "instr(models, ?)", filter.model);
     return database_.Query(
-        Format("SELECT id, time, git_commit, verdict, subject, {} {} ORDER BY id DESC LIMIT {}",
+        Format("SELECT id, time, git_commit, verdict, subject, {} {} "
+               "ORDER BY time DESC, id DESC LIMIT {}",
                kSelections.at(static_cast<size_t>(kind)), where.sql(), filter.limit),
         where.values());
   }
@@ -137,12 +139,13 @@ Json Store::History() {
   std::map<std::pair<std::string, std::string>, Json> cells;  // By name and subject.
   for (size_t column = 0; column < commits.size(); ++column) {
     // The latest of each comes last, and stays.
-    for (const Json& row : database_.Query(
-             "SELECT id, 'run' AS kind, model || coalesce(' in ' || dtype, '') AS name, subject, "
-             "verdict, worst_ratio FROM runs WHERE git_commit = ?1 UNION ALL "
-             "SELECT id, 'campaign', '', subject, verdict, NULL FROM campaigns "
-             "WHERE git_commit = ?1 AND verdict NOT NULL ORDER BY id",
-             {commits[column]["git_commit"]})) {
+    for (const Json& row :
+         database_.Query("SELECT time, id, 'run' AS kind, model || coalesce(' in ' || dtype, '') "
+                         "AS name, subject, "
+                         "verdict, worst_ratio FROM runs WHERE git_commit = ?1 UNION ALL "
+                         "SELECT time, id, 'campaign', '', subject, verdict, NULL FROM campaigns "
+                         "WHERE git_commit = ?1 AND verdict NOT NULL ORDER BY time, id",
+                         {commits[column]["git_commit"]})) {
       Json& line = cells[{Text(row["name"]), Text(row["subject"])}];
       if (line.is_null()) line = Json::array_t(commits.size());
       line[column] = {{"id", Format("{}:{}", Text(row["kind"]), Text(row["id"]))},
@@ -168,11 +171,12 @@ Json Store::History() {
 Json Store::Prune(std::optional<int64_t> keep, const std::string& before) {
   Json deleted;
   database_.Transact("prune the store", [&] {
-    // The newest always stays, so that no id is given twice. So does what a gate is made of.
+    // The highest id always stays, so that none is given twice. So does what a gate is made of.
     for (const std::string kind : {"gate", "run", "campaign"}) {
       deleted[kind + "s"] = database_.Execute(
-          Format("DELETE FROM {0}s WHERE id NOT IN (SELECT id FROM {0}s ORDER BY id DESC LIMIT ?) "
-                 "AND time < ? {1}",
+          Format("DELETE FROM {0}s WHERE id NOT IN "
+                 "(SELECT id FROM {0}s ORDER BY time DESC, id DESC LIMIT ?) "
+                 "AND id < (SELECT max(id) FROM {0}s) AND time < ? {1}",
                  kind,
                  kind == "gate"
                      ? ""

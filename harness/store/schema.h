@@ -250,6 +250,42 @@ ALTER TABLE ops ADD COLUMN origin TEXT;
 ALTER TABLE runs ADD COLUMN loss TEXT;
 ALTER TABLE precision ADD COLUMN cosine REAL;
 ALTER TABLE precision ADD COLUMN underflowed INTEGER NOT NULL DEFAULT 0;
+)sql",
+    R"sql(
+ALTER TABLE runs ADD COLUMN uid TEXT;
+ALTER TABLE gates ADD COLUMN uid TEXT;
+ALTER TABLE campaigns ADD COLUMN uid TEXT;
+ALTER TABLE campaigns ADD COLUMN shard INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE campaigns ADD COLUMN shards INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE campaigns ADD COLUMN kinds TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE campaigns ADD COLUMN invalid INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE campaigns ADD COLUMN interrupted INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE campaigns ADD COLUMN plan TEXT;
+ALTER TABLE campaigns ADD COLUMN files TEXT;
+ALTER TABLE campaigns ADD COLUMN process TEXT;
+ALTER TABLE findings ADD COLUMN shrunk_from INTEGER;
+
+-- Two copies of an older store get the same, and so merge into one.
+UPDATE runs SET uid = json_array(id, time, cpu, git_commit, command, seconds);
+UPDATE gates SET uid = json_array(id, time, cpu, git_commit, command, seconds);
+UPDATE campaigns SET uid = json_array(id, time, cpu, git_commit, subject, seed, command, seconds);
+CREATE UNIQUE INDEX runs_by_uid ON runs (uid);
+CREATE UNIQUE INDEX gates_by_uid ON gates (uid);
+CREATE UNIQUE INDEX campaigns_by_uid ON campaigns (uid);
+CREATE TRIGGER name_run AFTER INSERT ON runs WHEN new.uid IS NULL
+  BEGIN UPDATE runs SET uid = hex(randomblob(16)) WHERE id = new.id; END;
+CREATE TRIGGER name_gate AFTER INSERT ON gates WHEN new.uid IS NULL
+  BEGIN UPDATE gates SET uid = hex(randomblob(16)) WHERE id = new.id; END;
+CREATE TRIGGER name_campaign AFTER INSERT ON campaigns WHEN new.uid IS NULL
+  BEGIN UPDATE campaigns SET uid = hex(randomblob(16)) WHERE id = new.id; END;
+CREATE INDEX campaigns_by_plan ON campaigns (plan, shard);
+
+-- After a merge, a higher id need not be later.
+DROP VIEW latest_runs;
+CREATE VIEW latest_runs AS
+  SELECT * FROM runs WHERE id IN (
+    SELECT first_value(id) OVER (
+      PARTITION BY subject, model, dtype, shapes ORDER BY time DESC, id DESC) FROM runs);
 )sql"};
 
 }  // namespace difftest::harness

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "harness/campaign/finding.h"
+#include "harness/campaign/identity.h"
 #include "harness/store/database.h"
 
 namespace difftest::harness {
@@ -38,25 +39,36 @@ struct Filter {
 // Its calls throw InputError.
 class Store {
  public:
-  // Makes the file and its folder if need be. An older version's store is migrated. A file
-  // that is not a store, or is a newer version's, is refused and left untouched.
-  explicit Store(const std::filesystem::path& path) : database_(path.string()) {}
+  // A file that is not a store, or is a newer version's, is refused and left untouched.
+  explicit Store(const std::filesystem::path& path, Access access = Access::kWrite)
+      : database_(path.string(), access) {}
 
   // Records a run in one transaction. It gets its id, and each row that fails its finding.
   void AddRun(Json& run);
   void AddGate(Json& gate);
 
   // A campaign is recorded as it goes, so that one that is killed keeps its findings.
-  int64_t Begin(const Json& campaign);
+  int64_t Begin(const Json& campaign, const Identity& identity = {});
+  // Takes over the latest shard of that identity if it did not reach its end, and gives it as far
+  // as it came. Else null.
+  Json Resume(const Json& campaign, const Identity& identity);
   // Merges a finding with the store's of the same signature, and gives it the id, the size, the
-  // cause and the folder of the smaller case.
-  void Keep(int64_t campaign, Finding& finding);
+  // cause and the folder of the smaller case. Then, in the same transaction, it saves `so_far()`.
+  void Keep(int64_t campaign, Finding& finding, const std::function<Json()>& so_far = {});
+  // Its counts and its findings, from which it can be resumed. Only End() gives it a verdict.
+  void Save(const Json& campaign);
   void End(const Json& campaign);
+
+  // Adds all that these stores have and this one lacks, and leaves them as they are. Gives the
+  // number added of each kind, and the campaigns, other than those of gates, that they have a part
+  // of.
+  Json Merge(std::vector<std::string> paths);
 
   // Gives the finding of that id the case that was reduced from a run, and `finding` its folder.
   void KeepReduced(Finding& finding, int64_t run);
 
-  // As it was added. A finding comes with its history and its latest row.
+  // As it was added. A finding comes with its history and its latest row, and a shard is joined
+  // with the others of its campaign that are here.
   Json Get(Id id);
   // What was recorded last: a gate, or a run or a campaign outside one.
   std::optional<Id> Latest();
@@ -79,6 +91,7 @@ class Store {
 
  private:
   Json GetRun(int64_t id);
+  Json GetShard(int64_t id);
   Json GetCampaign(int64_t id);
   Json GetGate(int64_t id);
   Json GetFinding(int64_t id);

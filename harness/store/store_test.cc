@@ -1,11 +1,15 @@
 #include "harness/store/store.h"
 
 #include <SQLiteCpp/SQLiteCpp.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <limits>
 #include <thread>
 
 #include "harness/campaign/record.h"
+#include "harness/isolation.h"
 #include "harness/record.h"
 #include "harness/store/schema.h"
 #include "harness/testing.h"
@@ -28,7 +32,9 @@ class StoreFile : public testing::Test {
 
   void ExpectRefusedAndUntouched(const std::string& cause) const {
     const std::string before(FileContents(path_).text());
-    EXPECT_THAT([&] { Store{path_}; }, FailsWith(cause));
+    for (const Access access : {Access::kWrite, Access::kRead})
+      EXPECT_THAT([&] { Store(path_, access); }, FailsWith(cause));
+    EXPECT_THAT([&] { Store(scratch_ / "other.sqlite").Merge({path_}); }, FailsWith(cause));
     EXPECT_EQ(FileContents(path_).text(), before);
   }
 
@@ -62,7 +68,7 @@ TEST_F(StoreFile, KeepsARunAndEachOp) {
   EXPECT_EQ(Add(), 1);
   EXPECT_EQ(Add(), 2);
   EXPECT_EQ(Query("PRAGMA journal_mode"), "wal");
-  EXPECT_EQ(Query("PRAGMA user_version"), "6");
+  EXPECT_EQ(Query("PRAGMA user_version"), std::to_string(kMigrations.size()));
   EXPECT_EQ(
       Query(
           "SELECT concat_ws(' ', verdict, model_sha256, seed, shapes ->> '$[0].shape') FROM runs"),
@@ -87,6 +93,27 @@ TEST_F(StoreFile, WritersThatStartTogetherAllGetIn) {
   for (std::jthread& writer : writers) writer = std::jthread([&] { Add(); });
   writers.clear();
   EXPECT_EQ(Query("SELECT count(*) FROM ops"), "16");
+}
+
+// The writer does nothing else, so nearly every kill strikes inside a transaction.
+TEST_F(StoreFile, EveryRunThatWasAcknowledgedOutlivesAKill) {
+  Json run = Record();
+  run["ops"].insert(run["ops"].end(), 48, Json(run["ops"][1]));
+  const std::shared_ptr<int64_t> acknowledged = Shared<int64_t>();
+  static_cast<void>(Store(path_));
+  for (uint64_t kills = 0; kills < 200; ++kills) {
+    const pid_t writer = fork();
+    while (writer == 0) *acknowledged = Add(run);
+    std::this_thread::sleep_for(std::chrono::microseconds(10'000 + kills * 7919 % 20'000));
+    kill(writer, SIGKILL);
+    int status = 0;
+    waitpid(writer, &status, 0);
+    ASSERT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    ASSERT_GE(std::ssize(Store(path_, Access::kRead).List(Id::Kind::kRun, {})), *acknowledged);
+  }
+  EXPECT_GT(*acknowledged, 0);
+  EXPECT_EQ(Query("SELECT count(*) - 50 * (SELECT count(*) FROM runs) FROM ops"), "0");
+  EXPECT_EQ(Query("PRAGMA integrity_check"), "ok");
 }
 
 TEST_F(StoreFile, MigratesAStoreOfVersion1AndKeepsItsRuns) {
@@ -210,7 +237,7 @@ TEST_F(StoreFile, AFindingKeepsItsSmallestCase) {
 
 TEST_F(StoreFile, RefusesANewerStore) {
   Add();
-  Execute("PRAGMA user_version = 7");
+  Execute(Format("PRAGMA user_version = {}", kMigrations.size() + 1));
   ExpectRefusedAndUntouched("from a newer difftest");
 }
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "harness/data/spelled_input.h"
 #include "harness/files/names.h"
 #include "harness/files/profile.h"
 #include "harness/files/toml.h"

@@ -201,7 +201,7 @@ class Differ {
       for (const Json& finding : campaign["findings"]) {
         if (!later.insert(signature(finding)).second) continue;
         const auto repeats_it = [&](const Json& other) {
-          return CasesOf(other) == CasesOf(campaign) && other["cases"] > finding["first_case"];
+          return CasesOf(other) == CasesOf(campaign) && HasTried(other, finding["first_case"]);
         };
         if (std::ranges::any_of(after.campaigns, repeats_it)) {
           add("fixed", finding);
@@ -211,6 +211,14 @@ class Differ {
         }
       }
     }
+  }
+
+  static bool HasTried(const Json& campaign, int64_t number) {
+    if (!campaign.contains("parts")) return campaign["cases"] > number;
+    const int64_t shards = campaign["shards"];
+    return std::ranges::any_of(campaign["parts"], [&](const Json& part) {
+      return part["shard"] == number % shards + 1 && part["cases"] > number / shards;
+    });
   }
 
   static Json CasesOf(const Json& campaign) {

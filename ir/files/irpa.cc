@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/error.h"
+#include "ir/files/bytes.h"
 #include "ir/format.h"
 
 namespace difftest {
@@ -28,20 +29,6 @@ constexpr size_t kPatternLength = 84;
 constexpr size_t kEntryAlignment = 16;
 
 enum class Type : uint8_t { kErased, kSplat, kData };
-
-std::string_view Part(std::string_view bytes, uint64_t offset, uint64_t length) {
-  if (offset > bytes.size() || length > bytes.size() - offset)
-    throw InputError("the archive is cut short or damaged");
-  return bytes.substr(offset, length);
-}
-
-template <typename T = uint64_t>
-T Field(std::string_view bytes, size_t offset) {
-  T value;
-  const std::string_view field = Part(bytes, offset, sizeof(T));
-  std::memcpy(&value, field.data(), field.size());
-  return value;
-}
 
 // The part of `segment` that the range at `offset` of `record` names.
 std::string_view RangeIn(std::string_view segment, std::string_view record, size_t offset) {

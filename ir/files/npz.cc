@@ -10,26 +10,12 @@
 #include <string>
 
 #include "ir/error.h"
+#include "ir/files/bytes.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
 
 namespace difftest {
 namespace {
-
-std::string_view Slice(std::string_view bytes, size_t offset, size_t length) {
-  if (offset > bytes.size() || length > bytes.size() - offset) {
-    throw InputError("the file is cut short");
-  }
-  return bytes.substr(offset, length);
-}
-
-template <typename T>
-size_t Field(std::string_view bytes, size_t offset) {
-  T value = 0;
-  const std::string_view field = Slice(bytes, offset, sizeof(T));
-  std::memcpy(&value, field.data(), field.size());
-  return value;
-}
 
 // The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 std::string_view HeaderValue(std::string_view header, std::string_view key, char closer) {
@@ -91,7 +77,7 @@ Tensor ParseMember(std::string_view zip, std::string_view entry) {
   }
   const size_t start =
       local + 30 + Field<uint16_t>(zip, local + 26) + Field<uint16_t>(zip, local + 28);
-  const std::string_view stored = Slice(zip, start, stored_size);
+  const std::string_view stored = Part(zip, start, stored_size);
   const bool deflated = Field<uint16_t>(entry, 10) == Z_DEFLATED;
   const std::string inflated = deflated ? Inflate(stored, size) : "";
   const std::string_view npy = deflated ? inflated : stored;
@@ -115,7 +101,7 @@ Tensor ParseNpy(std::string_view bytes) {
   const bool version_1 = Field<uint8_t>(bytes, 6) == 1;
   const size_t start = version_1 ? 10 : 12;
   const std::string_view header =
-      Slice(bytes, start, version_1 ? Field<uint16_t>(bytes, 8) : Field<uint32_t>(bytes, 8));
+      Part(bytes, start, version_1 ? Field<uint16_t>(bytes, 8) : Field<uint32_t>(bytes, 8));
 
   const std::string_view descr = HeaderValue(header, "descr", '\'');
   const auto dtype = kDTypes.find(descr.substr(1));
@@ -123,7 +109,7 @@ Tensor ParseNpy(std::string_view bytes) {
   const size_t width = SizeOf(dtype->second);
   const Shape shape = ParseShape(HeaderValue(header, "shape", ')'));
   const Tensor tensor = TensorFromBytes(
-      Slice(bytes, start + header.size(), ElementCount(shape) * width), dtype->second, shape);
+      Part(bytes, start + header.size(), ElementCount(shape) * width), dtype->second, shape);
 
   if (descr.starts_with('>')) {
     for (int64_t i = 0; i < tensor.size(); ++i) {
@@ -136,11 +122,11 @@ Tensor ParseNpy(std::string_view bytes) {
 
 TensorFile ParseNpz(std::string_view bytes) {
   const size_t end_record = bytes.rfind("PK\x05\x06");
-  size_t offset = Field<uint32_t>(Slice(bytes, end_record, 22), 16);
+  size_t offset = Field<uint32_t>(Part(bytes, end_record, 22), 16);
   TensorFile file;
   for (size_t left = Field<uint16_t>(bytes, end_record + 10); left > 0; --left) {
-    const std::string_view entry = Slice(bytes, offset, 46);
-    std::string_view name = Slice(bytes, offset + 46, Field<uint16_t>(entry, 28));
+    const std::string_view entry = Part(bytes, offset, 46);
+    std::string_view name = Part(bytes, offset + 46, Field<uint16_t>(entry, 28));
     offset += 46 + name.size() + Field<uint16_t>(entry, 30) + Field<uint16_t>(entry, 32);
     if (name.ends_with(".npy")) name.remove_suffix(4);
     try {

@@ -78,14 +78,18 @@ TensorFile ReadShards(const std::vector<fs::path>& paths) {
 
 // Hugging Face's: {"weight_map": {tensor: file, ...}}
 TensorFile ReadIndex(const fs::path& path) {
-  const auto index = nlohmann::json::parse(FileContents(path).text(), nullptr, false);
+  const auto index = nlohmann::json::parse(FileContents::OfText(path).text(), nullptr, false);
   if (!index.is_object() || !index.contains("weight_map") || !index["weight_map"].is_object())
     throw InputError(path.string(), "this is no index of shards: JSON with a 'weight_map'");
   std::set<fs::path> shards;
   for (const auto& [name, file] : index["weight_map"].items()) {
     if (!file.is_string() || file.get<std::string>().find('/') != std::string::npos)
       throw InputError(path.string(), Format("the shard of '{}' is not a file beside it", name));
-    shards.insert(path.parent_path() / file.get<std::string>());
+    try {
+      shards.insert(FileInside(path.parent_path(), file.get<std::string>(), path));
+    } catch (const InputError& error) {
+      throw InputError(path.string(), error.what());
+    }
   }
   TensorFile all = ReadShards({shards.begin(), shards.end()});
   for (const auto& [name, file] : index["weight_map"].items()) {

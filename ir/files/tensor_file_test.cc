@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "ir/files/file.h"
+#include "ir/files/npz.h"
 #include "ir/format.h"
 #include "ir/testing.h"
 
@@ -32,6 +33,42 @@ TEST(TensorFile, ReadsNpzInAnyOrder) {
     EXPECT_EQ(tensors.at("big"), Counting(DType::kI32));
     EXPECT_EQ(tensors.at("flag"), Tensor::Full(DType::kBool, {}, 1));
   }
+}
+
+// As numpy.save would write it.
+std::string NpyOf(const Tensor& x, const std::string& code, bool is_big_endian, bool is_fortran) {
+  std::string sizes;
+  for (const int64_t size : x.shape()) sizes += Format("{},", size);
+  const std::string header =
+      Format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}), }}\n",
+             is_big_endian ? '>' : '<', code, is_fortran ? "True" : "False", sizes);
+  std::string npy =
+      Format("\x93NUMPY\x01{}{}{}{}", '\0', static_cast<char>(header.size()), '\0', header);
+  for (int64_t stored = 0; stored < x.size(); ++stored) {
+    int64_t place = 0;
+    for (int64_t rest = stored; const int64_t size : x.shape()) {
+      place = place * size + rest % size;
+      rest /= size;
+    }
+    const size_t width = SizeOf(x.dtype());
+    std::string element(x.data<char>() + (is_fortran ? place : stored) * width, width);
+    if (is_big_endian) std::ranges::reverse(element);
+    npy += element;
+  }
+  return npy;
+}
+
+TEST(TensorFile, ReadsAnNpyOfAnyShapeInAnyOrder) {
+  const std::vector<std::pair<DType, std::string>> codes = {
+      {DType::kU8, "u1"}, {DType::kF16, "f2"}, {DType::kI32, "i4"}, {DType::kF64, "f8"}};
+  EXPECT_TRUE(rc::check([&] {
+    const auto [dtype, code] = *rc::gen::elementOf(codes);
+    const Tensor x(dtype, *rc::gen::container<Shape>(*rc::gen::inRange(0, 5),
+                                                     rc::gen::inRange<int64_t>(0, 5)));
+    for (int64_t i = 0; i < x.size(); ++i) x.Set(i, static_cast<double>(i));
+    RC_ASSERT(ParseNpy(NpyOf(x, code, *rc::gen::arbitrary<bool>(), *rc::gen::arbitrary<bool>())) ==
+              x);
+  }));
 }
 
 TEST(TensorFile, RefusesEveryTruncationAndSurvivesEveryChangedByte) {

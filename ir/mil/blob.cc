@@ -115,24 +115,21 @@ Tensor ReadConstant(const FileContents& blob, const Weight& weight, uint64_t off
   return weight.bits > 0 ? Unpack(data, weight) : blob.TensorAt(data, weight.dtype, weight.shape);
 }
 
-// A model is data: it gets no file outside its own folder.
-fs::path RelativePath(std::string_view written) {
-  constexpr std::string_view kPrefix = "@model_path/";
-  fs::path path = fs::path(written.substr(written.starts_with(kPrefix) ? kPrefix.size() : 0))
-                      .lexically_normal();
-  if (path.empty() || path.is_absolute() || *path.begin() == "..")
-    throw InputError("a blob has to lie inside the model's folder");
-  return path;
-}
-
-std::optional<FileContents> Open(const fs::path& relative, const fs::path& folder,
+// Empty if the model came without its blob.
+std::optional<FileContents> Open(std::string_view written, const fs::path& model,
                                  const fs::path& given) {
+  constexpr std::string_view kPrefix = "@model_path/";
+  const fs::path relative = written.substr(written.starts_with(kPrefix) ? kPrefix.size() : 0);
   std::error_code ignored;  // Reading the file reports whatever matters.
-  fs::path path = (given.empty() ? folder : given) / relative;
-  if (given.empty() && !fs::exists(path, ignored)) return std::nullopt;
-  if (fs::exists(given / relative.filename(), ignored) && !fs::exists(path, ignored))
-    path = given / relative.filename();
-  FileContents file(fs::is_regular_file(given, ignored) ? given : path);
+  if (given.empty() && IsStream(model)) return std::nullopt;
+  fs::path path = given;
+  if (!fs::is_regular_file(given, ignored)) {
+    path = FileInside(given.empty() ? model.parent_path() : given, relative, model);
+    if (given.empty() && !fs::exists(path, ignored)) return std::nullopt;
+    if (!fs::exists(path, ignored) && fs::exists(given / relative.filename(), ignored))
+      path = FileInside(given, relative.filename(), model);
+  }
+  FileContents file(path);
   if (!file.text().starts_with("version https://git-lfs")) return file;
   if (given.empty()) return std::nullopt;
   throw InputError("this is a Git LFS pointer; `git lfs pull` fetches the file");
@@ -157,8 +154,7 @@ void LoadBlobs(Program& program, const fs::path& given) {
     const BlobReference& reference = *weight.blob;
     try {
       if (!files.contains(reference.path))
-        files[reference.path] =
-            Open(RelativePath(reference.path), fs::path(program.path).parent_path(), given);
+        files[reference.path] = Open(reference.path, program.path, given);
       if (const std::optional<FileContents>& file = files[reference.path])
         weight.data = ReadConstant(*file, weight, reference.offset);
     } catch (const InputError& error) {

@@ -49,6 +49,18 @@ TEST_F(Blob, UnpacksNarrowIntegersLowBitsFirst) {
   EXPECT_THAT(test::ValuesOf(Read().data), ElementsAre(1, -8, -1, 7, 3));
 }
 
+TEST_F(Blob, IsNotReadThroughALinkOutOfTheFolder) {
+  namespace fs = std::filesystem;
+  Read();
+  fs::rename(scratch_ / "m/weights", scratch_ / "store");
+  fs::create_symlink(scratch_ / "store", scratch_ / "m/weights");
+  EXPECT_THAT([&] { ReadProgram(scratch_ / "m"); }, FailsWith("not inside the model's folder"));
+  // A download cache has every file as a link into one folder.
+  fs::rename(scratch_ / "m/model.mil", scratch_ / "store/1f3a");
+  fs::create_symlink(scratch_ / "store/1f3a", scratch_ / "m/model.mil");
+  EXPECT_TRUE(ReadProgram(scratch_ / "m").weights[0].data.defined());
+}
+
 TEST_F(Blob, MayBeGivenAsAFileOrAFolder) {
   const Tensor expected = Read().data;
   std::filesystem::rename(scratch_ / "m/weights", scratch_ / "weights");

@@ -243,12 +243,14 @@ class FunctionParser {
 
 }  // namespace
 
-std::optional<size_t> FindStart(const Source& source) {
-  for (Scanner scanner(source); !scanner.AtEnd(); scanner.SkipLine()) {
-    Scanner line = scanner;
-    if (line.TryWord("program") && line.Try("(") &&
-        (line.AtEnd() || (line.Peek() >= '0' && line.Peek() <= '9')))
-      return scanner.Position();
+bool OpensProgram(Scanner line) {
+  return line.TryWord("program") && line.Try("(") &&
+         (line.AtEnd() || (line.Peek() >= '0' && line.Peek() <= '9'));
+}
+
+std::optional<size_t> FindStart(const Source& source, size_t begin) {
+  for (Scanner scanner(source, begin); !scanner.AtEnd(); scanner.SkipLine()) {
+    if (OpensProgram(scanner)) return scanner.Position();
   }
   return std::nullopt;
 }

@@ -15,8 +15,11 @@ inline constexpr std::string_view kConst = "mil.const";
 inline constexpr std::string_view kArgument = "mil.argument";
 inline constexpr std::string_view kAttribute = "mil.attribute";
 
-// Where the first line that opens with `program(1.0)` or the like starts. Empty if it is no MIL.
-std::optional<size_t> FindStart(const Source& source);
+// Whether a line opens with `program(1.0)` or the like.
+bool OpensProgram(Scanner line);
+
+// Where the first such line from `begin` on starts. Empty if it is no MIL.
+std::optional<size_t> FindStart(const Source& source, size_t begin);
 
 // Constants that lie in a blob have no data yet.
 Program Parse(const Source& source, size_t start);

@@ -11,13 +11,6 @@
 namespace difftest::mil {
 namespace {
 
-template <typename T, typename... Style>
-bool ParseWhole(std::string_view text, T& value, Style... style) {
-  const auto [end, error] =
-      std::from_chars(text.data(), text.data() + text.size(), value, style...);
-  return error == std::errc() && end == text.data() + text.size();
-}
-
 // Decimal or hex, `inf` or `nan`.
 bool ParseFloat(std::string_view text, double& value) {
   const bool is_negative = text.starts_with('-');

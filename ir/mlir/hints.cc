@@ -69,7 +69,7 @@ class OriginReader {
   int steps_ = 0;
 };
 
-int64_t Limited(int64_t n) { return std::clamp(n, -kMaxElements, kMaxElements); }
+int64_t Limited(int64_t n) { return std::clamp(n, -kMaxSize, kMaxSize); }
 
 }  // namespace
 
@@ -86,7 +86,7 @@ SymbolicSize ReadSymbol(const syntax::Op& op, const Source& source) {
   const int64_t least = std::max<int64_t>(limit("min_val", 0), 0);
   return {.symbol = op.results.at(0).name,
           .least = least,
-          .most = std::max(limit("max_val", kMaxElements), least)};
+          .most = std::max(limit("max_val", kMaxSize), least)};
 }
 
 // `[%a, %b], affine_map<()[s0, s1] -> (1, s0 * 32, s1 + 1)>`

@@ -8,16 +8,11 @@
 
 #include "ir/files/file.h"
 #include "ir/format.h"
+#include "ir/limits.h"
 #include "ir/mlir/types.h"
 
 namespace difftest::mlir {
 namespace {
-
-template <typename T, typename... Base>
-bool ParseWhole(std::string_view text, T& value, Base... base) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  return error == std::errc() && end == text.data() + text.size();
-}
 
 template <typename T>
 bool ParseNumber(std::string_view text, T& value) {
@@ -157,10 +152,9 @@ std::optional<Weight> LiteralReader::Declare(size_t offset) {
   if (!type.dtype) return std::nullopt;
   total_bytes_ += ElementCount(*type.shape) * SizeOf(*type.dtype);
   // The engine and the reference each need room for the weights again.
-  if (const size_t limit = PhysicalMemory() / 2; total_bytes_ > limit) {
-    scanner.FailAt(offset, Format("the weights up to here take {} MB; the limit is {} MB, half "
-                                  "of this machine's memory",
-                                  total_bytes_ >> 20, limit >> 20));
+  if (total_bytes_ > MaxBytes(Limit::kMemory) / 2) {
+    scanner.FailAt(offset, Format("the weights up to here take {} MB, over half of the memory: {}",
+                                  total_bytes_ >> 20, DescribeLimit(Limit::kMemory)));
   }
   return Weight{.names = {}, .dtype = *type.dtype, .shape = *type.shape};
 }

@@ -71,9 +71,8 @@ void ModuleIndex::IndexFirstValues(const syntax::Op& op, const Scope& scope) {
 void ModuleIndex::IndexFunction(const syntax::Op& op) {
   const std::string symbol = NameIn(op, {"sym_name"});
   if (const auto [other, is_new] = symbols_.emplace(symbol, &op); !is_new) {
-    source_->Fail(op.offset, Format("@{} is already defined on line {}; if the file holds "
-                                    "several modules or dumps, keep one",
-                                    symbol, source_->LocationOf(other->second->offset).line));
+    source_->Fail(op.offset, Format("@{} is already defined on line {}", symbol,
+                                    source_->LocationOf(other->second->offset).line));
   }
   functions_.push_back(&op);
   NoteAccesses(op);

@@ -99,8 +99,22 @@ void Flatten(syntax::Op op, std::vector<syntax::Op>& ops) {
 
 }  // namespace
 
-syntax::File Parse(Source& source) {
-  Scanner scanner(source);
+bool OpensModule(Scanner line) {
+  if (line.At("\"builtin.module\"") || line.At("\"module\"")) return true;
+  const std::string_view word = line.PeekWord();
+  return word.ends_with("module") && FormOf(word) == Form::kModule && OpensOp(line, false);
+}
+
+std::string OpenedFunction(Scanner line) {
+  const std::string_view word = line.PeekWord();
+  if (!word.ends_with("func") || FormOf(word) != Form::kFunction || !OpensOp(line, false))
+    return "";
+  while (!line.At("@")) line.Take(1);
+  return line.Symbol();
+}
+
+syntax::File Parse(Source& source, size_t begin) {
+  Scanner scanner(source, begin);
   syntax::File file;
   while (!scanner.AtEnd()) {
     if (scanner.Try("{-#")) {

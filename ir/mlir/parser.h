@@ -5,7 +5,12 @@
 
 namespace difftest::mlir {
 
-// Finds the IR among the titles, fences and log lines of a file, and parses it.
-syntax::File Parse(Source& source);
+bool OpensModule(Scanner line);
+
+// The name of the function that a line opens; empty if it opens none.
+std::string OpenedFunction(Scanner line);
+
+// Finds the IR among the titles, fences and log lines of a file, from `begin` on, and parses it.
+syntax::File Parse(Source& source, size_t begin);
 
 }  // namespace difftest::mlir

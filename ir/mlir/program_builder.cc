@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "ir/format.h"
+#include "ir/limits.h"
 #include "ir/mlir/function_importer.h"
 
 namespace difftest::mlir {
 namespace {
-
-constexpr size_t kMaxCallDepth = 200;
 
 // `name`, or `name_1`, `name_2` and so on if it is taken.
 template <typename IsTaken>
@@ -63,11 +62,9 @@ size_t ProgramBuilder::FunctionFor(const syntax::Op& function, const Objects& ob
   while (!key.empty() && key.back() == nullptr) key.pop_back();
   const auto [entry, is_new] = functions_.try_emplace({&function, key}, program_.functions.size());
   const size_t index = entry->second;
-  if (unfinished_.contains(index) || unfinished_.size() > kMaxCallDepth) {
-    source_->Fail(function.offset, Format("{} calls itself, or calls are nested more than {} "
-                                          "deep",
-                                          name, kMaxCallDepth));
-  }
+  if (unfinished_.contains(index)) source_->Fail(function.offset, name + " calls itself");
+  if (std::ssize(unfinished_) > Max(Limit::kNesting))
+    source_->Fail(function.offset, "calls are nested too deep: " + DescribeLimit(Limit::kNesting));
   if (!is_new) return index;
 
   Function result{.name = Unique(name,

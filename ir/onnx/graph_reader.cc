@@ -202,7 +202,7 @@ class GraphReader {
   }
 
   Weight Take(proto::TensorProto& tensor) const {
-    Weight weight = ReadTensor(tensor, std::filesystem::path(program_.path).parent_path());
+    Weight weight = ReadTensor(tensor, program_.path);
     std::string().swap(*tensor.mutable_raw_data());
     return weight;
   }

@@ -14,8 +14,9 @@ namespace proto = ::onnx;
 
 int NewestOpset();
 
-// External data has to lie within `folder`. Throws InputError or UnsupportedError.
-Weight ReadTensor(const proto::TensorProto& tensor, const std::filesystem::path& folder);
+// External data has to lie in the folder of the file `owner`. Throws InputError or
+// UnsupportedError.
+Weight ReadTensor(const proto::TensorProto& tensor, const std::filesystem::path& owner);
 proto::TensorProto TensorProtoOf(const Tensor& x, const std::string& name, int bits = 0);
 proto::TypeProto TypeProtoOf(const Type& type);
 

@@ -50,24 +50,19 @@ size_t CountIn(const std::map<std::string, std::string>& entries, const std::str
 }
 
 Tensor ReadExternal(const proto::TensorProto& tensor, Element element, const Shape& shape,
-                    const fs::path& folder) {
+                    const fs::path& owner) {
   std::map<std::string, std::string> entries;
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-  // By name alone, since a download cache keeps a model's files as links to elsewhere.
-  const fs::path location = entries["location"];
-  if (location.empty() || location.is_absolute() || std::ranges::count(location, "..") > 0) {
-    throw InputError(
-        Format("its external data, '{}', is not inside the model's folder", location.string()));
-  }
-  if (std::error_code ignored; !fs::is_regular_file(folder / location, ignored))
-    throw InputError(Format("its external data, {}, is missing", (folder / location).string()));
-  const FileContents file(folder / location);
+  const fs::path path = FileInside(owner.parent_path(), entries["location"], owner);
+  if (std::error_code ignored; !fs::exists(path, ignored))
+    throw InputError(Format("its external data, {}, is missing", path.string()));
+  const FileContents file(path);
   const size_t offset = CountIn(entries, "offset", 0);
   const size_t length = BytesOf(element, shape);
   if (CountIn(entries, "length", length) != length)
     throw InputError(Format("the length of its external data does not fit {}", ToString(shape)));
   if (offset > file.text().size() || length > file.text().size() - offset)
-    throw InputError(Format("its external data, {}, is cut short", (folder / location).string()));
+    throw InputError(Format("its external data, {}, is cut short", path.string()));
   const std::string_view bytes = file.text().substr(offset, length);
   return element.bits > 0 || length == 0 ? Unpacked(bytes, element, shape)
                                          : file.TensorAt(bytes, element.dtype, shape);
@@ -89,12 +84,12 @@ Tensor Unpacked(std::string_view bytes, Element element, const Shape& shape) {
   return x;
 }
 
-Weight ReadTensor(const proto::TensorProto& tensor, const fs::path& folder) {
+Weight ReadTensor(const proto::TensorProto& tensor, const fs::path& owner) {
   const Element element = ElementOf(tensor.data_type());
   Weight weight = {{tensor.name()}, element.dtype, {tensor.dims().begin(), tensor.dims().end()}};
   weight.bits = element.bits;
   if (tensor.data_location() == proto::TensorProto::EXTERNAL) {
-    weight.data = ReadExternal(tensor, element, weight.shape, folder);
+    weight.data = ReadExternal(tensor, element, weight.shape, owner);
   } else if (tensor.has_raw_data()) {
     weight.data = Unpacked(tensor.raw_data(), element, weight.shape);
   } else {
@@ -136,7 +131,7 @@ Tensor ReadTensorProto(const fs::path& path) {
     proto::TensorProto tensor;
     if (!tensor.ParseFromString(file.text()) || !tensor.has_data_type())
       throw InputError("this is no whole TensorProto");
-    return ReadTensor(tensor, path.parent_path()).data;
+    return ReadTensor(tensor, path).data;
   } catch (const InputError& error) {
     throw InputError(path.string(), error.what());
   }

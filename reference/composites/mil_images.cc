@@ -141,7 +141,7 @@ at::Tensor Upsample(const Composer& c, const Resize& resize) {
   for (size_t axis = shape.size() - 2;
        const char* name : {"scale_factor_height", "scale_factor_width"}) {
     const double size = std::floor(static_cast<double>(shape[axis]) * c.Get(name, 1.0));
-    if (std::isnan(size) || size < 1 || size > kMaxElements)
+    if (std::isnan(size) || size < 1 || size > kMaxSize)
       throw InputError(Format("{} is out of range", name));
     shape[axis++] = static_cast<int64_t>(size);
   }

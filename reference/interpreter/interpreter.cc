@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "ir/format.h"
+#include "ir/limits.h"
 #include "ir/onnx/types.h"
 #include "ir/read.h"
 #include "reference/interpreter/results.h"
@@ -20,9 +21,6 @@ namespace difftest::reference {
 namespace {
 
 using c10::IValue;
-
-// Ends a loop that never would.
-constexpr int64_t kMaxLoopTrips = 1'000'000;
 
 constexpr int64_t kLargeWeight = 1 << 16;
 
@@ -133,7 +131,7 @@ Outputs Interpreter::Run() {
   slots_.assign(job_.program->slots.size(), {});
   quantized_ = {};
   running_ = nullptr;
-  loop_trips_ = 0;
+  trips_ = 0;
 
   const auto blame = [&](std::string_view cause) {
     return running_ == nullptr ? InputError(job_.program->path, function.location, cause)
@@ -238,6 +236,7 @@ void Interpreter::RunOp(Frame& frame, const Op& op, Stack& stack) {
     case OpKind::kLoop:
       return RunLoop(frame, op, stack);
     case OpKind::kCall:
+      CountTrip();
       stack = CallFunction(job_.program->functions[op.target], std::move(stack));
       return;
   }
@@ -303,13 +302,18 @@ void Interpreter::RunComposite(const Function& function, const Op& op, const Com
   });
 }
 
+// Calls count too: a few dozen functions that each call the next twice would never end either.
+void Interpreter::CountTrip() {
+  if (++trips_ > Max(Limit::kTrips))
+    throw InputError("loops and calls ran too many times: " + DescribeLimit(Limit::kTrips));
+}
+
 void Interpreter::RunLoop(Frame& frame, const Op& op, Stack& stack) {
   const int64_t limit = stack[0].toInt();
   stack.erase(stack.begin());
   for (int64_t i = 0; i < limit && stack[0].toBool(); ++i) {
     running_ = &op;
-    if (++loop_trips_ > kMaxLoopTrips)
-      throw InputError(Format("loops ran more than {} times", kMaxLoopTrips));
+    CountTrip();
     stack[0] = i;
     stack = RunBlock(frame, op.regions[0], std::move(stack));
   }

@@ -74,6 +74,7 @@ class Interpreter {
   void RunOp(Frame& frame, const Op& op, Stack& stack);
   void RunComposite(const Function& function, const Op& op, const Composite& composite,
                     Stack& stack);
+  void CountTrip();
   void RunLoop(Frame& frame, const Op& op, Stack& stack);
   void RunMove(const Function& function, const Op& op, Stack& stack);
   bool IsWeight(const at::Tensor& x) const;
@@ -90,7 +91,7 @@ class Interpreter {
   Stack slots_;
   QuantizedTensors quantized_;
   const Op* running_ = nullptr;
-  int64_t loop_trips_ = 0;
+  int64_t trips_ = 0;
 };
 
 }  // namespace difftest::reference

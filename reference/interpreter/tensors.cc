@@ -12,6 +12,7 @@
 #include "ir/aligned.h"
 #include "ir/error.h"
 #include "ir/format.h"
+#include "ir/limits.h"
 
 namespace difftest::reference {
 namespace {
@@ -57,11 +58,14 @@ at::Tensor MakeTensor(c10::DataPtr memory, size_t bytes, at::ScalarType type) {
 class LimitedAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
-    // Room for the largest tensor's fp64 oracle, if the machine has it.
-    const size_t limit = std::min<size_t>(kMaxElements * sizeof(double), PhysicalMemory() / 2);
-    if (bytes > limit) {
-      throw InputError(
-          Format("a tensor of {} MB is too large: the limit is {} MB", bytes >> 20, limit >> 20));
+    // There is room for the largest tensor's fp64 oracle.
+    if (bytes / sizeof(double) > static_cast<size_t>(Max(Limit::kElements))) {
+      throw InputError(Format("a tensor of {} MB is too large: in elements, {}", bytes >> 20,
+                              DescribeLimit(Limit::kElements)));
+    }
+    if (bytes > MaxBytes(Limit::kMemory) / 2) {
+      throw InputError(Format("a tensor of {} MB is too large for half of the memory: {}",
+                              bytes >> 20, DescribeLimit(Limit::kMemory)));
     }
     void* memory = bytes > 0 ? AllocateAligned(bytes, c10::gAlignment) : nullptr;
     return {memory, memory, &FreeAligned, c10::Device(at::kCPU)};

@@ -38,7 +38,7 @@ View RepeatAxes(Graph& graph, const View& x, const std::vector<int64_t>& counts,
 View PadDense(Graph& graph, const View& x, const std::vector<Padding>& padding, const View& fill) {
   Shape shape = x.shape();
   for (size_t axis = 0; const auto [before, after] : padding) {
-    Require(std::min(before, after) >= 0 && std::max(before, after) <= kMaxElements,
+    Require(std::min(before, after) >= 0 && std::max(before, after) <= kMaxSize,
             "an amount of padding is out of range");
     shape[axis++] += before + after;
   }

@@ -66,7 +66,7 @@ double BestTime(ThreadPool& pool, int64_t parts, const Work& work) {
   Clock::duration best = Clock::duration::max();
   for (int i = 0; i < kTries; ++i) {
     const Clock::time_point start = Clock::now();
-    pool.ParallelFor(parts, kMaxElements, [&](int64_t begin, int64_t end) {
+    pool.ParallelFor(parts, kMaxSize, [&](int64_t begin, int64_t end) {
       for (int64_t part = begin; part < end; ++part) work(part);
     });
     best = std::min(best, Clock::now() - start);

@@ -10,7 +10,12 @@ namespace difftest::subject {
 namespace {
 
 const std::vector<int64_t>& Available() {
+  // A build with one target has no need of Highway's library.
+#if (HWY_TARGETS & (HWY_TARGETS - 1)) == 0
+  static const std::vector<int64_t> kTargets = {HWY_TARGETS};
+#else
   static const std::vector<int64_t> kTargets = hwy::SupportedAndGeneratedTargets();
+#endif
   return kTargets;
 }
 

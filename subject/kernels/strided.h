@@ -61,8 +61,8 @@ class PatchWalk {
   }
 
  private:
-  // No axis past the second has size 1, so no tensor within kMaxElements has more.
-  static constexpr size_t kMaxAxes = 32;
+  // No axis past the second has size 1, so no tensor of up to 2^32 elements has more.
+  static constexpr size_t kMaxAxes = 34;
 
   struct Axis {
     int64_t size = 1;

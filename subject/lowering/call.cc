@@ -71,7 +71,7 @@ std::vector<int64_t> Call::Ints(size_t i) const {
 Shape Call::Sizes(size_t i, size_t count, int64_t fallback) const {
   const std::vector<int64_t> ints = Ints(i);
   Require(ints.size() <= 1 || ints.size() == count, Format("a list of {} ints is needed", count));
-  Require(std::ranges::all_of(ints, [](int64_t n) { return n >= 0 && n <= kMaxElements; }),
+  Require(std::ranges::all_of(ints, [](int64_t n) { return n >= 0 && n <= kMaxSize; }),
           "a size, stride, padding or dilation is out of range");
   return ints.size() == count ? ints : Shape(count, ints.empty() ? fallback : ints[0]);
 }

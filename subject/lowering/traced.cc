@@ -64,7 +64,7 @@ TracedTensor TracedTensor::Derive(Graph& graph,
 
 TracedTensor TracedTensor::Restrided(const Layout& layout) const {
   Require(layout.strides.size() == layout.rank(), "it needs a stride for each axis");
-  const auto is_sane = [](int64_t n) { return n >= 0 && n <= kMaxElements; };
+  const auto is_sane = [](int64_t n) { return n >= 0 && n <= kMaxSize; };
   Require(is_sane(layout.offset) && std::ranges::all_of(layout.strides, is_sane),
           "a stride or the offset is out of range");
   if (layout.size() > 0) {

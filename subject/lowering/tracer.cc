@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ir/format.h"
+#include "ir/limits.h"
 #include "ir/onnx/types.h"
 #include "ir/read.h"
 #include "subject/lowering/registry.h"
@@ -11,9 +12,6 @@
 
 namespace difftest::subject {
 namespace {
-
-// Loops are unrolled, so this bounds the time and memory of compiling.
-constexpr int64_t kMaxTracedOps = 2'000'000;
 
 constexpr int kMaxListDepth = 64;
 
@@ -148,10 +146,13 @@ class Tracer {
     return {carried.begin() + 1, carried.end()};
   }
 
+  // Loops are unrolled, so this bounds the time and memory of compiling.
   void CountStep(const Op& op) {
-    if (++steps_ > kMaxTracedOps) {
-      throw UnsupportedError(Format("the engine unrolls loops, up to {} ops", kMaxTracedOps), &op);
-    }
+    if (++steps_ <= 2 * Max(Limit::kTrips)) return;
+    throw UnsupportedError(Format("the engine unrolls loops and calls, up to 2 ops for each trip "
+                                  "that is allowed: {}",
+                                  DescribeLimit(Limit::kTrips)),
+                           &op);
   }
 
   // Gives whatever `work` throws the op's place in the source.

@@ -64,7 +64,7 @@ Lowering Arange(size_t numbers) {
     if (!is_whole && !IsFloat(dtype))
       throw UnsupportedError("the engine's arange gives integers only from integers");
     const double count = std::ceil((end.ToDouble() - start.ToDouble()) / step.ToDouble());
-    Require(std::abs(count) <= kMaxElements && count >= 0, "the step does not lead to the end");
+    Require(std::abs(count) <= kMaxSize && count >= 0, "the step does not lead to the end");
     Graph& graph = call.graph();
     const DType wide = is_whole ? DType::kI64 : DType::kF64;
     const Formula indices(graph, graph.Cast(Counting(graph, static_cast<int64_t>(count)), wide));

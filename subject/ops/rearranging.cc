@@ -70,8 +70,7 @@ std::vector<Padding> PaddingOf(const Call& call) {
   for (size_t i = 0; i < amounts.size(); i += 2) {
     const size_t axis = padding.size() - 1 - i / 2;
     const auto [least, most] = std::minmax(amounts[i], amounts[i + 1]);
-    Require(least >= -kMaxElements && most <= kMaxElements &&
-                call.Self().shape()[axis] + least + most >= 0,
+    Require(least >= -kMaxSize && most <= kMaxSize && call.Self().shape()[axis] + least + most >= 0,
             "an amount of padding is out of range");
     padding[axis] = {amounts[i], amounts[i + 1]};
   }

@@ -77,7 +77,7 @@ Lowering Recurrent(const Cell& cell) {
         call[1].Is<TracedList>() ? call.ReadAll(1) : std::vector{call.Read(1)};
     const std::vector<View> parameters = call.ReadAll(2);
     const int64_t directions = call.Flag(7) ? 2 : 1;
-    const int64_t count = std::clamp<int64_t>(call.Int(4, 1), 1, kMaxElements) * directions;
+    const int64_t count = std::clamp<int64_t>(call.Int(4, 1), 1, kMaxSize) * directions;
     const size_t each = parameters.size() / count;
     const auto fits = [&](const View& x) { return x.rank() == 3 && x.shape()[0] == count; };
     Require(each >= 2 && each <= 5 && !initial.empty() && std::ranges::all_of(initial, fits),

@@ -105,7 +105,7 @@ Lowering Resize(size_t count, const Method& method, bool interpolates) {
       const double factor = list != nullptr ? (*list)->at(i).ToDouble() : call.Real(factors + i, 0);
       const double to = call.Has(1) ? static_cast<double>(call.Sizes(1, count, 0)[i])
                                     : static_cast<double>(from) * factor;
-      Require(from > 0 && to >= 1 && to <= kMaxElements,
+      Require(from > 0 && to >= 1 && to <= kMaxSize,
               "a side is empty, or a factor is out of range");
       y = method(call.graph(), y,
                  {2 + i, from, static_cast<int64_t>(to), factor, interpolates && call.Flag(2)});

@@ -150,8 +150,7 @@ Traced SplitEvenly(const Call& call) {
   const int64_t total = call.Self().shape()[axis];
   const int64_t given = call.Int(1, 0);
   const bool is_count = call.op().name == "aten.chunk";
-  Require(given <= kMaxElements && (given > 0 || total == 0),
-          "the size or the count is out of range");
+  Require(given <= kMaxSize && (given > 0 || total == 0), "the size or the count is out of range");
   if (total == 0) return Parts(call, axis, Shape(is_count ? std::max<int64_t>(given, 0) : 1, 0));
   const int64_t size = is_count ? DivideUp(total, given) : given;
   Shape sizes(total / size, size);

@@ -66,7 +66,7 @@ Stack LayerNorm(const Node& n) {
 at::Tensor LocalResponseNorm(const Node& n) {
   const at::Tensor x = n.WideAt(0);
   const int64_t size = n.Whole("size", 0);
-  Expect(x.dim() >= 2 && size > 0 && size <= kMaxElements, "it needs channels and a size");
+  Expect(x.dim() >= 2 && size > 0 && size <= kMaxSize, "it needs channels and a size");
   const at::Tensor squares = n(
       "constant_pad_nd", {n("mul.Tensor", {x, x}).movedim(1, -1), Ints{(size - 1) / 2, size / 2}});
   const at::Tensor means = n("mean.dim", {squares.unfold(-1, size, 1), Ints{-1}}).movedim(-1, 1);

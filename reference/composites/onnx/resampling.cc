@@ -37,7 +37,7 @@ class Resizer {
     // Along an axis that stays, an engine may still weigh an infinite neighbour by 0.
     const bool may_skip = mode_ == "nearest" || y.isfinite().all().item<bool>();
     for (size_t i = 0; i < axes_.size(); ++i) {
-      Expect(sizes_[i] > 0 && sizes_[i] <= kMaxElements, "a size is out of range");
+      Expect(sizes_[i] > 0 && sizes_[i] <= kMaxSize, "a size is out of range");
       const at::Tensor positions = Positions(i);
       if (may_skip && scales_[i] == 1 && positions.equal(at::arange(LengthOf(i), at::kDouble)))
         continue;
@@ -60,7 +60,7 @@ class Resizer {
   void SizesFromScales() {
     for (size_t i = 0; i < axes_.size(); ++i) {
       const float size = static_cast<float>(scales_[i]) * static_cast<float>(LengthOf(i));
-      Expect(size > 0 && size <= kMaxElements, "a scale is out of range");
+      Expect(size > 0 && size <= kMaxSize, "a scale is out of range");
       sizes_.push_back(static_cast<int64_t>(size));
       if (mapping_ == "align_corners" && size != std::floor(size))
         throw UnsupportedError(

@@ -180,7 +180,7 @@ at::Tensor ConstantOfShape(const Node& n) {
 
 at::Tensor RangeOf(const Node& n) {
   const double count = std::ceil((n.Real("limit", 0) - n.Real("start", 0)) / n.Real("delta", 1));
-  Expect(count <= kMaxElements, "the range has no end in sight");
+  Expect(count <= kMaxSize, "the range has no end in sight");
   const at::Tensor steps = at::arange(static_cast<int64_t>(std::max(count, 0.0))).to(n.dtype());
   at::Tensor y =
       n("add.Tensor", {n("mul.Tensor", {steps, n.Reshape(n.In(2), {})}), n.Reshape(n.In(0), {})});
@@ -299,7 +299,7 @@ at::Tensor Compress(const Node& n) {
 at::Tensor OneHot(const Node& n) {
   const int64_t depth = n.Whole("depth", 0);
   const at::Tensor values = n["values"];
-  Expect(values.sizes() == Ints{2} && depth >= 0 && depth <= kMaxElements,
+  Expect(values.sizes() == Ints{2} && depth >= 0 && depth <= kMaxSize,
          "it needs a depth and two values");
   const at::Tensor index = n.Cast(n.In(0), at::kLong).unsqueeze(-1);
   const at::Tensor is_hot = n("logical_or", {n("eq.Tensor", {index, at::arange(depth)}),

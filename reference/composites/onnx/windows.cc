@@ -28,9 +28,9 @@ struct Sliding {
                std::ssize(dilations) == sides() && std::ssize(pads) == 2 * sides(),
            "its lists do not fit the input's sides");
     for (const Ints* list : {&kernel, &strides, &dilations})
-      Expect(std::ranges::min(*list) > 0 && std::ranges::max(*list) <= kMaxElements,
+      Expect(std::ranges::min(*list) > 0 && std::ranges::max(*list) <= kMaxSize,
              "a size is out of range");
-    Expect(std::ranges::min(pads) >= 0 && std::ranges::max(pads) <= kMaxElements,
+    Expect(std::ranges::min(pads) >= 0 && std::ranges::max(pads) <= kMaxSize,
            "a pad is out of range");
     before = {pads.begin(), pads.begin() + sides()};
     after = {pads.begin() + sides(), pads.end()};

@@ -88,7 +88,7 @@ int64_t ScaledSize(const Arguments& in, size_t axis) {
   const double factor =
       in.Number(axis + 1 == x.rank() ? "scale_factor_width" : "scale_factor_height", 1);
   const double size = std::floor(static_cast<double>(x.shape()[axis]) * factor);
-  Require(size >= 1 && size <= kMaxElements, "a scale factor is out of range");
+  Require(size >= 1 && size <= kMaxSize, "a scale factor is out of range");
   return static_cast<int64_t>(size);
 }
 

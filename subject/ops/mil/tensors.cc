@@ -135,7 +135,7 @@ View PadFromEdges(Graph& graph, const View& x, size_t axis, Padding padding, boo
   const int64_t last = x.shape()[axis] - 1;
   const auto [least, most] = std::minmax(padding.before, padding.after);
   if (most == 0 && least == 0) return x;
-  Require(least >= 0 && last >= 0 && most <= (reflects ? last : kMaxElements),
+  Require(least >= 0 && last >= 0 && most <= (reflects ? last : kMaxSize),
           "the padding is negative, or longer than what it reflects");
   std::vector<int64_t> sources;
   for (int64_t i = -padding.before; i <= last + padding.after; ++i) {
@@ -185,7 +185,7 @@ View Range(const Arguments& in) {
   const double start = in.Number("start", 0);
   const double step = in.Number("step", 1);
   const double count = std::max(std::ceil((in.Number("end", 0) - start) / step), 0.0);
-  Require(count <= kMaxElements, "the range is too long, or has no end");
+  Require(count <= kMaxSize, "the range is too long, or has no end");
   const Tensor values(in.declared_dtype().value_or(in["end"].dtype), {static_cast<int64_t>(count)});
   for (int64_t i = 0; i < values.size(); ++i) values.Set(i, start + static_cast<double>(i) * step);
   return in.graph().Constant(values);

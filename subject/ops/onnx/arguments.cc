@@ -53,7 +53,7 @@ Shape Arguments::Sizes(std::string_view name, size_t count, int64_t fallback) co
   Shape sizes = Has(name) ? Ints(name) : Shape(count, fallback);
   Require(sizes.size() == count,
           Format("'{}' should have {} elements, not {}", name, count, sizes.size()));
-  Require(std::ranges::all_of(sizes, [](int64_t n) { return n >= 0 && n <= kMaxElements; }),
+  Require(std::ranges::all_of(sizes, [](int64_t n) { return n >= 0 && n <= kMaxSize; }),
           Format("'{}' is out of range", name));
   return sizes;
 }

@@ -112,7 +112,7 @@ View Slice(const Arguments& in) {
           "its lists differ in length");
   for (size_t i = 0; const size_t axis : axes) {
     const int64_t size = y.shape()[axis];
-    const int64_t step = std::clamp(steps[i], -kMaxElements, kMaxElements);
+    const int64_t step = std::clamp(steps[i], -kMaxSize, kMaxSize);
     Require(step != 0, "a step is 0");
     const int64_t last = step > 0 ? size : size - 1;
     const int64_t start = Clamped(starts[i], size, std::min<int64_t>(last, 0), last);
@@ -142,8 +142,8 @@ View PadAxes(const Arguments& in) {
   Require(pads.size() == 2 * axes.size(), "it needs two pads for each axis");
   std::vector<Padding> padding(y.rank());
   for (size_t i = 0; const size_t axis : axes) {
-    const int64_t before = std::clamp(pads[i], -kMaxElements, kMaxElements);
-    const int64_t after = std::clamp(pads[axes.size() + i++], -kMaxElements, kMaxElements);
+    const int64_t before = std::clamp(pads[i], -kMaxSize, kMaxSize);
+    const int64_t after = std::clamp(pads[axes.size() + i++], -kMaxSize, kMaxSize);
     const int64_t kept =
         y.shape()[axis] + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
     Require(kept >= 0, "it cuts off more than the axis has");
@@ -194,7 +194,7 @@ View Fill(const Arguments& in) {
 
 View Progression(const Arguments& in) {
   const double count = std::ceil((in.Real("limit", 0) - in.Real("start", 0)) / in.Real("delta", 1));
-  Require(count <= kMaxElements, "the range is too long, or its step is 0");
+  Require(count <= kMaxSize, "the range is too long, or its step is 0");
   const DType dtype = in[0].dtype;
   const View steps = Counting(in.graph(), static_cast<int64_t>(std::max(count, 0.0)));
   return (in.Compute(2) * steps + in[0]).As(dtype);

@@ -61,7 +61,7 @@ std::vector<Side> SidesOf(const Arguments& in) {
   Require(scales.empty() || scales.size() == sides.size(), "'scales' does not fit the axes");
   for (size_t i = 0; i < scales.size(); ++i) {
     const float size = static_cast<float>(sides[i].from) * static_cast<float>(scales[i]);
-    Require(size >= 1 && size <= kMaxElements, "a scale is out of range");
+    Require(size >= 1 && size <= kMaxSize, "a scale is out of range");
     sides[i].to = static_cast<int64_t>(size);
     sides[i].scale = scales[i];
   }
@@ -90,7 +90,7 @@ std::vector<double> PositionsAlong(const Side& side, const std::string& transfor
       Require(transformation.ends_with("half_pixel"), "it has no such transformation");
       position = to == 1 && transformation != "half_pixel" ? 0 : centered - 0.5;
     }
-    Require(std::abs(position) <= kMaxElements, "'roi' is out of range");
+    Require(std::abs(position) <= kMaxSize, "'roi' is out of range");
     ++i;
   }
   return positions;

@@ -1,0 +1,25 @@
+#include "harness/library.h"
+
+#include <cmath>
+#include <iostream>
+
+#include "harness/cli/model.h"
+
+namespace difftest::harness {
+
+ModelVerdict JudgeModel(const std::vector<std::string>& arguments) {
+  std::vector<std::string_view> accepted = RunRecipe();
+  accepted.emplace_back("save");
+  const Json run =
+      Model(ParseArguments(arguments, accepted), {&std::cout, &std::cerr}).Judge(false);
+  ModelVerdict result = {Text(run["verdict"]), {}, Dump(run)};
+  for (const Json& row : run["ops"]) {
+    result.ops.push_back({Text(row["function"]), Text(row["value"]), Text(row["op"]), row["line"],
+                          Text(row["verdict"]),
+                          row["ratio"].is_null() ? NAN : NumberOf(row["ratio"]),
+                          Text(row["cause"])});
+  }
+  return result;
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,144 @@
+// The part of Store that takes in other stores.
+
+#include <algorithm>
+#include <set>
+
+#include "harness/store/store.h"
+#include "ir/format.h"
+
+namespace difftest::harness {
+namespace {
+
+// Copies one store into another. Runs, campaigns and gates are told apart by their uid, and
+// findings by their signature.
+class Merger {
+ public:
+  Merger(Database& source, Database& target, Json& added)
+      : source_(&source), target_(&target), added_(&added) {}
+
+  void Run() {
+    for (const Json& finding : source_->Query("SELECT * FROM findings ORDER BY id")) Match(finding);
+    CopyNew("run", {"ops", "frames", "precision"});
+    CopyNew("campaign", {"sightings"});
+    CopyNew("gate", {"checks"});
+    numbers_["reduced_from"] = numbers_["run"];
+    for (const auto& [from, to] : numbers_["finding"]) ChooseCase(from, to);
+    // A finding in a model has the cause that its latest run gives.
+    target_->Execute(
+        "UPDATE findings SET cause = coalesce((SELECT ops.cause FROM ops JOIN runs ON runs.id = "
+        "run "
+        "WHERE finding = findings.id AND runs.model = findings.model "
+        "ORDER BY time DESC, uid, position LIMIT 1), cause) WHERE model != ''");
+  }
+
+  // The target's ids for those of the source.
+  const std::map<int64_t, int64_t>& ids(const std::string& kind) { return numbers_[kind]; }
+
+ private:
+  void CountNew(const std::string& kind) {
+    (*added_)[kind + "s"] = added_->value<int64_t>(kind + "s", 0) + 1;
+  }
+
+  void Match(const Json& finding) {
+    const Json same = target_->Row(
+        "SELECT id FROM findings WHERE (subject, side, op, kind, dtype, attributes, model) = "
+        "(?, ?, ?, ?, ?, ?, ?)",
+        {finding["subject"], finding["side"], finding["op"], finding["kind"], finding["dtype"],
+         finding["attributes"], finding["model"]});
+    const int64_t from = finding["id"];
+    if (!same.is_null()) {
+      numbers_["finding"][from] = same["id"];
+      return;
+    }
+    const int64_t to = target_->Copy(*source_, "findings", "id", from, {{"id", {}}});
+    numbers_["finding"][from] = to;
+    target_->Execute("UPDATE findings SET ops = NULL WHERE id = ?", {to});  // It has no case yet.
+    CountNew("finding");
+  }
+
+  void CopyNew(const std::string& kind, const std::vector<std::string>& lists) {
+    const std::string table = kind + "s";
+    // A campaign may have gone on since it was last merged.
+    const std::string select = Format(
+        "SELECT id, uid, {} AS progress FROM {}",
+        kind == "campaign" ? "2 * cases + (verdict NOT NULL AND NOT interrupted)" : "0", table);
+    for (const Json& row : source_->Query(select + " ORDER BY id")) {
+      const int64_t from = row["id"];
+      const Json same = target_->Row(select + " WHERE uid = ?", {row["uid"]});
+      Renumbering own = {{"id", {}}};
+      if (same.is_null()) {
+        CountNew(kind);
+      } else {
+        own["id"][from] = numbers_[kind][from] = same["id"];
+        if (row["progress"] <= same["progress"]) continue;
+      }
+      numbers_[kind][from] = target_->Copy(*source_, table, "id", from, own);
+      for (const std::string& list : lists) target_->Copy(*source_, list, kind, from, numbers_);
+    }
+  }
+
+  // Any two cases compare, so the smallest stays in whatever order they come.
+  static Json RankOfCase(Database& database, int64_t finding) {
+    return database.Row(
+        "SELECT ops IS NULL, ops, elements, shrunk_from, '' || row, (SELECT "
+        "group_concat(hex(contents)) "
+        "FROM (SELECT contents FROM case_files WHERE finding = ?1 ORDER BY name)) "
+        "FROM findings WHERE id = ?1",
+        {finding});
+  }
+
+  void ChooseCase(int64_t from, int64_t to) {
+    if (RankOfCase(*source_, from) >= RankOfCase(*target_, to)) return;
+    numbers_["id"] = {{from, to}};
+    target_->Copy(*source_, "findings", "id", from, numbers_);
+    target_->Execute("DELETE FROM case_files WHERE finding = ?", {to});
+    target_->Copy(*source_, "case_files", "finding", from, numbers_);
+  }
+
+  Database* source_;
+  Database* target_;
+  Json* added_;
+  Renumbering numbers_ = {{"finding", {}}, {"run", {}}, {"campaign", {}}, {"gate", {}}};
+};
+
+// By what it holds, so that ids do not depend on the order in which the stores are named.
+std::string RankOfStore(const std::string& path) {
+  return Compact(
+      Database(path, Access::kRead)
+          .Row("SELECT min(time), min(uid), max(uid), count(*) FROM (SELECT time, uid FROM runs "
+               "UNION ALL SELECT time, uid FROM campaigns)"));
+}
+
+}  // namespace
+
+Json Store::Merge(std::vector<std::string> paths) {
+  std::erase_if(paths, [&](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::equivalent(path, database_.path(), ignored);
+  });
+  std::multimap<std::string, std::string> ranked;
+  for (const std::string& path : paths) ranked.emplace(RankOfStore(path), path);
+
+  Json added = {{"runs", 0}, {"campaigns", 0}, {"gates", 0}, {"findings", 0}};
+  std::set<int64_t> findings;
+  std::map<Json, int64_t> shards;  // The latest to end, of each plan.
+  database_.Transact("merge", [&] {
+    for (const auto& [rank, path] : ranked) {
+      Database source(path, Access::kRead);
+      Merger merger(source, database_, added);
+      merger.Run();
+      for (const auto& [from, to] : merger.ids("finding")) findings.insert(to);
+      for (const Json& row : source.Query("SELECT id, plan FROM campaigns WHERE plan NOT NULL "
+                                          "ORDER BY verdict NOT NULL AND NOT interrupted, time"))
+        shards[row["plan"]] = merger.ids("campaign").at(row["id"]);
+    }
+  });
+  for (const int64_t finding : findings) {
+    if (!CaseOf(finding).empty()) RestoreCase(finding);
+  }
+  Json campaigns = Json::array();
+  for (const auto& [plan, id] : shards) campaigns.push_back(GetCampaign(id));
+  return {{"added", added}, {"campaigns", campaigns}};
+}
+
+}  // namespace difftest::harness
