@@ -74,10 +74,8 @@ class Campaign {
       const bool is_any_gone = ReadFrom(workers, files);
 
       result_.was_interrupted = interruption != 0;
-      // A scheduler's signal leaves time, and a case that is half shrunk would be a finding too
-      // many.
-      board_->cuts_shrinking_short =
-          interruption == SIGINT || (result_.was_interrupted && !options_.shrinks_every_failure);
+      // Once it is resumed, a case that is half shrunk would be a finding too many.
+      board_->cuts_shrinking_short = result_.was_interrupted && !options_.shrinks_every_failure;
       // The time starts with the first case, so that a large model leaves some for its cases.
       const bool has_begun = board_->next_case != first_case;
       if (!has_begun) cases_started = Clock::now();

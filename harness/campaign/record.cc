@@ -121,6 +121,10 @@ Json ToJson(const CampaignRecord& record) {
   return json;
 }
 
+bool HasFailed(const Json& campaign) {
+  return campaign["counts"].is_object() && IsFailure(VerdictOf(campaign["counts"]));
+}
+
 Json Joined(Json campaign, const Json& part) {
   if (part.is_null() || part["cases"].is_null()) return campaign;
   for (const char* name : {"cases", "invalid"})

@@ -20,6 +20,9 @@ struct CampaignRecord {
 Json ToJson(const CampaignRecord& record);
 Json ToJson(const Finding& finding);
 
+// Whether a case has, even if the campaign was killed and so has no verdict.
+bool HasFailed(const Json& campaign);
+
 // `campaign` with the counts and the findings of other cases added: those of another shard, or
 // those that it ran before it was resumed. Of a finding that both have, it keeps its own case.
 Json Joined(Json campaign, const Json& part);

@@ -118,7 +118,7 @@ Json Fuzz(const Arguments& arguments, const Console& console, bool stands_alone)
     record.environment.time = Text(earlier["time"]);
     options.cases_done = earlier["cases"];
     if (options.seconds) *options.seconds -= NumberOf(earlier["seconds"]);
-    if (options.stops_at_first && !earlier["findings"].empty()) options.cases = 0;
+    if (options.stops_at_first && HasFailed(earlier)) options.cases = 0;
   }
 
   const auto as_json = [&](const CampaignResult& result) {

@@ -4,7 +4,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <ranges>
-#include <set>
 
 #include "harness/json.h"
 #include "harness/text.h"

@@ -1,6 +1,7 @@
 // The part of Store that holds campaigns, findings and their cases.
 
 #include <algorithm>
+#include <map>
 
 #include "harness/campaign/record.h"
 #include "harness/store/store.h"
@@ -98,9 +99,8 @@ Json Store::Resume(const Json& campaign, const Identity& identity) {
   Json earlier;
   database_.Transact("record the campaign", [&] {
     const Json latest = database_.Row(
-        "SELECT id, verdict, interrupted, files, process FROM campaigns WHERE plan = ? AND shard = "
-        "? "
-        "ORDER BY time DESC, id DESC",
+        "SELECT id, verdict, interrupted, files, process FROM campaigns "
+        "WHERE plan = ? AND shard = ? ORDER BY time DESC, id DESC",
         {identity.plan, campaign["shard"]});
     if (latest.is_null() || HasEnded(latest) || latest["files"] != identity.files ||
         IsRunning(Text(latest["process"])))
@@ -179,15 +179,39 @@ void Store::End(const Json& campaign) {
   });
 }
 
+Json Store::AttemptsLike(int64_t campaign) {
+  Json rows = database_.Query(
+      "SELECT id, shard, cases, verdict, interrupted, files, counts FROM campaigns "
+      "WHERE plan = (SELECT plan FROM campaigns WHERE id = ?) ORDER BY time DESC, id DESC",
+      {campaign});
+  // Stamps of files differ among machines, so only a shard that ran again shows a change.
+  std::map<Json, const Json*> latest;     // By shard.
+  std::map<Json, const Json*> successor;  // By files: an attempt on those that replaced them.
+  for (const Json& row : rows) {
+    const Json* again = latest.try_emplace(row["shard"], &row).first->second;
+    if ((*again)["files"] != row["files"]) successor.try_emplace(row["files"], again);
+  }
+  for (Json& row : rows) {
+    const auto found = successor.find(row["files"]);
+    row["is_stale"] = found != successor.end() && found->second < &row;
+  }
+  std::ranges::stable_sort(rows.get_ref<Json::array_t&>(), {}, [](const Json& row) {
+    return std::tuple(row["is_stale"] == true, !HasFailed(row), !HasEnded(row));
+  });
+  return rows;
+}
+
 Json Store::GetCampaign(int64_t id) {
   Json campaign = GetShard(id);
   if (campaign.is_null() || campaign["shards"] == 1) return campaign;
-  // Of a shard that ran several times: the one that was asked for, or else the latest to end.
-  const Json rows = database_.Query(
-      "SELECT id, shard, cases, verdict, interrupted FROM campaigns "
-      "WHERE plan = (SELECT plan FROM campaigns WHERE id = ?1) "
-      "ORDER BY shard, id != ?1, verdict IS NULL OR interrupted, time DESC, uid",
-      {id});
+  Json::array_t rows = AttemptsLike(id);
+  const auto asked = std::ranges::find_if(rows, [&](const Json& row) { return row["id"] == id; });
+  if (asked == rows.end()) return campaign;
+  std::rotate(rows.begin(), asked, asked + 1);
+  std::erase_if(rows, [is_stale = rows[0]["is_stale"]](const Json& row) {
+    return row["is_stale"] != is_stale;
+  });
+  std::ranges::stable_sort(rows, {}, [](const Json& row) { return row["shard"].get<int64_t>(); });
   Json parts = Json::array();
   for (const Json& row : rows) {
     if (!parts.empty() && parts.back()["shard"] == row["shard"]) continue;
@@ -226,8 +250,8 @@ Json Store::GetShard(int64_t id) {
   if (row["ops"].is_null()) campaign["ops"] = Json::array();
   campaign["findings"] = database_.Query(
       "SELECT id, subject, side, op, kind, dtype, attributes, cause, count, first_case, ops, "
-      "elements, row, NOT EXISTS (SELECT 1 FROM sightings WHERE finding = id AND campaign < ?1) AS "
-      "new "
+      "elements, row, "
+      "NOT EXISTS (SELECT 1 FROM sightings WHERE finding = id AND campaign < ?1) AS new "
       "FROM sightings JOIN findings ON id = finding WHERE campaign = ?1 ORDER BY first_case",
       {id});
   for (Json& finding : campaign["findings"]) {

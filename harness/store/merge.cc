@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/campaign/record.h"
 #include "harness/store/store.h"
 #include "ir/format.h"
 
@@ -25,9 +26,8 @@ class Merger {
     for (const auto& [from, to] : numbers_["finding"]) ChooseCase(from, to);
     // A finding in a model has the cause that its latest run gives.
     target_->Execute(
-        "UPDATE findings SET cause = coalesce((SELECT ops.cause FROM ops JOIN runs ON runs.id = "
-        "run "
-        "WHERE finding = findings.id AND runs.model = findings.model "
+        "UPDATE findings SET cause = coalesce((SELECT ops.cause FROM ops "
+        "JOIN runs ON runs.id = run WHERE finding = findings.id AND runs.model = findings.model "
         "ORDER BY time DESC, uid, position LIMIT 1), cause) WHERE model != ''");
   }
 
@@ -80,8 +80,8 @@ class Merger {
   // Any two cases compare, so the smallest stays in whatever order they come.
   static Json RankOfCase(Database& database, int64_t finding) {
     return database.Row(
-        "SELECT ops IS NULL, ops, elements, shrunk_from, '' || row, (SELECT "
-        "group_concat(hex(contents)) "
+        "SELECT ops IS NULL, ops, elements, shrunk_from, '' || row, "
+        "(SELECT group_concat(hex(contents)) "
         "FROM (SELECT contents FROM case_files WHERE finding = ?1 ORDER BY name)) "
         "FROM findings WHERE id = ?1",
         {finding});
@@ -121,23 +121,34 @@ Json Store::Merge(std::vector<std::string> paths) {
 
   Json added = {{"runs", 0}, {"campaigns", 0}, {"gates", 0}, {"findings", 0}};
   std::set<int64_t> findings;
-  std::map<Json, int64_t> shards;  // The latest to end, of each plan.
+  std::map<Json, int64_t> plans;  // A campaign of each.
+  std::set<int64_t> failed;       // In the latest attempt that a store has of its shard.
   database_.Transact("merge", [&] {
     for (const auto& [rank, path] : ranked) {
       Database source(path, Access::kRead);
       Merger merger(source, database_, added);
       merger.Run();
       for (const auto& [from, to] : merger.ids("finding")) findings.insert(to);
-      for (const Json& row : source.Query("SELECT id, plan FROM campaigns WHERE plan NOT NULL "
-                                          "ORDER BY verdict NOT NULL AND NOT interrupted, time"))
-        shards[row["plan"]] = merger.ids("campaign").at(row["id"]);
+      for (const Json& row : source.Query("SELECT max(id) AS id, plan, counts FROM campaigns "
+                                          "WHERE plan NOT NULL GROUP BY plan, shard")) {
+        const int64_t id = plans[row["plan"]] = merger.ids("campaign").at(row["id"]);
+        if (HasFailed(row)) failed.insert(id);
+      }
     }
   });
   for (const int64_t finding : findings) {
     if (!CaseOf(finding).empty()) RestoreCase(finding);
   }
   Json campaigns = Json::array();
-  for (const auto& [plan, id] : shards) campaigns.push_back(GetCampaign(id));
+  const auto add = [&](int64_t id) {
+    campaigns.push_back(GetCampaign(id));
+    failed.erase(id);
+    for (const Json& part : campaigns.back().value("parts", Json::array()))
+      failed.erase(part["id"].get<int64_t>());
+  };
+  for (const auto& [plan, id] : plans) add(AttemptsLike(id)[0]["id"]);
+  // What fails on one machine is not undone by agreement on another.
+  while (!failed.empty()) add(*failed.begin());
   return {{"added", added}, {"campaigns", campaigns}};
 }
 

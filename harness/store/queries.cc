@@ -139,13 +139,15 @@ Json Store::History() {
   std::map<std::pair<std::string, std::string>, Json> cells;  // By name and subject.
   for (size_t column = 0; column < commits.size(); ++column) {
     // The latest of each comes last, and stays.
-    for (const Json& row :
-         database_.Query("SELECT time, id, 'run' AS kind, model || coalesce(' in ' || dtype, '') "
-                         "AS name, subject, "
-                         "verdict, worst_ratio FROM runs WHERE git_commit = ?1 UNION ALL "
-                         "SELECT time, id, 'campaign', '', subject, verdict, NULL FROM campaigns "
-                         "WHERE git_commit = ?1 AND verdict NOT NULL ORDER BY time, id",
-                         {commits[column]["git_commit"]})) {
+    for (Json& row : database_.Query(
+             "SELECT time, id, 'run' AS kind, model || coalesce(' in ' || dtype, '') AS name, "
+             "subject, verdict, worst_ratio, 1 AS shards FROM runs WHERE git_commit = ?1 UNION ALL "
+             "SELECT max(time), id, 'campaign', '', subject, verdict, NULL, shards FROM campaigns "
+             "WHERE git_commit = ?1 AND verdict NOT NULL GROUP BY iif(shards > 1, plan, id) "
+             "ORDER BY time, id",
+             {commits[column]["git_commit"]})) {
+      if (row["shards"] != 1) row["verdict"] = GetCampaign(row["id"])["verdict"];
+      if (row["verdict"].is_null()) continue;
       Json& line = cells[{Text(row["name"]), Text(row["subject"])}];
       if (line.is_null()) line = Json::array_t(commits.size());
       line[column] = {{"id", Format("{}:{}", Text(row["kind"]), Text(row["id"]))},
@@ -173,11 +175,14 @@ Json Store::Prune(std::optional<int64_t> keep, const std::string& before) {
   database_.Transact("prune the store", [&] {
     // The highest id always stays, so that none is given twice. So does what a gate is made of.
     for (const std::string kind : {"gate", "run", "campaign"}) {
+      // The shards of a campaign count as one.
+      const std::string_view unit = kind == "campaign" ? "iif(shards > 1, plan, id)" : "id";
       deleted[kind + "s"] = database_.Execute(
-          Format("DELETE FROM {0}s WHERE id NOT IN "
-                 "(SELECT id FROM {0}s ORDER BY time DESC, id DESC LIMIT ?) "
-                 "AND id < (SELECT max(id) FROM {0}s) AND time < ? {1}",
-                 kind,
+          Format("DELETE FROM {0}s WHERE {1} NOT IN (SELECT {1} FROM {0}s GROUP BY 1 "
+                 "ORDER BY max(time) DESC, max(id) DESC LIMIT ?) "
+                 "AND {1} IN (SELECT {1} FROM {0}s GROUP BY 1 "
+                 "HAVING max(id) < (SELECT max(id) FROM {0}s) AND max(time) < ?) {2}",
+                 kind, unit,
                  kind == "gate"
                      ? ""
                      : Format("AND id NOT IN (SELECT {0} FROM checks WHERE {0} NOT NULL)", kind)),

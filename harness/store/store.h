@@ -92,6 +92,9 @@ class Store {
  private:
   Json GetRun(int64_t id);
   Json GetShard(int64_t id);
+  // Each time that a shard of this campaign's plan has run, the one that says most first: it has
+  // failed, or else ended, or else is the latest. One `is_stale` if its files have changed since.
+  Json AttemptsLike(int64_t campaign);
   Json GetCampaign(int64_t id);
   Json GetGate(int64_t id);
   Json GetFinding(int64_t id);

@@ -46,8 +46,13 @@ Results OfCommit(Store& store, const std::string& text) {
     if (seen.insert(TrialOf(run) + Text(run["subject"])).second)
       results.runs.insert(results.runs.begin(), store.Get({Id::Kind::kRun, run["id"]}));
   }
-  for (const Json& campaign : store.List(Id::Kind::kCampaign, filter))
+  std::set<Json> joined;  // Shards of a campaign that is there already.
+  for (const Json& campaign : store.List(Id::Kind::kCampaign, filter)) {
+    if (joined.contains(campaign["id"])) continue;
     results.campaigns.push_back(store.Get({Id::Kind::kCampaign, campaign["id"]}));
+    for (const Json& part : results.campaigns.back().value("parts", Json::array()))
+      joined.insert(part["id"]);
+  }
   return results;
 }
 

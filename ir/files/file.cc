@@ -140,7 +140,8 @@ FileContents FileContents::OfText(const fs::path& path) {
 fs::path FileInside(const fs::path& folder, const fs::path& relative, const fs::path& owner) {
   const auto real = [](const fs::path& path) {
     std::error_code ignored;
-    return fs::weakly_canonical(fs::current_path(ignored) / path, ignored);
+    const fs::path whole = fs::weakly_canonical(fs::current_path(ignored) / path, ignored);
+    return whole.has_filename() ? whole : whole.parent_path();
   };
   if (IsStream(folder / "file"))
     throw InputError(
@@ -148,8 +149,7 @@ fs::path FileInside(const fs::path& folder, const fs::path& relative, const fs::
   const fs::path name = relative.lexically_normal();
   const fs::path target = real(folder / name);
   if (name.empty() || name.is_absolute() || *name.begin() == ".." || target.empty() ||
-      !(IsWithin(target, real(folder / "file").parent_path()) ||
-        target.parent_path() == real(owner).parent_path()))
+      !(IsWithin(target, real(folder)) || target.parent_path() == real(owner).parent_path()))
     throw InputError(Format("'{}' is not inside the model's folder", relative.string()));
   if (std::error_code ignored; fs::exists(target, ignored) && !fs::is_regular_file(target, ignored))
     throw InputError(Format("'{}' is not a plain file", relative.string()));

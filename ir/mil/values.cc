@@ -1,7 +1,6 @@
 #include "ir/mil/values.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <type_traits>
 #include <utility>
