@@ -86,7 +86,9 @@ void TapByTap(const Strip& given) {
   for (int64_t vector = 0; vector * kLanes < strip.channels; ++vector) {
     const int64_t channel = FirstChannel(vector, strip.channels);
     const float* weights = strip.weights + vector * strip.weights_per_vector;
-    Sums sums = {};
+    Sums sums;
+#pragma GCC unroll 8
+    for (Vector& sum : sums) sum = hn::Zero(Floats());
     for (int64_t line = 0; line < strip.lines; ++line) {
       for (int64_t t = 0; t < strip.taps; ++t, weights += kLanes) {
 #pragma GCC unroll 8

@@ -37,7 +37,9 @@ int64_t MultiplyAndAdd(int64_t rounds) {
 
 // Several streams at once keep more reads in flight than one does.
 void ReadAll(const float* memory, int64_t count) {
-  std::array<Vector, 4> sums = {};
+  std::array<Vector, 4> sums;
+#pragma GCC unroll 8
+  for (Vector& sum : sums) sum = hn::Zero(Floats());
   const int64_t stream = count / std::ssize(sums);
   for (int64_t i = 0; i + kLanes <= stream; i += kLanes) {
 #pragma GCC unroll 4

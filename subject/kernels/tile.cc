@@ -66,7 +66,9 @@ void MultiplyTile(const Tile& tile) {
 // A product with one column would fill one lane of that tile. Here lanes run along the rows.
 template <int kRows>
 void MultiplyColumn(const Tile& tile) {
-  std::array<Vector, kRows> sums = {};
+  std::array<Vector, kRows> sums;  // On NEON, `= {}` would leave them unset.
+#pragma GCC unroll 8
+  for (Vector& sum : sums) sum = hn::Zero(Floats());
   const float* column = tile.panel;
   for (const Span& span : tile.spans) {
     for (int64_t k = 0; k < span.length; k += kLanes) {
