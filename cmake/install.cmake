@@ -10,6 +10,13 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/difftest)
 # Bundled libraries lie apart, where they cannot be taken for the system's.
 set(bundle ${CMAKE_INSTALL_LIBDIR}/difftest)
 
+# The build gets the installation's search path too. CMake would otherwise make room for it with empty
+# entries, which have the loader look for libraries in the user's folder.
+function(difftest_search_path target path)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "${path}/difftest;${path}" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
 # The shared library difftest::<name> of those folders' objects, with its public headers.
 function(difftest_shared name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;HEADERS")
@@ -26,8 +33,8 @@ function(difftest_shared name)
   target_link_options(${target} PRIVATE LINKER:--no-undefined)
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${name} OUTPUT_NAME difftest_${name} VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINKER_LANGUAGE CXX
-    INSTALL_RPATH "$ORIGIN/difftest;$ORIGIN")
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINKER_LANGUAGE CXX)
+  difftest_search_path(${target} $ORIGIN)
   target_sources(${target} INTERFACE FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} FILES ${arg_HEADERS})
   install(TARGETS ${target} EXPORT libraries FILE_SET HEADERS DESTINATION ${headers}/library
     INCLUDES DESTINATION ${headers}/library)
@@ -44,8 +51,7 @@ if(DIFFTEST_HARNESS)
   set(linked $<TARGET_FILE:shared_harness>)
 
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(difftest PROPERTIES
-    INSTALL_RPATH "$ORIGIN/${libraries}/difftest;$ORIGIN/${libraries}")
+  difftest_search_path(difftest $ORIGIN/${libraries})
   install(TARGETS difftest)
   install(PROGRAMS adapters/difftest_export.py DESTINATION ${data})
   install(DIRECTORY adapters/templates corpus/models ci/slurm DESTINATION ${data} USE_SOURCE_PERMISSIONS)
