@@ -24,3 +24,19 @@ jobs:
           SEED: ${{ inputs.seed }}
       - uses: ./.github/actions/publish
         if: ${{ !cancelled() }}
+
+  parsers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/build
+      - run: ci/onnx-node-tests # Their models are the seeds for ONNX's reader.
+      - run: ci/fuzz-parsers 300
+      - uses: actions/upload-artifact@v4
+        if: ${{ failure() }}
+        with:
+          name: parsers
+          path: |
+            build/libfuzzer/*/log
+            build/libfuzzer/*/*-*
