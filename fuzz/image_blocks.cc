@@ -13,7 +13,10 @@ class ImageBlock {
 
   // As in ResNet.
   void Residual() {
-    const Ref x = Image(b_->Pick({DType::kF32, DType::kF32, DType::kF16, DType::kBF16}));
+    Ref x = Image(b_->Pick({DType::kF32, DType::kF32, DType::kF16, DType::kBF16}));
+    // An engine may pad an input while it changes its layout, so only a later layer meets borders.
+    if (!b_->OneIn(3))
+      x = Convolve(x, Weight({channels_, channels_, 1, 1}), channels_, 1, {0, 0}, 1);
     const bool keeps_shape = !b_->OneIn(3);
     const int64_t outputs = keeps_shape ? channels_ : b_->Pick({16, 19, 32, 65});
     const Ints padding =

@@ -21,7 +21,7 @@ requirements:
     - cmake
     - ninja
   host:
-    - libtorch 2.14.1 cpu_mkl*
+    - libtorch ==2.14.1 cpu_mkl*
     - onnxruntime-cpp * *cpu
     - libonnx
     - libprotobuf
@@ -38,7 +38,7 @@ requirements:
     - rapidcheck
   run:
     # The bounds are measured against this LibTorch, and not all of these pin themselves.
-    - libtorch 2.14.1 cpu_mkl*
+    - libtorch ==2.14.1 cpu_mkl*
     - ${{ pin_compatible("libonnx", upper_bound="x.x") }}
     - ${{ pin_compatible("onnxruntime-cpp", upper_bound="x.x.x") }}
     - ${{ pin_compatible("rapidcheck", exact=True) }}
