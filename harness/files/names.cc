@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <ranges>
 
-#include "harness/json.h"
 #include "harness/text.h"
 #include "ir/error.h"
 #include "ir/files/file.h"
+#include "ir/files/json_file.h"
 
 namespace difftest::harness {
 namespace {
@@ -22,11 +21,8 @@ std::string Trimmed(std::string_view text, std::string_view blanks = " \t\r") {
 
 NameMap ParseObject(std::string_view text, const std::string& path) {
   try {
-    return Json::parse(text).get<NameMap>();
-  } catch (const Json::parse_error& error) {
-    const auto line = 1 + std::ranges::count(text.substr(0, error.byte), '\n');
-    throw InputError(path, {static_cast<int>(line), 1}, "this is not valid JSON");
-  } catch (const Json::type_error&) {
+    return ParseJsonFile(text, path).get<NameMap>();
+  } catch (const nlohmann::json::type_error&) {
     throw InputError(path, "each of its values has to be a string: the model's key");
   }
 }

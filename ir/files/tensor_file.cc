@@ -1,10 +1,11 @@
 #include "ir/files/tensor_file.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+
 #include "ir/error.h"
 #include "ir/files/file.h"
 #include "ir/files/irpa.h"
+#include "ir/files/json_file.h"
 #include "ir/files/npz.h"
 #include "ir/files/safetensors.h"
 #include "ir/format.h"
@@ -78,7 +79,7 @@ TensorFile ReadShards(const std::vector<fs::path>& paths) {
 
 // Hugging Face's: {"weight_map": {tensor: file, ...}}
 TensorFile ReadIndex(const fs::path& path) {
-  const auto index = nlohmann::json::parse(FileContents::OfText(path).text(), nullptr, false);
+  const auto index = ParseJsonFile(FileContents::OfText(path).text(), path.string());
   if (!index.is_object() || !index.contains("weight_map") || !index["weight_map"].is_object())
     throw InputError(path.string(), "this is no index of shards: JSON with a 'weight_map'");
   std::set<fs::path> shards;

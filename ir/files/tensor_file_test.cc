@@ -134,6 +134,10 @@ TEST(TensorFile, JoinsShardsByTheirFolderOrTheirIndex) {
   EXPECT_THAT([&] { with_index("1.safetensors"); }, FailsWith("'b' is not in 1.safetensors"));
   EXPECT_THAT([&] { with_index("3.safetensors"); }, FailsWith("3.safetensors: cannot read"));
   EXPECT_THAT([&] { with_index("../2.safetensors"); }, FailsWith("is not a file beside it"));
+  EXPECT_THAT([&] { with_index("2.safetensors\",\n  ,\""); },
+              FailsWith("index.json:2:3: this is not valid JSON: syntax error"));
+  EXPECT_THAT([&] { with_index(R"(", "c": 1e999, "d": ")"); },
+              FailsWith("index.json: this is not valid JSON: number overflow"));
 }
 
 TEST(TensorFile, ReadsBackWhatItWrote) {
