@@ -67,7 +67,7 @@ def models(paths: list[Path], folder: Path) -> None:
             model = folder / path.name
             model.write_text(lengthened(path.read_text(), times))
             figures = measure("inspect", model) + measure("run", model, "--db", folder / "runs")
-            print("{:5} {:10.2f} {:4.0f} {:8.2f} {:6.0f}  {}".format(times, *figures, path.name))
+            print(f"{times:5}", "{:10.2f} {:4.0f} {:8.2f} {:6.0f} ".format(*figures), path.name)
 
 
 def store(model: Path, rows: int, folder: Path) -> None:
