@@ -25,7 +25,7 @@ std::string FileOf(std::string_view bytes, const std::string& name = "file") {
 
 // So that the sanitizer sees a tensor that reaches past its memory.
 void Touch(const Tensor& x) {
-  if (x.defined() && x.size() > 0) x.Set(x.size() - 1, x.At(0));
+  if (x.defined() && x.size() > 0) x.Set(x.size() - 1, x.At(0) < x.At(x.size() - 1) ? 1 : 0);
 }
 
 void ReadTensorsOf(std::string_view bytes) {

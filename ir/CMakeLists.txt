@@ -8,7 +8,7 @@ if(DIFFTEST_ONNX)
   set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
   set(left_out onnx/absent)
 else()
-  set(left_out "onnx/(graph_reader|reader|schema|tensors|writer)")
+  set(left_out "onnx/(graph_reader|reader|schema|tensors|trial|writer)")
 endif()
 
 difftest_library(ir

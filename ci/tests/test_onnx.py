@@ -103,6 +103,27 @@ def test_an_invalid_model_is_refused_by_its_node(project, nodes, cause):
     assert cause in project.run("run m.onnx", 2)
 
 
+@pytest.mark.parametrize(
+    ("nodes", "op"),
+    [
+        (f"y = DepthToSpace<blocksize = {2**62}>(x)", "DepthToSpace"),
+        ("g = com.microsoft.FastGelu(x)  y = EyeLike(g)", "EyeLike"),
+    ],
+)
+def test_a_model_that_crashes_libonnx_is_refused(project, nodes, op):
+    write(project, f"(float[1,4,2,2] x) => (float y) {{ {nodes} }}")
+    assert f"libonnx crashes at one of its {op} nodes" in project.run("run m.onnx", 2)
+
+
+def test_an_op_of_another_domain_is_kept_from_libonnxs_rules(project):
+    graph = """(float[2] x) => (int64[2] y) { g = com.microsoft.FastGelu(x)
+      y = ai.onnx.ml.LabelEncoder<keys_floats = [1.0], values_int64s = [1]>(g) }"""
+    model = parse(graph)
+    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 4))
+    onnx.save(model, project.folder / "m.onnx")
+    assert "LabelEncoder (node /y/LabelEncoder)" in project.run("run m.onnx", 3)
+
+
 def test_all_that_is_missing_is_named_at_once(project):
     write(project, "(float[2,2] x) => (float y) { g = com.microsoft.FastGelu(x)  y = Det(g) }")
     output = project.run("run m.onnx", 3)

@@ -8,6 +8,7 @@
 
 #include "ir/format.h"
 #include "ir/onnx/protos.h"
+#include "ir/onnx/trial.h"
 
 namespace difftest::onnx {
 namespace {
@@ -37,6 +38,21 @@ void Verify(proto::GraphProto& graph, int opset) {
   }
 }
 
+// Only ONNX's own ops have been verified, so the inference gets the rules of no others.
+class OwnSchemas : public proto::ISchemaRegistry {
+ public:
+  explicit OwnSchemas(Progress on_op) : on_op_(std::move(on_op)) {}
+
+  const proto::OpSchema* GetSchema(const std::string& type, int opset,
+                                   const std::string& domain) const override {
+    on_op_(type);
+    return domain.empty() ? proto::OpSchemaRegistry::Schema(type, opset) : nullptr;
+  }
+
+ private:
+  Progress on_op_;
+};
+
 // The shapes of outputs are kept from the inference, which would refuse stale ones.
 void InferTypes(proto::ModelProto& model) {
   auto& outputs = *model.mutable_graph()->mutable_output();
@@ -45,8 +61,18 @@ void InferTypes(proto::ModelProto& model) {
     if (output.type().has_tensor_type())
       output.mutable_type()->mutable_tensor_type()->clear_shape();
   }
-  proto::shape_inference::InferShapes(model, proto::OpSchemaRegistry::Instance(),
-                                      proto::ShapeInferenceOptions(/*check_type_val=*/true));
+  const auto infer = [&](const Progress& on_op) {
+    const OwnSchemas schemas(on_op);
+    proto::shape_inference::InferShapes(model, &schemas,
+                                        proto::ShapeInferenceOptions(/*check_type_val=*/true));
+  };
+  if (const auto op = CrashOf(infer)) {
+    throw InputError(
+        Format("libonnx crashes at one of its {} nodes, which has an attribute out of range or an "
+               "input of no known type",
+               *op));
+  }
+  infer([](std::string_view) {});
   outputs = declared;
 }
 
