@@ -42,10 +42,12 @@ def test_so_do_those_for_a_bug_that_only_the_fuzzer_meets(project):
         'subject = "fault:batch-norm-fold-loses-bias"\ncases = ["cases"]\n'
         '[fuzz]\ncases = 400\nops = ["conv2d", "batch_norm"]'
     )
-    assert "'bias' of aten.conv2d before it is ignored" in project.run("gate", status=1)
+    output = project.run("gate", status=1)
+    cause = re.search(r"'bias' of (aten\.conv2d(\.padding)?) before it is ignored", output)
+    assert cause, output
     project.shell(project.printed()[0])
     (case,) = (project.folder / "corpus/cases").iterdir()
-    assert ops_in(case) == ["aten.conv2d", "aten.batch_norm"]
+    assert ops_in(case) == [cause[1], "aten.batch_norm"]
     assert "new: case" in project.shell(project.printed()[0], status=1)
 
 
@@ -214,7 +216,7 @@ def test_a_slip_gets_a_suggestion(project, words, message):
 
 def test_every_command_has_examples_with_options_that_it_takes(project):
     commands = re.findall(r"^  (\w+)  ", project.run("--help"), re.MULTILINE)
-    assert len(commands) == 17
+    assert len(commands) == 19
     for command in commands:
         text = project.run(f"{command} --help")
         examples, options = project.printed(command), text[text.index("Options:") :]

@@ -114,7 +114,7 @@ class Campaign {
     return false;
   }
 
-  void Take(Message message) {
+  void Take(Message&& message) {
     if (message.is_unsupported) throw UnsupportedError(message.error);
     if (!message.error.empty()) throw InputError(message.error);
     waiting_.try_emplace(message.tally.number, std::move(message));
