@@ -107,7 +107,7 @@ def test_an_invalid_model_is_refused_by_its_node(project, nodes, cause):
     ("nodes", "op"),
     [
         (f"y = DepthToSpace<blocksize = {2**62}>(x)", "DepthToSpace"),
-        ("g = com.microsoft.FastGelu(x)  y = EyeLike(g)", "EyeLike"),
+        ("g = com.microsoft.FastGelu(x)  y = EyeLike<dtype = 1>(g)", "EyeLike"),
     ],
 )
 def test_a_model_that_crashes_libonnx_is_refused(project, nodes, op):

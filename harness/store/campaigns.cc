@@ -222,9 +222,8 @@ Json Store::GetCampaign(int64_t id) {
     if (row["id"] != id) campaign = Joined(std::move(campaign), GetShard(row["id"]));
   }
   if (parts.size() > 1) {
-    Json& words = campaign["command"];
-    if (const auto option = std::find(words.begin(), words.end(), "--shard");
-        words.end() - option > 1)
+    auto& words = campaign["command"].get_ref<Json::array_t&>();
+    if (const auto option = std::ranges::find(words, Json("--shard")); words.end() - option > 1)
       words.erase(option, option + 2);
     // What has failed has failed, but agreement takes every case.
     const bool have_ended =

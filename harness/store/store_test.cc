@@ -103,7 +103,9 @@ TEST_F(StoreFile, EveryRunThatWasAcknowledgedOutlivesAKill) {
   static_cast<void>(Store(path_));
   for (uint64_t kills = 0; kills < 200; ++kills) {
     const pid_t writer = fork();
-    while (writer == 0) *acknowledged = Add(run);
+    if (writer == 0) {
+      while (true) *acknowledged = Add(run);
+    }
     std::this_thread::sleep_for(std::chrono::microseconds(10'000 + kills * 7919 % 20'000));
     kill(writer, SIGKILL);
     int status = 0;

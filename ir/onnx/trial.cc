@@ -28,8 +28,8 @@ struct Report {
     work([&](std::string_view word) {
       report.last_word.at(word.copy(report.last_word.data(), report.last_word.size() - 1)) = 0;
     });
-  } catch (
-      ...) {  // NOLINT(bugprone-empty-catch): the caller meets it when it does the work itself.
+  } catch (...) {
+    report.last_word = {};  // It is no crash: the caller meets it when it does the work itself.
   }
   report.has_ended = true;
   _exit(0);
@@ -43,7 +43,8 @@ std::optional<std::string> CrashOf(const std::function<void(const Progress&)>& w
       mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return std::nullopt;
   const auto unmap = [](Report* shared) { munmap(shared, sizeof(Report)); };
-  const std::unique_ptr<Report, decltype(unmap)> report(new (memory) Report);
+  const std::unique_ptr<Report, decltype(unmap)> report(
+      std::construct_at(static_cast<Report*>(memory)));
 
   const pid_t child = fork();
   if (child < 0) return std::nullopt;
