@@ -17,12 +17,13 @@ PROGRAM = Path(__file__).resolve().parent.parent / "build/release/bin/difftest"
 FUNCTION = re.compile(r"^( *func[ .].*\n)((?:.*\n)+?)( *(?:return |\} -> ).*\n)", re.MULTILINE)
 # Strings, the names of arguments and the names of ops are taken whole, and so are not renamed.
 WORD = re.compile(r'"[^"\n]*"|(?:(?<=[(\[])|, )\w+ = |\w+\(|%[\w.-]+|\w+')
+OFFSET = re.compile(r"(?<=offset = uint64\()\d+")
 
 
 def measure(*words: str | Path) -> tuple[float, float]:
-    """The least seconds of three calls, and that call's megabytes."""
-    calls = []
-    for _ in range(3):
+    """The least seconds of three calls, or of one that is long, and that call's megabytes."""
+    calls: list[tuple[float, float]] = []
+    while len(calls) < 3 and all(seconds < 20 for seconds, _ in calls):
         start = time.monotonic()
         process = subprocess.Popen([PROGRAM, *words], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
@@ -34,7 +35,9 @@ def measure(*words: str | Path) -> tuple[float, float]:
 
 def copies(text: str, names: set[str], times: int, separator: str) -> str:
     def copy(number: int) -> str:
-        return WORD.sub(lambda w: w[0] + (f"_copy{number}" if w[0] in names else ""), text)
+        # Constants that are recovered without their blob are known by their offset.
+        moved = OFFSET.sub(lambda offset: str(int(offset[0]) + (number << 32)), text)
+        return WORD.sub(lambda w: w[0] + (f"_copy{number}" if w[0] in names else ""), moved)
 
     return separator.join(map(copy, range(times)))
 
@@ -100,7 +103,7 @@ def store(model: Path, rows: int, folder: Path) -> None:
         "list",
         "list --op mm --cause bf16",
         "list runs",
-        "list runs --op softmax",
+        "list runs --subject engine",
         "list commits",
         "show",
         "show 1",
