@@ -48,7 +48,11 @@ def lengthened(model: str, times: int) -> str:
     def repeat(function: re.Match[str]) -> str:
         head, body, end = function.groups()
         if "return " not in end:
+            # Each copy has its own arguments: slices of one tensor are taken not to overlap.
+            start, arguments, rest = re.split(r"[()]", head, maxsplit=2)
             names = set(re.findall(r"(?:>|^ *\w+) (\w+)(?=, | = )", body, re.MULTILINE))
+            names.update(re.findall(r"> (\w+)(?=, |$)", arguments))
+            head = f"{start}({copies(arguments, names, times, ', ')}){rest}"
             results = copies(end[end.index("(") + 1 : end.index(")")], names, times, ", ")
             return f"{head}{copies(body, names, times, '')}}} -> ({results});\n"
         body, end = (re.sub(r"%(\d)", r"%v\1", text) for text in (body, end))
