@@ -104,15 +104,40 @@ def test_an_invalid_model_is_refused_by_its_node(project, nodes, cause):
 
 
 @pytest.mark.parametrize(
-    ("nodes", "op"),
+    ("shape", "node"),
     [
-        (f"y = DepthToSpace<blocksize = {2**62}>(x)", "DepthToSpace"),
-        ("g = com.microsoft.FastGelu(x)  y = EyeLike<dtype = 1>(g)", "EyeLike"),
+        ("", "Pad(x, none, , zero)"),
+        ("", "ReduceMax(x, zero)"),
+        ("[2,2]", "Slice(x, zeros, ones, zeros)"),
+        ("[2,2]", "CenterCropPad<axes = [0, 0]>(x, ones)"),
+        ("[1,1,3]", "ConvTranspose<output_padding = [-1]>(x, x)"),
     ],
 )
-def test_a_model_that_crashes_libonnx_is_refused(project, nodes, op):
-    write(project, f"(float[1,4,2,2] x) => (float y) {{ {nodes} }}")
-    assert f"libonnx crashes at one of its {op} nodes" in project.run("run m.onnx", 2)
+def test_an_invalid_node_is_not_blamed_on_the_subject(project, shape, node):
+    constants = (
+        "int64[0] none = {}, int64[1] zero = {0}, int64[2] zeros = {0,0}, int64[2] ones = {1,1}"
+    )
+    write(project, f"(float{shape} x) => (float[] y) <{constants}> {{ y = {node} }}")
+    assert "node /y/" in project.run("run m.onnx", 2)
+
+
+def test_a_model_that_crashes_libonnx_is_refused(project):
+    write(project, f"(float[1,4,2,2] x) => (float y) {{ y = DepthToSpace<blocksize={2**62}>(x) }}")
+    assert "libonnx crashes at one of its DepthToSpace nodes" in project.run("run m.onnx", 2)
+
+
+def test_a_valid_model_that_crashes_libonnx_is_read(project):
+    nodes = "g = com.microsoft.FastGelu(x)  y = EyeLike<dtype = 1>(g)"
+    write(project, f"(float[2,2] x) => (float y) {{ {nodes} }}")
+    assert "FastGelu (node /g/FastGelu): it is of another domain" in project.run("run m.onnx", 3)
+
+
+def test_a_batch_norm_takes_a_vector_for_one_channel(project):
+    constants = "<float[1] s = {3}, float[1] b = {1}, float[1] m = {2}, float[1] v = {4}>"
+    node = "y = BatchNormalization<epsilon = 0.0>(x, s, b, m, v)"
+    write(project, f"(float[2] x) => (float[2] y) {constants} {{ {node} }}")
+    np.save(project.folder / "y.npy", np.float32([4, -2]))
+    project.run("run m.onnx --input '2xf32=4 0' --expect y.npy")
 
 
 def test_an_op_of_another_domain_is_kept_from_libonnxs_rules(project):
@@ -122,6 +147,13 @@ def test_an_op_of_another_domain_is_kept_from_libonnxs_rules(project):
     model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 4))
     onnx.save(model, project.folder / "m.onnx")
     assert "LabelEncoder (node /y/LabelEncoder)" in project.run("run m.onnx", 3)
+
+
+def test_each_node_that_lacks_an_op_is_named(project):
+    model = parse("(float[2,2] x) => (float y, float z) { y = Det(x)  z = Det(x) }")
+    model.graph.node[0].name, model.graph.node[1].name = "/block/Det", "/Det"
+    onnx.save(model, project.folder / "m.onnx")
+    assert "onnx.Det (node /block/Det, /Det)" in project.run("run m.onnx", 3)
 
 
 def test_all_that_is_missing_is_named_at_once(project):

@@ -6,6 +6,8 @@
 #include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 
+#include <set>
+
 #include "ir/format.h"
 #include "ir/onnx/protos.h"
 #include "ir/onnx/trial.h"
@@ -38,20 +40,32 @@ void Verify(proto::GraphProto& graph, int opset) {
   }
 }
 
-// Only ONNX's own ops have been verified, so the inference gets the rules of no others.
+// Only ONNX's own ops have been verified, so the inference gets the rules of no others. Nor does it
+// get those of the ops that are `withheld`.
 class OwnSchemas : public proto::ISchemaRegistry {
  public:
-  explicit OwnSchemas(Progress on_op) : on_op_(std::move(on_op)) {}
+  OwnSchemas(std::set<std::string> withheld, Progress on_op)
+      : withheld_(std::move(withheld)), on_op_(std::move(on_op)) {}
 
   const proto::OpSchema* GetSchema(const std::string& type, int opset,
                                    const std::string& domain) const override {
     on_op_(type);
-    return domain.empty() ? proto::OpSchemaRegistry::Schema(type, opset) : nullptr;
+    return domain.empty() && !withheld_.contains(type)
+               ? proto::OpSchemaRegistry::Schema(type, opset)
+               : nullptr;
   }
 
  private:
+  std::set<std::string> withheld_;
   Progress on_op_;
 };
+
+bool HasForeignOp(const proto::GraphProto& graph) {
+  return std::ranges::any_of(graph.node(), [](const proto::NodeProto& node) {
+    return !node.domain().empty() ||
+           std::ranges::any_of(node.attribute(), HasForeignOp, &proto::AttributeProto::g);
+  });
+}
 
 // The shapes of outputs are kept from the inference, which would refuse stale ones.
 void InferTypes(proto::ModelProto& model) {
@@ -61,16 +75,18 @@ void InferTypes(proto::ModelProto& model) {
     if (output.type().has_tensor_type())
       output.mutable_type()->mutable_tensor_type()->clear_shape();
   }
+  std::set<std::string> withheld;
   const auto infer = [&](const Progress& on_op) {
-    const OwnSchemas schemas(on_op);
+    const OwnSchemas schemas(withheld, on_op);
     proto::shape_inference::InferShapes(model, &schemas,
                                         proto::ShapeInferenceOptions(/*check_type_val=*/true));
   };
-  if (const auto op = CrashOf(infer)) {
-    throw InputError(
-        Format("libonnx crashes at one of its {} nodes, which has an attribute out of range or an "
-               "input of no known type",
-               *op));
+  while (const auto op = CrashOf(infer)) {
+    // What a foreign op gives has no type, which some rules cannot bear, though the model is valid.
+    if (HasForeignOp(model.graph()) && withheld.insert(*op).second) continue;
+    throw InputError(Format(
+        "libonnx crashes at one of its {} nodes, which has an attribute or a shape out of range",
+        *op));
   }
   infer([](std::string_view) {});
   outputs = declared;

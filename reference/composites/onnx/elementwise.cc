@@ -115,7 +115,7 @@ template <typename Reduce>
 auto Reduction(Reduce reduce) {
   return [=](const Node& n) {
     if (n.Wholes("axes").empty() && n.Is("noop_with_empty_axes")) return n.In(0);
-    const Ints axes = n.Wholes("axes").empty() ? Sequence(0, n.In(0).dim()) : n.Wholes("axes");
+    const Ints axes = n.Wholes("axes").empty() ? Sequence(0, n.In(0).dim()) : n.Axes({});
     const at::Tensor y = n.Cast(reduce(n, n.Workable(n.In(0)), axes), n.dtype());
     return n.Is("keepdims", true) ? y : y.squeeze(axes);
   };
@@ -134,7 +134,7 @@ at::Tensor Mean(const Node& n, const at::Tensor& x, const Ints& axes) {
 at::Tensor Product(const Node& n, at::Tensor x, const Ints& axes) {
   if (x.dim() == 0) return x;
   Ints shape = x.sizes().vec();
-  for (const int64_t axis : axes) shape.at(c10::maybe_wrap_dim(axis, x.dim())) = 1;
+  for (const int64_t axis : axes) shape.at(axis) = 1;
   const int64_t kept = x.dim() - std::ssize(axes);
   x = n("flatten.using_ints", {x.movedim(axes, Sequence(kept, x.dim())), kept});
   return n.Reshape(n("prod.dim_int", {x, kept}), shape);

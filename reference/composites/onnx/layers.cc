@@ -26,14 +26,18 @@ at::Tensor Gemm(const Node& n) {
 at::Tensor BatchNorm(const Node& n) {
   if (n.Is("training_mode") || n.results() > 1 || !n.Is("spatial", true))
     throw UnsupportedError("the reference has this op only for inference, by channel");
-  const at::Tensor x = n.WideAt(0);
-  const auto parameter = [&](const at::Tensor& p) { return n.Cast(p, x.scalar_type()); };
+  // A vector is a batch of one channel.
+  const at::Tensor x = n.In(0).dim() == 1 ? n.WideAt(0).unsqueeze(1) : n.WideAt(0);
+  const auto parameter = [&](const at::Tensor& p) {
+    Expect(p.sizes() == Ints{x.size(1)}, "it needs a value for each channel");
+    return n.Cast(p, x.scalar_type());
+  };
   const bool is_old = n.Has("var");
-  return n.Cast(
+  const at::Tensor y =
       n("batch_norm",
         {x, parameter(n.In(1)), parameter(n.In(2)), parameter(n[is_old ? "mean" : "input_mean"]),
-         parameter(n[is_old ? "var" : "input_var"]), false, 0.0, n.Real("epsilon", 1e-5F), false}),
-      n.dtype());
+         parameter(n[is_old ? "var" : "input_var"]), false, 0.0, n.Real("epsilon", 1e-5F), false});
+  return n.Cast(n.In(0).dim() == 1 ? y.squeeze(1) : y, n.dtype());
 }
 
 at::Tensor InstanceNorm(const Node& n) {

@@ -3,6 +3,7 @@
 #include <ATen/ScalarOps.h>
 
 #include <numeric>
+#include <set>
 
 #include "ir/format.h"
 #include "ir/onnx/schema.h"
@@ -68,6 +69,13 @@ double Node::Real(std::string_view name, double fallback) const {
   if (!Has(name)) return fallback;
   Expect(Reals(name).size() == 1, Format("'{}' must be a single number", name));
   return Reals(name)[0];
+}
+
+Ints Node::Axes(const Ints& fallback) const {
+  Ints axes = Wholes("axes", fallback);
+  for (int64_t& axis : axes) axis = c10::maybe_wrap_dim(axis, In(0).dim(), /*wrap_scalar=*/false);
+  Expect(std::set(axes.begin(), axes.end()).size() == axes.size(), "an axis is named twice");
+  return axes;
 }
 
 at::ScalarType Node::TypeNamed(std::string_view name, at::ScalarType fallback) const {

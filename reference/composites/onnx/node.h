@@ -33,6 +33,8 @@ class Node : public Composer {
   int64_t Axis(int64_t rank, int64_t fallback) const {
     return c10::maybe_wrap_dim(Whole("axis", fallback), rank, false);
   }
+  // Its 'axes' of the first input, counted from the start.
+  Ints Axes(const Ints& fallback) const;
   // The dtype with that number of ONNX's.
   at::ScalarType TypeNamed(std::string_view name, at::ScalarType fallback) const;
 

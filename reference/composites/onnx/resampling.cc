@@ -21,7 +21,7 @@ class Resizer {
         mode_(n.Text("mode", "nearest")),
         mapping_(
             n.Text("coordinate_transformation_mode", n.opset() < 11 ? "asymmetric" : "half_pixel")),
-        axes_(n.Wholes("axes", Sequence(0, n.In(0).dim()))),
+        axes_(n.Axes(Sequence(0, n.In(0).dim()))),
         scales_(n.Reals("scales")),
         sizes_(n.Wholes("sizes")) {
     Expect(scales_.size() + sizes_.size() == axes_.size() && (scales_.empty() || sizes_.empty()),
@@ -46,7 +46,7 @@ class Resizer {
               .movedim(-1, axes_[i]);
       if (mapping_ != "tf_crop_and_resize") continue;
       Ints shape(y.dim(), 1);
-      shape[c10::maybe_wrap_dim(axes_[i], y.dim())] = -1;
+      shape[axes_[i]] = -1;
       masks.push_back(positions.ne(positions.clamp(0, LengthOf(i) - 1)).view(shape));
     }
     for (const at::Tensor& mask : masks)

@@ -79,7 +79,7 @@ at::Tensor Slice(const Node& n) {
   at::Tensor y = n.In(0);
   const Ints starts = n.Wholes("starts");
   const Ints ends = n.Wholes("ends");
-  const Ints axes = n.Wholes("axes", Sequence(0, std::ssize(starts)));
+  const Ints axes = n.Axes(Sequence(0, std::ssize(starts)));
   const Ints steps = n.Wholes("steps", Ints(starts.size(), 1));
   Expect(
       ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
@@ -132,11 +132,11 @@ at::Tensor PadAxis(const Node& n, const at::Tensor& x, int64_t axis, int64_t bef
 
 at::Tensor Pad(const Node& n) {
   at::Tensor y = n.In(0);
-  const Ints axes = n.Wholes("axes", Sequence(0, y.dim()));
+  const Ints axes = n.Axes(Sequence(0, y.dim()));
   const Ints pads = n.Wholes("pads");
   Expect(pads.size() == 2 * axes.size(), "'pads' does not fit the axes");
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t axis = c10::maybe_wrap_dim(axes[i], y.dim());
+    const int64_t axis = axes[i];
     const int64_t before = pads[i];
     const int64_t after = pads[axes.size() + i];
     if (before < 0) y = y.narrow(axis, -before, y.size(axis) + before);

@@ -81,6 +81,9 @@ at::Tensor ConvTranspose(const Node& n) {
                                    true, none, n.Whole("group", 1)});
   Ints added_before;
   Ints added_after = n.Wholes("output_padding", none);
+  Expect(added_after.size() == none.size() &&
+             std::ranges::all_of(added_after, [](int64_t size) { return size >= 0; }),
+         "'output_padding' needs a size for each side");
   for (int64_t i = 0; i < s.sides(); ++i) {
     if (n.Has("output_shape") || IsSame(n)) {
       const int64_t wanted =

@@ -33,10 +33,14 @@ View BatchNorm(const Arguments& in) {
   if (in.Flag("training_mode") || in.results() > 1 || !in.Flag("spatial", true))
     throw UnsupportedError("the engine has this op only for inference, by channel");
   const std::string prefix = in.Has("mean") ? "" : "input_";
-  return in.Aten("batch_norm",
-                 {TracedTensor(in[0]), TracedTensor(in[1]), TracedTensor(in[2]),
-                  TracedTensor(in.Named(prefix + "mean")), TracedTensor(in.Named(prefix + "var")),
-                  false, 0.0, in.Real("epsilon", 1e-5F)});
+  Shape shape = in[0].shape();
+  if (shape.size() == 1) shape.push_back(1);  // It has one channel.
+  const View y =
+      in.Aten("batch_norm",
+              {TracedTensor(in.graph().Reshape(in[0], shape)), TracedTensor(in[1]),
+               TracedTensor(in[2]), TracedTensor(in.Named(prefix + "mean")),
+               TracedTensor(in.Named(prefix + "var")), false, 0.0, in.Real("epsilon", 1e-5F)});
+  return in.graph().Reshape(y, in[0].shape());
 }
 
 // The normalized input, its mean and its reciprocal deviation, over the axes from `first` on.
