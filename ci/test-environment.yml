@@ -6,5 +6,6 @@ dependencies:
   - pytorch=2.14.1=cpu_mkl*     # runs the scripts that `reduce` writes
   - numpy
   - pytest
+  - pytest-xdist
   - selenium
   - actionlint

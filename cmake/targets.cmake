@@ -12,6 +12,19 @@ endif()
 set(standard_headers <algorithm> <cmath> <filesystem> <format> <functional> <map> <memory>
   <optional> <ranges> <set> <span> <string> <unordered_map> <variant> <vector>)
 
+# Shards run side by side, so OpenMP's threads sleep where they would spin.
+function(difftest_add_test name shards)
+  if(NOT shards)
+    set(shards 1)
+  endif()
+  foreach(number RANGE 1 ${shards})
+    math(EXPR index "${number} - 1")
+    add_test(NAME ${name}-${number} COMMAND ${name}_test --gtest_brief=1)
+    set_tests_properties(${name}-${number} PROPERTIES TIMEOUT 1800 ENVIRONMENT
+      "RC_PARAMS=seed=1;OMP_WAIT_POLICY=passive;GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+  endforeach()
+endfunction()
+
 # Makes the current folder the library difftest::<name>, and its *_test.cc files the program
 # <name>_test. Files named testing*.cc are helpers, and go into the tests too. Each *_benchmark.cc
 # is a program of its own, and each *_fuzzer.cc is left to libFuzzer's build.
@@ -21,9 +34,9 @@ set(standard_headers <algorithm> <cmath> <filesystem> <format> <functional> <map
 #
 # Sources that match a COLD pattern take no time to speak of when they run, and are compiled with
 # little optimisation, which takes half as long. They and the tests precompile PRECOMPILE_COLD.
-# Sources that match the pattern WITHOUT are left out.
+# Sources that match the pattern WITHOUT are left out. The tests run in so many SHARDS.
 function(difftest_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "WITHOUT" "PUBLIC;PRIVATE;TEST;PRECOMPILE;COLD;PRECOMPILE_COLD")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "WITHOUT;SHARDS" "PUBLIC;PRIVATE;TEST;PRECOMPILE;COLD;PRECOMPILE_COLD")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   if(arg_WITHOUT)
     list(FILTER sources EXCLUDE REGEX "/${name}/(${arg_WITHOUT})")
@@ -70,8 +83,7 @@ function(difftest_library name)
     target_compile_options(${name}_test PRIVATE -O0)
     target_precompile_headers(${name}_test PRIVATE ${standard_headers} <gmock/gmock.h>
       ${arg_PRECOMPILE_COLD})
-    add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-    set_tests_properties(${name} PROPERTIES TIMEOUT 1800 ENVIRONMENT RC_PARAMS=seed=1)
+    difftest_add_test(${name} "${arg_SHARDS}")
 
     foreach(source ${benchmarks})
       get_filename_component(program ${source} NAME_WE)

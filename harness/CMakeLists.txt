@@ -25,6 +25,7 @@ difftest_library(harness
     ${onnx_libraries}
   WITHOUT ${left_out}
   TEST SQLiteCpp
+  SHARDS 8
   COLD cli/ compare/ exec/ files/ onnx/ onnx/ops/ gate/ reduce/ store/ triage/ campaign/campaign campaign/message
     campaign/identity campaign/investigator campaign/worker_process campaign/record record
   PRECOMPILE_COLD <nlohmann/json.hpp>)
