@@ -99,6 +99,10 @@ class Builder : public Draw {
   Ref Emit(std::vector<Operand> operands, int64_t results = 1);
   // Adds another op, whose one result has that type.
   Ref Add(std::string_view op_name, std::vector<Operand> operands, DType dtype, const Shape& shape);
+  // The same, but its type is found when the case is evaluated.
+  Ref Op(std::string_view op_name, std::vector<Operand> operands) {
+    return Add(op_name, std::move(operands), DType::kF32, {});
+  }
 
  private:
   bool Fits(Ref x, const Need& need) const;

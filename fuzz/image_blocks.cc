@@ -22,9 +22,9 @@ class ImageBlock {
     const Ints padding =
         keeps_shape ? Ints{1, 1} : Ints{b_->Between(1, 2), b_->Between(shape_[3] > 2 ? 0 : 1, 2)};
     Ref y = Convolve(x, Weight({outputs, channels_, 3, 3}), outputs, 1, padding, 1);
-    if (b_->OneIn(3)) y = Op("aten.mul.Tensor", {y, Weight({outputs, 1, 1})});
+    if (b_->OneIn(3)) y = b_->Op("aten.mul.Tensor", {y, Weight({outputs, 1, 1})});
     if (b_->OneIn(4)) y = Activate(y);
-    if (keeps_shape && b_->Flip()) y = Op("aten.add.Tensor", {y, x, 1});
+    if (keeps_shape && b_->Flip()) y = b_->Op("aten.add.Tensor", {y, x, 1});
     if (b_->result().steps.size() == 1 || b_->Flip()) Activate(y);
   }
 
@@ -37,13 +37,13 @@ class ImageBlock {
     Refs parts;
     for (int64_t first = 0, count = 0; first < total; first += count) {
       count = std::min(b_->Pick<int64_t>({5, 16, 23, 48}), total - first);
-      const Ref slice = Op("aten.slice.Tensor", {x, 1, first, first + count, 1});
+      const Ref slice = b_->Op("aten.slice.Tensor", {x, 1, first, first + count, 1});
       const int64_t taps = b_->Pick({1, 3, 5, 7});
       const Ref y = Convolve(slice, Weight({count, taps == 1 ? count : 1, taps, taps}), count,
                              stride, {taps / 2, taps / 2}, taps == 1 ? 1 : count);
       parts.push_back(b_->Flip() ? Activate(y) : y);
     }
-    Op("aten.cat", {parts, 1});
+    b_->Op("aten.cat", {parts, 1});
   }
 
   // As a quantizer for integer kernels leaves it, with codes between all ops.
@@ -56,18 +56,13 @@ class ImageBlock {
                                   DType::kI8, 0.001, b_->Pick({0, 0, 3}));
     Ref y = Convolve(x, filter, channels_, 1, {taps / 2, taps / 2}, 1);
     if (b_->Flip()) y = Requantize(y, 0.05);
-    y = Op("aten.add.Tensor", {y, x, 1});
+    y = b_->Op("aten.add.Tensor", {y, x, 1});
     y = Requantize(b_->Flip() ? Activate(y) : y, 0.07);
     if (b_->Flip())
-      Op("aten.max_pool2d", {y, Ints{3, 3}, Ints{2, 2}, Ints{1, 1}, Ints{1, 1}, b_->Flip()});
+      b_->Op("aten.max_pool2d", {y, Ints{3, 3}, Ints{2, 2}, Ints{1, 1}, Ints{1, 1}, b_->Flip()});
   }
 
  private:
-  // Its type is found when the case is evaluated.
-  Ref Op(std::string_view name, std::vector<Operand> operands) {
-    return b_->Add(name, std::move(operands), DType::kF32, {});
-  }
-
   Ref Image(DType dtype) {
     dtype_ = dtype;
     return b_->Input(b_->Data(dtype, shape_));
@@ -76,13 +71,13 @@ class ImageBlock {
 
   Ref Convolve(Ref x, Ref filter, int64_t outputs, int64_t stride, const Ints& padding,
                int64_t groups) {
-    return Op("aten.conv2d", {x, filter, b_->Flip() ? Operand(Weight({outputs})) : kNone,
-                              Ints{stride, stride}, padding, Ints{1, 1}, groups});
+    return b_->Op("aten.conv2d", {x, filter, b_->Flip() ? Operand(Weight({outputs})) : kNone,
+                                  Ints{stride, stride}, padding, Ints{1, 1}, groups});
   }
 
   Ref Activate(Ref x) {
-    if (b_->OneIn(4)) return Op("aten.hardtanh", {x, 0.0, 6.0});
-    return Op(b_->Pick({"aten.relu", "aten.relu", "aten.hardswish", "aten.sigmoid"}), {x});
+    if (b_->OneIn(4)) return b_->Op("aten.hardtanh", {x, 0.0, 6.0});
+    return b_->Op(b_->Pick({"aten.relu", "aten.relu", "aten.hardswish", "aten.sigmoid"}), {x});
   }
 
   Ref Codes(DType dtype, const Shape& shape, bool is_weight) {
@@ -92,8 +87,8 @@ class ImageBlock {
 
   Ref OnCodes(std::string_view name, Ref x, DType dtype, double scale, int64_t zero_point) {
     const Range range = RangeOf(dtype);
-    return Op(name, {x, scale, zero_point, static_cast<int64_t>(range.lowest),
-                     static_cast<int64_t>(range.highest), ScalarTypeCode(dtype)});
+    return b_->Op(name, {x, scale, zero_point, static_cast<int64_t>(range.lowest),
+                         static_cast<int64_t>(range.highest), ScalarTypeCode(dtype)});
   }
   Ref Quantize(Ref x, double scale, int64_t zero_point) {
     return OnCodes("quantized_decomposed.quantize_per_tensor", x, DType::kU8, scale, zero_point);

@@ -14,57 +14,54 @@ class Motif {
         keeps_axis_(!builder.OneIn(3)),
         x_(builder.Input(builder.Data(DType::kF32, Shape(rank_, size_)))) {}
 
-  void LayerNorm() { Affine(Normalized(Op("aten.sub.Tensor", {x_, Mean(x_), 1}))); }
+  void LayerNorm() { Affine(Normalized(b_->Op("aten.sub.Tensor", {x_, Mean(x_), 1}))); }
 
   void RmsNorm() { Affine(Normalized(x_)); }
 
   void Softmax() {
-    const Ref largest = Op("aten.amax", {x_, Ints{axis_}, keeps_axis_});
-    const Ref powers = Op("aten.exp", {Op("aten.sub.Tensor", {x_, largest, 1})});
-    Op("aten.div.Tensor", {powers, Op("aten.sum.dim_IntList", {powers, Ints{axis_}, keeps_axis_})});
+    const Ref largest = b_->Op("aten.amax", {x_, Ints{axis_}, keeps_axis_});
+    const Ref powers = b_->Op("aten.exp", {b_->Op("aten.sub.Tensor", {x_, largest, 1})});
+    b_->Op("aten.div.Tensor",
+           {powers, b_->Op("aten.sum.dim_IntList", {powers, Ints{axis_}, keeps_axis_})});
   }
 
   void TanhGelu() {
-    const Ref cube = Op("aten.pow.Tensor_Scalar", {x_, Usually(3, 2)});
-    const Ref inner = Op("aten.add.Tensor", {x_, Times(cube, Usually(0.044715, 0.05)), 1});
-    const Ref curve = Op("aten.tanh", {Times(inner, Usually(0.7978845608028654, 0.75))});
-    Op("aten.mul.Tensor", {Times(x_, 0.5), Op("aten.add.Scalar", {curve, Usually(1, 2), 1})});
+    const Ref cube = b_->Op("aten.pow.Tensor_Scalar", {x_, Usually(3, 2)});
+    const Ref inner = b_->Op("aten.add.Tensor", {x_, Times(cube, Usually(0.044715, 0.05)), 1});
+    const Ref curve = b_->Op("aten.tanh", {Times(inner, Usually(0.7978845608028654, 0.75))});
+    b_->Op("aten.mul.Tensor",
+           {Times(x_, 0.5), b_->Op("aten.add.Scalar", {curve, Usually(1, 2), 1})});
   }
 
   void ScaledProduct() {
     Ints order = b_->Permutation(rank_);
-    const Ref product = Op("aten.matmul", {Op("aten.permute", {x_, order}), Weight(2)});
+    const Ref product = b_->Op("aten.matmul", {b_->Op("aten.permute", {x_, order}), Weight(2)});
     const Ref scaled = b_->Flip() ? product : Times(product, 0.125);
-    Op("aten.add.Tensor", {scaled, Weight(b_->Between(1, 2)), 1});
+    b_->Op("aten.add.Tensor", {scaled, Weight(b_->Between(1, 2)), 1});
   }
 
   void Casts() {
     for (int64_t left = b_->Between(2, 3); left > 0; --left)
-      x_ =
-          Op("prims.convert_element_type", {x_, ScalarTypeCode(b_->Pick(dtypes::kNumbersAndBool))});
+      x_ = b_->Op("prims.convert_element_type",
+                  {x_, ScalarTypeCode(b_->Pick(dtypes::kNumbersAndBool))});
   }
 
  private:
-  // Its type is found when the case is evaluated.
-  Ref Op(std::string_view name, std::vector<Operand> operands) {
-    return b_->Add(name, std::move(operands), DType::kF32, {});
-  }
-
   double Usually(double usual, double other) { return b_->OneIn(8) ? other : usual; }
   Ref Weight(int64_t rank) { return b_->Constant(b_->Data(DType::kF32, Shape(rank, size_))); }
-  Ref Times(Ref x, double factor) { return Op("aten.mul.Scalar", {x, factor}); }
-  Ref Mean(Ref x) { return Op("aten.mean.dim", {x, Ints{axis_}, keeps_axis_}); }
+  Ref Times(Ref x, double factor) { return b_->Op("aten.mul.Scalar", {x, factor}); }
+  Ref Mean(Ref x) { return b_->Op("aten.mean.dim", {x, Ints{axis_}, keeps_axis_}); }
 
   Ref Normalized(Ref x) {
-    const Ref variance = Mean(Op("aten.pow.Tensor_Scalar", {x, Usually(2, 4)}));
-    const Ref padded = Op("aten.add.Scalar", {variance, Usually(1e-5, 0.1), 1});
-    return b_->OneIn(4) ? Op("aten.mul.Tensor", {x, Op("aten.rsqrt", {padded})})
-                        : Op("aten.div.Tensor", {x, Op("aten.sqrt", {padded})});
+    const Ref variance = Mean(b_->Op("aten.pow.Tensor_Scalar", {x, Usually(2, 4)}));
+    const Ref padded = b_->Op("aten.add.Scalar", {variance, Usually(1e-5, 0.1), 1});
+    return b_->OneIn(4) ? b_->Op("aten.mul.Tensor", {x, b_->Op("aten.rsqrt", {padded})})
+                        : b_->Op("aten.div.Tensor", {x, b_->Op("aten.sqrt", {padded})});
   }
 
   void Affine(Ref x) {
-    const Ref scaled = Op("aten.mul.Tensor", {x, Weight(b_->OneIn(8) ? 2 : 1)});
-    if (!b_->OneIn(4)) Op("aten.add.Tensor", {scaled, Weight(1), 1});
+    const Ref scaled = b_->Op("aten.mul.Tensor", {x, Weight(b_->OneIn(8) ? 2 : 1)});
+    if (!b_->OneIn(4)) b_->Op("aten.add.Tensor", {scaled, Weight(1), 1});
   }
 
   Builder* b_;

@@ -1,4 +1,5 @@
 #include "fuzz/op_table.h"
+#include "ir/op_name.h"
 
 #include <algorithm>
 #include <map>
@@ -35,7 +36,7 @@ bool IsDefault(const Parameter& parameter, const Operand& value) {
 }  // namespace
 
 OpRow InPlace(OpRow row) {
-  row.name.insert(std::min(row.name.find('.', row.name.find('.') + 1), row.name.size()), "_");
+  row.name.insert(WithoutOverload(row.name).size(), "_");
   row.weight = (row.weight + 1) / 2;
   return row;
 }

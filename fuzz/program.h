@@ -46,11 +46,6 @@ bool Evaluate(Case& c, const Runner& run);
 // After an edit, so that Evaluate() computes them all again.
 void ForgetResults(Case& c);
 
-// MIL passes attributes as small tensors. This gives such a one as the number or list that it is.
-std::optional<Operand> AsMilAttribute(std::string_view name, const Tensor& x);
-// The same for the inputs of ONNX's ops that hold sizes, axes and scales.
-std::optional<Operand> AsOnnxAttribute(std::string_view op, std::string_view name, const Tensor& x);
-
 // "fp16", "int8" and so on.
 std::string MilName(DType dtype);
 

@@ -43,6 +43,10 @@ double NumberOf(const Json& json) {
 
 bool IsFailure(const Json& verdict) { return verdict == "diverge" || verdict == "crash"; }
 
+bool MissesStatedValue(const Json& row) {
+  return row["verdict"] == "diverge" && row["ratio"].is_null();
+}
+
 bool MissesLeastSqnr(const Json& run) {
   return !run["loss"].is_null() && run["loss"]["missed"] == true;
 }

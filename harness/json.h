@@ -27,6 +27,8 @@ Json Number(double value);
 double NumberOf(const Json& json);
 
 bool IsFailure(const Json& verdict);
+// An op's row that is within its bound, and fails only by what its case states.
+bool MissesStatedValue(const Json& row);
 bool MissesLeastSqnr(const Json& run);
 
 // Of an op's row: "line 12", or in an ONNX file "node /conv1/Conv".

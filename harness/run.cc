@@ -16,32 +16,11 @@
 #include "harness/judge/stated.h"
 #include "harness/subjects/dump.h"
 #include "harness/text.h"
+#include "harness/unjudged.h"
 #include "ir/format.h"
-#include "ir/onnx/types.h"
 
 namespace difftest::harness {
 namespace {
-
-bool IsLowered(std::string_view op_name) {
-  const std::string_view dialect = op_name.substr(0, op_name.find('.'));
-  return std::ranges::any_of(std::array{"linalg", "tosa", "stablehlo", "mhlo", "scf", "arith",
-                                        "math", "tensor", "memref", "flow"},
-                             [&](std::string_view lowered) { return dialect == lowered; });
-}
-
-// Why the op cannot run; empty if its name is known to both sides.
-std::string WhyUnsupported(const Op& op, bool in_subject) {
-  if (op.kind != OpKind::kOperator) return "";
-
-  if (reference::Supports(op.name)) return in_subject ? "" : "the subject lacks this op";
-  if (IsLowered(op.name))
-    return "this is lowered code; give the model as it is in the torch dialect";
-  if (onnx::IsOnnxOp(op.name)) {
-    return std::ranges::count(op.name, '.') > 1 ? "it is of another domain than ONNX's own"
-                                                : "difftest lacks this op of ONNX's";
-  }
-  return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
-}
 
 // In a clip, with the job's frame. A row may have no key.
 std::string KeyOf(const reference::Job& job, const std::string& plain) {
@@ -215,6 +194,7 @@ class ModelRun {
         Timed("drift", [&] {
           if (observations->stream) {
             observations.reset();
+            const Running running(Side::kSubject);
             observations = subject_.Start(job);
           }
           AddDrift(fresh, *observations, judgement, clip);
@@ -235,7 +215,7 @@ class ModelRun {
   void AddCrash(const reference::Job& job, const std::string& cause) {
     // The subject is right to throw if the reference refuses the program too.
     reference::Native(job).Run();
-    AddRow(*job.function, Verdict::kCrash, cause);
+    result_.ops.push_back(FunctionRow(*job.function, Verdict::kCrash, cause));
   }
 
   std::optional<Observations> RunSubject(const reference::Job& job,
@@ -380,32 +360,10 @@ class ModelRun {
                            : ""));
   }
 
-  OpResult& AddRow(const Function& function, Verdict verdict, const std::string& cause) {
-    OpResult& row = result_.ops.emplace_back();
-    row.verdict = verdict;
-    row.cause = cause;
-    if (verdict == Verdict::kCrash) row.symptom = Symptom::kCrash;
-    row.function = row.value = function.name;
-    row.op = "function";
-    row.line = function.location.line;
-    return row;
-  }
-
-  // Lists the op that `error` names, and every other that a side does not know.
   void ListUnsupported(const Program& program, const Function& entry,
                        const UnsupportedError& error) {
-    const size_t before = result_.ops.size();
-    ForEachReachableOp(program, entry, [&](const Function& function, const Op& op) {
-      std::string cause = WhyUnsupported(
-          op, subject_.is_ours() ? subject_.Supports(op.name) : subject_.Accepts(function, op));
-      if (cause.empty() && &op == error.op()) cause = error.what();
-      if (cause.empty()) return;
-      OpResult& row = AddRow(entry, Verdict::kUnsupported, cause);
-      row.value = op.results.empty() ? "" : function.values[op.results[0]].key;
-      row.op = op.name;
-      row.line = op.location.line;
-    });
-    if (result_.ops.size() == before) AddRow(entry, Verdict::kUnsupported, error.what());
+    std::ranges::move(UnsupportedRows(program, entry, subject_, error),
+                      std::back_inserter(result_.ops));
   }
 
   // What a clip carries from frame to frame. The subject is judged on its own state, and the

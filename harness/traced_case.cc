@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "fuzz/attributes.h"
 #include "fuzz/op_table.h"
 #include "harness/isolation.h"
 #include "ir/onnx/types.h"

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/format.h"
+#include "ir/op_name.h"
 #include "ir/scanner.h"
 
 namespace difftest {
@@ -47,7 +48,7 @@ class RepeatFinder {
 }  // namespace
 
 bool WritesInPlace(std::string_view op_name) {
-  const std::string_view stem = op_name.substr(0, op_name.find('.', op_name.find('.') + 1));
+  const std::string_view stem = StemOf(op_name);
   return stem.ends_with('_') && !stem.ends_with("__");
 }
 

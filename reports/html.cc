@@ -44,7 +44,7 @@ std::string PlaceOf(const Json& row) {
 void AddFunctions(inja::Environment& environment) {
   using inja::Arguments;
   // What stands for a NaN or a wrong shape, where a finite ratio is needed.
-  constexpr double kEndlessRatio = 1e30;
+  constexpr double kEndlessRatio = 1e30;  // The judge's kLargestRatio.
   environment.add_callback("digits", 2, [](Arguments& x) { return Digits(*x[0], *x[1]); });
   environment.add_callback("ratio", 1, [](Arguments& x) {
     return *x[0] == kEndlessRatio ? Json("∞") : Digits(*x[0], 3);
@@ -93,7 +93,7 @@ std::string Render(const Json& page) {
 
 std::string RenderHtml(std::string_view page_json) {
   Json page = Json::parse(page_json);
-  Lay(page);
+  AddLayout(page);
   return Render(page);
 }
 

@@ -222,7 +222,7 @@ Json LaidComparison(Json comparison) {
           {"campaigns", Json::array()}};
 }
 
-void Lay(Json& page) {
+void AddLayout(Json& page) {
   for (Json& run : page["runs"]) LayRun(run);
   for (Json& campaign : page["campaigns"]) LayCampaign(campaign);
   LayChecks(page);

@@ -5,7 +5,7 @@
 namespace difftest::reports {
 
 // Adds to a page's JSON what its templates cannot work out: bars, columns, links and orders.
-void Lay(nlohmann::json& page);
+void AddLayout(nlohmann::json& page);
 
 // The page of a comparison of two dumps.
 nlohmann::json LaidComparison(nlohmann::json comparison);

@@ -82,6 +82,13 @@ TEST(JUnit, CountsAKnownDivergenceAsSkippedAndKeepsTextAsText) {
   EXPECT_THAT(xml, Not(HasSubstr("<a b")));
 }
 
+TEST(JUnit, NamesATestWithoutThePlaceOrTheFigures) {
+  for (const std::string place : {"line 3", "node /c/Conv"}) {
+    EXPECT_THAT(RenderJUnit(PageWith("Conv at " + place + ": 5 of 9")),
+                HasSubstr(R"(5 of 9: Conv" time=)"));
+  }
+}
+
 TEST(Markdown, KeepsTextOutOfTheTablesLinksAndFences) {
   const std::string text = RenderMarkdown(PageWith(R"([a](http://b) | @c\n```)"));
   EXPECT_THAT(text, HasSubstr(R"(| \[a\](http:/&#8203;/b) \| @&#8203;c \`\`\` |)"));

@@ -1,16 +1,13 @@
 #include "harness/cli/arguments.h"
 
 #include <algorithm>
-#include <array>
-#include <boost/program_options.hpp>
 #include <limits>
 #include <ranges>
-#include <sstream>
 #include <thread>
 #include <utility>
 
 #include "harness/data/spelled_input.h"
-#include "harness/files/profile.h"
+#include "harness/files/case_folder.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
@@ -23,163 +20,21 @@
 namespace difftest::harness {
 namespace {
 
-namespace po = boost::program_options;
-
-constexpr int kMaxThreads = 256;
 constexpr int kMaxFrames = 1000;
 
-constexpr auto kOptions = std::to_array<Option>({
-    {"subject", "S", "what to judge; default: our engine. See Subjects below"},
-    {"names", "FILE", "map a dump's names to the model's keys"},
-    {"channels-last", nullptr, "read a dump's tensors of rank 4 as NxHxWxC"},
-    {"opset", "N", "the ONNX opset that onnxruntime is given"},
-    {"inputs", "PATH", "safetensors, npz, npy or ONNX test data, or a folder of samples"},
-    {"input", "X", "the next argument, as iree-run-module has it: @x.npy, 2x3xf32=0.5", true},
-    {"expect", "PATH", "known-good outputs, to check both sides against"},
-    {"weights", "PATH",
-     "safetensors, their shards' folder, .irpa, or a Core ML blob or its folder"},
-    {"weight-names", "FILE", "map a checkpoint's names to the model's"},
-    {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", true},
-    {"function", "NAME[,NAME...]", "default: every entry function"},
-    {"module", "N|TEXT|last",
-     "which of a file's modules or dumps: by number, or part of its title"},
-    {"dtype", "f16|bf16", "run the model at that precision"},
-    {"min-sqnr", "DB", "fail if less than that is left: of an output, or of a tensor to compare"},
-    {"float-model", "FILE", "measure the loss of precision against that model"},
-    {"frames", "N", "judge a clip: N calls, each on the state that the last one left"},
-    {"carry", "OUTPUT=ARGUMENT", "say which output is state for which argument; repeatable", true},
-    {"profile", "NAME[,NAME...]|FILE", "what the subject trades for speed"},
-    {"op", "NAME", "keep to these ops, such as conv2d, mil or aten.add; repeatable", true},
-    {"kind", "op|graph", "only single ops, or only graphs"},
-    {"cases", "N", "try this many cases"},
-    {"shard", "I/N", "run only the I-th of N parts of the cases; `merge` joins their stores"},
-    {"restart", nullptr, "begin anew, though the store has this campaign unfinished"},
-    {"check", nullptr,
-     "exit with 1 if a merged campaign has failed, and with 3 if it is not whole"},
-    {"seed", "N", "for made-up data and cases; default 0"},
-    {"threads", "N", "threads, or a campaign's workers; default: one for each core"},
-    {"timeout", "SECONDS", "when a side has hung; default 5 for a case, 600 for a model"},
-    {"memory", "MB", "when memory has blown up; default 2048 for a case"},
-    {"max", "LIMIT=N", "change a limit on what a model may ask for; repeatable. See Limits below",
-     true},
-    {"disable-pass", "NAME|all", "switch off a pass of our engine or onnxruntime; repeatable",
-     true},
-    {"simd", "TARGET", "our engine's instruction set; default: the best"},
-    {"save", "FILE", "write the observed values, for --subject dump:FILE"},
-    {"config", "FILE", "the gate's settings, or just their profile and tolerances"},
-    {"init", nullptr, "write a starter file, with the given models in it"},
-    {"only", "TEXT", "run just the checks with that in their names"},
-    {"name", "NAME", "the case folder's name; default: from its op and its cause"},
-    {"known", "REASON", "add it as a known divergence, which the gate puts up with"},
-    {"model", "TEXT", "only those with that in the model's path"},
-    {"cause", "TEXT", "only findings with that in their cause"},
-    {"verdict", "VERDICT", "only those with that verdict"},
-    {"commit", "REVISION", "only those from that commit"},
-    {"since", "DATE", "only those from then on, such as 2026-01-31"},
-    {"limit", "N", "at most so many rows; default 30, 5 for bench, and all with --json"},
-    {"keep", "N", "keep the newest N runs, N campaigns and N gates"},
-    {"before", "DATE", "delete only what is older, such as 2026-01-31"},
-    {"db", "FILE", "the store; default: .difftest/results.sqlite"},
-    {"out", "FOLDER", "where to write the files"},
-    {"report", "FILE", "write an HTML page"},
-    {"junit", "FILE", "write JUnit XML"},
-    {"markdown", "FILE", "write a Markdown summary"},
-    {"seconds", "N", "how long to go on: fuzz 10, reduce 60, each fault 60, each side of bench 1"},
-    {"repeat", "N", "run N times: to time them, or to see whether results change"},
-    {"core", nullptr, "only the ops of the core ATen set"},
-    {"stop-at-first", nullptr, "end with the first case that fails"},
-    {"list", nullptr, "only list the faults"},
-    {"json", nullptr, "print JSON in place of text"},
-});
-
-po::options_description Describe(const std::vector<std::string_view>& accepted) {
-  po::options_description options("Options", 100);
-  for (const Option& option : kOptions) {
-    if (std::ranges::count(accepted, std::string_view(option.name)) == 0) continue;
-    if (option.operand == nullptr) {
-      options.add_options()(option.name, option.help);
-    } else if (option.repeats) {
-      options.add_options()(option.name,
-                            po::value<std::vector<std::string>>()->value_name(option.operand),
-                            option.help);
-    } else {
-      options.add_options()(option.name, po::value<std::string>()->value_name(option.operand),
-                            option.help);
-    }
-  }
-  options.add_options()("help,h", "show this help");
-  return options;
+template <typename T>
+std::optional<T> Number(const Arguments& given, const std::string& name, T least, T most) {
+  if (!given.Has(name)) return std::nullopt;
+  const std::string text = given.Get(name);
+  T value{};
+  if (ParseWhole(text, value) && value >= least && value <= most) return value;
+  throw InputError(Format("--{} needs a number from {} to {}, not '{}'", name, least, most, text));
 }
-
-std::string Refusal(const std::string& word, const po::options_description& options) {
-  const std::string given = word.substr(0, word.find('='));
-  std::vector<std::string> names;
-  for (const auto& option : options.options()) names.push_back(option->long_name());
-  const std::string name = given.substr(std::min(given.find_first_not_of('-'), given.size()));
-  if (given.starts_with("--") && std::ranges::count(kOptions, name, &Option::name) > 0)
-    return Format("this command does not take {}; see --help", given);
-  std::string suggestion = Suggestion(name, names);
-  if (!suggestion.empty()) suggestion.insert(suggestion.find('\'') + 1, "--");
-  return Format("there is no option {}{}", given, suggestion.empty() ? "; see --help" : suggestion);
-}
-
-class Given {
- public:
-  Given(std::span<const std::string> words, const po::options_description& options) {
-    // No abbreviations: one that works today would break when an option is added.
-    const int style =
-        po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
-    try {
-      const po::parsed_options parsed =
-          po::command_line_parser({words.begin(), words.end()}).options(options).style(style).run();
-      operands_ = po::collect_unrecognized(parsed.options, po::include_positional);
-      po::store(parsed, values_);
-      for (const po::option& option : parsed.options) {
-        if (option.position_key < 0)
-          options_.emplace_back(option.string_key, option.value.empty() ? "" : option.value[0]);
-      }
-    } catch (const po::unknown_option& error) {
-      throw InputError(Refusal(error.get_option_name(), options));
-    } catch (const po::error& error) {
-      throw InputError(Format("{}; see --help", error.what()));
-    }
-  }
-
-  const std::vector<std::string>& operands() const { return operands_; }
-  const auto& options() const { return options_; }
-  bool Has(const std::string& name) const { return values_.contains(name); }
-
-  std::string Text(const std::string& name, const std::string& fallback = "") const {
-    return Has(name) ? values_[name].as<std::string>() : fallback;
-  }
-
-  std::vector<std::string> All(const std::string& name) const {
-    return Has(name) ? values_[name].as<std::vector<std::string>>() : std::vector<std::string>();
-  }
-
-  template <typename T>
-  T Number(const std::string& name, T fallback, T least, T most) const {
-    if (!Has(name)) return fallback;
-    const std::string text = Text(name);
-    T value{};
-    const bool in_range = ParseWhole(text, value) && value >= least && value <= most;
-    if (!in_range) {
-      throw InputError(
-          Format("--{} needs a number from {} to {}, not '{}'", name, least, most, text));
-    }
-    return value;
-  }
-
- private:
-  std::vector<std::string> operands_;
-  std::vector<std::pair<std::string, std::string>> options_;
-  po::variables_map values_;
-};
 
 // A date, or more of a time in ISO 8601, so that the store's times can be compared with it.
-void CheckDate(const Given& given, const std::string& option) {
+void CheckDate(const Arguments& given, const std::string& option) {
   constexpr std::string_view kForm = "0000-00-00T00:00:00Z";
-  const std::string text = given.Text(option);
+  const std::string text = given.Get(option);
   const auto fits = [](char c, char form) {
     return form == '0' ? c >= '0' && c <= '9' : c == form;
   };
@@ -210,7 +65,7 @@ std::optional<DType> ParseDType(const std::string& text) {
   throw InputError(Format("--dtype needs f16 or bf16, not '{}'", text));
 }
 
-std::map<std::string, std::string> ParseCarries(const Given& given) {
+std::map<std::string, std::string> ParseCarries(const Arguments& given) {
   std::map<std::string, std::string> carries;
   for (const std::string& item : given.All("carry")) {
     std::vector<std::string> names = Split(item, '=');
@@ -251,10 +106,6 @@ void SetLimit(const std::string& item) {
 
 }  // namespace
 
-const Option& OptionCalled(std::string_view name) {
-  return *std::ranges::find(kOptions, name, &Option::name);
-}
-
 Program Arguments::ReadModel(const std::string& path) const {
   return ReadProgram(path, blobs, Get("module"));
 }
@@ -263,11 +114,16 @@ bool Arguments::Has(std::string_view option) const {
   return std::ranges::count(options | std::views::keys, option) > 0;
 }
 
-std::string Arguments::Get(std::string_view option) const {
-  for (const auto& [name, value] : options | std::views::reverse) {
-    if (name == option) return value;
+std::vector<std::string> Arguments::All(std::string_view option) const {
+  std::vector<std::string> values;
+  for (const auto& [name, value] : options) {
+    if (name == option) values.push_back(value);
   }
-  return "";
+  return values;
+}
+
+std::string Arguments::Get(std::string_view option, const std::string& fallback) const {
+  return Has(option) ? All(option).back() : fallback;
 }
 
 std::vector<std::string> Arguments::Words(const std::vector<std::string_view>& chosen) const {
@@ -292,96 +148,61 @@ const std::string& Arguments::operand(std::string_view what) const {
 
 Arguments ParseArguments(std::span<const std::string> words,
                          const std::vector<std::string_view>& accepted) {
-  const Given given(words, Describe(accepted));
-  Arguments arguments;
-  arguments.help = given.Has("help");
-  if (arguments.help) return arguments;
-  arguments.json = given.Has("json");
-  arguments.operands = given.operands();
-  std::ranges::replace(arguments.operands, "-", "/dev/stdin");
-  arguments.options = given.options();
-  for (const auto& [name, value] : arguments.options) {
+  Arguments given;
+  static_cast<GivenWords&>(given) = SortWords(words, accepted);
+  given.help = given.Has("help");
+  if (given.help) return given;
+  for (const auto& [name, value] : given.options) {
     if (value.empty() && OptionCalled(name).operand != nullptr)
       throw InputError(Format("--{} is empty", name));
   }
+  given.words = {words.begin(), words.end()};
+  std::ranges::replace(given.operands, "-", "/dev/stdin");
+  given.json = given.Has("json");
   std::ranges::for_each(given.All("max"), SetLimit);
-  arguments.shard = ParseShard(given.Text("shard", "1/1"));
+  given.shard = ParseShard(given.Get("shard", "1/1"));
   CheckDate(given, "since");
   CheckDate(given, "before");
-  if (given.Has("limit")) arguments.limit = given.Number<int64_t>("limit", 1, 1, 1'000'000'000);
-  if (given.Has("keep")) arguments.keep = given.Number<int64_t>("keep", 1, 1, 1'000'000'000);
-  arguments.dtype = ParseDType(given.Text("dtype"));
-  if (given.Has("min-sqnr")) arguments.min_sqnr_db = given.Number<double>("min-sqnr", 0, -100, 400);
-  arguments.carries = ParseCarries(given);
-  arguments.function = given.Text("function");
-  arguments.subject = given.Text("subject", "engine");
-  arguments.database = given.Text("db", ".difftest/results.sqlite");
-  arguments.report = given.Text("report");
-  arguments.save = given.Text("save");
-  arguments.words = {words.begin(), words.end()};
-  arguments.profile = given.Text("profile");
+  given.limit = Number<int64_t>(given, "limit", 1, 1'000'000'000);
+  given.keep = Number<int64_t>(given, "keep", 1, 1'000'000'000);
+  given.dtype = ParseDType(given.Get("dtype"));
+  given.min_sqnr_db = Number<double>(given, "min-sqnr", -100, 400);
+  given.carries = ParseCarries(given);
+  given.subject = given.Get("subject", "engine");
+  given.database = given.Get("db", ".difftest/results.sqlite");
 
-  arguments.kind = given.Text("kind");
-  if (given.Has("kind") && arguments.kind != "op" && arguments.kind != "graph")
-    throw InputError(Format("--kind needs op or graph, not '{}'", arguments.kind));
+  given.kind = given.Get("kind");
+  if (given.Has("kind") && given.kind != "op" && given.kind != "graph")
+    throw InputError(Format("--kind needs op or graph, not '{}'", given.kind));
   for (const std::string& names : given.All("op"))
-    std::ranges::copy(Split(names, ','), std::back_inserter(arguments.ops));
-  if (given.Has("cases")) arguments.cases = given.Number<int64_t>("cases", 1, 1, 1'000'000'000'000);
-  if (given.Has("timeout")) arguments.timeout = given.Number<double>("timeout", 1, 0.1, 86400);
-  if (given.Has("memory")) arguments.megabytes = given.Number<size_t>("memory", 1, 512, 1 << 24);
+    std::ranges::copy(Split(names, ','), std::back_inserter(given.ops));
+  given.cases = Number<int64_t>(given, "cases", 1, 1'000'000'000'000);
+  given.timeout = Number<double>(given, "timeout", 0.1, 86400);
+  given.megabytes = Number<size_t>(given, "memory", 512, 1 << 24);
+  given.seconds = Number<double>(given, "seconds", 0, 86400).value_or(1);
+  given.repeat = Number(given, "repeat", 1, 1'000'000);
 
-  arguments.seconds = given.Number<double>("seconds", 1, 0, 86400);
-  if (given.Has("repeat")) arguments.repeat = given.Number("repeat", 1, 1, 1'000'000);
-
-  arguments.data = {
-      .inputs = given.Text("inputs"),
-      .weights = given.Text("weights"),
+  given.data = {
+      .inputs = given.Get("inputs"),
+      .weights = given.Get("weights"),
       .shapes = ParseShapes(given.All("shape")),
-      .seed = given.Number<uint64_t>("seed", 0, 0, std::numeric_limits<int64_t>::max())};
-  arguments.data.spelled_inputs = given.All("input");
-  arguments.data.weight_names = given.Text("weight-names");
-  if (given.Has("frames")) arguments.data.frames = given.Number("frames", 1, 1, kMaxFrames);
-  if (!IsTensorFolder(arguments.data.weights) && mil::HoldsBlobs(arguments.data.weights))
-    arguments.blobs = std::exchange(arguments.data.weights, {});
+      .seed = Number<uint64_t>(given, "seed", 0, std::numeric_limits<int64_t>::max()).value_or(0)};
+  given.data.spelled_inputs = given.All("input");
+  given.data.weight_names = given.Get("weight-names");
+  given.data.frames = Number(given, "frames", 1, kMaxFrames);
+  if (!IsTensorFolder(given.data.weights) && mil::HoldsBlobs(given.data.weights))
+    given.blobs = std::exchange(given.data.weights, {});
+
   const int cores =
       std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
-  arguments.engine = {.threads = given.Number("threads", cores, 1, kMaxThreads),
-                      .simd = given.Text("simd")};
+  given.engine = {.threads = Number(given, "threads", 1, kMaxThreads).value_or(cores),
+                  .simd = given.Get("simd")};
   for (const std::string& names : given.All("disable-pass")) {
-    for (const std::string& name : Split(names, ',')) arguments.engine.disabled_passes.insert(name);
+    for (const std::string& name : Split(names, ',')) given.engine.disabled_passes.insert(name);
   }
-  if (IsOurs(arguments.subject)) subject::Validate(arguments.engine);
-  arguments.opset = given.Number("opset", 0, 1, 1000);
-  return arguments;
-}
-
-std::string DescribeOptions(const std::vector<std::string_view>& accepted) {
-  std::ostringstream text;
-  text << Describe(accepted);
-  if (std::ranges::count(accepted, "subject") > 0 && std::ranges::count(accepted, "timeout") > 0) {
-    text << "\nSubjects:\n"
-            "  engine               difftest's own\n"
-            "  onnxruntime[:LEVEL]  at the optimisation level none, basic, extended or all\n"
-            "  iree[:FLAGS]         with those flags for its compiler\n"
-            "  exec:COMMAND         your engine as a child process; see docs/engines.md\n"
-            "  dump:PATH            values that were computed elsewhere; see `export`\n"
-            "  fault:NAME           our engine with a planted fault; see `faults --list`\n";
-  }
-  if (std::ranges::count(accepted, "disable-pass") > 0) {
-    text << "\nOur engine's passes:\n";
-    for (const subject::PassInfo& pass : subject::Passes())
-      text << Format("  {:18}{}\n", pass.name, pass.summary);
-    text << "\nSIMD targets here: " << Join(subject::SimdTargets()) << "\n";
-  }
-  if (std::ranges::count(accepted, "profile") > 0)
-    text << "\nProfiles: " << Join(ProfileNames()) << "\n";
-  if (std::ranges::count(accepted, "max") > 0) {
-    text << "\nLimits:";
-    for (size_t i = 0; i < kLimitNames.size(); ++i)
-      text << Format(" {}={}", kLimitNames.at(i), Max(static_cast<Limit>(i)));
-    text << "\n  file, pipe and memory are in MB\n";
-  }
-  return text.str();
+  if (IsOurs(given.subject)) subject::Validate(given.engine);
+  given.opset = Number(given, "opset", 1, 1000).value_or(0);
+  return given;
 }
 
 }  // namespace difftest::harness

@@ -8,34 +8,22 @@
 
 #include "fuzz/case.h"
 #include "harness/campaign/campaign.h"
+#include "harness/cli/options.h"
 #include "harness/data/prepare.h"
 #include "subject/engine.h"
 
 namespace difftest::harness {
 
-struct Option {
-  const char* name;
-  const char* operand;  // Null for a switch.
-  const char* help;
-  bool repeats = false;
-};
-
-const Option& OptionCalled(std::string_view name);
-
 // A command's operand and options, checked and converted.
-struct Arguments {
+struct Arguments : GivenWords {
   bool help = false;
   bool json = false;
-  std::vector<std::string> operands;
   std::filesystem::path blobs;  // What --weights names, if that is no file of named tensors.
   std::optional<DType> dtype;
   std::optional<double> min_sqnr_db;
   std::map<std::string, std::string> carries;
-  std::string function;
   std::string subject;
   std::string database;
-  std::string report;
-  std::string save;
   DataOptions data;
   subject::Options engine;
   int opset = 0;
@@ -44,7 +32,6 @@ struct Arguments {
   double seconds = 1;
 
   std::vector<std::string> words;  // As they were given.
-  std::string profile;
   std::optional<int64_t> cases;
   Shard shard;
   std::vector<std::string> ops;
@@ -54,9 +41,6 @@ struct Arguments {
   std::optional<int64_t> limit;
   std::optional<int64_t> keep;
 
-  // Each option that was given, in order, with its value or nothing.
-  std::vector<std::pair<std::string, std::string>> options;
-
   // How the subject is to run.
   fuzz::Settings settings() const;
 
@@ -64,8 +48,9 @@ struct Arguments {
   Program ReadModel(const std::string& path) const;
 
   bool Has(std::string_view option) const;
-  // Its last value, or nothing.
-  std::string Get(std::string_view option) const;
+  std::vector<std::string> All(std::string_view option) const;
+  // Its last value.
+  std::string Get(std::string_view option, const std::string& fallback = "") const;
   // Those of these options that were given, as words again.
   std::vector<std::string> Words(const std::vector<std::string_view>& chosen) const;
 
@@ -77,7 +62,5 @@ struct Arguments {
 // process. Throws InputError.
 Arguments ParseArguments(std::span<const std::string> words,
                          const std::vector<std::string_view>& accepted);
-
-std::string DescribeOptions(const std::vector<std::string_view>& accepted);
 
 }  // namespace difftest::harness

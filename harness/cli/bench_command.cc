@@ -24,7 +24,7 @@ struct Field {
   void Add(const std::string& model, const Arguments& arguments, const Console& console) {
     const Program& program = programs.emplace_back(arguments.ReadModel(model));
     const Data data =
-        Prepare(program, ChooseFunctions(program, arguments.function), arguments.data);
+        Prepare(program, ChooseFunctions(program, arguments.Get("function")), arguments.data);
     Warn(console, data.warnings);
     const auto jobs_in = [&](std::optional<DType> dtype) {
       return dtype ? Retype(data.jobs, programs.emplace_back(Retype(program, *dtype))) : data.jobs;

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "harness/cli/command_table.h"
+#include "harness/cli/overwriting.h"
 #include "harness/environment.h"
 #include "harness/exec/trust.h"
 #include "harness/text.h"
@@ -64,10 +65,13 @@ ExitStatus Dispatch(std::span<const std::string> words, const Console& console) 
   const Command& command = FindCommand(is_worker ? "fuzz" : words[0]);
   const Arguments arguments = ParseArguments(words.subspan(1), command.options);
   if (is_worker) return WorkerCommand(arguments, console);
+  if (arguments.help) {
+    *console.out << Help(command, console.program);
+    return ExitStatus::kAgree;
+  }
   if (command.name != "list") Trust(arguments.subject);
-  if (!arguments.help) return command.run(arguments, console);
-  *console.out << Help(command, console.program);
-  return ExitStatus::kAgree;
+  RefuseToOverwrite(arguments);
+  return command.run(arguments, console);
 }
 
 }  // namespace
@@ -89,6 +93,12 @@ Id IdOf(const std::string& text) {
   if (const std::optional<Id> id = Id::Parse(text)) return *id;
   throw InputError(
       Format("'{}' is no ID; give a finding's number, or run:N, campaign:N or gate:N", text));
+}
+
+Id GivenOrLatestId(const Arguments& arguments, Store& store) {
+  if (!arguments.operands.empty()) return IdOf(arguments.operand("ID"));
+  if (const std::optional<Id> id = store.Latest()) return *id;
+  throw InputError(arguments.database, "the store is empty");
 }
 
 ExitStatus StatusOf(const Json& verdict) {

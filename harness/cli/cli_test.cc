@@ -156,6 +156,13 @@ TEST_F(Cli, NamesWhatIsWrongWithAnOption) {
   ExpectRefusal({"--typo"}, "--typo");
   ExpectRefusal({"--weights", inputs_}, "it has none of the model's weights");
   ExpectRefusal({"--inputs", inputs_, "--save", inputs_}, "will not overwrite it");
+  ExpectRefusal({"--input", "@" + inputs_, "--save", inputs_}, "will not overwrite it");
+  ExpectRefusal({"--profile", inputs_, "--save", inputs_}, "will not overwrite it");
+  WriteFile(scratch_ / "arg0.npy", "");
+  ExpectRefusal({"--inputs", scratch_ / "", "--save", scratch_ / "arg0.npy"},
+                "will not overwrite it");
+  ExpectRefusal({"--report", "weights.irpa"}, "will not overwrite it");
+  ExpectRefusal({"--report", "both", "--save", "./both"}, "cannot share a file");
   WriteSafetensors(inputs_, {{{"arg0", Tensor::Full(DType::kF64, {1, 2}, 0)}}});
   ExpectRefusal({"--inputs", inputs_}, "'arg0' is 1x2 f64, but the model needs");
 }

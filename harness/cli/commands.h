@@ -57,11 +57,12 @@ std::vector<std::string> LackingOps(const Arguments& arguments);
 std::string ExistingStore(const Arguments& arguments);
 // Throws InputError.
 Id IdOf(const std::string& text);
+Id GivenOrLatestId(const Arguments& arguments, Store& store);
 
 // Writes the reports for which `paths` has a file, by the option that names it.
 void WriteReports(Store& store, Id id, const Hints& hints,
                   const std::map<std::string, std::string>& paths);
-// Those that the options name. Throws InputError if one of them is the store.
+// Those that the options name.
 std::map<std::string, std::string> ReportPaths(const Arguments& arguments);
 
 inline Hints HintsOf(const Arguments& arguments, const Console& console) {

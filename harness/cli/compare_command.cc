@@ -69,7 +69,8 @@ ExitStatus CompareCommand(const Arguments& arguments, const Console& console) {
   Warn(console, b.Warnings());
   const Json result = CompareDumps(a, b, arguments.min_sqnr_db);
   *console.out << (arguments.json ? Dump(result) : Summary(result, console.color));
-  if (!reports.empty()) WriteFile(arguments.report, reports::RenderComparison(Compact(result)));
+  if (!reports.empty())
+    WriteFile(arguments.Get("report"), reports::RenderComparison(Compact(result)));
   if (result["pairs"].empty()) return ExitStatus::kUndecided;
   return result["first"].is_null() ? ExitStatus::kAgree : ExitStatus::kDiverge;
 }

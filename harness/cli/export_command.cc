@@ -53,7 +53,8 @@ ExitStatus ExportCommand(const Arguments& arguments, const Console& console) {
   if (std::error_code ignored; fs::exists(folder, ignored) && !fs::is_empty(folder))
     throw InputError(folder.string(),
                      "it is not empty, and is left as it is; --out names another folder");
-  const Data data = Prepare(program, ChooseFunctions(program, arguments.function), arguments.data);
+  const Data data =
+      Prepare(program, ChooseFunctions(program, arguments.Get("function")), arguments.data);
   Warn(console, data.warnings);
   const std::string table = ValueTable(data);
 

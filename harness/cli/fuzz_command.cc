@@ -23,7 +23,7 @@ Plan PlanOf(const Arguments& arguments) {
                .models = arguments.operands,
                .blobs = arguments.blobs,
                .module = arguments.Get("module"),
-               .function = arguments.function,
+               .function = arguments.Get("function"),
                .data = arguments.data,
                .settings = arguments.settings(),
                .limits = LimitsOf(arguments, *subject, kCaseLimits)};
@@ -38,7 +38,7 @@ Plan PlanOf(const Arguments& arguments) {
     throw InputError(
         "--function, --inputs, --module, --shape and --weights are for a model; give one");
   plan.profile = DrawsOnnxOps(plan) ? subject->onnx_profile() : subject->profile();
-  if (!arguments.profile.empty()) plan.profile = ReadProfile(arguments.profile, plan.profile);
+  if (arguments.Has("profile")) plan.profile = ReadProfile(arguments.Get("profile"), plan.profile);
   if (arguments.Has("config"))
     plan.profile = ReadGateProfile(arguments.Get("config"), plan.profile);
   return plan;

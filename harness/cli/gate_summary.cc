@@ -61,10 +61,7 @@ std::string SummarizeGate(const Json& gate, Store& store, const Hints& hints, bo
         Format("  known     {}: {}\n", Text(check["name"]), Text(check["reason"]));
     if (check["status"] == "known" && !rest.ends_with(line)) rest += line;
   }
-  for (const Json& rule : gate["tolerances"]) {
-    rest += Format("  tolerance {} at rtol {:g} and atol {:g}: {}\n", Text(rule["op"]),
-                   NumberOf(rule["rtol"]), NumberOf(rule["atol"]), Text(rule["reason"]));
-  }
+  for (const Json& rule : gate["tolerances"]) rest += ToleranceLine(rule);
   return text + Printable(rest);
 }
 

@@ -101,7 +101,7 @@ std::string ToText(const Program& program, const Json& model) {
 
 ExitStatus InspectCommand(const Arguments& arguments, const Console& console) {
   const Program program = arguments.ReadModel(arguments.operand());
-  const Json model = Inspect(program, arguments.function);
+  const Json model = Inspect(program, arguments.Get("function"));
   *console.out << (arguments.json ? Dump(model) : ToText(program, model));
   return ExitStatus::kAgree;
 }

@@ -3,17 +3,17 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "harness/files/case_folder.h"
 #include "harness/gate/config.h"
 #include "harness/record.h"
 
-#include <utility>
-
-#include "harness/exec/trust.h"
+#include "harness/cli/overwriting.h"
 #include "harness/subjects/dump.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
+#include "harness/unjudged.h"
 #include "ir/onnx/types.h"
 
 namespace difftest::harness {
@@ -37,24 +37,6 @@ std::unique_ptr<Subject> MakeSubject(const Arguments& arguments, DataOptions& da
                                     arguments.Get("names"), arguments.Has("channels-last"));
   dump->Constrain(data, arguments.Has("seed"));
   return dump;
-}
-
-// A slip such as `--report model.mlir` must not cost the user a file.
-void RefuseToOverwriteSources(const Arguments& arguments, const Program& program) {
-  const std::string dump = arguments.subject.substr(arguments.subject.find(':') + 1);
-  for (const std::string& output : {arguments.report, arguments.save}) {
-    for (const std::filesystem::path& source :
-         {std::filesystem::path(program.path), arguments.blobs, arguments.data.inputs,
-          arguments.data.weights, std::filesystem::path(dump),
-          std::filesystem::path(arguments.database), std::filesystem::path(arguments.Get("config")),
-          std::filesystem::path(arguments.Get("names")),
-          std::filesystem::path(arguments.Get("expect")),
-          std::filesystem::path(arguments.Get("float-model")), arguments.data.weight_names}) {
-      std::error_code either_is_missing;
-      if (std::filesystem::equivalent(output, source, either_is_missing))
-        throw InputError(output, "this run reads that file, and will not overwrite it");
-    }
-  }
 }
 
 // Judging makes and drops large tensors at every op. By default glibc hands each back to the
@@ -89,14 +71,11 @@ void OpenCase(const CaseFolder& folder, Arguments& arguments, const Console& con
 
 // A run whose subject took the process with it. Nothing is known of the ops.
 RunResult Crashed(const Program& program, const std::string& subject, const Death& death) {
-  OpResult row;
-  row.verdict = Verdict::kCrash;
-  row.symptom = Symptom::kCrash;
-  row.cause = death.cause.data();
-  row.function = row.value =
-      program.Entries().size() == 1 ? program.Entry().name : "one of the functions";
-  row.op = "function";
-  return {.verdict = Verdict::kCrash, .subject = subject, .ops = {row}};
+  Function dead;
+  dead.name = program.Entries().size() == 1 ? program.Entry().name : "one of the functions";
+  return {.verdict = Verdict::kCrash,
+          .subject = subject,
+          .ops = {FunctionRow(dead, Verdict::kCrash, death.cause.data())}};
 }
 
 }  // namespace
@@ -112,10 +91,10 @@ Model::Model(const Arguments& given, const Console& console)
       is_case_ ? std::optional(ReadCaseFolder(given.operand())) : std::nullopt;
   if (folder) OpenCase(*folder, arguments_, console);
   program_ = arguments_.ReadModel(arguments_.operand());
-  RefuseToOverwriteSources(arguments_, program_);
-  options_ = {.function = given.function,
+  RefuseToOverwrite(arguments_, program_.path);
+  options_ = {.function = given.Get("function"),
               .data = arguments_.data,
-              .save = given.save,
+              .save = given.Get("save"),
               .dtype = given.dtype,
               .carries = given.carries,
               .expect = given.Get("expect"),
@@ -124,7 +103,7 @@ Model::Model(const Arguments& given, const Console& console)
   const Profile declared =
       onnx::HasOnnxOps(program_) ? subject_->onnx_profile() : subject_->profile();
   options_.profile = folder ? Combined(declared, folder->profile) : declared;
-  if (!given.profile.empty()) options_.profile = ReadProfile(given.profile, declared);
+  if (given.Has("profile")) options_.profile = ReadProfile(given.Get("profile"), declared);
   if (given.Has("config"))
     options_.profile = ReadGateProfile(given.Get("config"), options_.profile);
   // What a case states holds for its own inputs, at its own precision.
@@ -182,42 +161,6 @@ std::optional<Finding> Model::Reduce(const Quarry& quarry, double seconds) {
                      .profile = options_.profile,
                      .limits = LimitsOf(arguments_, *subject_, is_case_ ? kCaseLimits : kLimits)};
   return harness::Reduce({&program_, subject_.get(), options_, plan, quarry, seconds, may_fork_});
-}
-
-Arguments ArgumentsOfRun(Store& store, const Json& run, const Arguments& changes) {
-  // A store is data, so it cannot bring an option that writes a file.
-  const Arguments old = ParseArguments(Texts(run["command"]), RunRecipe());
-  // Its paths are tried from here first, since a CI job's store is read in another checkout.
-  std::error_code ignored;
-  const std::filesystem::path base =
-      std::filesystem::exists(old.operand(), ignored) ? "" : store.DirectoryOf(run["id"]);
-  const auto rebased = [&](const std::string& path) {
-    return std::filesystem::exists(base / path, ignored) ? (base / path).string() : path;
-  };
-  std::vector<std::string> words = {rebased(old.operand())};
-  for (const auto& [name, value] : old.options) {
-    const bool is_dumps = name == "names" || name == "channels-last";
-    if (changes.Has(name) ||
-        (changes.Has("subject") &&
-         (is_dumps ? !IsDump(changes.subject) : name == "opset" && changes.subject != old.subject)))
-      continue;
-    if (name == "subject") CheckTrusted(value);
-    const bool is_path = name == "inputs" || name == "weights" || name == "config" ||
-                         name == "profile" || name == "names" || name == "expect" ||
-                         name == "weight-names" || name == "float-model";
-    words.push_back("--" + name);
-    if (!value.empty()) words.push_back(is_path ? rebased(value) : value);
-    if (const size_t at = value.find('@'); name == "input" && at != std::string::npos)
-      words.back() = value.substr(0, at + 1) + rebased(value.substr(at + 1));
-    if (name == "subject" && IsDump(value)) words.back() = "dump:" + rebased(value.substr(5));
-  }
-  std::vector<std::string_view> kept = RunRecipe();
-  kept.insert(kept.end(), {"db", "report", "json"});
-  std::ranges::copy(changes.Words(kept), std::back_inserter(words));
-  Arguments arguments = ArgumentsOf("run", words);
-  if (!arguments.Has("threads"))
-    arguments.engine.threads = std::clamp(run["threads"].get<int>(), 1, 256);
-  return arguments;
 }
 
 }  // namespace difftest::harness

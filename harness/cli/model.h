@@ -30,7 +30,4 @@ class Model {
   std::unique_ptr<Subject> subject_;
 };
 
-// What a run of the store was given, with those of `changes` in place of its own options.
-Arguments ArgumentsOfRun(Store& store, const Json& run, const Arguments& changes);
-
 }  // namespace difftest::harness

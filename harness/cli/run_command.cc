@@ -10,7 +10,7 @@ ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
   Model model(arguments, console);
   // Before the work, so that a bad path wastes none. It cannot stay open across a fork.
   static_cast<void>(Store(arguments.database));
-  Json run = model.Judge(!arguments.report.empty(), true);
+  Json run = model.Judge(arguments.Has("report"), true);
   Warn(console, Texts(run["warnings"]));
   const auto show = [&] {
     *console.out << (arguments.json ? Dump(run) : SummarizeRun(run, console.color)) << std::flush;
@@ -29,8 +29,8 @@ ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
   if (!arguments.json) {
     *console.out << Printable(
         Format("\nRecorded as {} in {}. {}\n{}", id.text(), arguments.database,
-               arguments.report.empty() ? "For every op, add --report FILE or --json."
-                                        : "Every op is in " + arguments.report + ".",
+               arguments.Get("report").empty() ? "For every op, add --report FILE or --json."
+                                               : "Every op is in " + arguments.Get("report") + ".",
                ToText(HintsAfterRun(run, *store, hints))));
   }
   return MissesLeastSqnr(run) ? ExitStatus::kDiverge : StatusOf(run["verdict"]);

@@ -111,24 +111,22 @@ std::string Describe(const Json& finding, bool has_case, Store& store, const Hin
 
 ExitStatus ShowCommand(const Arguments& arguments, const Console& console) {
   Store store(ExistingStore(arguments), Access::kRead);
-  const std::optional<Id> id =
-      arguments.operands.empty() ? store.Latest() : IdOf(arguments.operand("ID"));
-  if (!id) throw InputError(arguments.database, "the store is empty");
-  Json record = store.Get(*id);
+  const Id id = GivenOrLatestId(arguments, store);
+  Json record = store.Get(id);
   const Hints hints = HintsOf(arguments, console);
-  const bool has_case = id->kind == Id::Kind::kFinding && HasCurrentCase(record);
-  if (id->kind == Id::Kind::kFinding) AddRowOfRun(store, record);
+  const bool has_case = id.kind == Id::Kind::kFinding && HasCurrentCase(record);
+  if (id.kind == Id::Kind::kFinding) AddRowOfRun(store, record);
   std::ostream& out = *console.out;
   if (arguments.json) {
     out << Dump(record);
-  } else if (id->kind == Id::Kind::kFinding) {
+  } else if (id.kind == Id::Kind::kFinding) {
     out << Describe(record, has_case, store, hints);
-  } else if (id->kind == Id::Kind::kRun) {
+  } else if (id.kind == Id::Kind::kRun) {
     out << SummarizeRun(record, console.color)
         << Printable(ToText(HintsAfterRun(record, store, hints)));
   } else {
-    out << (id->kind == Id::Kind::kGate ? SummarizeGate(record, store, hints, console.color)
-                                        : SummarizeCampaign(record, hints, console.color));
+    out << (id.kind == Id::Kind::kGate ? SummarizeGate(record, store, hints, console.color)
+                                       : SummarizeCampaign(record, hints, console.color));
   }
   return ExitStatus::kAgree;
 }

@@ -59,7 +59,7 @@ std::string ListUnsupported(const Rows& rows) {
     std::vector<std::string>& where = lines[{Text((*row)["op"]), Text((*row)["cause"])}];
     const std::string place = PlaceOf(*row);
     const std::string bare = place.substr(place.find(' ') + 1);
-    if (where.empty() || !where.back().ends_with(bare))
+    if (where.empty() || (where.back() != place && where.back() != bare))
       where.push_back(where.empty() ? place : bare);
   }
   std::string text = rows.empty() ? "" : "\nUnsupported:\n";
@@ -127,8 +127,7 @@ std::string Settings(const Json& run) {
   for (const Json& rule : run["tolerances"]) {
     const auto uses_it = [&](const Json& row) { return row["tolerance"] == rule["reason"]; };
     if (std::ranges::none_of(run["ops"], uses_it)) continue;
-    text += Format("  tolerance {} at rtol {:g} and atol {:g}: {}\n", Text(rule["op"]),
-                   NumberOf(rule["rtol"]), NumberOf(rule["atol"]), Text(rule["reason"]));
+    text += ToleranceLine(rule);
   }
   const Json& assumed = run["assumed"];
   for (size_t i = 0; i < std::min(assumed.size(), kMostAssumptions); ++i) {
@@ -164,6 +163,11 @@ std::string WorstLine(const Json& row) {
   return Format("  worst at [{}]: {:.9g}, expected {:.9g} ± {:.2g} (ratio {:.3g})\n",
                 Join(Texts(worst["index"])), NumberOf(worst["subject"]),
                 NumberOf(worst["expected"]), NumberOf(worst["bound"]), NumberOf(row["ratio"]));
+}
+
+std::string ToleranceLine(const Json& rule) {
+  return Format("  tolerance {} at rtol {:g} and atol {:g}: {}\n", Text(rule["op"]),
+                NumberOf(rule["rtol"]), NumberOf(rule["atol"]), Text(rule["reason"]));
 }
 
 std::string SummarizeRun(const Json& run, bool color) {

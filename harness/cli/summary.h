@@ -17,13 +17,15 @@ std::string CauseLines(const Json& cause, std::string_view indent = "  ");
 // "worst at [0, 1]: 5.5, expected 5 ± 1e-06 (ratio 5e+05)".
 std::string WorstLine(const Json& row);
 
+std::string ToleranceLine(const Json& rule);
+
 // A run in one screen: the verdict, then the first op that diverges, then the rest.
 std::string SummarizeRun(const Json& run, bool color);
 std::vector<Hint> HintsAfterRun(const Json& run, Store& store, const Hints& hints);
 
-// The verdict, each finding with its next command, and what was reached.
 // Which shards of a stored campaign are missing or unfinished; empty if none is.
 std::string LackingShards(const Json& campaign);
+// The verdict, each finding with its next command, and what was reached.
 std::string SummarizeCampaign(const Json& campaign, const Hints& hints, bool color);
 
 // The verdict, each check that fails with its next command, and the counts.

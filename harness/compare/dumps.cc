@@ -88,7 +88,8 @@ Exhibit ExhibitOf(const Tensor& a, const Tensor& b, double share) {
     const double y = b.At(i);
     const double bound = std::isfinite(x) ? share * std::max(std::abs(x), usual) : 0;
     const bool is_same = x == y || (std::isnan(x) && std::isnan(y));
-    const double ratio = std::isfinite(x - y) && bound > 0 ? std::abs(x - y) / bound : 1e30;
+    const double ratio =
+        std::isfinite(x - y) && bound > 0 ? std::abs(x - y) / bound : kLargestRatio;
     exhibit.bound.data<double>()[i] = bound;
     if (exhibit.ratios.emplace_back(is_same ? 0 : ratio) > 1) exhibit.wrong.push_back(i);
   }

@@ -1,4 +1,5 @@
 #include "harness/data/roles.h"
+#include "ir/op_name.h"
 
 #include <algorithm>
 #include <numeric>
@@ -12,9 +13,7 @@ using enum Role;
 
 // "aten.add_.Tensor" gives "add".
 std::string_view Stem(const Op& op) {
-  std::string_view name = op.name;
-  name.remove_prefix(name.find('.') + 1);
-  name = name.substr(0, name.find('.'));
+  const std::string_view name = StemOf(op.name);
   return name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0));
 }
 

@@ -31,7 +31,7 @@ std::vector<std::string> OrderOfUse(const std::string& name) {
   return parts;
 }
 
-Tensor Widened(const Tensor& x) {
+Tensor AsF32(const Tensor& x) {
   Tensor wide(DType::kF32, x.shape());
   for (int64_t i = 0; i < x.size(); ++i) wide.Set(i, x.At(i));
   return wide;
@@ -163,7 +163,7 @@ class Binder {
       // Many checkpoints are published in half precision, and widening them loses nothing.
       if (source && x.shape() == weight.shape && IsHalf(x.dtype()) && weight.dtype == DType::kF32) {
         converted.push_back(Format("{} from {}", *source, Name(x.dtype())));
-        x = Widened(x);
+        x = AsF32(x);
       }
       if (source && (x.dtype() != weight.dtype || x.shape() != weight.shape)) {
         throw InputError(path_, Format("'{}' is {}, but the model needs {}", *source, Describe(x),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fuzz/attributes.h"
 #include "fuzz/op_table.h"
 #include "fuzz/program.h"
 #include "ir/error.h"

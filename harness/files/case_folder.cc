@@ -55,14 +55,6 @@ std::vector<std::string> Declarations(const fuzz::Settings& settings) {
 
 }  // namespace
 
-std::string SafetensorsBytes(const NamedTensors& tensors) {
-  const TensorFile file = {tensors};
-  std::string bytes = SafetensorsHeader(file);
-  for (const auto* entry : InStorageOrder(file.tensors))
-    bytes.append(entry->second.data<char>(), entry->second.bytes().size());
-  return bytes;
-}
-
 CaseFiles FilesOf(const fuzz::Case& c, const std::string& shows, const CaseFailure& failure,
                   const Profile& profile) {
   std::vector<std::string> fails = {"op = " + Quoted(failure.op), "kind = " + Quoted(failure.kind)};
@@ -116,9 +108,7 @@ bool IsCaseFolder(const fs::path& path) { return Exists(path / kSettings); }
 
 CaseFolder ReadCaseFolder(const fs::path& folder) {
   const TomlTable file = TomlTable::Read(folder / kSettings);
-  const std::optional<double> format = file.Number("format", 1, 1e9);
-  if (!format) file.Fail("format", Format("is missing; it is {} for this difftest", kFormat));
-  if (format > kFormat) file.Fail("format", "is that of a newer difftest");
+  file.RequireFormat(kFormat);
   file.AllowOnly({"format", "shows", "source", "known", "expected", "tolerance", "failure",
                   "subject", "profile"});
   const TomlTable failure = file.Table("failure");
@@ -140,7 +130,7 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
           .known = file.Has("known") ? file.RequiredText("known") : "",
           .failure = {failure.Text("op").value_or(""), failure.Text("kind").value_or(""),
                       failure.Text("explanation").value_or("")},
-          .settings = {static_cast<int>(subject.Number("threads", 1, 256).value_or(1)),
+          .settings = {static_cast<int>(subject.Whole("threads", 1, kMaxThreads).value_or(1)),
                        subject.Text("simd").value_or(""),
                        {passes.begin(), passes.end()},
                        static_cast<int>(subject.Whole("opset", 1, 1000).value_or(0)),

@@ -11,6 +11,8 @@
 // A case as a folder: its program, its inputs and case.toml. docs/files.md has the format.
 namespace difftest::harness {
 
+inline constexpr int kMaxThreads = 256;
+
 // The contents of each, by name.
 using CaseFiles = std::map<std::string, std::string>;
 
@@ -18,8 +20,6 @@ using CaseFiles = std::map<std::string, std::string>;
 inline constexpr const char* kScriptFile = "repro.py";
 inline constexpr const char* kValuesFile = "values.safetensors";
 inline constexpr const char* kOnnxFile = "case.onnx";
-
-std::string SafetensorsBytes(const NamedTensors& tensors);
 
 // How a case failed when it was made. All is empty if that is not on record.
 struct CaseFailure {

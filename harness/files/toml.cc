@@ -77,6 +77,12 @@ std::string TomlTable::Place() const {
   return Format("{}:{}", path_, LocationOf(table_->source()).line);
 }
 
+void TomlTable::RequireFormat(int64_t newest) const {
+  const std::optional<int64_t> format = Whole("format", 1, 1'000'000'000);
+  if (!format) Fail("format", Format("is missing; it is {} for this difftest", newest));
+  if (format > newest) Fail("format", "is that of a newer difftest");
+}
+
 std::string TomlTable::RequiredText(std::string_view key) const {
   const std::string text = Text(key).value_or("");
   if (text.find_first_not_of(" \t\r\n") == std::string::npos)

@@ -17,6 +17,8 @@ class TomlTable {
   // `path` stands in messages.
   static TomlTable Parse(std::string_view text, const std::string& path);
 
+  // It has to state its `format`, which may be no newer than this.
+  void RequireFormat(int64_t newest) const;
   void AllowOnly(const std::vector<std::string>& keys) const;
 
   // Empty if the key is missing.

@@ -7,6 +7,7 @@
 #include "harness/isolation.h"
 #include "harness/subjects/repeat.h"
 #include "harness/traced_case.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {
@@ -51,8 +52,7 @@ bool FlatSubject::Accepts(const Function& function, const Op& op) const {
   const auto is_tensor = [&](ValueId id) { return function.values[id].type.is_tensor(); };
   if (takes_single_ops() || std::ranges::none_of(op.results, is_tensor)) return true;
   std::string name = op.name;
-  if (fuzz::Step{name, {}}.writes_in_place())
-    name.erase(std::min(name.find('.', name.find('.') + 1), name.size()) - 1, 1);
+  if (fuzz::Step{name, {}}.writes_in_place()) name.erase(WithoutOverload(name).size() - 1, 1);
   return Supports(name);
 }
 

@@ -6,6 +6,7 @@
 
 #include "harness/isolation.h"
 #include "harness/traced_case.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {
@@ -20,8 +21,7 @@ bool KeepsOrder(std::string_view view) {
       {"_unsafe_view", "alias", "collapse", "contiguous", "convert_element_type", "detach",
        "dropout", "expand", "flatten", "reshape", "squeeze", "to", "unflatten", "unsqueeze",
        "view"});
-  view.remove_prefix(view.find('.') + 1);
-  return std::ranges::count(kNames, view.substr(0, view.find('.'))) > 0;
+  return std::ranges::count(kNames, StemOf(view)) > 0;
 }
 
 // A write gives a storage new contents. Its views are taken again when they are next read.

@@ -56,9 +56,7 @@ TomlTable ReadTable(const fs::path& path) {
                      "names another");
   }
   TomlTable file = TomlTable::Read(path);
-  const std::optional<int64_t> format = file.Whole("format", 1, kLargestSeed);
-  if (!format) file.Fail("format", Format("is missing; it is {} for this difftest", kFormat));
-  if (format > kFormat) file.Fail("format", "is that of a newer difftest");
+  file.RequireFormat(kFormat);
   file.AllowOnly({"format", "subject", "cases", "model", "fuzz", "profile", "tolerance", "known"});
   return file;
 }

@@ -145,8 +145,8 @@ void Gate::AddCase(const std::string& name, const CaseFolder& folder, const Json
   const auto fails_otherwise = [&](const Json& row) {
     if (!fails(row) || failure.kind.empty()) return false;
     const std::string op = Text(row["detail"]["op"]);
-    const bool misses_stated_value = row["verdict"] == "diverge" && row["ratio"].is_null();
-    return row["detail"]["kind"] != failure.kind || misses_stated_value ||
+
+    return row["detail"]["kind"] != failure.kind || MissesStatedValue(row) ||
            (op.find('.') != std::string::npos && op != failure.op);
   };
   const Json& rows = run["ops"];

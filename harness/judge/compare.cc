@@ -14,8 +14,6 @@
 namespace difftest::harness {
 namespace {
 
-// Stands for "infinitely wrong" where a finite number is needed, as in JSON.
-constexpr double kLargestRatio = 1e30;
 // Once an element has failed its replay the verdict is settled. More are replayed only to find the
 // worst one.
 constexpr int kReplaysAfterFailure = 64;
@@ -196,7 +194,7 @@ std::string_view WhyVacuous(const reference::Expectation& expected) {
              : "";
 }
 
-WorstElement Describe(const Element& element, const Tensor& observed, const Tensor& oracle) {
+WorstElement AsWorst(const Element& element, const Tensor& observed, const Tensor& oracle) {
   return {IndexAt(observed.shape(), element.index), observed.At(element.index),
           oracle.At(element.index),
           ShownBound(observed.dtype(), oracle.At(element.index), element.bound), element.ratio};
@@ -208,7 +206,7 @@ void JudgeByBound(const Tensor& observed, const reference::Expectation& expected
                           ? Check()
                           : CheckAgainstBound(observed, expected);
   result.ratio = check.worst.ratio;
-  result.worst = Describe(check.worst, observed, expected.oracle);
+  result.worst = AsWorst(check.worst, observed, expected.oracle);
   statistics.outside = check.outside;
   if (check.worst.ratio > 1) {
     result.verdict = Verdict::kDiverge;
@@ -321,8 +319,8 @@ Comparison Compare(const Tensor& observed, const reference::Expectation& expecte
     result.ratio = kLargestRatio;
     result.symptom =
         observed.shape() == expected.native.shape() ? Symptom::kDType : Symptom::kShape;
-    result.cause = Format("it is {}, and should be {}", difftest::Describe(observed),
-                          difftest::Describe(expected.native));
+    result.cause =
+        Format("it is {}, and should be {}", Describe(observed), Describe(expected.native));
   } else if (observed.size() > 0) {
     ErrorStatistics statistics = Distance(observed, expected.oracle);
     if (expected.is_bounded) {

@@ -5,6 +5,9 @@
 
 namespace difftest::harness {
 
+// Stands for "infinitely wrong" where a finite number is needed, as in JSON. The reports know it.
+inline constexpr double kLargestRatio = 1e30;
+
 // Accepts each element that lies in [RN(y − E), RN(y + E)], where y is the oracle, E the bound and
 // RN rounds to the tensor's dtype. Without a bound, it falls back on weak evidence.
 Comparison Compare(const Tensor& observed, const reference::Expectation& expected);

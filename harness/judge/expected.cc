@@ -13,7 +13,7 @@ namespace difftest::harness {
 namespace {
 
 // By the output's key, or else by the number that the name ends in. A lone tensor is the first.
-size_t PlaceOf(const std::string& name, bool is_alone, const std::vector<Port>& outputs) {
+size_t OutputIndexOf(const std::string& name, bool is_alone, const std::vector<Port>& outputs) {
   const auto found = std::ranges::find(outputs, name, &Port::value);
   if (found != outputs.end()) return found - outputs.begin();
   const std::string digits = name.substr(name.find_last_not_of("0123456789") + 1);
@@ -28,24 +28,24 @@ TensorFile OutputsIn(const std::filesystem::path& test_data) {
   return file;
 }
 
-struct Distance {
+struct Gap {
   double largest = 0;
   bool is_close = true;
 };
 
-Distance Between(const Tensor& a, const Tensor& b, const Tensor& tolerance) {
+Gap Between(const Tensor& a, const Tensor& b, const Tensor& tolerance) {
   if (a.shape() != b.shape()) return {HUGE_VAL, false};
   const double unit = std::max(UnitRoundoff(a.dtype()), UnitRoundoff(b.dtype()));
-  Distance distance;
+  Gap gap;
   for (int64_t i = 0; i < a.size(); ++i) {
     const double x = a.At(i);
     const double y = b.At(i);
     if (x == y || (std::isnan(x) && std::isnan(y)) || std::isinf(tolerance.At(i))) continue;
-    const double gap = std::isfinite(x - y) ? std::abs(x - y) : HUGE_VAL;
-    distance.largest = std::max(distance.largest, gap);
-    distance.is_close &= std::isfinite(gap) && gap <= tolerance.At(i) + unit * std::abs(y);
+    const double error = std::isfinite(x - y) ? std::abs(x - y) : HUGE_VAL;
+    gap.largest = std::max(gap.largest, error);
+    gap.is_close &= std::isfinite(error) && error <= tolerance.At(i) + unit * std::abs(y);
   }
-  return distance;
+  return gap;
 }
 
 // A tolerance as large as the values would pass anything.
@@ -67,8 +67,8 @@ ExpectedOutput Compare(const Tensor& expected, const Tensor& subject, const Tens
     if (std::isfinite(expected.At(i)))
       tolerance.Set(i, std::max(tolerance.At(i), 1e-7 + 1e-3 * std::abs(expected.At(i))));
   }
-  const Distance reference = Between(native, expected, tolerance);
-  const Distance own = subject.defined() ? Between(subject, expected, tolerance) : reference;
+  const Gap reference = Between(native, expected, tolerance);
+  const Gap own = subject.defined() ? Between(subject, expected, tolerance) : reference;
   ExpectedOutput result = {.reference_error = reference.largest, .tolerance = least};
   if (subject.defined()) result.subject_error = own.largest;
   if (own.is_close && reference.is_close && !Tells(result.tolerance, expected)) {
@@ -115,7 +115,7 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
                             judgement.outputs.begin() + std::ssize(natives));
   std::map<size_t, Tensor> expected;
   for (const auto& [name, tensor] : file.tensors) {
-    const size_t i = PlaceOf(name, file.tensors.size() == 1, outputs);
+    const size_t i = OutputIndexOf(name, file.tensors.size() == 1, outputs);
     if (i >= outputs.size() || expected.contains(i)) {
       throw InputError(path.string(), Format("'{}' names no further output of the model's {}; call "
                                              "them output0, output1 and so on",

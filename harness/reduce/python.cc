@@ -5,6 +5,7 @@
 
 #include "harness/text.h"
 #include "ir/format.h"
+#include "ir/torch_dtypes.h"
 
 namespace difftest::harness::python {
 namespace {
@@ -18,10 +19,7 @@ std::string Element(const Tensor& x, int64_t i) {
 }  // namespace
 
 std::string PythonName(DType dtype) {
-  constexpr auto kNames =
-      std::to_array({"bool", "uint8", "int8", "int16", "int32", "int64", "uint16", "uint32",
-                     "uint64", "float16", "bfloat16", "float32", "float64"});
-  return kNames.at(static_cast<size_t>(dtype));
+  return std::string(kTorchDTypeNames.at(static_cast<size_t>(dtype)));
 }
 
 std::string Real(double x, DType dtype) {

@@ -13,6 +13,7 @@
 #include "harness/diagnosis/exhibit.h"
 #include "harness/diagnosis/passes.h"
 #include "harness/text.h"
+#include "ir/files/safetensors.h"
 
 namespace difftest::harness {
 namespace {

@@ -7,6 +7,7 @@
 #include "ir/error.h"
 #include "ir/files/bytes.h"
 #include "ir/format.h"
+#include "ir/torch_dtypes.h"
 
 namespace difftest {
 namespace {
@@ -42,16 +43,13 @@ struct Typed {
 
 std::optional<Typed> TypeIn(std::string_view metadata) {
   constexpr std::string_view kPrefix = "PYTORCH:";
-  // In the order of DType.
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"bool", "uint8", "int8", "int16", "int32", "int64", "uint16", "uint32", "uint64", "float16",
-       "bfloat16", "float32", "float64"});
   if (!metadata.starts_with(kPrefix)) return std::nullopt;
   try {
     const auto json = nlohmann::json::parse(metadata.substr(kPrefix.size()));
-    const auto* found = std::ranges::find(kNames, json.at("dtype").get<std::string>());
-    if (found == kNames.end()) return std::nullopt;
-    return Typed{static_cast<DType>(found - kNames.begin()), json.at("shape").get<Shape>()};
+    const auto* found = std::ranges::find(kTorchDTypeNames, json.at("dtype").get<std::string>());
+    if (found == kTorchDTypeNames.end()) return std::nullopt;
+    return Typed{static_cast<DType>(found - kTorchDTypeNames.begin()),
+                 json.at("shape").get<Shape>()};
   } catch (const nlohmann::json::exception&) {
     throw InputError("its dtype and shape are malformed");
   }

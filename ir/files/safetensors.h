@@ -15,5 +15,7 @@ TensorFile ParseSafetensors(const FileContents& file);
 // A file is this header and then the tensors' bytes, widest dtype first so that each is aligned.
 std::string SafetensorsHeader(const TensorFile& file);
 std::vector<const NamedTensors::value_type*> InStorageOrder(const NamedTensors& tensors);
+// The whole of such a file.
+std::string SafetensorsBytes(const NamedTensors& tensors);
 
 }  // namespace difftest

@@ -1,4 +1,4 @@
-// Sums, means, products, average pools and softmax.
+// Along an axis: sums, means, products and softmax.
 
 #include <algorithm>
 #include <cmath>
@@ -78,86 +78,6 @@ Estimate RunningSum(const Call& call) {
                             }});
 }
 
-int64_t SidesOfPool(const Call& call) { return call.name().at(call.name().size() - 2) - '0'; }
-
-// The pixels of the window behind a pool's element `index`. `span` gives the start and the end of a
-// cell's window along a side.
-template <typename Span>
-at::Tensor WindowAt(const at::Tensor& x, const std::vector<int64_t>& cells, int64_t index,
-                    const Span& span) {
-  const int64_t count = std::ssize(cells);
-  at::Tensor pixels = x.flatten(0, -count - 1)[index / ElementCount(cells)];
-  for (int64_t side = count - 1; side >= 0; index /= cells[side--]) {
-    const auto [start, end] = span(side, index % cells[side]);
-    pixels = pixels.slice(side, std::max<int64_t>(start, 0), end);
-  }
-  return pixels;
-}
-
-std::vector<int64_t> LastSizes(const at::Tensor& x, int64_t count) {
-  return x.sizes().slice(x.dim() - count).vec();
-}
-
-Estimate AdaptiveAveragePool(const Call& call) {
-  const at::Tensor x = call.At(0).Unwidened();
-  const std::vector<int64_t> cells = LastSizes(call.result(), SidesOfPool(call));
-  const std::vector<int64_t> sizes = LastSizes(x, SidesOfPool(call));
-  double count = 1;
-  // Where the cells do not divide the side, a window reaches into the next.
-  for (size_t i = 0; i < cells.size(); ++i)
-    count *= std::floor(static_cast<double>(sizes[i]) / static_cast<double>(cells[i])) +
-             (sizes[i] % cells[i] == 0 ? 0 : 2);
-  const auto terms = [=](int64_t i) {
-    const at::Tensor pixels = WindowAt(x, cells, i, [&](int64_t side, int64_t cell) {
-      return std::pair(cell * sizes[side] / cells[side],
-                       ((cell + 1) * sizes[side] + cells[side] - 1) / cells[side]);
-    });
-    return Terms{ToVector(pixels)}.Scaled(1 / static_cast<double>(pixels.numel()));
-  };
-  return BoundLinear(
-      call, {.magnitude = {},
-             .count = count,
-             .shared = std::max<double>(kDivisionRoundings, static_cast<double>(cells.size())),
-             .terms = terms});
-}
-
-// (self, kernel, stride, padding, ...)
-Estimate AveragePool(const Call& call) {
-  const at::Tensor x = call.At(0).Unwidened();
-  const int64_t sides = SidesOfPool(call);
-  const auto per_side = [&](size_t i) {
-    std::vector<int64_t> list = call[i].toIntVector();
-    list.resize(sides, list.at(0));
-    return list;
-  };
-  const std::vector<int64_t> kernel = per_side(1);
-  const std::vector<int64_t> stride = call[2].toListRef().empty() ? kernel : per_side(2);
-  // Times its number of pixels, this is what each window's sum is multiplied by.
-  const at::Tensor coverage =
-      call.Run({{0, x.new_ones(LastSizes(x, sides), at::kDouble).unsqueeze(0)}});
-  const auto terms = [=, padding = per_side(3)](int64_t i) {
-    const at::Tensor pixels =
-        WindowAt(x, LastSizes(coverage, sides), i, [&](int64_t side, int64_t cell) {
-          const int64_t start = cell * stride[side] - padding[side];
-          return std::pair(start, start + kernel[side]);
-        });
-    return Terms{ToVector(pixels)}.Scaled(ElementAt(coverage, i % coverage.numel()) /
-                                          static_cast<double>(pixels.numel()));
-  };
-  return BoundLinear(call,
-                     {.magnitude = {},
-                      .count = static_cast<double>(ElementCount(kernel)),
-                      .shared = std::max<double>(kDivisionRoundings, static_cast<double>(sides)),
-                      .terms = terms});
-}
-
-// (self, output_size, kernel, ...)
-Estimate OverlappingPatches(const Call& call) {
-  const std::vector<int64_t> kernel = call[2].toIntVector();
-  return BoundLinear(
-      call, {.magnitude = {}, .count = static_cast<double>(kernel.front() * kernel.back())});
-}
-
 Estimate Product(const Call& call) {
   const at::Tensor x = call.At(0).native;
   const bool has_axis = x.dim() > 0 && call.size() > 2;
@@ -217,33 +137,6 @@ Estimate Softmax(const Call& call) {
 
 }  // namespace
 
-Estimate BoundLinear(const Call& call, Sum sum, const std::vector<size_t>& data,
-                     const Call::Replacements& fixed) {
-  if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
-  Call::Replacements sizes = fixed;
-  Call::Replacements errors = fixed;
-  bool has_error = false;
-  sum.is_whole = sum.shared == 0;
-  for (const size_t i : data) {
-    const Operand x = call.Promoted(i);
-    const Magnitude magnitude(x);
-    sizes[i] = magnitude.sizes;
-    errors[i] = x.Error();
-    has_error |= x.has_error();
-    sum.gain = std::max(sum.gain, magnitude.largest);
-    sum.is_whole &= magnitude.is_whole;
-  }
-  sum.magnitude = call.Run(sizes).abs();
-  // The sum may come before the division.
-  if (sum.shared > 0 && sum.gain * sum.count > call.largest())
-    sum.magnitude = sum.magnitude.where(sum.magnitude * sum.count < call.largest(), HUGE_VAL);
-  if (has_error) {
-    const at::Tensor brought = call.Run(errors).abs();
-    sum.carried = sum.carried.defined() ? sum.carried + brought : brought;
-  }
-  return sum.Bound(call.Oracle(), call);
-}
-
 // In some order the factors above 1 come first, and in another those below.
 Estimate BoundProduct(const Call& call, const std::vector<size_t>& data, double count) {
   if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
@@ -277,21 +170,8 @@ Estimate BoundProduct(const Call& call, const std::vector<size_t>& data, double 
 
 RuleTable ReductionRules() {
   return {
-      {"_adaptive_avg_pool2d", AdaptiveAveragePool},
-      {"_adaptive_avg_pool3d", AdaptiveAveragePool},
-      {"_softmax", Softmax},
-      {"adaptive_avg_pool1d", AdaptiveAveragePool},
-      {"adaptive_avg_pool2d", AdaptiveAveragePool},
-      {"adaptive_avg_pool3d", AdaptiveAveragePool},
-      {"avg_pool1d", AveragePool},
-      {"avg_pool2d", AveragePool},
-      {"avg_pool3d", AveragePool},
-      {"col2im", OverlappingPatches},
-      {"cumprod", Product},
-      {"cumsum", RunningSum},
-      {"mean", Reduction(true)},
-      {"prod", Product},
-      {"softmax", Softmax},
+      {"_softmax", Softmax},     {"cumprod", Product}, {"cumsum", RunningSum},
+      {"mean", Reduction(true)}, {"prod", Product},    {"softmax", Softmax},
       {"sum", Reduction(false)},
   };
 }

@@ -25,8 +25,8 @@ constexpr int kMostSteps = 24;
 const Rule* FindRule(const std::string& name) {
   static const auto kRules = [] {
     std::unordered_map<std::string, Rule> all;
-    for (const auto family : {ExactRules, OrderRules, PointwiseRules, ProductRules, ReductionRules,
-                              ResamplingRules, ScatterRules, StaircaseRules}) {
+    for (const auto family : {ExactRules, OrderRules, PointwiseRules, PoolRules, ProductRules,
+                              ReductionRules, ResamplingRules, ScatterRules, StaircaseRules}) {
       for (auto& [short_name, rule] : family()) all.emplace("aten." + short_name, std::move(rule));
     }
     return all;

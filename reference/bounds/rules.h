@@ -21,6 +21,7 @@ using RuleTable = std::vector<std::pair<std::string, Rule>>;
 RuleTable ExactRules();
 RuleTable OrderRules();
 RuleTable PointwiseRules();
+RuleTable PoolRules();
 RuleTable ProductRules();
 RuleTable ReductionRules();
 RuleTable ResamplingRules();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "ir/op_name.h"
 #include "reference/bounds/elements.h"
 #include "reference/bounds/sum.h"
 #include "reference/interpreter/tensors.h"
@@ -44,8 +45,7 @@ bool CommutesWithRounding(std::string_view op_name) {
                                                     "topk",
                                                     "upsample_nearest2d",
                                                     "where"};
-  op_name.remove_prefix(op_name.find('.') + 1);
-  return kStems.contains(op_name.substr(0, op_name.find('.')));
+  return kStems.contains(StemOf(op_name));
 }
 
 double WidenedByRounding(DType dtype, double y, double error) {

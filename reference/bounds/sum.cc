@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "reference/bounds/elements.h"
+#include "reference/bounds/rules.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -235,6 +236,33 @@ Estimate Sum::Bound(const at::Tensor& value, const Call& call) const {
     };
   }
   return estimate;
+}
+
+Estimate BoundLinear(const Call& call, Sum sum, const std::vector<size_t>& data,
+                     const Call::Replacements& fixed) {
+  if (!call.result().is_floating_point()) return call.is_exact() ? Estimate() : Unbounded(call);
+  Call::Replacements sizes = fixed;
+  Call::Replacements errors = fixed;
+  bool has_error = false;
+  sum.is_whole = sum.shared == 0;
+  for (const size_t i : data) {
+    const Operand x = call.Promoted(i);
+    const Magnitude magnitude(x);
+    sizes[i] = magnitude.sizes;
+    errors[i] = x.Error();
+    has_error |= x.has_error();
+    sum.gain = std::max(sum.gain, magnitude.largest);
+    sum.is_whole &= magnitude.is_whole;
+  }
+  sum.magnitude = call.Run(sizes).abs();
+  // The sum may come before the division.
+  if (sum.shared > 0 && sum.gain * sum.count > call.largest())
+    sum.magnitude = sum.magnitude.where(sum.magnitude * sum.count < call.largest(), HUGE_VAL);
+  if (has_error) {
+    const at::Tensor brought = call.Run(errors).abs();
+    sum.carried = sum.carried.defined() ? sum.carried + brought : brought;
+  }
+  return sum.Bound(call.Oracle(), call);
 }
 
 }  // namespace difftest::reference

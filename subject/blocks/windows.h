@@ -4,7 +4,7 @@
 
 #include "subject/graph/graph.h"
 
-// Pooling and resizing of N,C,H,W images.
+// Windows that slide over N,C,H,W images.
 namespace difftest::subject {
 
 using Windows = std::vector<Pool::Window>;
@@ -35,17 +35,5 @@ Patches PatchesOf(const std::vector<Slide>& slides, const Shape& sides, Shape co
 
 // From ...,taps·windows to ...,pixels: adds up what falls on each pixel, in the compute type.
 View AddPatches(Graph& graph, const View& x, const Patches& patches, int64_t pixels);
-
-// Resamples an axis linearly. Element i of the result lies at `positions[i]`, clamped to the axis.
-View Interpolate(Graph& graph, const View& x, size_t axis, const std::vector<double>& positions,
-                 DType dtype);
-
-// Keys' kernel with the parameter `a`.
-double CubicWeight(double distance, double a);
-
-// Element i along the axis is the sum of `weights[i][t]` times element `starts[i] + t`, which is
-// clamped to the axis. The result is left in its compute type.
-View Resample(Graph& graph, const View& x, size_t axis, const std::vector<int64_t>& starts,
-              const std::vector<std::vector<double>>& weights);
 
 }  // namespace difftest::subject

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "subject/blocks/movement.h"
-#include "subject/blocks/windows.h"
+#include "subject/blocks/resampling.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {

@@ -6,6 +6,7 @@
 #include "ir/format.h"
 #include "subject/blocks/movement.h"
 #include "subject/blocks/products.h"
+#include "subject/blocks/resampling.h"
 #include "subject/blocks/windows.h"
 #include "subject/ops/mil/arguments.h"
 

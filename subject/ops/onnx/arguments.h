@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "subject/lowering/by_name.h"
 #include "subject/lowering/call.h"
 
 // ONNX's ops, written from its specification. Those that it defines by others are expanded.
@@ -61,14 +61,7 @@ class Arguments {
   const Call* call_;
 };
 
-// Gives the op's result, or at least as many results as the node has.
-struct Lowering : std::function<std::vector<View>(const Arguments&)> {
-  template <typename Lower>
-  Lowering(Lower lower)
-      : function([lower = std::move(lower)](const Arguments& in) {
-          return std::vector<View>{lower(in)};
-        }) {}
-};
+using Lowering = NamedLowering<Arguments>;
 
 // By name without "onnx.". Each is one file of this folder.
 using Table = std::vector<std::pair<std::string, Lowering>>;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "subject/blocks/movement.h"
-#include "subject/blocks/windows.h"
+#include "subject/blocks/resampling.h"
 #include "subject/ops/onnx/arguments.h"
 
 namespace difftest::subject::onnx {
