@@ -88,7 +88,12 @@ std::vector<Operand> Quotient(Builder& b) {
     return {x, is_number ? b.Pick<Operand>({2, -3, 0.5, 0.1, -1.5})
                          : b.Beside(x, dtype, !b.in_place())};
   const int64_t least = dtype == kU8 || b.Flip() ? 1 : -8;
-  if (is_number) return {x, b.Between(least, least + 6)};
+  if (is_number) {
+    // One in seven does not fit the dtype, and wraps.
+    const int64_t number = b.Between(least, least + 6);
+    const bool wraps = number == least + 6 && dtype != kI64;
+    return {x, number + (wraps ? int64_t{1} << (8 * SizeOf(dtype)) : 0)};
+  }
   const Shape shape = b.Partner(b.shape(x), false);
   return {x, b.Input(FillBetween(dtype, shape, least, least + 6, b.Bits()))};
 }

@@ -71,6 +71,7 @@ View Pad(Graph& graph, const View& x, const std::vector<Padding>& padding, const
 
 View Concatenate(Graph& graph, const std::vector<View>& parts, size_t axis, DType dtype) {
   Shape shape = parts[0].shape();
+  Require(axis < shape.size(), "a part lacks the axis that they are joined along");
   int64_t total = 0;
   for (const View& part : parts) {
     shape[axis] = part.rank() > axis ? part.shape()[axis] : 0;
@@ -99,6 +100,7 @@ View Concatenate(Graph& graph, const std::vector<View>& parts, size_t axis, DTyp
 
 View Take(Graph& graph, const View& x, size_t axis, const View& indices, Gather op) {
   Require(!IsFloat(indices.dtype), "the indices are not integers");
+  Require(axis < x.rank(), "the tensor lacks the axis that is indexed");
   const Axes order = x.layout.MemoryOrder();
   const size_t position = Inverse(order)[axis];
   const View table = graph.Dense(x.Permute(order));
@@ -197,7 +199,11 @@ View Stretch(Graph& graph, const View& x, const Shape& shape) {
   std::vector<int64_t> counts;
   for (size_t axis = 0; axis < std::min(x.rank(), shape.size()); ++axis) {
     const int64_t size = x.shape()[axis];
-    if (size > 0 && shape[axis] % size == 0) counts.push_back(size == 1 ? 1 : shape[axis] / size);
+    if (size == 1 || size == shape[axis]) {
+      counts.push_back(1);
+    } else if (size > 0 && shape[axis] % size == 0) {
+      counts.push_back(shape[axis] / size);
+    }
   }
   Require(counts.size() == x.rank() && x.rank() == shape.size(),
           Format("{} does not divide {} into blocks", ToString(x.shape()), ToString(shape)));

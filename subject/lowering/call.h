@@ -58,9 +58,10 @@ class Call {
   Tensor ElementsOf(const View& x) const;
   // A tensor or a number, as `dtype`.
   View ReadAs(size_t i, DType dtype) const;
-  // The same for arithmetic, in which PyTorch narrows a number no further than it computes.
+  // The same for arithmetic, in which PyTorch narrows a number no further than it computes: not to
+  // half precision, but to the width of an integer.
   View ReadFor(size_t i, DType dtype) const {
-    return ReadAs(i, (*this)[i].IsNumber() ? ComputeType(dtype) : dtype);
+    return ReadAs(i, (*this)[i].IsNumber() && IsFloat(dtype) ? ComputeType(dtype) : dtype);
   }
 
   int64_t Int(size_t i, int64_t fallback) const { return Has(i) ? (*this)[i].ToInt() : fallback; }

@@ -82,7 +82,11 @@ Traced Square(const Call& call) {
 // (self, other, out)
 Traced AngleInto(const Call& call) {
   const Traced angle = Plain("atan2")(call.Without(2));
-  call[2].As<TracedTensor>().Write(call.graph(), angle.As<TracedTensor>().Read(call.graph()));
+  const View y = angle.As<TracedTensor>().Read(call.graph());
+  const auto& out = call[2].As<TracedTensor>();
+  if (y.shape() != out.shape() || y.dtype != out.dtype())
+    throw UnsupportedError("the engine needs an 'out' of the result's shape and dtype");
+  out.Write(call.graph(), y);
   return call[2];
 }
 

@@ -72,7 +72,7 @@ Traced EmbeddingBag(const Call& call) {
   const Tensor indices = call.ElementsOf(call.Read(1));
   const Tensor offsets = call.ElementsOf(call.Read(2));
   const int64_t count = offsets.size() - (call.Flag(7) ? 1 : 0);
-  Require(table.rank() == 2 && count >= 0, "the table is no matrix, or the last offset is missing");
+  Require(table.rank() == 2 && count > 0, "the table is no matrix, or there is no bag");
   std::vector<int64_t> places;
   std::vector<int64_t> bags;
   std::vector<double> sizes(count);

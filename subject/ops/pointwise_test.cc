@@ -47,6 +47,14 @@ TEST_P(Functions, MatchTheCLibraryAtTheEdges) {
   }
 }
 
+TEST_P(Functions, ADivisorWrapsToTheIntegersWidth) {
+  test::Builder b;
+  const auto x = b.Input(Tensor::Of(DType::kI8, {2}, {100, -100}));
+  // 300 is 44 in eight bits.
+  EXPECT_EQ(Run(b, b("remainder.Scalar", {x, 300})), Tensor::Of(DType::kI8, {2}, {12, 32}));
+  EXPECT_EQ(Run(b, b("floor_divide.Scalar", {x, 300})), Tensor::Of(DType::kI8, {2}, {2, -3}));
+}
+
 TEST_P(Functions, NaNWinsAnExtremumAndEqualsNothing) {
   test::Builder b;
   const auto left = b.Input(Floats({3}, {kNaN, 1, 2}));

@@ -27,7 +27,7 @@ View Parameter(const Call& call, size_t i, Grain grain) {
   // A group is a run of the last axis. One longer than the axis covers it.
   Require(!shape.empty() && call.Int(6, 0) > 0, "it needs an axis, and a group size above 0");
   Shape groups = shape;
-  groups.back() = DivideUp(shape.back(), call.Int(6, 0));
+  groups.back() = DivideUp(shape.back(), std::min(call.Int(6, 0), INT64_MAX / 2));
   return Stretch(graph, graph.Reshape(x, groups), shape);
 }
 

@@ -105,6 +105,8 @@ Layout Diagonal(const Call& call, const Layout& x) {
 
 // (self, axis, size, step)
 Layout SlidingWindows(const Call& call, const Layout& x) {
+  // PyTorch lets a scalar have an axis 0, and then drops that of the windows.
+  if (x.rank() == 0) return SlidingWindows(call, x.Unsqueeze(0)).Select(0, 0);
   const size_t axis = call.Axis(1, x.rank());
   const int64_t size = call.Int(2, 0);
   const int64_t step = call.Int(3, 1);
@@ -150,7 +152,8 @@ Traced SplitEvenly(const Call& call) {
   const int64_t total = call.Self().shape()[axis];
   const int64_t given = call.Int(1, 0);
   const bool is_count = call.op().name == "aten.chunk";
-  Require(given <= kMaxSize && (given > 0 || total == 0), "the size or the count is out of range");
+  Require((!is_count || given <= kMaxSize) && (given > 0 || total == 0),
+          "the size or the count is out of range");
   if (total == 0) return Parts(call, axis, Shape(is_count ? std::max<int64_t>(given, 0) : 1, 0));
   const int64_t size = is_count ? DivideUp(total, given) : given;
   Shape sizes(total / size, size);

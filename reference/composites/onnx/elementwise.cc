@@ -255,6 +255,8 @@ Table Elementwise() {
       {"ReduceSum", Reduction(Sum)},
       {"Sign", Sign},
       {"Softmax", ByRow("softmax.int")},
+      // ONNX has no threshold. ATen's usual one shows in f64, and past this one f32 would overflow.
+      {"Softplus", [](const Node& n) { return n("softplus", {n.In(0), 1, 80}); }},
       {"Sub", Pointwise("sub.Tensor", 2, kBits)},
       {"Sum", Folding("add.Tensor")},
       {"TopK", TopK},
@@ -263,9 +265,9 @@ Table Elementwise() {
   };
   // ATen has these under the same names, in lower case.
   for (const std::string_view name :
-       {"abs",     "acos", "acosh", "asin",     "asinh", "atan", "atanh",      "ceil", "cos",
-        "cosh",    "erf",  "exp",   "floor",    "log",   "neg",  "reciprocal", "relu", "round",
-        "sigmoid", "sin",  "sinh",  "softplus", "sqrt",  "tan",  "tanh"})
+       {"abs",  "acos",  "acosh",   "asin", "asinh", "atan", "atanh", "ceil",
+        "cos",  "cosh",  "erf",     "exp",  "floor", "log",  "neg",   "reciprocal",
+        "relu", "round", "sigmoid", "sin",  "sinh",  "sqrt", "tan",   "tanh"})
     table.emplace_back(static_cast<char>(std::toupper(name[0])) + std::string(name.substr(1)),
                        Pointwise(name, 1));
   return table;

@@ -169,9 +169,12 @@ Stack MaxPool(const Node& n) {
       n("logical_and",
         {n("eq.Tensor", {n("flatten.using_ints", {windows, x.dim()}), y.unsqueeze(-1)}),
          places.ge(0)});
-  return {
-      y,
-      n("gather", {places, -1, n("argmax", {n.Cast(is_best, at::kByte), -1, true})}).squeeze(-1)};
+  const at::Tensor best =
+      n("gather", {places, -1, n("argmax", {n.Cast(is_best, at::kByte), -1, true})}).squeeze(-1);
+  // ONNX does not say which element is the largest of a window with a NaN.
+  if (n.context().allow && y.isnan().any().item<bool>())
+    n.context().allow(best, y.new_zeros(y.sizes(), at::kDouble).masked_fill(y.isnan(), HUGE_VAL));
+  return {y, best};
 }
 
 at::Tensor AveragePool(const Node& n) {

@@ -38,6 +38,12 @@ View Mean(const Arguments& in) {
   return (sum / static_cast<double>(in.All().size())).As(dtype);
 }
 
+// Its slope is 1/6 as an attribute, and so as f32. That shows only in f64.
+View HardSwish(const Arguments& in) {
+  if (in[0].dtype != DType::kF64) return Apply(in.graph(), "hardswish", {in[0]}, in[0].dtype);
+  return (in.Compute(0) * (1.0F / 6) + 0.5)("clamp", 0, 1) * in[0];
+}
+
 View Divide(const Arguments& in) {
   return Apply(in.graph(), IsFloat(in[0].dtype) ? "div" : "divide_toward_zero", {in[0], in[1]},
                in[0].dtype);
@@ -132,7 +138,7 @@ Table ElementwiseOps() {
       {"Div", Divide},
       {"Dropout", Dropout},
       {"Gelu", Gelu},
-      {"HardSwish", Unary("hardswish")},
+      {"HardSwish", HardSwish},
       {"Identity", [](const Arguments& in) { return in[0]; }},
       {"IsInf", IsInfinite},
       {"IsNaN", Unary("isnan")},
