@@ -1,6 +1,7 @@
 """Shows the LibTorch results of docs/findings.md in PyTorch."""
 
 import functools
+import multiprocessing
 from collections.abc import Callable
 from typing import Any
 
@@ -33,8 +34,22 @@ def antialias_to_one_column() -> str:
     return verdict(resize(column, (3, 1)).flatten(), resize(column.mT, (1, 3)).flatten())
 
 
+def convolve_one_column() -> None:
+    torch.set_num_threads(1)
+    image = torch.ones(1, 4, 2, 1).contiguous(memory_format=torch.channels_last)
+    torch.conv2d(image, torch.ones(2, 2, 1, 1), torch.ones(2), 2, (0, 1), (2, 3), groups=2)
+
+
+def dies(call: Callable[[], None]) -> str:
+    process = multiprocessing.get_context("spawn").Process(target=call)
+    process.start()
+    process.join()
+    return f"reproduces: status {process.exitcode}" if process.exitcode else "does not reproduce"
+
+
 if __name__ == "__main__":
     print("PyTorch", torch.__version__)
     for name, call in BUGS.items():
         print(f"{name}: {compare(call)}")
     print(f"antialias-to-one-column: {antialias_to_one_column()}")
+    print(f"grouped-conv-of-one-column: {dies(convolve_one_column)}")
