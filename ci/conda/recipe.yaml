@@ -22,6 +22,7 @@ requirements:
     - ninja
   host:
     - libtorch ==2.14.1 cpu_mkl*
+    - llvm-openmp
     - onnxruntime-cpp * *cpu
     - libonnx
     - libprotobuf
