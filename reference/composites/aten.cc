@@ -32,12 +32,20 @@ at::Tensor Copy(const Composer& c) {
   return c("copy", {self.is_non_overlapping_and_dense() ? self : c("clone", {self}), c.At(1)});
 }
 
+// LibTorch's own gives an empty tensor a mask of floats.
+Stack Dropout(const Composer& c) {
+  Stack results = c.Results("native_dropout", c.operands());
+  results[1] = c.Cast(results[1].toTensor(), at::kBool);
+  return results;
+}
+
 }  // namespace
 
 CompositeTable AtenComposites() {
   return {{"aten.copy", Copy},
           {"aten.device.with_index",
            [](const Composer& /*c*/) { return Stack{c10::Device(at::kCPU)}; }},
+          {"aten.native_dropout", Dropout},
           {"aten.resize_", Resize},
           {"prim.NumToTensor.Scalar", FromNumber}};
 }

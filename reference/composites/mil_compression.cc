@@ -84,13 +84,13 @@ at::Tensor LookUp(const Composer& c, const at::Tensor& indices) {
 at::Tensor LutToDense(const Composer& c) {
   if (!c.Has("shape")) return LookUp(c, c["indices"]);
   const auto entries = static_cast<uint64_t>(c["lut"].numel());
-  if (entries < 2 || entries > 256 || !std::has_single_bit(entries))
+  if (c["lut"].dim() != 1 || entries < 2 || entries > 256 || !std::has_single_bit(entries))
     throw InputError("the table's length is no power of two up to 256");
   return c["lut"].take(Fields(c, "indices", std::bit_width(entries) - 1));
 }
 
 at::Tensor Scatter(const at::Tensor& mask, const at::Tensor& nonzero) {
-  if (mask.count_nonzero().item<int64_t>() != nonzero.numel())
+  if (nonzero.dim() != 1 || mask.count_nonzero().item<int64_t>() != nonzero.numel())
     throw InputError("the mask and the data differ in their number of elements");
   return nonzero.new_zeros(mask.sizes()).masked_scatter(mask.ne(0), nonzero);
 }

@@ -11,12 +11,15 @@ Composite Unary(const std::string& name) {
   return [name](const Composer& c) { return c(name, {c["x"]}); };
 }
 
+void ExpectOneDType(const Composer& c, std::string_view a, std::string_view b) {
+  if (c[a].dtype() == c[b].dtype()) return;
+  throw InputError(Format("{} is {} and {} is {}, and MIL does not promote", a, c[a].dtype().name(),
+                          b, c[b].dtype().name()));
+}
+
 Composite Binary(const std::string& name) {
   return [name](const Composer& c) {
-    if (c["x"].dtype() != c["y"].dtype()) {
-      throw InputError(Format("x is {} and y is {}, and MIL does not promote",
-                              c["x"].dtype().name(), c["y"].dtype().name()));
-    }
+    ExpectOneDType(c, "x", "y");
     return c(name, {c["x"], c["y"]});
   };
 }
@@ -43,9 +46,22 @@ at::Tensor DivideIntegers(const Composer& c, const at::Tensor& x, const at::Tens
 }
 
 at::Tensor FloorDivide(const Composer& c) {
+  ExpectOneDType(c, "x", "y");
   if (!c["x"].is_floating_point()) return DivideIntegers(c, c["x"], c["y"]);
   return c.Cast(c("floor", {c("div.Tensor", {c.Widen(c["x"]), c.Widen(c["y"])})}),
                 c["x"].scalar_type());
+}
+
+at::Tensor Clip(const Composer& c) {
+  Expect(c["x"].is_floating_point() ||
+             !(c["alpha"].is_floating_point() || c["beta"].is_floating_point()),
+         "the limits are floats, and x is not");
+  return c("clamp.Tensor", {c["x"], c["alpha"], c["beta"]});
+}
+
+at::Tensor Select(const Composer& c) {
+  ExpectOneDType(c, "a", "b");
+  return c("where.self", {c["cond"], c["a"], c["b"]});
 }
 
 }  // namespace
@@ -54,8 +70,7 @@ CompositeTable MilElementwise() {
   CompositeTable table = {
       {"add", Binary("add.Tensor")},
       {"cast", [](const Composer& c) { return c.Cast(c["x"].alias(), c.NamedType("dtype")); }},
-      {"clip",
-       [](const Composer& c) { return c("clamp.Tensor", {c["x"], c["alpha"], c["beta"]}); }},
+      {"clip", Clip},
       {"equal", Binary("eq.Tensor")},
       {"floor_div", FloorDivide},
       {"greater", Binary("gt.Tensor")},
@@ -70,7 +85,7 @@ CompositeTable MilElementwise() {
       {"pow", Binary("pow.Tensor_Tensor")},
       {"real_div", Binary("div.Tensor")},
       {"rsqrt", WithEpsilon("rsqrt", 1e-12F)},
-      {"select", [](const Composer& c) { return c("where.self", {c["cond"], c["a"], c["b"]}); }},
+      {"select", Select},
       {"square", [](const Composer& c) { return c("mul.Tensor", {c["x"], c["x"]}); }},
       {"sub", Binary("sub.Tensor")},
   };

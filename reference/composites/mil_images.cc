@@ -27,6 +27,7 @@ class Sliding {
     const std::string type = c.Text("pad_type", "valid");
     if (type == "custom") {
       pad_ = Lift(c.IntList("pad", Ints(2 * axes, 0)), 0);
+      Expect(std::ranges::min(pad_) >= 0, "'pad' is negative");
     } else if (type == "same" || type == "same_lower") {
       PadToSame(Image(c["x"]), type == "same");
     } else if (type != "valid") {
@@ -184,7 +185,7 @@ CompositeTable MilImages() {
       {"avg_pool", AveragePool},
       {"conv", Conv},
       {"max_pool", MaxPool},
-      {"pixel_buffer_to_tensor", [](const Composer& c) { return c["input"].movedim(2, 0); }},
+      {"pixel_buffer_to_tensor", [](const Composer& c) { return c["input"].permute({2, 0, 1}); }},
       {"upsample_bilinear", UpsampleBilinear},
       {"upsample_nearest_neighbor", UpsampleNearest},
   };

@@ -19,6 +19,7 @@ at::Tensor Product(const Composer& c, std::string_view name,
 }
 
 at::Tensor Linear(const Composer& c) {
+  Expect(c["weight"].dim() == 2, "the weight is not a matrix");
   std::vector operands = {c["x"], c["weight"]};
   if (c.Has("bias")) operands.push_back(c["bias"]);
   return Product(c, "linear", operands);
@@ -75,6 +76,10 @@ Ints AxesOrAll(const Composer& c) {
   return c.Has("axes") ? c.IntList("axes") : all;
 }
 
+int64_t AxisOrLast(const Composer& c) {
+  return c10::maybe_wrap_dim(c.Int("axis", -1), c["x"].dim(), false);
+}
+
 Composite Reduce(std::string_view name) {
   return [name](const Composer& c) {
     return c.Cast(c(name, {c.Widen(c["x"]), AxesOrAll(c), c.Get("keep_dims", false)}),
@@ -85,7 +90,7 @@ Composite Reduce(std::string_view name) {
 // MIL leaves open which of two equal elements it names, as topk's bound does.
 Composite IndexOfExtreme(bool largest) {
   return [largest](const Composer& c) {
-    const int64_t axis = c.Int("axis", -1);
+    const int64_t axis = AxisOrLast(c);
     const at::Tensor index = c.Cast(c.Results("topk", {c["x"], 1, axis, largest})[1].toTensor(),
                                     c.NamedType("output_dtype", "int32"));
     return c.Get("keep_dims", false) ? index : index.squeeze(axis);
@@ -95,7 +100,7 @@ Composite IndexOfExtreme(bool largest) {
 Stack TopK(const Composer& c) {
   if (!c.Get("sort", true)) throw UnsupportedError("unsorted results may come in any order");
   const Stack results =
-      c.Results("topk", {c["x"], c.Int("k", 1), c.Int("axis", -1), !c.Get("ascending", false)});
+      c.Results("topk", {c["x"], c.Int("k", 1), AxisOrLast(c), !c.Get("ascending", false)});
   if (!c.Get("return_indices", true)) return {results[0]};
   return {results[0], c.Cast(results[1].toTensor(), c.NamedType("output_indices_dtype", "int32"))};
 }
@@ -103,6 +108,7 @@ Stack TopK(const Composer& c) {
 at::Tensor LayerNorm(const Composer& c) {
   const at::Tensor x = c.Widen(c["x"]);
   const Ints axes = AxesOrAll(c);
+  Expect(!axes.empty(), "it needs an axis");
   const at::Tensor centered = c("sub.Tensor", {x, c("mean.dim", {x, axes, true})});
   const at::Tensor variance = c("mean.dim", {c("mul.Tensor", {centered, centered}), axes, true});
   at::Tensor y = c("mul.Tensor",
@@ -131,6 +137,7 @@ Stack Lstm(const Composer& c) {
       state[0] != c["x"].size(1) || c["weight_ih"].sizes() != Ints{4 * state[1], c["x"].size(2)} ||
       c["weight_hh"].sizes() != Ints{4 * state[1], state[1]})
     throw InputError("the state or the weights do not fit x");
+  Expect(c["x"].size(0) > 0, "the sequence is empty");
   std::vector<at::Tensor> steps = c.Widen(c["x"]).unbind(0);
   if (direction == "reverse") std::ranges::reverse(steps);
   const at::Tensor input_weight = c.Widen(c["weight_ih"]);
@@ -174,8 +181,7 @@ CompositeTable MilLayers() {
       {"reduce_sum", Reduce("sum.dim_IntList")},
       {"softmax",
        [](const Composer& c) {
-         return c.Cast(c("softmax.int", {c.Widen(c["x"]), c.Int("axis", -1)}),
-                       c["x"].scalar_type());
+         return c.Cast(c("softmax.int", {c.Widen(c["x"]), AxisOrLast(c)}), c["x"].scalar_type());
        }},
       {"topk", TopK},
   };

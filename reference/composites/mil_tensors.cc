@@ -42,13 +42,22 @@ at::Tensor SliceByIndex(const Composer& c) {
   return y.squeeze(squeezed);
 }
 
+std::vector<at::Tensor> Values(const Composer& c) {
+  std::vector<at::Tensor> parts = c.List("values");
+  for (const at::Tensor& part : parts) {
+    Expect(part.dtype() == parts[0].dtype() && part.dim() == parts[0].dim(),
+           "its values differ in dtype or rank");
+  }
+  return parts;
+}
+
 at::Tensor StackAlong(const Composer& c, std::vector<at::Tensor> parts, int64_t axis) {
   for (at::Tensor& part : parts) part = part.unsqueeze(axis);
   return c("cat", {parts, axis});
 }
 
 at::Tensor Concat(const Composer& c) {
-  const std::vector<at::Tensor> parts = c.List("values");
+  const std::vector<at::Tensor> parts = Values(c);
   if (parts[0].dim() == 0) return StackAlong(c, parts, 0);
   const int64_t axis = c10::maybe_wrap_dim(c.Int("axis", 0), parts[0].dim());
   if (!c.Get("interleave", false)) return c("cat", {parts, axis});
@@ -83,6 +92,7 @@ at::Tensor ExpandDims(const Composer& c) {
   Ints axes = c.IntList("axes");
   for (int64_t& axis : axes) axis = c10::maybe_wrap_dim(axis, y.dim() + std::ssize(axes));
   std::ranges::sort(axes);
+  Expect(std::ranges::adjacent_find(axes) == axes.end(), "an axis is given twice");
   for (const int64_t axis : axes) y = y.unsqueeze(axis);
   return y;
 }
@@ -130,6 +140,26 @@ at::Tensor Gather(const Composer& c) {
   return c.Reshape(c("index_select", {x, axis, c.Reshape(indices, {-1})}), shape);
 }
 
+at::Tensor GatherAlongAxis(const Composer& c) {
+  const int64_t axis = c10::maybe_wrap_dim(c.Int("axis", 0), c["x"].dim(), false);
+  Ints shape = c["x"].sizes().vec();
+  shape[axis] = c["indices"].size(axis);
+  Expect(c["indices"].sizes() == shape, "the indices and x differ in more than that axis");
+  return c("gather", {c["x"], axis, Indices(c)});
+}
+
+at::Tensor Squeeze(const Composer& c) {
+  if (!c.Has("axes")) return c["x"].squeeze();
+  Ints axes = c.IntList("axes");
+  for (int64_t& axis : axes) axis = c10::maybe_wrap_dim(axis, c["x"].dim(), false);
+  return c["x"].squeeze(axes);
+}
+
+at::Tensor Tile(const Composer& c) {
+  Expect(c["reps"].numel() == c["x"].dim(), "it needs a count for each axis");
+  return c("repeat", {c["x"], c.IntList("reps")});
+}
+
 at::Tensor Range1d(const Composer& c) {
   const int64_t count =
       at::arange(c["start"].item(), c["end"].item(), c["step"].item(), at::kDouble).numel();
@@ -146,8 +176,7 @@ CompositeTable MilTensors() {
       {"concat", Concat},
       {"expand_dims", ExpandDims},
       {"gather", Gather},
-      {"gather_along_axis",
-       [](const Composer& c) { return c("gather", {c["x"], c.Int("axis", 0), Indices(c)}); }},
+      {"gather_along_axis", GatherAlongAxis},
       {"pad", Pad},
       {"range_1d", Range1d},
       {"reshape", Reshape},
@@ -155,13 +184,9 @@ CompositeTable MilTensors() {
        [](const Composer& c) { return at::tensor(c["x"].sizes(), at::kLong).to(at::kInt); }},
       {"slice_by_index", SliceByIndex},
       {"split", Split},
-      {"squeeze",
-       [](const Composer& c) {
-         return c.Has("axes") ? c["x"].squeeze(c.IntList("axes")) : c["x"].squeeze();
-       }},
-      {"stack",
-       [](const Composer& c) { return StackAlong(c, c.List("values"), c.Int("axis", 0)); }},
-      {"tile", [](const Composer& c) { return c("repeat", {c["x"], c.IntList("reps")}); }},
+      {"squeeze", Squeeze},
+      {"stack", [](const Composer& c) { return StackAlong(c, Values(c), c.Int("axis", 0)); }},
+      {"tile", Tile},
       {"transpose", [](const Composer& c) { return c["x"].permute(c.IntList("perm")); }},
   };
 }

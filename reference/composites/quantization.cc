@@ -12,6 +12,8 @@
 namespace difftest::reference {
 namespace {
 
+constexpr double kMostCode = 0x1p32;
+
 at::Tensor AsCodes(const Composer& c, const at::Tensor& whole_numbers, at::ScalarType dtype) {
   if (c.context().spares_codes) return whole_numbers;
   // A code at the end of its range may be in doubt by 1, which is no overflow in i64.
@@ -32,10 +34,16 @@ struct Form {
   size_t rest;  // The place of the next operand after those that describe the form.
 
   Affine Parameters(const Composer& c) const {
+    Expect(!c.At(2).isInt() || std::abs(c.At(2).toScalar().toDouble()) <= kMostCode,
+           "the zero point is wider than 32 bits");
     return {spread(c, TensorAt(c, 1)), c.At(2).isNone() ? at::Tensor() : spread(c, TensorAt(c, 2))};
   }
   Range Limits(const Composer& c) const {
-    return {TensorAt(c, rest).item<double>(), TensorAt(c, rest + 1).item<double>()};
+    const Range range = {TensorAt(c, rest).item<double>(), TensorAt(c, rest + 1).item<double>()};
+    Expect(
+        -kMostCode <= range.lowest && range.lowest <= range.highest && range.highest <= kMostCode,
+        "the range of codes is empty, or wider than 32 bits");
+    return range;
   }
 };
 
@@ -69,6 +77,7 @@ Composite ToCodes(const Form& form) {
 
 // PyTorch adds a group's zero point before it rounds, which decides ties differently.
 at::Tensor GroupsToCodes(const Composer& c) {
+  Expect(TensorAt(c, 0).is_floating_point(), "only floats can be quantized");
   const auto [scale, zero_point] = PerGroup().Parameters(c);
   const at::Tensor scaled = c("div.Tensor", {c.Widen(TensorAt(c, 0)), c.Cast(scale, at::kFloat)});
   at::Tensor shifted =

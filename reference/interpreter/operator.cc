@@ -148,7 +148,10 @@ bool Coerce(IValue& value, const c10::Type& type) {
 }  // namespace
 
 Operator::Operator(std::string name, const c10::FunctionSchema& schema, Kernel kernel)
-    : plain_name_(std::move(name)), schema_(&schema), kernel_(std::move(kernel)) {
+    : plain_name_(std::move(name)),
+      schema_(&schema),
+      kernel_(std::move(kernel)),
+      preconditions_(PreconditionsOf(schema)) {
   for (size_t i = 0; i < schema.arguments().size(); ++i) {
     const c10::Argument& argument = schema.arguments()[i];
     if (argument.alias_info() != nullptr && argument.alias_info()->isWrite()) written_.push_back(i);
@@ -196,6 +199,7 @@ void Operator::Box(Stack& stack) const {
 }
 
 void Operator::Call(Stack& stack) const {
+  for (const Precondition& check : preconditions_) check(stack);
   for (const size_t i : written_) ForEachTensor(stack[i], PrepareToWrite);
   if (training_ && stack[*training_].isBool() && stack[*training_].toBool()) {
     for (const size_t i : statistics_) ForEachTensor(stack[i], PrepareToWrite);

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "reference/interpreter/preconditions.h"
+
 namespace difftest::reference {
 
 using Stack = std::vector<c10::IValue>;
@@ -39,6 +41,7 @@ class Operator {
   std::string plain_name_;
   const c10::FunctionSchema* schema_;
   Kernel kernel_;
+  std::vector<Precondition> preconditions_;
   std::vector<size_t> written_;
   // In training, a normalization updates its statistics, though its schema does not say so.
   std::vector<size_t> statistics_;

@@ -29,7 +29,8 @@ at::Tensor BatchNorm(const Node& n) {
   // A vector is a batch of one channel.
   const at::Tensor x = n.In(0).dim() == 1 ? n.WideAt(0).unsqueeze(1) : n.WideAt(0);
   const auto parameter = [&](const at::Tensor& p) {
-    Expect(p.sizes() == Ints{x.size(1)}, "it needs a value for each channel");
+    Expect(p.sizes() == Ints{x.size(1)} && p.is_floating_point(),
+           "it needs a float for each channel");
     return n.Cast(p, x.scalar_type());
   };
   const bool is_old = n.Has("var");

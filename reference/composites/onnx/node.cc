@@ -15,10 +15,6 @@
 namespace difftest::reference {
 namespace onnx {
 
-void Expect(bool holds, std::string_view what_is_wrong) {
-  if (!holds) throw InputError(std::string(what_is_wrong));
-}
-
 Ints Sequence(int64_t first, int64_t last) {
   Ints numbers(std::max<int64_t>(last - first, 0));
   std::iota(numbers.begin(), numbers.end(), first);

@@ -43,9 +43,6 @@ class Node : public Composer {
   at::Tensor Workable(const at::Tensor& x, bool needs_order = true) const;
 };
 
-// Throws InputError unless `holds`.
-void Expect(bool holds, std::string_view what_is_wrong);
-
 // From `first` up to `last`.
 Ints Sequence(int64_t first, int64_t last);
 

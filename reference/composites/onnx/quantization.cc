@@ -19,11 +19,12 @@ at::Tensor ForEachElement(const Node& n, const at::Tensor& parameter) {
                               ? n.Cast(parameter, at::kLong)
                               : parameter;
   const int64_t block = n.Whole("block_size", 0);
+  Expect(block >= 0, "its block_size is negative");
   if (wide.numel() == 1 && block == 0) return n.Reshape(wide, {});
   const at::Tensor x = n.In(0);
   const int64_t axis = n.Axis(x.dim(), 1);
   Expect(wide.dim() == (block > 0 ? x.dim() : 1), "the scale has the wrong rank");
-  if (block <= 0) return AlongAxis(n, wide, axis, x);
+  if (block == 0) return AlongAxis(n, wide, axis, x);
   Expect(wide.size(axis) == (x.size(axis) + block - 1) / block, "the scales do not fit the blocks");
   return n("index_select", {wide, axis, at::arange(x.size(axis)).floor_divide(block)})
       .expand(x.sizes());

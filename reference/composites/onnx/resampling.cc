@@ -117,6 +117,9 @@ class Resizer {
   at::Tensor Nearest(const at::Tensor& x, const at::Tensor& positions, size_t i) const {
     const std::string mode =
         n_->Text("nearest_mode", n_->opset() < 11 ? "floor" : "round_prefer_floor");
+    Expect(mode == "floor" || mode == "ceil" || mode == "round_prefer_floor" ||
+               mode == "round_prefer_ceil",
+           "its nearest_mode is unknown");
     const auto index = [&](const at::Tensor& at) {
       at::Tensor whole = (at - 0.5).ceil();
       if (mode == "round_prefer_ceil") whole = (at + 0.5).floor();

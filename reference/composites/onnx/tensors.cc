@@ -61,7 +61,7 @@ at::Tensor Transpose(const Node& n) {
 at::Tensor Concat(const Node& n) {
   const std::vector<at::Tensor> parts = n.Inputs();
   for (const at::Tensor& x : parts) Expect(x.dim() == parts[0].dim(), "its inputs differ in rank");
-  return n("cat", {parts, n.Whole("axis", 0)});
+  return n("cat", {parts, n.Axis(parts.at(0).dim(), 0)});
 }
 
 Stack Split(const Node& n) {
@@ -317,6 +317,7 @@ Table Tensors() {
       {"DepthToSpace", DepthToSpace},
       {"Expand",
        [](const Node& n) {
+         ElementCount(n.Wholes("shape"));  // ATen would take −1 for the size that is there.
          return n.In(0).expand(at::infer_size(n.In(0).sizes(), n.Wholes("shape")));
        }},
       {"EyeLike", EyeLike},
