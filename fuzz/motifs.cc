@@ -40,6 +40,22 @@ class Motif {
     b_->Op("aten.add.Tensor", {scaled, Weight(b_->Between(1, 2)), 1});
   }
 
+  // Only scales along the result's columns can be applied after the sums.
+  void QuantizedProduct() {
+    const int64_t i8 = ScalarTypeCode(DType::kI8);
+    const auto per_tensor = [&](const std::string& verb, Ref x) {
+      return b_->Op("quantized_decomposed." + verb + "_per_tensor", {x, 0.05, 3, -128, 127, i8});
+    };
+    const auto between = [&](DType dtype, int64_t rank, int64_t least, int64_t most) {
+      return b_->Constant(FillBetween(dtype, Shape(rank, size_), least, most, b_->Bits()));
+    };
+    const Ref x = per_tensor("dequantize", per_tensor("quantize", x_));
+    const Ref weight = b_->Op("quantized_decomposed.dequantize_per_channel",
+                              {between(DType::kI8, 2, -128, 127), between(DType::kF32, 1, 1, 9),
+                               between(DType::kI64, 1, -3, 3), b_->Between(0, 1), -128, 127, i8});
+    b_->Op(b_->Pick({"aten.linear", "aten.matmul"}), {x, weight});
+  }
+
   void Casts() {
     for (int64_t left = b_->Between(2, 3); left > 0; --left)
       x_ = b_->Op("prims.convert_element_type",
@@ -77,7 +93,7 @@ class Motif {
 void WriteMotif(Builder& b) {
   Motif motif(b);
   (motif.*b.Pick({&Motif::LayerNorm, &Motif::RmsNorm, &Motif::Softmax, &Motif::TanhGelu,
-                  &Motif::ScaledProduct, &Motif::Casts}))();
+                  &Motif::ScaledProduct, &Motif::QuantizedProduct, &Motif::Casts}))();
 }
 
 }  // namespace difftest::fuzz
