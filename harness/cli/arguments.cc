@@ -1,6 +1,7 @@
 #include "harness/cli/arguments.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <ranges>
 #include <thread>
@@ -38,8 +39,17 @@ void CheckDate(const Arguments& given, const std::string& option) {
   const auto fits = [](char c, char form) {
     return form == '0' ? c >= '0' && c <= '9' : c == form;
   };
+  const auto exists = [&] {
+    const std::string whole = text + std::string(kForm.substr(text.size()));
+    const auto field = [&](size_t start) { return std::stoul(whole.substr(start, 2)); };
+    const std::chrono::year_month_day date = std::chrono::year(std::stoi(whole)) /
+                                             std::chrono::month(field(5)) /
+                                             std::chrono::day(field(8));
+    return date.ok() && field(11) < 24 && field(14) < 60 && field(17) < 60;
+  };
   if (given.Has(option) &&
-      (text.size() < 10 || !std::ranges::equal(text, kForm.substr(0, text.size()), fits)))
+      (text.size() < 10 || !std::ranges::equal(text, kForm.substr(0, text.size()), fits) ||
+       !exists()))
     throw InputError(Format("--{} needs a date such as 2026-01-31, not '{}'", option, text));
 }
 
