@@ -48,6 +48,17 @@ def test_values_come_back_as_npz_or_as_a_folder(project, device):
     assert "is not empty" in project.run("export model.mlir --out data", 2)
 
 
+def test_a_gate_does_not_pass_a_dump_that_stops_short(project, device):
+    values, judge = device
+    project.configure(
+        '[[model]]\npath = "../model.mlir"\nseed = 3\nsubject = "dump:../dump.npz"\n'
+    )
+    judge(values)
+    project.run("gate")
+    judge({"m": values["m"]})
+    assert "nothing conclusive was seen of its output" in project.run("gate", 3)
+
+
 def test_a_missing_output_and_a_narrow_dump_are_pointed_out(device):
     values, judge = device
     assert "lacks the output" not in judge(values)

@@ -35,6 +35,16 @@ std::string ExplanationOf(const Json& row) {
   return Text(row["detail"]["explanation"]["kind"]);
 }
 
+// A device that dies after its first layer leaves a dump that agrees as far as it goes.
+bool LacksAnOutput(const Json& run) {
+  if (!Text(run["subject"]).starts_with("dump:")) return false;
+  return std::ranges::any_of(run["outputs"], [&](const Json& output) {
+    return std::ranges::any_of(run["ops"], [&](const Json& row) {
+      return row["value"] == output["value"] && row["verdict"] == "inconclusive";
+    });
+  });
+}
+
 }  // namespace
 
 Json& Gate::Add(const std::string& kind, const std::string& name, const std::string& status,
@@ -127,7 +137,7 @@ void Gate::AddRun(const std::string& kind, const std::string& name, const Json& 
     if (known != nullptr) check["reason"] = known->reason;
   }
   if (MissesLeastSqnr(run)) Add(kind, name, "new", DescribeMiss(run["loss"]));
-  if (run["verdict"] == "inconclusive") {
+  if (run["verdict"] == "inconclusive" || (run["verdict"] == "agree" && LacksAnOutput(run))) {
     Add(kind, name, "inconclusive", "nothing conclusive was seen of its output");
   } else if (checks_.size() == before) {
     Add(kind, name, "pass", Format("{} judged", Count(Conclusive(run["counts"]), "op")));

@@ -77,8 +77,8 @@ void NoteMissingOutputs(const Judgement& judgement, std::vector<std::string>& wa
   if (keys.empty() || judgement.used_keys.empty() ||
       std::ranges::none_of(judgement.ops, is_unjudged))
     return;
-  warnings.push_back(Format(
-      "the dump lacks the output {}, so the ops just before it are not judged", Abridge(keys)));
+  warnings.push_back(Format("the dump lacks the output {}, which leaves {} unjudged", Abridge(keys),
+                            Count(std::ranges::count_if(judgement.ops, is_unjudged), "op")));
 }
 
 }  // namespace
