@@ -1,6 +1,7 @@
 """What `cmake --install` gives, used with the checkout out of sight."""
 
 import re
+import shutil
 
 import pytest
 from conftest import ROOT
@@ -87,6 +88,15 @@ def test_bash_completes(installed, line, offered):
         COMP_LINE='{line}' COMP_POINT={len(line)}; _difftest; echo "${{COMPREPLY[@]}}" """,
     )
     assert installed.shell("bash complete.sh") == f"{offered}\n"
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+def test_zsh_can_source_its_completion(project):
+    project.run("completion zsh >script")
+    started = "autoload -Uz compinit; compinit -u -D; source ./script"
+    stubbed = "compadd() { echo $@; }; words=(difftest list ca); CURRENT=3"
+    printed = project.shell(f"zsh -f -c '{started}; {stubbed}; $_comps[difftest]'")
+    assert "findings runs campaigns" in printed
 
 
 def test_the_cpp_template_builds_against_the_installed_package(installed):

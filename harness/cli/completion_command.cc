@@ -77,12 +77,16 @@ complete -o default -F _difftest difftest
 
 std::string ForZsh() {
   return R"sh(#compdef difftest
+_difftest() {
   local offer= place=$((CURRENT - 1))
   local current=$words[CURRENT] previous=$words[CURRENT-1] command=$words[2]
 )sh" + Offers() +
          R"sh(  local -a all=(${=offer})
   compadd -S '' -- ${(M)all:#*[:=]}
-  compadd -- ${all:#*[:=]} || _files
+  compadd -- ${all:#*[:=]} || { compset -P '(dump|exec):'; _files; }
+}
+# It is either loaded from $fpath for a completion, or sourced.
+if [[ $funcstack[1] == _difftest ]]; then _difftest "$@"; else compdef _difftest difftest; fi
 )sh";
 }
 

@@ -1,5 +1,6 @@
-// Runs a model on difftest's engine, with 0.5 for every input: infer MODEL [WEIGHTS]
+// Runs a model on difftest's engine, with 0.5 for every input and 1 for every open size.
 
+#include <algorithm>
 #include <iostream>
 
 #include "ir/files/tensor_file.h"
@@ -8,12 +9,15 @@
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv, argv + argc);
-  const difftest::Program program = difftest::ReadProgram(words.at(1));
+  if (words.size() < 2) throw difftest::InputError("usage: infer MODEL [WEIGHTS]");
+  const difftest::Program program = difftest::ReadProgram(words[1]);
   std::vector<difftest::Tensor> inputs;
   for (const difftest::ValueId id : program.Entry().body.arguments) {
     const difftest::Type& type = program.Entry().values[id].type;
     if (!type.dtype || !type.shape) throw difftest::InputError("an argument's type is open");
-    inputs.push_back(difftest::Tensor::Full(*type.dtype, *type.shape, 0.5));
+    difftest::Shape shape = *type.shape;
+    std::ranges::replace(shape, difftest::kDynamic, 1);
+    inputs.push_back(difftest::Tensor::Full(*type.dtype, shape, 0.5));
   }
 
   difftest::subject::Engine engine(program, {.threads = 2});
