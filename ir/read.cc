@@ -40,6 +40,10 @@ fs::path FindText(const fs::path& path) {
         path.string(),
         "this Core ML model has no model.mil; convert it with convert_to=\"mlprogram\"");
   }
+  if (fs::is_directory(path, ignored)) {
+    throw InputError(path.string(),
+                     "this folder is no case and no Core ML model; give the model's file");
+  }
   return path;
 }
 

@@ -44,7 +44,7 @@ def test_all_that_was_announced_outlives_200_kills(project):
     assert set(map(int, re.findall(r"Recorded as run:(\d+)", text))) <= set(runs)
     assert set(runs.values()) == {4}
     assert project.query("SELECT count(*) FROM runs") == [(len(runs),)]
-    announced = set(re.findall(r"^found .* in \S+/(\d+)-", text, re.MULTILINE))
+    announced = set(re.findall(r"^found .*, in \S+/(\d+)-", text, re.MULTILINE))
     assert announced
     for finding in announced:
         project.run(f"replay {finding}", 1)

@@ -205,6 +205,11 @@ def test_a_finding_of_the_fuzzer_is_fixed_only_if_its_case_was_tried_again(proje
         ("run small.mlir --cases 3", "this command does not take --cases"),
         ("list rusn", "did you mean 'runs'?"),
         ("list --since yesterday", "needs a date"),
+        ("prune --before 2026-31-01", "needs a date"),
+        ("prune --before 2026-02-30", "needs a date"),
+        ("list --since 2026-01-31T25", "needs a date"),
+        ("run small.mlir --save x.npz", "--save writes safetensors"),
+        ("run models", "this folder is no case"),
         ("show 1", "there is no store yet"),
         ("prune", "say what to delete"),
     ],
@@ -212,6 +217,11 @@ def test_a_finding_of_the_fuzzer_is_fixed_only_if_its_case_was_tried_again(proje
 def test_a_slip_gets_a_suggestion(project, words, message):
     assert message in project.run(words, status=2)
     assert not (project.folder / ".difftest").exists()
+
+
+def test_data_that_is_given_in_the_wrong_way_gets_a_suggestion(project):
+    assert "needs an @" in project.run("run small.mlir --input x.npy", 2)
+    assert "has a dynamic size" in project.run("run small.mlir --shape 4x4", 2)
 
 
 def test_every_command_has_examples_with_options_that_it_takes(project):

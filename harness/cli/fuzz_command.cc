@@ -136,7 +136,7 @@ Json Fuzz(const Arguments& arguments, const Console& console, bool stands_alone)
                       TitleOf(ToJson(finding)), finding.cause));
       throw;
     }
-    if (is_first) line.Say(Format("found {} in {}", TitleOf(ToJson(finding)), finding.folder));
+    if (is_first) line.Say(Format("found {}, in {}", TitleOf(ToJson(finding)), finding.folder));
   };
   const auto note_progress = [&, saved = 0.0](const CampaignResult& so_far) mutable {
     constexpr double kSecondsBetweenSaves = 1;

@@ -36,6 +36,8 @@ ExitStatus MergeCommand(const Arguments& arguments, const Console& console) {
     if (const std::string lack = LackingShards(campaign); !lack.empty())
       Warn(console, {Format("campaign:{} is not whole: {}", Text(campaign["id"]), lack)});
   }
+  if (arguments.Has("check") && merged["campaigns"].empty())
+    Warn(console, {"there is no campaign to check"});
   const ExitStatus status =
       arguments.Has("check") ? Check(merged["campaigns"]) : ExitStatus::kAgree;
   if (arguments.json) {

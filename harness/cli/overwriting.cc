@@ -53,6 +53,9 @@ void RefuseToOverwrite(const Arguments& arguments, const fs::path& model) {
         (name != "save" && HoldsModelOrData(output)))
       throw InputError(value,
                        Format("that is a file to read, and --{} will not overwrite it", name));
+    if (name == "save" && HoldsModelOrData(output) && output.extension() != ".safetensors" &&
+        output.extension() != ".bin")
+      throw InputError(value, "--save writes safetensors; give the file that extension");
     if (std::ranges::any_of(written, is_it))
       throw InputError(value, "two outputs cannot share a file");
     written.push_back(output);

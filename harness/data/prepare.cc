@@ -140,9 +140,11 @@ class Preparation {
       }
     }
     for (const auto& [name, shape] : options_.shapes) {
+      if (name.empty() && open.empty())
+        throw InputError("--shape: no argument of the model has a dynamic size");
       if (name.empty() ? open.size() != 1 : std::ranges::count(names, name) == 0) {
-        throw InputError(Format("--shape {}={}: name one of the model's arguments: {}", name,
-                                ToString(shape), Abridge(names)));
+        throw InputError(Format("--shape {}{}: name one of the model's arguments: {}",
+                                name.empty() ? "" : name + "=", ToString(shape), Abridge(names)));
       }
       shapes_[name.empty() ? open[0] : name] = shape;
     }

@@ -72,6 +72,8 @@ Tensor Read(const std::string& text, const Type& type) {
     const DType whole = type.kind == Type::Kind::kBool ? DType::kBool : DType::kI64;
     return Elements(text, type.kind == Type::Kind::kFloat ? DType::kF64 : whole, {});
   }
+  if (equals == std::string::npos && text.find_first_of("./") != std::string::npos)
+    throw InputError(Format("a file needs an @ before its name: @{}", text));
   const size_t start = text.starts_with('&') ? 1 : 0;  // IREE's mark of a buffer view.
   const std::string head = text.substr(start, equals - start);
   const size_t times = head.rfind('x');

@@ -138,9 +138,9 @@ class OnnxRuntime : public FlatSubject {
     for (bool has_level = false; const std::string& option : Split(options, ',')) {
       const size_t equals = option.find('=');
       if (equals == std::string::npos) {
+        level_ = LevelOf(option);
         if (std::exchange(has_level, true))
           throw InputError(Format("onnxruntime takes one level, and '{}' has two", options));
-        level_ = LevelOf(option);
       } else {
         entries_[option.substr(0, equals)] = option.substr(equals + 1);
       }

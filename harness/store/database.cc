@@ -128,8 +128,8 @@ Database::Database(std::string path, Access access) : path_(std::move(path)) {
   try {
     access == Access::kWrite ? OpenToWrite() : OpenToRead();
   } catch (const SQLite::Exception& error) {
-    throw InputError(path_,
-                     Format("cannot open the store: {}; --db chooses another", error.what()));
+    throw InputError(path_, Format("cannot open the store: {}{}", error.what(),
+                                   access == Access::kWrite ? "; --db chooses another" : ""));
   }
 }
 

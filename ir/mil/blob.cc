@@ -166,7 +166,7 @@ void LoadBlobs(Program& program, const fs::path& given) {
   }
   if (!given.empty() && files.empty())
     throw InputError(given.string(),
-                     "the model keeps no constants in a blob; give a safetensors or npz file");
+                     "it holds no safetensors, npz or npy, and the model has no Core ML blob");
 }
 
 }  // namespace difftest::mil
