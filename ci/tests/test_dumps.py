@@ -50,9 +50,7 @@ def test_values_come_back_as_npz_or_as_a_folder(project, device):
 
 def test_a_gate_does_not_pass_a_dump_that_stops_short(project, device):
     values, judge = device
-    project.configure(
-        '[[model]]\npath = "../model.mlir"\nseed = 3\nsubject = "dump:../dump.npz"\n'
-    )
+    project.configure('[[model]]\npath = "../model.mlir"\nseed = 3\nsubject = "dump:../dump.npz"\n')
     judge(values)
     project.run("gate")
     judge({"m": values["m"]})
