@@ -201,6 +201,8 @@ class Source {
       WriteMotif(b);
     } else if (b.OneIn(kGraphsPerMotif)) {
       WriteImageBlock(b);
+    } else if (b.OneIn(4 * kGraphsPerMotif)) {
+      WriteQuantizedProduct(b);
     } else {
       return std::nullopt;
     }

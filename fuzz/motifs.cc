@@ -93,7 +93,9 @@ class Motif {
 void WriteMotif(Builder& b) {
   Motif motif(b);
   (motif.*b.Pick({&Motif::LayerNorm, &Motif::RmsNorm, &Motif::Softmax, &Motif::TanhGelu,
-                  &Motif::ScaledProduct, &Motif::QuantizedProduct, &Motif::Casts}))();
+                  &Motif::ScaledProduct, &Motif::Casts}))();
 }
+
+void WriteQuantizedProduct(Builder& b) { Motif(b).QuantizedProduct(); }
 
 }  // namespace difftest::fuzz

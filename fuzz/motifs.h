@@ -9,6 +9,9 @@ namespace difftest::fuzz {
 // come upon such a chain.
 void WriteMotif(Builder& b);
 
+// A product of codes, whose square weight has its scales along either axis.
+void WriteQuantizedProduct(Builder& b);
+
 // A block of an image network, with channels enough for the kernels that real layers run on.
 void WriteImageBlock(Builder& b);
 
