@@ -41,7 +41,8 @@ View Mean(const Arguments& in) {
 // Its slope is 1/6 as an attribute, and so as f32. That shows only in f64.
 View HardSwish(const Arguments& in) {
   if (in[0].dtype != DType::kF64) return Apply(in.graph(), "hardswish", {in[0]}, in[0].dtype);
-  return (in.Compute(0) * (1.0F / 6) + 0.5)("clamp", 0, 1) * in[0];
+  const Formula gate = (in.Compute(0) * (1.0F / 6) + 0.5)("clamp", 0, 1);
+  return (gate * in[0]).As(DType::kF64);
 }
 
 View Divide(const Arguments& in) {
