@@ -199,6 +199,7 @@ Arguments ParseArguments(std::span<const std::string> words,
       .seed = Number<uint64_t>(given, "seed", 0, std::numeric_limits<int64_t>::max()).value_or(0)};
   given.data.spelled_inputs = given.All("input");
   given.data.weight_names = given.Get("weight-names");
+  given.data.is_partial = given.Has("partial");
   given.data.frames = Number(given, "frames", 1, kMaxFrames);
   if (!IsTensorFolder(given.data.weights) && mil::HoldsBlobs(given.data.weights))
     given.blobs = std::exchange(given.data.weights, {});

@@ -37,7 +37,7 @@ const std::vector<Command>& Commands() {
         "function", "profile", "config",  "op",      "kind",         "cases",
         "seed",     "threads", "timeout", "memory",  "disable-pass", "simd",
         "opset",    "repeat",  "db",      "report",  "seconds",      "stop-at-first",
-        "json",     "module",  "max",     "shard",   "restart"},
+        "json",     "module",  "max",     "shard",   "restart",      "partial"},
        FuzzCommand,
        {"--seconds 60 --report fuzz.html", "--op conv2d --cases 5000 --seed 7",
         "corpus/models/mobilenet_v3.mlir", "--cases 1000000 --shard 2/8 --db shard-2.sqlite"}},
@@ -126,7 +126,7 @@ const std::vector<Command>& Commands() {
        "MODEL",
        "Write a model's inputs and made-up weights, to run it on a device.",
        {"inputs", "input", "weights", "weight-names", "shape", "function", "frames", "seed", "out",
-        "module", "max", "json"},
+        "module", "max", "json", "partial"},
        ExportCommand,
        {"corpus/models/resnet18.mlir --out for-device"}},
       {"faults",
@@ -139,7 +139,8 @@ const std::vector<Command>& Commands() {
        "MODEL...",
        "Time our engine beside LibTorch and ONNX Runtime, and show where its time goes.",
        {"inputs", "input", "weights", "weight-names", "shape", "function", "dtype", "seed",
-        "threads", "disable-pass", "simd", "seconds", "repeat", "limit", "module", "max", "json"},
+        "threads", "disable-pass", "simd", "seconds", "repeat", "limit", "module", "max", "json",
+        "partial"},
        BenchCommand,
        {"corpus/models/resnet18.mlir --threads 1"}},
       {"completion",
@@ -171,7 +172,7 @@ const std::vector<std::string_view>& RunRecipe() {
       "function",    "dtype",   "frames",  "carry",         "profile",      "config",
       "seed",        "threads", "timeout", "memory",        "disable-pass", "simd",
       "opset",       "repeat",  "names",   "channels-last", "expect",       "min-sqnr",
-      "float-model", "module",  "max"};
+      "float-model", "module",  "max",     "partial"};
   return kOptions;
 }
 

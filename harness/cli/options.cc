@@ -30,6 +30,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"weights", "PATH", "safetensors, their shards' folder, .irpa, or a Core ML blob or its folder",
      kFileToRead},
     {"weight-names", "FILE", "map a checkpoint's names to the model's", kFileToRead},
+    {"partial", nullptr, "a dump may end before the outputs, and a checkpoint may lack weights"},
     {"shape", "NAME=1x3x224x224", "fix an argument's dynamic dimensions; repeatable", kRepeated},
     {"function", "NAME[,NAME...]", "default: every entry function"},
     {"module", "N|TEXT|last",

@@ -24,6 +24,7 @@ struct DataOptions {
   std::optional<int> frames = {};
   std::vector<std::string> spelled_inputs = {};  // The first arguments, in order.
   std::filesystem::path weight_names = {};
+  bool is_partial = false;  // A dump may end before the outputs, and a checkpoint may lack weights.
 };
 
 struct Data {

@@ -114,7 +114,7 @@ class Reader {
   void AddModel(const TomlTable& table) {
     table.AllowOnly({"path", "name", "subject", "inputs", "weights", "shapes", "function", "dtype",
                      "frames", "carries", "seed", "names", "channels_last", "expect",
-                     "weight_names", "min_sqnr", "float_model", "module"});
+                     "weight_names", "min_sqnr", "float_model", "module", "partial"});
     GateConfig::Model model = {
         "", {Existing(table, "path", table.RequiredText("path"))}, table.Has("subject")};
     const auto add = [&](const std::string& option, const std::string& value) {
@@ -136,6 +136,7 @@ class Reader {
         add(key, Existing(table, key, *path));
     }
     if (table.Flag("channels_last").value_or(false)) model.words.emplace_back("--channels-last");
+    if (table.Flag("partial").value_or(false)) model.words.emplace_back("--partial");
     for (const std::string& shape : table.Texts("shapes")) add("shape", shape);
     for (const std::string& carry : table.Texts("carries")) add("carry", carry);
     for (const char* key : {"module", "function"}) {
