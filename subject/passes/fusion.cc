@@ -1,6 +1,7 @@
 #include "subject/passes/fusion.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <functional>
 #include <utility>
@@ -109,12 +110,48 @@ std::optional<ScaleAndShift> AsScaleAndShift(Graph& graph, const Candidate& cand
   return std::nullopt;
 }
 
-bool IsFinite(const Graph& graph, const View& constant) {
-  const Tensor values = Evaluate(graph, constant).value_or(Tensor());
-  for (int64_t i = 0; i < values.size(); ++i) {
-    if (!std::isfinite(values.At(i))) return false;
+// The sizes of a constant's elements. A NaN counts as infinite.
+struct Sizes {
+  double least = HUGE_VAL;  // Of those that are not 0.
+  double most = 0;
+};
+
+Sizes SizesOf(const Graph& graph, const View& constant) {
+  // In the order of memory, so that a transposed weight is not copied.
+  const Node& node = graph.nodes[constant.node];
+  const View stored =
+      constant.layout.size() == node.size() ? constant.With(Layout::Dense(node.shape)) : constant;
+  const Tensor values = Evaluate(graph, stored).value_or(Tensor());
+  Sizes sizes;
+  VisitDType(values.dtype(), [&]<typename T> {
+    for (const T value : values.elements<T>()) {
+      const double size = std::abs(ToDouble(value));
+      if (size < sizes.least && size > 0) sizes.least = size;
+      if (!(size <= sizes.most)) sizes.most = std::isnan(size) ? HUGE_VAL : size;
+    }
+  });
+  return sizes;
+}
+
+// A folded weight that overflows or underflows loses results that the unfused ops give. So do terms
+// that overflow before they cancel, which these limits leave to inputs beyond 2^96.
+bool ScalesSafely(const Sizes& weights, const Sizes& scale) {
+  constexpr double kLargestScale = 0x1p16;
+  constexpr double kLargestGrownWeight = 0x1p20;
+  return scale.most <= kLargestScale && weights.least * scale.least >= FLT_MIN &&
+         (scale.most <= 1 || weights.most * scale.most <= kLargestGrownWeight);
+}
+
+bool FoldsSafely(const Graph& graph, const View& weights, const std::optional<View>& bias,
+                 const ScaleAndShift& folded) {
+  Sizes offsets = bias ? SizesOf(graph, *bias) : Sizes();
+  if (folded.scale) {
+    const Sizes scale = SizesOf(graph, *folded.scale);
+    if (!ScalesSafely(SizesOf(graph, weights), scale) || !ScalesSafely(offsets, scale))
+      return false;
+    offsets.most *= scale.most;
   }
-  return true;
+  return !bias || !folded.shift || offsets.most + SizesOf(graph, *folded.shift).most <= FLT_MAX;
 }
 
 }  // namespace
@@ -144,11 +181,10 @@ bool FoldBatchNorm(Graph& graph) {
       return false;
     }
     const std::optional<ScaleAndShift> folded = AsScaleAndShift(graph, candidate);
-    // An infinite scale would meet the weights' zeros and signs, and give NaN.
-    if (!folded || (folded->scale && !IsFinite(graph, *folded->scale))) return false;
-
     std::optional<View> bias;
     if (epilogue.bias) bias = inputs[*epilogue.bias];
+    if (!folded || !FoldsSafely(graph, inputs[1], bias, *folded)) return false;
+
     if (const std::optional<View>& scale = folded->scale) {
       const bool is_filter = std::holds_alternative<Convolution>(candidate.sum.op);
       const View factor = is_filter ? graph.Reshape(*scale, {scale->shape()[0], 1, 1, 1}) : *scale;

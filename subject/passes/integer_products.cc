@@ -102,6 +102,10 @@ bool PoolCodes(Graph& graph) {
 
 bool UseIntegerProducts(Graph& graph) {
   bool has_changed = false;
+  const std::vector<View> outputs = graph.Outputs();
+  const auto is_output = [&](const View& x) {
+    return std::ranges::count(outputs, x.node, &View::node) > 0;
+  };
   for (const NodeId id : graph.Schedule()) {
     if (EpilogueOf(graph.nodes[id].op) == nullptr || graph.nodes[id].size() == 0) continue;
     Node node = graph.nodes[id];
@@ -117,7 +121,7 @@ bool UseIntegerProducts(Graph& graph) {
     const std::optional<Dequantized> a = Match(graph, node.inputs[0], std::nullopt);
     const std::optional<Dequantized> b =
         Match(graph, weights, convolution != nullptr ? 0 : weights.rank() - 1);
-    if (!a || !b) continue;
+    if (!a || !b || is_output(a->operand) || is_output(b->operand)) continue;
     Codes codes = {static_cast<int32_t>(a->zero_points[0]),
                    {b->zero_points.begin(), b->zero_points.end()}};
     for (const double scale : b->scales)
@@ -125,6 +129,8 @@ bool UseIntegerProducts(Graph& graph) {
     if (!std::ranges::all_of(codes.scales, [](float scale) { return std::isnormal(scale); }))
       continue;
 
+    // The product reads the codes, so the rounded floats must not be shown as its operands.
+    for (const View& operand : {a->operand, b->operand}) graph.nodes[operand.node].labels.clear();
     node.inputs = {CodesOf(graph, *a), CodesOf(graph, *b)};
     EpilogueOf(node.op)->codes =
         WithKernelSigns(graph, node.inputs[0], node.inputs[1], std::move(codes));
