@@ -1,11 +1,13 @@
 // Resizes and grid_sample, whose positions may be rounded as well as their sums.
 
 #include <ATen/ops/arange.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/max_pool1d.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "ir/format.h"
 #include "reference/bounds/rules.h"
@@ -43,31 +45,46 @@ at::Tensor Pick(const at::Tensor& x, const Side& side, const at::Tensor& positio
   return x.index_select(side.axis, positions.floor().clamp(0, side.from - 1).to(at::kLong));
 }
 
-// If f32 cannot hold the scale, a position that is all but whole may fall on either pixel. With a
-// factor, PyTorch's own kernels also disagree where the size stays or doubles.
+// The pixels that LibTorch takes along a side. Its kernel, and so its choice, depends on the layout
+// and the dtype.
+at::Tensor PixelsOfEager(const Call& call, const Side& side) {
+  const at::Tensor x = call.At(0).native;
+  const auto last =
+      x.dim() == 5 ? at::MemoryFormat::ChannelsLast3d : at::MemoryFormat::ChannelsLast;
+  const at::Tensor numbered =
+      at::empty(x.sizes(), x.scalar_type() == at::kDouble ? at::kDouble : at::kFloat,
+                x.is_contiguous(last) ? last : at::MemoryFormat::Contiguous);
+  numbered.movedim(side.axis, -1).copy_(at::arange(side.from));
+  return call.Run({{0, numbered}}).movedim(side.axis, -1).flatten(0, -2)[0].to(at::kDouble);
+}
+
+// How far `rival` is from `picked`, with room for the rounding of that.
+at::Tensor Gap(const at::Tensor& picked, const at::Tensor& rival) {
+  const at::Tensor is_same = rival.eq(picked).logical_or(rival.isnan().logical_and(picked.isnan()));
+  return (rival - picked).abs().nan_to_num(HUGE_VAL, HUGE_VAL).masked_fill(is_same, 0) *
+         (1 + 0x1p-50);
+}
+
+// LibTorch's pixel is right. Only where its f32 misses a position that is all but whole, the exact
+// pixel is the true one and LibTorch's passes too.
 Rule Nearest(double shift) {
   return [shift](const Call& call) -> Estimate {
     at::Tensor value = call.At(0).Value().to(at::kDouble);
     at::Tensor error = call.At(0).Error();
     for (const Side& side : SidesOf(call, false)) {
-      const at::Tensor steps = at::arange(side.to, at::kDouble) + shift;
-      const at::Tensor positions = steps * side.scale;
-      const bool is_held = static_cast<float>(side.scale) == side.scale;
-      const double slack = is_held ? 0 : 0x1p-22;
-      std::vector others = {positions * (1 - slack), positions * (1 + slack)};
-      if (side.has_factor && (side.to == side.from || side.to == 2 * side.from))
-        others.push_back(steps * (side.to == side.from ? 1 : 0.5));
+      // 33 / 1.1 is meant to be 30.
+      const at::Tensor exact =
+          (at::arange(side.to, at::kDouble) + shift) * side.scale * (1 + 0x1p-48);
+      const bool is_plain = !side.has_factor &&
+                            std::has_single_bit(static_cast<uint64_t>(side.to / side.from)) &&
+                            side.to % side.from == 0;
+      const at::Tensor eager = is_plain ? exact : PixelsOfEager(call, side);
+      const at::Tensor positions =
+          exact.where((exact - exact.round()).abs() <= exact * 0x1p-22, eager);
       const at::Tensor picked = Pick(value, side, positions);
       at::Tensor reach = Pick(error, side, positions);
-      for (const at::Tensor& other : others) {
-        if (other.floor().equal(positions.floor())) continue;
-        const at::Tensor rival = Pick(value, side, other);
-        const at::Tensor is_same =
-            rival.eq(picked).logical_or(rival.isnan().logical_and(picked.isnan()));
-        const at::Tensor gap =
-            (rival - picked).abs().nan_to_num(HUGE_VAL, HUGE_VAL).masked_fill(is_same, 0);
-        reach = reach.maximum(gap * (1 + 0x1p-50) + Pick(error, side, other));
-      }
+      if (!eager.floor().equal(positions.floor()))
+        reach = reach.maximum(Gap(picked, Pick(value, side, eager)) + Pick(error, side, eager));
       value = picked;
       error = reach;
     }
@@ -106,6 +123,20 @@ at::Tensor AntialiasedOracle(const Call& call) {
   return call.Run(transposed).transpose(2, 3).contiguous();
 }
 
+// The op on an image in fp64, along one of its two sides. That is taken as the height, and the
+// width is at least 2, where all of LibTorch's kernels are right.
+at::Tensor AlongOneSide(const Call& call, const Side& side, const at::Tensor& image) {
+  const at::Tensor columns = image.transpose(2, side.axis).repeat({1, 1, 1, 2});
+  Call::Replacements operands = {{0, columns}};
+  if (call.Has(1)) operands[1] = std::vector{side.to, columns.size(3)};
+  if (call[3].isList()) {
+    operands[3] = std::vector{call[3].toDoubleVector().at(side.axis - 2), 1.0};
+  } else if (call.size() > 4) {
+    operands.insert({{3, call[side.axis + 1]}, {4, c10::IValue()}});
+  }
+  return call.Run(operands).narrow(3, 0, columns.size(3) / 2).transpose(2, side.axis);
+}
+
 Estimate WithRoundingsOf(const Call& call, const at::Tensor& nearby, const at::Tensor& roundings,
                          const at::Tensor& carried) {
   const at::Tensor error =
@@ -113,10 +144,34 @@ Estimate WithRoundingsOf(const Call& call, const at::Tensor& nearby, const at::T
   return {.value = call.Oracle(), .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
 }
 
+// Bytes are resized along the width and then the height, with weights in fixed point, and each pass
+// is rounded and clamped to a byte. `gain` is the most that the absolute weights of one add up to.
+Estimate OfBytes(const Call& call, double gain) {
+  const Operand x = call.At(0);
+  if (x.native.scalar_type() != at::kByte || x.native.dim() != 4 || x.has_error())
+    return Unbounded(call);
+  // Weights have 14 bits of the largest one, and there are as many more as they are smaller.
+  constexpr double kPerPass = 0.5 + 0.125;
+  at::Tensor exact = x.Value().to(at::kDouble);
+  at::Tensor clamped = exact;
+  double reach = 0;
+  for (const Side& side : SidesOf(call, true) | std::views::reverse) {
+    if (side.from == side.to && side.scale == 1) continue;
+    exact = AlongOneSide(call, side, exact);
+    clamped = AlongOneSide(call, side, clamped).clamp(0, UINT8_MAX);
+    reach = reach * gain + kPerPass;
+  }
+  exact = exact.clamp(0, UINT8_MAX);
+  const at::Tensor value = exact.round();
+  const at::Tensor error = ((exact.maximum(clamped) + reach).floor() - value)
+                               .maximum(value - (exact.minimum(clamped) - reach).ceil());
+  return {.value = value.to(at::kByte).contiguous(), .error = Fixed(error)};
+}
+
 // It may be computed as a + w·(b − a), and w from a rounded position, so its error goes by the
 // largest pixel nearby, whatever that pixel's weight.
 Estimate Linear(const Call& call) {
-  if (!call.result().is_floating_point()) return Unbounded(call);
+  if (!call.result().is_floating_point()) return OfBytes(call, 1);
   at::Tensor sizes = PixelSizes(call, 2);
   double roundings = 0;
   for (const Side& side : SidesOf(call, true)) {
@@ -140,7 +195,8 @@ constexpr double kCubicGain = 1.5;
 // Bicubic, and whatever is antialiased.
 Rule Filtered(bool is_stretched) {
   return [is_stretched](const Call& call) {
-    if (!call.result().is_floating_point()) return Unbounded(call);
+    if (!call.result().is_floating_point())
+      return OfBytes(call, call.name().find("bicubic") == std::string::npos ? 1 : kCubicGain);
     at::Tensor nearby = PixelSizes(call, 4);
     at::Tensor carried = call.At(0).Error();
     double roundings = 0;
@@ -158,6 +214,17 @@ Rule Filtered(bool is_stretched) {
     if (is_stretched) estimate.value = AntialiasedOracle(call);
     return estimate;
   };
+}
+
+// Where LibTorch's rounded position gives another pixel than the exact one.
+at::Tensor WhereEagerSlips(const Call& call) {
+  const at::Tensor image = call.At(0).native;
+  const at::Tensor numbered = at::arange(1, image.size(2) * image.size(3) + 1, at::kDouble)
+                                  .view({image.size(2), image.size(3)})
+                                  .repeat({image.size(0), 1, 1, 1});
+  const at::ScalarType dtype = image.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+  return call.Run({{0, numbered.to(dtype)}, {1, call.At(1).native.to(dtype)}})
+      .ne(call.Run({{0, numbered}}));
 }
 
 // (image, grid, mode, padding_mode, align_corners). Its error goes by the largest pixel of the
@@ -191,12 +258,11 @@ Estimate GridSample(const Call& call) {
       const at::Tensor shifts = moved.nan_to_num(0, 0).clone();
       shifts.select(3, 0).mul_(right);
       shifts.select(3, 1).mul_(down);
-      const at::Tensor rival = call.Run({{1, grid.Value() + shifts}});
-      const at::Tensor gap =
-          (rival - value).abs().nan_to_num(HUGE_VAL, HUGE_VAL).masked_fill(rival.eq(value), 0);
-      error = error.maximum(gap * (1 + 0x1p-50) + carried);
+      error = error.maximum(Gap(value, call.Run({{1, grid.Value() + shifts}})) + carried);
     }
   }
+  const bool is_narrow = c10::isReducedFloatingType(image.native.scalar_type());
+  if (grid.estimate.is_exact() && !is_narrow) error = error.where(WhereEagerSlips(call), carried);
   const at::Tensor spans_pixels =
       moved.amax(3).mul(std::max(image.native.size(2), image.native.size(3))).ge(1);
   return FreeWhere(call, {.value = value, .error = Fixed(error)},

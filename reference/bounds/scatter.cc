@@ -1,6 +1,9 @@
 // Ops that write a source's elements into a copy of their first operand, or combine them with it.
 
+#include <ATen/ops/arange.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
@@ -21,11 +24,45 @@ at::Tensor Arrivals(const Call& call) {
                                                : none.scatter_add(call[1].toInt(), indices, ones);
 }
 
-// PyTorch leaves open which of several elements stays.
+// For each element of the source that is written, its row-major place in the result.
+at::Tensor Places(const Call& call) {
+  const at::Tensor all = at::arange(call.result().numel()).view(call.result().sizes());
+  if (IsIndexPut(call)) return all.index(call.Mapped(1, &Operand::Value).toOptionalTensorList());
+  const at::Tensor indices = call.At(2).Value().to(at::kLong);
+  return call.name().starts_with("aten.index") ? all.index_select(call[1].toInt(), indices)
+                                               : all.gather(call[1].toInt(), indices);
+}
+
+// A tensor in the source's shape, as the elements that go to `places`.
+at::Tensor AsWritten(const Call& call, at::Tensor x, const at::Tensor& places) {
+  if (IsIndexPut(call)) {
+    while (x.dim() > places.dim()) x = x[0];
+    return x.expand_as(places).flatten();
+  }
+  for (int64_t axis = 0; axis < std::min(x.dim(), places.dim()); ++axis)
+    x = x.narrow(axis, 0, places.size(axis));
+  return x.flatten().narrow(0, 0, places.numel());
+}
+
+// PyTorch leaves open which of several elements stays, and its devices differ. One of them does.
 Estimate Replacement(const Call& call) {
-  const Estimate estimate = Selection({0, SourceOf(call)})(call);
-  return call.At(SourceOf(call)).native.numel() > 1 ? FreeWhere(call, estimate, Arrivals(call) > 1)
-                                                    : estimate;
+  Estimate estimate = Selection({0, SourceOf(call)})(call);
+  const Operand source = call.At(SourceOf(call));
+  if (source.native.numel() <= 1 || Arrivals(call).max().item<double>() <= 1) return estimate;
+  const Operand result = {call.result(), estimate};
+  const at::Tensor places = Places(call);
+  const at::Tensor written = AsWritten(call, source.Value(), places);
+  const at::Tensor kept = result.Value().flatten().index_select(0, places.flatten());
+  const at::Tensor is_same = written.eq(kept).logical_or(written.isnan().logical_and(kept.isnan()));
+  const at::Tensor a = written.to(at::kDouble);
+  const at::Tensor b = kept.to(at::kDouble);
+  const at::Tensor gaps = ((a - b).abs() + (a.abs() + b.abs()) * 0x1p-51)
+                              .nan_to_num(HUGE_VAL, HUGE_VAL)
+                              .masked_fill(is_same, 0) +
+                          AsWritten(call, source.Error(), places);
+  return WithMoreError(result, gaps.new_zeros({call.result().numel()})
+                                   .scatter_reduce(0, places.flatten(), gaps, "amax")
+                                   .view(call.result().sizes()));
 }
 
 Rule WithSureIndices(const Rule& rule) {

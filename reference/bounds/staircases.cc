@@ -23,14 +23,35 @@ double QuotientError(In a, In b, double unit) {
   return (a.error + quotient * b.error) / b.Least() + 4 * unit * quotient;
 }
 
+// On exact operands, a rounding may take the result over a step only where it takes LibTorch's:
+// 1 // 0.1 is 9, though the rounded quotient is 10. `bound` is told whether it may.
+Estimate JumpingOnlyWithEager(const Call& call, const std::function<Estimate(bool)>& bound) {
+  Estimate estimate = bound(true);
+  if (!call.is_exact() || !estimate.error) return estimate;
+  const at::Tensor wide = estimate.error(Tier::kWorst).flatten();
+  const at::Tensor narrow = bound(false).error(Tier::kWorst).flatten();
+  // A narrow result is rounded once more.
+  const at::Tensor stored = estimate.value.to(call.result().scalar_type());
+  const at::Tensor distance = (call.result().to(at::kDouble) - estimate.value).abs().flatten();
+  const at::Tensor jumps = distance.gt(narrow).logical_and(stored.ne(call.result()).flatten());
+  estimate.error = Fixed(wide.where(jumps, narrow));
+  return estimate;
+}
+
+// From here on a step is no more than a few roundings.
+bool IsStepTiny(double steps, double unit) { return std::abs(steps) * unit >= 0x1p-5; }
+
 Estimate WholeQuotient(const Call& call, bool rounds_down) {
-  return BoundElements<0, 1>(call, [rounds_down](In a, In b, Out y) {
-    const double quotient = a.value / b.value;
-    const double reach = QuotientError(a, b, y.unit);
-    const auto step = [&](double x) { return rounds_down ? std::floor(x) : std::trunc(x); };
-    // A quotient that underflows has no sign left to round by.
-    const double lost = rounds_down && std::abs(quotient) < y.tiny && a.value != 0 ? 1 : 0;
-    return std::max(Spread(step(quotient - reach), y, step(quotient + reach)), lost);
+  return JumpingOnlyWithEager(call, [&](bool may_jump) {
+    return BoundElements<0, 1>(call, [=](In a, In b, Out y) {
+      const double quotient = a.value / b.value;
+      const double reach =
+          may_jump || IsStepTiny(quotient, y.unit) ? QuotientError(a, b, y.unit) : 0;
+      const auto step = [&](double x) { return rounds_down ? std::floor(x) : std::trunc(x); };
+      // A quotient that underflows has no sign left to round by.
+      const double lost = rounds_down && std::abs(quotient) < y.tiny && a.value != 0 ? 1 : 0;
+      return std::max(Spread(step(quotient - reach), y, step(quotient + reach)), lost);
+    });
   });
 }
 
@@ -42,19 +63,40 @@ Estimate DivisionByMode(const Call& call) {
 // fmod is exact, and `remainder` may add the divisor to it.
 Rule Remainder(double roundings) {
   return [roundings](const Call& call) {
-    Estimate estimate = BoundElements<0, 1>(call, [roundings](In a, In b, Out y) {
-      if (a.error + b.error == 0) return y.Roundings(roundings);
-      const double moved = a.error + (std::abs(a.value / b.value) + 1) * b.error;
-      const double rest = std::abs(std::fmod(a.value, b.value));
-      const bool may_jump = rest <= moved || rest + moved + b.error >= std::abs(b.value);
-      if (b.Least() == 0) return kAnything;
-      return (may_jump ? std::abs(b.value) + b.error : moved) + y.Roundings(roundings);
+    Estimate estimate = JumpingOnlyWithEager(call, [&](bool is_free_to_jump) {
+      return BoundElements<0, 1>(call, [=](In a, In b, Out y) {
+        if (a.error + b.error == 0) return y.Roundings(roundings);
+        const double moved = a.error + (std::abs(a.value / b.value) + 1) * b.error;
+        const double rest = std::abs(std::fmod(a.value, b.value));
+        const bool may_jump = rest <= moved || rest + moved + b.error >= std::abs(b.value);
+        if (b.Least() == 0) return kAnything;
+        const double jump = std::abs(b.value) + b.error;
+        if (!is_free_to_jump) return std::min(moved, jump) + y.Roundings(roundings);
+        return (may_jump ? jump : moved) + y.Roundings(roundings);
+      });
     });
     if (call.result().scalar_type() != at::kDouble) return estimate;
     // Where the quotient overflows, LibTorch's own fp64 gives NaN, and so there is no oracle.
     const at::Tensor a = call.At(0).Value().to(at::kDouble);
     return FreeWhere(call, estimate, (a / call.At(1).Value()).isinf().logical_and(a.isfinite()));
   };
+}
+
+// (self, decimals). The operand is scaled by a rounded power of ten, made whole, and scaled back.
+Estimate RoundToDecimals(const Call& call) {
+  const double power = std::pow(10, static_cast<double>(call[1].toInt()));
+  return JumpingOnlyWithEager(call, [&](bool may_jump) {
+    return BoundElements<0>(call, [=](In x, Out y) {
+      const double scaled = x.value * power;
+      if (std::max({std::abs(scaled) + x.error * power, power, 1 / power}) * 2 > y.largest)
+        return kAnything;
+      if (!may_jump && !IsStepTiny(scaled, y.unit)) return y.Roundings(3);
+      const double reach = x.error * power + 3 * y.unit * std::abs(scaled);
+      const double jump =
+          Spread(std::nearbyint(scaled - reach) / power, y, std::nearbyint(scaled + reach) / power);
+      return jump * (1 + 4 * y.unit) + y.Roundings(3);
+    });
+  });
 }
 
 }  // namespace
@@ -103,7 +145,7 @@ RuleTable StaircaseRules() {
       {"logical_xor", logic},
       {"remainder", Remainder(1)},
       {"round", Staircase([](double x) { return std::nearbyint(x); })},
-      {"round.decimals", Unbounded},
+      {"round.decimals", RoundToDecimals},
       {"sign", Staircase([](double x) { return (x > 0 ? 1.0 : 0.0) - (x < 0 ? 1.0 : 0.0); })},
       {"trunc", Staircase([](double x) { return std::trunc(x); })},
   };

@@ -46,6 +46,8 @@ class Composer {
     bool widens = true;
     // Adds to the error of a result. Empty where no bounds are kept.
     std::function<void(const at::Tensor& result, const at::Tensor& error)> allow = {};
+    // Says that an engine may store a value in a narrower dtype. The bound gains `error`.
+    std::function<void(const at::Tensor& x, DType, const at::Tensor& error)> may_round = {};
     int onnx_opset = 0;
     // Sees a quantizer's codes before they are rounded and clamped.
     std::function<void(const at::Tensor& codes, const at::Tensor& zero_point, Range)> watch = {};

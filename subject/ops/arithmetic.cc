@@ -1,5 +1,7 @@
 // Lowerings onto the functions of pointwise.cc.
 
+#include <cmath>
+
 #include "ir/format.h"
 #include "subject/blocks/elementwise.h"
 #include "subject/lowering/registry.h"
@@ -44,6 +46,16 @@ Lowering ToWhole(std::string_view name) {
     const View x = call.Read(0);
     return call.Like(IsFloat(x.dtype) ? Apply(call.graph(), name, {x}, x.dtype) : x);
   };
+}
+
+// (self, decimals)
+Traced RoundToDecimals(const Call& call) {
+  const DType dtype = call.FloatType();
+  const int64_t decimals = call.Int(1, 0);
+  const double power = std::pow(10, std::abs(static_cast<double>(decimals)));
+  const Formula x = call.Compute(0);
+  return call.Like(
+      (decimals < 0 ? (x / power)("round") * power : (x * power)("round") / power).As(dtype));
 }
 
 // `limits` are the places of the lower and the upper one.
@@ -137,6 +149,7 @@ OpTable ArithmeticOps() {
       {"pow.Tensor_Scalar", PowerOfNumber},
       {"pow.Tensor_Tensor", Plain("pow")},
       {"round", ToWhole("round")},
+      {"round.decimals", RoundToDecimals},
       {"rsub.Scalar", WithAlpha("sub", 1, 0)},
       {"square", Square},
       {"sub.Scalar", WithAlpha("sub", 0, 1)},

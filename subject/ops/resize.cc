@@ -16,6 +16,7 @@ struct Side {
   int64_t to;
   double factor;  // As it was given, or else 0.
   bool aligns_corners;
+  bool trusts_sizes = false;  // A nearest resize ignores the factor if the size stays or doubles.
 
   // A distance between elements of the result, in those of the input. It divides last, so that a
   // whole position is exact.
@@ -34,11 +35,15 @@ struct Side {
 using Method = std::function<View(Graph&, const View&, const Side&)>;
 
 Method Nearest(double shift) {
-  return [shift](Graph& graph, const View& x, const Side& side) {
+  return [shift](Graph& graph, const View& x, Side side) {
+    if (shift == 0 && side.trusts_sizes && (side.to == side.from || side.to == 2 * side.from))
+      side.factor = 0;
     std::vector<int64_t> sources(side.to);
-    for (int64_t i = 0; i < side.to; ++i)
-      sources[i] = std::min(static_cast<int64_t>(side.Scaled(static_cast<double>(i) + shift)),
-                            side.from - 1);
+    for (int64_t i = 0; i < side.to; ++i) {
+      // 33 / 1.1 is meant to be 30.
+      const double position = side.Scaled(static_cast<double>(i) + shift) * (1 + 0x1p-48);
+      sources[i] = std::min(static_cast<int64_t>(position), side.from - 1);
+    }
     return Take(graph, x, side.axis, sources);
   };
 }
@@ -89,6 +94,14 @@ Method Antialiased(bool is_cubic) {
   };
 }
 
+// Whether PyTorch takes its kernel for images that are channels last, which also serves small ones.
+bool TakesChannelsLastKernel(const Layout& x, const std::vector<Side>& sides) {
+  constexpr int64_t kSmallSides = 128;
+  if (sides.size() == 1) return false;
+  return (x.shape[1] > 3 && x.Permute(ChannelsLastOrder(x.rank())).IsDense()) ||
+         (sides.size() == 2 && sides[0].to + sides[1].to <= kSmallSides);
+}
+
 // (self, sizes, [align_corners,] factors). The factors are a list in place of the sizes, or else
 // one operand for each side.
 Lowering Resize(size_t count, const Method& method, bool interpolates) {
@@ -100,6 +113,7 @@ Lowering Resize(size_t count, const Method& method, bool interpolates) {
     const size_t factors = interpolates ? 3 : 2;
     const TracedList* list = std::get_if<TracedList>(&call[factors]);
     Require(list == nullptr || (*list)->size() == count, "it needs a factor for each side");
+    std::vector<Side> sides;
     for (size_t i = count; i-- > 0;) {
       const int64_t from = y.shape()[2 + i];
       const double factor = list != nullptr ? (*list)->at(i).ToDouble() : call.Real(factors + i, 0);
@@ -107,8 +121,12 @@ Lowering Resize(size_t count, const Method& method, bool interpolates) {
                                     : static_cast<double>(from) * factor;
       Require(from > 0 && to >= 1 && to <= kMaxSize,
               "a side is empty, or a factor is out of range");
-      y = method(call.graph(), y,
-                 {2 + i, from, static_cast<int64_t>(to), factor, interpolates && call.Flag(2)});
+      sides.push_back(
+          {2 + i, from, static_cast<int64_t>(to), factor, interpolates && call.Flag(2)});
+    }
+    for (Side& side : sides) {
+      side.trusts_sizes = TakesChannelsLastKernel(call.Self().alias(), sides);
+      y = method(call.graph(), y, side);
     }
     return call.LikeImages(call.graph().Cast(y, call.Self().dtype()));
   };

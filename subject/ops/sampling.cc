@@ -64,8 +64,12 @@ Traced GridSample(const Call& call) {
   const auto height = static_cast<double>(image.shape()[2]);
   const auto width = static_cast<double>(image.shape()[3]);
   const auto taps = [&](int64_t coordinate, double size) {
-    return TapsAlong({graph, points.Select(3, coordinate)}, size, static_cast<Mode>(call.Int(2, 0)),
-                     static_cast<Outside>(call.Int(3, 0)), call.Flag(4));
+    const auto mode = static_cast<Mode>(call.Int(2, 0));
+    View along = points.Select(3, coordinate);
+    // In f32, a position beside a tie could round to the other pixel.
+    if (mode == Mode::kNearest) along = graph.Cast(along, DType::kF64);
+    return TapsAlong({graph, along}, size, mode, static_cast<Outside>(call.Int(3, 0)),
+                     call.Flag(4));
   };
   const auto index = [](const Formula& position, double size) {
     return position.With(position.As(DType::kI64))("clamp", 0, size - 1);

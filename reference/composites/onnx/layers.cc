@@ -43,9 +43,22 @@ at::Tensor BatchNorm(const Node& n) {
 
 at::Tensor InstanceNorm(const Node& n) {
   Expect(n.In(0).dim() >= 3, "it needs a batch, channels and a side");
-  return n.Cast(n("group_norm", {n.WideAt(0), n.In(0).size(1), n.WideAt(1), n.WideAt(2),
-                                 n.Real("epsilon", 1e-5F)}),
-                n.dtype());
+  const at::Tensor x = n.WideAt(0);
+  const double epsilon = n.Real("epsilon", 1e-5F);
+  const at::Tensor y = n("group_norm", {x, x.size(1), n.WideAt(1), n.WideAt(2), epsilon});
+  if (n.context().allow && x.numel() > 0 && x.scalar_type() == at::kFloat) {
+    // As PyTorch's own kernel does, it may be x · gain + (bias − mean · gain), with the scale in
+    // the gain. Each of those may overflow where the result does not.
+    const at::Tensor rows = x.to(at::kDouble).flatten(2);
+    const auto size = [&](size_t i) { return n.In(i).to(at::kDouble).abs().view({-1, 1}); };
+    const at::Tensor mean = rows.mean(2, true);
+    const at::Tensor gain = size(1) * ((rows - mean).square().mean(2, true) + epsilon).rsqrt();
+    const at::Tensor largest = (rows.abs() + mean.abs()).clamp_min(1) * gain + size(2);
+    const at::Tensor may_overflow = largest.gt(RangeOf(DType::kF32).highest * (1 - 0x1p-10));
+    if (may_overflow.any().item<bool>())
+      n.context().allow(y, largest.fill_(0).masked_fill(may_overflow, HUGE_VAL).view(y.sizes()));
+  }
+  return n.Cast(y, n.dtype());
 }
 
 // Its statistics are in f32, and the scale and the bias are applied in the input's dtype.

@@ -23,7 +23,8 @@ class Resizer {
             n.Text("coordinate_transformation_mode", n.opset() < 11 ? "asymmetric" : "half_pixel")),
         axes_(n.Axes(Sequence(0, n.In(0).dim()))),
         scales_(n.Reals("scales")),
-        sizes_(n.Wholes("sizes")) {
+        sizes_(n.Wholes("sizes")),
+        has_sizes_(!sizes_.empty()) {
     Expect(scales_.size() + sizes_.size() == axes_.size() && (scales_.empty() || sizes_.empty()),
            "it needs a scale or a size for each axis");
     Expect(n.In(0).numel() > 0, "the input is empty");
@@ -87,8 +88,8 @@ class Resizer {
                      : x / scales_[i];
   }
 
-  at::Tensor Positions(size_t i) const {
-    at::Tensor x = at::arange(sizes_[i], at::kDouble);
+  at::Tensor Positions(size_t i, at::ScalarType dtype = at::kDouble) const {
+    at::Tensor x = at::arange(sizes_[i], dtype);
     const auto last = static_cast<double>(LengthOf(i) - 1);
     const auto steps = static_cast<double>(sizes_[i] - 1);
     if (mapping_ == "asymmetric") return Unscaled(x, i);
@@ -114,6 +115,22 @@ class Resizer {
     return is_exact ? 0 : kSlip * static_cast<double>(LengthOf(i));
   }
 
+  // Where else an engine may find the positions of a nearest resize.
+  std::vector<at::Tensor> RoundedPositions(const at::Tensor& exact, size_t i) const {
+    // Sizes leave no doubt about a position, so a tie has to go as the mode says.
+    if (is_ratio_ && mapping_ != "tf_crop_and_resize") return {};
+    // These take several steps, in no agreed order.
+    if (has_sizes_ || mapping_ == "tf_crop_and_resize" || mapping_ == "half_pixel_symmetric")
+      return {exact - SlipOf(i), exact + SlipOf(i)};
+    // ONNX's formula in f32, and PyTorch's, which multiplies by the scale's reciprocal.
+    std::vector<at::Tensor> positions = {Positions(i, at::kFloat)};
+    if (mapping_ == "align_corners" || sizes_[i] == 1) return positions;
+    const double before = mapping_ == "asymmetric" ? 0 : 0.5;
+    const double after = mapping_ == "tf_half_pixel_for_nn" ? 0 : before;
+    positions.push_back((at::arange(sizes_[i], at::kFloat) + before) * (1 / scales_[i]) - after);
+    return positions;
+  }
+
   at::Tensor Nearest(const at::Tensor& x, const at::Tensor& positions, size_t i) const {
     const std::string mode =
         n_->Text("nearest_mode", n_->opset() < 11 ? "floor" : "round_prefer_floor");
@@ -127,15 +144,20 @@ class Resizer {
       return whole.clamp(0, LengthOf(i) - 1).to(at::kLong);
     };
     at::Tensor y = (*n_)("index_select", {x, -1, index(positions)});
-    // Sizes leave no doubt about a position, so a tie has to go as the mode says.
-    if (is_ratio_ && mapping_ != "tf_crop_and_resize") return y;
-    const at::Tensor below = index(positions - SlipOf(i));
-    const at::Tensor above = index(positions + SlipOf(i));
-    if (!n_->context().allow || below.equal(above)) return y;
-    const at::Tensor real = x.to(at::kDouble);
-    // Twice the gap, so that the rounding of the difference cannot shut out the other element.
-    const at::Tensor gap = 2 * (real.index_select(-1, above) - real.index_select(-1, below)).abs();
-    n_->context().allow(y, gap.nan_to_num(HUGE_VAL, HUGE_VAL).where(below.ne(above), 0));
+    if (!n_->context().allow) return y;
+    at::Tensor error;
+    for (const at::Tensor& rounded : RoundedPositions(positions, i)) {
+      const at::Tensor rival = index(rounded.to(at::kDouble));
+      const at::Tensor differs = rival.ne(index(positions));
+      if (!differs.any().item<bool>()) continue;
+      const at::Tensor a = x.index_select(-1, rival).to(at::kDouble);
+      const at::Tensor b = y.to(at::kDouble);
+      const at::Tensor gap = ((a - b).abs() + (a.abs() + b.abs()) * 0x1p-51)
+                                 .nan_to_num(HUGE_VAL, HUGE_VAL)
+                                 .where(differs, 0);
+      error = error.defined() ? error.maximum(gap) : gap;
+    }
+    if (error.defined()) n_->context().allow(y, error);
     return y;
   }
 
@@ -189,6 +211,7 @@ class Resizer {
   Ints axes_;
   std::vector<double> scales_;
   Ints sizes_;
+  bool has_sizes_;
   bool is_ratio_ = false;  // Each scale is that of the two sizes.
 };
 
