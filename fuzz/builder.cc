@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 #include "ir/onnx/types.h"
 
@@ -24,13 +25,31 @@ int64_t DrawBudget(Draw& draw, Kind kind) {
       {{1100, 48}, {650, 300}, {215, 2500}, {50, kLarge}, {3, 4 * kLarge}});
 }
 
+// Many processors take a hundred times as long over denormals, and a long sum of equal terms has
+// each of its elements replayed. Neither fits a timeout at a layer's size.
+Pattern Affordable(Pattern pattern) {
+  using enum Pattern;
+  return pattern == kTiny || pattern == kDenormal || pattern == kConstant ? kNormal : pattern;
+}
+
 }  // namespace
 
 Builder::Builder(const rc::Random& random, Kind kind)
     : Draw(random),
       case_{kind},
       budget_(DrawBudget(*this, kind)),
-      pattern_(DrawPattern(*this, kind)) {}
+      pattern_(DrawPattern(*this, kind)),
+      layer_draw_(rc::Random(random).split()) {}
+
+std::optional<Layer> Builder::MaybeLayer(int64_t odds, int64_t most_elements) {
+  std::optional<Draw> draw = std::exchange(layer_draw_, std::nullopt);
+  if (draw && draw->OneIn(odds)) {
+    layer_ = DrawLayer(*draw, most_elements);
+    budget_ = layer_->elements();
+    pattern_ = Affordable(pattern_);
+  }
+  return layer_;
+}
 
 bool Builder::Generate(const OpRow& op, std::optional<Ref> focus, std::optional<Ref> partner) {
   partner_ = partner;
@@ -73,7 +92,22 @@ int64_t Builder::Size(int64_t most) {
   return size <= most ? size : Between(1, most);
 }
 
+// Two long axes, which are most often the last two.
+std::optional<Shape> Builder::MaybeLayerShape(int64_t rank) {
+  const bool reduces = op_ != nullptr && role() == Role::kReduction;
+  const std::optional<Layer> layer =
+      rank < 2 ? std::nullopt : MaybeLayer(reduces ? 50 : 200, reduces ? kWideLayer : kModestLayer);
+  if (!layer) return std::nullopt;
+  Shape shape(rank, 1);
+  const Ints axes = Flip() ? Permutation(rank) : Ints{rank - 1, rank - 2};
+  shape[axes[0]] = layer->longest();
+  shape[axes[1]] = layer->middle();
+  if (OneIn(3)) std::swap(shape[axes[0]], shape[axes[1]]);
+  return shape;
+}
+
 Shape Builder::AnyShape(int64_t rank, bool may_be_empty) {
+  if (const std::optional<Shape> shape = MaybeLayerShape(rank)) return *shape;
   Shape shape(rank, 1);
   const Ints order = Permutation(rank);
   for (const int64_t axis : order) shape[axis] = Size(budget_ / ElementCount(shape));
@@ -93,6 +127,7 @@ Shape Builder::AnyShape(int64_t rank, bool may_be_empty) {
 Shape Builder::Partner(Shape shape, bool may_grow) {
   enum class Form : uint8_t { kSame, kScalar, kPerColumn, kPerChannel, kAny };
   using enum Form;
+  may_grow &= !is_layer();
   const Form form =
       Weighted<Form>({{6, kSame}, {2, kScalar}, {2, kPerColumn}, {2, kPerChannel}, {3, kAny}});
   if (form == kSame) return shape;
@@ -150,6 +185,7 @@ Ref Builder::Leaf(Source source, DType dtype, const Shape& shape, bool is_positi
   const bool is_hostile = pattern_ >= Pattern::kTiny;
   Pattern pattern = OneIn(8) ? DrawPattern(*this, case_.kind) : pattern_;
   if (is_hostile && !case_.variables.empty() && Flip()) pattern = Pattern::kNormal;
+  if (is_layer()) pattern = Affordable(pattern);
   return case_.Add({source, dtype, shape,
                     (is_positive ? FillPositive : Fill)(dtype, shape, pattern, Bits()), pattern});
 }
@@ -176,10 +212,10 @@ Ref Builder::Strided(Source source, DType dtype, const Shape& shape, bool is_pos
     return Add("aten.expand", {Leaf(source, dtype, stored, is_positive), shape, false}, dtype,
                shape);
   }
-  const int64_t start = Between(0, 3);
-  const int64_t step = Between(1, 2);
+  const int64_t start = Between(0, is_layer() && shape[axis] < 4 ? 0 : 3);
+  const int64_t step = Between(1, budget_ > kWideLayer ? 1 : 2);
   const int64_t end = start + shape[axis] * step;
-  stored[axis] = end + Between(0, 1);
+  stored[axis] = end + Between(0, is_layer() && shape[axis] < 4 ? 0 : 1);
   const Ref base = Leaf(source, dtype, stored, is_positive);
   if (!is_mil) return Add("aten.slice.Tensor", {base, axis, start, end, step}, dtype, shape);
   Ints begins(rank, 0);
@@ -205,7 +241,10 @@ bool Builder::Fits(Ref x, const Need& need) const {
 
 Ref Builder::Self(const Need& need) {
   if (focus_ && Fits(*focus_, need)) return *(self_ = focus_);
-  const DType dtype = Pick(need.dtypes);
+  DType dtype = Pick(need.dtypes);
+  if (layer_ && layer_->work() > kMostWorkInAnyDType && role() == Role::kProduct &&
+      std::ranges::count(need.dtypes, DType::kF32) > 0)
+    dtype = DType::kF32;
   const int64_t rank = std::clamp<int64_t>(Pick({0, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 4, 4, 4, 5}),
                                            need.least_rank, need.most_rank);
   const Shape shape = need.shape.empty() ? AnyShape(rank, need.may_be_empty) : need.shape;

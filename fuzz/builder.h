@@ -6,6 +6,7 @@
 #include "fuzz/case.h"
 #include "fuzz/data.h"
 #include "fuzz/draw.h"
+#include "fuzz/layer.h"
 #include "fuzz/op_table.h"
 
 namespace difftest::fuzz {
@@ -59,6 +60,13 @@ class Builder : public Draw {
   bool in_place() const { return in_place_; }
   // About the most elements that a tensor of this case should have.
   int64_t budget() const { return budget_; }
+  // Gives the case the sizes of a real layer, one time in `odds`. The first call decides, and each
+  // later one repeats its answer.
+  std::optional<Layer> MaybeLayer(int64_t odds, int64_t most_elements);
+  void RuleOutLayer() { layer_draw_.reset(); }
+  const std::optional<Layer>& layer() const { return layer_; }
+  bool is_layer() const { return layer_.has_value(); }
+  Role role() const { return op_->role; }
   DType dtype(Ref x) const { return case_[x].dtype; }
   Shape shape(Ref x) const { return case_[x].shape; }
   int64_t rank(Ref x) const { return std::ssize(case_[x].shape); }
@@ -105,6 +113,7 @@ class Builder : public Draw {
   }
 
  private:
+  std::optional<Shape> MaybeLayerShape(int64_t rank);
   bool Fits(Ref x, const Need& need) const;
   Refs Shareable(DType dtype, const std::function<bool(const Shape&)>& fits) const;
   bool IsWritable(Ref x) const;
@@ -116,6 +125,9 @@ class Builder : public Draw {
   Case case_;
   int64_t budget_;
   Pattern pattern_;
+  // A stream of its own, so that the odds of a layer do not change the cases that are none.
+  std::optional<Draw> layer_draw_;
+  std::optional<Layer> layer_;
 
   // The generator that is running.
   const OpRow* op_ = nullptr;

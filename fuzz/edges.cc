@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "fuzz/data.h"
 #include "fuzz/op_table.h"
@@ -63,6 +64,57 @@ bool ReducesLong(const Case& c, const Step& step) {
          std::ranges::any_of(c[step.Reads()[0]].shape, [](int64_t size) { return size >= 4096; });
 }
 
+template <int64_t Limit, size_t Axes>
+bool HasLongAxes(const Variable& x) {
+  return std::cmp_greater_equal(std::ranges::count_if(x.shape, [](int64_t n) { return n > Limit; }),
+                                Axes);
+}
+
+bool IsLongAndWide(const Variable& x) { return HasLongAxes<4095, 1>(x) && HasLongAxes<255, 2>(x); }
+
+bool HasTailsAfterTiles(const Variable& x) {
+  return std::ranges::count_if(x.shape, [](int64_t n) { return n > 256 && n % 64 != 0; }) > 1;
+}
+
+bool Names(const Step& step, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return step.op.find(part) != std::string::npos; });
+}
+
+bool Convolves(const Step& step) {
+  return RoleOf(step.op) == Role::kProduct && Names(step, {"conv", "Conv"});
+}
+
+bool Attends(const Step& step) { return Names(step, {"attention", "Attention"}); }
+
+// Two matrices that are long on both axes leave none of rows, depth and columns short.
+bool MultipliesLongMatrices(const Case& c, const Step& step) {
+  return RoleOf(step.op) == Role::kProduct && !Convolves(step) && !Attends(step) &&
+         std::ranges::count_if(step.Reads(), [&](Ref ref) { return HasLongAxes<256, 2>(c[ref]); }) >
+             1;
+}
+
+bool HasHundredsOfChannels(const Case& c, const Step& step) {
+  const Shape& shape = c[step.Reads()[0]].shape;
+  return shape.size() > 2 && shape[1] >= 256 && ElementCount(shape) >= 4 * shape[1];
+}
+
+bool ConvolvesHundreds(const Case& c, const Step& step) {
+  return Convolves(step) && HasHundredsOfChannels(c, step);
+}
+
+bool NormalizesHundreds(const Case& c, const Step& step) {
+  return Names(step, {"batch_norm", "group_norm", "instance_norm", "BatchNorm", "GroupNorm",
+                      "InstanceNorm"}) &&
+         HasHundredsOfChannels(c, step);
+}
+
+bool AttendsFar(const Case& c, const Step& step) {
+  if (!Attends(step)) return false;
+  const Shape& keys = c[step.Reads().at(1)].shape;
+  return keys.size() > 1 && keys.end()[-2] > 4096;
+}
+
 bool PadsUnevenly(const Case& /*c*/, const Step& step) {
   const Ints* pad = step.Find<Ints>("pad");
   for (size_t i = 0; pad != nullptr && i + 1 < pad->size(); i += 2) {
@@ -102,6 +154,15 @@ std::vector<std::pair<std::string, Test>> MakeEdges() {
       {"size: long reduction", AnyStep(ReducesLong)},
       {"size: split among threads",
        AnyLeaf([](const Variable& x) { return x.contents.size() >= 32768; })},
+      {"layer: two axes past 256", AnyLeaf(HasLongAxes<256, 2>)},
+      {"layer: two axes past 512", AnyLeaf(HasLongAxes<512, 2>)},
+      {"layer: two axes of 1,024 or more", AnyLeaf(HasLongAxes<1023, 2>)},
+      {"layer: 4,096 by 256 or more", AnyLeaf(IsLongAndWide)},
+      {"layer: tails after tiles on two axes", AnyLeaf(HasTailsAfterTiles)},
+      {"layer: product with three axes past 256", AnyStep(MultipliesLongMatrices)},
+      {"layer: convolution of 256 channels", AnyStep(ConvolvesHundreds)},
+      {"layer: norm of 256 channels", AnyStep(NormalizesHundreds)},
+      {"layer: attention past 4,096 keys", AnyStep(AttendsFar)},
       {"window: stride", AnyArgument({"stride"}, above_one)},
       {"window: dilation", AnyArgument({"dilation"}, above_one)},
       {"window: groups", AnyArgument({"groups"}, above_one)},

@@ -72,6 +72,11 @@ class GraphWriter {
         writes_(!dialect.in_place.empty() && b_.OneIn(3)) {}
 
   void Write(int64_t length) {
+    constexpr int64_t kGraphsPerLayer = 100;
+    const bool has_layers =
+        dialect_.by_role.contains(Role::kProduct) && dialect_.by_role.contains(Role::kEpilogue);
+    if (has_layers && !writes_ && b_.MaybeLayer(kGraphsPerLayer, kModestLayer)) return WriteLayer();
+    b_.RuleOutLayer();
     // A lone op is what is left if the ops that there are do not combine.
     for (int64_t tries = 0; std::ssize(b_.result().steps) < length && tries < 12 * length; ++tries)
       TryStep();
@@ -81,6 +86,18 @@ class GraphWriter {
 
  private:
   static constexpr size_t kMostSteps = 20;
+
+  // A product at a real size, and what an engine fuses into it.
+  void WriteLayer() {
+    const Case& c = b_.result();
+    const int64_t length = b_.Between(2, 3);
+    for (int64_t tries = 0, ops = 0; ops < length && tries < 4 * length; ++tries) {
+      const OpRow* op = b_.Pick(UrnOf(ops == 0 ? Role::kProduct : Role::kEpilogue));
+      std::optional<Ref> focus;
+      if (ops > 0) focus = c.steps.back().results.at(0);
+      ops += TryOp(*op, focus, {}) ? 1 : 0;
+    }
+  }
 
   void TryStep() {
     std::optional<Ref> focus;
@@ -101,17 +118,25 @@ class GraphWriter {
         focus = reads[0];
       }
     }
+    TryOp(*op, focus, partner);
+  }
+
+  bool TryOp(const OpRow& op, std::optional<Ref> focus, std::optional<Ref> partner) {
+    const Case& c = b_.result();
     const size_t first = c.variables.size();
-    if ((writes_ && !op->has_fixed_strides) || !b_.Generate(*op, focus, partner)) return;
+    if ((writes_ && !op.has_fixed_strides) || !b_.Generate(op, focus, partner)) return false;
     if (c.steps.size() > kMostSteps || !Evaluate(b_.result(), run_) || !IsWorthKeeping(first) ||
-        !IsAdmitted(space_, c))
-      return b_.Undo();
+        !IsAdmitted(space_, c)) {
+      b_.Undo();
+      return false;
+    }
     for (size_t i = first; i < c.variables.size(); ++i) {
       const Step* producer = c.Producer({i});
       const bool is_plain = producer == nullptr ? c.variables[i].source == Variable::Source::kInput
                                                 : !StandsAlone(RoleOf(producer->op));
       if (is_plain && c.variables[i].contents.size() > 0) values_.push_back({i});
     }
+    return true;
   }
 
   const Urn& UrnAfter(std::optional<Ref> focus) {

@@ -9,7 +9,12 @@ class ImageBlock {
       : b_(&builder),
         channels_(builder.Pick({16, 16, 17, 24, 33, 40, 70})),
         shape_{builder.Pick({1, 1, 1, 2}), channels_, builder.Between(2, 7),
-               builder.OneIn(4) ? builder.Between(8, 37) : builder.Between(2, 7)} {}
+               builder.OneIn(4) ? builder.Between(8, 37) : builder.Between(2, 7)} {
+    if (const std::optional<Layer> layer = builder.MaybeLayer(15, kModestLayer)) {
+      channels_ = layer->middle();
+      shape_ = {1, channels_, shape_[2], std::min<int64_t>(shape_[3], 7)};
+    }
+  }
 
   // As in ResNet.
   void Residual() {

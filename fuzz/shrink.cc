@@ -91,16 +91,37 @@ void AddResizes(const std::vector<SizeSlot>& slots, size_t least,
   }
 }
 
+// A try at a real layer's size costs as much as a hundred others, so it gets only bold ones.
+bool IsCostly(const Case& c) {
+  return std::ranges::any_of(c.variables, [](const Variable& x) {
+    return ElementCount(x.shape) > 50'000 &&
+           std::ranges::count_if(x.shape, [](int64_t size) { return size > 8; }) > 1;
+  });
+}
+
+std::set<int64_t> SmallerSizes(int64_t size, bool is_costly) {
+  std::set<int64_t> smaller = {1};
+  // Kernels change their ways at a whole tile, or just past it.
+  for (int64_t tile = 64; tile < size && (is_costly || size > 256); tile *= 2) {
+    if (4 * tile >= size || !is_costly) smaller.insert({tile, tile + 1});
+  }
+  if (is_costly) {
+    smaller.insert({size % 16 + 16, size - size / 4});
+    return smaller;
+  }
+  for (int64_t cut = size / 2; cut > 0; cut /= 2) smaller.insert(size - cut);
+  // What is left over by whole vectors often matters.
+  for (const int64_t lanes : {8, 16}) smaller.insert({size % lanes, size % lanes + lanes});
+  return smaller;
+}
+
 void ShrinkShapes(const Case& c, Edits& edits) {
   const std::vector<SizeSlot> slots = SizeSlots(c);
+  const bool is_costly = IsCostly(c);
   std::map<int64_t, std::vector<SizeSlot>, std::greater<>> by_size;
   for (const SizeSlot& slot : slots) by_size[slot.size].push_back(slot);
   for (const auto& [size, equal] : by_size) {
-    std::set<int64_t> smaller = {1};
-    for (int64_t cut = size / 2; cut > 0; cut /= 2) smaller.insert(size - cut);
-    // What is left over by whole vectors often matters.
-    for (const int64_t lanes : {8, 16}) smaller.insert({size % lanes, size % lanes + lanes});
-    for (const int64_t to : smaller) {
+    for (const int64_t to : SmallerSizes(size, is_costly && size > 16)) {
       if (to > 0 && to < size) AddResizes(equal, 1, [to](int64_t) { return to; }, edits);
     }
   }
@@ -110,6 +131,7 @@ void ShrinkShapes(const Case& c, Edits& edits) {
     std::erase_if(multiples, [&](const SizeSlot& slot) { return slot.size % factor != 0; });
     AddResizes(multiples, 2, [factor](int64_t size) { return size / factor; }, edits);
   }
+  if (is_costly) return;
   // So do an input and its window, or the base of a slice and its end.
   for (const int64_t cut : {16, 4, 1}) {
     std::vector<SizeSlot> larger = slots;
@@ -204,13 +226,13 @@ int Intricacy(double x) {
 }
 
 void ShrinkValues(const Case& c, Ref leaf, Edits& edits) {
-  constexpr int64_t kMostParts = 32;
+  const int64_t most_parts = IsCostly(c) ? 1 : 32;
   const Tensor& x = c[leaf].contents;
   const bool is_scale = IsReadAs(c, leaf, {"scale"});
   const std::array<double (*)(double), 4> simplifications = {
       [](double) { return 0.0; }, [](double) { return 1.0; },
       [](double v) { return std::round(v) + 0.0; }, [](double v) { return std::round(8 * v) / 8; }};
-  for (int64_t parts = 1; parts < 2 * std::min(x.size(), kMostParts); parts *= 2) {
+  for (int64_t parts = 1; parts < 2 * std::min(x.size(), most_parts); parts *= 2) {
     for (int64_t part = 0; part < parts; ++part) {
       for (const auto simplify : simplifications) {
         const auto changes = [=](double v) {

@@ -68,8 +68,12 @@ Generator Resize(int64_t sides, bool interpolates) {
     Ints sizes;
     Reals factors;
     for (const int64_t from : SidesOf(b, x, sides)) {
-      const double factor = sides > 2 ? b.Pick({1.0, 2.0, 0.5, 1.5})
-                                      : b.Pick({1.0, 2.0, 2.0, 3.0, 0.5, 1.5, 0.7, 2.3});
+      double factor = sides > 2 ? b.Pick({1.0, 2.0, 0.5, 1.5})
+                                : b.Pick({1.0, 2.0, 2.0, 3.0, 0.5, 1.5, 0.7, 1.1, 2.3});
+      // Too little to add a pixel. Whether that counts depends on strides, which a graph may not
+      // fix.
+      if (!interpolates && b.result().kind == Kind::kOp && b.OneIn(4))
+        factor += 0.8 / static_cast<double>(from);
       factors.push_back(static_cast<double>(from) * factor < 1 ? 1 : factor);
       sizes.push_back(has_factors || b.Flip()
                           ? static_cast<int64_t>(static_cast<double>(from) * factors.back())

@@ -55,7 +55,7 @@ void Convolution(Builder& b) {
   Filter filter = DrawFilter(b, image, s.kernel);
   Ints extra(sides);
   for (int64_t i = 0; is_transposed && i < sides; ++i) {
-    s.stride[i] = std::min<int64_t>(s.stride[i], sides > 2 ? 2 : 3);
+    s.stride[i] = std::min<int64_t>(s.stride[i], sides > 2 || b.is_layer() ? 2 : 3);
     s.before[i] = std::min(s.before[i], (s.kernel[i] - 1) * s.dilation[i] / 2);
     extra[i] = b.Between(0, s.stride[i] - 1);
   }
@@ -89,13 +89,18 @@ Ref Left(Builder& b, DTypes dtypes, int64_t least_rank, int64_t most_rank) {
   return b.Self({dtypes, least_rank, most_rank, true, false, shape});
 }
 
+bool IsTooMuchForCodes(const std::optional<Layer>& layer) {
+  return layer && layer->work() > kMostWorkInAnyDType;
+}
+
 void MatrixProduct(Builder& b) {
   const int64_t rank = b.op() == "aten.bmm" ? 3 : 2;
-  const bool on_codes = rank == 2 && b.OneIn(5);
+  const bool on_codes = rank == 2 && b.OneIn(5) && !IsTooMuchForCodes(MaybeProductOfLayer(b));
   const Ref x = Left(b, on_codes ? DTypes(kBytes) : kProductTypes, rank, rank);
   Shape right = b.shape(x);
   // Square, so that a product with a transposed operand still fits.
-  const int64_t columns = right.back() < 20 && b.OneIn(4) ? right.back() : DrawColumns(b, right);
+  const int64_t columns =
+      right.back() < 20 && !b.is_layer() && b.OneIn(4) ? right.back() : DrawColumns(b, right);
   right[rank - 2] = std::exchange(right.back(), columns);
   if (on_codes) return MaybeGiveSums(b, b.Emit({Quantized(b, x), QuantizedWeights(b, right)}));
   b.Emit({x, b.Flip() ? b.Other(b.dtype(x), right) : WeightsFor(b, x, right, rank - 1)});
@@ -133,8 +138,16 @@ void WithVector(Builder& b) {
   b.Emit({x, b.Other(b.dtype(x), {b.op() == "aten.outer" ? b.Size(9) : b.shape(x).back()})});
 }
 
+void EinsumOfLayer(Builder& b) {
+  const Ref x = Left(b, kFloats, 3, 3);
+  const Shape left = b.shape(x);
+  b.Emit({b.Pick<std::string>({"bik,jk->bij", "bik,jk->jbi", "...k,jk"}),
+          Refs{x, b.Parameter(b.dtype(x), {DrawColumns(b, left), left[2]})}});
+}
+
 // Each further operand has some of the labels so far, and some new ones.
 void Einsum(Builder& b) {
+  if (b.result().kind == Kind::kOp && MaybeProductOfLayer(b)) return EinsumOfLayer(b);
   const Ref x = b.Self({kProductTypes, 1, 4, false, false, b.Sizes(b.Between(1, 4), 9)});
   Shape sizes = b.shape(x);  // By label.
   const auto letter = [](int64_t label) { return std::string_view("qbZdKfghijlm").at(label); };

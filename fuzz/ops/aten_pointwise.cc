@@ -269,6 +269,8 @@ OpTable AtenPointwise() {
                  {"aten.logical_xor", "self other", Binary(kNumbersAndBool), kOther, 1},
                  {"aten.mish", "self", Unary(kFloats), kEpilogue, 1},
                  {"aten.relu6", "self", Unary(kFloats), kEpilogue, 1},
+                 {"aten.round.decimals", "self decimals", Activation({{1, 2, 2, 3, 6, 0, -1, -2}}),
+                  kOther, 1},
                  {"aten.selu", "self", Unary(kFloats), kEpilogue, 1},
                  {"aten.sign", "self", Unary(kNumbersAndBool), kEpilogue, 1},
                  {"aten.square", "self", Unary(kNumbers), kEpilogue, 1},

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fuzz/builder.h"
+#include "fuzz/ops/windows.h"
 
 namespace difftest::fuzz {
 namespace {
@@ -25,12 +25,14 @@ void Attention(Builder& b) {
   const bool is_kernel = b.op() != "aten.scaled_dot_product_attention";
   Shape shape = {b.Between(1, 2), b.Pick({1, 2, 4, 6}), b.Size(9),
                  b.Size(std::min<int64_t>(b.budget() / 4, 65))};
+  const std::optional<AttentionSizes> layer = MaybeAttentionOfLayer(b);
+  if (layer) shape = {1, layer->heads, layer->queries, layer->depth};
   if (!is_kernel && b.OneIn(4)) shape.erase(shape.begin(), shape.begin() + b.Between(1, 2));
   Ref query = b.Self({kFloats, is_kernel ? 4 : 2, 4, false, false, shape});
   shape = b.shape(query);
   const DType dtype = b.dtype(query);
   Shape keys = shape;
-  keys.end()[-2] = b.Size(b.budget() > 1000 ? 130 : 12);
+  keys.end()[-2] = layer ? layer->keys : b.Size(b.budget() > 1000 ? 130 : 12);
   const bool shares_heads = shape.size() > 2 && shape.end()[-3] % 2 == 0 && b.OneIn(3);
   if (shares_heads) keys.end()[-3] /= 2;
   Shape values = keys;
@@ -59,11 +61,17 @@ Generator Recurrent(int64_t gates) {
   return [gates](Builder& b) {
     const bool is_lstm = b.op() == "aten.lstm.input";
     const bool is_batch_first = b.Flip();
-    const Ref x = b.Self({kFloats, 3, 3, false, false, {b.Size(5), b.Size(5), b.Size(9)}});
+    const std::optional<Layer> layer = b.MaybeLayer(100, kModestLayer);
+    const Ref x = b.Self({kFloats,
+                          3,
+                          3,
+                          false,
+                          false,
+                          {b.Size(5), b.Size(5), layer ? layer->longest() : b.Size(9)}});
     const DType dtype = b.dtype(x);
-    const int64_t layers = b.Pick({1, 1, 2});
+    const int64_t layers = layer ? 1 : b.Pick({1, 1, 2});
     const int64_t directions = b.Pick({1, 1, 2});
-    const int64_t size = b.Size(9);
+    const int64_t size = layer ? SizeNear(b, 64) : b.Size(9);
     const int64_t outputs = is_lstm && size > 1 && b.OneIn(4) ? b.Between(1, size - 1) : size;
     const bool has_biases = !b.OneIn(3);
     Refs parameters;

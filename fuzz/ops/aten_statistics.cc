@@ -104,6 +104,8 @@ void LayerNorm(Builder& b) {
 void ChannelNorm(Builder& b) {
   Shape shape = {b.Between(1, 3), 2 * b.Size(6), b.Size(17) + 1};
   if (b.Flip()) shape.push_back(b.Size(9));
+  if (const std::optional<Layer> layer = b.MaybeLayer(20, kModestLayer))
+    shape = {1, layer->longest(), b.Between(4, 17), b.Between(4, 17)};
   Ref x = b.Self({kFloats, 3, 5, false, false, shape});
   shape = b.shape(x);
   const Operand weight = MaybeParameter(b, x, {shape[1]});

@@ -97,9 +97,12 @@ void MatMul(Builder& b) {
 }
 
 void Einsum(Builder& b) {
-  const Ref x = b.Self({kMilFloats, 3, 4, false});
+  const std::optional<Layer> layer = MaybeProductOfLayer(b);
+  const Ref x = b.Self({kMilFloats, 3, 4, false, false,
+                        layer ? Shape{layer->sizes[0], 1, layer->sizes[1]} : Shape()});
   Shape right = b.shape(x);
-  right[right.size() - 3] = std::exchange(right.back(), b.Size(b.budget() > 1000 ? 2 : 9));
+  right[right.size() - 3] =
+      std::exchange(right.back(), layer ? layer->sizes[2] : b.Size(b.budget() > 1000 ? 2 : 9));
   b.Emit(
       {Refs{x, b.Other(b.dtype(x), right)}, b.rank(x) == 4 ? "nchw,nwhu->nchu" : "chw,whr->chr"});
 }
@@ -145,10 +148,15 @@ void LayerNorm(Builder& b) {
 }
 
 void Lstm(Builder& b) {
-  const Ref x =
-      b.Self({kMilFloats, 3, 3, false, false, {b.Between(1, 3), b.Between(1, 2), b.Size(9)}});
+  const std::optional<Layer> layer = b.MaybeLayer(100, kModestLayer);
+  const Ref x = b.Self({kMilFloats,
+                        3,
+                        3,
+                        false,
+                        false,
+                        {b.Between(1, 3), b.Between(1, 2), layer ? layer->longest() : b.Size(9)}});
   const Shape shape = b.shape(x);
-  const int64_t size = b.Size(5);
+  const int64_t size = layer ? SizeNear(b, 64) : b.Size(5);
   const auto weight = [&](const Shape& sizes) { return b.Constant(b.Data(b.dtype(x), sizes)); };
   const auto activation = [&] {
     return b.OneIn(4) ? Operand(b.Pick<std::string>({"relu", "sigmoid", "tanh"})) : kNone;

@@ -57,7 +57,7 @@ void ConvTranspose(Builder& b) {
     s.after.push_back(b.Between(0, (s.kernel[i] - 1) / 2));
     more.push_back(b.Between(0, s.stride[i] - 1));
   }
-  Shape filter = {channels, b.Size(3)};
+  Shape filter = {channels, b.is_layer() && channels > 64 ? SizeNear(b, 64) : b.Size(3)};
   filter.insert(filter.end(), s.kernel.begin(), s.kernel.end());
   Ints pads = s.before;
   pads.insert(pads.end(), s.after.begin(), s.after.end());
@@ -130,8 +130,10 @@ void Gemm(Builder& b) {
 }
 
 void Einsum(Builder& b) {
-  const Ref x = b.Self({kUsual, 3, 3, false});
-  const Ref y = b.Other(b.dtype(x), {b.shape(x)[0], b.Size(9), b.shape(x)[2]});
+  const bool is_layer = MaybeProductOfLayer(b).has_value();
+  const Ref x = b.Self({kUsual, 3, 3, false, false, is_layer ? DrawMatrix(b, 1) : Shape()});
+  const int64_t columns = is_layer ? DrawColumns(b, b.shape(x)) : b.Size(9);
+  const Ref y = b.Other(b.dtype(x), {b.shape(x)[0], columns, b.shape(x)[2]});
   b.Emit({Refs{x, y}, b.Pick({"bik,bjk->bij", "bik,bjk->ji", "...ik,...jk", "bik,bjk->bk"})});
 }
 
@@ -165,8 +167,13 @@ void OverLastAxes(Builder& b) {
 
 void Attention(Builder& b) {
   const int64_t heads = b.Between(1, 2);
-  const Shape queries = {b.Between(1, 2), heads * b.Between(1, 2), b.Size(5), b.Size(8)};
-  const Shape keys = {queries[0], heads, b.Size(6), queries[3]};
+  Shape queries = {b.Between(1, 2), heads * b.Between(1, 2), b.Size(5), b.Size(8)};
+  Shape keys = {queries[0], heads, b.Size(6), queries[3]};
+  // It starts from no value, so a graph has no use for a large one.
+  if (const auto layer = b.result().kind == Kind::kOp ? MaybeAttentionOfLayer(b) : std::nullopt) {
+    queries = {1, layer->heads, layer->queries, layer->depth};
+    keys = {1, std::min(heads, layer->heads), layer->keys, layer->depth};
+  }
   const bool is_causal = b.OneIn(3);
   b.Emit({b.Other(kF32, queries), b.Other(kF32, keys), b.Other(kF32, keys),
           is_causal || b.Flip() ? Operand() : b.Other(kF32, {queries[2], keys[2]}), is_causal,
@@ -181,8 +188,9 @@ void RotaryEmbedding(Builder& b) {
 
 Generator Recurrent(int64_t gates) {
   return [=](Builder& b) {
-    const Shape input = {b.Size(3), b.Size(3), b.Size(6)};
-    const int64_t size = b.Size(5);
+    const std::optional<Layer> layer = b.MaybeLayer(100, kModestLayer);
+    const Shape input = {b.Size(3), b.Size(3), layer ? layer->longest() : b.Size(6)};
+    const int64_t size = layer ? SizeNear(b, 64) : b.Size(5);
     const std::string direction = b.Pick({"forward", "forward", "reverse", "bidirectional"});
     const int64_t count = direction == "bidirectional" ? 2 : 1;
     const auto maybe = [&](const Shape& shape) {
@@ -224,11 +232,13 @@ void Linear(Builder& b) {
 void ProductOfCodes(Builder& b) {
   const bool is_conv = b.op().find("Conv") != std::string::npos;
   const bool has_scales = b.op().starts_with("onnx.QLinear");
-  const Ref x = is_conv ? Image(b, kBytes)
-                        : b.Self({kBytes, 2, 3, false, false, b.Sizes(b.Between(2, 3), 40)});
+  const bool is_layer = !is_conv && b.MaybeLayer(16, kModestLayer);
+  const auto left = [&] { return is_layer ? DrawMatrix(b, 0) : b.Sizes(b.Between(2, 3), 40); };
+  const Ref x = is_conv ? Image(b, kBytes) : b.Self({kBytes, 2, 3, false, false, left()});
   const Sliding s = is_conv ? DrawSliding(b, SidesOf(b, x), {}) : Sliding();
+  const auto columns = [&] { return is_layer ? DrawColumns(b, b.shape(x)) : b.Size(40); };
   const Filter filter =
-      is_conv ? DrawFilter(b, b.shape(x), s.kernel) : Filter{{b.shape(x).back(), b.Size(40)}, 1};
+      is_conv ? DrawFilter(b, b.shape(x), s.kernel) : Filter{{b.shape(x).back(), columns()}, 1};
   const DType weight_type = b.dtype(x) == kI8 ? kI8 : b.Pick(kBytes);
   const Shape by_channel = has_scales && b.Flip() ? Shape{filter.shape[is_conv ? 0 : 1]} : Shape();
   const Quantizer input = DrawQuantizer(b, RangeOf(b.dtype(x)), {}, kF32, b.dtype(x));

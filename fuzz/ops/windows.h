@@ -35,11 +35,24 @@ struct Filter {
 
 Filter DrawFilter(Builder& b, const Shape& image, const Ints& kernel);
 
+// Its sizes are the rows, the depth and the columns.
+std::optional<Layer> MaybeProductOfLayer(Builder& b);
+
 // Rows and a depth, with that many axes before them.
 Shape DrawMatrix(Builder& b, int64_t batch_axes);
 
 // The number of columns for a product with that left operand.
 int64_t DrawColumns(Builder& b, const Shape& left);
+
+struct AttentionSizes {
+  int64_t heads;
+  int64_t queries;
+  int64_t keys;
+  int64_t depth;
+};
+
+// A prompt of hundreds of tokens, or a few tokens after a cache of up to 8,192.
+std::optional<AttentionSizes> MaybeAttentionOfLayer(Builder& b);
 
 // The right operand's shape in numpy's matmul.
 Shape DrawRight(Builder& b, const Shape& left);

@@ -94,6 +94,14 @@ bool IsRightCause(const Fault& fault, std::string_view kind) {
       {"broadcast-sum-race", "missing-terms"},
       {"relu-split-remainder", "block last-lanes constant"},
       {"softmax-more-threads-than-rows", "factor"},
+      {"mm-second-panel", "missing-terms block last-lanes column"},
+      {"linear-corner-tile", "block last-lanes row column constant"},
+      {"mm-large-in-bf16", "narrow-operands"},
+      {"matmul-packing-wraps", "layout block row column last-lanes"},
+      {"attention-past-4096-keys", "missing-terms"},
+      {"conv-last-channel-block", "missing-terms channel block last-lanes"},
+      {"norm-channel-in-a-byte", "factor channel block last-lanes"},
+      {"softmax-rows-past-a-block", "factor row block"},
   };
   return kKinds.contains(fault.name) &&
          std::ranges::count(Split(kKinds.at(fault.name), ' '), kind) > 0;

@@ -28,7 +28,8 @@ const Faults& All() {
                                        {"special-values", SpecialValues},
                                        {"dtype-semantics", DTypeSemantics},
                                        {"simd-tail", SimdTail},
-                                       {"threading", Threading}}) {
+                                       {"threading", Threading},
+                                       {"layer-size", LayerSize}}) {
       for (const Fault& fault : family()) all.emplace_back(fault).kind = kind;
     }
     return all;

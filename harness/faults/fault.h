@@ -35,7 +35,7 @@ const Faults& All();
 // Throws InputError.
 const Fault& Find(std::string_view name);
 
-// The twelve kinds.
+// The thirteen kinds.
 Faults WindowGeometry();
 Faults IndexMapping();
 Faults AttributeLost();
@@ -48,6 +48,7 @@ Faults SpecialValues();
 Faults DTypeSemantics();
 Faults SimdTail();
 Faults Threading();
+Faults LayerSize();
 
 // Some sets of ops that faults share.
 inline std::vector<std::string> Convolutions() {
