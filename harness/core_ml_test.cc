@@ -73,7 +73,7 @@ TEST(CoreMl, OtherPeoplesModelsAgree) {
   for (const auto& entry : std::filesystem::directory_iterator(test::SharedPath("public/mil"))) {
     if (!entry.is_directory()) continue;
     const RunResult result = RunOnEngine(ReadProgram(entry.path()));
-    EXPECT_THAT(Complaints(result.ops), IsEmpty()) << entry;
+    EXPECT_THAT(Complaints(result.ops), testing::Each(HasSubstr("agree weakly"))) << entry;
     if (std::filesystem::exists(entry.path() / "weights")) {
       EXPECT_THAT(result.assumed, testing::Each(HasSubstr("input"))) << entry;
     }
@@ -166,13 +166,13 @@ TEST(Clip, AStateThatADumpLeavesOutIsNoFalseAlarm) {
   const auto judge = [&] {
     WriteSafetensors(scratch / "some", file);
     DumpSubject dump(scratch / "some");
-    return RunModel(program, dump, {.data = {.frames = 3}});
+    return RunModel(program, dump, {.data = {.frames = 3, .is_partial = true}});
   };
   const RunResult right = judge();
   EXPECT_EQ(right.verdict, Verdict::kAgree);
   EXPECT_EQ(RowOf(right.ops, "y@1").evidence, Evidence::kWeak);
-  EXPECT_THAT(right.warnings,
-              ElementsAre(HasSubstr("lacks the output s"), HasSubstr("no value called y@3")));
+  EXPECT_THAT(right.warnings, ElementsAre(HasSubstr("lacks the output s@0"), HasSubstr("s@1"),
+                                          HasSubstr("s@2"), HasSubstr("no value called y@3")));
   file.tensors["y@2"] = Scaled(file.tensors["y@2"], 1.001);
   EXPECT_THAT(KeysWith(Verdict::kDiverge, judge().ops), ElementsAre("y@2"));
 }

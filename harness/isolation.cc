@@ -17,6 +17,7 @@
 #include <thread>
 #include <utility>
 
+#include "harness/harness_failure.h"
 #include "ir/error.h"
 #include "ir/format.h"
 
@@ -153,6 +154,8 @@ std::variant<std::string, Death> SuperviseForResult(const std::function<std::str
           return say(work(), kDone);
         } catch (const UnsupportedError& error) {
           return say(error.what(), kUnsupported);
+        } catch (const HarnessFailure& failure) {
+          return say(failure.cause, kBadInput);
         } catch (const std::bad_alloc&) {
           return say("out of memory", kBadInput);
         } catch (const std::exception& error) {

@@ -35,7 +35,7 @@ TEST(TieRule, AnExactTieHasOneRightAnswer) {
 }
 
 TEST(TieRule, EitherSideOfANearTieIsRight) {
-  const Tensor near_ties = test::Floats({3}, {0.25, 0.35, -1.05});
+  const Tensor near_ties = test::Floats({7}, {0.25, 0.35, -1.05, 1, 2, 4, 8});
   EXPECT_EQ(JudgeQuantizer(near_ties, 0.1, [](double x) { return std::floor(x); }),
             Verdict::kAgree);
   EXPECT_EQ(JudgeQuantizer(near_ties, 0.1, [](double x) { return std::ceil(x); }), Verdict::kAgree);

@@ -17,6 +17,11 @@ Json ToJson(const std::optional<Drift>& drift) {
                : Json();
 }
 
+// Null too where any error would have passed.
+Json ToJson(const std::optional<double>& resolution) {
+  return resolution && std::isfinite(*resolution) ? Json(*resolution) : Json();
+}
+
 Json ToJson(const Frame& frame) {
   return {{"frame", frame.index},
           {"function", frame.function},
@@ -139,6 +144,7 @@ Json ToJson(const OpResult& row) {
                {"verdict", Name(row.verdict)},
                {"evidence", row.evidence ? Json(Name(*row.evidence)) : Json()},
                {"ratio", row.ratio ? Json(*row.ratio) : Json()},
+               {"resolution", ToJson(row.resolution)},
                {"cause", TextOrNull(row.cause)},
                {"view", row.is_view},
                {"type", TextOrNull(row.type)},
@@ -150,11 +156,9 @@ Json ToJson(const OpResult& row) {
                {"detail", Fails(row.verdict) ? DetailOf(row) : Json()},
                {"finding", nullptr}};
   if (const auto& errors = row.statistics) {
-    json["errors"] = {{"elements", errors->elements},
-                      {"outside", errors->outside},
-                      {"max", Number(errors->max_error)},
-                      {"rms", Number(errors->rms_error)},
-                      {"rms_value", Number(errors->rms_value)}};
+    json["errors"] = {{"elements", errors->elements},     {"outside", errors->outside},
+                      {"unchecked", errors->unchecked},   {"max", Number(errors->max_error)},
+                      {"rms", Number(errors->rms_error)}, {"rms_value", Number(errors->rms_value)}};
   }
   return json;
 }
@@ -191,6 +195,8 @@ Json ToJson(const RunRecord& record) {
   Json json = {{"format", kFormatVersion},
                {"id", nullptr},
                {"verdict", Name(result.verdict)},
+               {"resolution", ToJson(result.resolution)},
+               {"wanted", result.wanted},
                {"subject", result.subject},
                {"subject_version", TextOrNull(record.subject_version)},
                {"model", record.model},

@@ -9,11 +9,13 @@
 #include "harness/data/retype.h"
 #include "harness/diagnosis/diagnose.h"
 #include "harness/footprint.h"
+#include "harness/harness_failure.h"
 #include "harness/isolation.h"
 #include "harness/judge/drift.h"
 #include "harness/judge/expected.h"
 #include "harness/judge/judge.h"
 #include "harness/judge/stated.h"
+#include "harness/judge/worst_rows.h"
 #include "harness/subjects/dump.h"
 #include "harness/text.h"
 #include "harness/unjudged.h"
@@ -29,7 +31,7 @@ std::string KeyOf(const reference::Job& job, const std::string& plain) {
 
 Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeRun& free_run) {
   Frame frame = {job.frame.value_or(0), job.function->name,
-                 WorstOf(judgement.ops, judgement.undecided_outputs.empty())};
+                 WorstOf(judgement.ops, judgement.decides_outputs())};
   for (const Port& output : judgement.outputs) {
     const auto found = free_run.drifts.find(output.value);
     if (found == free_run.drifts.end() ||
@@ -85,6 +87,8 @@ class ModelRun {
     // A clip cannot leave a function out.
     if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
     result_.verdict = WorstOf(result_.ops, outputs_are_decided_);
+    result_.resolution = ResolutionOf(result_.ops);
+    if (result_.verdict != Verdict::kInconclusive) result_.wanted.clear();
     AddOrigins();
     std::set<std::string> said;  // Functions and frames repeat themselves.
     std::erase_if(result_.warnings,
@@ -145,6 +149,9 @@ class ModelRun {
       for (reference::Job& job : jobs) job.profile = options_.profile;
     });
     samples_ = data.samples;
+    if (!options_.expect.empty())
+      expected_ =
+          ExpectedSets(options_.expect, *functions[0], std::max<size_t>(samples_.size(), 1));
     result_.assumed = data.assumed;
     result_.warnings = data.warnings;
     Clip clip(jobs, options_.carries);
@@ -156,13 +163,35 @@ class ModelRun {
           result_.inputs.emplace_back(job.function->name, key, job.inputs[k].dtype(),
                                       job.inputs[k].shape());
       }
-      if (!JudgeFunction(job, data.jobs[i], clip) && job.frame) break;
+      sample_ = 0;
+      const bool has_ended = JudgeFunction(job, data.jobs[i], clip);
+      if (!has_ended && job.frame) break;
+      if (has_ended) JudgeFurtherSamples(job, data.jobs[i], clip);
     }
     if (meter_) Timed("precision", [&] { AddLoss(data.made_up_inputs || data.made_up_weights); });
     if (!options_.save.empty())
       SaveDump(options_.save, observed_, result_.ops, data, options_.data.seed, options_.profile);
     WarnOfUnusedValues();
     std::ranges::copy(subject_.Warnings(), std::back_inserter(result_.warnings));
+  }
+
+  void JudgeFurtherSamples(const reference::Job& first, const reference::Job& original,
+                           Clip& clip) {
+    if (samples_.size() > 1 && !subject_.is_live()) {
+      result_.warnings.push_back(
+          Format("a dump is judged on one sample, the first of {}; give that alone{}",
+                 samples_.size(), options_.data.is_partial ? "" : ", or --partial"));
+      outputs_are_decided_ &= options_.data.is_partial;
+      samples_.resize(1);
+    }
+    for (sample_ = 1; sample_ < samples_.size(); ++sample_) {
+      const reference::Job next = OnSample(original, options_.data, samples_[sample_]);
+      reference::Job job = first;
+      job.inputs = next.inputs;
+      if (narrowed_) job = Retype({job}, *narrowed_)[0];
+      job.profile = first.profile;
+      if (!JudgeFunction(job, next, clip)) return;
+    }
   }
 
   // Returns whether it ran to its end.
@@ -190,6 +219,12 @@ class ModelRun {
       if (meter_)
         Timed("precision",
               [&] { AddPrecision(original, job, *observations, judgement.outputs, clip); });
+      if (sample_ < expected_.size()) {
+        Timed("judge", [&] {
+          KeepWorst(CheckExpected(expected_[sample_], job, *observations, judgement),
+                    result_.expected);
+        });
+      }
       if (diverges || options_.measure_drift || job.frame || !options_.expect.empty()) {
         Timed("drift", [&] {
           if (observations->stream) {
@@ -215,7 +250,13 @@ class ModelRun {
   void AddCrash(const reference::Job& job, const std::string& cause) {
     // The subject is right to throw if the reference refuses the program too.
     reference::Native(job).Run();
-    result_.ops.push_back(FunctionRow(*job.function, Verdict::kCrash, cause));
+    AddRows({FunctionRow(*job.function, Verdict::kCrash, cause)});
+  }
+
+  void AddRows(std::vector<OpResult> rows) {
+    if (samples_.size() > 1) NameSample(samples_[sample_].filename(), rows);
+    if (sample_ > 0) return KeepWorst(rows, result_.ops);
+    std::ranges::move(rows, std::back_inserter(result_.ops));
   }
 
   std::optional<Observations> RunSubject(const reference::Job& job,
@@ -228,6 +269,7 @@ class ModelRun {
     } catch (const UnsupportedError&) {
       throw;
     } catch (const std::exception& error) {
+      ThrowIfShortage(error);
       AddCrash(job, error.what());
       return std::nullopt;
     }
@@ -258,9 +300,6 @@ class ModelRun {
     for (OpResult& row : judgement.ops) {
       if (run.drifts.contains(row.value)) row.drift = run.drifts.at(row.value);
     }
-    if (!options_.expect.empty())
-      result_.expected =
-          CheckExpected(options_.expect, *job.function, observations, run, judgement);
     if (!job.frame) return;
     clip.Advance(states_.native, *job.function, run.native);
     clip.Advance(states_.exact, *job.function, run.exact);
@@ -278,18 +317,7 @@ class ModelRun {
     } catch (const std::exception& error) {
       if (IsAskedForPrecision()) throw;
       result_.warnings.push_back(Format("the loss of precision is not measured: {}", error.what()));
-      return meter_.reset();
-    }
-    // A dump has the values of one sample.
-    if (!subject_.is_live()) samples_.clear();
-    for (const std::filesystem::path& sample : samples_ | std::views::drop(1)) {
-      const reference::Job next = OnSample(original, options_.data, sample);
-      reference::Job narrow = job;
-      narrow.inputs = next.inputs;
-      if (narrowed_) narrow = Retype({narrow}, *narrowed_)[0];
-      narrow.profile = job.profile;
-      const std::optional<Observations> more = RunSubject(narrow, &Subject::RunPlainly);
-      if (more && meter_) meter_->Add(meter_->InFloat(next), narrow, *more, outputs);
+      meter_.reset();
     }
   }
 
@@ -309,16 +337,26 @@ class ModelRun {
 
   void KeepResults(const reference::Job& job, const Observations& observations,
                    const Judgement& judgement) {
-    for (OpResult row : judgement.ops) {
+    std::vector<OpResult> rows = judgement.ops;
+    for (OpResult& row : rows) {
       row.value = KeyOf(job, row.value);
       row.region = KeyOf(job, row.region);
-      result_.ops.push_back(std::move(row));
     }
+    AddRows(std::move(rows));
+    const bool is_excused = options_.data.is_partial && !subject_.is_live();
+    outputs_are_decided_ &=
+        is_excused ? judgement.undecided_outputs.empty() : judgement.decides_outputs();
+    for (const auto& keys : {judgement.missing_outputs, judgement.wanted}) {
+      for (const std::string& key : keys) {
+        if (std::ranges::count(result_.wanted, KeyOf(job, key)) == 0)
+          result_.wanted.push_back(KeyOf(job, key));
+      }
+    }
+    if (sample_ > 0) return;
     for (Port port : judgement.outputs) {
       port.value = KeyOf(job, port.value);
       result_.outputs.push_back(std::move(port));
     }
-    outputs_are_decided_ &= judgement.undecided_outputs.empty();
 
     const auto keep = [&](const std::string& plain, const Tensor& value) {
       observed_.emplace(KeyOf(job, plain), options_.save.empty() ? Tensor() : value);
@@ -336,8 +374,13 @@ class ModelRun {
 
   void WarnOfWhatProvesLittle(const reference::Job& job, const Judgement& judgement) {
     if (!judgement.undecided_outputs.empty()) {
-      result_.warnings.push_back(Format("nothing conclusive was seen of the output {}",
+      result_.warnings.push_back(Format("the output {} depends on a value that is inconclusive",
                                         KeyOf(job, Abridge(judgement.undecided_outputs))));
+    }
+    if (!judgement.missing_outputs.empty()) {
+      result_.warnings.push_back(Format("the dump lacks the output {}, so that is not judged{}",
+                                        KeyOf(job, Abridge(judgement.missing_outputs)),
+                                        options_.data.is_partial ? "" : "; --partial allows that"));
     }
     if (!judgement.dead_values.empty()) {
       result_.warnings.push_back(Format("dead values, constant or not finite, prove little: {}",
@@ -362,8 +405,7 @@ class ModelRun {
 
   void ListUnsupported(const Program& program, const Function& entry,
                        const UnsupportedError& error) {
-    std::ranges::move(UnsupportedRows(program, entry, subject_, error),
-                      std::back_inserter(result_.ops));
+    AddRows(UnsupportedRows(program, entry, subject_, error));
   }
 
   // What a clip carries from frame to frame. The subject is judged on its own state, and the
@@ -383,6 +425,8 @@ class ModelRun {
   RunResult result_;
   std::optional<PrecisionMeter> meter_;
   std::vector<std::filesystem::path> samples_;
+  size_t sample_ = 0;                            // The one that is being judged.
+  std::vector<std::filesystem::path> expected_;  // By sample.
   States states_;
   std::ptrdiff_t connections_ = 0;  // What was assumed of the state comes first.
   NamedTensors observed_;           // The tensors are kept only if they are to be saved.

@@ -32,6 +32,8 @@ struct RunOptions {
 
 struct RunResult {
   Verdict verdict = Verdict::kAgree;
+  std::optional<double> resolution = {};  // The coarsest of its ops'.
+  std::vector<std::string> wanted = {};   // If it is inconclusive: the values to hand over next.
   std::string subject = {};
   std::vector<OpResult> ops = {};
   std::vector<Port> inputs = {};

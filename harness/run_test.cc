@@ -70,7 +70,7 @@ TEST(Run, WarnsOfDeadValuesAndTakesNoVerdictFromNaN) {
     })"),
                                     subject, {});
   EXPECT_EQ(result.verdict, Verdict::kInconclusive);
-  EXPECT_THAT(result.warnings, testing::ElementsAre(testing::HasSubstr("of the output y"),
+  EXPECT_THAT(result.warnings, testing::ElementsAre(testing::HasSubstr("the output y"),
                                                     testing::HasSubstr("dead values")));
 }
 

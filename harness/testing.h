@@ -49,7 +49,8 @@ inline std::vector<std::string> Complaints(const std::vector<OpResult>& ops) {
   std::vector<std::string> lines;
   for (const OpResult& row : ops) {
     if (IsLibTorchsDoubleRounding(row)) continue;
-    if (row.verdict == Verdict::kAgree && row.evidence != Evidence::kWeak) continue;
+    const bool lacks_bound = row.evidence == Evidence::kWeak && row.op != "untouched program";
+    if (row.verdict == Verdict::kAgree && !lacks_bound) continue;
     lines.push_back(Format("{} = {}: {} {}", row.value, row.op, Name(row.verdict),
                            row.verdict == Verdict::kAgree ? "weakly" : row.cause));
   }

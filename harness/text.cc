@@ -10,22 +10,6 @@ namespace difftest::harness {
 
 namespace {
 
-// The fewest insertions, deletions, changes and swaps of neighbours that make `a` into `b`.
-size_t EditDistance(std::string_view a, std::string_view b) {
-  std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
-  for (size_t i = 0; i <= a.size(); ++i) {
-    for (size_t k = 0; k <= b.size(); ++k) {
-      cost[i][k] = i + k;
-      if (i == 0 || k == 0) continue;
-      cost[i][k] = std::min({cost[i - 1][k] + 1, cost[i][k - 1] + 1,
-                             cost[i - 1][k - 1] + (a[i - 1] == b[k - 1] ? 0 : 1)});
-      if (i > 1 && k > 1 && a[i - 1] == b[k - 2] && a[i - 2] == b[k - 1])
-        cost[i][k] = std::min(cost[i][k], cost[i - 2][k - 2] + 1);
-    }
-  }
-  return cost.back().back();
-}
-
 std::string ShellWord(const std::string& text) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("-_./:,=@+").find(c) != std::string_view::npos;
@@ -71,6 +55,21 @@ bool SelectsOp(std::string_view wanted, std::string_view op) {
     return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '.');
   };
   return starts(op) || starts(op.substr(op.find('.') + 1));
+}
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t k = 0; k <= b.size(); ++k) {
+      cost[i][k] = i + k;
+      if (i == 0 || k == 0) continue;
+      cost[i][k] = std::min({cost[i - 1][k] + 1, cost[i][k - 1] + 1,
+                             cost[i - 1][k - 1] + (a[i - 1] == b[k - 1] ? 0 : 1)});
+      if (i > 1 && k > 1 && a[i - 1] == b[k - 2] && a[i - 2] == b[k - 1])
+        cost[i][k] = std::min(cost[i][k], cost[i - 2][k - 2] + 1);
+    }
+  }
+  return cost.back().back();
 }
 
 std::string Suggestion(std::string_view word, const std::vector<std::string>& choices) {

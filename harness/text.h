@@ -19,6 +19,9 @@ std::string Count(size_t count, std::string_view noun);
 // Whether `wanted` is the op's name, or its part up to a dot, with or without the prefix.
 bool SelectsOp(std::string_view wanted, std::string_view op);
 
+// The fewest insertions, deletions, changes and swaps of neighbours that make `a` into `b`.
+size_t EditDistance(std::string_view a, std::string_view b);
+
 // "; did you mean 'run'?" if one of `choices` is a slip away from `word`, and else nothing.
 std::string Suggestion(std::string_view word, const std::vector<std::string>& choices);
 

@@ -141,6 +141,16 @@ class Builder {
                name.starts_with("quantized_decomposed.") ? "torch." : "aten.", name, names, types));
   }
 
+  // An op of ATen that has two results.
+  std::pair<Ref, Ref> Pair(const std::string& name, const std::vector<Operand>& operands) {
+    const auto [names, types] = Lists(operands);
+    const std::string key = std::to_string(count_++);
+    body_ += Format(
+        R"(  %{}:2 = torch.operator "aten.{}"({}) : ({}) -> (!torch.tensor, !torch.tensor){})", key,
+        name, names, types, '\n');
+    return {{key + "#0"}, {key + "#1"}};
+  }
+
   std::string Text(const std::vector<Operand>& results) {
     const auto [names, types] = Lists(results);
     return Format("func.func @main({}) -> ({}) {{\n{}  return {} : {}\n}}\n", arguments_, types,

@@ -12,4 +12,4 @@ difftest_library(reference
     <ATen/TensorOperators.h>)
 target_include_directories(difftest_reference SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
 
-set_source_files_properties(bounds/sum.cc PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(bounds/sum.cc ensemble/noise.cc PROPERTIES COMPILE_OPTIONS -fopenmp-simd)

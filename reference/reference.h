@@ -104,18 +104,30 @@ struct Site {
   size_t index = 0;
 };
 
+// A region's result in several runs, each of which makes errors that a right engine could make.
+struct Reruns {
+  std::vector<Tensor> results = {};  // None if the region cannot be run again.
+  Tensor truncated = {};  // Of one more, if the profile lets a product cut its operands short.
+  bool are_indices = false;
+  // An op has left an element undefined. No runs can try all that it may be.
+  bool are_unsettled = false;
+};
+
 // What the tensor at a site should be.
 struct Expectation {
   Tensor native;  // LibTorch's result, in the right dtype.
   Tensor oracle;  // In fp64; or `native` itself where that is exact.
   Tensor bound;   // In fp64: the error that a right implementation can make. Undefined means 0.
   // False if an op since the last adopted value has no bound, or if the bound grew too wide to
-  // tell anything. `bound` then covers only the last few ops, and the rest has to be told from
-  // `native`'s own distance from the oracle.
+  // tell anything. Only reruns can then judge it.
   bool is_bounded = true;
   // If set, gives an element's bound once its sum has been replayed in f32 in several orders. That
   // is never less than `bound`, and costs too much to do for every element.
   std::function<double(int64_t index)> replay = {};
+  // Set where reruns may tell more than the bound. They cost many passes over the region, once.
+  std::function<Reruns()> rerun = {};
+  Tensor slack = {};  // In fp64: what a user's tolerance allows beyond the reruns' errors.
+  std::optional<size_t> unordered_axis = {};  // Along it the elements may come in any order.
 };
 
 // Is called at every site. If it returns a tensor of the right type, the run goes on from that.

@@ -30,7 +30,7 @@ constexpr std::string_view kPage = R"({
     "counts": {"agree": 0, "diverge": 1}, "evidence": {"observed": 1, "region": 0, "weak": 0},
     "expected": [{"value": "TEXT", "subject_error": null, "reference_error": 0.5, "tolerance": 1e-6,
                   "off": "expected"}],
-    "assumed": ["TEXT"], "warnings": ["TEXT"], "dtype": "f16",
+    "resolution": null, "wanted": ["TEXT"], "assumed": ["TEXT"], "warnings": ["TEXT"], "dtype": "f16",
     "frames": [{"frame": 0, "function": "TEXT", "verdict": "agree", "output": "TEXT",
                 "drift": {"subject": 0.0025, "reference": 1e-3}}],
     "precision": [{"value": "TEXT", "op": "TEXT", "line": 41, "overflowed": false, "underflowed": true,
@@ -43,7 +43,7 @@ constexpr std::string_view kPage = R"({
                                 "share": 0.75, "sqnr_db": 41.25}]},
     "ops": [{
       "function": "TEXT", "value": "TEXT", "op": "TEXT", "line": 8, "verdict": "diverge",
-      "evidence": "observed", "ratio": 1234.5, "cause": "TEXT", "type": "2x3 f32", "region": null,
+      "evidence": "observed", "ratio": 1234.5, "resolution": null, "cause": "TEXT", "type": "2x3 f32", "region": null,
       "worst": {"index": [1, 2], "subject": "nan", "expected": 0.25, "bound": 1e-7},
       "errors": {"max": 0.5, "rms": 0.1}, "drift": null, "tolerance": "TEXT", "finding": 1,
       "next": {"purpose": "go on", "command": "TEXT"}, "origin": "TEXT",

@@ -120,7 +120,7 @@ def test_runs_and_gates_are_merged_with_their_findings(project):
     assert project.json("replay 2", 1)["model"].endswith("case.mlir")
 
 
-def stop(project, command, how):
+def stop(project, command, how, status=None):
     """Stops it once it has saved more cases than the store had."""
 
     def saved():
@@ -133,7 +133,9 @@ def stop(project, command, how):
         assert process.poll() is None
         time.sleep(0.05)
     process.send_signal(how)
-    return "".join(process.communicate())
+    printed = "".join(process.communicate())
+    assert status in (None, process.returncode), printed
+    return printed
 
 
 def test_a_campaign_goes_on_where_it_was_stopped(project):

@@ -37,7 +37,7 @@ NAMES = [
 
 
 def numbered_t5(folder: Path) -> list[str]:
-    """Binds the published checkpoint as it is."""
+    """Binds the published checkpoint by the names file that difftest guesses."""
     model = transformers.T5ForConditionalGeneration.from_pretrained(T5)
     torch.manual_seed(0)
     ids, labels = (torch.randint(model.config.vocab_size, (1, count)) for count in (15, 4))
@@ -46,7 +46,10 @@ def numbered_t5(folder: Path) -> list[str]:
     words = ["run", str(NUMBERED_T5), "--expect", str(folder / "expected.safetensors")]
     for x in (ids, labels):
         words += ["--input", f"1x{x.numel()}xi64={x[0].tolist()}"]
-    return [*words, "--weights", huggingface_hub.hf_hub_download(T5, "model.safetensors")]
+    words += ["--weights", huggingface_hub.hf_hub_download(T5, "model.safetensors")]
+    refusal = subprocess.run([ROOT / "difftest", *words], capture_output=True, text=True, check=False)
+    (folder / "names").write_text(refusal.stderr.partition("--weight-names:\n")[2])
+    return [*words, "--weight-names", str(folder / "names")]
 
 
 def prepare(name: str, folder: Path, core: bool) -> list[str]:

@@ -26,7 +26,6 @@ FOLDER = Path(__file__).resolve().parent.parent / "models"
 DIFFTEST = FOLDER.parent.parent / "difftest"
 
 # The engine may be this many times further from PyTorch's fp64 output than PyTorch's f32 is.
-# It is the factor that the judge gives weak evidence (docs/judging.md).
 ERROR_FACTOR = 16
 
 

@@ -133,6 +133,7 @@ class Campaign {
     if (tally.is_invalid) ++result_.invalid;
     for (const size_t place : tally.reached) ++result_.coverage.at(place).second;
     for (const size_t op : tally.ops) ++result_.ops.at(op).cases;
+    for (const size_t op : tally.conclusive) ++result_.ops.at(op).conclusive;
     for (const auto& [op, verdict] : tally.doubts)
       ++result_.ops.at(op).doubts.at(static_cast<size_t>(verdict));
     if (Fails(tally.verdict) && !result_.first_failure) {
@@ -152,6 +153,7 @@ class Campaign {
         is_first ? result_.findings.emplace_back(finding) : result_.findings[place->second];
     const bool is_smaller = finding.IsSmallerThan(kept);
     kept.count += is_first ? 0 : 1;
+    kept.size = std::max(kept.size, finding.size);
     if (is_smaller)
       std::tie(kept.cause, kept.row, kept.ops, kept.elements, kept.files, kept.shrunk_from) =
           std::tie(finding.cause, finding.row, finding.ops, finding.elements, finding.files,

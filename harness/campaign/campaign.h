@@ -38,6 +38,7 @@ struct CampaignResult {
   struct OpCounts {
     std::string op;
     int64_t cases = 0;
+    int64_t conclusive = 0;
     std::array<int64_t, kVerdictNames.size()> doubts = {};
   };
 

@@ -168,7 +168,7 @@ TEST_F(Campaign, RefusesWhatItCannotDo) {
 TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
   std::map<std::string, Words> kinds;
   for (const faults::Fault& fault : faults::All()) kinds[fault.kind].push_back(fault.name);
-  ASSERT_EQ(kinds.size(), 12);
+  ASSERT_EQ(kinds.size(), 13);
   Words command = {"faults", "--json", "--seconds=1000", "--threads=2"};
   for (const auto& [kind, names] : kinds) {
     EXPECT_GE(names.size(), 5) << kind;

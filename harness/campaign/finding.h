@@ -30,6 +30,7 @@ struct Finding {
 
   int64_t first_case = 0;
   int64_t count = 1;
+  double size = 0;  // The largest ErrorSize() of those cases, before they were shrunk. Not stored.
 
   // Once it is in the store.
   int64_t id = 0;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fuzz/shrink.h"
+#include "harness/campaign/error_size.h"
 #include "harness/diagnosis/diagnose.h"
 #include "harness/record.h"
 #include "harness/reduce/onnx_script.h"
@@ -103,6 +104,8 @@ void Attach(const Specimen& specimen, const Plan& plan, Finding& finding) {
       Format("{} on {}: {}", finding.op,
              failure.side == Side::kSubject ? finding.subject : "LibTorch", failure.cause);
   CaseFailure record = {finding.op, finding.kind};
+  if (failure.row && failure.symptom == Symptom::kValues)
+    record.size = ErrorSize(ToJson(*failure.row));
   if (failure.row && failure.row->detail)
     record.explanation = failure.row->detail->diagnosis.explanation.value_or(Note()).kind;
   finding.files = FilesOf(c, shows, record, plan.profile);

@@ -9,9 +9,9 @@
 namespace difftest::harness {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, subject, side, op, kind, dtype, attributes, cause, row,
-                                   ops, elements, files, shrunk_from, first_case)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, number, verdict, kind, is_invalid, reached, ops, doubts,
-                                   caught)
+                                   ops, elements, files, shrunk_from, first_case, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, number, verdict, kind, is_invalid, reached, ops,
+                                   conclusive, doubts, caught)
 
 // A message is its length and then CBOR, whose strings may hold any bytes.
 std::string Encode(const Message& message) {

@@ -18,7 +18,8 @@ struct Tally {
   fuzz::Kind kind = {};
   bool is_invalid = false;
   std::vector<size_t> reached = {};  // Places in CoverageNames().
-  std::vector<size_t> ops = {};      // These two have places in fuzz::AllOps().
+  std::vector<size_t> ops = {};      // These three have places in fuzz::AllOps().
+  std::vector<size_t> conclusive = {};
   std::vector<std::pair<size_t, Verdict>> doubts = {};
   std::array<bool, kFixedRules.size()> caught = {};
 };

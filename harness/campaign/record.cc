@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+
+#include "harness/campaign/gaps.h"
 #include "harness/json.h"
 #include "harness/record.h"
 #include "harness/subjects/live.h"
@@ -81,9 +83,9 @@ Json ToJson(const CampaignRecord& record) {
     if (IsOurs(plan.subject) || !is_our_engines) coverage[name] = cases;
   }
   Json ops = Json::array();
-  for (const auto& [op, cases, doubts] : result.ops) {
+  for (const auto& [op, cases, conclusive, doubts] : result.ops) {
     if (cases == 0) continue;
-    ops.push_back({{"op", op}, {"uses", cases}});
+    ops.push_back({{"op", op}, {"uses", cases}, {"conclusive", conclusive}});
     for (const Verdict verdict :
          {Verdict::kReferenceWrong, Verdict::kInconclusive, Verdict::kUnsupported})
       ops.back()[Name(verdict)] = doubts.at(static_cast<size_t>(verdict));
@@ -94,7 +96,8 @@ Json ToJson(const CampaignRecord& record) {
   for (const Finding& finding : result.findings) findings.push_back(ToJson(finding));
   Json json = {{"format", kFormatVersion},
                {"id", nullptr},
-               {"verdict", VerdictOf(counts)},
+               {"verdict", nullptr},
+               {"gaps", nullptr},
                {"subject", plan.subject},
                {"subject_version", TextOrNull(subject_version)},
                {"seed", plan.seed},
@@ -118,7 +121,21 @@ Json ToJson(const CampaignRecord& record) {
        {"findings", findings},
        {"coverage", coverage},
        {"ops", ops}});
+  Conclude(json);
   return json;
+}
+
+void NoteGaps(Json& campaign) {
+  Json texts = Json::array();
+  for (const Gap& gap : GapsOf(campaign)) texts.push_back(gap.text);
+  campaign["gaps"] = texts;
+}
+
+void Conclude(Json& campaign) {
+  NoteGaps(campaign);
+  const std::string_view verdict = VerdictOf(campaign["counts"]);
+  const bool falls_short = verdict == Name(Verdict::kAgree) && !campaign["gaps"].empty();
+  campaign["verdict"] = falls_short ? Name(Verdict::kInconclusive) : verdict;
 }
 
 bool HasFailed(const Json& campaign) {
@@ -133,7 +150,7 @@ Json Joined(Json campaign, const Json& part) {
   for (const char* name : {"counts", "kinds", "coverage"}) AddCounts(campaign[name], part[name]);
   JoinLists(campaign["ops"], part["ops"], "op", "op", AddCounts);
   JoinLists(campaign["findings"], part["findings"], "id", "first_case", JoinSightings);
-  campaign["verdict"] = VerdictOf(campaign["counts"]);
+  Conclude(campaign);
   return campaign;
 }
 

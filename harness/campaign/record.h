@@ -20,6 +20,11 @@ struct CampaignRecord {
 Json ToJson(const CampaignRecord& record);
 Json ToJson(const Finding& finding);
 
+// Sets `gaps` from its counts and its command.
+void NoteGaps(Json& campaign);
+// Sets that and its verdict.
+void Conclude(Json& campaign);
+
 // Whether a case has, even if the campaign was killed and so has no verdict.
 bool HasFailed(const Json& campaign);
 

@@ -6,6 +6,7 @@
 
 #include "fuzz/op_table.h"
 #include "harness/diagnosis/diagnose.h"
+#include "harness/harness_failure.h"
 #include "harness/judge/judge.h"
 #include "harness/subjects/live.h"
 
@@ -25,9 +26,10 @@ class Trial {
   Outcome Run(bool explains) {
     try {
       Judgement judgement = Judge({});
-      outcome_.verdict = WorstOf(judgement.ops, judgement.undecided_outputs.empty());
+      outcome_.verdict = WorstOf(judgement.ops, judgement.decides_outputs());
       if (Fails(outcome_.verdict)) Blame(judgement, explains);
       NoteDoubts(judgement.ops);
+      NoteConclusiveSteps(judgement.ops);
     } catch (const UnsupportedError& error) {
       outcome_.verdict = Verdict::kUnsupported;
       if (error.op() != nullptr)
@@ -36,6 +38,7 @@ class Trial {
       AfterThrow(error.what());
       if (outcome_.failure) outcome_.failure->is_over_limit = true;
     } catch (const std::exception& error) {
+      ThrowIfShortage(error);
       AfterThrow(error.what());
     }
     return std::move(outcome_);
@@ -63,6 +66,7 @@ class Trial {
     const bool is_valid = RunNatively(runnable_).has_value();
     if (must_raise) {
       outcome_.verdict = subject_has_run_ ? Verdict::kDiverge : Verdict::kAgree;
+      NoteConclusiveSteps({});
       if (subject_has_run_)
         outcome_.failure = {.step = 0, .op = case_.steps[0].op, .cause = "it raised nothing"};
     } else if (is_valid) {
@@ -86,6 +90,19 @@ class Trial {
           (row.verdict == Verdict::kReferenceWrong || row.verdict == Verdict::kUnsupported ||
            (row.verdict == Verdict::kInconclusive && row.evidence)))
         outcome_.doubts.emplace_back(row.op, row.verdict);
+    }
+  }
+
+  // A step that gives no tensor has no row, and shares the case's verdict.
+  void NoteConclusiveSteps(const std::vector<OpResult>& ops) {
+    std::set<size_t> with_rows;
+    for (const OpResult& row : ops) {
+      if (row.line < 1) continue;
+      with_rows.insert(row.line - 1);
+      if (Passes(row.verdict) || Fails(row.verdict)) outcome_.conclusive.insert(row.line - 1);
+    }
+    for (size_t step = 0; step < case_.steps.size() && Passes(outcome_.verdict); ++step) {
+      if (!with_rows.contains(step)) outcome_.conclusive.insert(step);
     }
   }
 

@@ -30,7 +30,8 @@ struct Outcome {
   bool is_invalid = false;  // The reference refused the case.
   std::set<std::string_view> reached = {};
   std::vector<std::pair<std::string, Verdict>> doubts =
-      {};  // The ops that are inconclusive or reference_wrong.
+      {};                            // The ops that are inconclusive or reference_wrong.
+  std::set<size_t> conclusive = {};  // The steps whose results were shown to be right or wrong.
 };
 
 // With `explains`, a failure is diagnosed, which takes many runs.

@@ -8,16 +8,20 @@
 #include <csignal>
 #include <iostream>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "fuzz/edges.h"
 #include "fuzz/generate.h"
 #include "fuzz/op_table.h"
 #include "harness/campaign/board.h"
+#include "harness/campaign/error_size.h"
 #include "harness/campaign/investigator.h"
 #include "harness/campaign/known.h"
 #include "harness/campaign/ledger.h"
 #include "harness/campaign/message.h"
 #include "harness/campaign/trial.h"
+#include "harness/harness_failure.h"
+#include "harness/record.h"
 #include "harness/subjects/live.h"
 #include "subject/engine.h"
 
@@ -76,10 +80,14 @@ class Worker {
 
  private:
   int Work() {
-    if (const std::optional<int64_t> index = ledger_->open_case()) Investigate(*index);
-    for (int64_t index = 0;
-         (index = board_->next_case.fetch_add(board_->stride)) <= board_->last_case;)
-      Investigate(index);
+    try {
+      if (const std::optional<int64_t> index = ledger_->open_case()) Investigate(*index);
+      for (int64_t index = 0;
+           (index = board_->next_case.fetch_add(board_->stride)) <= board_->last_case;)
+        Investigate(index);
+    } catch (const HarnessFailure& failure) {
+      Send(kMessageFile, {.error = failure.cause});
+    }
     return 0;
   }
 
@@ -124,6 +132,7 @@ class Worker {
                           : Shrunk(first);
     if (known != nullptr) ++known->sightings;
     finding.first_case = finding.shrunk_from = index;
+    finding.size = ErrorSize(first.failure.row ? ToJson(*first.failure.row) : Json());
     return finding;
   }
 
@@ -151,7 +160,15 @@ class Worker {
     const auto place_of = [](std::string_view op) -> size_t {
       return fuzz::FindOp(op) - fuzz::AllOps().data();
     };
-    for (const fuzz::Step& step : c.steps) tally.ops.push_back(place_of(step.op));
+    // A crash does not say where it was, unless there is only one step.
+    const auto is_blamed = [&](size_t step) {
+      return Fails(outcome.verdict) && (c.steps.size() == 1 || outcome.failure->step == step);
+    };
+    for (size_t step = 0; step < c.steps.size(); ++step) {
+      tally.ops.push_back(place_of(c.steps[step].op));
+      if (outcome.conclusive.contains(step) || is_blamed(step))
+        tally.conclusive.push_back(tally.ops.back());
+    }
     for (const auto& [op, verdict] : outcome.doubts) {
       if (fuzz::FindOp(op) != nullptr) tally.doubts.emplace_back(place_of(op), verdict);
     }
@@ -194,6 +211,8 @@ void ServeCampaign(const Plan& plan) {
     Worker(plan).Serve();
   } catch (const UnsupportedError& error) {
     Send(kMessageFile, {.error = error.what(), .is_unsupported = true});
+  } catch (const HarnessFailure& failure) {
+    Send(kMessageFile, {.error = failure.cause});
   } catch (const std::exception& error) {
     Send(kMessageFile, {.error = error.what()});
   }

@@ -1,7 +1,10 @@
+#include <algorithm>
 #include <cctype>
 #include <ostream>
 
+#include "harness/campaign/error_size.h"
 #include "harness/campaign/record.h"
+#include "harness/cli/model.h"
 #include "harness/cli/recall.h"
 #include "harness/gate/config.h"
 #include "harness/subjects/live.h"
@@ -43,6 +46,38 @@ fs::path PlaceFor(const CaseFiles& files, const fs::path& corpus, const std::str
   }
 }
 
+// That of its case, or of the model's op that the case was cut from, if that is larger.
+std::optional<double> SizeOfFinding(Store& store, const Json& finding) {
+  if (finding["kind"] != "values" || finding["row"].is_null()) return std::nullopt;
+  const double size = ErrorSize(finding["row"]);
+  if (finding["run"].is_null()) return size;
+  const Json rows = store.Get({Id::Kind::kRun, finding["run"]})["ops"];
+  const auto row =
+      std::ranges::find_if(rows, [&](const Json& x) { return x["finding"] == finding["id"]; });
+  return row == rows.end() ? size : std::max(size, ErrorSize(*row));
+}
+
+// A case that has none on record is run as the gate would run it.
+std::optional<double> SizeOfCase(const std::string& folder, const std::string& config,
+                                 const std::string& subject, const Console& console) {
+  const CaseFailure failure = ReadCaseFolder(folder).failure;
+  if (failure.size || (!failure.kind.empty() && failure.kind != "values")) return failure.size;
+  const Json run =
+      Model(ArgumentsOf("run", {AsOperand(folder), "--subject", subject, "--config", config}),
+            console)
+          .Judge(false);
+  std::optional<double> size;
+  for (const Json& row : run["ops"]) {
+    if (IsFailure(row["verdict"])) size = std::max(size.value_or(0), ErrorSize(row));
+  }
+  if (!size) {
+    Warn(console, {Format("the case does not fail on {}, so it gets no size, and covers nothing "
+                          "gross",
+                          SubjectTitle(subject))});
+  }
+  return size;
+}
+
 }  // namespace
 
 ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
@@ -52,6 +87,7 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
   std::string subject = "engine";
   std::string name;
   CaseFiles files;
+  std::optional<double> size;
   if (id) {
     Store store(ExistingStore(arguments), Access::kRead);
     const Json number =
@@ -72,6 +108,7 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
           "the gate cannot run a dump's engine on a case; declare it as [[known]] with op = \"{}\"",
           Text(finding["op"])));
     name = NameOf(finding);
+    size = SizeOfFinding(store, finding);
     subject = Text(finding["subject"]);
     // The gate that ran last is most likely the one that found it.
     const Json gates = store.List(Id::Kind::kGate, {.limit = 1});
@@ -84,10 +121,13 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
     if (arguments.Has("known") && !ReadCaseFolder(arguments.operand()).known.empty())
       throw InputError(arguments.operand(), "this case is a known divergence already");
   }
-  if (arguments.Has("known")) files = MarkedKnown(files, arguments.Get("known"));
 
   const GateConfig gate = ReadGateConfig(config);
   if (gate.folders.empty()) throw InputError(config, "its 'cases' names no folder to add cases to");
+  if (arguments.Has("known")) {
+    if (!id) size = SizeOfCase(arguments.operand(), config, gate.subject, console);
+    files = MarkedKnown(files, arguments.Get("known"), size);
+  }
   const fs::path place =
       PlaceFor(files, gate.folders[0], arguments.Has("name") ? arguments.Get("name") : name,
                arguments.Has("name"));
@@ -103,10 +143,11 @@ ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
   } else if (id && subject != gate.subject) {
     words.insert(words.end(), {"--subject", subject});
   }
+  std::string as_known = arguments.Has("known") ? " as a known divergence" : "";
+  if (arguments.Has("known") && size) as_known += Format(" of size {:.3g}", *size);
   const std::string text =
       Format("{} {}{}. Commit that folder.\n{}", is_new ? "Added" : "It is already there as",
-             place.string(), arguments.Has("known") ? " as a known divergence" : "",
-             ToText({{"see the gate check it", hints.Command(words)}}));
+             place.string(), as_known, ToText({{"see the gate check it", hints.Command(words)}}));
   const Json json = {{"format", 1}, {"case", place.string()}, {"config", config}};
   *console.out << (arguments.json ? Dump(json) : Printable(text));
   return ExitStatus::kAgree;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/campaign/gaps.h"
 #include "harness/cli/summary.h"
 #include "harness/text.h"
 #include "ir/format.h"
@@ -65,13 +66,18 @@ std::string Counts(const Json& campaign) {
   kinds.push_back(
       Format("in {:.1f} s from seed {}", NumberOf(campaign["seconds"]), Text(campaign["seed"])));
   std::vector<std::string> ops;
-  for (const Json& op : campaign["ops"]) ops.push_back(Text(op["op"]));
+  std::vector<std::string> unjudged;
+  for (const Json& op : campaign["ops"]) {
+    ops.push_back(Text(op["op"]));
+    if (ConclusiveUses(op) <= 0) unjudged.push_back(Text(op["op"]));
+  }
+  if (!unjudged.empty()) unjudged = {Abridge(unjudged, 4)};
   if (ops.size() > kMostNamedOps) ops = {Format("{} different ones", ops.size())};
   return Row("cases", kinds) + Row("verdicts", verdicts) +
          Row("profile", Texts(campaign["profile"])) + Row("ops", ops) +
          Row(" LibTorch off", OpsWith(campaign, "reference_wrong")) +
          Row(" inconclusive", OpsWith(campaign, "inconclusive")) +
-         Row(" unsupported", OpsWith(campaign, "unsupported"));
+         Row(" unsupported", OpsWith(campaign, "unsupported")) + Row(" never judged", unjudged);
 }
 
 std::string Coverage(const Json& campaign) {
@@ -119,14 +125,15 @@ std::string LackingShards(const Json& campaign) {
 std::string SummarizeCampaign(const Json& campaign, const Hints& hints, bool color) {
   const bool was_killed = campaign["verdict"].is_null();
   const Json& findings = campaign["findings"];
-  std::string text = Format(
-      ": {} against LibTorch {} on {}{}{}{}\n", SubjectOf(campaign),
-      Text(campaign["libtorch_version"]),
-      campaign["cases"].is_null() ? "cases" : Count(campaign["cases"], "case"),
-      campaign["models"].empty() ? "" : " near " + Abridge(Texts(campaign["models"]), 2),
-      ShardsOf(campaign), campaign.value("interrupted", false) ? ", until it was interrupted" : "");
+  std::string text =
+      Format(": {} against LibTorch {} on {}{}{}\n", SubjectOf(campaign),
+             Text(campaign["libtorch_version"]),
+             campaign["cases"].is_null() ? "cases" : Count(campaign["cases"], "case"),
+             campaign["models"].empty() ? "" : " near " + Abridge(Texts(campaign["models"]), 2),
+             ShardsOf(campaign));
   if (const std::string lack = LackingShards(campaign); !lack.empty())
     text += Format("  It is not whole: {}.\n", lack);
+  for (const Json& gap : campaign["gaps"]) text += Format("  {}\n", Text(gap));
   for (size_t i = 0; i < std::min(findings.size(), kMostFindings); ++i)
     text += Describe(findings[i], hints);
   if (findings.size() > kMostFindings)

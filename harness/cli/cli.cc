@@ -8,6 +8,7 @@
 #include "harness/cli/overwriting.h"
 #include "harness/environment.h"
 #include "harness/exec/trust.h"
+#include "harness/harness_failure.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -117,6 +118,8 @@ ExitStatus RunCommandLine(const std::vector<std::string>& arguments, const Conso
                                 : fail("cannot write to standard output", ExitStatus::kBadInput);
   } catch (const UnsupportedError& error) {
     return fail(error.what(), ExitStatus::kUndecided);
+  } catch (const HarnessFailure& failure) {
+    return fail(failure.cause, ExitStatus::kBadInput);
   } catch (const std::bad_alloc&) {
     return fail("out of memory", ExitStatus::kBadInput);
   } catch (const std::exception& error) {

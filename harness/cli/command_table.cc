@@ -77,7 +77,7 @@ const std::vector<Command>& Commands() {
        "ID|CASE",
        "Run a finding, a run or a case folder again.",
        {"subject", "profile", "config", "threads", "timeout", "memory", "disable-pass", "simd",
-        "opset", "repeat", "max", "db", "report", "json"},
+        "opset", "repeat", "max", "partial", "db", "report", "json"},
        ReplayCommand,
        {"3", "3 --subject engine --disable-pass all", "run:12", "corpus/cases/sub-alpha"}},
       {"add",

@@ -145,11 +145,20 @@ Json Fuzz(const Arguments& arguments, const Console& console, bool stands_alone)
     saved = so_far.seconds;
     store.Save(as_json(so_far));
   };
-  return as_json(RunCampaign(options, {keep, note_progress}));
+  const CampaignResult result = RunCampaign(options, {keep, note_progress});
+  Json campaign = as_json(result);
+  // The gate holds these against what is known. Its campaign is never resumed, so they are whole.
+  for (size_t i = 0; !stands_alone && i < result.findings.size(); ++i)
+    campaign["findings"][i]["size"] = Number(result.findings[i].size);
+  return campaign;
 }
 
 ExitStatus FuzzCommand(const Arguments& arguments, const Console& console) {
   const std::map<std::string, std::string> reports = ReportPaths(arguments);
+  if (!arguments.ops.empty()) {
+    for (const std::string& op : LackingOps(arguments))
+      Warn(console, {Format("the subject lacks {}, so it cannot be checked", op)});
+  }
   const Json campaign = Fuzz(arguments, console, true);
   const Hints hints = HintsOf(arguments, console);
   // The result is shown first, so that it is not lost if the store cannot be written.

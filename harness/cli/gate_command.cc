@@ -7,6 +7,7 @@
 #include "harness/exec/trust.h"
 #include "harness/files/case_folder.h"
 #include "harness/gate/gate.h"
+#include "harness/harness_failure.h"
 #include "harness/record.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
@@ -98,6 +99,8 @@ class GateRun {
       gate_.AddError(kind, name, error.what(), true);
     } catch (const InputError& error) {
       gate_.AddError(kind, name, error.what(), false);
+    } catch (const HarnessFailure& failure) {
+      gate_.AddError(kind, name, failure.cause, false);
     }
   }
 

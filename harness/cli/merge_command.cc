@@ -13,7 +13,7 @@ ExitStatus Check(const Json& campaigns) {
   ExitStatus status = campaigns.empty() ? ExitStatus::kUndecided : ExitStatus::kAgree;
   for (const Json& campaign : campaigns) {
     if (IsFailure(campaign["verdict"])) return ExitStatus::kDiverge;
-    if (campaign["verdict"] != "agree" || campaign["interrupted"] == true ||
+    if (campaign["verdict"] != "agree" || !campaign["gaps"].empty() ||
         !LackingShards(campaign).empty())
       status = ExitStatus::kUndecided;
   }

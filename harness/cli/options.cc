@@ -48,7 +48,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"shard", "I/N", "run only the I-th of N parts of the cases; `merge` joins their stores"},
     {"restart", nullptr, "begin anew, though the store has this campaign unfinished"},
     {"check", nullptr,
-     "exit with 1 if a merged campaign has failed, and with 3 if it is not whole"},
+     "exit with 1 if a merged campaign has failed, and with 3 if it is not whole or has gaps"},
     {"seed", "N", "for made-up data and cases; default 0"},
     {"threads", "N", "threads, or a campaign's workers; default: one for each core"},
     {"timeout", "SECONDS", "when a side has hung; default 5 for a case, 600 for a model"},

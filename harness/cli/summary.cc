@@ -76,6 +76,20 @@ std::string Tally(const Json& counts) {
   return parts.empty() ? "none" : Join(parts);
 }
 
+std::string Sharpness(const Json& run) {
+  if (run["verdict"] == "agree" && !run["resolution"].is_null()) {
+    const double resolution = NumberOf(run["resolution"]);
+    return Format("  resolution {}\n",
+                  resolution == 0
+                      ? "any error would have shown"
+                      : Format("an error of {:.2g}% in any op would have shown", 100 * resolution));
+  }
+  std::vector<std::string> keys;
+  for (const Json& key : run["wanted"]) keys.push_back("%" + Text(key));
+  constexpr size_t kMostKeys = 12;
+  return keys.empty() ? "" : Format("  to decide, hand over {}\n", Abridge(keys, kMostKeys));
+}
+
 // Those that are missed have a row of their own.
 std::string Matches(const Json& expected) {
   std::vector<std::string> keys;
@@ -191,7 +205,7 @@ std::string SummarizeRun(const Json& run, bool color) {
   }
   text += Format("{}{}\n  ops       {}\n  evidence  {}\n", SummarizeLoss(run),
                  Frames(run["frames"]), Tally(run["counts"]), Tally(run["evidence"]));
-  text += Matches(run["expected"]);
+  text += Sharpness(run) + Matches(run["expected"]);
   if (run["frames"].empty()) text += LastDrift(run["ops"]);
   return Paint(run["verdict"], color) + Printable(text + Settings(run));
 }

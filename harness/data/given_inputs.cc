@@ -1,7 +1,8 @@
 #include "harness/data/given_inputs.h"
 
-#include <ranges>
+#include <algorithm>
 
+#include "harness/data/near_misses.h"
 #include "harness/data/samples.h"
 #include "harness/data/spelled_input.h"
 #include "harness/text.h"
@@ -41,11 +42,18 @@ GivenInputs::GivenInputs(const DataOptions& options, const std::vector<const Fun
   if (path_.empty()) path_ = "--input";
 }
 
-Tensor GivenInputs::Take(const std::vector<std::string>& names) {
+Tensor GivenInputs::Take(const Value& argument, std::optional<int> frame) {
   Tensor tensor;
-  for (const std::string& name : names | std::views::reverse) {
+  // The last that is there wins.
+  for (const std::string& name : {argument.name, argument.key, KeyInFrame(argument.name, frame),
+                                  KeyInFrame(argument.key, frame)}) {
     wanted_.insert(name);
     if (const auto found = tensors_.find(name); found != tensors_.end()) tensor = found->second;
+  }
+  if (!tensor.defined()) {
+    missing_.insert(KeyInFrame(argument.key, frame));
+    missing_stems_.insert(argument.key);
+    missing_stems_.insert(argument.name);
   }
   return tensor;
 }
@@ -55,10 +63,23 @@ void GivenInputs::ReportUnused(std::vector<std::string>& warnings) const {
   for (const auto& [name, tensor] : tensors_) {
     if (!wanted_.contains(name)) unused.push_back(name);
   }
+  const std::vector<std::string> missing(missing_.begin(), missing_.end());
   if (!path_.empty() && unused.size() == tensors_.size() && !(unused.empty() && wanted_.empty())) {
     throw InputError(
-        path_, Format("it has none of the model's arguments: it holds {}, and the model has {}",
-                      Abridge(unused), Abridge({wanted_.begin(), wanted_.end()})));
+        path_, Format("it has none of the model's arguments: it holds {}, and the model has {}{}",
+                      Abridge(unused), Abridge({wanted_.begin(), wanted_.end()}),
+                      DescribeNearMisses(NearMisses(missing, unused))));
+  }
+  // A clip may be shorter than its data.
+  const auto is_for_a_later_frame = [&](const std::string& name) {
+    const std::string stem = name.substr(0, name.rfind('@'));
+    return wanted_.contains(stem) && !missing_stems_.contains(stem);
+  };
+  if (!missing.empty() && !std::ranges::all_of(unused, is_for_a_later_frame)) {
+    std::erase_if(unused, is_for_a_later_frame);
+    throw InputError(path_, Format("it lacks {}, and holds {}, which the model does not take{}",
+                                   Abridge(missing), Abridge(unused),
+                                   DescribeNearMisses(NearMisses(missing, unused))));
   }
   if (!unused.empty())
     warnings.push_back(Format("{}: the model has no argument called {}", path_, Abridge(unused)));

@@ -18,10 +18,11 @@ class GivenInputs {
   const std::string& path() const { return path_; }
   const std::vector<std::filesystem::path>& samples() const { return samples_; }
 
-  // By the first of the names that it has. Undefined if it has none.
-  Tensor Take(const std::vector<std::string>& names);
+  // Undefined if there is none for that argument.
+  Tensor Take(const Value& argument, std::optional<int> frame);
 
-  // Throws InputError if none of them was taken.
+  // Once all were asked for. Throws InputError if none was taken, or if one is left over while an
+  // argument went without.
   void ReportUnused(std::vector<std::string>& warnings) const;
 
  private:
@@ -29,6 +30,8 @@ class GivenInputs {
   std::vector<std::filesystem::path> samples_;
   NamedTensors tensors_;
   std::set<std::string> wanted_;
+  std::set<std::string> missing_;
+  std::set<std::string> missing_stems_;  // Their keys and names, without the frame.
 };
 
 }  // namespace difftest::harness

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/data/given_inputs.h"
+#include "harness/data/lacking_weights.h"
 #include "harness/data/make_up.h"
 #include "harness/data/recover.h"
 #include "harness/data/weights.h"
@@ -48,15 +49,17 @@ class Preparation {
           i == 0 ? functions[0] : functions[functions.size() - repeated + (i - 1) % repeated];
       reference::Job& job = data_.jobs.emplace_back(&program_, function);
       if (options_.frames) job.frame = i;
-      NoteGivenSymbols(*function, job.frame);
-      for (const ValueId argument : function->body.arguments)
-        job.inputs.push_back(Input(*function, argument, job.frame));
+      for (const ValueId id : function->body.arguments)
+        inputs_.Take(function->values[id], job.frame);
     }
+    // First, since a wrong name explains whatever else would be said of that argument.
     inputs_.ReportUnused(data_.warnings);
+    for (reference::Job& job : data_.jobs) {
+      NoteGivenSymbols(*job.function, job.frame);
+      for (const ValueId argument : job.function->body.arguments)
+        job.inputs.push_back(Input(*job.function, argument, job.frame));
+    }
     data_.samples = inputs_.samples();
-    if (data_.samples.size() > 1)
-      Assume(Format("ops are judged on the first of {} samples, {}", data_.samples.size(),
-                    inputs_.path()));
     return data_;
   }
 
@@ -79,17 +82,12 @@ class Preparation {
     if (std::ranges::count(data_.assumed, sentence) == 0) data_.assumed.push_back(sentence);
   }
 
-  Tensor Given(const Value& argument, std::optional<int> frame) {
-    return inputs_.Take({KeyInFrame(argument.key, frame), KeyInFrame(argument.name, frame),
-                         argument.key, argument.name});
-  }
-
   // A size that the user has given fixes the others that share its symbol.
   void NoteGivenSymbols(const Function& function, std::optional<int> frame) {
     symbols_.clear();
     for (const SymbolicSize& size : function.symbolic_sizes) {
       const Value& argument = function.values[size.argument];
-      Shape shape = Given(argument, frame).shape();
+      Shape shape = inputs_.Take(argument, frame).shape();
       for (const std::string& name : {argument.name, argument.key})
         shape = shapes_.contains(name) ? shapes_.at(name) : shape;
       if (size.axis >= shape.size()) continue;
@@ -170,7 +168,7 @@ class Preparation {
       fail(Format("which --shape {} does not fit", ToString(chosen->second)));
     }
 
-    if (Tensor given = Given(argument, frame); given.defined()) {
+    if (Tensor given = inputs_.Take(argument, frame); given.defined()) {
       if (!fits(given.dtype(), given.shape()) ||
           (chosen != shapes_.end() && chosen->second != given.shape())) {
         throw InputError(
@@ -216,13 +214,15 @@ class Preparation {
   }
 
   std::vector<Tensor> Weights(const std::vector<const Function*>& functions) {
-    std::vector<Tensor> tensors = BindWeights(program_, options_.weights, options_.weight_names,
-                                              data_.assumed, data_.warnings);
+    const Binding binding = BindWeights(program_, options_.weights, options_.weight_names,
+                                        data_.assumed, data_.warnings);
+    std::vector<Tensor> tensors = binding.tensors;
     for (size_t i = 0; i < tensors.size(); ++i) {
       if (!tensors[i].defined()) tensors[i] = program_.weights[i].data;
     }
     const std::vector<std::string> conventions = RecoverConstants(program_, functions, tensors);
     data_.assumed.insert(data_.assumed.begin(), conventions.begin(), conventions.end());
+    if (!options_.weights.empty()) CheckCheckpoint(functions, binding, tensors);
 
     std::vector<std::string> missing;
     for (size_t i = 0; i < tensors.size(); ++i) {
@@ -251,10 +251,32 @@ class Preparation {
     data_.assumed.insert(data_.assumed.begin(),
                          Format("{} ({} values) made up from seed {}",
                                 Count(missing.size(), "weight"), elements, options_.seed));
-    if (!options_.weights.empty())
-      data_.warnings.push_back(
-          Format("{} lacks {}; made up instead", options_.weights.string(), Abridge(missing)));
     return tensors;
+  }
+
+  // `tensors` has what the model holds itself too. A weight that no op reads cannot matter.
+  void CheckCheckpoint(const std::vector<const Function*>& functions, const Binding& binding,
+                       const std::vector<Tensor>& tensors) {
+    std::set<size_t> read;
+    for (const Function* function : functions) {
+      ForEachReachableOp(program_, *function, [&](const Function&, const Op& op) {
+        if (op.kind == OpKind::kWeight) read.insert(op.target);
+      });
+    }
+    std::vector<const Weight*> lacking;
+    std::vector<const Weight*> held;
+    for (const size_t i : read) {
+      if (!tensors[i].defined()) lacking.push_back(&program_.weights[i]);
+      if (program_.weights[i].data.defined() && !binding.tensors[i].defined())
+        held.push_back(&program_.weights[i]);
+    }
+    std::ranges::copy(MeantToBeReplaced(held, binding), std::back_inserter(lacking));
+    if (lacking.empty()) return;
+    const std::string path = options_.weights.string();
+    const std::string lack = DescribeLack(lacking, binding);
+    if (options_.is_partial) return data_.warnings.push_back(Format("{}: {}", path, lack));
+    throw InputError(path, Format("{}\nWith --partial, the run goes on without what it lacks.{}",
+                                  lack, GuessedNamesFile(lacking, binding)));
   }
 
   // On made-up floats whatever the user gave, so that the weights do not depend on the inputs.

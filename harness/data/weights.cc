@@ -1,11 +1,10 @@
 #include "harness/data/weights.h"
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <ranges>
 #include <set>
 
+#include "harness/data/lacking_weights.h"
 #include "harness/files/names.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
@@ -13,23 +12,6 @@
 
 namespace difftest::harness {
 namespace {
-
-// Sorts the parts of a name as a model meets them: numbers by value, and these words in this order.
-std::vector<std::string> OrderOfUse(const std::string& name) {
-  constexpr auto kWords =
-      std::to_array<std::string_view>({"encoder", "decoder", "q", "q_proj", "query", "k", "k_proj",
-                                       "key", "v", "v_proj", "value", "weight"});
-  std::vector<std::string> parts = Split(name, '.');
-  for (std::string& part : parts) {
-    const auto* word = std::ranges::find(kWords, part);
-    if (word != kWords.end()) {
-      part = Format("\1{:02}", word - kWords.begin());
-    } else if (std::ranges::all_of(part, [](unsigned char c) { return std::isdigit(c) != 0; })) {
-      part = Format("{:0>20}", part);
-    }
-  }
-  return parts;
-}
 
 Tensor AsF32(const Tensor& x) {
   Tensor wide(DType::kF32, x.shape());
@@ -39,39 +21,46 @@ Tensor AsF32(const Tensor& x) {
 
 class Binder {
  public:
-  Binder(const Program& program, TensorFile file, std::string path)
+  Binder(const Program& program, TensorFile file, std::string path, std::set<std::string> renamed)
       : weights_(program.weights),
         file_(std::move(file)),
         path_(std::move(path)),
+        renamed_(std::move(renamed)),
         sources_(weights_.size()) {
     for (const auto& [name, tensor] : file_.tensors) unused_.insert(name);
   }
 
-  std::vector<Tensor> Run(std::vector<std::string>& assumed, std::vector<std::string>& warnings) {
+  Binding Run(std::vector<std::string>& assumed, std::vector<std::string>& warnings) {
     ByName();
-    const auto guess = [&](void (Binder::*rule)(), std::string_view how) {
+    const auto apply = [&](void (Binder::*rule)(), std::string_view how) {
       pairs_.clear();
       (this->*rule)();
       if (!pairs_.empty())
         assumed.push_back(Format("weights are bound {}: {}", how, Abridge(pairs_, 2)));
     };
-    guess(&Binder::ByEnding, "by the ends of their names");
+    apply(&Binder::ByEnding, "by the ends of their names");
     if (has_bound_) {
-      guess(&Binder::AsTied, "as if tied, since nothing else has their shape");
+      apply(&Binder::AsTied, "as if tied, since nothing else has their shape");
     } else {
-      guess(&Binder::ByOrder, "by order and shape, since they are only numbered");
+      apply(&Binder::ByShape, "by shape, since they are only numbered and no two are alike");
     }
+    Binding binding = {.tensors = Tensors(assumed), .renamed = renamed_};
+    for (const std::string& name : unused_) binding.left_over[name] = file_.tensors.at(name);
     const std::vector<std::string> unused(unused_.begin(), unused_.end());
     if (!has_bound_ && !(unused.empty() && weights_.empty())) {
       std::vector<std::string> names;
-      for (const Weight& weight : weights_) names.push_back(weight.name());
+      std::vector<const Weight*> open;
+      for (const Weight& weight : weights_) {
+        names.push_back(weight.name());
+        if (!weight.data.defined()) open.push_back(&weight);
+      }
       throw InputError(
-          path_, Format("it has none of the model's weights: it holds {}, and the model has {}",
-                        Abridge(unused), Abridge(names)));
+          path_, Format("it has none of the model's weights: it holds {}, and the model has {}{}",
+                        Abridge(unused), Abridge(names), GuessedNamesFile(open, binding)));
     }
     if (!unused.empty())
       warnings.push_back(Format("{}: the model has no weight called {}", path_, Abridge(unused)));
-    return Tensors(assumed);
+    return binding;
   }
 
  private:
@@ -81,9 +70,15 @@ class Binder {
     return TypedAs(file_, name, weights_[i].dtype, weights_[i].shape);
   }
 
-  bool Fits(size_t i, const std::string& name) const {
-    const Tensor& x = file_.tensors.at(name);
-    return x.shape() == weights_[i].shape && x.dtype() == weights_[i].dtype;
+  // The tensor that is left for a weight, if no other fits it and no other weight has its shape.
+  std::optional<std::string> OnlyOneOfItsShape(size_t i) const {
+    const auto fits = [&](const std::string& name) {
+      return Fits(file_.tensors.at(name), weights_[i]);
+    };
+    if (std::ranges::count(weights_, weights_[i].shape, &Weight::shape) != 1 ||
+        std::ranges::count_if(unused_, fits) != 1)
+      return std::nullopt;
+    return *std::ranges::find_if(unused_, fits);
   }
 
   void Bind(size_t i, std::string name) {
@@ -104,26 +99,49 @@ class Binder {
     }
   }
 
-  // A module that wraps another puts its own name in front.
-  void ByEnding() {
-    std::multimap<std::string, std::string> by_ending;
+  // Each open weight with each unused tensor whose name ends with its own, or the other way round;
+  // by the length of what the two share, the longest first.
+  using Matches = std::map<size_t, std::vector<std::pair<size_t, std::string>>, std::greater<>>;
+  Matches MatchEndings() const {
     const auto endings = [](const std::string& name) {
-      std::vector<std::string> all = {name};
+      std::vector<std::string> all;
       for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1))
         all.push_back(name.substr(dot + 1));
       return all;
     };
-    for (const std::string& name : unused_) {
-      for (const std::string& ending : endings(name)) by_ending.emplace(ending, name);
-    }
+    Matches matches;
+    std::map<std::string, size_t> open;
     for (size_t i = 0; i < weights_.size(); ++i) {
-      const std::string& own = weights_[i].name();
-      for (const std::string& ending : endings(own)) {
-        if (IsOpen(i) && unused_.contains(ending)) Bind(i, ending);
+      if (!IsOpen(i)) continue;
+      open[weights_[i].name()] = i;
+      for (const std::string& ending : endings(weights_[i].name())) {
+        if (unused_.contains(ending)) matches[ending.size()].emplace_back(i, ending);
       }
-      const auto longer = by_ending.find(own);
-      if (IsOpen(i) && by_ending.count(own) == 1 && unused_.contains(longer->second))
-        Bind(i, longer->second);
+    }
+    for (const std::string& name : unused_) {
+      for (const std::string& ending : endings(name)) {
+        if (open.contains(ending)) matches[ending.size()].emplace_back(open.at(ending), name);
+      }
+    }
+    return matches;
+  }
+
+  // A module that wraps another puts its own name in front. A weight or a tensor that has two
+  // matches of the same length takes neither, nor a shorter one.
+  void ByEnding() {
+    std::map<size_t, int> of_weight;
+    std::map<std::string, int> of_tensor;
+    for (auto& [length, matches] : MatchEndings()) {
+      std::erase_if(matches, [&](const auto& match) {
+        return !IsOpen(match.first) || !unused_.contains(match.second);
+      });
+      for (const auto& [i, name] : matches) {
+        ++of_weight[i];
+        ++of_tensor[name];
+      }
+      for (const auto& [i, name] : matches) {
+        if (of_weight[i] == 1 && of_tensor[name] == 1) Bind(i, name);
+      }
     }
   }
 
@@ -131,25 +149,18 @@ class Binder {
   void AsTied() {
     for (size_t i = 0; i < weights_.size(); ++i) {
       if (!IsOpen(i) || weights_[i].shape.size() < 2) continue;
-      const auto fits = [&](const std::string& name) { return Fits(i, name); };
-      if (std::ranges::count(weights_, weights_[i].shape, &Weight::shape) == 1 &&
-          std::ranges::count_if(unused_, fits) == 1)
-        Bind(i, *std::ranges::find_if(unused_, fits));
+      if (const std::optional<std::string> name = OnlyOneOfItsShape(i)) Bind(i, *name);
     }
   }
 
-  // Tracers number the weights as they first meet them. It binds all of them, or none.
-  void ByOrder() {
-    std::vector<std::string> names(unused_.begin(), unused_.end());
-    std::ranges::sort(names, {}, OrderOfUse);
+  // It binds all of them, or none.
+  void ByShape() {
     std::map<size_t, std::string> chosen;
     for (size_t i = 0; i < weights_.size(); ++i) {
       if (!IsOpen(i)) continue;
-      const auto found =
-          std::ranges::find_if(names, [&](const std::string& name) { return Fits(i, name); });
-      if (found == names.end() || !weights_[i].name().starts_with("_param_constant")) return;
-      chosen[i] = *found;
-      names.erase(found);
+      const std::optional<std::string> name = OnlyOneOfItsShape(i);
+      if (!name || !IsNumbered(weights_[i])) return;
+      chosen[i] = *name;
     }
     for (const auto& [i, name] : chosen) Bind(i, name);
   }
@@ -161,7 +172,7 @@ class Binder {
       const Weight& weight = weights_[tensors.size()];
       Tensor& x = tensors.emplace_back(source ? TensorFor(tensors.size(), *source) : Tensor());
       // Many checkpoints are published in half precision, and widening them loses nothing.
-      if (source && x.shape() == weight.shape && IsHalf(x.dtype()) && weight.dtype == DType::kF32) {
+      if (source && x.dtype() != weight.dtype && Fits(x, weight)) {
         converted.push_back(Format("{} from {}", *source, Name(x.dtype())));
         x = AsF32(x);
       }
@@ -178,6 +189,7 @@ class Binder {
   const std::vector<Weight>& weights_;
   TensorFile file_;
   std::string path_;
+  std::set<std::string> renamed_;
   std::vector<std::optional<std::string>> sources_;  // By weight.
   std::set<std::string> unused_;
   std::vector<std::string> pairs_;  // That the last rule made.
@@ -186,20 +198,30 @@ class Binder {
 
 }  // namespace
 
-std::vector<Tensor> BindWeights(const Program& program, const std::filesystem::path& checkpoint,
-                                const std::filesystem::path& names,
-                                std::vector<std::string>& assumed,
-                                std::vector<std::string>& warnings) {
+bool Fits(const Tensor& x, const Weight& weight) {
+  return x.shape() == weight.shape &&
+         (x.dtype() == weight.dtype || (IsHalf(x.dtype()) && weight.dtype == DType::kF32));
+}
+
+bool IsNumbered(const Weight& weight) { return weight.name().starts_with("_param_constant"); }
+
+Binding BindWeights(const Program& program, const std::filesystem::path& checkpoint,
+                    const std::filesystem::path& names, std::vector<std::string>& assumed,
+                    std::vector<std::string>& warnings) {
   if (checkpoint.empty() && !names.empty()) throw InputError("--weight-names needs --weights");
-  if (checkpoint.empty()) return std::vector<Tensor>(program.weights.size());
+  if (checkpoint.empty()) return {std::vector<Tensor>(program.weights.size())};
   TensorFile file = ReadTensorFile(checkpoint);
+  std::set<std::string> renamed;
   if (!names.empty()) {
-    file.tensors = Renamed(file.tensors, names, warnings, "checkpoint");
+    const NamedTensors original = file.tensors;
+    file.tensors = Renamed(original, names, warnings, "checkpoint");
     for (const auto& [name, x] : file.tensors) {
       if (!file.untyped.empty() && x.dtype() == DType::kU8) file.untyped.insert(name);
+      if (!original.contains(name)) renamed.insert(name);
     }
   }
-  return Binder(program, std::move(file), checkpoint.string()).Run(assumed, warnings);
+  return Binder(program, std::move(file), checkpoint.string(), std::move(renamed))
+      .Run(assumed, warnings);
 }
 
 }  // namespace difftest::harness

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,12 +9,23 @@
 
 namespace difftest::harness {
 
-// The tensor of a checkpoint for each of the program's weights; undefined where it has none.
-// Whatever is not bound by its own name is noted in `assumed`, and what is left over in `warnings`.
-// `names` is a map from the checkpoint's names, and may be empty. Throws InputError.
-std::vector<Tensor> BindWeights(const Program& program, const std::filesystem::path& checkpoint,
-                                const std::filesystem::path& names,
-                                std::vector<std::string>& assumed,
-                                std::vector<std::string>& warnings);
+struct Binding {
+  std::vector<Tensor> tensors;  // For each of the program's weights; undefined if it got none.
+  NamedTensors left_over = {};
+  std::set<std::string> renamed = {};  // Names that come from the map, and not from the checkpoint.
+};
+
+// Whether a tensor of that dtype and shape can serve for the weight.
+bool Fits(const Tensor& x, const Weight& weight);
+
+// Whether its name is only a tracer's count of the weights that it has met.
+bool IsNumbered(const Weight& weight);
+
+// Binds a checkpoint by name, and by rules that leave no choice. Whatever is not bound by its own
+// name is noted in `assumed`, and what is left over in `warnings`. `names` is a map from the
+// checkpoint's names, and may be empty. Throws InputError.
+Binding BindWeights(const Program& program, const std::filesystem::path& checkpoint,
+                    const std::filesystem::path& names, std::vector<std::string>& assumed,
+                    std::vector<std::string>& warnings);
 
 }  // namespace difftest::harness

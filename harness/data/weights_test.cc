@@ -1,5 +1,6 @@
 #include "harness/data/weights.h"
 
+#include "harness/files/names.h"
 #include "harness/testing.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
@@ -29,7 +30,7 @@ class Checkpoint : public testing::Test {
     WriteSafetensors(scratch_ / "checkpoint", file_);
     std::vector<double> places;
     for (const Tensor& x :
-         BindWeights(program, scratch_ / "checkpoint", names, assumed_, warnings_))
+         BindWeights(program, scratch_ / "checkpoint", names, assumed_, warnings_).tensors)
       places.push_back(x.defined() && x.dtype() == DType::kF32 ? x.At(0) : 0);
     return places;
   }
@@ -70,6 +71,20 @@ TEST_F(Checkpoint, FindsANameBehindAWrappersUnlessTwoFit) {
   EXPECT_THAT(assumed_, ElementsAre(HasSubstr("by the ends of their names")));
 }
 
+TEST_F(Checkpoint, GivesATensorToNeitherOfTwoWeightsThatEndAlike) {
+  Holds({{"a", {2}}, {"fc.weight", {2}}, {"weight", {2}}});
+  EXPECT_THAT(Bind({{"a", {2}}, {"left.fc.weight", {2}}, {"right.fc.weight", {2}}}),
+              ElementsAre(1, 0, 0));
+}
+
+TEST_F(Checkpoint, TakesTheLongestEndingFirst) {
+  Holds({{"weight", {2}}, {"fc.weight", {2}}});
+  EXPECT_THAT(Bind({{"net.weight", {2}}, {"net.fc.weight", {2}}}), ElementsAre(1, 2));
+  file_ = {};
+  Holds({{"net.weight", {2}}, {"net.fc.weight", {2}}});
+  EXPECT_THAT(Bind({{"weight", {2}}, {"fc.weight", {2}}}), ElementsAre(1, 2));
+}
+
 TEST_F(Checkpoint, FindsATiedTensorByItsMetadata) {
   Holds({{"table", {5, 2}}});
   file_.metadata["head"] = "table";
@@ -77,21 +92,41 @@ TEST_F(Checkpoint, FindsATiedTensorByItsMetadata) {
   EXPECT_THAT(assumed_, IsEmpty());
 }
 
-TEST_F(Checkpoint, GuessesATiedTableOnlyByAShapeThatNothingElseHas) {
+TEST_F(Checkpoint, FindsATiedTableOnlyByAShapeThatNothingElseHas) {
   Holds({{"a", {2}}, {"shared", {5, 2}}, {"other", {3, 3}}});
   EXPECT_THAT(Bind({{"a", {2}}, {"head", {5, 2}}, {"p", {3, 3}}, {"q", {3, 3}}}),
               ElementsAre(1, 2, 0, 0));
   EXPECT_THAT(assumed_, ElementsAre(HasSubstr("as if tied")));
 }
 
-TEST_F(Checkpoint, BindsNumberedWeightsInTheOrderOfTheirUse) {
+TEST_F(Checkpoint, BindsNumberedWeightsOnlyIfTheirShapesLeaveNoChoice) {
+  const Shapes numbered = {{"_param_constant0", {3, 2}}, {"_param_constant1", {3}}};
+  Holds({{"fc.bias", {3}}, {"fc.weight", {3, 2}}});
+  EXPECT_THAT(Bind(numbered), ElementsAre(2, 1));
+  EXPECT_THAT(assumed_, ElementsAre(HasSubstr("by shape")));
+  Holds({{"other.bias", {3}}}, DType::kF16);
+  EXPECT_THAT([&] { Bind(numbered); }, FailsWith("only a guess"));
+}
+
+TEST_F(Checkpoint, OnlyOffersToBindNumberedWeightsInTheOrderOfTheirUse) {
   Holds({{"encoder.2.q", {2}}, {"encoder.2.k", {2}}, {"encoder.10.q", {2}}, {"decoder.0.q", {2}}});
   Shapes numbered;
   for (int i = 0; i < 4; ++i) numbered.emplace_back(Format("_param_constant{}", i), Shape{2});
-  EXPECT_THAT(Bind(numbered), ElementsAre(1, 2, 3, 4));
-  EXPECT_THAT(assumed_, ElementsAre(HasSubstr("by order and shape")));
-  numbered[3].second = {3};
-  EXPECT_THAT([&] { Bind(numbered); }, FailsWith("it has none of the model's weights"));
+  const std::string guess =
+      "encoder.2.q = _param_constant0\nencoder.2.k = _param_constant1\n"
+      "encoder.10.q = _param_constant2\ndecoder.0.q = _param_constant3";
+  EXPECT_THAT([&] { Bind(numbered); }, FailsWith("--weight-names:\n" + guess));
+  WriteFile(scratch_ / "names", guess);
+  EXPECT_THAT(Bind(numbered, scratch_ / "names"), ElementsAre(1, 2, 3, 4));
+}
+
+TEST_F(Checkpoint, ReadsTheMapThatItPrintsWhateverIsInTheNames) {
+  for (const std::string name : {"a b, c", "a=b", "#a", "{a", "\"a\"", " a", "a\tb"}) {
+    file_ = {};
+    Holds({{name, {2}}});
+    WriteFile(scratch_ / "names", NamesFileText({{name, "w"}}));
+    EXPECT_THAT(Bind({{"w", {2}}}, scratch_ / "names"), ElementsAre(1)) << name;
+  }
 }
 
 TEST_F(Checkpoint, TakesAMapOfNames) {

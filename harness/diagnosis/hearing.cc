@@ -9,7 +9,6 @@
 #include "fuzz/op_table.h"
 #include "harness/isolation.h"
 #include "harness/judge/compare.h"
-#include "harness/judge/weak_bound.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -76,7 +75,7 @@ std::optional<reference::Expectation> ExpectationOf(const Target& target,
   } catch (const std::exception&) {
     return std::nullopt;
   }
-  return expected && !expected->is_bounded ? WithWeakBound(*expected) : expected;
+  return expected && !expected->is_bounded ? WithEnsembleBound(*expected) : expected;
 }
 
 // A kernel that ignores an attribute still fills a result of the right size, from its start.

@@ -7,7 +7,9 @@
 #include "fuzz/program.h"
 #include "harness/exec/child.h"
 #include "harness/exec/protocol.h"
+#include "harness/exec/room.h"
 #include "harness/flat/flat_subject.h"
+#include "harness/harness_failure.h"
 #include "harness/isolation.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
@@ -39,34 +41,61 @@ class Connection {
 
   const protocol::Handshake& handshake() const { return handshake_; }
 
-  // `make_request` is given the child's folder.
-  Json Ask(const std::function<Json(const std::filesystem::path&)>& make_request) {
+  // Sends the program and gives the reply. The child's results take so many bytes.
+  Json Ask(const fuzz::Case& c, const fuzz::Refs& results, int64_t bytes) {
     const double seconds = SecondsAllowed() > 0 ? SecondsAllowed() : kUnsupervisedSeconds;
     // The time is kept here, where what the child last printed is known.
     const Running patient(Side::kSubject, 2 + (start_seconds_ + kSlackSeconds) / seconds);
     try {
       if (!child_ || !child_->is_ours()) Start();
-      Json request = make_request(child_->folder());
-      request["id"] = ++requests_;
+      const std::string request = WriteRequest(c, results);
       Json reply;
-      child_->Ask(Compact(request), seconds, [&](std::string_view line) {
+      child_->Ask(request, seconds, [&](std::string_view line) {
         return !(reply = protocol::ReplyIn(line, requests_)).is_null();
       });
       return reply;
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+      const std::filesystem::path reply = reply_path();
+      const std::unique_ptr<Child> failed = std::move(child_);  // Its folder goes with it.
+      RequireRoom(reply, bytes, error.what());
+      throw;
+    } catch (const HarnessFailure&) {
       child_.reset();
       throw;
     }
   }
 
+  std::filesystem::path reply_path() const { return child_->folder() / "reply.safetensors"; }
+
  private:
   Json Start() {
-    child_ = std::make_unique<Child>(command_);
+    try {
+      child_ = std::make_unique<Child>(command_);
+    } catch (const std::exception& error) {
+      throw HarnessFailure{Format("cannot start the subject: {}", error.what())};
+    }
     Json reply;
     child_->Ask(protocol::Greeting(), start_seconds_, [&](std::string_view line) {
       return !(reply = protocol::MessageIn(line, "protocol")).is_null();
     });
     return reply;
+  }
+
+  // The child has no part in this, so nothing that fails here is its crash.
+  std::string WriteRequest(const fuzz::Case& c, const fuzz::Refs& results) {
+    try {
+      std::filesystem::remove(reply_path());
+      Json request =
+          protocol::Request(c, results, child_->folder() / "tensors.safetensors", reply_path());
+      request["id"] = ++requests_;
+      return Compact(request);
+    } catch (const UnsupportedError&) {
+      throw;
+    } catch (const std::exception& error) {
+      throw HarnessFailure{
+          Format("cannot hand the subject its request: {}; TMPDIR names another temporary folder",
+                 error.what())};
+    }
   }
 
   std::string command_;
@@ -113,11 +142,20 @@ class ExecSubject : public FlatSubject {
   Values Exchange(fuzz::Case c, const fuzz::Refs& results) {
     c.settings = settings();
     protocol::PassLargeWeights(c);
-    std::filesystem::path path;
-    const Json reply = connection_->Ask([&](const std::filesystem::path& folder) {
-      std::filesystem::remove(path = folder / "reply.safetensors");
-      return protocol::Request(c, results, folder / "tensors.safetensors", path);
-    });
+    int64_t bytes = 0;
+    for (const fuzz::Ref ref : results) bytes += ElementCount(c[ref].shape) * SizeOf(c[ref].dtype);
+    const Json reply = connection_->Ask(c, results, bytes);
+    try {
+      return ValuesAfter(reply, c);
+    } catch (const UnsupportedError&) {
+      throw;
+    } catch (const std::exception& error) {
+      RequireRoom(connection_->reply_path(), bytes, error.what());
+      throw;
+    }
+  }
+
+  Values ValuesAfter(const Json& reply, const fuzz::Case& c) {
     if (const Json error = reply.value("error", Json()); !error.is_null())
       throw std::runtime_error(Format("it failed: {}", Text(error)));
     if (const Json reason = reply.value("unsupported", Json());
@@ -128,7 +166,7 @@ class ExecSubject : public FlatSubject {
         throw UnsupportedStep(text, step.get<size_t>());
       throw UnsupportedError(text);
     }
-    return ValuesIn(path, c);
+    return ValuesIn(connection_->reply_path(), c);
   }
 
   Values ValuesIn(const std::filesystem::path& path, const fuzz::Case& c) {

@@ -1,6 +1,8 @@
 #include "harness/files/case_folder.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
+
 #include "fuzz/program.h"
 #include "harness/files/toml.h"
 #include "harness/json.h"
@@ -62,7 +64,8 @@ CaseFiles FilesOf(const fuzz::Case& c, const std::string& shows, const CaseFailu
   return {
       {c.is_mil() ? kMil : kMlir, fuzz::ToText(c)},
       {kInputs, InputBytes(fuzz::ToProgram(c))},
-      {kSettings, Format("format = {}\nshows = {}\n{}{}", kFormat, Quoted(shows),
+      {kSettings, Format("format = {}\nshows = {}\n{}{}{}", kFormat, Quoted(shows),
+                         failure.size ? SizeLine(*failure.size) + "\n" : "",
                          Section("failure", fails) + Section("subject", Declarations(c.settings)),
                          Section("profile", Declarations(profile)) + Tolerances(profile))}};
 }
@@ -96,20 +99,28 @@ std::string ProgramText(const CaseFiles& files) {
   return found == files.end() ? "" : found->second;
 }
 
-CaseFiles MarkedKnown(CaseFiles files, const std::string& reason) {
+CaseFiles MarkedKnown(CaseFiles files, const std::string& reason, std::optional<double> size) {
+  std::vector<std::string> lines = Split(files[kSettings], '\n');
+  if (lines[0].starts_with("known = ")) lines.erase(lines.begin());
+  std::erase_if(lines, [](std::string line) {
+    std::erase_if(line, [](char c) { return c == ' ' || c == '\t'; });
+    return line.starts_with("size=");
+  });
   // A key that comes first is in no section.
-  std::string& text = files[kSettings];
-  if (text.starts_with("known = ")) text.erase(0, text.find('\n') + 1);
-  if (!reason.empty()) text.insert(0, Format("known = {}\n", Quoted(reason)));
+  if (size) lines.insert(lines.begin(), SizeLine(*size));
+  if (!reason.empty()) lines.insert(lines.begin(), "known = " + Quoted(reason));
+  files[kSettings] = Join(lines, "\n");
   return files;
 }
+
+std::string SizeLine(double size) { return Format("size = {:.3g}", size); }
 
 bool IsCaseFolder(const fs::path& path) { return Exists(path / kSettings); }
 
 CaseFolder ReadCaseFolder(const fs::path& folder) {
   const TomlTable file = TomlTable::Read(folder / kSettings);
   file.RequireFormat(kFormat);
-  file.AllowOnly({"format", "shows", "source", "known", "expected", "tolerance", "failure",
+  file.AllowOnly({"format", "shows", "source", "known", "size", "expected", "tolerance", "failure",
                   "subject", "profile"});
   const TomlTable failure = file.Table("failure");
   failure.AllowOnly({"op", "kind", "explanation"});
@@ -129,7 +140,7 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
           .shows = file.Text("shows").value_or(""),
           .known = file.Has("known") ? file.RequiredText("known") : "",
           .failure = {failure.Text("op").value_or(""), failure.Text("kind").value_or(""),
-                      failure.Text("explanation").value_or("")},
+                      failure.Text("explanation").value_or(""), file.Number("size", 0, INFINITY)},
           .settings = {static_cast<int>(subject.Whole("threads", 1, kMaxThreads).value_or(1)),
                        subject.Text("simd").value_or(""),
                        {passes.begin(), passes.end()},

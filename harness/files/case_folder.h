@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,9 @@ inline constexpr const char* kOnnxFile = "case.onnx";
 // How a case failed when it was made. All is empty if that is not on record.
 struct CaseFailure {
   std::string op = {};
-  std::string kind = {};         // A Symptom's name.
-  std::string explanation = {};  // Its kind, if it had one.
+  std::string kind = {};            // A Symptom's name.
+  std::string explanation = {};     // Its kind, if it had one.
+  std::optional<double> size = {};  // See ErrorSize().
 };
 
 // `c` has to be evaluated. `shows` is one sentence for whoever opens the folder.
@@ -38,8 +40,10 @@ void WriteCaseFolder(const std::filesystem::path& folder, const CaseFiles& files
 CaseFiles ReadCaseFiles(const std::filesystem::path& folder);
 // As a person would read it: the data and the calls of its script, or else its program.
 std::string ProgramText(const CaseFiles& files);
-// With that reason in place of the one that this gave it before, or with none.
-CaseFiles MarkedKnown(CaseFiles files, const std::string& reason);
+// With that reason and that size in place of those that it had, or with none.
+CaseFiles MarkedKnown(CaseFiles files, const std::string& reason, std::optional<double> size = {});
+// "size = 0.0027", as a case and the gate's settings spell it.
+std::string SizeLine(double size);
 
 struct CaseFolder {
   std::filesystem::path program;

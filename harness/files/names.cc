@@ -91,4 +91,20 @@ NamedTensors Renamed(const NamedTensors& tensors, const std::filesystem::path& m
   return renamed;
 }
 
+std::string NamesFileText(const std::vector<std::pair<std::string, std::string>>& entries) {
+  const auto is_plain = [](const std::string& name) {
+    return !name.empty() && name == Printable(Trimmed(name)) &&
+           name.find_first_of("=\"#{\n") == std::string::npos;
+  };
+  std::vector<std::string> lines;
+  for (const auto& [from, to] : entries) {
+    if (!is_plain(from) || !is_plain(to)) {
+      const nlohmann::json object = NameMap(entries.begin(), entries.end());
+      return object.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+    }
+    lines.push_back(Format("{} = {}", from, to));
+  }
+  return Join(lines, "\n");
+}
+
 }  // namespace difftest::harness

@@ -13,4 +13,7 @@ namespace difftest::harness {
 NamedTensors Renamed(const NamedTensors& tensors, const std::filesystem::path& map,
                      std::vector<std::string>& warnings, std::string_view owner = "dump");
 
+// A file that maps the first name of each entry to the second. It does not end its last line.
+std::string NamesFileText(const std::vector<std::pair<std::string, std::string>>& entries);
+
 }  // namespace difftest::harness

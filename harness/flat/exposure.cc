@@ -1,12 +1,15 @@
 #include "harness/flat/exposure.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <ranges>
 
 #include "fuzz/op_table.h"
 #include "harness/isolation.h"
+#include "harness/judge/compare.h"
 #include "harness/judge/judge.h"
+#include "harness/unjudged.h"
 
 namespace difftest::harness {
 namespace {
@@ -14,9 +17,19 @@ namespace {
 using fuzz::Ref;
 using fuzz::Refs;
 
-// Weak evidence rests on the error that LibTorch happened to make. Against a run that is inside its
-// derived bounds, it counts only from this many times its own estimate.
-constexpr double kClearRatio = 16;
+bool HaveSameOutputs(const Observations& a, const Observations& b) {
+  return a.outputs && b.outputs && a.outputs->results == b.outputs->results &&
+         a.outputs->mutated_inputs == b.outputs->mutated_inputs && a.unsteady.empty();
+}
+
+// Infinite if only one of them is finite somewhere.
+double ErrorOf(const Tensor& x, const reference::Expectation& expected) {
+  if (Describe(x) != Describe(expected.native)) return HUGE_VAL;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (std::isfinite(x.At(i)) != std::isfinite(expected.native.At(i))) return HUGE_VAL;
+  }
+  return Distance(x, expected.oracle).rms_error;
+}
 
 class Search {
  public:
@@ -36,56 +49,100 @@ class Search {
     }
     if (hidden_.empty()) return untouched;
 
-    Sight fused = std::move(untouched);
-    Opinion opinion = OpinionOf(fused);
-    try {
-      // Bounds grow too wide across several products. Engines seldom fuse one into the next.
-      if (const Refs cuts = OperandsOfProducts(); opinion.is_weak && !cuts.empty()) {
-        Sight cut = Look(cuts);
-        if (const Opinion better = OpinionOf(cut);
-            !better.wrong.empty() || !opinion.is_clearly_wrong) {
-          fused = std::move(cut);
-          opinion = better;
-        }
+    Sight best = Inspect(untouched);
+    if (!HaveSameOutputs(untouched.observations, best.observations)) {
+      UntouchedRun run = {untouched.observations.outputs.value_or(Outputs())};
+      if (!Diverges(shipped_)) {
+        run.row = RowOfUntouchedRun();
+        run.undecided_outputs = shipped_.undecided_outputs;
       }
-      Sight open = Look(hidden_);
-      if (opinion.is_weak)
-        open.warning =
-            "where it is left to fuse ops, the subject is judged partly on weak evidence";
-      if (opinion.wrong.empty()) return open;
-      explained_ = Downstream(OpinionOf(open).wrong);
-      open_values_ = open.observations.values;
-      return IsUnexplained(fused, opinion) ? Narrow(std::move(fused)) : open;
+      best.observations.untouched = std::move(run);
+    }
+    return best;
+  }
+
+ private:
+  Sight Look(const Refs& exposed) const { return {exposed, (*run_)(exposed)}; }
+
+  Judgement JudgementOf(const Sight& sight) const {
+    const Running running(Side::kReference);
+    return Judge(*job_, sight.observations);
+  }
+
+  static bool Diverges(const Judgement& judgement) {
+    return std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
+  }
+
+  Sight Inspect(Sight fused) {
+    Sight open;
+    try {
+      open = Look(hidden_);
     } catch (const UnsupportedError& error) {
       fused.warning = Format(
           "the subject declines the program with more results, so it is judged by fewer values: {}",
           error.what());
+      return fused;
     } catch (const std::exception& error) {
-      if (opinion.wrong.empty()) throw;
+      if (!Diverges(JudgementOf(fused))) throw;
       fused.observations.remark = Format("with more results, {}", error.what());
+      return fused;
     }
-    return fused;
+    if (HaveSameOutputs(fused.observations, open.observations)) return open;
+
+    shipped_ = JudgementOf(fused);
+    if (!Diverges(shipped_) && shipped_.decides_outputs()) return open;
+    CutAtProducts(fused);
+    if (!Diverges(shipped_)) return open;
+    std::set<std::string> wrong;
+    for (const OpResult& row : JudgementOf(open).ops) {
+      if (Fails(row.verdict)) wrong.insert(row.value);
+    }
+    explained_ = Downstream(wrong);
+    open_values_ = open.observations.values;
+    if (IsUnexplained(fused, shipped_)) return Narrow(std::move(fused));
+    if (wrong.empty()) Absolve();
+    return open;
   }
 
- private:
-  struct Opinion {
-    std::set<std::string> wrong;  // By key.
-    bool is_weak = false;
-    bool is_clearly_wrong = false;
-  };
-
-  Sight Look(const Refs& exposed) const { return {exposed, (*run_)(exposed)}; }
-
-  Opinion OpinionOf(const Sight& sight) const {
-    const Running running(Side::kReference);
-    Opinion opinion;
-    for (const OpResult& row : Judge(*job_, sight.observations).ops) {
-      if (Fails(row.verdict)) opinion.wrong.insert(row.value);
-      const bool is_weak = row.evidence == Evidence::kWeak;
-      opinion.is_weak |= is_weak;
-      opinion.is_clearly_wrong |= Fails(row.verdict) && (!is_weak || row.ratio > kClearRatio);
+  // Engines seldom fuse one product into the next, so a run that shows their operands is often the
+  // same run. If its outputs differ, it serves only to find a fault that both have.
+  void CutAtProducts(Sight& fused) {
+    const Refs cuts = OperandsOfProducts();
+    if (cuts.empty() || cuts.size() == hidden_.size()) return;
+    try {
+      Sight cut = Look(cuts);
+      Judgement judgement = JudgementOf(cut);
+      if (!HaveSameOutputs(fused.observations, cut.observations) &&
+          !(Diverges(judgement) && Diverges(shipped_)))
+        return;
+      fused = std::move(cut);
+      shipped_ = std::move(judgement);
+    } catch (const UnsupportedError&) {
+      return;  // The untouched run's own verdict stands.
     }
-    return opinion;
+  }
+
+  // Each value that diverges has the very bits that ops which all agree come to.
+  void Absolve() {
+    std::erase_if(shipped_.ops, [](const OpResult& row) { return Fails(row.verdict); });
+  }
+
+  OpResult RowOfUntouchedRun() const {
+    OpResult row = FunctionRow(*job_->function, Verdict::kAgree, "");
+    row.op = "untouched program";
+    row.evidence = Evidence::kRegion;
+    row.resolution = ResolutionOf(shipped_.ops);
+    for (const OpResult& own : shipped_.ops) {
+      if (own.evidence == Evidence::kWeak) row.evidence = Evidence::kWeak;
+      row.ratio = std::max(row.ratio, own.ratio);
+      if (shipped_.decides_outputs() || own.verdict != Verdict::kInconclusive ||
+          !own.region.empty() || !own.evidence)
+        continue;
+      row.verdict = Verdict::kInconclusive;
+      row.cause =
+          Format("at %{} {}; a run that shows more values has other outputs", own.value, own.cause);
+    }
+    return row;
   }
 
   // Of each variable: whether it is one of those, or depends on one.
@@ -110,12 +167,22 @@ class Search {
   }
 
   // Whether something is wrong that the run in the open does not account for: by an op that
-  // diverges there, or by coming to the very same value through ops that all agree.
-  bool IsUnexplained(const Sight& sight, const Opinion& opinion) const {
+  // diverges there and does about as much harm, or by coming to the very same value through ops
+  // that all agree.
+  bool IsUnexplained(const Sight& sight, const Judgement& judgement) const {
+    constexpr double kMostHarm = 4;
+    for (const Mismatch& mismatch : judgement.mismatches) {
+      const auto open = open_values_.find(judgement.ops[mismatch.row].value);
+      if (open != open_values_.end() && ErrorOf(mismatch.observed, mismatch.expected) >
+                                            kMostHarm * ErrorOf(open->second, mismatch.expected))
+        return true;
+    }
     const NamedTensors& values = sight.observations.values;
-    return std::ranges::any_of(opinion.wrong, [&](const std::string& key) {
-      if (values.contains(key) && open_values_.contains(key) &&
-          values.at(key) == open_values_.at(key) && !sight.observations.unsteady.contains(key))
+    return std::ranges::any_of(judgement.ops, [&](const OpResult& row) {
+      const std::string& key = row.value;
+      if (!Fails(row.verdict) ||
+          (values.contains(key) && open_values_.contains(key) &&
+           values.at(key) == open_values_.at(key) && !sight.observations.unsteady.contains(key)))
         return false;
       const bool is_computed = std::ranges::count(flat_->keys, key) > 0 && !IsArgument(key);
       return is_computed ? !explained_.contains(key) : explained_.empty();
@@ -157,7 +224,7 @@ class Search {
         if (i < first || i >= last) exposed.push_back(hidden_[i]);
       }
       Sight sight = Look(exposed);
-      const bool fails = IsUnexplained(sight, OpinionOf(sight));
+      const bool fails = IsUnexplained(sight, JudgementOf(sight));
       if (fails) best = std::move(sight);
       return fails;
     };
@@ -180,6 +247,7 @@ class Search {
   const reference::Job* job_;
   const FlatProgram* flat_;
   const std::function<Observations(const Refs&)>* run_;
+  Judgement shipped_;  // Of the untouched run, or of one that speaks for it.
   std::set<std::string> explained_;
   NamedTensors open_values_;
   Refs hidden_;  // What the untouched program does not show, in order.

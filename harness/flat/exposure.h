@@ -18,9 +18,10 @@ struct Sight {
   std::string warning = {};
 };
 
-// Judges the untouched program first, and gives the run that tells most. As a rule that is the one
-// with every value exposed. If only a run with fewer diverges, it is the one that hides no more
-// than the divergence needs.
+// Gives the run that tells most. As a rule that is the one with every value exposed. It speaks for
+// the untouched program only if their outputs have the same bits, and else comes with that one's
+// verdict. If only a run with fewer values diverges, it is the one that hides no more than the
+// divergence needs.
 Sight Expose(const reference::Job& job, const FlatProgram& flat,
              const std::function<Observations(const fuzz::Refs& exposed)>& run);
 

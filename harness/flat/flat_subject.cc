@@ -90,10 +90,6 @@ Observations FlatSubject::Run(const reference::Job& job,
   }
 }
 
-Observations FlatSubject::RunPlainly(const reference::Job& job) {
-  return takes_single_ops() ? Run(job, {}) : RunWhole(job, Flatten(job), {}, {});
-}
-
 Observations FlatSubject::RunWhole(const reference::Job& job, const FlatProgram& flat,
                                    const fuzz::Refs& exposed,
                                    const std::set<std::string>& without_passes) {

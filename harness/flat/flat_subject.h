@@ -29,7 +29,6 @@ class FlatSubject : public Subject {
     return {warnings_.begin(), warnings_.end()};
   }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) final;
-  Observations RunPlainly(const reference::Job& job) final;
 
  protected:
   // By variable. Any may be missing, and there may be more than were asked for.

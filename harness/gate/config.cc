@@ -1,6 +1,7 @@
 #include "harness/gate/config.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <set>
 
@@ -46,6 +47,7 @@ allow_unsupported = {}
 # [[known]]
 # model = "model.mlir"
 # op = "aten.avg_pool2d"
+# size = 0.3   # of its error, relative to the right values; the gate's message gives it
 # reason = "Padding is never counted."
 )";
 
@@ -173,7 +175,7 @@ class Reader {
   }
 
   void AddKnown(const TomlTable& table) {
-    table.AllowOnly({"op", "model", "value", "dtype", "kind", "reason"});
+    table.AllowOnly({"op", "model", "value", "dtype", "kind", "size", "reason"});
     table.Choice("kind", {"values", "shape", "dtype", "crash", "unsupported"});
     std::vector<std::string> dtypes;
     for (size_t i = 0; i < kDTypeCount; ++i) dtypes.emplace_back(Name(static_cast<DType>(i)));
@@ -182,6 +184,8 @@ class Reader {
                    table.RequiredText("op"),         table.Text("model").value_or(""),
                    table.Text("value").value_or(""), table.Text("dtype").value_or(""),
                    table.Text("kind").value_or("")};
+    known.size = table.Number("size", 0, INFINITY);
+    known.is_size_recorded = known.size.has_value();
     if (known.value.starts_with('%')) known.value.erase(0, 1);
     std::vector<std::string> names = {"fuzz"};
     for (const GateConfig::Model& model : config_.models) names.push_back(model.name);

@@ -27,6 +27,8 @@ struct Known {
   // The kinds that it has. If it has any, a failure with none of them is another bug.
   std::set<std::string> explanations = {};
   std::string subject = {};
+  std::optional<double> size = {};  // See ErrorSize().
+  bool is_size_recorded = false;    // Or else it is what its case shows now.
 };
 
 struct GateConfig {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/campaign/error_size.h"
+#include "harness/campaign/gaps.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/format.h"
@@ -30,19 +32,24 @@ std::string DescribeMiss(const Json& loss) {
                        PlaceOf(op));
 }
 
-std::string ExplanationOf(const Json& row) {
-  if (row.is_null() || row["detail"]["explanation"].is_null()) return "";
-  return Text(row["detail"]["explanation"]["kind"]);
-}
-
-// A device that dies after its first layer leaves a dump that agrees as far as it goes.
-bool LacksAnOutput(const Json& run) {
-  if (!Text(run["subject"]).starts_with("dump:")) return false;
-  return std::ranges::any_of(run["outputs"], [&](const Json& output) {
-    return std::ranges::any_of(run["ops"], [&](const Json& row) {
-      return row["value"] == output["value"] && row["verdict"] == "inconclusive";
-    });
-  });
+// What a run left undecided, though its verdict may be that of a known divergence. A device that
+// dies after its first layer leaves a dump that agrees as far as it goes.
+std::string WhyUndecided(const Json& run) {
+  constexpr const char* kNothingSeen = "nothing conclusive was seen of its output";
+  if (run["verdict"] == "inconclusive") return kNothingSeen;
+  const bool is_dump = IsDump(Text(run["subject"]));
+  if (run["verdict"] == "agree" && !is_dump) return "";
+  const bool is_partial = is_dump && std::ranges::count(Texts(run["command"]), "--partial") > 0;
+  for (const Json& row : run["ops"]) {
+    if (row["verdict"] != "inconclusive") continue;
+    if (row["op"] == "return" && !row["cause"].is_null()) return Text(row["cause"]);
+    const bool was_seen = !row["evidence"].is_null() && row["region"].is_null();
+    const auto is_it = [&](const Json& output) { return output["value"] == row["value"]; };
+    if (std::ranges::any_of(run["outputs"], is_it) && (was_seen || !is_partial))
+      return kNothingSeen;
+    if (was_seen && run["verdict"] != "agree") return Describe(row);
+  }
+  return "";
 }
 
 }  // namespace
@@ -61,56 +68,22 @@ Json& Gate::Add(const std::string& kind, const std::string& name, const std::str
   return checks_.back();
 }
 
-Gate::Sighting Gate::SightingOf(const std::string& name, const Json& run, const Json& row) {
-  Sighting sighting = {name, Text(row["value"]), {Text(row["op"])}, "", "unsupported"};
-  const Json& detail = row["detail"];
-  if (detail.is_null()) return sighting;
-  for (const Json& other : run["ops"]) {
-    if (other["region"] == row["value"] && other["function"] == row["function"] &&
-        other["view"] == false)
-      sighting.ops.insert(Text(other["op"]));
+Json& Gate::AddFailure(const std::string& kind, const std::string& name, const Cover& cover,
+                       const std::string& status, const std::string& message) {
+  if (cover.known == nullptr) {
+    return Add(kind, name, cover.is_undecided ? "inconclusive" : status,
+               cover.objection.empty() ? message : Format("{}; {}", message, cover.objection));
   }
-  // A subject that can be run again has shown which of them it is.
-  if (!IsDump(Text(run["subject"]))) sighting.ops = {Text(detail["op"])};
-  sighting.subject = Text(run["subject"]);
-  sighting.dtype = Text(detail["dtype"]);
-  sighting.kind = Text(detail["kind"]);
-  sighting.attributes = Texts(detail["attributes"]);
-  if (!detail["neighbours"].empty()) sighting.explanation = ExplanationOf(row);
-  return sighting;
-}
-
-const Known* Gate::Cover(const Sighting& sighting) {
-  const auto fits = [](const std::string& known, const std::string& seen) {
-    return known.empty() || known == seen;
-  };
-  const Known* first = nullptr;
-  for (const Known& known : known_) {
-    const auto is_its_op = [&](const std::string& op) { return SelectsOp(known.op, op); };
-    const auto is_seen = [&](const std::string& attribute) {
-      return std::ranges::count(sighting.attributes, attribute) > 0;
-    };
-    // To be unsupported is no way of diverging, and has to be declared as such.
-    const bool is_its_kind =
-        known.kind.empty() ? sighting.kind != "unsupported" : known.kind == sighting.kind;
-    if (std::ranges::any_of(sighting.ops, is_its_op) && is_its_kind &&
-        fits(known.model, sighting.model) && fits(known.value, sighting.value) &&
-        fits(known.subject, sighting.subject) && fits(known.dtype, sighting.dtype) &&
-        std::ranges::all_of(known.attributes, is_seen) &&
-        (!sighting.explanation || known.explanations.empty() ||
-         known.explanations.contains(*sighting.explanation))) {
-      seen_.insert(known.place);
-      if (first == nullptr) first = &known;
-    }
-  }
-  return first;
+  Json& check = Add(kind, name, "known", message);
+  check["reason"] = cover.known->reason;
+  return check;
 }
 
 void Gate::AddRun(const std::string& kind, const std::string& name, const Json& run,
                   double seconds) {
   struct Group {
     const Json* first;
-    const Known* known;
+    Cover cover;
     size_t rows = 0;
   };
   std::vector<Group> groups;  // One for each finding, or op that is unsupported.
@@ -118,27 +91,27 @@ void Gate::AddRun(const std::string& kind, const std::string& name, const Json& 
     if (!IsFailure(row["verdict"]) && row["verdict"] != "unsupported") continue;
     const Sighting sighting = SightingOf(name, run, row);
     // A regression case is there to catch its bug, whatever else is known.
-    const Known* known =
-        kind == "case" && sighting.kind != "unsupported" ? nullptr : Cover(sighting);
+    const Cover cover =
+        kind == "case" && sighting.kind != "unsupported" ? Cover() : known_.Find(sighting);
     auto group = std::ranges::find_if(groups, [&](const Group& other) {
-      return other.known == known && (*other.first)["finding"] == row["finding"] &&
+      return other.cover.known == cover.known && other.cover.is_undecided == cover.is_undecided &&
+             (*other.first)["finding"] == row["finding"] &&
              (!row["finding"].is_null() || (*other.first)["op"] == row["op"]);
     });
-    ++(group != groups.end() ? *group : groups.emplace_back(&row, known)).rows;
+    ++(group != groups.end() ? *group : groups.emplace_back(&row, cover)).rows;
   }
 
   const size_t before = checks_.size();
-  for (const auto& [row, known, rows] : groups) {
-    const char* status = IsFailure((*row)["verdict"]) ? "new" : "unsupported";
-    Json& check =
-        Add(kind, name, known != nullptr ? "known" : status,
-            Describe(*row) + (rows > 1 ? Format("; {} alike", Count(rows - 1, "more op")) : ""));
-    check["finding"] = (*row)["finding"];
-    if (known != nullptr) check["reason"] = known->reason;
+  for (const auto& [row, cover, rows] : groups) {
+    const std::string alike = rows > 1 ? Format("; {} alike", Count(rows - 1, "more op")) : "";
+    AddFailure(kind, name, cover, IsFailure((*row)["verdict"]) ? "new" : "unsupported",
+               Describe(*row) + alike)["finding"] = (*row)["finding"];
   }
   if (MissesLeastSqnr(run)) Add(kind, name, "new", DescribeMiss(run["loss"]));
-  if (run["verdict"] == "inconclusive" || (run["verdict"] == "agree" && LacksAnOutput(run))) {
-    Add(kind, name, "inconclusive", "nothing conclusive was seen of its output");
+  const bool is_passing = std::ranges::all_of(checks_.begin() + before, checks_.end(), IsPassing);
+  if (const std::string why = WhyUndecided(run);
+      !why.empty() && (is_passing || run["verdict"] == "inconclusive")) {
+    Add(kind, name, "inconclusive", why);
   } else if (checks_.size() == before) {
     Add(kind, name, "pass", Format("{} judged", Count(Conclusive(run["counts"]), "op")));
   }
@@ -162,38 +135,47 @@ void Gate::AddCase(const std::string& name, const CaseFolder& folder, const Json
   const Json& rows = run["ops"];
   const auto row = std::ranges::find_if(rows, fails);
   if (folder.known.empty() ||
-      (row == rows.end() ? run["verdict"] != "agree" : fails_otherwise(*row)))
+      (row == rows.end() ? run["verdict"] != "agree" : std::ranges::any_of(rows, fails_otherwise)))
     return AddRun("case", name, run, seconds);
 
   has_judged_ = true;
-  const std::string& simd = folder.settings.simd;
-  std::pair<std::string, std::string> outcome = {
-      "fixed",
-      Format(
-          "it no longer diverges; delete the line 'known' from {}/case.toml, and it guards the fix",
-          name)};
-  if (!simd.empty() && run["simd"] != simd)
-    outcome = {"known", Format("it needs {}, which this machine lacks", simd)};
-  if (row != rows.end()) outcome = {"known", Describe(*row)};
-  Add("case", name, outcome.first, outcome.second)
-      .update({{"reason", folder.known}, {"run", run["id"]}, {"seconds", seconds}});
-  if (row == rows.end()) return;
+  const Json common = {{"run", run["id"]}, {"seconds", seconds}};
+  if (row == rows.end()) {
+    const std::string& simd = folder.settings.simd;
+    Json& check =
+        !simd.empty() && run["simd"] != simd
+            ? Add("case", name, "known", Format("it needs {}, which this machine lacks", simd))
+            : Add("case", name, "fixed",
+                  Format("it no longer diverges; delete the line 'known' from {}/case.toml, and it "
+                         "guards the fix",
+                         name));
+    check["reason"] = folder.known;
+    return check.update(common);
+  }
 
-  checks_.back()["finding"] = (*row)["finding"];
-  seen_.insert(name);
-  const Sighting sighting = SightingOf(name, run, *row);
-  Known known = {folder.known,
-                 name,
-                 failure.op.empty() ? *sighting.ops.begin() : failure.op,
-                 "",
-                 "",
-                 sighting.dtype,
-                 sighting.kind,
-                 sighting.attributes,
-                 {failure.explanation, ExplanationOf(*row)}};
+  Sighting sighting = SightingOf(name, run, *row);
+  for (const Json& other : rows) {
+    if (fails(other)) sighting.size = std::max(sighting.size, ErrorSize(other));
+  }
+  Known known = {.reason = folder.known,
+                 .place = name + "/case.toml",
+                 .op = failure.op.empty() ? *sighting.ops.begin() : failure.op,
+                 .dtype = sighting.dtype,
+                 .kind = sighting.kind,
+                 .attributes = sighting.attributes,
+                 .explanations = {failure.explanation, ExplanationOf(*row)},
+                 .subject = sighting.subject,
+                 .size = failure.size.value_or(sighting.size),
+                 .is_size_recorded = failure.size.has_value()};
   known.explanations.erase("");
-  known.subject = sighting.subject;
-  known_.push_back(std::move(known));
+  Known recorded = known;
+  recorded.kind = failure.kind;
+  const std::string excess = WhyTooLarge(recorded, sighting);
+  Json& check =
+      AddFailure("case", name, {excess.empty() ? &known : nullptr, excess}, "new", Describe(*row));
+  check["finding"] = (*row)["finding"];
+  check.update(common);
+  known_.Add(std::move(known));
 }
 
 void Gate::AddModel(const std::string& name, const Json& run, double seconds) {
@@ -205,22 +187,12 @@ void Gate::AddCampaign(const Json& campaign, const std::vector<std::string>& lac
   const size_t before = checks_.size();
   const auto add = [&](const Sighting& sighting, const std::string& name,
                        const std::string& message) {
-    const Known* known = Cover(sighting);
-    const char* status = sighting.kind == "unsupported" ? "unsupported" : "new";
-    Add("fuzz", name, known != nullptr ? "known" : status, message)["reason"] =
-        known != nullptr ? Json(known->reason) : Json();
+    AddFailure("fuzz", name, known_.Find(sighting),
+               sighting.kind == "unsupported" ? "unsupported" : "new", message);
   };
   for (const Json& finding : campaign["findings"]) {
     if (finding["side"] != "subject") continue;  // LibTorch's own crashes are not the subject's.
-    add({"fuzz",
-         "",
-         {Text(finding["op"])},
-         Text(finding["dtype"]),
-         Text(finding["kind"]),
-         Texts(finding["attributes"]),
-         ExplanationOf(finding["row"]),
-         Text(finding["subject"])},
-        TitleOf(finding), Text(finding["cause"]));
+    add(SightingOf(finding), TitleOf(finding), Text(finding["cause"]));
     checks_.back()["finding"] = finding["id"];
   }
   for (const std::string& op : lacking)
@@ -237,9 +209,8 @@ void Gate::AddCampaign(const Json& campaign, const std::vector<std::string>& lac
 
   const int64_t judged = Conclusive(campaign["counts"]);
   has_judged_ |= judged > 0 || IsFailure(campaign["verdict"]);
-  if (campaign["verdict"].is_null() || campaign.value("interrupted", false)) {
-    Add("fuzz", "fuzz", "inconclusive", "it was interrupted");
-  } else if (judged > 0) {
+  const bool is_whole = AddGaps(campaign, lacking);
+  if (is_whole && judged > 0) {
     Add("fuzz", "fuzz", "pass",
         Format("{} of {} from seed {} agree", judged, Count(campaign["cases"], "case"),
                Text(campaign["seed"])));
@@ -248,6 +219,26 @@ void Gate::AddCampaign(const Json& campaign, const std::vector<std::string>& lac
   }
   for (size_t i = before; i < checks_.size(); ++i) checks_[i]["campaign"] = campaign["id"];
   if (!campaign["seconds"].is_null()) checks_.back()["seconds"] = campaign["seconds"];
+}
+
+bool Gate::AddGaps(const Json& campaign, const std::vector<std::string>& lacking) {
+  bool is_whole = !campaign["verdict"].is_null();
+  if (!is_whole) Add("fuzz", "fuzz", "inconclusive", "it did not end");
+  for (const auto& [text, name] : GapsOf(campaign)) {
+    if (name.empty()) {
+      Add("fuzz", "fuzz", "inconclusive", text);
+      is_whole = false;
+      continue;
+    }
+    const auto is_it = [&](const std::string& op) { return op == name || SelectsOp(name, op); };
+    if (std::ranges::any_of(lacking, is_it)) continue;  // That has a check of its own.
+    Sighting declined = {"fuzz", "", {}, "", "unsupported"};
+    for (const Json& op : OpsCalled(name, campaign)) {
+      if (op["unsupported"] > 0) declined.ops.insert(Text(op["op"]));
+    }
+    AddFailure("fuzz", name, known_.Find(declined), "inconclusive", text);
+  }
+  return is_whole;
 }
 
 void Gate::AddError(const std::string& kind, const std::string& name, const std::string& message,
@@ -262,8 +253,7 @@ Json Gate::Finish(bool is_whole) {
            check["status"] == "unsupported";
   };
   is_whole &= std::ranges::none_of(checks_, is_cut_short);
-  for (const Known& known : known_) {
-    if (!is_whole || seen_.contains(known.place)) continue;
+  for (const Known& known : is_whole ? known_.Unseen() : std::vector<Known>()) {
     Add("known", known.op, "fixed",
         Format("it no longer fails; delete the [[known]] entry at {}", known.place))["reason"] =
         known.reason;

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
-#include <set>
 
-#include "harness/gate/config.h"
+#include "harness/gate/known_list.h"
 #include "harness/store/store.h"
 #include "harness/triage/hints.h"
 
@@ -12,7 +11,7 @@ namespace difftest::harness {
 // Turns runs and campaigns into checks, against what is known. docs/gate.md says when one fails.
 class Gate {
  public:
-  explicit Gate(std::vector<Known> known) : known_(std::move(known)) {}
+  explicit Gate(const std::vector<Known>& known) : known_(known) {}
 
   // Cases have to come before the models and the campaign, since one that is a known divergence
   // covers their failures of the same signature.
@@ -30,27 +29,16 @@ class Gate {
   const Json& checks() const { return checks_; }
 
  private:
-  // What a failure is known by.
-  struct Sighting {
-    std::string model;
-    std::string value;
-    std::set<std::string> ops;  // In a region, it may lie in any of them.
-    std::string dtype;
-    std::string kind;
-    std::vector<std::string> attributes = {};
-    std::optional<std::string> explanation =
-        {};  // Its kind, or none; unless it was not looked for.
-    std::string subject = {};
-  };
-
-  static Sighting SightingOf(const std::string& name, const Json& run, const Json& row);
-  const Known* Cover(const Sighting& sighting);
   void AddRun(const std::string& kind, const std::string& name, const Json& run, double seconds);
+  // False if the campaign as a whole fell short.
+  bool AddGaps(const Json& campaign, const std::vector<std::string>& lacking);
+  // With `status` unless it is covered.
+  Json& AddFailure(const std::string& kind, const std::string& name, const Cover& cover,
+                   const std::string& status, const std::string& message);
   Json& Add(const std::string& kind, const std::string& name, const std::string& status,
             const std::string& message);
 
-  std::vector<Known> known_;
-  std::set<std::string> seen_;  // The places of those that were seen.
+  KnownList known_;
   Json checks_ = Json::array();
   bool has_judged_ = false;
 };

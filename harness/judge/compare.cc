@@ -4,11 +4,11 @@
 #include <bit>
 #include <cmath>
 #include <functional>
-#include <numeric>
 #include <type_traits>
 
+#include "harness/judge/ensemble.h"
 #include "harness/judge/parts.h"
-#include "harness/judge/weak_bound.h"
+#include "harness/judge/unordered.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -153,86 +153,78 @@ Check CheckAgainstBound(const Tensor& x, const reference::Expectation& expected,
   });
 }
 
-// Why a pass would mean nothing; empty if it means something.
-std::string_view WhyVacuous(const reference::Expectation& expected) {
-  struct Counts {
-    int64_t numbers = 0;
-    int64_t defined = 0;
-    int64_t distinct = 0;  // From zero, which would be refused.
-    int64_t blurred = 0;   // Not zero, though zero would pass.
-  };
-  const auto* bounds = expected.bound.data<const double>();
-  const auto parts =
-      WithElements(expected.native, expected.oracle, [&](const auto* native, const auto* oracle) {
-        return InParts(expected.oracle.size(), [=](int64_t begin, int64_t end) {
-          Counts counts;
-          for (int64_t i = begin; i < end; ++i) {
-            const double size = std::abs(ToDouble(oracle[i]));
-            const double bound = bounds != nullptr ? bounds[i] : 0;
-            if (std::isnan(size)) continue;
-            ++counts.numbers;
-            if (!std::isfinite(bound)) continue;
-            ++counts.defined;
-            // With no branch on the sign of the data: half of a ReLU's results are zeros, at
-            // random.
-            const auto is_distinct = static_cast<int>(size > bound);
-            counts.distinct += is_distinct;
-            if (static_cast<int>(size > 0) > is_distinct && ToDouble(native[i]) != 0)
-              ++counts.blurred;
-          }
-          return counts;
-        });
-      });
-  const auto total = [&](int64_t Counts::* field) {
-    return std::transform_reduce(parts.begin(), parts.end(), int64_t{0}, std::plus(),
-                                 std::mem_fn(field));
-  };
-  if (total(&Counts::numbers) == 0) return "every element is NaN";
-  if (total(&Counts::defined) == 0) return "the result is undefined, so any value would pass";
-  return total(&Counts::blurred) > total(&Counts::distinct)
-             ? "the bound is so wide that zeros would pass"
-             : "";
-}
-
 WorstElement AsWorst(const Element& element, const Tensor& observed, const Tensor& oracle) {
   return {IndexAt(observed.shape(), element.index), observed.At(element.index),
           oracle.At(element.index),
           ShownBound(observed.dtype(), oracle.At(element.index), element.bound), element.ratio};
 }
 
-void JudgeByBound(const Tensor& observed, const reference::Expectation& expected,
-                  ErrorStatistics& statistics, Comparison& result) {
+Comparison JudgeByBound(const Tensor& observed, const reference::Expectation& expected) {
   const Check check = !expected.bound.defined() && observed == expected.oracle
                           ? Check()
                           : CheckAgainstBound(observed, expected);
-  result.ratio = check.worst.ratio;
-  result.worst = AsWorst(check.worst, observed, expected.oracle);
+  ErrorStatistics statistics = Distance(observed, expected.oracle);
   statistics.outside = check.outside;
+  Comparison result = {.verdict = Verdict::kAgree,
+                       .evidence = Evidence::kObserved,
+                       .ratio = check.worst.ratio,
+                       .worst = AsWorst(check.worst, observed, expected.oracle),
+                       .statistics = statistics};
   if (check.worst.ratio > 1) {
     result.verdict = Verdict::kDiverge;
     result.cause = Format("{} of {} elements outside the bound", check.outside, observed.size());
-  } else if (const std::string_view why = WhyVacuous(expected); !why.empty()) {
-    result.verdict = Verdict::kInconclusive;
-    result.cause = why;
-  } else if (expected.oracle.data<void>() != expected.native.data<void>() &&
-             expected.native != observed) {
-    const Check native = CheckAgainstBound(expected.native, expected, 1);
-    if (native.worst.ratio <= 1) return;
-    result.verdict = Verdict::kReferenceWrong;
-    result.cause = Format("LibTorch is {:.3g} times the bound away from fp64", native.worst.ratio);
+  } else {
+    MeasureResolution(observed, expected, result);
   }
+  return result;
 }
 
-void MarkWeak(DType dtype, Comparison& result) {
-  result.evidence = Evidence::kWeak;
-  if (result.verdict != Verdict::kDiverge) return;
-  if (IsFloat(dtype)) {
-    result.cause += " that LibTorch's own error suggests";
-  } else {
+// `native_ratio` gives that of LibTorch's own result.
+Comparison Concluded(Comparison result, const std::function<double()>& native_ratio) {
+  if (result.verdict == Verdict::kDiverge) {
+    result.resolution.reset();
+  } else if (result.cause = WhyInconclusive(result); !result.cause.empty()) {
     result.verdict = Verdict::kInconclusive;
-    result.ratio = std::nullopt;
-    result.cause = "the integers differ, and no bound says whether rounding may have tipped them";
+  } else if (const double ratio = native_ratio(); ratio > 1) {
+    result.verdict = Verdict::kReferenceWrong;
+    result.cause = Format("LibTorch is {:.3g} times the bound away from fp64", ratio);
   }
+  return result;
+}
+
+Comparison CompareValues(const Tensor& observed, const reference::Expectation& expected,
+                         double resolution) {
+  const bool is_libtorchs =
+      expected.oracle.data<void>() == expected.native.data<void>() || expected.native == observed;
+  const auto native_by_bound = [&] {
+    return is_libtorchs ? 0 : CheckAgainstBound(expected.native, expected, 1).worst.ratio;
+  };
+  Comparison derived = {.evidence = Evidence::kWeak};
+  bool is_conclusive = false;
+  if (expected.is_bounded) {
+    derived = JudgeByBound(observed, expected);
+    const ErrorStatistics errors = derived.statistics.value_or(ErrorStatistics());
+    is_conclusive = WhyInconclusive(derived).empty();
+    if (derived.verdict == Verdict::kDiverge || !expected.rerun ||
+        (derived.resolution < resolution && errors.unchecked == 0 &&
+         IsAsNearAsLibTorch(observed, expected, errors)))
+      return Concluded(derived, native_by_bound);
+  }
+  const std::optional<Ensemble> ensemble = Ensemble::Of(expected);
+  if (!ensemble) {
+    if (expected.is_bounded) return Concluded(derived, native_by_bound);
+    derived.cause =
+        "it has no bound, and rounding changes a shape or an index too much to rerun it";
+    return derived;
+  }
+  const Comparison estimated = ensemble->Judge(observed);
+  if (is_conclusive && estimated.verdict != Verdict::kDiverge) {
+    derived.resolution = std::min(derived.resolution, estimated.resolution);
+    return Concluded(derived, native_by_bound);
+  }
+  return Concluded(estimated, [&] {
+    return is_libtorchs ? 0 : ensemble->Judge(expected.native).ratio.value_or(0);
+  });
 }
 
 }  // namespace
@@ -262,16 +254,29 @@ std::vector<double> Ratios(const Tensor& observed, const reference::Expectation&
 
 reference::Expectation WithTolerance(reference::Expectation expected,
                                      const reference::Tolerance& tolerance, bool keeps_bound) {
-  if (!expected.is_bounded) expected = WithWeakBound(expected);
   const Tensor bound(DType::kF64, expected.oracle.shape());
+  const Tensor slack(DType::kF64, expected.oracle.shape());
   for (int64_t i = 0; i < bound.size(); ++i) {
     const double size = std::abs(expected.oracle.At(i));
     const double plain = tolerance.atol + (std::isfinite(size) ? tolerance.rtol * size : 0);
+    slack.Set(i, plain);
     const double derived = expected.bound.defined() ? expected.bound.At(i) : 0;
     // Where PyTorch leaves the result undefined, no tolerance makes it defined.
     bound.Set(i, keeps_bound || !std::isfinite(derived) ? std::max(plain, derived) : plain);
   }
-  return {expected.native, expected.oracle, bound, true, keeps_bound ? expected.replay : nullptr};
+  if (!keeps_bound) return {expected.native, expected.oracle, bound};
+  expected.bound = bound;
+  expected.slack = slack;
+  return expected;
+}
+
+reference::Expectation WithEnsembleBound(reference::Expectation expected) {
+  const std::optional<Ensemble> ensemble = Ensemble::Of(expected);
+  const Tensor bound =
+      ensemble ? ensemble->Bound() : Tensor::Full(DType::kF64, expected.oracle.shape(), HUGE_VAL);
+  for (int64_t i = 0; expected.is_bounded && i < bound.size(); ++i)
+    bound.Set(i, std::min(bound.At(i), expected.bound.defined() ? expected.bound.At(i) : 0));
+  return {expected.native, expected.oracle, bound};
 }
 
 Tensor Widened(const Tensor& x) {
@@ -288,6 +293,7 @@ ErrorStatistics Distance(const Tensor& x, const Tensor& oracle) {
     double largest = 0;
     double errors = 0;
     double values = 0;
+    double products = 0;
   };
   const auto parts = WithElements(x, oracle, [count = x.size()](const auto* xs, const auto* ys) {
     return InParts(count, [=](int64_t begin, int64_t end) {
@@ -298,21 +304,26 @@ ErrorStatistics Distance(const Tensor& x, const Tensor& oracle) {
         sums.largest = std::max(sums.largest, error);
         sums.errors += error * error;
         sums.values += ToDouble(ys[i]) * ToDouble(ys[i]);
+        sums.products += (ToDouble(xs[i]) - ToDouble(ys[i])) * ToDouble(ys[i]);
       }
       return sums;
     });
   });
   Sums all;
-  for (const Sums& part : parts)
-    all = {std::max(all.largest, part.largest), all.errors + part.errors, all.values + part.values};
+  for (const Sums& part : parts) {
+    all = {std::max(all.largest, part.largest), all.errors + part.errors, all.values + part.values,
+           all.products + part.products};
+  }
   const auto divisor = static_cast<double>(std::max<int64_t>(x.size(), 1));
   return {.elements = x.size(),
           .max_error = all.largest,
           .rms_error = std::sqrt(all.errors / divisor),
-          .rms_value = std::sqrt(all.values / divisor)};
+          .rms_value = std::sqrt(all.values / divisor),
+          .gain = all.values > 0 ? all.products / all.values : 0};
 }
 
-Comparison Compare(const Tensor& observed, const reference::Expectation& expected) {
+Comparison Compare(const Tensor& observed, const reference::Expectation& expected,
+                   double resolution) {
   Comparison result = {.verdict = Verdict::kAgree, .evidence = Evidence::kObserved, .ratio = 0};
   if (observed.dtype() != expected.native.dtype() || observed.shape() != expected.native.shape()) {
     result.verdict = Verdict::kDiverge;
@@ -322,14 +333,9 @@ Comparison Compare(const Tensor& observed, const reference::Expectation& expecte
     result.cause =
         Format("it is {}, and should be {}", Describe(observed), Describe(expected.native));
   } else if (observed.size() > 0) {
-    ErrorStatistics statistics = Distance(observed, expected.oracle);
-    if (expected.is_bounded) {
-      JudgeByBound(observed, expected, statistics, result);
-    } else {
-      JudgeByBound(observed, WithWeakBound(expected), statistics, result);
-      MarkWeak(observed.dtype(), result);
-    }
-    result.statistics = statistics;
+    const std::optional<size_t> axis = expected.unordered_axis;
+    return CompareValues(axis ? InOrderOf(expected.native, observed, *axis) : observed, expected,
+                         resolution);
   }
   return result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/judge/resolution.h"
 #include "harness/judge/result.h"
 #include "reference/reference.h"
 
@@ -9,8 +10,13 @@ namespace difftest::harness {
 inline constexpr double kLargestRatio = 1e30;
 
 // Accepts each element that lies in [RN(y − E), RN(y + E)], where y is the oracle, E the bound and
-// RN rounds to the tensor's dtype. Without a bound, it falls back on weak evidence.
-Comparison Compare(const Tensor& observed, const reference::Expectation& expected);
+// RN rounds to the tensor's dtype. The ensemble has to accept it too if there is no bound, if that
+// is coarser than `resolution`, or if the tensor is further from fp64 than LibTorch's.
+Comparison Compare(const Tensor& observed, const reference::Expectation& expected,
+                   double resolution = kCoarsestResolution);
+
+// `expected` with the tighter of its bound and the ensemble's for each element, and no reruns.
+reference::Expectation WithEnsembleBound(reference::Expectation expected);
 
 // Each element's error over its bound, with no replay: above 1 where it is not acceptable.
 std::vector<double> Ratios(const Tensor& observed, const reference::Expectation& expected);

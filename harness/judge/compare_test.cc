@@ -46,7 +46,7 @@ TEST(Compare, SpecialValuesMustMatchInClassAndSign) {
   EXPECT_EQ(Judged(kNaN, Expecting(2, 1)).verdict, kDiverge);
   EXPECT_EQ(Judged(0, Expecting(kNaN, 0)).verdict, kDiverge);
   EXPECT_EQ(Judged(-kInfinity, Expecting(kInfinity, 0)).verdict, kDiverge);
-  EXPECT_EQ(Judged(kNaN, Expecting(2, kInfinity)).verdict, kAgree);
+  EXPECT_EQ(Judged(kNaN, Expecting(2, kInfinity)).verdict, Verdict::kInconclusive);
 }
 
 TEST(Compare, IntegersAreComparedAsIntegers) {

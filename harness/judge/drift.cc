@@ -8,7 +8,7 @@ namespace {
 using reference::Site;
 
 Tensor Observed(const Observations& observations, const Site& site) {
-  if (const Outputs* outputs = site.op == nullptr ? observations.FindOutputs() : nullptr) {
+  if (const Outputs* outputs = site.op == nullptr ? observations.FindShippedOutputs() : nullptr) {
     if (site.kind == Site::Kind::kResult && site.index < outputs->results.size())
       return outputs->results[site.index];
     if (site.kind == Site::Kind::kMutatedInput && outputs->mutated_inputs.contains(site.index))
@@ -32,8 +32,8 @@ FreeRun MeasureDrift(const reference::Job& job, const Observations& observations
     const ErrorStatistics subject = Distance(observed, expected.oracle);
     const ErrorStatistics native = Distance(expected.native, expected.oracle);
     if (subject.rms_value > 0 && native.rms_value > 0) {
-      run.drifts.emplace(site.key, Drift{subject.rms_error / subject.rms_value,
-                                         native.rms_error / native.rms_value});
+      run.drifts.insert_or_assign(site.key, Drift{subject.rms_error / subject.rms_value,
+                                                  native.rms_error / native.rms_value});
     }
     return {};
   };

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "harness/data/samples.h"
-#include "harness/judge/weak_bound.h"
+#include "harness/judge/compare.h"
+#include "harness/judge/spread.h"
+#include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/onnx/tensors.h"
@@ -28,56 +30,67 @@ TensorFile OutputsIn(const std::filesystem::path& test_data) {
   return file;
 }
 
-struct Gap {
-  double largest = 0;
-  bool is_close = true;
-};
+// What each result should be, with nothing adopted on the way.
+std::vector<reference::Expectation> ExpectationsOfResults(const reference::Job& job) {
+  std::vector<reference::Expectation> results;
+  reference::RunInLockStep(job, [&](const reference::Site& site, const auto& expect) {
+    if (site.kind == reference::Site::Kind::kResult) results.push_back(expect());
+    return std::nullopt;
+  });
+  return results;
+}
 
-Gap Between(const Tensor& a, const Tensor& b, const Tensor& tolerance) {
-  if (a.shape() != b.shape()) return {HUGE_VAL, false};
-  const double unit = std::max(UnitRoundoff(a.dtype()), UnitRoundoff(b.dtype()));
-  Gap gap;
+double LargestGap(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) return HUGE_VAL;
+  double largest = 0;
   for (int64_t i = 0; i < a.size(); ++i) {
-    const double x = a.At(i);
-    const double y = b.At(i);
-    if (x == y || (std::isnan(x) && std::isnan(y)) || std::isinf(tolerance.At(i))) continue;
-    const double error = std::isfinite(x - y) ? std::abs(x - y) : HUGE_VAL;
-    gap.largest = std::max(gap.largest, error);
-    gap.is_close &= std::isfinite(error) && error <= tolerance.At(i) + unit * std::abs(y);
+    if (!IsSameClass(a.At(i), b.At(i))) return HUGE_VAL;
+    if (std::isfinite(a.At(i))) largest = std::max(largest, std::abs(a.At(i) - b.At(i)));
   }
-  return gap;
+  return largest;
 }
 
-// A tolerance as large as the values would pass anything.
-bool Tells(double tolerance, const Tensor& expected) {
-  double largest = 0;
-  for (int64_t i = 0; i < expected.size(); ++i)
-    largest = std::max(largest, std::abs(expected.At(i)));
-  return tolerance <= largest;
+Tensor Converted(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x : Tensor::Of(dtype, x.shape(), ValuesOf(x));
 }
 
-ExpectedOutput Compare(const Tensor& expected, const Tensor& subject, const Tensor& native,
-                       const Tensor& exact, bool is_test_data) {
-  const Tensor tolerance = WithWeakBound({native, exact, {}}).bound.Clone();
-  double least = 0;
-  for (int64_t i = 0; i < tolerance.size(); ++i)
-    least = i == 0 ? tolerance.At(i) : std::min(least, tolerance.At(i));
+// Where any integer is right, as at a tie, known-good values say which is meant.
+bool PicksOthers(const Tensor& subject, const Tensor& known, const reference::Expectation& right) {
+  if (IsFloat(known.dtype()) || !right.is_bounded || known != right.native) return false;
+  for (int64_t i = 0; right.bound.defined() && i < known.size(); ++i) {
+    if (std::isinf(right.bound.At(i)) && subject.At(i) != known.At(i)) return true;
+  }
+  return false;
+}
+
+ExpectedOutput Weigh(const Tensor& known, const Tensor& subject, reference::Expectation right,
+                     bool is_test_data) {
+  const DType dtype = right.native.dtype();
   // ONNX's own runner allows this much, and some of its outputs are typed in with four digits.
-  for (int64_t i = 0; is_test_data && IsFloat(expected.dtype()) && i < tolerance.size(); ++i) {
-    if (std::isfinite(expected.At(i)))
-      tolerance.Set(i, std::max(tolerance.At(i), 1e-7 + 1e-3 * std::abs(expected.At(i))));
+  const reference::Tolerance typed = {.op = "", .rtol = 1e-3, .atol = 1e-7};
+  const reference::Tolerance stored = {.op = "", .rtol = 2 * UnitRoundoff(known.dtype())};
+  if (IsFloat(dtype) && (is_test_data || known.dtype() != dtype))
+    right = WithTolerance(right, is_test_data ? typed : stored, true);
+
+  const Comparison of_known = Compare(Converted(known, dtype), right);
+  ExpectedOutput result = {.reference_error = LargestGap(right.native, known),
+                           .tolerance = of_known.worst ? of_known.worst->bound : 0};
+  // They may be PyTorch's own, which is now and then outside a bound.
+  const bool is_known_off = Fails(of_known.verdict) &&
+                            !(result.reference_error <= LargestGap(right.native, right.oracle) / 2);
+  bool is_subject_off = false;
+  if (subject.defined()) {
+    result.subject_error = LargestGap(subject, known);
+    is_subject_off = (is_known_off || result.subject_error > 0) &&
+                     (Fails(Compare(subject, right).verdict) || PicksOthers(subject, known, right));
   }
-  const Gap reference = Between(native, expected, tolerance);
-  const Gap own = subject.defined() ? Between(subject, expected, tolerance) : reference;
-  ExpectedOutput result = {.reference_error = reference.largest, .tolerance = least};
-  if (subject.defined()) result.subject_error = own.largest;
-  if (own.is_close && reference.is_close && !Tells(result.tolerance, expected)) {
+  if (is_known_off && is_subject_off) {
+    result.off = result.subject_error < result.reference_error / 4 ? "reference" : "all";
+  } else if (is_known_off || is_subject_off) {
+    result.off = is_known_off ? "expected" : "subject";
+  } else if (of_known.verdict == Verdict::kInconclusive &&
+             result.subject_error.value_or(result.reference_error) > 0) {
     result.off = "unknown";
-  } else if (own.is_close != reference.is_close) {
-    result.off = own.is_close ? "reference" : "subject";
-  } else if (!own.is_close) {
-    result.off =
-        !subject.defined() || Between(subject, native, tolerance).is_close ? "expected" : "all";
   }
   return result;
 }
@@ -88,7 +101,7 @@ std::string CauseOf(const ExpectedOutput& miss) {
       {"reference", "the reference is off: the subject gives the expected values"},
       {"expected",
        "the expected values are off, or are for other inputs or weights: no side gives them"},
-      {"unknown", "LibTorch is too far from its own run in fp64 to tell, as after a random op"},
+      {"unknown", "rounding or a random op explains too much of the values to tell"},
       {"all", "the subject, LibTorch and the expected values all differ"}};
   return Format(
       "{}; the largest differences from them are {}{:.3g} for LibTorch, and rounding explains "
@@ -100,19 +113,30 @@ std::string CauseOf(const ExpectedOutput& miss) {
 
 }  // namespace
 
+std::vector<std::filesystem::path> ExpectedSets(const std::filesystem::path& path,
+                                                const Function& function, size_t samples) {
+  std::vector<std::filesystem::path> sets = SamplesIn(path, function);
+  // Arrays may also be the several outputs of one set.
+  if (sets.empty() || (sets[0].extension() == ".npy" && (samples == 1 || sets.size() != samples)))
+    return {path};
+  if (sets.size() > 1 && sets.size() != samples) {
+    throw InputError(path.string(), Format("it has {} of outputs, and the inputs are {}",
+                                           Count(sets.size(), "set"), Count(samples, "sample")));
+  }
+  return sets;
+}
+
 std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
-                                          const Function& function,
-                                          const Observations& observations, const FreeRun& free_run,
-                                          Judgement& judgement) {
-  const std::vector<std::filesystem::path> samples = SamplesIn(path, function);
-  const std::filesystem::path folder = samples.empty() ? path : samples[0];
-  const bool is_test_data = onnx::IsTestData(folder);
-  const TensorFile file = is_test_data ? OutputsIn(folder) : ReadTensors(path);
-  const std::vector<Tensor>& natives = free_run.native.results;
+                                          const reference::Job& job,
+                                          const Observations& observations, Judgement& judgement) {
+  const Function& function = *job.function;
+  const bool is_test_data = onnx::IsTestData(path);
+  const TensorFile file = is_test_data ? OutputsIn(path) : ReadTensors(path);
+  const std::vector<reference::Expectation> rights = ExpectationsOfResults(job);
   if (file.tensors.empty()) throw InputError(path.string(), "it holds no tensor");
-  if (judgement.outputs.size() < natives.size()) return {};  // A divergence stopped the reference.
+  if (judgement.outputs.size() < rights.size()) return {};  // A divergence stopped the reference.
   const std::vector outputs(judgement.outputs.begin(),
-                            judgement.outputs.begin() + std::ssize(natives));
+                            judgement.outputs.begin() + std::ssize(rights));
   std::map<size_t, Tensor> expected;
   for (const auto& [name, tensor] : file.tensors) {
     const size_t i = OutputIndexOf(name, file.tensors.size() == 1, outputs);
@@ -124,7 +148,7 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
     expected[i] = TypedAs(file, name, outputs[i].dtype, outputs[i].shape);
     if (expected[i].shape() != outputs[i].shape) {
       throw InputError(path.string(), Format("'{}' is {}, but output {} of the model is {}", name,
-                                             Describe(tensor), i, Describe(natives[i])));
+                                             Describe(tensor), i, Describe(rights[i].native)));
     }
   }
 
@@ -132,10 +156,10 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
   for (const auto& [i, known] : expected) {
     const std::string& key = outputs[i].value;
     Tensor subject = observations.values.contains(key) ? observations.values.at(key) : Tensor();
-    if (observations.outputs && i < observations.outputs->results.size())
-      subject = observations.outputs->results[i];
-    ExpectedOutput& result = results.emplace_back(
-        Compare(known, subject, natives[i], free_run.exact.results.at(i), is_test_data));
+    if (const Outputs* shipped = observations.FindShippedOutputs();
+        shipped != nullptr && i < shipped->results.size())
+      subject = shipped->results[i];
+    ExpectedOutput& result = results.emplace_back(Weigh(known, subject, rights[i], is_test_data));
     result.value = key;
     if (result.off.empty()) continue;
     OpResult& row = judgement.ops.emplace_back();

@@ -3,16 +3,19 @@
 #include <filesystem>
 #include <vector>
 
-#include "harness/judge/drift.h"
 #include "harness/judge/judge.h"
 
 namespace difftest::harness {
 
-// Compares known-good outputs with the subject's and with LibTorch's, each run from the model's
-// inputs, and adds a row for each that is missed. Throws InputError if the file does not fit.
+// The sets of known-good outputs in `path`: one for each sample of the inputs, or one for the
+// first. Throws InputError for any other number.
+std::vector<std::filesystem::path> ExpectedSets(const std::filesystem::path& path,
+                                                const Function& function, size_t samples);
+
+// Judges one such set and the subject's outputs, each as the result of one region from the model's
+// inputs, and adds a row for each output that is missed. Throws InputError if the set does not fit.
 std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
-                                          const Function& function,
-                                          const Observations& observations, const FreeRun& free_run,
-                                          Judgement& judgement);
+                                          const reference::Job& job,
+                                          const Observations& observations, Judgement& judgement);
 
 }  // namespace difftest::harness

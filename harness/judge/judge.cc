@@ -6,7 +6,7 @@
 
 #include "harness/data/roles.h"
 #include "harness/judge/compare.h"
-#include "harness/judge/weak_bound.h"
+#include "harness/judge/dependencies.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -17,6 +17,8 @@ using reference::Site;
 using Expect = std::function<reference::Expectation()>;
 
 constexpr size_t kMostMismatches = 100;
+// Through several products a bound is far wider than it need be. Past this the ensemble joins it.
+constexpr double kResolutionOfLongRegion = 1e-4;
 
 bool IsDead(const Tensor& x) {
   if (!IsFloat(x.dtype()) || x.size() < 2) return false;
@@ -44,19 +46,12 @@ class LockStepJudge {
     }
     AddLackingOps();
     FindUndecidedOutputs();
+    AddUntouchedRun();
     return std::move(judgement_);
   }
 
  private:
-  struct Node {
-    const Op* op;
-    std::vector<size_t> sources;
-    std::optional<size_t> row = {};
-    bool is_observed = false;
-    bool passed = false;       // Its own comparison, whether or not it has a row.
-    bool is_suspect = false;   // A region that holds it diverged.
-    bool is_unsteady = false;  // It changes from run to run, or what it depends on does.
-  };
+  using Node = SiteNode;
 
   OpResult& AddRow(const std::string& value, const std::string& op, int line) {
     OpResult& row = judgement_.ops.emplace_back();
@@ -79,6 +74,9 @@ class LockStepJudge {
       row.cause = "no observed value depends on it";
     }
     std::optional<Tensor> observed = Find(site);
+    // A dump has a result under its op's key, which has been taken.
+    nodes_.back().is_observed =
+        site.kind == Site::Kind::kResult && !observed && judgement_.used_keys.contains(site.key);
     if (!observed && site.op != nullptr) return observed;
 
     const reference::Expectation expected = expect();
@@ -120,24 +118,32 @@ class LockStepJudge {
     }
     if (!nodes_[owner].row) owner = id;
     nodes_[id].is_observed = nodes_[owner].is_observed = true;
-    const std::vector<size_t> region = RegionBehind(owner);
+    const std::vector<size_t> region = RegionBehind(nodes_, owner);
+    const auto is_product = [&](size_t member) {
+      return nodes_[member].row && IsProduct(*nodes_[member].op);
+    };
+    const auto products = std::ranges::count_if(region, is_product) +
+                          (nodes_[owner].op != nullptr && is_product(owner) ? 1 : 0);
     const auto [tolerance, judged_by] = WithUsersTolerance(expected, owner, region);
-    Comparison comparison = Compare(observed, judged_by);
+    Comparison comparison =
+        Compare(observed, judged_by, products > 1 ? kResolutionOfLongRegion : kCoarsestResolution);
     const bool is_wrong = comparison.verdict == Verdict::kDiverge;
     AddWhatTheSubjectSays(site, nodes_[id], comparison);
     nodes_[id].passed = Passes(comparison.verdict);
 
-    const auto is_product = [&](size_t member) {
-      return nodes_[member].row && IsProduct(*nodes_[member].op);
-    };
-    if ((site.op == nullptr || is_product(owner) || std::ranges::any_of(region, is_product)) &&
-        IsDead(expected.native) && std::ranges::count(judgement_.dead_values, site.key) == 0) {
+    if (comparison.verdict == Verdict::kInconclusive) {
+      std::ranges::move(ValuesThatSplit(region, nodes_, judgement_.ops),
+                        std::back_inserter(judgement_.wanted));
+    }
+    if ((site.op == nullptr || products > 0) && IsDead(expected.native) &&
+        std::ranges::count(judgement_.dead_values, site.key) == 0) {
       judgement_.dead_values.push_back(site.key);
     }
 
     // An output that only repeats what its op was judged on gets a row only if it is wrong.
-    if (!nodes_[owner].row &&
-        (Fails(comparison.verdict) || (site.op == nullptr && site.sources.empty()))) {
+    const bool is_news =
+        Fails(comparison.verdict) || (!Passes(comparison.verdict) && !region.empty());
+    if (!nodes_[owner].row && (is_news || (site.op == nullptr && site.sources.empty()))) {
       nodes_[owner].row = judgement_.ops.size();
       if (site.op != nullptr) {
         AddRow(site.key, site.op->name, site.op->location.line);
@@ -153,7 +159,9 @@ class LockStepJudge {
       row.type = Describe(observed);
       key = row.value;
       if (tolerance != nullptr) row.tolerance = tolerance->reason;
-      if (is_wrong && row.verdict == Verdict::kDiverge) Keep(*index, observed, judged_by);
+      if (is_wrong && row.verdict == Verdict::kDiverge)
+        Keep(*index, observed,
+             row.evidence == Evidence::kWeak ? WithEnsembleBound(judged_by) : judged_by);
     }
     for (const size_t member : region) JudgeMember(nodes_[member], comparison, key);
   }
@@ -176,8 +184,9 @@ class LockStepJudge {
 
   void Keep(size_t row, const Tensor& observed, reference::Expectation expected) {
     if (judgement_.mismatches.size() == kMostMismatches) return;
-    if (!expected.is_bounded) expected = WithWeakBound(expected);
-    expected.replay = nullptr;  // It holds on to the op's operands.
+    // These hold on to the op's operands.
+    expected.replay = nullptr;
+    expected.rerun = nullptr;
     judgement_.mismatches.push_back({row, observed, std::move(expected)});
   }
 
@@ -205,19 +214,6 @@ class LockStepJudge {
     return {nullptr, expected};
   }
 
-  std::vector<size_t> RegionBehind(size_t id) const {
-    std::vector<size_t> region;
-    std::set<size_t> seen;
-    for (std::vector<size_t> stack = nodes_[id].sources; !stack.empty();) {
-      const size_t next = stack.back();
-      stack.pop_back();
-      if (nodes_[next].is_observed || !seen.insert(next).second) continue;
-      region.push_back(next);
-      stack.insert(stack.end(), nodes_[next].sources.begin(), nodes_[next].sources.end());
-    }
-    return region;
-  }
-
   // An op can be in several regions. A divergence of any outweighs the others' agreement.
   void JudgeMember(Node& member, const Comparison& comparison, const std::string& key) {
     if (!member.row || member.is_suspect) return;
@@ -229,6 +225,7 @@ class LockStepJudge {
     row.evidence = comparison.evidence == Evidence::kWeak ? Evidence::kWeak : Evidence::kRegion;
     row.verdict = agrees ? Verdict::kAgree : Verdict::kInconclusive;
     row.ratio = agrees ? comparison.ratio : std::nullopt;
+    row.resolution = comparison.resolution;
     row.cause = agrees ? ""
                        : Format("it is judged with {}, which {}", key,
                                 member.is_suspect ? "diverges" : "is inconclusive");
@@ -254,25 +251,22 @@ class LockStepJudge {
         Format("it gives {} results, and should give {}", outputs->results.size(), results_);
   }
 
-  // An output needs something conclusive behind it. If it was itself observed, that has to be its
-  // own verdict: agreement further up says nothing for a value that was seen and could not be told.
   void FindUndecidedOutputs() {
-    std::vector<bool> has_evidence;
-    std::vector<bool> undecided;
-    for (size_t output = 0; const Node& node : nodes_) {
-      const auto any_source = [&](const std::vector<bool>& is) {
-        return std::ranges::any_of(node.sources, [&](size_t source) { return is[source]; });
-      };
-      const OpResult* row = node.row ? &judgement_.ops[*node.row] : nullptr;
-      has_evidence.push_back(node.passed || (row != nullptr && Passes(row->verdict)) ||
-                             any_source(has_evidence));
-      undecided.push_back(row != nullptr && !row->is_view
-                              ? node.is_observed && row->verdict == Verdict::kInconclusive
-                              : any_source(undecided));
-      if (node.op != nullptr || output == judgement_.outputs.size()) continue;
-      if (!has_evidence.back() || undecided.back())
-        judgement_.undecided_outputs.push_back(judgement_.outputs[output].value);
-      ++output;
+    const std::vector<Standing> standings = StandingOfOutputs(nodes_, judgement_.ops);
+    for (size_t i = 0; i < judgement_.outputs.size(); ++i) {
+      const std::string& key = judgement_.outputs[i].value;
+      const bool is_missing = standings[i] == Standing::kMissing;
+      if (standings[i] == Standing::kUndecided) judgement_.undecided_outputs.push_back(key);
+      if (is_missing) judgement_.missing_outputs.push_back(key);
+    }
+  }
+
+  void AddUntouchedRun() {
+    if (!observations_.untouched || !observations_.untouched->row) return;
+    judgement_.ops.push_back(*observations_.untouched->row);
+    for (const std::string& key : observations_.untouched->undecided_outputs) {
+      if (std::ranges::count(judgement_.undecided_outputs, key) == 0)
+        judgement_.undecided_outputs.push_back(key);
     }
   }
 
@@ -291,6 +285,16 @@ Verdict WorstOf(std::span<const OpResult> ops, bool outputs_are_decided) {
   }
   const bool judged_any = std::ranges::any_of(ops, Passes, &OpResult::verdict);
   return outputs_are_decided && judged_any ? Verdict::kAgree : Verdict::kInconclusive;
+}
+
+std::optional<double> ResolutionOf(std::span<const OpResult> ops) {
+  std::optional<double> coarsest;
+  for (const OpResult& row : ops) {
+    // An op that says nothing at all is no measure of the others.
+    if (row.resolution && std::isfinite(*row.resolution))
+      coarsest = std::max(coarsest, row.resolution);
+  }
+  return coarsest;
 }
 
 Judgement Judge(const reference::Job& job, const Observations& observations) {

@@ -215,10 +215,14 @@ TEST(Judge, TheOracleFollowsUnobservedWritesThroughViews) {
 
 TEST(Judge, AnUndefinedOrStraddledCastMayGiveEitherValue) {
   Builder b;
-  const auto real = b("log", {b.Input(Floats({3}, {0, std::exp(2.0), 5}))});
+  const Tensor x = Tensor::Full(DType::kF32, {20}, 5);
+  x.Set(0, 0);
+  x.Set(1, std::exp(2.0));
+  const auto real = b("log", {b.Input(x)});
   const auto whole = b("_to_copy", {real, 4});
-  const auto verdict = [&](const std::vector<double>& values) {
-    return RowOf(JudgeDump(b, whole, {{whole.name, Tensor::Of(DType::kI64, {3}, values)}}),
+  const auto verdict = [&](std::vector<double> values) {
+    values.resize(20, 1);
+    return RowOf(JudgeDump(b, whole, {{whole.name, Tensor::Of(DType::kI64, {20}, values)}}),
                  whole.name)
         .verdict;
   };
@@ -305,13 +309,14 @@ TEST_F(Region, IsNotClearedByAValueThatDoesNotTestIt) {
   EXPECT_EQ(RowOf(JudgeDump(b_, result, right_row), product.name).verdict, kInconclusive);
 }
 
-TEST_F(Region, AnOutputThatCannotBeToldIsNotPassedOnTheStrengthOfEarlierOps) {
+TEST_F(Region, AMaskBehindAnOpWithoutABoundIsDecided) {
   const auto product = Product(8);
   const auto result = b_("gt.Scalar", {b_("digamma", {product}), 0});
   const Program program = b_.Return({result});
   const Observations seen = {
       {{product.name, Right(b_, product)}, {result.name, Tensor::Full(DType::kBool, {16, 16}, 1)}}};
-  EXPECT_FALSE(Judge(JobOf(program, b_.inputs()), seen).undecided_outputs.empty());
+  EXPECT_THAT(KeysWith(kDiverge, Judge(JobOf(program, b_.inputs()), seen).ops),
+              ElementsAre(result.name));
 }
 
 // Wrong only while the activation is fused.

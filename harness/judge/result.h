@@ -33,6 +33,7 @@ inline bool Fails(Verdict verdict) {
   return verdict == Verdict::kDiverge || verdict == Verdict::kCrash;
 }
 
+// `weak` is that of reruns, which estimate what a bound would derive.
 enum class Evidence : uint8_t { kObserved, kRegion, kWeak };
 inline constexpr std::array<std::string_view, 3> kEvidenceNames = {"observed", "region", "weak"};
 inline std::string_view Name(Evidence evidence) {
@@ -55,6 +56,8 @@ struct ErrorStatistics {
   double max_error = 0;
   double rms_error = 0;
   double rms_value = 0;
+  double gain = 0;        // The share by which the values are too large, as a best fit.
+  int64_t unchecked = 0;  // They pass only because any value is right there.
 };
 
 // What is wrong about an op that fails.
@@ -73,6 +76,8 @@ struct Comparison {
   std::optional<WorstElement> worst = {};
   std::optional<ErrorStatistics> statistics = {};
   Symptom symptom = Symptom::kValues;
+  // Unless it fails: the smallest error, relative to the values, that would have shown.
+  std::optional<double> resolution = {};
 };
 
 // Each side's distance from fp64, relative to the value's size, when all three run freely.

@@ -66,7 +66,7 @@ inline Verdict VerdictOn(const Program& program, const std::vector<Tensor>& inpu
   reference::Job job = JobOf(program, inputs);
   job.profile = profile;
   const Judgement judgement = Judge(job, {{}, Outputs{{y}}});
-  return WorstOf(judgement.ops, judgement.undecided_outputs.empty());
+  return WorstOf(judgement.ops, judgement.decides_outputs());
 }
 
 }  // namespace difftest::harness

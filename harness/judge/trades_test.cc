@@ -132,8 +132,8 @@ TEST(Regions, AnOverflowInF32StaysOneInF64) {
   Builder b;
   const Program program =
       b.Return({b("_to_copy", {b("mul.Scalar", {b.Input(Floats({3}, {3e38, 1, 2})), 3}), 7})});
-  EXPECT_TRUE(
-      Passes(VerdictOn(program, b.inputs(), Tensor::Of(DType::kF64, {3}, {HUGE_VAL, 3, 6}))));
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Of(DType::kF64, {3}, {HUGE_VAL, 3, 6})),
+            kInconclusive);
   EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Of(DType::kF64, {3}, {HUGE_VAL, 3, HUGE_VAL})),
             kDiverge);
 }
@@ -148,7 +148,7 @@ TEST(Regions, ACodeIsJudgedByTheOracleWhereLibTorchRoundsTwice) {
   EXPECT_EQ(VerdictOn(program, b.inputs(), Tensor::Full(DType::kI8, {1}, 6)), kDiverge);
 }
 
-TEST(Regions, WeakEvidenceLeavesTheCodeOfNaNFree) {
+TEST(Regions, RerunsLeaveTheCodeOfNaNFree) {
   Builder b;
   const auto one = b.Weight(Floats({1, 1}, {1}));
   const auto codes = b("quantized_decomposed.quantize_per_tensor",
@@ -296,7 +296,7 @@ TEST_F(OurWinograd, SpreadsAnInfinityNoFurtherThanItsWindows) {
   const Tensor filter = Noise({16, 16, 3, 3}, 2);
   image.Set(3 * 8 + 3, HUGE_VAL);
   const Tensor y = Computed(image, filter);
-  EXPECT_EQ(Of(y, image, filter), kAgree);
+  EXPECT_EQ(Of(y, image, filter), kInconclusive);  // A seventh of it may be anything.
   y.Set(3 * 8 + 5, NAN);
   EXPECT_EQ(Of(y, image, filter), kDiverge);
 }
@@ -318,8 +318,9 @@ TEST(SpecialValues, ASumThatCanOverflowMayAndOneThatCannotMustNot) {
     const Program program = b.Return({b("sum.dim_IntList", {b.Input(x), Ints{1}})});
     return VerdictOn(program, b.inputs(), Floats({2}, {result, 6}));
   };
-  EXPECT_TRUE(Passes(verdict({3e38, 3e38, -3e38}, HUGE_VAL)));
-  EXPECT_TRUE(Passes(verdict({3e38, 3e38, -HUGE_VAL}, NAN)));
+  EXPECT_TRUE(Passes(verdict({3e38, 3e38, -3e38}, 3e38)));
+  EXPECT_EQ(verdict({3e38, 3e38, -3e38}, HUGE_VAL), kInconclusive);
+  EXPECT_EQ(verdict({3e38, 3e38, -HUGE_VAL}, NAN), kInconclusive);
   EXPECT_EQ(verdict({1, 2, -HUGE_VAL}, NAN), kDiverge);
   EXPECT_EQ(verdict({1, 2, -HUGE_VAL}, HUGE_VAL), kDiverge);
   EXPECT_EQ(verdict({1, 2, NAN}, 3), kDiverge);
@@ -329,7 +330,7 @@ TEST(SpecialValues, AHalfPowerMayBeARootOrAPower) {
   Builder b;
   const Program program =
       b.Return({b("pow.Tensor_Scalar", {b.Input(Floats({3}, {-HUGE_VAL, 4, -1})), 0.5})});
-  EXPECT_EQ(VerdictOn(program, b.inputs(), Floats({3}, {HUGE_VAL, 2, NAN})), kAgree);
+  EXPECT_EQ(VerdictOn(program, b.inputs(), Floats({3}, {HUGE_VAL, 2, NAN})), kInconclusive);
   EXPECT_EQ(VerdictOn(program, b.inputs(), Floats({3}, {NAN, 2, NAN})), kAgree);
   EXPECT_EQ(VerdictOn(program, b.inputs(), Floats({3}, {NAN, 2, 1})), kDiverge);
 }
@@ -342,7 +343,7 @@ TEST(SpecialValues, AnIntegerDividedByZeroMayBeAnything) {
     return Tensor::Of(DType::kI32, {3}, values);
   };
   const std::vector inputs = {whole({7, -0x1p31, -7}), whole({0, -1, 2})};
-  EXPECT_EQ(VerdictOn(program, inputs, whole({123, 456, -4})), kAgree);
+  EXPECT_EQ(VerdictOn(program, inputs, whole({123, 456, -4})), kInconclusive);
   EXPECT_EQ(VerdictOn(program, inputs, whole({0, 0, -3})), kDiverge);
 }
 

@@ -164,8 +164,9 @@ Outputs PrecisionMeter::Add(const reference::Job& in_float, const reference::Job
   for (size_t i = 0; i < std::min({results.size(), standard.results.size(), outputs.size()}); ++i) {
     const std::string& key = outputs[i].value;
     if (observations.values.contains(key)) results[i] = observations.values.at(key);
-    if (observations.outputs && i < observations.outputs->results.size())
-      results[i] = observations.outputs->results[i];
+    if (const Outputs* shipped = observations.FindShippedOutputs();
+        shipped != nullptr && i < shipped->results.size())
+      results[i] = shipped->results[i];
     if (!CanCompare(results[i], standard.results[i])) continue;
     auto found = std::ranges::find(outputs_, key, &decltype(outputs_)::value_type::first);
     if (found == outputs_.end()) found = outputs_.emplace(found, key, Closeness());
@@ -229,14 +230,19 @@ std::vector<OpToKeep> PrecisionMeter::Rank() const {
   return ranking;
 }
 
-std::optional<Loss> PrecisionMeter::Total(bool ranks) const {
+std::optional<Loss> PrecisionMeter::Total(bool may_rank) const {
   if (narrowed_.empty() && !named_) return std::nullopt;
   Loss loss = {.against = options_.float_model, .min_sqnr_db = options_.min_sqnr_db};
   for (const auto& [key, closeness] : outputs_) {
     loss.outputs.emplace_back(key, closeness.sqnr_db(), closeness.cosine());
     loss.is_missed |= closeness.sqnr_db() < options_.min_sqnr_db.value_or(-HUGE_VAL);
   }
-  if ((ranks || loss.is_missed) && !runs_.empty()) loss.keep_in_float = Rank();
+  constexpr double kMuchLostDb = 20;
+  const bool is_worth_it = options_.min_sqnr_db || named_ ||
+                           std::ranges::any_of(loss.outputs, [](const Loss::Output& output) {
+                             return output.sqnr_db < kMuchLostDb;
+                           });
+  if (((may_rank && is_worth_it) || loss.is_missed) && !runs_.empty()) loss.keep_in_float = Rank();
   return loss;
 }
 

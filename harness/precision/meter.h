@@ -39,8 +39,9 @@ class PrecisionMeter {
 
   // In the order they ran.
   std::vector<PrecisionLoss> Values() const;
-  // Empty if nothing was narrowed. Ops are ranked anyway if the least SQNR is missed.
-  std::optional<Loss> Total(bool ranks) const;
+  // Empty if nothing was narrowed. Ranking takes many runs, so ops are ranked only if the least
+  // SQNR is missed; or, with `may_rank`, if an option asks about the loss or much is lost.
+  std::optional<Loss> Total(bool may_rank) const;
 
  private:
   struct Row {

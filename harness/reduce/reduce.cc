@@ -12,6 +12,7 @@
 #include "harness/diagnosis/diagnose.h"
 #include "harness/diagnosis/exhibit.h"
 #include "harness/diagnosis/passes.h"
+#include "harness/harness_failure.h"
 #include "harness/text.h"
 #include "ir/files/safetensors.h"
 
@@ -94,7 +95,8 @@ class Reducer {
         has_run = true;
       } catch (const UnsupportedError&) {
         throw;
-      } catch (const std::exception&) {
+      } catch (const std::exception& error) {
+        ThrowIfShortage(error);
         reference::Native(scene.job).Run();  // It throws if the program is at fault.
       }
     });
@@ -214,19 +216,8 @@ class Reducer {
   Symptom symptom_ = Symptom::kValues;
 };
 
-}  // namespace
-
-std::optional<Finding> Reduce(const Reduction& reduction) {
-  reference::SetThreads(1);  // A process that has had a second one cannot fork.
-  const RunOptions& options = reduction.options;
-  const Program& program = *reduction.program;
-  std::vector<reference::Job> jobs =
-      Prepare(program, ChooseFunctions(program, options.function), options.data).jobs;
-  const std::optional<Program> narrowed =
-      options.dtype ? std::optional(Retype(program, *options.dtype)) : std::nullopt;
-  if (narrowed) jobs = Retype(jobs, *narrowed);
-  for (reference::Job& job : jobs) job.profile = options.profile;
-
+std::optional<Finding> ReduceJobs(const Reduction& reduction,
+                                  const std::vector<reference::Job>& jobs) {
   const std::shared_ptr<Ledger> ledger = Shared<Ledger>();
   const auto work = [&] { return Encode({.finding = Reducer(reduction, *ledger).Run(jobs)}); };
   while (true) {
@@ -238,6 +229,28 @@ std::optional<Finding> Reduce(const Reduction& reduction) {
     if (death.side == Side::kHarness)
       throw UnsupportedError(Format("reducing failed outside the subject: {}", death.cause.data()));
     ledger->Record(death);
+  }
+}
+
+}  // namespace
+
+std::optional<Finding> Reduce(const Reduction& reduction) {
+  reference::SetThreads(1);  // A process that has had a second one cannot fork.
+  const RunOptions& options = reduction.options;
+  const Program& program = *reduction.program;
+  const Data data = Prepare(program, ChooseFunctions(program, options.function), options.data);
+  const std::optional<Program> narrowed =
+      options.dtype ? std::optional(Retype(program, *options.dtype)) : std::nullopt;
+  for (size_t sample = 0;;) {
+    std::vector<reference::Job> jobs = data.jobs;
+    for (reference::Job& job : jobs) {
+      if (sample > 0) job = OnSample(job, options.data, data.samples[sample]);
+    }
+    if (narrowed) jobs = Retype(jobs, *narrowed);
+    for (reference::Job& job : jobs) job.profile = options.profile;
+    std::optional<Finding> finding = ReduceJobs(reduction, jobs);
+    // A dump holds the values of one sample.
+    if (finding || ++sample >= data.samples.size() || !reduction.subject->is_live()) return finding;
   }
 }
 

@@ -225,12 +225,13 @@ Json Store::GetCampaign(int64_t id) {
     auto& words = campaign["command"].get_ref<Json::array_t&>();
     if (const auto option = std::ranges::find(words, Json("--shard")); words.end() - option > 1)
       words.erase(option, option + 2);
+    campaign.update({{"shard", nullptr}, {"interrupted", false}});
+    Conclude(campaign);
     // What has failed has failed, but agreement takes every case.
     const bool have_ended =
         std::ranges::all_of(parts, [](const Json& x) { return x["ended"] == true; });
     if (!IsFailure(campaign["verdict"]) && (!have_ended || parts.size() != campaign["shards"]))
       campaign["verdict"] = nullptr;
-    campaign.update({{"shard", nullptr}, {"interrupted", false}});
   }
   campaign["parts"] = parts;
   return campaign;
@@ -247,6 +248,7 @@ Json Store::GetShard(int64_t id) {
     if (row[name].is_null()) campaign[name] = Json::object();
   }
   if (row["ops"].is_null()) campaign["ops"] = Json::array();
+  NoteGaps(campaign);
   campaign["findings"] = database_.Query(
       "SELECT id, subject, side, op, kind, dtype, attributes, cause, count, first_case, ops, "
       "elements, row, "

@@ -86,9 +86,10 @@ SQLite::Statement Prepare(SQLite::Database& database, const std::string& sql,
 
 Json FieldOf(const SQLite::Column& column, std::string_view name) {
   constexpr auto kDocuments = std::to_array<std::string_view>(
-      {"assumed",  "attributes", "command", "counts", "coverage",   "detail",   "disabled_passes",
-       "evidence", "expected",   "kinds",   "loss",   "models",     "ops",      "outputs",
-       "profile",  "row",        "seconds", "shapes", "tolerances", "warnings", "worst_index"});
+      {"assumed",    "attributes", "command", "counts", "coverage",   "detail", "disabled_passes",
+       "evidence",   "expected",   "kinds",   "loss",   "models",     "ops",    "outputs",
+       "profile",    "row",        "seconds", "shapes", "tolerances", "wanted", "warnings",
+       "worst_index"});
   if (column.isNull()) return {};
   if (name == "is_view" || name == "interrupted" || name == "overflowed" || name == "underflowed")
     return column.getInt() != 0;

@@ -286,6 +286,12 @@ CREATE VIEW latest_runs AS
   SELECT * FROM runs WHERE id IN (
     SELECT first_value(id) OVER (
       PARTITION BY subject, model, dtype, shapes ORDER BY time DESC, id DESC) FROM runs);
+)sql",
+    R"sql(
+ALTER TABLE runs ADD COLUMN resolution REAL;
+ALTER TABLE runs ADD COLUMN wanted TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE ops ADD COLUMN resolution REAL;
+ALTER TABLE ops ADD COLUMN unchecked INTEGER;
 )sql"};
 
 }  // namespace difftest::harness

@@ -68,25 +68,11 @@ void NoteHalfPrecision(const Judgement& judgement, std::vector<std::string>& war
   }
 }
 
-void NoteMissingOutputs(const Judgement& judgement, std::vector<std::string>& warnings) {
-  std::vector<std::string> keys;
-  for (const Port& output : judgement.outputs) {
-    if (!judgement.used_keys.contains(output.value)) keys.push_back(output.value);
-  }
-  const auto is_unjudged = [](const OpResult& row) { return !row.evidence && !row.is_view; };
-  if (keys.empty() || judgement.used_keys.empty() ||
-      std::ranges::none_of(judgement.ops, is_unjudged))
-    return;
-  warnings.push_back(Format("the dump lacks the output {}, which leaves {} unjudged", Abridge(keys),
-                            Count(std::ranges::count_if(judgement.ops, is_unjudged), "op")));
-}
-
 }  // namespace
 
 void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings) {
   NoteChannelsLast(judgement, warnings);
   NoteHalfPrecision(judgement, warnings);
-  NoteMissingOutputs(judgement, warnings);
 }
 
 DumpSubject::DumpSubject(const std::filesystem::path& path, const std::filesystem::path& names,

@@ -37,7 +37,7 @@ class DumpSubject : public Subject {
   std::vector<std::string> warnings_;
 };
 
-// Warns of values that are stored channels last or in half precision, and of missing outputs.
+// Warns of values that are stored channels last or in half precision.
 void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings);
 
 // Writes `values` with the metadata that DumpSubject needs to make up the same data again, the

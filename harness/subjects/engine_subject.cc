@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 
+#include "harness/harness_failure.h"
 #include "harness/isolation.h"
 #include "harness/subjects/repeat.h"
 
@@ -68,6 +69,7 @@ class EngineStream : public Stream {
     try {
       work();
     } catch (const std::exception& error) {
+      ThrowIfShortage(error);
       throw BrokenStream{error.what()};
     }
     spent_ += std::chrono::steady_clock::now() - start;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/judge/result.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {
@@ -36,6 +37,13 @@ struct BrokenStream {
   std::string cause;
 };
 
+// The run of a program as it ships, where its outputs are not those of the run that shows more.
+struct UntouchedRun {
+  Outputs outputs;
+  std::optional<OpResult> row = {};  // Its own verdict, unless the other run has its divergence.
+  std::vector<std::string> undecided_outputs = {};
+};
+
 // What a subject hands over from one run.
 struct Observations {
   NamedTensors values;                      // By key. Any may be left out.
@@ -49,8 +57,9 @@ struct Observations {
   std::map<std::string, std::string> unsteady = {};
   std::string remark = {};              // For the cause of whatever diverges.
   std::shared_ptr<Stream> stream = {};  // If set, it stands for the values and the outputs.
+  std::optional<UntouchedRun> untouched = {};
 
-  // These two serve with a stream too.
+  // These three serve with a stream too.
   std::optional<Tensor> Take(const std::string& key) const {
     if (stream) return stream->Take(key);
     const auto found = values.find(key);
@@ -59,6 +68,9 @@ struct Observations {
   const Outputs* FindOutputs() const {
     if (stream) return &stream->outputs();
     return outputs ? &*outputs : nullptr;
+  }
+  const Outputs* FindShippedOutputs() const {
+    return untouched ? &untouched->outputs : FindOutputs();
   }
 };
 
@@ -131,9 +143,6 @@ class Subject {
   // The same with a stream, if it can. The job has to outlive that.
   virtual bool streams() const { return false; }
   virtual Observations Start(const reference::Job& job) { return Run(job, {}); }
-
-  // The same where nothing is judged, and so the outputs would do.
-  virtual Observations RunPlainly(const reference::Job& job) { return Run(job, {}); }
 };
 
 }  // namespace difftest::harness

@@ -17,6 +17,11 @@ bool NamesFloatType(const c10::Argument& argument, const c10::IValue& value) {
   return argument.name() == "dtype" && value.isInt() && c10::isFloatingType(value.toScalarType());
 }
 
+bool IsNumber(const c10::IValue& argument) {
+  return argument.isTensor() ? argument.toTensor().unsafeGetTensorImpl()->is_wrapped_number()
+                             : argument.isScalar();
+}
+
 }  // namespace
 
 Call::Call(const Operator& callee, Stack arguments, const Reader& read, const Profile& profile)
@@ -42,6 +47,22 @@ Call Call::WithOperands(const std::function<Operand(const Operand&)>& map) const
   return call;
 }
 
+Call Call::Detached(const std::function<Operand(const Operand&)>& map) const {
+  Call call = WithOperands(map);
+  for (size_t i = 0; i < size(); ++i) {
+    if (!IsNumber(arguments_[i]))
+      call.arguments_[i] = call.Mapped(i, [](const Operand& x) { return x.native; });
+  }
+  call.result_ = Placeholder(result_);
+  return call;
+}
+
+Call Call::WithProfile(const Profile& profile) const {
+  Call call = *this;
+  call.profile_ = &profile;
+  return call;
+}
+
 Operand Call::At(size_t i) const {
   if (arguments_.at(i).isTensor()) return operands_[i].at(0);
   return {c10::scalar_to_tensor(arguments_[i].toScalar())};
@@ -59,9 +80,7 @@ Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
   };
   at::Tensor narrowing = moved_by(dtype);
   // PyTorch keeps a number in f32 beside an f16 tensor, so one that f16 cannot hold stays finite.
-  const bool is_number = !arguments_[i].isTensor() ||
-                         arguments_[i].toTensor().unsafeGetTensorImpl()->is_wrapped_number();
-  if (is_number && narrowing.isinf().item<bool>()) narrowing = moved_by(at::kFloat);
+  if (IsNumber(arguments_[i]) && narrowing.isinf().item<bool>()) narrowing = moved_by(at::kFloat);
   narrowing = narrowing.nan_to_num(0, HUGE_VAL);
   if (!narrowing.any().item<bool>()) return x;
   return {wide, {.value = wide, .error = Fixed(narrowing + x.Error())}};

@@ -36,6 +36,11 @@ class Call {
   // The same call, with `map` applied to each tensor.
   Call WithOperands(const std::function<Operand(const Operand&)>& map) const;
 
+  // The same again, holding no tensor but those that `map` gives.
+  Call Detached(const std::function<Operand(const Operand&)>& map) const;
+  // `profile` has to outlive it.
+  Call WithProfile(const Profile& profile) const;
+
   // A tensor, or a number as a tensor.
   Operand At(size_t i) const;
   // The same with the error of narrowing it to `dtype` first, as type promotion does.

@@ -128,10 +128,10 @@ Rule Selection(const std::vector<size_t>& data) {
   };
 }
 
-bool ReadsElements(const Operator& callee) {
-  return !LeavesUninitialised(callee.plain_name()) &&
+bool ReadsElements(const std::string& op_name) {
+  return !LeavesUninitialised(op_name) &&
          std::ranges::none_of(kCreators, [&](std::string_view name) {
-           return callee.plain_name() == "aten." + std::string(name);
+           return op_name == "aten." + std::string(name);
          });
 }
 

@@ -59,9 +59,19 @@ Ranking OfSort(const Call& call) {
 
 // (self, k, axis, largest, sorted)
 Estimate TopK(const Call& call) {
-  if (!call[4].toBool() && call[1].toInt() > 1)
-    return FreeWhere(call, {}, call.result().new_ones({}, at::kBool));
-  return Ranked([](const Call& c) { return Ranking{c[2].toInt(), c[3].toBool(), false}; })(call);
+  const auto sorted =
+      Ranked([](const Call& c) { return Ranking{c[2].toInt(), c[3].toBool(), false}; });
+  if (!IsUnsortedTopK(call)) return sorted(call);
+  const at::Tensor& result = call.result();
+  Estimate estimate = FreeWhere(call, {.value = call.Oracle()}, result.new_ones({}, at::kBool));
+  if (!call.is_exact()) return estimate;
+  const int64_t axis = c10::maybe_wrap_dim(call[2].toInt(), result.dim());
+  Unordered unordered = {result.sizes().vec(), static_cast<size_t>(axis)};
+  // Only a tie for the last place leaves open which are chosen.
+  if (const Operand in_order = {result, sorted(call)}; in_order.has_error())
+    unordered.error = in_order.Error().narrow(axis, -1, 1).expand_as(result).contiguous();
+  estimate.unordered = std::make_shared<Unordered>(std::move(unordered));
+  return estimate;
 }
 
 // A window that holds a NaN, or nothing above the lowest value, may name any pixel.
@@ -78,6 +88,10 @@ Estimate MaxPool(const Call& call) {
 }
 
 }  // namespace
+
+bool IsUnsortedTopK(const Call& call) {
+  return call.name() == "aten.topk" && !call[4].toBool() && call[1].toInt() > 1;
+}
 
 // An element that cannot win brings no error.
 Rule Monotone(const std::vector<size_t>& data) {

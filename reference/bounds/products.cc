@@ -60,7 +60,8 @@ Sum SumOfProducts(const Call& call, const Product& product) {
              .terms = product.terms,
              .gain = std::max({size_a.largest, size_b.largest, 1.0}),
              .is_whole = size_a.is_whole && size_b.is_whole && size_bias.is_whole,
-             .has_special_factor = size_a.has_special || size_b.has_special};
+             .has_special_factor = size_a.has_special || size_b.has_special,
+             .factors = Factors{product.a, product.b, product.bias}};
   if (MayUseWinograd(call)) {
     AllowWinograd(call, size_a, size_b, on_sizes, sum);
   } else {
@@ -145,6 +146,7 @@ Estimate AddMatMul(const Call& call) {
     sum.carried = call.result().new_full(call.result().sizes(), HUGE_VAL, at::kDouble);
   if (beta != 0) sum = sum.Plus(scaled(Sum::Of(call.At(0), call.result()), beta));
   sum.shared += 1;  // The factors are rounded.
+  sum.factors = {1, 2, 0};
   AllowRoundedBias(call, std::abs(beta) * call.At(1).step * call.At(2).step, sum);
   return BoundSum(call, sum);
 }
@@ -197,6 +199,7 @@ Estimate Convolution(const Call& call) {
   Sum sum = SumOfProducts(call, {.bias = 2,
                                  .depth = filter.numel() / call.result().size(1),
                                  .terms = ConvolutionTerms(call, *window)});
+  sum.factors = {.bias = 2, .is_convolution = true};
   // An infinite tap gives NaN on padding, unless the engine leaves padding out. A transposed
   // convolution may pad between its pixels too.
   if (sum.has_special_factor && Magnitude(call.At(1)).has_special) {

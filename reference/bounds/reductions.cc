@@ -72,10 +72,13 @@ Estimate RunningSum(const Call& call) {
   return BoundLinear(call, {.magnitude = {},
                             .count = static_cast<double>(length),
                             .carried = leaning,
-                            .terms = [=](int64_t i) {
-                              const at::Tensor row = rows[i / (inner * length) * inner + i % inner];
-                              return Terms{ToVector(row.slice(0, 0, i / inner % length + 1))};
-                            }});
+                            .terms =
+                                [=](int64_t i) {
+                                  const at::Tensor row =
+                                      rows[i / (inner * length) * inner + i % inner];
+                                  return Terms{ToVector(row.slice(0, 0, i / inner % length + 1))};
+                                },
+                            .is_running = true});
 }
 
 Estimate Product(const Call& call) {

@@ -79,4 +79,20 @@ double LargestReplayedError(const Terms& terms, DType accumulator) {
   return largest;
 }
 
+double LargestPartialSums(const Terms& terms) {
+  constexpr size_t kMostLanes = 16;
+  const double start = std::accumulate(terms.addends.begin(), terms.addends.end(), 0.0);
+  double largest = 0;
+  for (size_t count = 1; count <= kMostLanes; count *= 2) {
+    std::array<double, kMostLanes> lanes = {start};
+    double squares = 0;
+    for (size_t i = 0; i < terms.main.size(); ++i) {
+      const double sum = lanes.at(i & (count - 1)) += terms.main[i];
+      squares += sum * sum;
+    }
+    largest = std::max(largest, squares);
+  }
+  return std::sqrt(largest);
+}
+
 }  // namespace difftest::reference

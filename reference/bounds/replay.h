@@ -23,4 +23,8 @@ struct Terms {
 // tap-major. On constant or few-valued data the roundings all lean one way, and this shows it.
 double LargestReplayedError(const Terms& terms, DType accumulator = DType::kF32);
 
+// The root of the sum of the partial sums' squares, in whichever number of lanes makes it largest.
+// Each of those sums is rounded.
+double LargestPartialSums(const Terms& terms);
+
 }  // namespace difftest::reference

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_map>
 
+#include "ir/op_name.h"
 #include "reference/bounds/storage.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
@@ -11,12 +13,9 @@
 namespace difftest::reference {
 namespace {
 
-// Carried through one product after another, a bound soon exceeds this share of the values. It
-// would then pass faults that a comparison with LibTorch's own error catches.
-constexpr double kWidestUsefulBound = 1e-4;
-// No subject can show what is inside one op, so there a bound is given up only once it says
-// nothing.
-constexpr double kWidestBoundOfStep = 0.1;
+// Carried through one product after another, a bound soon exceeds this share of the values. It is
+// then no longer worth what it costs.
+constexpr double kWidestUsefulBound = 0.1;
 
 // Errors are computed when they are needed, through all the ops before. Past this many, they are
 // settled at their worst case, so that a long region costs no more per op than a short one.
@@ -44,11 +43,26 @@ void Share(std::function<Result(Argument)>& function) {
                  Argument x) { return (*shared)(x); };
 }
 
-bool SaysNothing(const Estimate& estimate, bool is_step) {
-  const auto total = [](const at::Tensor& x) { return x.abs().nansum().item<double>(); };
+bool SaysNothing(const Estimate& estimate) {
   const at::Tensor error = estimate.error(Tier::kTypical);
-  if (is_step) return total(error.nan_to_num(0, 0)) > kWidestBoundOfStep * total(estimate.value);
-  return total(error) > kWidestUsefulBound * total(estimate.value);
+  const auto total = [](const at::Tensor& x) { return x.nan_to_num(0, 0, 0).abs().sum(); };
+  return (total(error) > kWidestUsefulBound * total(estimate.value)).item<bool>() ||
+         2 * error.isinf().sum().item<int64_t>() > error.numel();
+}
+
+const Rule* RuleFor(const Call& call) {
+  return call.has_complex() && !call.name().starts_with("aten._fft") ? nullptr
+                                                                     : FindRule(call.name());
+}
+
+bool IsAmong(const Call& call, const std::set<std::string>& names) {
+  return names.contains(std::string(StemOf(call.name())));
+}
+
+std::set<std::string> StemsOf(const RuleTable& rules) {
+  std::set<std::string> stems;
+  for (const auto& [name, rule] : rules) stems.insert(name.substr(0, name.find('.')));
+  return stems;
 }
 
 at::Tensor DiffersInClass(const at::Tensor& a, const at::Tensor& b) {
@@ -63,6 +77,7 @@ bool HasRule(const Operator& callee) { return FindRule(callee.plain_name()) != n
 
 Estimate WithMoreError(const Operand& x, const at::Tensor& error) {
   Estimate estimate = x.estimate;
+  if (!estimate.is_bounded) return estimate;
   const at::Tensor more = error.to(at::kDouble).expand(x.native.sizes()).contiguous();
   if (estimate.is_exact()) estimate.value = x.Value().clone(at::MemoryFormat::Contiguous);
   estimate.error = [x, more](Tier tier) { return (x.Error(tier) + more).contiguous(); };
@@ -97,14 +112,19 @@ Estimate EstimateAsDefined(const Call& call, const Operand& defined) {
   return FreeWhere(call, estimate, DiffersInClass(value, call.Oracle()));
 }
 
-Estimate EstimateWithBound(const Call& as_stored, bool is_step) {
-  const Rule* rule = FindRule(as_stored.name());
+Estimate EstimateWithBound(const Call& as_stored) {
+  const Rule* rule = RuleFor(as_stored);
   if (as_stored.result().numel() == 0) return {};
-  if (rule == nullptr || (as_stored.has_complex() && !as_stored.name().starts_with("aten._fft")))
-    return Unbounded(as_stored);
-  const Call call = WithFlushedOperands(WithStorageRounding(as_stored));
+  const bool is_behind_unbounded = as_stored.Any([](const Operand& x) {
+    return !x.estimate.is_bounded;
+  }) && ReadsElements(as_stored.name());
+  if (rule == nullptr || is_behind_unbounded) return Unbounded(as_stored);
+  static const std::set<std::string> kProducts = StemsOf(ProductRules());
+  const Call call =
+      WithFlushedOperands(WithStorageRounding(as_stored, IsAmong(as_stored, kProducts)));
   Estimate estimate = (*rule)(call);
-  if (estimate.is_exact()) return estimate;
+  if (estimate.is_exact() || !estimate.is_bounded) return estimate;
+  if (!IsUnsortedTopK(call)) estimate.unordered = nullptr;  // A rule may hand its operand's on.
   AllowApproximation(call, estimate);
   AllowHalfFolding(call, estimate);
 
@@ -113,41 +133,61 @@ Estimate EstimateWithBound(const Call& as_stored, bool is_step) {
   for (size_t i = 0; i < call.size(); ++i) {
     for (const Operand& x : call.All(i)) {
       products = std::max(products, x.estimate.products);
-      estimate.is_bounded &= x.estimate.is_bounded;
       if (!is_product && x.has_error()) estimate.steps += x.estimate.steps;
     }
   }
-  if (is_product && products > 0 && (!estimate.is_bounded || SaysNothing(estimate, is_step))) {
-    // Weak evidence still has to allow for this product's own rounding.
-    Sum alone = *estimate.sum;
-    // Where the last bound says that any value is right, no evidence can say otherwise. That is not
-    // carried further, or one attention mask would excuse all the layers after it.
-    const at::Tensor is_free = estimate.is_bounded && alone.carried.defined()
-                                   ? alone.carried.isfinite().logical_not()
-                                   : at::Tensor();
-    alone.carried = is_free.defined() && is_free.any().item<bool>()
-                        ? alone.carried.new_zeros(is_free.sizes()).masked_fill(is_free, HUGE_VAL)
-                        : at::Tensor();
-    estimate = alone.Bound(estimate.value, call);
-    estimate.is_bounded = false;
-  }
+  if (is_product && products > 0 && SaysNothing(estimate))
+    return {.value = estimate.value, .is_bounded = false};
   estimate.products = products + (is_product ? 1 : 0);
   if (!estimate.error) return estimate;
   // LibTorch's own integers may be off, if it has left the bound of a float before them.
-  if (!call.result().is_floating_point() && estimate.is_bounded &&
-      !estimate.error(Tier::kWorst).any().item<bool>() &&
+  if (!call.result().is_floating_point() && !estimate.error(Tier::kWorst).any().item<bool>() &&
       estimate.value.reshape(call.result().sizes()).equal(call.result()))
     return {};
   if (estimate.steps > kMostSteps) {
     estimate = {.value = estimate.value,
                 .error = Fixed(estimate.error(Tier::kWorst)),
                 .products = estimate.products,
-                .is_bounded = estimate.is_bounded,
                 .is_unrounded = estimate.is_unrounded};
   }
   Share(estimate.error);
   Share(estimate.replay);
   return estimate;
+}
+
+Estimate OwnEstimate(const Call& call) {
+  const Rule* rule = RuleFor(call);
+  Estimate estimate = rule != nullptr ? (*rule)(WithFlushedOperands(call)) : Unbounded(call);
+  if (estimate.is_bounded) {
+    AllowApproximation(call, estimate);
+    return estimate;
+  }
+  constexpr double kMargin = 4;
+  Call::Replacements natives;
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (!call.All(i).empty())
+      natives[i] = call.Mapped(i, [](const Operand& x) { return x.native; });
+  }
+  const at::Tensor value = estimate.value.to(at::kDouble);
+  // The rounding of the store is allowed for apart from this.
+  const at::Tensor stored = value.to(call.result().scalar_type()).to(at::kDouble);
+  const at::Tensor off = (call.Run(natives).to(at::kDouble) - stored).abs().nan_to_num(0, 0);
+  const at::Tensor error =
+      off.maximum(off.square().mean().sqrt()) + call.unit() * value.abs().nan_to_num(0, 0);
+  return {.value = estimate.value, .error = Fixed(kMargin * error)};
+}
+
+Jump JumpOf(const Call& call) {
+  static const std::set<std::string> kOrder = StemsOf(OrderRules());
+  static const std::set<std::string> kStaircases = StemsOf(StaircaseRules());
+  static const std::set<std::string> kToWhole = {"ceil", "floor", "round", "trunc"};
+  if (!call.result().is_floating_point()) {
+    if (IsAmong(call, kOrder)) return Jump::kRank;
+    return call.result().scalar_type() == at::kBool ? Jump::kThreshold : Jump::kWhole;
+  }
+  if (IsAmong(call, kToWhole)) return Jump::kWhole;
+  const bool is_plain_division = StemOf(call.name()) == "div" && !call.Has(2);
+  return IsAmong(call, kStaircases) && !is_plain_division ? Jump::kThreshold : Jump::kNone;
 }
 
 }  // namespace difftest::reference

@@ -34,13 +34,27 @@ Estimate BoundDivision(const Call& call);
 Estimate BoundIntegerCast(const Call& call, size_t source);
 
 // False for an op such as zeros_like, whose operands give it only a shape or a dtype.
-bool ReadsElements(const Operator& callee);
+bool ReadsElements(const std::string& op_name);
 
 bool HasRule(const Operator& callee);
 
-// Applies the op's rule. Without one, the estimate is not bounded. `is_step` says that the call is
-// one step of another op's definition.
-Estimate EstimateWithBound(const Call& as_stored, bool is_step);
+// Applies the op's rule. Without one, the estimate is not bounded.
+Estimate EstimateWithBound(const Call& as_stored);
+
+// The same for a call on exact operands, but never unbounded: an op without a rule may err several
+// times as much as LibTorch does.
+Estimate OwnEstimate(const Call& call);
+
+// How a small change of an operand can change the result by much.
+enum class Jump : uint8_t {
+  kNone,
+  kWhole,      // To the next whole number.
+  kThreshold,  // As that of a comparison does.
+  kRank,       // To the index of another element.
+};
+Jump JumpOf(const Call& call);
+
+bool IsUnsortedTopK(const Call& call);
 
 // The estimate of an op, from the last step of its definition.
 Estimate EstimateAsDefined(const Call& call, const Operand& defined);

@@ -71,17 +71,18 @@ at::Tensor MapErrors(const Estimate& estimate, Tier tier, const Formula& formula
                       int64_t i) { return formula(y[i], error != nullptr ? error[i] : 0); });
 }
 
-Estimate MaybeRounded(const Estimate& before, DType dtype) {
+Estimate MaybeRounded(const Estimate& before, DType dtype, bool at_any_scale) {
+  const auto widened = [=](double y, double error) {
+    const double here = WidenedByRounding(dtype, y, error);
+    if (!at_any_scale || here == 0 || !std::isfinite(y)) return here;
+    return std::max(here, error + UnitRoundoff(dtype) * (std::abs(y) + error));
+  };
   Estimate after = before;
   after.is_unrounded = false;
-  after.error = [before, dtype](Tier tier) {
-    return MapErrors(before, tier, [dtype](double y, double error) {
-      return WidenedByRounding(dtype, y, error);
-    });
-  };
+  after.error = [=](Tier tier) { return MapErrors(before, tier, widened); };
   if (before.replay) {
-    after.replay = [before, dtype](int64_t i) {
-      return WidenedByRounding(dtype, before.value.const_data_ptr<double>()[i], before.replay(i));
+    after.replay = [=](int64_t i) {
+      return widened(before.value.const_data_ptr<double>()[i], before.replay(i));
     };
   }
   if (before.sum) {
@@ -97,7 +98,7 @@ Estimate MaybeRounded(const Estimate& before, DType dtype) {
 
 }  // namespace
 
-Call WithStorageRounding(const Call& call) {
+Call WithStorageRounding(const Call& call, bool is_product) {
   return call.WithOperands([&](const Operand& x) -> Operand {
     const DType dtype = DTypeOf(x.native).value_or(DType::kF64);
     // An op in f64 would not notice that an f32 operand may have overflowed.
@@ -106,7 +107,7 @@ Call WithStorageRounding(const Call& call) {
       return x;
     if (IsHalf(dtype) && dtype == DTypeOf(call.result()) && CommutesWithRounding(call.name()))
       return x;
-    return {x.native, MaybeRounded(x.estimate, dtype), x.step};
+    return {x.native, MaybeRounded(x.estimate, dtype, is_product && IsHalf(dtype)), x.step};
   });
 }
 

@@ -20,10 +20,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // How many times the typical error a right implementation is allowed.
 constexpr double kMargin = 8;
 
-DType AccumulatorOf(const Call& call) {
-  return call.working_type() == DType::kF32 ? call.profile().accumulator : call.working_type();
-}
-
 // The bound of one element, from its value y and its magnitude S.
 class SumBound {
  public:
@@ -137,6 +133,10 @@ Magnitude::Magnitude(const Operand& x) {
   } else {
     measure.operator()<float, float>(values.to(at::kFloat));
   }
+}
+
+DType AccumulatorOf(const Call& call) {
+  return call.working_type() == DType::kF32 ? call.profile().accumulator : call.working_type();
 }
 
 std::vector<double> ToVector(const at::Tensor& x) {

@@ -1,11 +1,20 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "reference/bounds/call.h"
 #include "reference/bounds/replay.h"
 
 namespace difftest::reference {
+
+// The places of a product's operands. It is linear in each of the two, plus the bias.
+struct Factors {
+  size_t a = 0;
+  size_t b = 1;
+  std::optional<size_t> bias = {};
+  bool is_convolution = false;
+};
 
 // Each element of a tensor as a sum of terms. It stays open while it is not observed, since an
 // engine may fold a scale into the terms, or start its accumulator from what is added later.
@@ -19,8 +28,10 @@ struct Sum {
   // The most that anything is multiplied by after a rounding that may have underflowed, if a scale
   // is folded into either factor or applied last. At least 1.
   double gain = 1;
-  bool is_whole = false;            // Every term is a whole number, and nothing has scaled it.
-  bool has_special_factor = false;  // An infinity or a NaN is multiplied in some term.
+  bool is_whole = false;                // Every term is a whole number, and nothing has scaled it.
+  bool has_special_factor = false;      // An infinity or a NaN is multiplied in some term.
+  bool is_running = false;              // Each element goes on from its neighbour, and its error.
+  std::optional<Factors> factors = {};  // Of the call that began it, if that is a product.
 
   // Whether the operand is a sum that an op with this result may go on with. One in a wider dtype
   // may not, since it would count the earlier roundings at its own, finer unit.
@@ -55,6 +66,8 @@ inline constexpr double kDivisionRoundings = 2;
 // place of its own, their weights have one sign.
 Estimate BoundLinear(const Call& call, Sum sum, const std::vector<size_t>& data = {0},
                      const Call::Replacements& fixed = {});
+
+DType AccumulatorOf(const Call& call);
 
 std::vector<double> ToVector(const at::Tensor& x);
 

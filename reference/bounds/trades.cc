@@ -21,11 +21,7 @@ Operand WithError(const Operand& x, const Formula& more) {
       Generate(value, [&, y = value.const_data_ptr<double>(), e = before.const_data_ptr<double>()](
                           int64_t i) { return std::isfinite(y[i]) ? more(y[i], e[i]) : e[i]; });
   if (error.equal(before)) return x;
-  return {x.native,
-          {.value = value,
-           .error = Fixed(error),
-           .products = x.estimate.products,
-           .is_bounded = x.estimate.is_bounded}};
+  return {x.native, {.value = value, .error = Fixed(error), .products = x.estimate.products}};
 }
 
 }  // namespace

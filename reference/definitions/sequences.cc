@@ -22,13 +22,14 @@ at::Tensor Masked(const Composer& c, const at::Tensor& scores, const at::Tensor&
     return Masked(c, scores, added);
   }
   // A sum with the lowest number may overflow, to no effect. One with a far smaller number hides as
-  // much.
+  // much, unless the scores are nearly as large.
   constexpr double kFloor = -0x1p100;
   const at::Tensor is_deep = mask.lt(kFloor).logical_and(mask.isfinite());
+  const bool is_raised =
+      is_deep.any().item<bool>() && scores.nan_to_num(0, 0, 0).abs().lt(0x1p90).all().item<bool>();
   const at::Tensor wide = c.Cast(mask, scores.scalar_type());
   return c("add.Tensor",
-           {scores,
-            is_deep.any().item<bool>() ? c("masked_fill.Scalar", {wide, is_deep, kFloor}) : wide});
+           {scores, is_raised ? c("masked_fill.Scalar", {wide, is_deep, kFloor}) : wide});
 }
 
 Stack Attention(const Composer& c, const Places& at, bool gives_sums) {
@@ -44,24 +45,26 @@ Stack Attention(const Composer& c, const Places& at, bool gives_sums) {
   };
   const double scale =
       c.HasAt(at.scale) ? c.At(at.scale).toDouble() : 1 / std::sqrt(query.size(-1));
+  // Unfused, each step is stored in the values' dtype. Fused kernels round the weights to it.
+  const auto may_store = [&](const at::Tensor& x) {
+    if (!c10::isReducedFloatingType(dtype)) return x;
+    const DType half = dtype == at::kHalf ? DType::kF16 : DType::kBF16;
+    const at::Tensor sizes = x.to(at::kDouble).nan_to_num(0, 0, 0).abs();
+    const double least = dtype == at::kHalf ? 0x1p-25 : 0;
+    c.context().may_round(x, half, sizes * UnitRoundoff(half) + sizes.clamp_max(least));
+    return x;
+  };
   // Its root may go into each operand, which takes two more roundings.
-  const at::Tensor product = c("matmul", {query, for_each_head(1).mT()});
-  at::Tensor scores = c("mul.Scalar", {c("mul.Scalar", {product, std::sqrt(std::abs(scale))}),
-                                       std::copysign(std::sqrt(std::abs(scale)), scale)});
+  const at::Tensor product = may_store(c("matmul", {query, for_each_head(1).mT()}));
+  const double root = std::sqrt(std::abs(scale));
+  at::Tensor scores =
+      may_store(c("mul.Scalar", {c("mul.Scalar", {product, root}), std::copysign(root, scale)}));
   if (c.At(at.is_causal).toBool())
     scores =
         Masked(c, scores, scores.new_ones({scores.size(-2), scores.size(-1)}, at::kBool).tril());
   if (c.HasAt(at.mask)) scores = Masked(c, scores, c.At(at.mask).toTensor());
 
-  const at::Tensor weights = SoftmaxOfMasked(c, scores, -1);
-  // Fused kernels round the weights to the values' dtype, before they divide by their sum.
-  if (c10::isReducedFloatingType(dtype)) {
-    const at::Tensor sizes = weights.to(at::kDouble).nan_to_num(0);
-    const double least = dtype == at::kHalf ? 0x1p-25 : 0;
-    c.context().allow(weights,
-                      sizes * UnitRoundoff(dtype == at::kHalf ? DType::kF16 : DType::kBF16) +
-                          sizes.clamp_max(least));
-  }
+  const at::Tensor weights = may_store(SoftmaxOfMasked(c, scores, -1));
   Stack results = {c.Cast(c("matmul", {weights, for_each_head(2)}), dtype)};
   if (!gives_sums) return results;
   const at::Tensor sums = LogSumExp(c, scores, {-1}).squeeze(-1);

@@ -29,6 +29,9 @@ at::Tensor Snapshot(const at::Tensor& x);
 // The same, row-major.
 at::Tensor CopyOf(const at::Tensor& x);
 
+// Of `x`'s shape and dtype, with the memory of one element.
+inline at::Tensor Placeholder(const at::Tensor& x) { return x.new_zeros({}).expand(x.sizes()); }
+
 // Has to come before every write: it gives `x`'s storage memory that nothing else shares.
 void PrepareToWrite(const at::Tensor& x);
 

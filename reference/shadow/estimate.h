@@ -6,14 +6,23 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <vector>
 
 namespace difftest::reference {
 
+struct RegionNode;
 struct Sum;
 
 // A sum has two bounds. The typical one judges, with replay for the few elements outside it. The
 // worst case is what is carried on wherever replay cannot follow.
 enum class Tier : uint8_t { kTypical, kWorst };
+
+// A result whose order along an axis is open. What reads it has to allow for any.
+struct Unordered {
+  std::vector<int64_t> shape;
+  size_t axis;
+  at::Tensor error = {};  // Once it is in the order of its true value. Undefined if none.
+};
 
 // The true value of a tensor, and how far from it a right implementation can be. Its tensors are
 // row-major and are never written; only their number of elements matters, not their shape.
@@ -24,9 +33,12 @@ struct Estimate {
   std::shared_ptr<const Sum> sum = {};         // Set while further terms may join it.
   int products = 0;  // Convolutions and matrix products in series, since an exact value.
   int steps = 1;     // The ops that `error` and `replay` go through each time they are called.
-  bool is_bounded = true;  // If not, `error` accounts only for the last few ops.
+  bool is_bounded = true;  // If not, it has no `error`.
   // `error` leaves out the rounding to the tensor's dtype, as it always does for f16 and bf16.
   bool is_unrounded = false;
+  // How to compute it again from exact values. Without one, reruns take `value` as it is.
+  std::shared_ptr<RegionNode> node = {};
+  std::shared_ptr<const Unordered> unordered = {};
 
   bool is_exact() const { return !value.defined(); }
 };

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 
+#include "ir/error.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
 #include "reference/definitions/definitions.h"
+#include "reference/ensemble/record.h"
 #include "reference/interpreter/interpreter.h"
 #include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
@@ -46,22 +48,51 @@ bool ReadsOnlySizes(const Op& op) {
          op.name == "onnx.EyeLike";
 }
 
-// As a definition does, between which no subject can show a value.
-bool HidesProducts(const Op& op) {
-  return op.name == "onnx.Attention" || op.name == "onnx.GRU" || op.name == "onnx.LSTM" ||
-         op.name == "onnx.RNN";
+// The error of a value that an earlier frame kept to itself is unknown, but LibTorch's tells its
+// size.
+Estimate OfHiddenState(const at::Tensor& native, const at::Tensor& value) {
+  constexpr double kMargin = 4;
+  const at::Tensor off = (native.to(at::kDouble) - value).abs().nan_to_num(0, 0);
+  return {.value = value,
+          .is_bounded = false,
+          .node = RecordError({native, {.value = value}},
+                              kMargin * off.maximum(off.square().mean().sqrt()))};
+}
+
+Reruns RerunsOf(const std::shared_ptr<RegionNode>& node, const Shape& shape,
+                const Profile& profile) {
+  Reruns reruns = {.are_indices = node->is_index};
+  try {
+    const Runs runs = Rerun(node, profile);
+    reruns.are_unsettled = node->is_unsettled;
+    for (const at::Tensor& x : runs) reruns.results.push_back(Export(x.view(shape)));
+  } catch (const c10::Error&) {
+    return {};  // As when rounding has tipped an index out of range.
+  } catch (const UnsupportedError&) {
+    return {};
+  }
+  if (reruns.results.size() == 1) reruns.results.resize(kFewestRuns + 1, reruns.results[0]);
+  if (profile.inputs == Profile::Inputs::kExact) return reruns;
+  reruns.truncated = reruns.results.back();
+  reruns.results.pop_back();
+  return reruns;
 }
 
 class LockStep : public Interpreter {
  public:
   LockStep(const Job& job, const Witness& witness, bool with_bounds)
-      : Interpreter(job), witness_(witness), with_bounds_(with_bounds) {}
+      : Interpreter(job),
+        witness_(witness),
+        with_bounds_(with_bounds),
+        profile_(std::make_shared<Profile>(job.profile)) {}
 
  protected:
   void BeforeRun(const Stack& arguments) override {
     for (const auto& [index, value] : job().true_inputs) {
-      if (arguments.at(index).isTensor())
-        shadows_.Write(arguments[index].toTensor(), {.value = Borrow(value), .is_bounded = false});
+      if (!arguments.at(index).isTensor()) continue;
+      const at::Tensor& x = arguments[index].toTensor();
+      shadows_.Write(
+          x, with_bounds_ ? OfHiddenState(Snapshot(x), Borrow(value)) : Estimate{Borrow(value)});
     }
   }
 
@@ -69,7 +100,16 @@ class LockStep : public Interpreter {
     Composer::Context context = Interpreter::ContextFor(op);
     if (!with_bounds_) return context;
     context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
-      shadows_.Write(x, WithMoreError(shadows_.Read(x), error));
+      const Operand before = shadows_.Read(x);
+      Estimate after = WithMoreError(before, error);
+      after.node = RecordError(before, error);
+      shadows_.Write(x, after);
+    };
+    context.may_round = [this](const at::Tensor& x, DType dtype, const at::Tensor& error) {
+      const Operand before = shadows_.Read(x);
+      Estimate after = WithMoreError(before, error);
+      after.node = RecordRounding(before, dtype);
+      shadows_.Write(x, after);
     };
     return context;
   }
@@ -78,7 +118,7 @@ class LockStep : public Interpreter {
     // An op that writes is read first. Any other may turn out to be a view, which needs nothing.
     const Stack arguments = stack;
     const auto read = [&] {
-      return Call(callee, arguments, [&](const at::Tensor& x) { return Read(x); }, job().profile);
+      return Call(callee, arguments, [&](const at::Tensor& x) { return Read(x); }, *profile_);
     };
     std::optional<Call> call;
     const Definition* definition = with_bounds_ ? FindDefinition(callee.plain_name()) : nullptr;
@@ -93,15 +133,20 @@ class LockStep : public Interpreter {
       if (result.is_view) return;
       if (!call) call = read();
       call->SetResult(result.tensor, result.index, result.element);
-      if (result.index < steps.size())
-        return shadows_.Write(result.tensor, EstimateAsDefined(*call, steps[result.index]));
+      if (result.index < steps.size()) {
+        Estimate estimate = EstimateAsDefined(*call, steps[result.index]);
+        if (!estimate.is_exact() && !estimate.node) estimate.node = RecordCall(*call);
+        return shadows_.Write(result.tensor, estimate);
+      }
       // A composite may pad or widen an operand on its way to the product.
       const bool keeps_step =
           call->name() == "aten.constant_pad_nd" || call->name() == "aten._to_copy";
       if (keeps_step && call->At(0).step > 0)
         steps_.Set(result.tensor.storage().getWeakStorageImpl(), call->At(0).step);
-      shadows_.Write(result.tensor, with_bounds_ ? EstimateWithBound(*call, definitions_ > 0)
-                                                 : Estimate{call->Oracle()});
+      if (!with_bounds_) return shadows_.Write(result.tensor, {call->Oracle()});
+      Estimate estimate = EstimateWithBound(*call);
+      if (!estimate.is_exact()) estimate.node = RecordCall(*call);
+      shadows_.Write(result.tensor, std::move(estimate));
     });
   }
 
@@ -109,16 +154,13 @@ class LockStep : public Interpreter {
                     const Step& run) override {
     std::vector<size_t> sources;
     for (const at::Tensor& x : TensorsIn(stack)) {
-      if (callee == nullptr
-              ? !ReadsOnlySizes(op)
-              : ReadsElements(*callee) || (!callee->written().empty() && !CoversStorage(x)))
+      if (callee == nullptr ? !ReadsOnlySizes(op)
+                            : ReadsElements(callee->plain_name()) ||
+                                  (!callee->written().empty() && !CoversStorage(x)))
         provenance_.AddSources(x, sources);
     }
     const Stack operands = stack;
-    const int has_steps = HidesProducts(op) ? 1 : 0;
-    definitions_ += has_steps;
     run(stack);
-    definitions_ -= has_steps;
     if (job().profile.rounds_bias) NoteStep(op, operands, stack);
     ForEachResult(callee, operands, stack, [&](const Result& result) {
       // An empty result is no evidence for what came before it.
@@ -163,9 +205,7 @@ class LockStep : public Interpreter {
   std::vector<Operand> Follow(const Definition& definition, const Stack& arguments) {
     Composer::Context context = ContextFor(nullptr);
     context.widens = !job().profile.computes_in_half;
-    ++definitions_;
     const Stack results = definition(Composer(context, arguments));
-    --definitions_;
     std::vector<Operand> operands;
     for (const c10::IValue& result : results) operands.push_back(Read(result.toTensor()));
     return operands;
@@ -199,7 +239,9 @@ class LockStep : public Interpreter {
                         (site.kind == Site::Kind::kComputed || !shadows_.IsExact(x));
     if (adopts && observed && observed->dtype() == DTypeOf(x) && x.sizes() == observed->shape()) {
       Overwrite(x, Borrow(*observed));
-      shadows_.Write(x, AsAdopted(x, job().profile));
+      Estimate adopted = AsAdopted(x, job().profile);
+      if (adopted.error) adopted.node = RecordUnrounding({Snapshot(x), adopted});
+      shadows_.Write(x, adopted);
       if (CoversStorage(x)) provenance_.Note(x, sites_, true);
     }
     constexpr size_t kSitesPerSweep = 1024;
@@ -210,21 +252,38 @@ class LockStep : public Interpreter {
   Expectation Expect(const at::Tensor& x) const {
     const Operand operand = shadows_.Read(x);
     const Tensor native = Export(x);
-    return {.native = native,
-            .oracle = operand.estimate.is_exact() ? native : Export(operand.Value()),
-            .bound = operand.has_error() ? Export(operand.Error(Tier::kTypical)) : Tensor(),
-            .is_bounded = operand.estimate.is_bounded,
-            .replay = operand.estimate.replay};
+    const Estimate& estimate = operand.estimate;
+    if (const auto& unordered = estimate.unordered;
+        unordered && unordered->shape == native.shape()) {
+      return {.native = native,
+              .oracle = native,
+              .bound = unordered->error.defined() ? Export(unordered->error) : Tensor(),
+              .unordered_axis = unordered->axis};
+    }
+    Expectation expected = {
+        .native = native,
+        .oracle = estimate.is_exact() ? native : Export(operand.Value()),
+        .bound = operand.has_error() ? Export(operand.Error(Tier::kTypical)) : Tensor(),
+        .is_bounded = estimate.is_bounded,
+        .replay = estimate.replay};
+    // The bound of one op that adds nothing up is as tight as reruns would be.
+    const std::shared_ptr<RegionNode>& node = estimate.node;
+    if (node && (node->depth > 0 || node->is_index || estimate.sum || !estimate.is_bounded)) {
+      expected.rerun = [node, shape = native.shape(), profile = profile_] {
+        return RerunsOf(node, shape, *profile);
+      };
+    }
+    return expected;
   }
 
   const Witness& witness_;
   bool with_bounds_;
+  std::shared_ptr<const Profile> profile_;  // Reruns may outlive the job.
   Shadows shadows_;
   Provenance provenance_;
   WeakMap<c10::StorageImpl, double> steps_;
   KeyCounter keys_;
   size_t sites_ = 0;
-  int definitions_ = 0;  // That are being followed.
 };
 
 }  // namespace

@@ -5,21 +5,49 @@
 #include <utility>
 
 #include "reference/bounds/sum.h"
+#include "reference/ensemble/record.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
 
+// Where a view lies in its storage.
+struct Layout {
+  Layout(const at::Tensor& view)  // NOLINT(google-explicit-constructor): a view stands for it.
+      : sizes(view.sizes()), strides(view.strides()), offset(view.storage_offset()) {}
+
+  at::DimVector sizes;
+  at::DimVector strides;
+  int64_t offset;
+};
+
 // The part of a storage-ordered tensor that `view` covers.
-at::Tensor PartOf(const at::Tensor& whole, const at::Tensor& view) {
-  return whole.as_strided(view.sizes(), view.strides(),
-                          whole.storage_offset() + view.storage_offset());
+at::Tensor PartOf(const at::Tensor& whole, const Layout& view) {
+  return whole.as_strided(view.sizes, view.strides, whole.storage_offset() + view.offset);
+}
+
+// A copy of `whole` with `part` in that place. Elements that a view repeats are written once.
+at::Tensor WithPart(const at::Tensor& whole, const Layout& view, const at::Tensor& part) {
+  const auto once = [&](at::Tensor y) {
+    for (size_t axis = 0; axis < view.strides.size(); ++axis)
+      y = view.strides[axis] == 0 ? y.slice(static_cast<int64_t>(axis), 0, 1) : y;
+    return y;
+  };
+  at::Tensor result = whole.clone(at::MemoryFormat::Contiguous);
+  once(PartOf(result, view)).copy_(once(part.reshape(view.sizes)));
+  return result;
 }
 
 // What `view`'s sizes and strides pick out of the estimate.
 Estimate Through(const Estimate& whole, const at::Tensor& view) {
   Estimate part = whole;
+  part.unordered = nullptr;
   part.value = PartOf(whole.value, view).contiguous();
+  if (whole.node) {
+    part.node = RecordMovement(
+        {{view, whole}}, view.numel(),
+        [place = Layout(view)](const auto& x) { return PartOf(x[0], place).contiguous(); });
+  }
   if (whole.sum) {
     const auto sum = std::make_shared<Sum>(*whole.sum);
     sum->magnitude = PartOf(whole.sum->magnitude, view);
@@ -77,23 +105,20 @@ void Shadows::Write(const at::Tensor& x, Estimate estimate) {
   if (!covers) {
     const Operand before = Read(WholeStorage(x));
     const Operand part = {x, estimate};
-    const at::Tensor value = before.Value().clone();
-    const at::Tensor error = before.Error().clone(at::MemoryFormat::Contiguous);
-    // Elements that an expanded tensor repeats are written once.
-    const auto once = [&](at::Tensor y) {
-      for (int64_t axis = 0; axis < x.dim(); ++axis)
-        y = x.stride(axis) == 0 ? y.slice(axis, 0, 1) : y;
-      return y;
-    };
-    once(PartOf(value, x)).copy_(once(part.Value()));
-    once(PartOf(error, x)).copy_(once(part.Error()));
-    if (estimate.is_exact() && before.estimate.is_bounded && !error.any().item<bool>())
+    const bool is_bounded = estimate.is_bounded && before.estimate.is_bounded;
+    const at::Tensor error = WithPart(before.Error(), x, part.Error());
+    if (estimate.is_exact() && is_bounded && !error.any().item<bool>())
       return estimates_.Erase(storage);
-    estimate = {.value = value,
-                .error = Fixed(error),
+    estimate = {.value = WithPart(before.Value(), x, part.Value()),
+                .error = is_bounded ? Fixed(error) : nullptr,
                 .products = std::max(estimate.products, before.estimate.products),
-                .is_bounded = estimate.is_bounded && before.estimate.is_bounded,
+                .is_bounded = is_bounded,
                 .is_unrounded = estimate.is_unrounded || before.estimate.is_unrounded};
+    if (before.estimate.node || part.estimate.node) {
+      estimate.node = RecordMovement(
+          {before, {Snapshot(x), part.estimate}}, before.native.numel(),
+          [place = Layout(x)](const auto& both) { return WithPart(both[0], place, both[1]); });
+    }
   }
   estimates_.Set(x.storage().getWeakStorageImpl(), std::move(estimate));
 }

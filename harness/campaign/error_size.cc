@@ -1,0 +1,25 @@
+#include "harness/campaign/error_size.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace difftest::harness {
+
+double ErrorSize(const Json& row) {
+  if (row.is_null() || row["errors"].is_null()) return INFINITY;
+  const double scale = NumberOf(row["errors"]["rms_value"]);
+  const double error = NumberOf(row["errors"]["rms"]);
+  // The squares of the largest numbers overflow, and those of the smallest vanish.
+  const bool has_scale = std::isnormal(scale) && std::isfinite(error);
+  const double whole = has_scale ? error / scale : 0;
+  if (row["worst"].is_null()) return has_scale ? whole : INFINITY;
+  const double x = NumberOf(row["worst"]["subject"]);
+  const double y = NumberOf(row["worst"]["expected"]);
+  if (x == y || (std::isnan(x) && std::isnan(y))) return whole;
+  // An element near zero is measured by the others, as a sum that cancels has their errors.
+  const double worst = std::abs(x - y) / std::max(std::abs(y), has_scale ? scale : 0);
+  return std::isnan(worst) ? INFINITY : std::max(whole, worst);
+}
+
+}  // namespace difftest::harness

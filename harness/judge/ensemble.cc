@@ -1,0 +1,332 @@
+#include "harness/judge/ensemble.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "harness/judge/compare.h"
+#include "harness/judge/resolution.h"
+#include "ir/format.h"
+#include "reference/parallel.h"
+
+namespace difftest::harness {
+namespace {
+
+using Kind = Spread::Kind;
+
+// A right engine may have this many times the errors of the noisiest run.
+constexpr double kMargin = 2;
+// How seldom a right engine may be refused by a score that is normally distributed.
+constexpr double kFalseAlarms = 1e-6;
+// The limit for one element lies between these, in deviations.
+constexpr double kLeastLimit = 8;
+constexpr double kMostLimit = 24;
+
+// Student's t, since the deviation is itself told from so few runs.
+double DeviationsAllowed(size_t runs) {
+  const auto count = static_cast<double>(runs);
+  return std::sqrt(count * (std::pow(kFalseAlarms, -2 / count) - 1));
+}
+
+double LimitOfSigned(const std::vector<double>& seen) {
+  const double squares = std::inner_product(seen.begin(), seen.end(), seen.begin(), 0.0);
+  return std::max(kMargin * std::abs(std::ranges::max(seen, {}, [](double x) { return x * x; })),
+                  DeviationsAllowed(seen.size()) * std::sqrt(squares / std::ssize(seen)));
+}
+
+// The score of many elements hardly varies, and that of a few has a long tail.
+double LimitOfSize(std::vector<double> seen) {
+  constexpr double kTail = 1.5;
+  const double most = std::ranges::max(seen);
+  const double mean = std::reduce(seen.begin(), seen.end()) / std::ssize(seen);
+  for (double& score : seen) score -= mean;
+  return std::max(kMargin * most, mean + kTail * LimitOfSigned(seen));
+}
+
+// A gain of less is within what any right op may lean.
+double LeastGain(DType dtype) { return UnitRoundoff(dtype) * (IsHalf(dtype) ? 0.25 : 4); }
+
+// Where the deviation is this share of a value, errors are far from normal, as beside a pole. One
+// such error alone then proves nothing, unless it is enormous.
+constexpr double kSwamped = 0.25;
+
+float WithoutTail(float z) {
+  constexpr float kKept = 6;
+  constexpr float kEnormous = 1e4;
+  return std::abs(z) < kEnormous ? std::clamp(z, -kKept, kKept) : z;
+}
+
+std::string Percent(double share) { return Format("{:.2g}%", 100 * std::abs(share)); }
+
+double Over(double score, double limit) {
+  return score == 0 ? 0 : std::min(std::abs(score) / limit, kLargestRatio);
+}
+
+}  // namespace
+
+std::optional<Ensemble> Ensemble::Of(const reference::Expectation& expected) {
+  reference::Reruns reruns = expected.rerun ? expected.rerun() : reference::Reruns();
+  if (reruns.results.empty()) return std::nullopt;
+  return Ensemble(expected, std::move(reruns));
+}
+
+Ensemble::Ensemble(const reference::Expectation& expected, reference::Reruns reruns)
+    : expected_(&expected),
+      reruns_(std::move(reruns)),
+      spread_(expected, reruns_),
+      weights_(spread_.oracle.size()) {
+  const auto weight = [&](size_t i) {
+    return spread_.varies[i] != 0 ? spread_.oracle[i] / spread_.deviation[i] : 0;
+  };
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    signal_ += weight(i) * weight(i);
+    count_ += spread_.varies[i];
+  }
+  signal_ = std::sqrt(signal_);
+  for (size_t i = 0; i < weights_.size() && signal_ > 0; ++i)
+    weights_[i] = static_cast<float>(weight(i) / signal_);
+  if (!reruns_.are_indices) SetLimits();
+}
+
+// The sums are of `z`, and the extremes of `unseen`. Only elements that vary count toward a sum.
+Ensemble::Scores Ensemble::ScoresOf(const std::vector<float>& z,
+                                    const std::vector<float>& unseen) const {
+  Scores scores;
+  std::vector<double> squares(z.size());
+  for (size_t i = 0; i < z.size(); ++i) {
+    scores.largest = std::max<double>(scores.largest, std::abs(unseen[i]));
+    if (spread_.varies[i] == 0) continue;
+    scores.rms += double{z[i]} * z[i];
+    scores.gain += double{z[i]} * weights_[i];
+    scores.offset += z[i];
+    squares[i] = double{unseen[i]} * unseen[i];
+  }
+  scores.rms = std::sqrt(scores.rms / std::max(count_, 1.0));
+  scores.offset /= std::sqrt(std::max(count_, 1.0));
+
+  constexpr int64_t kLeastSlice = 8;
+  int64_t inner = std::ssize(z);
+  for (const int64_t extent : expected_->native.shape()) {
+    inner /= extent;
+    std::vector<double> sums(extent);
+    const int64_t each = std::ssize(z) / extent;
+    for (auto next = squares.begin(); extent > 1 && each >= kLeastSlice && next != squares.end();) {
+      for (double& sum : sums) sum = std::accumulate(next, next + inner, sum), next += inner;
+    }
+    const auto most = std::ranges::max_element(sums);
+    scores.slices.push_back(std::sqrt(*most / static_cast<double>(each)));
+    scores.places.push_back(most - sums.begin());
+  }
+  return scores;
+}
+
+void Ensemble::SetLimits() {
+  const size_t runs = spread_.runs;
+  std::vector<float> totals(weights_.size());
+  for (const std::vector<float>& z : spread_.z) {
+    for (size_t i = 0; i < z.size(); ++i) totals[i] += z[i] * z[i];
+  }
+  std::vector<float> floors(weights_.size(), 1);
+  for (size_t i = 0; i < floors.size(); ++i) {
+    if (spread_.varies[i] != 0)
+      floors[i] = static_cast<float>(spread_.least[i] / spread_.deviation[i]);
+  }
+  std::vector<Scores> seen(runs);
+  reference::ForEachInParallel(std::ssize(seen), [&](int64_t run) {
+    // The subject has no part in the deviations, so a run's extremes are told by the other runs.
+    std::vector<float> unseen = spread_.z[run];
+    for (size_t i = 0; i < unseen.size(); ++i) {
+      const float others = std::max(totals[i] - unseen[i] * unseen[i], 0.0F) / (runs - 1);
+      const float deviation = std::max(std::sqrt(others), floors[i]);
+      if (unseen[i] != 0) unseen[i] = std::min<float>(std::abs(unseen[i]) / deviation, kMostLimit);
+    }
+    seen[run] = ScoresOf(spread_.z[run], unseen);
+  });
+  const auto each = [&](const auto& field) {
+    std::vector<double> scores(runs);
+    std::ranges::transform(seen, scores.begin(), field);
+    return scores;
+  };
+  limits_.largest =
+      std::clamp(kMargin * std::ranges::max(each(&Scores::largest)), kLeastLimit, kMostLimit);
+  // Where rounding happens to be kind to all runs, it need not be to the subject.
+  const double few = 1 + DeviationsAllowed(runs) / std::sqrt(std::max(count_, 1.0));
+  limits_.rms = std::max(LimitOfSize(each(&Scores::rms)), few);
+  limits_.offset = std::max(LimitOfSigned(each(&Scores::offset)), DeviationsAllowed(runs));
+  limits_.gain = std::max(LimitOfSigned(each(&Scores::gain)), DeviationsAllowed(runs));
+  const double least = LeastGain(expected_->native.dtype()) * signal_;
+  limits_.gain += least;
+  limits_.offset += least;
+  for (size_t axis = 0; axis < seen[0].slices.size(); ++axis) {
+    const int64_t each_slice = std::ssize(weights_) / expected_->native.shape()[axis];
+    limits_.slices.push_back(
+        std::max(LimitOfSize(each([&](const Scores& scores) { return scores.slices[axis]; })),
+                 1 + kLeastLimit / std::sqrt(each_slice)));
+  }
+}
+
+// Less what a user's tolerance allows, and less as much of what truncating does as they share.
+std::vector<double> Ensemble::ErrorsOf(const std::vector<double>& values) const {
+  std::vector<double> errors(values.size());
+  const auto* slack = expected_->slack.data<const double>();
+  for (size_t i = 0; i < errors.size(); ++i) {
+    const double error = values[i] - spread_.oracle[i];
+    if (spread_.kinds[i] >= Kind::kSpecial || !std::isfinite(error)) continue;
+    errors[i] = slack != nullptr ? error - std::clamp(error, -slack[i], slack[i]) : error;
+  }
+  if (!reruns_.truncated.defined()) return errors;
+  std::vector<double> lost = ValuesOf(reruns_.truncated);
+  double shared = 0;
+  double whole = 0;
+  for (size_t i = 0; i < errors.size(); ++i) {
+    lost[i] -= spread_.oracle[i];
+    if (spread_.varies[i] == 0 || !std::isfinite(lost[i])) lost[i] = 0;
+    if (lost[i] == 0) continue;
+    shared += errors[i] / spread_.deviation[i] * (lost[i] / spread_.deviation[i]);
+    whole += std::pow(lost[i] / spread_.deviation[i], 2);
+  }
+  const double share = whole > 0 ? std::clamp(shared / whole, 0.0, 1.0) : 0;
+  for (size_t i = 0; i < errors.size(); ++i) errors[i] -= share * lost[i];
+  return errors;
+}
+
+Comparison Ensemble::Judge(const Tensor& observed) const {
+  const std::vector<double> values = ValuesOf(observed);
+  if (reruns_.are_indices) return JudgeIndices(values);
+  const DType dtype = observed.dtype();
+  const std::vector<double> errors = ErrorsOf(values);
+  ErrorStatistics statistics = Distance(observed, expected_->oracle);
+  std::vector<float> z(values.size());
+  size_t worst = 0;
+  double far = 0;
+  int64_t sharp = 0;
+  for (size_t i = 0; i < z.size(); ++i) {
+    const double x = values[i];
+    const double stored = IsFloat(dtype) ? RoundTo(dtype, spread_.oracle[i]) : spread_.oracle[i];
+    const Kind kind = spread_.kinds[i];
+    const bool is_alike = IsSameClass(x, stored);
+    const double relative = std::abs(x - stored) / spread_.size[i];
+    if (kind == Kind::kFree || (kind == Kind::kNumberOrSpecial && !is_alike)) {
+      statistics.unchecked += IsPlainlyRight(x, stored, expected_->native.At(i)) ? 0 : 1;
+    } else if (!is_alike) {
+      z[i] = static_cast<float>(kLargestRatio);
+    } else if (kind != Kind::kSpecial && (spread_.varies[i] != 0 || !expected_->is_bounded)) {
+      z[i] = static_cast<float>(std::copysign(Over(errors[i], spread_.deviation[i]), errors[i]));
+      // As behind a near tie, whose two sides have nothing in common.
+      const bool is_blurred = spread_.deviation[i] > 2 * kCoarsestResolution * spread_.size[i];
+      if (spread_.deviation[i] > kSwamped * spread_.size[i]) z[i] = WithoutTail(z[i]);
+      statistics.unchecked += is_blurred && relative > kCoarsestResolution ? 1 : 0;
+      far += is_blurred || x == stored ? 0 : relative * relative;
+      sharp += is_blurred || spread_.varies[i] == 0 ? 0 : 1;
+    }
+    statistics.outside += std::abs(z[i]) > limits_.largest ? 1 : 0;
+    if (std::abs(z[i]) > std::abs(z[worst])) worst = i;
+  }
+
+  const Scores scores = ScoresOf(z, z);
+  const double ratio = Over(scores.largest, limits_.largest);
+  Comparison result = {.verdict = Verdict::kAgree, .evidence = Evidence::kWeak, .ratio = ratio};
+  result.worst = {IndexAt(observed.shape(), static_cast<int64_t>(worst)), values[worst],
+                  spread_.oracle[worst], limits_.largest * spread_.deviation[worst], ratio};
+  result.statistics = statistics;
+  result.cause = Format(
+      "{} of {} elements outside the bound that reruns with a right engine's "
+      "errors give",
+      statistics.outside, observed.size());
+  JudgeSums(scores, result);
+  result.verdict = result.ratio > 1 ? Verdict::kDiverge : Verdict::kAgree;
+  if (result.verdict == Verdict::kAgree) result.cause.clear();
+
+  // Where most integers never vary, any error in them shows.
+  const bool is_exact = count_ == 0 || (!IsFloat(dtype) && 2 * count_ < std::ssize(z));
+  const double by_gain =
+      std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_)) / signal_;
+  result.resolution = is_exact || signal_ == 0 ? 0 : std::max(by_gain, UnitRoundoff(dtype));
+  // Noise shows later than a gain does. What the result has of it has passed.
+  constexpr double kNormalShare = 0.8;  // Of such noise, that `far` counts.
+  if (sharp > 0) far = std::sqrt(far / static_cast<double>(sharp)) / kNormalShare;
+  if (far > kCoarsestResolution && !is_exact) result.resolution = std::max(*result.resolution, far);
+  const auto is_open = [&](size_t i) {
+    return spread_.kinds[i] == Kind::kFree || std::isnan(spread_.oracle[i]);
+  };
+  if (std::ranges::all_of(std::views::iota(size_t{0}, z.size()), is_open))
+    result.resolution = HUGE_VAL;
+  return result;
+}
+
+// The score that is furthest past its limit gives the ratio and the cause.
+void Ensemble::JudgeSums(const Scores& scores, Comparison& result) const {
+  const auto consider = [&](double score, double limit, const auto& describe) {
+    // Elements that are wrong on their own say more than what they add up to.
+    const bool is_told = result.statistics->outside > 0 && 2 * result.statistics->outside < count_;
+    if (Over(score, limit) <= result.ratio || is_told) return;
+    result.ratio = Over(score, limit);
+    if (result.statistics->outside == 0) result.cause = describe();
+  };
+  consider(scores.rms, limits_.rms, [&] {
+    return Format("its errors are {:.2g} times those of rounding, where up to {:.2g} pass",
+                  scores.rms, limits_.rms);
+  });
+  for (size_t axis = 0; axis < scores.slices.size(); ++axis) {
+    consider(scores.slices[axis], limits_.slices[axis], [&] {
+      return Format("at index {} of axis {} its errors are {:.2g} times those of rounding",
+                    scores.places[axis], axis, scores.slices[axis]);
+    });
+  }
+  consider(scores.offset, limits_.offset, [&] {
+    return Format("its values are too {} on average, by {:.2g} times what rounding explains",
+                  scores.offset > 0 ? "high" : "low", Over(scores.offset, limits_.offset));
+  });
+  consider(scores.gain, limits_.gain, [&] {
+    return Format("its values are {} too {}, where rounding explains {}",
+                  Percent(scores.gain / signal_), scores.gain > 0 ? "large" : "small",
+                  Percent(limits_.gain / signal_));
+  });
+}
+
+// An index has to be one that some run gives. Where they give several, others may be right too.
+Comparison Ensemble::JudgeIndices(const std::vector<double>& values) const {
+  Comparison result = {.verdict = Verdict::kAgree, .evidence = Evidence::kWeak, .ratio = 0};
+  ErrorStatistics statistics = {.elements = std::ssize(values)};
+  const auto* bounds = expected_->is_bounded ? expected_->bound.data<const double>() : nullptr;
+  for (int64_t i = 0; i < statistics.elements; ++i) {
+    if (values[i] == spread_.oracle[i] || values[i] == expected_->native.At(i)) continue;
+    std::set<double> seen = {spread_.oracle[i]};
+    for (const Tensor& run : reruns_.results) seen.insert(run.At(i));
+    if (seen.contains(values[i])) continue;
+    const bool is_open = bounds != nullptr && std::isinf(bounds[i]);
+    if (seen.size() > 2 || (is_open && (seen.size() > 1 || reruns_.are_unsettled))) {
+      ++statistics.unchecked;
+    } else if (statistics.outside++ == 0) {
+      result.verdict = Verdict::kDiverge;
+      result.ratio = kLargestRatio;
+      result.worst = {IndexAt(expected_->native.shape(), i), values[i], spread_.oracle[i], 0,
+                      kLargestRatio};
+    }
+  }
+  if (statistics.outside > 0) {
+    result.cause = Format("{} of {} indices are wrong, by more than rounding can tip them",
+                          statistics.outside, statistics.elements);
+  }
+  result.statistics = statistics;
+  result.resolution = 0;
+  return result;
+}
+
+Tensor Ensemble::Bound() const {
+  const Tensor bound(DType::kF64, expected_->native.shape());
+  const auto* slack = expected_->slack.data<const double>();
+  for (size_t i = 0; double& allowed : bound.elements<double>()) {
+    allowed = limits_.largest * spread_.deviation[i] + (slack != nullptr ? slack[i] : 0);
+    if (spread_.kinds[i] == Kind::kSpecial) allowed = 0;
+    if (spread_.kinds[i] == Kind::kFree || (reruns_.are_indices && spread_.varies[i] != 0))
+      allowed = HUGE_VAL;
+    ++i;
+  }
+  return bound;
+}
+
+}  // namespace difftest::harness

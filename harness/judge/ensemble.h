@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "harness/judge/result.h"
+#include "harness/judge/spread.h"
+
+namespace difftest::harness {
+
+// Judges a region's result by reruns that each make the errors of a right engine. The result has to
+// be no further from fp64 than they are: at its worst element, overall, in each slice, and in its
+// gain and offset. docs/ensemble.md gives the limits.
+class Ensemble {
+ public:
+  // Empty if the region cannot be rerun. `expected` has to outlive it.
+  static std::optional<Ensemble> Of(const reference::Expectation& expected);
+
+  // It says `agree` or `diverge`. Whether agreement means anything is for the caller to tell.
+  Comparison Judge(const Tensor& observed) const;
+
+  // For each element, the error that would have it refused on its own.
+  Tensor Bound() const;
+
+ private:
+  // What one run's errors come to, in deviations.
+  struct Scores {
+    double largest = 0;
+    double rms = 0;
+    double gain = 0;
+    double offset = 0;
+    std::vector<double> slices = {};   // By axis: the largest RMS of a slice.
+    std::vector<int64_t> places = {};  // And which slice that is.
+  };
+
+  Ensemble(const reference::Expectation& expected, reference::Reruns reruns);
+  Scores ScoresOf(const std::vector<float>& z, const std::vector<float>& unseen) const;
+  void SetLimits();
+  std::vector<double> ErrorsOf(const std::vector<double>& values) const;
+  Comparison JudgeIndices(const std::vector<double>& values) const;
+  void JudgeSums(const Scores& scores, Comparison& result) const;
+
+  const reference::Expectation* expected_;
+  reference::Reruns reruns_;
+  Spread spread_;
+  std::vector<float> weights_;  // Each value over its deviation, with a norm of 1.
+  double signal_ = 0;           // The norm that they had.
+  double count_ = 0;            // Of the elements that have a z.
+  Scores limits_;
+};
+
+}  // namespace difftest::harness

@@ -1,0 +1,169 @@
+// What reruns decide that a derived bound cannot, and how sharp a verdict says it is.
+
+#include "harness/data/prepare.h"
+#include "harness/data/retype.h"
+#include "harness/judge/compare.h"
+#include "harness/judge/testing.h"
+
+namespace difftest::harness {
+namespace {
+
+using enum Verdict;
+using test::Floats;
+using test::Ints;
+using test::Noise;
+
+class Earned : public testing::Test {
+ protected:
+  void Return(const test::Builder::Ref& result) {
+    program_ = b_.Return({result});
+    eager_ = reference::Native(JobOf(program_, b_.inputs())).Run().results.at(0);
+  }
+  Verdict On(const Tensor& y, const reference::Profile& profile = {}) const {
+    return VerdictOn(program_, b_.inputs(), y, profile);
+  }
+  OpResult RowOn(const Tensor& y) const {
+    return Judge(JobOf(program_, b_.inputs()), {{}, Outputs{{y}}}).ops.back();
+  }
+
+  test::Builder::Ref Layers(int count, DType dtype) {
+    auto x = b_.Input(test::As(dtype, Noise({32, 64}, 1)));
+    for (int i = 0; i < count; ++i) {
+      const Tensor weights = test::As(dtype, Scaled(Noise({64, 64}, 2 + i), 0.25));
+      x = b_("linear", {b_("tanh", {x}), b_.Weight(weights)});
+    }
+    return x;
+  }
+
+  test::Builder b_;
+  Program program_;
+  Tensor eager_;
+};
+
+TEST_F(Earned, AnErrorOfItsResolutionShows) {
+  for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) {
+    b_ = {};
+    Return(Layers(4, dtype));
+    const OpResult row = RowOn(eager_);
+    ASSERT_EQ(row.verdict, kAgree);
+    const double resolution = row.resolution.value_or(1);
+    EXPECT_LT(resolution, 64 * UnitRoundoff(dtype));
+    for (const double side : {-1.5, 1.5})
+      EXPECT_EQ(On(Scaled(eager_, 1 + side * resolution)), kDiverge);
+  }
+}
+
+TEST_F(Earned, AVerdictRepeats) {
+  Return(Layers(3, DType::kBF16));
+  EXPECT_EQ(RowOn(eager_).ratio, RowOn(eager_).ratio);
+}
+
+TEST_F(Earned, OneWrongElementOrRowShows) {
+  Return(Layers(4, DType::kBF16));
+  const Tensor one = eager_.Clone();
+  one.Set(100, one.At(100) + 0.25);
+  EXPECT_EQ(On(one), kDiverge);
+  const Tensor row = eager_.Clone();
+  for (int64_t i = 64; i < 128; ++i) row.Set(i, row.At(i) * 1.05);
+  EXPECT_EQ(On(row), kDiverge);
+}
+
+TEST_F(Earned, AProfileHoldsThroughALongRegion) {
+  const Tensor x = Noise({16, 256}, 1);
+  const Tensor w = Scaled(Noise({256, 256}, 2), 0.125);
+  const auto weights = b_.Weight(w);
+  Return(b_("linear", {b_("linear", {b_("linear", {b_.Input(x), weights}), weights}), weights}));
+  Tensor y = x;
+  for (int layer = 0; layer < 3; ++layer) {
+    const Tensor next(DType::kF32, y.shape());
+    for (int64_t i = 0; i < y.size(); ++i)
+      next.Set(i, DotOfNarrowed(10)(RowAt(y, i / 256), RowAt(w, i % 256)));
+    y = next;
+  }
+  const reference::Profile tf32 = {.inputs = reference::Profile::Inputs::kTf32};
+  EXPECT_EQ(On(y), kDiverge);
+  EXPECT_EQ(On(y, tf32), kAgree);
+  EXPECT_EQ(On(Scaled(y, 1.01), tf32), kDiverge);
+}
+
+TEST_F(Earned, ANormOfAMillionElementsIsSharp) {
+  const Shape shape = {1, 1 << 20};
+  Return(b_("layer_norm", {b_.Input(Noise(shape, 1)), Ints{shape[1]}}));
+  EXPECT_EQ(On(eager_), kAgree);
+  EXPECT_EQ(On(Scaled(eager_, 1.005)), kDiverge);
+}
+
+TEST_F(Earned, WhatRoundingSwampsIsInconclusive) {
+  const auto x = b_.Input(test::As(DType::kBF16, Noise({256}, 1)));
+  Return(b_("sub.Scalar", {b_("add.Scalar", {x, 100}), 100}));
+  EXPECT_EQ(On(eager_), kInconclusive);
+}
+
+TEST_F(Earned, ManyElementsThatMayBeAnythingAreNoAgreement) {
+  Tensor x = Noise({20}, 1);
+  for (int64_t i = 0; i < 5; ++i) x.Set(i, 1e30);
+  Return(b_("_to_copy", {b_.Input(x), 3}));
+  const Tensor y = eager_.Clone();
+  y.Set(0, 7);
+  EXPECT_EQ(On(y), kAgree);
+  EXPECT_EQ(RowOn(y).statistics.value_or(ErrorStatistics()).unchecked, 1);
+  for (int64_t i = 1; i < 5; ++i) y.Set(i, 7);
+  EXPECT_EQ(On(y), kInconclusive);
+}
+
+TEST_F(Earned, AnUnsortedTopKMayComeInAnyOrderAndNoMore) {
+  const Tensor x = Floats({2, 4}, {1, 9, 5, 7, 8, 2, 6, 4});
+  for (const bool gives_indices : {false, true}) {
+    b_ = {};
+    const auto [values, indices] = b_.Pair("topk", {b_.Input(x), 2, 1, true, false});
+    Return(gives_indices ? indices : values);
+    const auto verdict = [&](const std::vector<double>& places) {
+      Tensor y = Tensor::Of(eager_.dtype(), {2, 2}, places);
+      for (int64_t i = 0; i < 4 && !gives_indices; ++i)
+        y.Set(i, x.At(i / 2 * 4 + static_cast<int64_t>(y.At(i))));
+      return On(y);
+    };
+    EXPECT_EQ(verdict({1, 3, 0, 2}), kAgree);
+    EXPECT_EQ(verdict({3, 1, 2, 0}), kAgree);
+    EXPECT_EQ(verdict({1, 1, 0, 2}), kDiverge);
+    EXPECT_EQ(verdict({1, 2, 0, 2}), kDiverge);
+  }
+}
+
+TEST_F(Earned, ATieIsEitherOfItsTwo) {
+  Return(b_.Pair("topk", {b_.Input(Floats({4}, {3, 9, 9, 1})), 2}).second);
+  EXPECT_EQ(On(Tensor::Of(DType::kI64, {2}, {1, 2})), kAgree);
+  EXPECT_EQ(On(Tensor::Of(DType::kI64, {2}, {2, 1})), kAgree);
+  EXPECT_NE(On(Tensor::Of(DType::kI64, {2}, {0, 3})), kAgree);
+}
+
+// The verdicts on the engine's own bf16 logits, on LibTorch's, and on the first 2% too large.
+std::array<Verdict, 3> FromOutputsAlone(const std::string& model, uint64_t seed = 0) {
+  const Program original = ReadProgram(test::SourcePath("corpus/models/" + model));
+  const Program program = Retype(original, DType::kBF16);
+  reference::Job job =
+      Retype(Prepare(original, original.Entries(), {.seed = seed}).jobs, program).at(0);
+  job.profile = EngineSubject({}).profile();
+  const Tensor ours = LoadEngine(job, {.threads = 2}).Run(job.inputs).results.at(0);
+  const Tensor eager = reference::Native(job).Run().results.at(0);
+  const auto verdict = [&](const Tensor& y) {
+    const Judgement judgement = Judge(job, {{}, Outputs{{y}}});
+    return WorstOf(judgement.ops, judgement.decides_outputs());
+  };
+  return {verdict(ours), verdict(eager), verdict(Scaled(ours, 1.02))};
+}
+
+TEST(WholeModelsInBf16, AGainOfTwoPercentShows) {
+  for (const std::string model : {"resnet18.mlir", "t5.mlir"})
+    EXPECT_THAT(FromOutputsAlone(model), testing::ElementsAre(kAgree, kAgree, kDiverge)) << model;
+}
+
+TEST(WholeModelsInBf16, OneWhoseRightRunsDifferInGainIsNotBlamed) {
+  for (const uint64_t seed : {0, 1, 2, 3}) {
+    EXPECT_THAT(FromOutputsAlone("mobilenet_v3.mlir", seed),
+                testing::ElementsAre(testing::Ne(kDiverge), testing::Ne(kDiverge), testing::_));
+  }
+}
+
+}  // namespace
+}  // namespace difftest::harness

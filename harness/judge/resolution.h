@@ -1,0 +1,27 @@
+#pragma once
+
+#include "harness/judge/result.h"
+#include "reference/reference.h"
+
+// How much it says that a tensor has passed.
+namespace difftest::harness {
+
+// If an error of this share of the values would have passed, nothing has been told.
+inline constexpr double kCoarsestResolution = 0.05;
+
+// Whether an element needs no allowance: it is fp64's value as it is stored, or eager PyTorch's.
+bool IsPlainlyRight(double x, double stored, double native);
+
+// Sets the resolution of a tensor that is inside its derived bound, and counts the elements that
+// are so only because any value is.
+void MeasureResolution(const Tensor& observed, const reference::Expectation& expected,
+                       Comparison& comparison);
+
+// Why its passing means too little; empty if it means enough.
+std::string WhyInconclusive(const Comparison& comparison);
+
+// Whether it is about as near to fp64 as LibTorch is, or nearer, and leans neither way.
+bool IsAsNearAsLibTorch(const Tensor& observed, const reference::Expectation& expected,
+                        const ErrorStatistics& errors);
+
+}  // namespace difftest::harness

@@ -1,0 +1,123 @@
+#include "reference/bounds/likely.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <span>
+
+#include "reference/bounds/elements.h"
+#include "reference/bounds/sum.h"
+#include "reference/bounds/winograd.h"
+
+namespace difftest::reference {
+namespace {
+
+// Winograd's magnitude is that of the worst case, of which this share is likely.
+double LikelyShareOfMagnitude(const Call& call) {
+  if (!MayUseWinograd(call)) return 1;
+  return call.profile().winograd_tile == 2 ? 1.0 / 4 : 1.0 / 64;
+}
+
+// The deviation of one element's error, from its value y and its magnitude S.
+class Deviation {
+ public:
+  Deviation(const Sum& sum, double unit, double share) : sum_(&sum), unit_(unit), share_(share) {}
+
+  // Partial sums grow toward y, and wander as those of K terms of mixed signs do.
+  double Usual(double y, double magnitude) const {
+    constexpr double kUnevenness = 2.5;  // K·Σt² / S², for products of normal factors.
+    const double squares = kUnevenness * std::pow(share_ * magnitude, 2) / sum_->count;
+    return unit_ *
+           std::sqrt(((sum_->count - 1) * (y * y / 3 + squares / 2) + sum_->roundings * squares) /
+                     3);
+  }
+
+  // Of terms that cannot be looked at: each partial sum may be as large as the largest.
+  double Wary(double y, double magnitude) const {
+    return unit_ * (magnitude + std::abs(y)) / 4 * std::sqrt((sum_->count + sum_->roundings) / 3);
+  }
+
+ private:
+  const Sum* sum_;
+  double unit_;
+  double share_;
+};
+
+struct Excess {
+  double scatter = 1;
+  double lean = 0;
+};
+
+// How much more than usual a few elements err, by their terms: in lanes that keep signs apart, or
+// with roundings that all lean one way.
+Excess ExcessOf(const Sum& sum, const Deviation& deviation, const at::Tensor& value, double unit,
+                DType accumulator) {
+  Excess excess;
+  for (const int64_t i : SampledElements(value.numel())) {
+    const double usual =
+        deviation.Usual(value.const_data_ptr<double>()[i], ElementAt(sum.magnitude, i));
+    if (!std::isnormal(usual)) continue;
+    const Terms terms = sum.terms(i);
+    // The largest of so many is about two deviations.
+    const double in_lanes = unit * LargestPartialSums(terms) / std::numbers::sqrt3 / usual / 2;
+    const double replayed = LargestReplayedError(terms, accumulator) / usual / 2;
+    if (!std::isfinite(in_lanes + replayed)) continue;
+    excess.scatter = std::max({excess.scatter, in_lanes, replayed});
+    excess.lean = std::max(excess.lean, replayed - std::max(in_lanes, 1.0));
+  }
+  return excess;
+}
+
+}  // namespace
+
+std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& estimate) {
+  const Sum& sum = *estimate.sum;
+  const at::Tensor& value = estimate.value;
+  const DType accumulator = AccumulatorOf(call);
+  const double unit = std::max(call.unit(), UnitRoundoff(accumulator));
+  const Deviation deviation(sum, unit, LikelyShareOfMagnitude(call));
+  const bool has_terms = sum.terms && accumulator != DType::kF64;
+  const Excess excess = has_terms ? ExcessOf(sum, deviation, value, unit, accumulator) : Excess();
+  const double underflow = std::max(call.tiny(), accumulator == DType::kF16 ? 0x1p-24 : 0) *
+                           sum.count * (sum.roundings > 1 ? sum.gain : 1);
+
+  const at::Tensor worst = estimate.error(Tier::kWorst);
+  const at::Tensor magnitude = DenseLike(sum.magnitude.reshape(value.sizes()), value);
+  const at::Tensor carried = sum.carried.defined() ? DenseLike(sum.carried, value) : at::Tensor();
+  const auto* y = value.const_data_ptr<double>();
+  const auto* size = magnitude.const_data_ptr<double>();
+  const auto* most = worst.const_data_ptr<double>();
+  const auto* brought = carried.defined() ? carried.const_data_ptr<double>() : nullptr;
+  const at::Tensor scatter = Generate(value, [&](int64_t i) {
+    if (!std::isfinite(most[i]) || !std::isfinite(y[i])) return most[i];
+    const double own = has_terms ? deviation.Usual(y[i], size[i]) : deviation.Wary(y[i], size[i]);
+    const double shared = unit * std::sqrt(sum.shared / 3) * std::abs(y[i]);
+    const double rest = (brought != nullptr ? brought[i] / 2 : 0) + underflow;
+    return std::min(own * excess.scatter + shared + rest, most[i] / 2);
+  });
+  // Roundings lean where the terms have one sign, since the partial sums then only grow.
+  const at::Tensor lean = Generate(value, [&, own = scatter.const_data_ptr<double>()](int64_t i) {
+    if (size[i] == 0 || !std::isfinite(most[i] + y[i])) return 0.0;
+    if (sum.is_running) return own[i] * (1 + excess.lean / excess.scatter);
+    const double oneness = std::min(std::abs(y[i]) / size[i], 1.0);
+    const double leaning =
+        has_terms ? own[i] * (oneness / 2 + excess.lean / excess.scatter) : most[i] * oneness / 8;
+    return std::min(leaning + unit * std::sqrt(sum.shared / 3) * std::abs(y[i]), most[i] / 2);
+  });
+  return {scatter, lean};
+}
+
+std::vector<int64_t> SampledElements(int64_t count) {
+  constexpr int64_t kSamples = 16;
+  std::vector<int64_t> samples(std::min(count, kSamples));
+  std::iota(samples.begin(), samples.end(), 0);
+  // Multiples of the golden ratio fall evenly along every axis.
+  for (int64_t& i : count > kSamples ? samples : std::span<int64_t>()) {
+    const double place = static_cast<double>(i) * std::numbers::phi;
+    i = static_cast<int64_t>((place - std::floor(place)) * static_cast<double>(count));
+  }
+  return samples;
+}
+
+}  // namespace difftest::reference

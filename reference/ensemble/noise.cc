@@ -1,0 +1,270 @@
+#include "reference/ensemble/noise.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <span>
+
+#include "reference/bounds/elements.h"
+#include "reference/bounds/likely.h"
+#include "reference/bounds/rules.h"
+#include "reference/bounds/sum.h"
+
+namespace difftest::reference {
+namespace {
+
+constexpr int64_t kBlock = 1024;
+
+template <typename T>
+using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+
+// Without the last bits, in which sums of the same terms differ.
+inline uint32_t KeyOf(double value) {
+  const uint64_t bits = std::bit_cast<uint64_t>(std::abs(value)) >> 8;
+  return static_cast<uint32_t>(bits ^ bits >> 28);
+}
+
+inline uint32_t KeyOf(float value) { return std::bit_cast<uint32_t>(value); }
+
+inline uint32_t Hash(uint32_t key, uint32_t seed) {
+  uint32_t bits = (key ^ seed) * 0x9E3779B1;
+  bits = (bits ^ bits >> 15) * 0x85EBCA77;
+  return bits ^ bits >> 13;
+}
+
+// Mean 0, variance 1.
+double Centered(Random& random) { return (2 * random.Uniform() - 1) * std::numbers::sqrt3; }
+
+// Calls `change(begin, count, run, from, to)` for each block of each run, and puts what that writes
+// in their place. What a block's runs have in common stays in the cache.
+template <typename T, typename Change>
+void ForEachBlock(Runs& runs, size_t count, const Change& change) {
+  Runs changed;
+  for (size_t run = 0; run < count; ++run) {
+    const at::Tensor& x = runs.In(run);
+    const bool is_own = runs.varies() && x.use_count() == 1 && x.storage().use_count() == 1;
+    changed.push_back(is_own ? x : x.new_empty(x.sizes()));
+  }
+  const int64_t size = runs[0].numel();
+  at::parallel_for(0, (size + kBlock - 1) / kBlock, 2, [&](int64_t first, int64_t last) {
+    for (int64_t begin = first * kBlock; begin < std::min(last * kBlock, size); begin += kBlock) {
+      for (size_t run = 0; run < count; ++run) {
+        change(begin, std::min(kBlock, size - begin), run, runs.In(run).const_data_ptr<T>() + begin,
+               changed[run].mutable_data_ptr<T>() + begin);
+      }
+    }
+  });
+  runs = std::move(changed);
+}
+
+// Once for each vector width, since this is most of what a rerun costs beside its products.
+#if defined(__x86_64__) && !defined(__clang__)
+#define DIFFTEST_WIDE_VECTORS [[gnu::target_clones("avx512f", "avx2", "default")]]
+#else
+#define DIFFTEST_WIDE_VECTORS
+#endif
+
+// What is drawn for one run of one op.
+struct Chance {
+  uint32_t seed;
+  double outward;  // How far the op leans away from zero, and how far up.
+  double upward;
+};
+
+template <typename T>
+DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t count, const double* value,
+                                   const double* scatter, const double* lean, Chance chance) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const double own =
+        static_cast<int32_t>(Hash(KeyOf(value[i]), chance.seed)) * (0x1p-31 * std::numbers::sqrt3);
+    const double outward = scatter[i] * own + lean[i] * chance.outward;
+    to[i] =
+        static_cast<T>(from[i] + std::copysign(1.0, value[i]) * outward + lean[i] * chance.upward);
+  }
+}
+
+enum class Rounding : uint8_t { kNone, kNearest, kEitherSide, kTruncated };
+
+template <typename T>
+DIFFTEST_WIDE_VECTORS void Round(const T* from, T* to, int64_t count, const FloatFormat& format,
+                                 Rounding rounding, uint32_t seed) {
+  constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  constexpr T kWhole = 1 / std::numeric_limits<T>::epsilon();  // From here on all are whole.
+  const auto least = static_cast<T>(format.least_normal);
+  const auto digits = static_cast<T>(std::ldexp(1, format.fraction_bits));
+  // An engine that rounds overflows, and one that does not may not.
+  const T largest = rounding == Rounding::kNearest ? static_cast<T>(format.largest) : kInfinity;
+  const uint32_t mirrors = rounding == Rounding::kEitherSide ? 1U << 31 : 0;
+  const T cut = rounding == Rounding::kTruncated ? 1 : 0;
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const T size = std::abs(from[i]);
+    const T power =
+        std::bit_cast<T>(std::bit_cast<Bits<T>>(size) & std::bit_cast<Bits<T>>(kInfinity));
+    const T binade = power > least ? power : least;
+    const T steps = size / binade * digits;
+    const T whole = steps + kWhole - kWhole;
+    const T nearest = (whole - (whole > steps ? cut : 0)) / digits * binade;
+    const bool is_mirrored = (Hash(KeyOf(nearest), seed) & mirrors) != 0;
+    const T moved = is_mirrored ? size + (size - nearest) : nearest;
+    const T stored = nearest > largest ? kInfinity : moved;
+    to[i] = std::copysign(size < kInfinity ? stored : size, from[i]);
+  }
+}
+
+template <typename Work>
+void ForFloatType(const at::Tensor& x, const Work& work) {
+  if (x.scalar_type() == at::kFloat) return work.template operator()<float>();
+  work.template operator()<double>();
+}
+
+// A float becomes NaN, which spreads to all that depends on it. An index takes a neighbour's value,
+// which is sure to be valid, and another integer any.
+void Unsettle(const at::Tensor& is_free, bool are_indices, Runs& runs, Draw& draw) {
+  if (!is_free.any().item<bool>()) return;
+  draw.is_unsettled = true;
+  Runs unsettled;
+  for (size_t run = 0; run < draw.runs; ++run) {
+    const at::Tensor& x = runs.In(run);
+    const at::Tensor where = is_free.view(x.sizes());
+    if (run % 2 == 0) {
+      unsettled.push_back(x);
+    } else if (x.is_floating_point()) {
+      unsettled.push_back(x.masked_fill(where, NAN));
+    } else if (are_indices) {
+      unsettled.push_back(x.roll(static_cast<int64_t>(run / 2 + 1)).where(where, x));
+    } else {
+      const at::Tensor any = x.new_full({}, static_cast<int64_t>(draw.random.Next()), at::kLong);
+      const bool is_mask = x.scalar_type() == at::kBool;
+      unsettled.push_back((is_mask ? x.logical_not() : any.to(x.scalar_type())).where(where, x));
+    }
+  }
+  runs = std::move(unsettled);
+}
+
+// A bound that ends in a sum may be wider once that is replayed, as on constant data.
+double GrowthOnReplay(const Estimate& own, const at::Tensor& bound) {
+  double growth = 1;
+  for (const int64_t i : own.replay ? SampledElements(bound.numel()) : std::vector<int64_t>()) {
+    const double ratio = own.replay(i) / bound.const_data_ptr<double>()[i];
+    if (std::isfinite(ratio)) growth = std::max(growth, ratio);
+  }
+  return growth;
+}
+
+}  // namespace
+
+Noise NoiseWithin(const at::Tensor& bound, const at::Tensor& value, double unbiased) {
+  // An error that is at its bound in every element is then two to three deviations.
+  constexpr double kScatter = 0.45;
+  constexpr double kLean = 0.35;
+  const at::Tensor errors = DenseLike(bound, value);
+  const at::Tensor y = DenseLike(value, value);
+  return {errors * kScatter, Generate(y, [=, e = errors.const_data_ptr<double>(),
+                                          v = y.const_data_ptr<double>()](int64_t i) {
+            return kLean * std::fmax(e[i] - unbiased * std::abs(v[i]), 0);
+          })};
+}
+
+Noise NoiseOf(const Call& call, const Estimate& own) {
+  Noise noise;
+  if (own.sum) {
+    std::tie(noise.scatter, noise.lean) = LikelyError(call, own);
+  } else if (own.error) {
+    const at::Tensor bound = own.error(Tier::kTypical).view(own.value.sizes());
+    const double growth = GrowthOnReplay(own, bound);
+    noise = NoiseWithin(growth > 1 ? bound * growth : bound, own.value, call.unit());
+  }
+  noise.is_of_indices = JumpOf(call) == Jump::kRank;
+  // In f64 the reruns and the oracle have errors of the same size.
+  constexpr double kMarginOfF64 = 4;
+  if (noise.scatter.defined() && call.result().scalar_type() == at::kDouble)
+    return {noise.scatter * kMarginOfF64, (noise.scatter + noise.lean) * kMarginOfF64};
+  return noise;
+}
+
+void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& draw) {
+  if (!noise.scatter.defined()) return;
+  Noise finite = noise;
+  at::Tensor is_free;
+  if (!std::isfinite((noise.scatter.sum() + noise.lean.sum()).item<double>())) {
+    is_free = noise.scatter.isinf();
+    finite = {noise.scatter.nan_to_num(0, 0, 0), noise.lean.nan_to_num(0, 0, 0)};
+  }
+  if (runs[0].is_floating_point()) {
+    const at::Tensor near = DenseLike(value, value);
+    std::vector<Chance> chances;
+    for (size_t run = 0; run < draw.runs; ++run) {
+      chances.push_back({static_cast<uint32_t>(draw.random.Next()), Centered(draw.random),
+                         Centered(draw.random) / 2});
+    }
+    ForFloatType(runs[0], [&]<typename T> {
+      ForEachBlock<T>(runs, draw.runs, [&](int64_t at, int64_t n, size_t run, const T* x, T* y) {
+        Scatter(x, y, n, near.const_data_ptr<double>() + at,
+                finite.scatter.const_data_ptr<double>() + at,
+                finite.lean.const_data_ptr<double>() + at, chances[run]);
+      });
+    });
+  }
+  if (is_free.defined()) Unsettle(is_free, noise.is_of_indices, runs, draw);
+}
+
+FloatFormat FormatOf(DType dtype) {
+  return {-1 - std::ilogb(UnitRoundoff(dtype)), dtype == DType::kF16 ? 0x1p-14 : FLT_MIN,
+          RangeOf(dtype).highest};
+}
+
+FloatFormat FormatOf(Profile::Inputs inputs) {
+  return {inputs == Profile::Inputs::kTf32 ? 10 : 7, FLT_MIN, FLT_MAX, true};
+}
+
+void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw) {
+  std::vector<std::pair<Rounding, uint32_t>> ways;
+  for (size_t run = 0; run < draw.runs; ++run) {
+    Rounding rounding = Rounding::kEitherSide;
+    if (run % 4 == 0)
+      rounding = run > 0 && draw.random.Below(4) == 0 ? Rounding::kNone : Rounding::kNearest;
+    if (format.may_be_truncated && draw.Truncates(run)) rounding = Rounding::kTruncated;
+    ways.emplace_back(rounding, static_cast<uint32_t>(draw.random.Next()));
+  }
+  ForFloatType(runs[0], [&]<typename T> {
+    ForEachBlock<T>(runs, draw.runs, [&](int64_t, int64_t n, size_t run, const T* x, T* y) {
+      const auto [rounding, seed] = ways[run];
+      if (rounding != Rounding::kNone) return Round(x, y, n, format, rounding, seed);
+      if (x != y) std::copy_n(x, n, y);
+    });
+  });
+}
+
+void Exaggerate(Runs& runs, double most, bool breaks_ties, Draw& draw) {
+  constexpr double kDeviations = 4;
+  if (!runs[0].is_floating_point() || (!runs.varies() && !breaks_ties)) return;
+  const at::Tensor first = runs[0].to(at::kDouble);
+  at::Tensor reach = first.new_zeros(first.sizes());
+  // Two runs differ by √2 deviations. Those that truncate or are unsettled say nothing of that.
+  const size_t count = runs.size() - (draw.has_truncating_run && runs.varies() ? 1 : 0);
+  for (size_t run = 1; run < count; ++run) reach += (runs[run] - first).square_().nan_to_num_(0, 0);
+  reach = (reach / static_cast<double>(2 * std::max<size_t>(count - 1, 1))).sqrt_() * kDeviations;
+  if (breaks_ties) reach += first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON) + FLT_MIN;
+  reach.clamp_max_(most);
+
+  Runs moved;
+  at::Tensor push;
+  for (size_t run = 0; run < draw.runs; ++run) {
+    if (run % 2 == 0) {
+      push = reach.clone(at::MemoryFormat::Contiguous);
+      for (double& step : std::span(push.mutable_data_ptr<double>(), push.numel()))
+        step *= draw.random.Below(2) == 0 ? 1 : -1;
+    }
+    moved.push_back(runs.In(run).add(push, run % 2 == 0 ? 1 : -1));
+  }
+  runs = std::move(moved);
+}
+
+}  // namespace difftest::reference

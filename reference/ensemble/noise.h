@@ -1,0 +1,46 @@
+#pragma once
+
+#include "reference/bounds/call.h"
+#include "reference/ensemble/region.h"
+
+// The errors that reruns make. Equal values get equal errors, as they do in an engine, so that the
+// errors of constant data do not average out.
+namespace difftest::reference {
+
+// Two standard deviations for each element, in fp64 and row-major. Where the first is infinite, any
+// value is right.
+struct Noise {
+  at::Tensor scatter = {};  // Of an error that differs from value to value. Undefined if none.
+  at::Tensor lean = {};     // Of one that makes all values larger, or all smaller.
+  bool is_of_indices = false;
+};
+
+// Of an error that stays within `bound`. The part `unbiased` of it, relative to the value, is that
+// of a correct rounding and leans neither way.
+Noise NoiseWithin(const at::Tensor& bound, const at::Tensor& value, double unbiased = 0);
+
+// The likely error of a call on exact operands, whose estimate is `own`.
+Noise NoiseOf(const Call& call, const Estimate& own);
+
+// `value` is near each of the runs. Where any value is right, every other run gets another.
+void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& draw);
+
+// A format of floats that is narrower than the one that they are held in.
+struct FloatFormat {
+  int fraction_bits;
+  double least_normal;
+  double largest;
+  bool may_be_truncated = false;
+};
+FloatFormat FormatOf(DType dtype);
+FloatFormat FormatOf(Profile::Inputs inputs);
+
+// The first run rounds to that format. Some others do or do not, as an engine may, and the rest
+// move each value as far as rounding would, to either side.
+void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw);
+
+// Moves the operand of an op whose result jumps further than any engine would, so that whatever an
+// engine may tip over is tipped in some run. It moves nothing by more than `most`.
+void Exaggerate(Runs& runs, double most, bool breaks_ties, Draw& draw);
+
+}  // namespace difftest::reference

@@ -1,0 +1,98 @@
+#include "reference/ensemble/record.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "reference/bounds/rules.h"
+#include "reference/bounds/sum.h"
+#include "reference/ensemble/noise.h"
+#include "reference/ensemble/rerun_call.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+std::shared_ptr<RegionNode> NodeOf(const Operand& x) {
+  if (x.estimate.node) return x.estimate.node;
+  return std::make_shared<RegionNode>(
+      std::vector<std::shared_ptr<RegionNode>>(), x.native.numel(),
+      [value = x.Unwidened(), type = RerunType(x.native)](const std::vector<Runs>&, Draw&) {
+        return Runs{value.to(type).contiguous()};
+      });
+}
+
+std::shared_ptr<RegionNode> Changed(const Operand& x, std::function<void(Runs&, Draw&)> change) {
+  auto node =
+      std::make_shared<RegionNode>(std::vector{NodeOf(x)}, x.native.numel(),
+                                   [change = std::move(change), shape = x.native.sizes().vec()](
+                                       const std::vector<Runs>& inputs, Draw& draw) {
+                                     Runs runs = Reshaped(inputs[0], shape);
+                                     change(runs, draw);
+                                     return runs;
+                                   });
+  node->is_index = node->inputs[0]->is_index;
+  return node;
+}
+
+}  // namespace
+
+std::shared_ptr<RegionNode> RecordCall(const Call& call) {
+  const bool extends_product =
+      call.Any([](const Operand& x) { return x.estimate.sum && x.estimate.products > 0; });
+  std::vector<std::shared_ptr<RegionNode>> inputs;
+  std::vector<bool> is_input;
+  Call detached = call.Detached([&](const Operand& x) -> Operand {
+    is_input.push_back(x.estimate.node != nullptr);
+    if (!x.estimate.node) return {x.native, {.value = x.estimate.value}, x.step};
+    inputs.push_back(x.estimate.node);
+    return {Placeholder(x.native), {}, x.step};
+  });
+  const bool is_index =
+      !call.result().is_floating_point() &&
+      (JumpOf(call) == Jump::kRank || std::ranges::any_of(inputs, &RegionNode::is_index));
+  auto node = std::make_shared<RegionNode>(
+      std::move(inputs), call.result().numel(),
+      [recorded = RecordedCall{std::move(detached), std::move(is_input), extends_product}](
+          const std::vector<Runs>& runs, Draw& draw) { return RerunCall(recorded, runs, draw); });
+  node->is_index = is_index;
+  return node;
+}
+
+std::shared_ptr<RegionNode> RecordError(const Operand& x, const at::Tensor& bound) {
+  return Changed(x, [bound](Runs& runs, Draw& draw) {
+    const at::Tensor value = runs[0];
+    AddNoise(NoiseWithin(bound, value), value, runs, draw);
+  });
+}
+
+std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype) {
+  return Changed(x, [dtype](Runs& runs, Draw& draw) { AddRounding(FormatOf(dtype), runs, draw); });
+}
+
+std::shared_ptr<RegionNode> RecordUnrounding(const Operand& x) {
+  return Changed(x, [bound = x.Error()](Runs& runs, Draw& draw) {
+    const at::Tensor value = runs[0];
+    AddNoise(NoiseWithin(bound, value, 1), value, runs, draw);
+  });
+}
+
+std::shared_ptr<RegionNode> RecordMovement(const std::vector<Operand>& operands, int64_t elements,
+                                           Movement move) {
+  std::vector<std::shared_ptr<RegionNode>> inputs;
+  std::ranges::transform(operands, std::back_inserter(inputs), NodeOf);
+  auto node = std::make_shared<RegionNode>(
+      std::move(inputs), elements,
+      [move = std::move(move)](const std::vector<Runs>& sources, Draw& draw) {
+        Runs runs(std::ranges::any_of(sources, &Runs::varies) ? draw.runs : 1);
+        for (size_t run = 0; run < runs.size(); ++run) {
+          std::vector<at::Tensor> tensors;
+          for (const Runs& source : sources) tensors.push_back(source.In(run));
+          runs[run] = move(tensors);
+        }
+        return runs;
+      });
+  node->is_index = std::ranges::any_of(node->inputs, &RegionNode::is_index);
+  return node;
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "ir/random.h"
+#include "reference/profile.h"
+
+// What has been computed since the last adopted values, as a graph that can be run again. Each
+// rerun makes errors of its own, such as a right engine could make. docs/ensemble.md has the model.
+namespace difftest::reference {
+
+// A tensor in each rerun, row-major; or a single one that all reruns share. Floats are in f32 where
+// the program has them in half precision, and else in fp64.
+class Runs : public std::vector<at::Tensor> {
+ public:
+  using vector::vector;
+
+  const at::Tensor& In(size_t run) const { return size() == 1 ? front() : at(run); }
+  bool varies() const { return size() > 1; }
+};
+
+inline constexpr size_t kFewestRuns = 8;
+
+// What a node is rerun with.
+struct Draw {
+  size_t runs = 0;
+  Random random;
+  // One further run cuts off the bits that a product's operands lose, where the others round.
+  bool has_truncating_run = false;
+  bool is_unsettled = false;  // Set by an op that leaves an element undefined.
+
+  bool Truncates(size_t run) const { return has_truncating_run && run + 1 == runs; }
+};
+
+// One tensor of a region. It holds the exact operands of its call, and no other value.
+struct RegionNode {
+  using Compute = std::function<Runs(const std::vector<Runs>& inputs, Draw& draw)>;
+
+  RegionNode(std::vector<std::shared_ptr<RegionNode>> sources, int64_t count, Compute how);
+  RegionNode(const RegionNode&) = delete;
+  RegionNode& operator=(const RegionNode&) = delete;
+  ~RegionNode();
+
+  std::vector<std::shared_ptr<RegionNode>> inputs;
+  int64_t elements;
+  Compute compute;
+  uint64_t depth = 0;
+  bool is_index = false;  // Its integers name places, so one that is near is no better than any.
+  bool is_unsettled = false;  // Its reruns have come by an element that may be anything.
+  Runs kept = {};             // If a later region will need it. It then has no inputs any more.
+};
+
+// The seeds are fixed, so that a verdict repeats. If the profile narrows the operands of products,
+// the last run is the one that truncates them. Throws what LibTorch throws.
+Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile);
+
+}  // namespace difftest::reference

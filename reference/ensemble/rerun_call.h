@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "reference/bounds/call.h"
+#include "reference/ensemble/region.h"
+
+namespace difftest::reference {
+
+struct RecordedCall {
+  Call call;
+  std::vector<bool> is_input;  // Of each tensor in turn: whether the region computes it.
+  bool extends_product;        // So that an engine may fold it into that product's constants.
+};
+
+// The call's result in each run, from those of its operands that the region computes.
+Runs RerunCall(const RecordedCall& recorded, const std::vector<Runs>& inputs, Draw& draw);
+
+// The dtype in which reruns hold such a tensor.
+at::ScalarType RerunType(const at::Tensor& native);
+
+Runs Reshaped(Runs runs, at::IntArrayRef shape);
+
+}  // namespace difftest::reference
