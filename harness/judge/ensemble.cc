@@ -277,7 +277,7 @@ void Ensemble::JudgeSums(const Scores& scores, Comparison& result) const {
     });
   }
   consider(scores.offset, limits_.offset, [&] {
-    return Format("its values are too {} on average, by {:.2g} times what rounding explains",
+    return Format("its values are too {} on average, by {:.3g} times what rounding explains",
                   scores.offset > 0 ? "high" : "low", Over(scores.offset, limits_.offset));
   });
   consider(scores.gain, limits_.gain, [&] {

@@ -111,6 +111,25 @@ TEST_F(Earned, ManyElementsThatMayBeAnythingAreNoAgreement) {
   EXPECT_EQ(On(y), kInconclusive);
 }
 
+// Each product is lost beside the bias, so an engine lands on the step that fp64 falls short of.
+TEST_F(Earned, ValuesThatRoundAlikeTipAlike) {
+  const auto x = b_.Input(Tensor::Full(DType::kF32, {64, 1}, 1));
+  Tensor weights = Noise({40, 1}, 1);
+  for (float& weight : weights.elements<float>()) weight = -1e-5F * std::abs(weight);
+  const auto bias = b_.Weight(Tensor::Full(DType::kF32, {40}, 590));
+  Return(b_("floor", {b_("linear", {x, b_.Weight(weights), bias})}));
+  EXPECT_EQ(On(Tensor::Full(DType::kF32, {64, 40}, 590)), kAgree);
+  EXPECT_EQ(On(Tensor::Full(DType::kF32, {64, 40}, 591)), kDiverge);
+}
+
+TEST_F(Earned, AConstantNaNIsDecided) {
+  const auto x = b_.Input(Noise({8}, 1));
+  const auto nan = b_("full_like", {x, std::nan("")});
+  Return(b_("where.self", {b_("isnan", {x}), nan, b_("exp", {x})}));
+  const reference::Job job = JobOf(program_, b_.inputs());
+  EXPECT_TRUE(Judge(job, EngineSubject({}).RunAsItShips(job)).decides_outputs());
+}
+
 TEST_F(Earned, AnUnsortedTopKMayComeInAnyOrderAndNoMore) {
   const Tensor x = Floats({2, 4}, {1, 9, 5, 7, 8, 2, 6, 4});
   for (const bool gives_indices : {false, true}) {

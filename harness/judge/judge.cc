@@ -17,7 +17,9 @@ using reference::Site;
 using Expect = std::function<reference::Expectation()>;
 
 constexpr size_t kMostMismatches = 100;
-// Through several products a bound is far wider than it need be. Past this the ensemble joins it.
+// Past these the ensemble joins a bound. Through several products that is far wider than it need
+// be.
+constexpr double kResolutionOfShortRegion = 1e-2;
 constexpr double kResolutionOfLongRegion = 1e-4;
 
 bool IsDead(const Tensor& x) {
@@ -125,8 +127,8 @@ class LockStepJudge {
     const auto products = std::ranges::count_if(region, is_product) +
                           (nodes_[owner].op != nullptr && is_product(owner) ? 1 : 0);
     const auto [tolerance, judged_by] = WithUsersTolerance(expected, owner, region);
-    Comparison comparison =
-        Compare(observed, judged_by, products > 1 ? kResolutionOfLongRegion : kCoarsestResolution);
+    Comparison comparison = Compare(
+        observed, judged_by, products > 1 ? kResolutionOfLongRegion : kResolutionOfShortRegion);
     const bool is_wrong = comparison.verdict == Verdict::kDiverge;
     AddWhatTheSubjectSays(site, nodes_[id], comparison);
     nodes_[id].passed = Passes(comparison.verdict);

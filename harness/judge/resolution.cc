@@ -48,8 +48,12 @@ bool IsPlainlyRight(double x, double stored, double native) {
 void MeasureResolution(const Tensor& observed, const reference::Expectation& expected,
                        Comparison& comparison) {
   comparison.resolution = 0;
-  if (IsAllNaN(expected.oracle)) comparison.resolution = HUGE_VAL;
-  if (!expected.bound.defined() || comparison.resolution > 0) return;
+  // What rounds nothing is decided whatever it holds, as a constant NaN is.
+  if (!expected.bound.defined()) return;
+  if (IsAllNaN(expected.oracle)) {
+    comparison.resolution = HUGE_VAL;
+    return;
+  }
   const DType dtype = observed.dtype();
   int64_t open = 0;
   int64_t unchecked = 0;

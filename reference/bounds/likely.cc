@@ -71,6 +71,11 @@ Excess ExcessOf(const Sum& sum, const Deviation& deviation, const at::Tensor& va
 
 }  // namespace
 
+double LikelyUnderflow(const Call& call, const Sum& sum) {
+  return std::max(call.tiny(), AccumulatorOf(call) == DType::kF16 ? 0x1p-24 : 0) * sum.count *
+         (sum.roundings > 1 ? sum.gain : 1);
+}
+
 std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& estimate) {
   const Sum& sum = *estimate.sum;
   const at::Tensor& value = estimate.value;
@@ -79,8 +84,7 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
   const Deviation deviation(sum, unit, LikelyShareOfMagnitude(call));
   const bool has_terms = sum.terms && accumulator != DType::kF64;
   const Excess excess = has_terms ? ExcessOf(sum, deviation, value, unit, accumulator) : Excess();
-  const double underflow = std::max(call.tiny(), accumulator == DType::kF16 ? 0x1p-24 : 0) *
-                           sum.count * (sum.roundings > 1 ? sum.gain : 1);
+  const double underflow = LikelyUnderflow(call, sum);
 
   const at::Tensor worst = estimate.error(Tier::kWorst);
   const at::Tensor magnitude = DenseLike(sum.magnitude.reshape(value.sizes()), value);

@@ -7,6 +7,9 @@
 
 namespace difftest::reference {
 
+// What its terms may lose together where they underflow.
+double LikelyUnderflow(const Call& call, const Sum& sum);
+
 // For an estimate that is a sum of exact terms, two standard deviations of each element's error: of
 // the part that is independent, and of the part that leans one way. A bound has to hold in any
 // order and is far wider.

@@ -163,6 +163,18 @@ Rule Library(double (*function)(double)) {
   });
 }
 
+// LibTorch's overflows with exp(x), a little before the result does, so the C library is the
+// oracle.
+Rule Hyperbolic(double (*function)(double)) {
+  return [function, library = Library(function)](const Call& call) {
+    Estimate estimate = library(call);
+    const at::Tensor x = DenseLike(call.At(0).Value(), call.result());
+    estimate.value.view_as(x).copy_(Generate(
+        x, [&, values = x.const_data_ptr<double>()](int64_t i) { return function(values[i]); }));
+    return estimate;
+  };
+}
+
 // For sin, cos and tanh, whose slope is at most 1.
 double GentleError(In x, Out y) { return x.error + y.Roundings(kLibraryRoundings); }
 
@@ -261,7 +273,7 @@ RuleTable PointwiseRules() {
       {"atanh", Library([](double x) { return std::atanh(x); })},
       {"clamp", Clamp},
       {"cos", Unary(GentleError)},
-      {"cosh", Library([](double x) { return std::cosh(x); })},
+      {"cosh", Hyperbolic([](double x) { return std::cosh(x); })},
       {"div.Scalar", BoundDivision},
       {"div.Tensor", BoundDivision},
       {"elu", Elu},
@@ -307,7 +319,7 @@ RuleTable PointwiseRules() {
       {"sigmoid", Unary(SigmoidError)},
       {"silu", Unary(SiluError)},
       {"sin", Unary(GentleError)},
-      {"sinh", Library([](double x) { return std::sinh(x); })},
+      {"sinh", Hyperbolic([](double x) { return std::sinh(x); })},
       {"softplus", Softplus},
       {"sqrt", PowerOf(0.5, 1)},
       {"sub", Addition(0, -1)},

@@ -2,6 +2,8 @@
 
 #include <ATen/ScalarOps.h>
 
+#include <algorithm>
+
 #include "reference/composites/composer.h"
 #include "reference/interpreter/tensors.h"
 
@@ -26,10 +28,26 @@ at::Tensor Resize(const Composer& c) {
   return x.as_strided_(sizes, x.new_empty(sizes).strides());
 }
 
+// Whether two of its elements may be one in memory, as in an expanded or unfolded view.
+bool MayOverlap(const at::Tensor& x) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (int64_t i = 0; i < x.dim(); ++i) axes.emplace_back(x.stride(i), x.size(i));
+  std::ranges::sort(axes);
+  int64_t span = 1;
+  for (const auto& [stride, size] : axes) {
+    if (size > 1 && stride < span) return true;
+    span += stride * (size - 1);
+  }
+  return false;
+}
+
 // LibTorch's own keeps the strides of `self`, and so writes over itself where those overlap.
-at::Tensor Copy(const Composer& c) {
-  const at::Tensor self = c.At(0).toTensor();
-  return c("copy", {self.is_non_overlapping_and_dense() ? self : c("clone", {self}), c.At(1)});
+Composite WritingToCopy(std::string_view name) {
+  return [name](const Composer& c) {
+    Stack operands = c.operands();
+    if (MayOverlap(operands[0].toTensor())) operands[0] = c("clone", {operands[0]});
+    return c(name, std::move(operands));
+  };
 }
 
 // LibTorch's own gives an empty tensor a mask of floats.
@@ -42,11 +60,14 @@ Stack Dropout(const Composer& c) {
 }  // namespace
 
 CompositeTable AtenComposites() {
-  return {{"aten.copy", Copy},
+  return {{"aten.copy", WritingToCopy("copy")},
           {"aten.device.with_index",
            [](const Composer& /*c*/) { return Stack{c10::Device(at::kCPU)}; }},
+          {"aten.diagonal_scatter", WritingToCopy("diagonal_scatter")},
           {"aten.native_dropout", Dropout},
           {"aten.resize_", Resize},
+          {"aten.select_scatter", WritingToCopy("select_scatter")},
+          {"aten.slice_scatter", WritingToCopy("slice_scatter")},
           {"prim.NumToTensor.Scalar", FromNumber}};
 }
 

@@ -12,7 +12,6 @@
 
 #include "reference/bounds/elements.h"
 #include "reference/bounds/likely.h"
-#include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 
 namespace difftest::reference {
@@ -72,17 +71,20 @@ void ForEachBlock(Runs& runs, size_t count, const Change& change) {
 // What is drawn for one run of one op.
 struct Chance {
   uint32_t seed;
-  double outward;  // How far the op leans away from zero, and how far up.
+  uint32_t stride;  // Of the key, from place to place. With 0, equal values get equal errors.
+  double outward;   // How far the op leans away from zero, and how far up.
   double upward;
 };
 
 template <typename T>
-DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t count, const double* value,
-                                   const double* scatter, const double* lean, Chance chance) {
+DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t first, int64_t count,
+                                   const double* value, const double* scatter, const double* lean,
+                                   Chance chance) {
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
+    const uint32_t key = KeyOf(value[i]) + static_cast<uint32_t>(first + i) * chance.stride;
     const double own =
-        static_cast<int32_t>(Hash(KeyOf(value[i]), chance.seed)) * (0x1p-31 * std::numbers::sqrt3);
+        static_cast<int32_t>(Hash(key, chance.seed)) * (0x1p-31 * std::numbers::sqrt3);
     const double outward = scatter[i] * own + lean[i] * chance.outward;
     to[i] =
         static_cast<T>(from[i] + std::copysign(1.0, value[i]) * outward + lean[i] * chance.upward);
@@ -158,6 +160,24 @@ double GrowthOnReplay(const Estimate& own, const at::Tensor& bound) {
   return growth;
 }
 
+// Each reach, up or down. Values that an engine would round to the same number go the same way,
+// but for those that are ranked, which have to pass each other.
+at::Tensor Pushes(const at::Tensor& reach, const at::Tensor& value, Jump jump, uint32_t seed) {
+  return Generate(value, [=, far = reach.const_data_ptr<double>(),
+                          x = value.const_data_ptr<double>()](int64_t i) {
+    const uint32_t key = jump == Jump::kRank ? static_cast<uint32_t>(i)
+                                             : (KeyOf(static_cast<float>(x[i])) + 0x80) >> 8;
+    return Hash(Hash(key, seed), seed) >> 31 == 0 ? far[i] : -far[i];
+  });
+}
+
+// A scale's rounding tips all ties the same way. Coarser errors have no such bias, and stay as
+// they are.
+at::Tensor OutwardPushes(const at::Tensor& reach, const at::Tensor& value) {
+  constexpr double kFine = 0x1p-14;
+  return reach.where(reach <= value.abs() * kFine, 0).copysign(value);
+}
+
 }  // namespace
 
 Noise NoiseWithin(const at::Tensor& bound, const at::Tensor& value, double unbiased) {
@@ -201,12 +221,14 @@ void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& dra
     const at::Tensor near = DenseLike(value, value);
     std::vector<Chance> chances;
     for (size_t run = 0; run < draw.runs; ++run) {
-      chances.push_back({static_cast<uint32_t>(draw.random.Next()), Centered(draw.random),
+      // Sums of the same terms in another order are equal, and yet err differently.
+      const uint32_t stride = run % 2 == 0 ? 0 : 0x2545F491;
+      chances.push_back({static_cast<uint32_t>(draw.random.Next()), stride, Centered(draw.random),
                          Centered(draw.random) / 2});
     }
     ForFloatType(runs[0], [&]<typename T> {
       ForEachBlock<T>(runs, draw.runs, [&](int64_t at, int64_t n, size_t run, const T* x, T* y) {
-        Scatter(x, y, n, near.const_data_ptr<double>() + at,
+        Scatter(x, y, at, n, near.const_data_ptr<double>() + at,
                 finite.scatter.const_data_ptr<double>() + at,
                 finite.lean.const_data_ptr<double>() + at, chances[run]);
       });
@@ -242,25 +264,26 @@ void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw) {
   });
 }
 
-void Exaggerate(Runs& runs, double most, bool breaks_ties, Draw& draw) {
+void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
   constexpr double kDeviations = 4;
+  constexpr double kMostOfAStep = 0.25;  // More would grow from one quantizer to the next.
   if (!runs[0].is_floating_point() || (!runs.varies() && !breaks_ties)) return;
-  const at::Tensor first = runs[0].to(at::kDouble);
+  const at::Tensor first = runs[0].to(at::kDouble).contiguous();
   at::Tensor reach = first.new_zeros(first.sizes());
   // Two runs differ by √2 deviations. Those that truncate or are unsettled say nothing of that.
   const size_t count = runs.size() - (draw.has_truncating_run && runs.varies() ? 1 : 0);
   for (size_t run = 1; run < count; ++run) reach += (runs[run] - first).square_().nan_to_num_(0, 0);
   reach = (reach / static_cast<double>(2 * std::max<size_t>(count - 1, 1))).sqrt_() * kDeviations;
   if (breaks_ties) reach += first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON) + FLT_MIN;
-  reach.clamp_max_(most);
+  if (jump == Jump::kWhole) reach.clamp_max_(kMostOfAStep);
 
   Runs moved;
   at::Tensor push;
   for (size_t run = 0; run < draw.runs; ++run) {
-    if (run % 2 == 0) {
-      push = reach.clone(at::MemoryFormat::Contiguous);
-      for (double& step : std::span(push.mutable_data_ptr<double>(), push.numel()))
-        step *= draw.random.Below(2) == 0 ? 1 : -1;
+    if (run == 0 && jump != Jump::kRank) {
+      push = OutwardPushes(reach, first);
+    } else if (run % 2 == 0) {
+      push = Pushes(reach, first, jump, static_cast<uint32_t>(draw.random.Next()));
     }
     moved.push_back(runs.In(run).add(push, run % 2 == 0 ? 1 : -1));
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "reference/bounds/call.h"
+#include "reference/bounds/rules.h"
 #include "reference/ensemble/region.h"
 
-// The errors that reruns make. Equal values get equal errors, as they do in an engine, so that the
-// errors of constant data do not average out.
+// The errors that reruns make. In every other run equal values get equal errors, as they mostly do
+// in an engine, so that the errors of constant data do not average out.
 namespace difftest::reference {
 
 // Two standard deviations for each element, in fp64 and row-major. Where the first is infinite, any
@@ -40,7 +40,7 @@ FloatFormat FormatOf(Profile::Inputs inputs);
 void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw);
 
 // Moves the operand of an op whose result jumps further than any engine would, so that whatever an
-// engine may tip over is tipped in some run. It moves nothing by more than `most`.
-void Exaggerate(Runs& runs, double most, bool breaks_ties, Draw& draw);
+// engine may tip over is tipped in some run.
+void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw);
 
 }  // namespace difftest::reference

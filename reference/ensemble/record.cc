@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "reference/bounds/likely.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/ensemble/noise.h"
@@ -36,9 +37,12 @@ std::shared_ptr<RegionNode> Changed(const Operand& x, std::function<void(Runs&, 
 
 }  // namespace
 
-std::shared_ptr<RegionNode> RecordCall(const Call& call) {
+std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimate) {
   const bool extends_product =
       call.Any([](const Operand& x) { return x.estimate.sum && x.estimate.products > 0; });
+  const bool extends_sum =
+      estimate.sum && call.Any([](const Operand& x) { return x.estimate.sum != nullptr; });
+  const double underflow = extends_sum ? LikelyUnderflow(call, *estimate.sum) : 0;
   std::vector<std::shared_ptr<RegionNode>> inputs;
   std::vector<bool> is_input;
   Call detached = call.Detached([&](const Operand& x) -> Operand {
@@ -52,7 +56,8 @@ std::shared_ptr<RegionNode> RecordCall(const Call& call) {
       (JumpOf(call) == Jump::kRank || std::ranges::any_of(inputs, &RegionNode::is_index));
   auto node = std::make_shared<RegionNode>(
       std::move(inputs), call.result().numel(),
-      [recorded = RecordedCall{std::move(detached), std::move(is_input), extends_product}](
+      [recorded =
+           RecordedCall{std::move(detached), std::move(is_input), extends_product, underflow}](
           const std::vector<Runs>& runs, Draw& draw) { return RerunCall(recorded, runs, draw); });
   node->is_index = is_index;
   return node;

@@ -10,7 +10,8 @@
 namespace difftest::reference {
 
 // The call's present result, with the op's own likely error and the rounding of its store.
-std::shared_ptr<RegionNode> RecordCall(const Call& call);
+// `estimate` is that of the result.
+std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimate);
 
 // `x` with a further error of up to `bound`, which broadcasts.
 std::shared_ptr<RegionNode> RecordError(const Operand& x, const at::Tensor& bound);

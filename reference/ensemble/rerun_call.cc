@@ -29,6 +29,7 @@ class CallRerun {
         dtype_(DTypeOf(call_.result()).value_or(DType::kF64)),
         type_(RerunType(call_.result())),
         extends_product_(recorded.extends_product),
+        underflow_(recorded.underflow),
         draw_(&draw) {
     auto is_input = recorded.is_input.begin();
     auto input = inputs.begin();
@@ -68,6 +69,7 @@ class CallRerun {
     if (!own.is_exact()) {
       Noise noise = NoiseOf(plain, own);
       if (noise.is_of_indices && noise.scatter.defined()) KeepUntipped(runs, noise.scatter);
+      if (underflow_ > 0 && noise.scatter.defined()) noise.scatter += underflow_;
       AddNoise(noise, own.value, runs, *draw_);
     }
     if (IsHalf(dtype_) ? !own.is_exact() || PicksWiderNumber()
@@ -121,12 +123,9 @@ class CallRerun {
   }
 
   void TipOver(Jump jump, const Estimate& own) {
-    // More would grow from one quantizer to the next.
-    constexpr double kMostOfAStep = 0.25;
     const bool has_ties = jump == Jump::kRank && own.error;
     for (std::vector<Runs>& list : operands_) {
-      for (Runs& x : list)
-        Exaggerate(x, jump == Jump::kWhole ? kMostOfAStep : HUGE_VAL, has_ties, *draw_);
+      for (Runs& x : list) Exaggerate(x, jump, has_ties, *draw_);
     }
   }
 
@@ -231,6 +230,7 @@ class CallRerun {
   DType dtype_;
   at::ScalarType type_;
   bool extends_product_;
+  double underflow_;
   Draw* draw_;
 };
 

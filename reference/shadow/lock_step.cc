@@ -135,7 +135,7 @@ class LockStep : public Interpreter {
       call->SetResult(result.tensor, result.index, result.element);
       if (result.index < steps.size()) {
         Estimate estimate = EstimateAsDefined(*call, steps[result.index]);
-        if (!estimate.is_exact() && !estimate.node) estimate.node = RecordCall(*call);
+        if (!estimate.is_exact() && !estimate.node) estimate.node = RecordCall(*call, estimate);
         return shadows_.Write(result.tensor, estimate);
       }
       // A composite may pad or widen an operand on its way to the product.
@@ -145,7 +145,7 @@ class LockStep : public Interpreter {
         steps_.Set(result.tensor.storage().getWeakStorageImpl(), call->At(0).step);
       if (!with_bounds_) return shadows_.Write(result.tensor, {call->Oracle()});
       Estimate estimate = EstimateWithBound(*call);
-      if (!estimate.is_exact()) estimate.node = RecordCall(*call);
+      if (!estimate.is_exact()) estimate.node = RecordCall(*call, estimate);
       shadows_.Write(result.tensor, std::move(estimate));
     });
   }
