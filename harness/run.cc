@@ -154,6 +154,10 @@ class ModelRun {
           ExpectedSets(options_.expect, *functions[0], std::max<size_t>(samples_.size(), 1));
     result_.assumed = data.assumed;
     result_.warnings = data.warnings;
+    if (expected_.size() == 1 && samples_.size() > 1) {
+      result_.warnings.push_back(Format(
+          "the expected values are taken to be for the first of {} samples", samples_.size()));
+    }
     Clip clip(jobs, options_.carries);
     for (size_t i = 0; i < jobs.size(); ++i) {
       const reference::Job& job = jobs[i];

@@ -49,14 +49,6 @@ std::string Count(size_t count, std::string_view noun) {
   return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-bool SelectsOp(std::string_view wanted, std::string_view op) {
-  if (wanted.starts_with("torch.")) wanted.remove_prefix(wanted.find('.') + 1);
-  const auto starts = [&](std::string_view name) {
-    return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '.');
-  };
-  return starts(op) || starts(op.substr(op.find('.') + 1));
-}
-
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {

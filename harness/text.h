@@ -16,9 +16,6 @@ std::string Abridge(const std::vector<std::string>& items, size_t most = 5);
 // "1 op", "2 ops".
 std::string Count(size_t count, std::string_view noun);
 
-// Whether `wanted` is the op's name, or its part up to a dot, with or without the prefix.
-bool SelectsOp(std::string_view wanted, std::string_view op);
-
 // The fewest insertions, deletions, changes and swaps of neighbours that make `a` into `b`.
 size_t EditDistance(std::string_view a, std::string_view b);
 

@@ -14,4 +14,13 @@ constexpr std::string_view StemOf(std::string_view op_name) {
   return WithoutOverload(op_name).substr(op_name.find('.') + 1);
 }
 
+// Whether `wanted` is the op's name, or its part up to a dot, with or without the prefix.
+constexpr bool SelectsOp(std::string_view wanted, std::string_view op) {
+  if (wanted.starts_with("torch.")) wanted.remove_prefix(wanted.find('.') + 1);
+  const auto starts = [&](std::string_view name) {
+    return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '.');
+  };
+  return starts(op) || starts(op.substr(op.find('.') + 1));
+}
+
 }  // namespace difftest

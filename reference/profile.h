@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/dtype.h"
+#include "ir/op_name.h"
 
 namespace difftest::reference {
 
@@ -35,7 +36,15 @@ struct Profile {
   // For exp, log, sigmoid, silu, tanh and softmax, beyond a library's few ulp.
   double activation_relative = 0;
   double activation_absolute = 0;
-  std::vector<Tolerance> tolerances = {};  // The judge applies these. The first that fits counts.
+  std::vector<Tolerance> tolerances = {};
+
+  // The first that fits, or null.
+  const Tolerance* ToleranceFor(std::string_view op) const {
+    for (const Tolerance& tolerance : tolerances) {
+      if (SelectsOp(tolerance.op, op)) return &tolerance;
+    }
+    return nullptr;
+  }
 
   bool operator==(const Profile&) const = default;
 };

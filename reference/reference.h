@@ -104,6 +104,16 @@ struct Site {
   size_t index = 0;
 };
 
+// The rows of values that a tensor of indices was picked from.
+struct Ranking {
+  Tensor values;            // In fp64.
+  Tensor reach;             // How far a right engine's may be from each.
+  Tensor starts;            // For each index: where its row begins among them.
+  int64_t length = 0;       // Of a row,
+  int64_t step = 1;         // and the way from one of its elements to the next.
+  bool may_repeat = false;  // Several indices may name one element, as those of a pool do.
+};
+
 // A region's result in several runs, each of which makes errors that a right engine could make.
 struct Reruns {
   std::vector<Tensor> results = {};  // None if the region cannot be run again.
@@ -111,6 +121,7 @@ struct Reruns {
   bool are_indices = false;
   // An op has left an element undefined. No runs can try all that it may be.
   bool are_unsettled = false;
+  std::optional<Ranking> ranking = {};  // Of indices that have at most been moved or cast since.
 };
 
 // What the tensor at a site should be.
@@ -127,7 +138,8 @@ struct Expectation {
   // Set where reruns may tell more than the bound. They cost many passes over the region, once.
   std::function<Reruns()> rerun = {};
   Tensor slack = {};  // In fp64: what a user's tolerance allows beyond the reruns' errors.
-  std::optional<size_t> unordered_axis = {};  // Along it the elements may come in any order.
+  // Along it the elements may come in any order. The tensors here have them sorted.
+  std::optional<size_t> unordered_axis = {};
 };
 
 // Is called at every site. If it returns a tensor of the right type, the run goes on from that.

@@ -33,6 +33,15 @@ def test_rounding_is_no_parting_unless_a_least_sqnr_says_so(project):
     assert project.json(f"{words} --min-sqnr 90", 1)["first"] == 0
 
 
+@pytest.mark.parametrize("low", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_a_mask_does_not_hide_the_scores_beside_it(project, low):
+    mask = np.triu(np.full((16, 16), low, np.float32), 1)
+    np.savez(project.folder / "a.npz", scores=noise(16, 16) + mask)
+    for factor, status in (1 + 1e-6, 0), (1.01, 1):
+        np.savez(project.folder / "b.npz", scores=noise(16, 16) * np.float32(factor) + mask)
+        project.run("compare a.npz b.npz", status)
+
+
 def test_other_names_are_paired_by_a_map_or_else_by_order_and_shape(project):
     b = with_a_wrong_channel()
     words = write(project, {"t0": b["stem"], "fused": noise(1, 8, 6, 6, seed=9), "t1": b["block"]})

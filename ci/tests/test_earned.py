@@ -53,6 +53,15 @@ def test_what_ships_is_judged_too_where_it_only_rounds_otherwise(project):
     assert "untouched" not in project.run(as_it_ships(project, "y") + " --json")
 
 
+def test_an_output_that_is_left_out_does_not_blame_the_op_after_it(project):
+    kind = "!torch.vtensor"
+    both = MLP.replace(f"-> {kind} {{", f"-> ({kind}, {kind}) {{")
+    project.write("mlp.mlir", both.replace(f"return %y : {kind}", f"return %h, %y : {kind}, {kind}"))
+    less = '    request["outputs"].remove(request["ops"][1]["results"][0])\n'
+    run = project.json("run mlp.mlir " + engine(project, (SAVE, less + SAVE)), 3)
+    assert verdicts(run) == {"p": "agree", "h": "unsupported", "q": "agree", "y": "agree"}
+
+
 def test_a_run_says_how_sharp_it_is(project):
     run = project.json("run small.mlir")
     assert 0 < run["resolution"] < 1e-5

@@ -2,6 +2,7 @@
 
 import numpy as np
 from onnx_models import noise, write
+from test_earned import MLP, SAVE
 from test_exec import engine
 
 MODEL = '[[model]]\npath = "../model.mlir"\n'
@@ -39,3 +40,12 @@ def test_an_entry_does_not_cover_a_long_region_that_has_its_op(project):
     entry = '[[model]]\npath = "../m.onnx"\ninputs = "../in.npz"\nsubject = "dump:../d.npz"\n'
     project.configure(entry + KNOWN.replace("tanh", "onnx.Tanh"))
     assert "it may lie in any of 5 ops" in project.run("gate", 3)
+
+
+def test_an_entry_does_not_cover_far_worse_that_only_the_untouched_program_gives(project):
+    project.write("mlp.mlir", MLP)
+    project.configure(MODEL.replace("model.mlir", "mlp.mlir") + KNOWN + "size = 0.001")
+    slight = ("np.tanh(self)", "np.tanh(self) * np.float32(1.001)")
+    gross = '    if len(request["outputs"]) == 1:\n        values[request["outputs"][0]] *= 0\n'
+    project.run(f"gate {engine(project, slight)}")
+    project.run(f"gate {engine(project, slight, (SAVE, gross + SAVE))}", 1)

@@ -49,7 +49,13 @@ void Distances(Builder& b) {
   const Ref x = b.Self({kWide, 2, is_within ? 2 : 3, false, false, shape});
   const double p = b.Pick({2.0, 2.0, 1.0, 0.0, 3.0, 0.5, HUGE_VAL});
   if (is_within) {
-    b.Emit({b.Add("aten.contiguous", {x, 0}, b.dtype(x), b.shape(x)), p});
+    // Its cost grows with the square of the rows, and a graph's value may have thousands.
+    constexpr int64_t kMostRows = 128;
+    shape = {std::min(b.shape(x)[0], kMostRows), b.shape(x)[1]};
+    const Ref rows = shape == b.shape(x)
+                         ? x
+                         : b.Add("aten.slice.Tensor", {x, 0, 0, kMostRows, 1}, b.dtype(x), shape);
+    b.Emit({b.Add("aten.contiguous", {rows, 0}, b.dtype(x), shape), p});
     return;
   }
   shape = b.shape(x);

@@ -176,13 +176,13 @@ TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
   }
   EXPECT_EQ(Command(command), 0) << err_;
   const json rows = json::parse(out_)["faults"];
-  EXPECT_EQ(rows.size(), 12);
+  EXPECT_EQ(rows.size(), kinds.size());
   for (const json& row : rows) {
     EXPECT_TRUE(row["caught"] && row["located"] && row["small"]) << row;
-    // No guess gives the values of these two, so diagnosis has to say nothing.
-    const bool has_no_guess =
-        row["name"] == "add-in-place-to-itself" || row["name"] == "layer-norm-one-pass";
-    EXPECT_EQ(row["diagnosis"], has_no_guess ? "none" : "right") << row;
+    // No guess gives the values of the first, and one element does not tell the second.
+    const bool says_nothing =
+        row["name"] == "add-in-place-to-itself" || row["name"] == "cast-chain-merged";
+    EXPECT_EQ(row["diagnosis"], says_nothing ? "none" : "right") << row;
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "harness/text.h"
 #include "ir/format.h"
+#include "ir/op_name.h"
 #include "ir/scanner.h"
 
 namespace difftest::harness {

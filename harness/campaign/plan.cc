@@ -8,6 +8,7 @@
 #include "harness/text.h"
 #include "harness/traced_case.h"
 #include "ir/onnx/types.h"
+#include "ir/op_name.h"
 #include "ir/read.h"
 
 namespace difftest::harness {

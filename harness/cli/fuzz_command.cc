@@ -10,6 +10,7 @@
 #include "harness/store/store.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {

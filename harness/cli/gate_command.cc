@@ -11,6 +11,7 @@
 #include "harness/record.h"
 #include "harness/subjects/live.h"
 #include "harness/text.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {

@@ -6,6 +6,7 @@
 #include "harness/json.h"
 #include "harness/text.h"
 #include "ir/format.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {

@@ -79,10 +79,15 @@ std::string Tally(const Json& counts) {
 std::string Sharpness(const Json& run) {
   if (run["verdict"] == "agree" && !run["resolution"].is_null()) {
     const double resolution = NumberOf(run["resolution"]);
-    return Format("  resolution {}\n",
-                  resolution == 0
-                      ? "any error would have shown"
-                      : Format("an error of {:.2g}% in any op would have shown", 100 * resolution));
+    size_t unchecked = 0;
+    for (const Json& row : run["ops"])
+      unchecked += row["errors"].is_null() ? 0 : row["errors"].value<size_t>("unchecked", 0);
+    return Format(
+        "  resolution {} would have shown{}\n",
+        resolution == 0 ? "any error" : Format("an error of {:.2g}% in any op", 100 * resolution),
+        unchecked == 0
+            ? ""
+            : Format(", but for {} where any value is right", Count(unchecked, "element")));
   }
   std::vector<std::string> keys;
   for (const Json& key : run["wanted"]) keys.push_back("%" + Text(key));

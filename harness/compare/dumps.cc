@@ -79,10 +79,22 @@ Pairs ByOrderAndShape(const Tensors& a, const Tensors& b) {
   return pairs;
 }
 
+// The RMS of what is finite and not masked.
+double UsualSize(const Tensor& x) {
+  double squares = 0;
+  double count = 0;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (!std::isfinite(x.At(i)) || LooksMasked(x.At(i))) continue;
+    squares += x.At(i) * x.At(i);
+    ++count;
+  }
+  return std::sqrt(squares / std::max(count, 1.0));
+}
+
 // B as if it were judged by A, with `share` of an element and of the tensor's usual size allowed.
 Exhibit ExhibitOf(const Tensor& a, const Tensor& b, double share) {
   Exhibit exhibit = {b, Widened(a), Tensor(DType::kF64, a.shape())};
-  const double usual = Distance(a, exhibit.oracle).rms_value;
+  const double usual = UsualSize(a);
   for (int64_t i = 0; i < a.size(); ++i) {
     const double x = a.At(i);
     const double y = b.At(i);

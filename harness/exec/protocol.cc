@@ -9,6 +9,7 @@
 #include "harness/files/toml.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
+#include "ir/op_name.h"
 #include "reference/reference.h"
 
 namespace difftest::harness::protocol {

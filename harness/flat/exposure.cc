@@ -31,6 +31,16 @@ double ErrorOf(const Tensor& x, const reference::Expectation& expected) {
   return Distance(x, expected.oracle).rms_error;
 }
 
+// Whether a value that diverges is far further off than the same value of another run.
+bool IsFarWorse(const Judgement& judgement, const NamedTensors& others) {
+  constexpr double kMostHarm = 4;
+  return std::ranges::any_of(judgement.mismatches, [&](const Mismatch& mismatch) {
+    const auto other = others.find(judgement.ops[mismatch.row].value);
+    return other != others.end() && ErrorOf(mismatch.observed, mismatch.expected) >
+                                        kMostHarm * ErrorOf(other->second, mismatch.expected);
+  });
+}
+
 class Search {
  public:
   Search(const reference::Job& job, const FlatProgram& flat,
@@ -112,9 +122,9 @@ class Search {
     try {
       Sight cut = Look(cuts);
       Judgement judgement = JudgementOf(cut);
-      if (!HaveSameOutputs(fused.observations, cut.observations) &&
-          !(Diverges(judgement) && Diverges(shipped_)))
-        return;
+      const bool shares_fault = Diverges(judgement) && Diverges(shipped_) &&
+                                !IsFarWorse(shipped_, cut.observations.values);
+      if (!shares_fault && !HaveSameOutputs(fused.observations, cut.observations)) return;
       fused = std::move(cut);
       shipped_ = std::move(judgement);
     } catch (const UnsupportedError&) {
@@ -170,13 +180,7 @@ class Search {
   // diverges there and does about as much harm, or by coming to the very same value through ops
   // that all agree.
   bool IsUnexplained(const Sight& sight, const Judgement& judgement) const {
-    constexpr double kMostHarm = 4;
-    for (const Mismatch& mismatch : judgement.mismatches) {
-      const auto open = open_values_.find(judgement.ops[mismatch.row].value);
-      if (open != open_values_.end() && ErrorOf(mismatch.observed, mismatch.expected) >
-                                            kMostHarm * ErrorOf(open->second, mismatch.expected))
-        return true;
-    }
+    if (IsFarWorse(judgement, open_values_)) return true;
     const NamedTensors& values = sight.observations.values;
     return std::ranges::any_of(judgement.ops, [&](const OpResult& row) {
       const std::string& key = row.value;

@@ -26,7 +26,6 @@ Observations ByKey(const FlatProgram& flat, const std::map<size_t, Tensor>& valu
     if (values.contains(ref.index)) return values.at(ref.index);
     if (const std::string& key = flat.keys[ref.index]; !flat.c[ref].is_leaf()) {
       if (key.empty()) throw UnsupportedError("the subject left an output out");
-      observations.values[key] = flat.c[ref].contents;
       observations.stand_ins[key] = kLeftOut;
     }
     return flat.c[ref].contents;

@@ -12,6 +12,7 @@
 #include "harness/text.h"
 #include "ir/error.h"
 #include "ir/files/file.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {

@@ -7,6 +7,7 @@
 #include "harness/subjects/live.h"
 #include "harness/text.h"
 #include "ir/format.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {

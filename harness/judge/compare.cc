@@ -181,7 +181,7 @@ Comparison JudgeByBound(const Tensor& observed, const reference::Expectation& ex
 
 // `native_ratio` gives that of LibTorch's own result.
 Comparison Concluded(Comparison result, const std::function<double()>& native_ratio) {
-  if (result.verdict == Verdict::kDiverge) {
+  if (result.verdict != Verdict::kAgree) {
     result.resolution.reset();
   } else if (result.cause = WhyInconclusive(result); !result.cause.empty()) {
     result.verdict = Verdict::kInconclusive;
@@ -218,7 +218,13 @@ Comparison CompareValues(const Tensor& observed, const reference::Expectation& e
     return derived;
   }
   const Comparison estimated = ensemble->Judge(observed);
-  if (is_conclusive && estimated.verdict != Verdict::kDiverge) {
+  const bool adds_doubt = estimated.verdict == Verdict::kInconclusive &&
+                          derived.statistics.value_or(ErrorStatistics()).unchecked > 0;
+  if (is_conclusive && estimated.verdict != Verdict::kDiverge && !adds_doubt) {
+    if (derived.statistics && estimated.statistics) {
+      derived.statistics->unchecked =
+          std::min(derived.statistics->unchecked, estimated.statistics->unchecked);
+    }
     derived.resolution = std::min(derived.resolution, estimated.resolution);
     return Concluded(derived, native_by_bound);
   }
@@ -334,8 +340,9 @@ Comparison Compare(const Tensor& observed, const reference::Expectation& expecte
         Format("it is {}, and should be {}", Describe(observed), Describe(expected.native));
   } else if (observed.size() > 0) {
     const std::optional<size_t> axis = expected.unordered_axis;
-    return CompareValues(axis ? InOrderOf(expected.native, observed, *axis) : observed, expected,
-                         resolution);
+    return CompareValues(
+        axis ? Arranged(observed, OrderOf(expected.oracle, observed, *axis)) : observed, expected,
+        resolution);
   }
   return result;
 }

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
-#include <set>
 #include <utility>
 
 #include "harness/judge/compare.h"
+#include "harness/judge/indices.h"
 #include "harness/judge/resolution.h"
 #include "ir/format.h"
 #include "reference/parallel.h"
@@ -193,9 +193,18 @@ std::vector<double> Ensemble::ErrorsOf(const std::vector<double>& values) const 
   return errors;
 }
 
+double Ensemble::GainOfTruncating() const {
+  double gain = 0;
+  for (int64_t i = 0; reruns_.truncated.defined() && i < std::ssize(weights_); ++i) {
+    const double z = (reruns_.truncated.At(i) - spread_.oracle[i]) / spread_.deviation[i];
+    if (std::isfinite(z)) gain += z * weights_[i];
+  }
+  return std::abs(gain);
+}
+
 Comparison Ensemble::Judge(const Tensor& observed) const {
+  if (reruns_.are_indices) return JudgeIndices(observed, *expected_, reruns_);
   const std::vector<double> values = ValuesOf(observed);
-  if (reruns_.are_indices) return JudgeIndices(values);
   const DType dtype = observed.dtype();
   const std::vector<double> errors = ErrorsOf(values);
   ErrorStatistics statistics = Distance(observed, expected_->oracle);
@@ -243,7 +252,9 @@ Comparison Ensemble::Judge(const Tensor& observed) const {
   // Where most integers never vary, any error in them shows.
   const bool is_exact = count_ == 0 || (!IsFloat(dtype) && 2 * count_ < std::ssize(z));
   const double by_gain =
-      std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_)) / signal_;
+      (std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_)) +
+       GainOfTruncating()) /
+      signal_;
   result.resolution = is_exact || signal_ == 0 ? 0 : std::max(by_gain, UnitRoundoff(dtype));
   // Noise shows later than a gain does. What the result has of it has passed.
   constexpr double kNormalShare = 0.8;  // Of such noise, that `far` counts.
@@ -285,35 +296,6 @@ void Ensemble::JudgeSums(const Scores& scores, Comparison& result) const {
                   Percent(scores.gain / signal_), scores.gain > 0 ? "large" : "small",
                   Percent(limits_.gain / signal_));
   });
-}
-
-// An index has to be one that some run gives. Where they give several, others may be right too.
-Comparison Ensemble::JudgeIndices(const std::vector<double>& values) const {
-  Comparison result = {.verdict = Verdict::kAgree, .evidence = Evidence::kWeak, .ratio = 0};
-  ErrorStatistics statistics = {.elements = std::ssize(values)};
-  const auto* bounds = expected_->is_bounded ? expected_->bound.data<const double>() : nullptr;
-  for (int64_t i = 0; i < statistics.elements; ++i) {
-    if (values[i] == spread_.oracle[i] || values[i] == expected_->native.At(i)) continue;
-    std::set<double> seen = {spread_.oracle[i]};
-    for (const Tensor& run : reruns_.results) seen.insert(run.At(i));
-    if (seen.contains(values[i])) continue;
-    const bool is_open = bounds != nullptr && std::isinf(bounds[i]);
-    if (seen.size() > 2 || (is_open && (seen.size() > 1 || reruns_.are_unsettled))) {
-      ++statistics.unchecked;
-    } else if (statistics.outside++ == 0) {
-      result.verdict = Verdict::kDiverge;
-      result.ratio = kLargestRatio;
-      result.worst = {IndexAt(expected_->native.shape(), i), values[i], spread_.oracle[i], 0,
-                      kLargestRatio};
-    }
-  }
-  if (statistics.outside > 0) {
-    result.cause = Format("{} of {} indices are wrong, by more than rounding can tip them",
-                          statistics.outside, statistics.elements);
-  }
-  result.statistics = statistics;
-  result.resolution = 0;
-  return result;
 }
 
 Tensor Ensemble::Bound() const {

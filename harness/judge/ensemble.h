@@ -15,7 +15,7 @@ class Ensemble {
   // Empty if the region cannot be rerun. `expected` has to outlive it.
   static std::optional<Ensemble> Of(const reference::Expectation& expected);
 
-  // It says `agree` or `diverge`. Whether agreement means anything is for the caller to tell.
+  // Whether an agreement of numbers is sharp enough to mean anything is for the caller to tell.
   Comparison Judge(const Tensor& observed) const;
 
   // For each element, the error that would have it refused on its own.
@@ -36,7 +36,7 @@ class Ensemble {
   Scores ScoresOf(const std::vector<float>& z, const std::vector<float>& unseen) const;
   void SetLimits();
   std::vector<double> ErrorsOf(const std::vector<double>& values) const;
-  Comparison JudgeIndices(const std::vector<double>& values) const;
+  double GainOfTruncating() const;
   void JudgeSums(const Scores& scores, Comparison& result) const;
 
   const reference::Expectation* expected_;

@@ -122,9 +122,16 @@ TEST_F(Earned, ValuesThatRoundAlikeTipAlike) {
   EXPECT_EQ(On(Tensor::Full(DType::kF32, {64, 40}, 591)), kDiverge);
 }
 
+TEST_F(Earned, ASumThatAllButCancelsMayBeZero) {
+  const auto sum = b_("sum", {b_.Input(Floats({3}, {3e11, -1e11, -2e11}))});
+  Return(b_("mul.Scalar", {b_("clamp_max", {b_("abs", {sum}), 1}), 0.3}));
+  EXPECT_NE(On(Floats({}, {0})), kDiverge);
+  EXPECT_EQ(On(Floats({}, {0.6})), kDiverge);
+}
+
 TEST_F(Earned, AConstantNaNIsDecided) {
   const auto x = b_.Input(Noise({8}, 1));
-  const auto nan = b_("full_like", {x, std::nan("")});
+  const auto nan = b_("clone", {b_.Weight(Tensor::Full(DType::kF32, {8}, NAN))});
   Return(b_("where.self", {b_("isnan", {x}), nan, b_("exp", {x})}));
   const reference::Job job = JobOf(program_, b_.inputs());
   EXPECT_TRUE(Judge(job, EngineSubject({}).RunAsItShips(job)).decides_outputs());
@@ -154,6 +161,93 @@ TEST_F(Earned, ATieIsEitherOfItsTwo) {
   EXPECT_EQ(On(Tensor::Of(DType::kI64, {2}, {1, 2})), kAgree);
   EXPECT_EQ(On(Tensor::Of(DType::kI64, {2}, {2, 1})), kAgree);
   EXPECT_NE(On(Tensor::Of(DType::kI64, {2}, {0, 3})), kAgree);
+}
+
+TEST_F(Earned, AtANearTieOnlyAnElementThatIsAsGoodMayBeNamed) {
+  constexpr int64_t kLength = 64;
+  const auto [values, indices] = b_.Pair("sort", {Layers(2, DType::kBF16), 1, true});
+  Return(b_("slice.Tensor", {b_("_to_copy", {indices, 3}), 1, 0, 40}));
+  ASSERT_EQ(On(eager_), kAgree);
+  // Among so many places, some lie at ties of three and more.
+  for (int64_t i = 1; i < 40; ++i) {
+    const double far = eager_.At(i < 20 ? 39 : 0);
+    for (const double index : {-1.0, double{kLength}, eager_.At(i - 1), far}) {
+      const Tensor y = eager_.Clone();
+      y.Set(i, index);
+      ASSERT_EQ(On(y), kDiverge) << index << " at " << i;
+    }
+  }
+}
+
+TEST_F(Earned, AnIndexAtATieThatWasComputedWithIsNotTakenOnTrust) {
+  const auto x = b_("exp", {b_.Input(Tensor::Full(DType::kF32, {40, 100}, 1))});
+  Return(b_("add.Scalar", {b_("argmax", {x, 1}), 1}));
+  const Tensor y = eager_.Clone();
+  y.Set(0, -5);
+  EXPECT_EQ(On(eager_), kAgree);
+  EXPECT_NE(On(y), kAgree);
+}
+
+TEST_F(Earned, AnUnsortedTopKBehindARegionKeepsEachValueWithItsIndex) {
+  const auto [values, indices] = b_.Pair("topk", {Layers(2, DType::kF32), 4, 1, true, false});
+  program_ = b_.Return({values, indices});
+  const reference::Job job = JobOf(program_, b_.inputs());
+  const std::vector<Tensor> eager = reference::Native(job).Run().results;
+  const auto verdict = [&](bool swaps_values, bool swaps_indices) {
+    Observations observations;
+    for (size_t i = 0; i < 2; ++i) {
+      const Tensor y = eager[i].Clone();
+      for (int64_t k = 0; k < 2 && (i == 0 ? swaps_values : swaps_indices); ++k)
+        y.Set(k, eager[i].At(1 - k));
+      observations.values[job.function->values[job.function->body.results[i]].key] = y;
+    }
+    const Judgement judgement = Judge(job, observations);
+    return WorstOf(judgement.ops, judgement.decides_outputs());
+  };
+  EXPECT_EQ(verdict(false, false), kAgree);
+  EXPECT_EQ(verdict(true, true), kAgree);
+  EXPECT_EQ(verdict(false, true), kDiverge);
+}
+
+TEST_F(Earned, CodesThatAreRoundedAndThenCastAreSharp) {
+  const auto scaled = b_("mul.Scalar", {Layers(2, DType::kBF16), 30});
+  Return(b_("_to_copy", {b_("round", {scaled}), 2}));
+  EXPECT_EQ(On(eager_), kAgree);
+  EXPECT_EQ(On(Scaled(eager_, 1.04)), kDiverge);
+}
+
+TEST_F(Earned, AToleranceIsCarriedOnFromItsOwnOp) {
+  const Tensor x = Noise({256}, 1);
+  const auto input = b_.Input(x);
+  const auto with_gain = [&](double scale, double of_tanh, double of_all) {
+    Tensor y(DType::kF32, x.shape());
+    for (int64_t i = 0; i < y.size(); ++i)
+      y.Set(i, (x.At(i) + scale * of_tanh * std::tanh(x.At(i))) * of_all);
+    return y;
+  };
+  const reference::Profile loose = {.tolerances = {{.op = "tanh", .rtol = 1e-2}}};
+  const test::Builder start = b_;
+  for (const double scale : {1e-3, -1.0}) {
+    b_ = start;
+    Return(b_("add.Tensor", {input, b_("mul.Scalar", {b_("tanh", {input}), scale})}));
+    EXPECT_EQ(On(with_gain(scale, 1.009, 1)), kDiverge);
+    EXPECT_NE(On(with_gain(scale, 1.009, 1), loose), kDiverge);
+    EXPECT_EQ(On(with_gain(scale, 1.02, 1), loose), kDiverge);
+    EXPECT_EQ(On(with_gain(scale, 1, 1.009), loose) == kDiverge, scale > 0);
+  }
+}
+
+TEST_F(Earned, AMaskDoesNotStandForTheScoresBesideIt) {
+  Tensor mask(DType::kBool, {32, 64});
+  for (int64_t i = 0; i < mask.size(); ++i) mask.Set(i, i % 4 == 0 ? 0 : 1);
+  const auto x = b_.Input(test::As(DType::kBF16, Noise({32, 64}, 1)));
+  const auto w = b_.Weight(test::As(DType::kBF16, Noise({64, 64}, 2)));
+  const auto scores = b_("linear", {b_("tanh", {x}), w});
+  Return(b_("masked_fill.Scalar", {scores, b_.Input(mask), -1e9}));
+  const Tensor y = eager_.Clone();
+  for (int64_t i = 0; i < y.size(); i += 4) y.Set(i, y.At(i) * 1.012);
+  EXPECT_EQ(On(eager_), kAgree);
+  EXPECT_EQ(On(y), kDiverge);
 }
 
 // The verdicts on the engine's own bf16 logits, on LibTorch's, and on the first 2% too large.

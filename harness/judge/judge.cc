@@ -7,6 +7,7 @@
 #include "harness/data/roles.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/dependencies.h"
+#include "harness/judge/unordered.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -76,12 +77,15 @@ class LockStepJudge {
       row.cause = "no observed value depends on it";
     }
     std::optional<Tensor> observed = Find(site);
+    if (!observed && site.op != nullptr && observations_.stand_ins.contains(site.key))
+      left_out_.emplace(id, observations_.stand_ins.at(site.key));
+    if (site.op == nullptr && RepeatsWhatWasLeftOut(id)) observed.reset();
     // A dump has a result under its op's key, which has been taken.
     nodes_.back().is_observed =
         site.kind == Site::Kind::kResult && !observed && judgement_.used_keys.contains(site.key);
     if (!observed && site.op != nullptr) return observed;
 
-    const reference::Expectation expected = expect();
+    reference::Expectation expected = expect();
     if (site.op == nullptr) {
       judgement_.outputs.emplace_back(job_.function->name, site.key, expected.native.dtype(),
                                       expected.native.shape());
@@ -92,8 +96,28 @@ class LockStepJudge {
                                         : unseen.mutated_inputs[site.index]) =
           is_known ? Tensor() : expected.oracle;
     }
-    if (observed) Record(id, site, *observed, expected);
+    if (observed) {
+      const Tensor judged = InOrder(id, *observed, expected);
+      Record(id, site, judged, expected);
+    }
     return observed;
+  }
+
+  // The indices of an unsorted top k have to come in the order of its values, just before them.
+  Tensor InOrder(size_t id, const Tensor& observed, reference::Expectation& expected) {
+    if (!expected.unordered_axis || Describe(observed) != Describe(expected.native))
+      return observed;
+    const size_t axis = *std::exchange(expected.unordered_axis, std::nullopt);
+    const bool follows_values = ordered_ && *ordered_ + 1 == id && nodes_[id].op != nullptr &&
+                                nodes_[id].op == nodes_[*ordered_].op;
+    if (!follows_values) order_ = OrderOf(expected.oracle, observed, axis);
+    ordered_ = id;
+    return Arranged(observed, order_);
+  }
+
+  bool RepeatsWhatWasLeftOut(size_t output) const {
+    const auto is_left_out = [&](size_t site) { return left_out_.contains(site); };
+    return !left_out_.empty() && std::ranges::any_of(RegionBehind(nodes_, output), is_left_out);
   }
 
   std::optional<Tensor> Find(const Site& site) {
@@ -192,26 +216,23 @@ class LockStepJudge {
     judgement_.mismatches.push_back({row, observed, std::move(expected)});
   }
 
-  // In a region, the other ops keep the errors that their bounds allow.
+  // A rule replaces the bound of an op that is judged alone. In a region, the reference has carried
+  // each op's on from where it applies.
   std::pair<const reference::Tolerance*, reference::Expectation> WithUsersTolerance(
       const reference::Expectation& expected, size_t owner, std::vector<size_t> members) const {
     if (job_.profile.tolerances.empty()) return {nullptr, expected};
-    members.push_back(owner);
+    members.insert(members.begin(), owner);
     std::erase_if(members, [&](size_t member) {
       const std::optional<size_t> row = nodes_[member].row;
       return !row || judgement_.ops[*row].is_view;
     });
-    // Past the size of a fused kernel, a rule for one op would excuse all the others.
-    constexpr size_t kMostFused = 4;
-    const bool is_alone = members.size() <= 1;
-    if (members.size() > kMostFused)
-      std::erase_if(members, [&](size_t member) { return member != owner; });
-    for (const reference::Tolerance& tolerance : job_.profile.tolerances) {
-      const auto is_chosen = [&](size_t member) {
-        return SelectsOp(tolerance.op, nodes_[member].op->name);
-      };
-      if (std::ranges::any_of(members, is_chosen))
-        return {&tolerance, WithTolerance(expected, tolerance, !is_alone)};
+    for (const size_t member : members) {
+      const reference::Tolerance* tolerance = job_.profile.ToleranceFor(nodes_[member].op->name);
+      if (tolerance == nullptr) continue;
+      const bool is_alone = members.size() == 1;
+      return {tolerance, is_alone || member == owner
+                             ? WithTolerance(expected, *tolerance, !is_alone)
+                             : expected};
     }
     return {nullptr, expected};
   }
@@ -234,6 +255,12 @@ class LockStepJudge {
   }
 
   void AddLackingOps() {
+    for (const auto& [site, cause] : left_out_) {
+      const std::optional<size_t> index = nodes_[site].row;
+      OpResult& row =
+          index ? judgement_.ops[*index] : AddRow("return", "return", job_.function->location.line);
+      static_cast<Comparison&>(row) = {.verdict = Verdict::kUnsupported, .cause = cause};
+    }
     if (observations_.lacking.empty()) return;
     ForEachReachableOp(*job_.program, *job_.function, [&](const Function& function, const Op& op) {
       if (!observations_.lacking.contains(&op)) return;
@@ -276,6 +303,9 @@ class LockStepJudge {
   const Observations& observations_;
   std::vector<Node> nodes_;
   size_t results_ = 0;
+  std::map<size_t, std::string> left_out_;  // By site: why an output has no value.
+  std::optional<size_t> ordered_;           // The last site that was put in order, and how.
+  std::vector<int64_t> order_;
   Judgement judgement_;
 };
 

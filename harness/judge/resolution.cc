@@ -16,20 +16,27 @@ constexpr double kMostUnchecked = 0.1;
 
 double Stored(DType dtype, double y) { return IsFloat(dtype) ? RoundTo(dtype, y) : y; }
 
+double Median(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 // Half of the elements would show an error of this share of themselves. The others would need more.
 double MedianResolution(const reference::Expectation& expected) {
   constexpr int64_t kSamples = 512;
   const int64_t count = expected.oracle.size();
-  std::vector<double> shares;
+  std::vector<double> masked;
+  std::vector<double> others;
   // An odd step meets every lane and column in turn.
   for (int64_t i = 0; i < count; i += (count / kSamples) | 1) {
-    const double share = expected.bound.At(i) / std::abs(expected.oracle.At(i));
-    if (std::isfinite(share) && expected.native.At(i) != 0) shares.push_back(share);
+    const double y = expected.oracle.At(i);
+    const double share = expected.bound.At(i) / std::abs(y);
+    if (std::isfinite(share) && expected.native.At(i) != 0)
+      (LooksMasked(y) ? masked : others).push_back(share);
   }
-  if (shares.empty()) return 0;
-  const auto middle = shares.begin() + (std::ssize(shares) - 1) / 2;
-  std::ranges::nth_element(shares, middle);
-  return *middle;
+  return std::max(Median(masked), Median(others));
 }
 
 bool IsAllNaN(const Tensor& x) {

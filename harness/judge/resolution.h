@@ -9,6 +9,9 @@ namespace difftest::harness {
 // If an error of this share of the values would have passed, nothing has been told.
 inline constexpr double kCoarsestResolution = 0.05;
 
+// Whether a value is as low as those that mask scores are. They say nothing of the others' size.
+inline bool LooksMasked(double value) { return value <= -9000; }
+
 // Whether an element needs no allowance: it is fp64's value as it is stored, or eager PyTorch's.
 bool IsPlainlyRight(double x, double stored, double native);
 

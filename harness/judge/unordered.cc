@@ -2,33 +2,39 @@
 
 #include <cmath>
 #include <map>
-#include <vector>
 
 namespace difftest::harness {
 
-Tensor InOrderOf(const Tensor& standard, const Tensor& x, size_t axis) {
+std::vector<int64_t> OrderOf(const Tensor& standard, const Tensor& x, size_t axis) {
   const Shape& shape = x.shape();
   const int64_t length = shape[axis];
   const int64_t step = ElementCount({shape.begin() + static_cast<int64_t>(axis) + 1, shape.end()});
   const auto key = [](double y) { return std::pair(std::isnan(y), std::isnan(y) ? 0 : y); };
-  Tensor arranged(x.dtype(), shape);
-  const auto move = [&](int64_t from, int64_t to) {
-    VisitDType(x.dtype(), [&]<typename T> { arranged.data<T>()[to] = x.data<const T>()[from]; });
-  };
+  using Ranked = std::multimap<std::pair<bool, double>, int64_t>;
+  std::vector<int64_t> order(x.size());
   for (int64_t line = 0; line < x.size() / length; ++line) {
     const int64_t first = line / step * step * length + line % step;
-    std::multimap<std::pair<bool, double>, int64_t> left;
+    Ranked left;
     for (int64_t i = first; i < first + length * step; i += step) left.emplace(key(x.At(i)), i);
-    std::vector<int64_t> unmatched;
+    Ranked unmatched;
     for (int64_t i = first; i < first + length * step; i += step) {
-      if (const auto same = left.extract(key(standard.At(i)))) {
-        move(same.mapped(), i);
+      const auto same = IsFloat(x.dtype()) ? left.end() : left.find(key(standard.At(i)));
+      if (same != left.end()) {
+        order[i] = left.extract(same).mapped();
       } else {
-        unmatched.push_back(i);
+        unmatched.emplace(key(standard.At(i)), i);
       }
     }
-    for (const int64_t i : unmatched) move(left.extract(left.begin()).mapped(), i);
+    for (const auto& [value, i] : unmatched) order[i] = left.extract(left.begin()).mapped();
   }
+  return order;
+}
+
+Tensor Arranged(const Tensor& x, const std::vector<int64_t>& order) {
+  Tensor arranged(x.dtype(), x.shape());
+  VisitDType(x.dtype(), [&]<typename T> {
+    for (size_t i = 0; i < order.size(); ++i) arranged.data<T>()[i] = x.data<const T>()[order[i]];
+  });
   return arranged;
 }
 

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <vector>
+
 #include "ir/tensor.h"
 
+// For a result whose lines along an axis may come in any order.
 namespace difftest::harness {
 
-// `x` with each line along that axis rearranged, so that what it shares with that of `standard`
-// lies in the same place. The two have one shape and dtype.
-Tensor InOrderOf(const Tensor& standard, const Tensor& x, size_t axis);
+// For each place of `standard`, the element of `x` in the same line that belongs there. Floats go
+// by their rank, and so do the integers that have no equal.
+std::vector<int64_t> OrderOf(const Tensor& standard, const Tensor& x, size_t axis);
+
+Tensor Arranged(const Tensor& x, const std::vector<int64_t>& order);
 
 }  // namespace difftest::harness

@@ -8,6 +8,7 @@
 #include "harness/store/store.h"
 #include "harness/text.h"
 #include "ir/error.h"
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {

@@ -25,7 +25,9 @@ std::vector<std::string> Outline(const Program& program) {
 void ExpectFixedPoints(const std::filesystem::path& folder) {
   int models = 0;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
-    if (file.path().extension() != ".mlir") continue;
+    // ONNX's attributes are read as operands, which the torch dialect has no way to write.
+    if (file.path().extension() != ".mlir" || file.path().stem().string().ends_with("_onnx"))
+      continue;
     SCOPED_TRACE(file.path());
     const Program original = ReadProgram(file.path());
     const std::string printed = mlir::Print(original);

@@ -93,12 +93,15 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
   const auto* size = magnitude.const_data_ptr<double>();
   const auto* most = worst.const_data_ptr<double>();
   const auto* brought = carried.defined() ? carried.const_data_ptr<double>() : nullptr;
+  // A shared factor is rounded apart for a term that cancels the others, as a norm's shift does.
+  const auto shared = [&](int64_t i) {
+    return unit * std::sqrt(sum.shared / 3) * std::max(std::abs(y[i]), size[i] / sum.count);
+  };
   const at::Tensor scatter = Generate(value, [&](int64_t i) {
     if (!std::isfinite(most[i]) || !std::isfinite(y[i])) return most[i];
     const double own = has_terms ? deviation.Usual(y[i], size[i]) : deviation.Wary(y[i], size[i]);
-    const double shared = unit * std::sqrt(sum.shared / 3) * std::abs(y[i]);
     const double rest = (brought != nullptr ? brought[i] / 2 : 0) + underflow;
-    return std::min(own * excess.scatter + shared + rest, most[i] / 2);
+    return std::min(own * excess.scatter + shared(i) + rest, most[i] / 2);
   });
   // Roundings lean where the terms have one sign, since the partial sums then only grow.
   const at::Tensor lean = Generate(value, [&, own = scatter.const_data_ptr<double>()](int64_t i) {
@@ -107,7 +110,7 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
     const double oneness = std::min(std::abs(y[i]) / size[i], 1.0);
     const double leaning =
         has_terms ? own[i] * (oneness / 2 + excess.lean / excess.scatter) : most[i] * oneness / 8;
-    return std::min(leaning + unit * std::sqrt(sum.shared / 3) * std::abs(y[i]), most[i] / 2);
+    return std::min(leaning + shared(i), most[i] / 2);
   });
   return {scatter, lean};
 }

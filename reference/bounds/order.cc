@@ -5,29 +5,30 @@
 #include <cmath>
 
 #include "ir/format.h"
+#include "ir/op_name.h"
 #include "reference/bounds/rules.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
 
-struct Ranking {
+struct Ordering {
   std::optional<int64_t> axis;  // Or all elements.
   bool is_descending;
   bool is_stable;  // Of two equal elements the earlier has to come first.
 };
 
 // Where two elements' intervals overlap, either may come first.
-Estimate BoundIndices(const Call& call, const Ranking& ranking) {
+Estimate BoundIndices(const Call& call, const Ordering& ordering) {
   const Operand operand = call.At(0);
-  if (operand.native.dim() == 0 || (ranking.is_stable && call.is_exact())) return {};
-  const auto rows = [&](const at::Tensor& x) { return ranking.axis ? x : x.flatten(); };
-  const int64_t axis = ranking.axis.value_or(0);
+  if (operand.native.dim() == 0 || (ordering.is_stable && call.is_exact())) return {};
+  const auto rows = [&](const at::Tensor& x) { return ordering.axis ? x : x.flatten(); };
+  const int64_t axis = ordering.axis.value_or(0);
   const at::Tensor sorted =
-      std::get<0>(rows(operand.Value()).to(at::kDouble).sort(axis, ranking.is_descending));
+      std::get<0>(rows(operand.Value()).to(at::kDouble).sort(axis, ordering.is_descending));
   const at::Tensor reach = 2 * rows(operand.Error()).amax(axis, true);
   at::Tensor is_apart = sorted.diff(1, axis).abs() > reach;
-  if (ranking.is_stable) is_apart = is_apart.logical_or(reach == 0);
+  if (ordering.is_stable) is_apart = is_apart.logical_or(reach == 0);
   const at::Tensor end = reach.new_ones(reach.sizes(), at::kBool);
   const at::Tensor is_alone = at::cat({end, is_apart}, axis)
                                   .logical_and(at::cat({is_apart, end}, axis))
@@ -37,21 +38,21 @@ Estimate BoundIndices(const Call& call, const Ranking& ranking) {
 }
 
 // For an op that gives the indices last, after the values if it gives those too.
-Rule Ranked(Ranking (*ranking_of)(const Call&)) {
-  return [ranking_of](const Call& call) {
+Rule Ranked(Ordering (*ordering_of)(const Call&)) {
+  return [ordering_of](const Call& call) {
     const bool gives_values = call.result_index() == 0 && !call.name().starts_with("aten.arg");
-    return gives_values ? Monotone({0})(call) : BoundIndices(call, ranking_of(call));
+    return gives_values ? Monotone({0})(call) : BoundIndices(call, ordering_of(call));
   };
 }
 
 // (self, axis, keepdim). PyTorch documents that the first extreme is named.
 template <bool kIsLargest>
-Ranking OfExtreme(const Call& call) {
+Ordering OfExtreme(const Call& call) {
   return {call[1].toOptional<int64_t>(), kIsLargest, true};
 }
 
 // (self, [stable,] axis, descending)
-Ranking OfSort(const Call& call) {
+Ordering OfSort(const Call& call) {
   const size_t axis = call.size() - 2;
   return {call[axis].toInt(), call[axis + 1].toBool(),
           axis == 2 && call.Has(1) && call[1].toBool()};
@@ -60,18 +61,9 @@ Ranking OfSort(const Call& call) {
 // (self, k, axis, largest, sorted)
 Estimate TopK(const Call& call) {
   const auto sorted =
-      Ranked([](const Call& c) { return Ranking{c[2].toInt(), c[3].toBool(), false}; });
+      Ranked([](const Call& c) { return Ordering{c[2].toInt(), c[3].toBool(), false}; });
   if (!IsUnsortedTopK(call)) return sorted(call);
-  const at::Tensor& result = call.result();
-  Estimate estimate = FreeWhere(call, {.value = call.Oracle()}, result.new_ones({}, at::kBool));
-  if (!call.is_exact()) return estimate;
-  const int64_t axis = c10::maybe_wrap_dim(call[2].toInt(), result.dim());
-  Unordered unordered = {result.sizes().vec(), static_cast<size_t>(axis)};
-  // Only a tie for the last place leaves open which are chosen.
-  if (const Operand in_order = {result, sorted(call)}; in_order.has_error())
-    unordered.error = in_order.Error().narrow(axis, -1, 1).expand_as(result).contiguous();
-  estimate.unordered = std::make_shared<Unordered>(std::move(unordered));
-  return estimate;
+  return FreeWhere(call, {.value = call.Oracle()}, call.result().new_ones({}, at::kBool));
 }
 
 // A window that holds a NaN, or nothing above the lowest value, may name any pixel.
@@ -91,6 +83,21 @@ Estimate MaxPool(const Call& call) {
 
 bool IsUnsortedTopK(const Call& call) {
   return call.name() == "aten.topk" && !call[4].toBool() && call[1].toInt() > 1;
+}
+
+std::optional<RankedAxis> RankedAxisOf(const Call& call) {
+  const std::string_view stem = StemOf(call.name());
+  if (call.result_index() == 0 && !stem.starts_with("arg")) return std::nullopt;
+  const at::IntArrayRef sizes = call.At(0).native.sizes();
+  const auto from = [&](int64_t axis) { return c10::multiply_integers(sizes.slice(axis)); };
+  if (const size_t pool = stem.find("pool"); pool != std::string_view::npos)
+    return RankedAxis{from(std::ssize(sizes) - (stem[pool + 4] - '0')), 1, true};
+  const std::optional<int64_t> given = stem == "topk"           ? call[2].toInt()
+                                       : stem.ends_with("sort") ? OfSort(call).axis
+                                                                : OfExtreme<true>(call).axis;
+  if (!given || sizes.empty()) return RankedAxis{from(0), 1, false};
+  const int64_t axis = c10::maybe_wrap_dim(*given, std::ssize(sizes));
+  return RankedAxis{sizes[axis], from(axis + 1), false};
 }
 
 // An element that cannot win brings no error.

@@ -124,7 +124,6 @@ Estimate EstimateWithBound(const Call& as_stored) {
       WithFlushedOperands(WithStorageRounding(as_stored, IsAmong(as_stored, kProducts)));
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact() || !estimate.is_bounded) return estimate;
-  if (!IsUnsortedTopK(call)) estimate.unordered = nullptr;  // A rule may hand its operand's on.
   AllowApproximation(call, estimate);
   AllowHalfFolding(call, estimate);
 

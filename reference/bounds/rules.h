@@ -56,6 +56,15 @@ Jump JumpOf(const Call& call);
 
 bool IsUnsortedTopK(const Call& call);
 
+// What the indices of a call that ranks count along, in its first operand.
+struct RankedAxis {
+  int64_t length;
+  int64_t step;     // From one element to the next, row-major.
+  bool may_repeat;  // Several indices may name one element.
+};
+// Empty if the result is the ranked values.
+std::optional<RankedAxis> RankedAxisOf(const Call& call);
+
 // The estimate of an op, from the last step of its definition.
 Estimate EstimateAsDefined(const Call& call, const Operand& defined);
 

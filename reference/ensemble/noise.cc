@@ -13,6 +13,7 @@
 #include "reference/bounds/elements.h"
 #include "reference/bounds/likely.h"
 #include "reference/bounds/sum.h"
+#include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
 namespace {
@@ -72,6 +73,7 @@ void ForEachBlock(Runs& runs, size_t count, const Change& change) {
 struct Chance {
   uint32_t seed;
   uint32_t stride;  // Of the key, from place to place. With 0, equal values get equal errors.
+  double cancels;   // A value within so many deviations of zero becomes exactly that.
   double outward;   // How far the op leans away from zero, and how far up.
   double upward;
 };
@@ -86,8 +88,8 @@ DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t first, int64_t 
     const double own =
         static_cast<int32_t>(Hash(key, chance.seed)) * (0x1p-31 * std::numbers::sqrt3);
     const double outward = scatter[i] * own + lean[i] * chance.outward;
-    to[i] =
-        static_cast<T>(from[i] + std::copysign(1.0, value[i]) * outward + lean[i] * chance.upward);
+    const double moved = from[i] + std::copysign(1.0, value[i]) * outward + lean[i] * chance.upward;
+    to[i] = static_cast<T>(std::abs(from[i]) < chance.cancels * scatter[i] ? 0 : moved);
   }
 }
 
@@ -219,12 +221,14 @@ void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& dra
   }
   if (runs[0].is_floating_point()) {
     const at::Tensor near = DenseLike(value, value);
+    // An engine that adds exactly, as in integers, hits a zero that no noise would.
+    constexpr double kCancels = 5;
     std::vector<Chance> chances;
     for (size_t run = 0; run < draw.runs; ++run) {
       // Sums of the same terms in another order are equal, and yet err differently.
       const uint32_t stride = run % 2 == 0 ? 0 : 0x2545F491;
-      chances.push_back({static_cast<uint32_t>(draw.random.Next()), stride, Centered(draw.random),
-                         Centered(draw.random) / 2});
+      chances.push_back({static_cast<uint32_t>(draw.random.Next()), stride, run == 1 ? kCancels : 0,
+                         Centered(draw.random), Centered(draw.random) / 2});
     }
     ForFloatType(runs[0], [&]<typename T> {
       ForEachBlock<T>(runs, draw.runs, [&](int64_t at, int64_t n, size_t run, const T* x, T* y) {
@@ -235,6 +239,22 @@ void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& dra
     });
   }
   if (is_free.defined()) Unsettle(is_free, noise.is_of_indices, runs, draw);
+}
+
+void AddSteps(const at::Tensor& bound, Runs& runs, Draw& draw) {
+  const at::Tensor errors = DenseLike(bound, runs[0]);
+  const at::Tensor steps = errors.nan_to_num(0, 0).floor().to(at::kLong);
+  if (steps.any().item<bool>()) {
+    const at::ScalarType type = runs[0].scalar_type();
+    const auto range = RangeOf(DTypeOf(runs[0]).value_or(DType::kI64));
+    Runs moved;
+    for (size_t run = 0; run < draw.runs; ++run) {
+      const at::Tensor x = runs.In(run).to(at::kDouble).add(steps, run % 2 == 0 ? 1 : -1);
+      moved.push_back(x.clamp(range.lowest, range.highest).to(type));
+    }
+    runs = std::move(moved);
+  }
+  Unsettle(errors.isinf(), false, runs, draw);
 }
 
 FloatFormat FormatOf(DType dtype) {
@@ -276,6 +296,12 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
   reach = (reach / static_cast<double>(2 * std::max<size_t>(count - 1, 1))).sqrt_() * kDeviations;
   if (breaks_ties) reach += first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON) + FLT_MIN;
   if (jump == Jump::kWhole) reach.clamp_max_(kMostOfAStep);
+  // What is whole in every run has come from a step, which has been tipped already.
+  if (jump != Jump::kRank) {
+    at::Tensor is_whole = first.frac().eq(0);
+    for (const at::Tensor& x : runs) is_whole &= x.frac().eq(0);
+    reach.masked_fill_(is_whole, 0);
+  }
 
   Runs moved;
   at::Tensor push;

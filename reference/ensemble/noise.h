@@ -25,6 +25,10 @@ Noise NoiseOf(const Call& call, const Estimate& own);
 // `value` is near each of the runs. Where any value is right, every other run gets another.
 void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& draw);
 
+// The same for integers: they move by the whole part of `bound`, up in one run and down in the
+// next.
+void AddSteps(const at::Tensor& bound, Runs& runs, Draw& draw);
+
 // A format of floats that is narrower than the one that they are held in.
 struct FloatFormat {
   int fraction_bits;

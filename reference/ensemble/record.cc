@@ -32,7 +32,19 @@ std::shared_ptr<RegionNode> Changed(const Operand& x, std::function<void(Runs&, 
                                      return runs;
                                    });
   node->is_index = node->inputs[0]->is_index;
+  node->is_shuffled = node->inputs[0]->is_shuffled;
   return node;
+}
+
+// If a call goes on with a sum, an engine may fold it into the terms. Those may then underflow, or
+// be whole no more.
+at::Tensor ErrorOfFolding(const Call& call, const Estimate& estimate) {
+  if (!estimate.sum || !call.Any([](const Operand& x) { return x.estimate.sum != nullptr; }))
+    return {};
+  const auto is_whole = [](const Operand& x) { return x.estimate.sum && x.estimate.sum->is_whole; };
+  if (!estimate.sum->is_whole && call.Any(is_whole))
+    return LikelyError(call, estimate).first.nan_to_num(0, 0).flatten();
+  return call.result().new_full({}, LikelyUnderflow(call, *estimate.sum), at::kDouble);
 }
 
 }  // namespace
@@ -40,9 +52,6 @@ std::shared_ptr<RegionNode> Changed(const Operand& x, std::function<void(Runs&, 
 std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimate) {
   const bool extends_product =
       call.Any([](const Operand& x) { return x.estimate.sum && x.estimate.products > 0; });
-  const bool extends_sum =
-      estimate.sum && call.Any([](const Operand& x) { return x.estimate.sum != nullptr; });
-  const double underflow = extends_sum ? LikelyUnderflow(call, *estimate.sum) : 0;
   std::vector<std::shared_ptr<RegionNode>> inputs;
   std::vector<bool> is_input;
   Call detached = call.Detached([&](const Operand& x) -> Operand {
@@ -56,17 +65,20 @@ std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimat
       (JumpOf(call) == Jump::kRank || std::ranges::any_of(inputs, &RegionNode::is_index));
   auto node = std::make_shared<RegionNode>(
       std::move(inputs), call.result().numel(),
-      [recorded =
-           RecordedCall{std::move(detached), std::move(is_input), extends_product, underflow}](
+      [recorded = RecordedCall{std::move(detached), std::move(is_input), extends_product,
+                               ErrorOfFolding(call, estimate)}](
           const std::vector<Runs>& runs, Draw& draw) { return RerunCall(recorded, runs, draw); });
   node->is_index = is_index;
+  node->is_shuffled = is_index && (IsUnsortedTopK(call) ||
+                                   std::ranges::any_of(node->inputs, &RegionNode::is_shuffled));
   return node;
 }
 
 std::shared_ptr<RegionNode> RecordError(const Operand& x, const at::Tensor& bound) {
   return Changed(x, [bound](Runs& runs, Draw& draw) {
     const at::Tensor value = runs[0];
-    AddNoise(NoiseWithin(bound, value), value, runs, draw);
+    if (value.is_floating_point()) return AddNoise(NoiseWithin(bound, value), value, runs, draw);
+    AddSteps(bound, runs, draw);
   });
 }
 
@@ -94,9 +106,12 @@ std::shared_ptr<RegionNode> RecordMovement(const std::vector<Operand>& operands,
           for (const Runs& source : sources) tensors.push_back(source.In(run));
           runs[run] = move(tensors);
         }
+        draw.ranking = draw.inherited;
+        if (draw.ranking) draw.ranking->starts = Export(move({Borrow(draw.ranking->starts)}));
         return runs;
       });
   node->is_index = std::ranges::any_of(node->inputs, &RegionNode::is_index);
+  node->is_shuffled = std::ranges::any_of(node->inputs, &RegionNode::is_shuffled);
   return node;
 }
 

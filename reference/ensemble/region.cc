@@ -98,7 +98,9 @@ Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile) {
       const bool is_last = --visit.readers == 0 && !visit.is_read_elsewhere;
       inputs.push_back(is_last ? std::move(visit.runs) : visit.runs);
     }
+    if (inputs.size() == 1) draw.inherited = node->inputs[0]->ranking;
     visits.at(node).runs = node->compute ? node->compute(inputs, draw) : Fewer(node->kept, draw);
+    if (draw.ranking) node->ranking = std::move(draw.ranking);
     node->is_unsettled |=
         draw.is_unsettled || std::ranges::any_of(node->inputs, &RegionNode::is_unsettled);
   }

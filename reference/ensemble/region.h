@@ -4,10 +4,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "ir/random.h"
-#include "reference/profile.h"
+#include "reference/reference.h"
 
 // What has been computed since the last adopted values, as a graph that can be run again. Each
 // rerun makes errors of its own, such as a right engine could make. docs/ensemble.md has the model.
@@ -31,7 +32,9 @@ struct Draw {
   Random random;
   // One further run cuts off the bits that a product's operands lose, where the others round.
   bool has_truncating_run = false;
-  bool is_unsettled = false;  // Set by an op that leaves an element undefined.
+  bool is_unsettled = false;              // Set by an op that leaves an element undefined.
+  std::optional<Ranking> inherited = {};  // That of its only input.
+  std::optional<Ranking> ranking = {};    // Set by an op that ranks, or that hands indices on.
 
   bool Truncates(size_t run) const { return has_truncating_run && run + 1 == runs; }
 };
@@ -49,9 +52,11 @@ struct RegionNode {
   int64_t elements;
   Compute compute;
   uint64_t depth = 0;
-  bool is_index = false;  // Its integers name places, so one that is near is no better than any.
-  bool is_unsettled = false;  // Its reruns have come by an element that may be anything.
-  Runs kept = {};             // If a later region will need it. It then has no inputs any more.
+  bool is_index = false;     // Its integers name places, so one that is near is no better than any.
+  bool is_shuffled = false;  // They are those of an unsorted top k, so its reruns try few orders.
+  bool is_unsettled = false;            // Its reruns have come by an element that may be anything.
+  std::optional<Ranking> ranking = {};  // Once it has been rerun.
+  Runs kept = {};  // If a later region will need it. It then has no inputs any more.
 };
 
 // The seeds are fixed, so that a verdict repeats. If the profile narrows the operands of products,

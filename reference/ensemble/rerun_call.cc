@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <set>
 
 #include "ir/error.h"
+#include "ir/op_name.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/ensemble/noise.h"
+#include "reference/ensemble/ranking.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -29,7 +32,7 @@ class CallRerun {
         dtype_(DTypeOf(call_.result()).value_or(DType::kF64)),
         type_(RerunType(call_.result())),
         extends_product_(recorded.extends_product),
-        underflow_(recorded.underflow),
+        folding_(recorded.folding),
         draw_(&draw) {
     auto is_input = recorded.is_input.begin();
     auto input = inputs.begin();
@@ -57,6 +60,9 @@ class CallRerun {
     const std::optional<Factors> factors = own.sum ? own.sum->factors : std::nullopt;
     MakeTrades(factors);
     const Jump jump = JumpOf(call_);
+    if (jump == Jump::kRank && !IsUnsortedTopK(call_))
+      draw_->ranking = RankingOf(call_, operands_[0][0]);
+    if (HandsIndicesOn()) draw_->ranking = draw_->inherited;
     if (jump != Jump::kNone) TipOver(jump, own);
 
     Runs runs;
@@ -69,8 +75,11 @@ class CallRerun {
     if (!own.is_exact()) {
       Noise noise = NoiseOf(plain, own);
       if (noise.is_of_indices && noise.scatter.defined()) KeepUntipped(runs, noise.scatter);
-      if (underflow_ > 0 && noise.scatter.defined()) noise.scatter += underflow_;
+      if (folding_.defined() && noise.scatter.defined()) noise.scatter.view(-1).add_(folding_);
       AddNoise(noise, own.value, runs, *draw_);
+      // A pool's window that has nothing to pick may name any pixel.
+      if (draw_->is_unsettled && draw_->ranking && draw_->ranking->may_repeat)
+        draw_->ranking.reset();
     }
     if (IsHalf(dtype_) ? !own.is_exact() || PicksWiderNumber()
                        : dtype_ == DType::kF32 && (own.is_unrounded || Overflows(own)))
@@ -82,6 +91,13 @@ class CallRerun {
   bool Varies() const {
     return std::ranges::any_of(
         operands_, [](const auto& list) { return std::ranges::any_of(list, &Runs::varies); });
+  }
+
+  bool HandsIndicesOn() const {
+    static const std::set<std::string_view> kCopies = {
+        "_to_copy", "clone", "contiguous", "convert_element_type", "reshape", "to"};
+    return draw_->inherited && kCopies.contains(StemOf(call_.name())) && !IsFloat(dtype_) &&
+           RangeOf(dtype_).highest >= static_cast<double>(draw_->inherited->length);
   }
 
   // Or holds an infinity or a NaN, which rounding leaves as it is.
@@ -230,7 +246,7 @@ class CallRerun {
   DType dtype_;
   at::ScalarType type_;
   bool extends_product_;
-  double underflow_;
+  at::Tensor folding_;
   Draw* draw_;
 };
 

@@ -11,7 +11,7 @@ struct RecordedCall {
   Call call;
   std::vector<bool> is_input;  // Of each tensor in turn: whether the region computes it.
   bool extends_product;        // So that an engine may fold it into that product's constants.
-  double underflow;            // Of the terms of an earlier sum, into which it may be folded.
+  at::Tensor folding;  // The deviation that folding it into an earlier sum adds. Flat, if any.
 };
 
 // The call's result in each run, from those of its operands that the region computes.

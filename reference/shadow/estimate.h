@@ -12,17 +12,11 @@ namespace difftest::reference {
 
 struct RegionNode;
 struct Sum;
+struct Unordered;
 
 // A sum has two bounds. The typical one judges, with replay for the few elements outside it. The
 // worst case is what is carried on wherever replay cannot follow.
 enum class Tier : uint8_t { kTypical, kWorst };
-
-// A result whose order along an axis is open. What reads it has to allow for any.
-struct Unordered {
-  std::vector<int64_t> shape;
-  size_t axis;
-  at::Tensor error = {};  // Once it is in the order of its true value. Undefined if none.
-};
 
 // The true value of a tensor, and how far from it a right implementation can be. Its tensors are
 // row-major and are never written; only their number of elements matters, not their shape.
@@ -66,6 +60,13 @@ struct Operand {
                        : native.new_zeros({}, at::kDouble).expand(native.sizes());
   }
   bool has_error() const { return static_cast<bool>(estimate.error); }
+};
+
+// A result whose order along an axis is open. What reads it has to allow for any, but it is itself
+// judged as if it were sorted.
+struct Unordered {
+  Operand sorted;
+  size_t axis;
 };
 
 }  // namespace difftest::reference

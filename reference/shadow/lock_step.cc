@@ -64,7 +64,8 @@ Reruns RerunsOf(const std::shared_ptr<RegionNode>& node, const Shape& shape,
   Reruns reruns = {.are_indices = node->is_index};
   try {
     const Runs runs = Rerun(node, profile);
-    reruns.are_unsettled = node->is_unsettled;
+    reruns.are_unsettled = node->is_unsettled || node->is_shuffled;
+    reruns.ranking = node->ranking;
     for (const at::Tensor& x : runs) reruns.results.push_back(Export(x.view(shape)));
   } catch (const c10::Error&) {
     return {};  // As when rounding has tipped an index out of range.
@@ -76,6 +77,25 @@ Reruns RerunsOf(const std::shared_ptr<RegionNode>& node, const Shape& shape,
   reruns.truncated = reruns.results.back();
   reruns.results.pop_back();
   return reruns;
+}
+
+Estimate Recorded(const Call& call) {
+  Estimate estimate = EstimateWithBound(call);
+  estimate.unordered = nullptr;  // A rule may hand its operand's on.
+  if (!estimate.is_exact()) estimate.node = RecordCall(call, estimate);
+  return estimate;
+}
+
+// (self, k, axis, largest, sorted)
+std::shared_ptr<Unordered> AsIfSorted(const Operator& callee, const Call& top_k) {
+  Stack arguments = top_k.arguments();
+  arguments[4] = true;
+  Call call(callee, arguments, [&](const at::Tensor&) { return top_k.At(0); }, top_k.profile());
+  callee.Call(arguments);
+  const at::Tensor sorted = arguments[top_k.result_index()].toTensor();
+  call.SetResult(sorted, top_k.result_index(), 0);
+  return std::make_shared<Unordered>(Operand{sorted, Recorded(call)},
+                                     c10::maybe_wrap_dim(top_k[2].toInt(), sorted.dim()));
 }
 
 class LockStep : public Interpreter {
@@ -99,12 +119,7 @@ class LockStep : public Interpreter {
   Composer::Context ContextFor(const Op* op) override {
     Composer::Context context = Interpreter::ContextFor(op);
     if (!with_bounds_) return context;
-    context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
-      const Operand before = shadows_.Read(x);
-      Estimate after = WithMoreError(before, error);
-      after.node = RecordError(before, error);
-      shadows_.Write(x, after);
-    };
+    context.allow = [this](const at::Tensor& x, const at::Tensor& error) { Allow(x, error); };
     context.may_round = [this](const at::Tensor& x, DType dtype, const at::Tensor& error) {
       const Operand before = shadows_.Read(x);
       Estimate after = WithMoreError(before, error);
@@ -144,8 +159,9 @@ class LockStep : public Interpreter {
       if (keeps_step && call->At(0).step > 0)
         steps_.Set(result.tensor.storage().getWeakStorageImpl(), call->At(0).step);
       if (!with_bounds_) return shadows_.Write(result.tensor, {call->Oracle()});
-      Estimate estimate = EstimateWithBound(*call);
-      if (!estimate.is_exact()) estimate.node = RecordCall(*call, estimate);
+      Estimate estimate = Recorded(*call);
+      if (IsUnsortedTopK(*call) && callee.written().empty())
+        estimate.unordered = AsIfSorted(callee, *call);
       shadows_.Write(result.tensor, std::move(estimate));
     });
   }
@@ -163,6 +179,7 @@ class LockStep : public Interpreter {
     run(stack);
     if (job().profile.rounds_bias) NoteStep(op, operands, stack);
     ForEachResult(callee, operands, stack, [&](const Result& result) {
+      if (!result.is_view) AllowTolerance(op, result.tensor);
       // An empty result is no evidence for what came before it.
       const Site site = {result.is_view ? Site::Kind::kView : Site::Kind::kComputed, &function, &op,
                          KeyOf(keys_, function, op, stack, result),
@@ -211,6 +228,21 @@ class LockStep : public Interpreter {
     return operands;
   }
 
+  void Allow(const at::Tensor& x, const at::Tensor& error) {
+    const Operand before = shadows_.Read(x);
+    Estimate after = WithMoreError(before, error);
+    after.node = RecordError(before, error);
+    shadows_.Write(x, after);
+  }
+
+  // What a user's rule allows the op is carried on from its result, like any other error.
+  void AllowTolerance(const Op& op, const at::Tensor& x) {
+    const Tolerance* tolerance = with_bounds_ ? job().profile.ToleranceFor(op.name) : nullptr;
+    if (tolerance == nullptr || x.numel() == 0) return;
+    const at::Tensor size = shadows_.Read(x).Value().to(at::kDouble).abs().nan_to_num(0, 0);
+    Allow(x, size * tolerance->rtol + tolerance->atol);
+  }
+
   Operand Read(const at::Tensor& x) const {
     Operand operand = shadows_.Read(AsReal(x));
     if (const double* step = steps_.Find(x.storage().unsafeGetStorageImpl())) operand.step = *step;
@@ -251,15 +283,16 @@ class LockStep : public Interpreter {
 
   Expectation Expect(const at::Tensor& x) const {
     const Operand operand = shadows_.Read(x);
-    const Tensor native = Export(x);
+    const std::shared_ptr<const Unordered>& unordered = operand.estimate.unordered;
+    if (!unordered || unordered->sorted.native.sizes() != x.sizes()) return Expect(operand);
+    Expectation expected = Expect(unordered->sorted);
+    expected.unordered_axis = unordered->axis;
+    return expected;
+  }
+
+  Expectation Expect(const Operand& operand) const {
+    const Tensor native = Export(operand.native);
     const Estimate& estimate = operand.estimate;
-    if (const auto& unordered = estimate.unordered;
-        unordered && unordered->shape == native.shape()) {
-      return {.native = native,
-              .oracle = native,
-              .bound = unordered->error.defined() ? Export(unordered->error) : Tensor(),
-              .unordered_axis = unordered->axis};
-    }
     Expectation expected = {
         .native = native,
         .oracle = estimate.is_exact() ? native : Export(operand.Value()),
