@@ -53,14 +53,14 @@ def test_a_gate_does_not_pass_a_dump_that_stops_short(project, device):
     project.configure('[[model]]\npath = "../model.mlir"\nseed = 3\nsubject = "dump:../dump.npz"\n')
     judge(values)
     project.run("gate")
-    judge({"m": values["m"]})
+    judge({"m": values["m"]}, status=3)
     assert "nothing conclusive was seen of its output" in project.run("gate", 3)
 
 
 def test_a_missing_output_and_a_narrow_dump_are_pointed_out(device):
     values, judge = device
     assert "lacks the output" not in judge(values)
-    assert "the dump lacks the output r" in judge({"m": values["m"]})
+    assert "the dump lacks the output r" in judge({"m": values["m"]}, status=3)
     halves = {key: x.astype(np.float16) for key, x in values.items()}
     assert "give --dtype f16" in judge(halves, status=1)
 

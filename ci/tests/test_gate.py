@@ -7,7 +7,7 @@ import pytest
 from conftest import ROOT
 
 MODEL = '[[model]]\npath = "../small.mlir"\n'
-KNOWN = '[[known]]\nmodel = "small.mlir"\nop = "sub"\nreason = "<Until> & unless"\n'
+KNOWN = '[[known]]\nmodel = "small.mlir"\nop = "sub"\nsize = 0.5\nreason = "<Until> & unless"\n'
 FUZZ = '[fuzz]\ncases = 200\nops = ["aten.sub", "addmm"]\n'
 
 
@@ -89,7 +89,9 @@ def test_a_bad_file_fails_and_hides_nothing_else(project):
 def test_a_plain_tolerance_stands_in_for_the_bound_and_its_reason_is_shown(project):
     rule = '[[tolerance]]\nop = "{}"\natol = {}\nreason = "We pack filters as bf16."\n'
     model = '[[model]]\npath = "../models/resnet18.mlir"\nshapes = ["1x3x32x32"]\n'
-    project.configure(model + rule.format("conv2d", 0.1))
+    project.configure(model + rule.format("conv2d", 1))
+    project.run("gate --subject fault:conv-bf16-filter", status=3)
+    project.configure(model + rule.format("conv2d", 0.02))
     assert "We pack filters" in project.run("gate --subject fault:conv-bf16-filter")
     for name in ("report.html", "summary.md"):
         assert "We pack filters as bf16." in project.read(f".difftest/gate/{name}")

@@ -26,7 +26,8 @@ def test_no_room_for_the_request(project, command):
     project.configure('[[model]]\npath = "../model.mlir"\n[fuzz]\ncases = 20')
     fill = "head -c 1M /dev/zero >small/filler || true"
     printed = in_small_folder(project, f"{command} {engine(project)}", 2, fill)
-    assert "No space left on device; TMPDIR names another" in printed
+    assert "cannot write: No space left on device" in printed
+    assert "TMPDIR names another" in printed
     assert blames_nobody(project)
 
 

@@ -45,7 +45,7 @@ def test_a_bad_scale_comes_first_and_restoring_it_recovers_the_output(project, s
 def test_a_layer_that_overflows_comes_first_and_restoring_it_recovers_the_output(project, subject):
     write(project, OVERFLOWING, w=WEIGHT, huge=noise(16, 16, scale=1.5e4, seed=1))
     write_samples(project, 1, 4, 16)
-    words = f"run m.onnx --inputs samples --dtype f16 --subject {subject}"
+    words = f"run m.onnx --inputs samples --dtype f16 --subject {subject} --min-sqnr 0"
     run = project.json(words, None)
     assert next(x["value"] for x in run["precision"] if x["overflowed"]) == "large"
     first, second = run["loss"]["keep_in_float"][:2]

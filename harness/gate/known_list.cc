@@ -120,7 +120,12 @@ std::string WhyTooLarge(const Known& known, const Sighting& sighting) {
         "`kind = \"{}\"` there",
         known.place, sighting.kind);
   }
-  if (sighting.size <= LargestCovered(known)) return "";
+  // On the fuzzer's data a gross mistake can have any size, so its explanation has to tell.
+  const bool is_same_mistake = sighting.model == "fuzz" && known.size > kGrossSize &&
+                               known.is_size_recorded &&
+                               !sighting.explanation.value_or("").empty() &&
+                               known.explanations.contains(sighting.explanation.value_or(""));
+  if (sighting.size <= LargestCovered(known) || is_same_mistake) return "";
   const std::string limit = known.is_size_recorded ? Format("has a size of {:.3g}", *known.size)
                             : sighting.size > kGrossSize
                                 ? "has no size, and so covers nothing gross"

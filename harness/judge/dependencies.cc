@@ -31,6 +31,7 @@ std::vector<Standing> StandingOfOutputs(const std::vector<SiteNode>& nodes,
                                         const std::vector<OpResult>& rows) {
   std::vector<Standing> standings;
   std::vector<bool> is_shown;     // Itself, or what it is a view or a copy of.
+  std::vector<bool> is_blank;     // It is an allocation, or a view of one.
   std::vector<bool> is_in_doubt;  // Itself, or anything before it.
   for (const SiteNode& node : nodes) {
     const OpResult* row = node.row ? &rows[*node.row] : nullptr;
@@ -38,9 +39,12 @@ std::vector<Standing> StandingOfOutputs(const std::vector<SiteNode>& nodes,
     const auto shown = [&](size_t source) { return is_shown[source]; };
     is_shown.push_back(node.is_observed || (!computes && !node.sources.empty() &&
                                             std::ranges::all_of(node.sources, shown)));
+    const auto blank = [&](size_t source) { return is_blank[source]; };
+    is_blank.push_back(computes
+                           ? OnlyAllocates(*node.op)
+                           : !node.sources.empty() && std::ranges::all_of(node.sources, blank));
     const auto doubted = [&](size_t source) {
-      const bool is_overwritten = computes && nodes[source].op && OnlyAllocates(*nodes[source].op);
-      return is_in_doubt[source] && !is_overwritten;
+      return is_in_doubt[source] && !(computes && is_blank[source]);
     };
     const bool is_inconclusive =
         row != nullptr && row->evidence && row->verdict == Verdict::kInconclusive;

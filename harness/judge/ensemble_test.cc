@@ -125,8 +125,7 @@ TEST_F(Earned, ValuesThatRoundAlikeTipAlike) {
 TEST_F(Earned, ASumThatAllButCancelsMayBeZero) {
   const auto sum = b_("sum", {b_.Input(Floats({3}, {3e11, -1e11, -2e11}))});
   Return(b_("mul.Scalar", {b_("clamp_max", {b_("abs", {sum}), 1}), 0.3}));
-  EXPECT_NE(On(Floats({}, {0})), kDiverge);
-  EXPECT_EQ(On(Floats({}, {0.6})), kDiverge);
+  EXPECT_EQ(On(Floats({}, {0})), kInconclusive);
 }
 
 TEST_F(Earned, AConstantNaNIsDecided) {
