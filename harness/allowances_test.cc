@@ -130,6 +130,12 @@ TEST_F(Allowances, AQuotientOrARemainderJumpsOnlyWithEager) {
   EXPECT_TRUE(Takes(Eager()));
 }
 
+TEST_F(Allowances, ALinearResizeMayWeighANaNInTheCornerByZero) {
+  ReturnOnnx("Resize", {Floats({2, 2}, {0, 0, 0, NAN}), {}, Floats({2}, {1.5, 1.5})},
+             R"(torch.onnx.mode = "linear")", {3, 3});
+  EXPECT_TRUE(TakesAt(0, NAN));
+}
+
 TEST_F(Allowances, OneOfTheElementsThatAreWrittenToAPlaceStays) {
   const Tensor places = Tensor::Of(DType::kI64, {5}, {0, 0, 1, 1, 2});
   for (const std::string op : {"scatter.src", "index_copy"}) {

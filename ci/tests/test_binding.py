@@ -92,7 +92,9 @@ def test_numbered_weights_of_one_shape_are_not_bound_by_order(project):
 def test_a_misspelt_replacement_does_not_leave_the_models_own_weight_in_use(project):
     ones = np.ones((4, 4), np.float32)
     graph = "(float[4,4] x) => (float[4,4] y) { p = MatMul(x, scale) y = Add(p, shift) }"
-    (project.folder / "m.onnx").write_bytes(parse(graph, scale=ones, shift=ones).SerializeToString())
+    (project.folder / "m.onnx").write_bytes(
+        parse(graph, scale=ones, shift=ones).SerializeToString()
+    )
     save(project, "w.npz", "scale")
     project.run("run m.onnx --weights w.npz")
     save(project, "w.npz", "scale", "shfit")
@@ -119,4 +121,6 @@ def test_a_clip_may_be_shorter_than_its_data_but_not_start_later(project):
     save(project, "in.npz", "mask@0", "mask@1", "mask@2")
     project.run(f"{RUN} --inputs in.npz --frames 2")
     save(project, "in.npz", "x", "mask@1", "mask@2")
-    assert "it lacks mask@0, and holds mask@2" in project.run(f"{RUN} --inputs in.npz --frames 2", 2)
+    assert "it lacks mask@0, and holds mask@2" in project.run(
+        f"{RUN} --inputs in.npz --frames 2", 2
+    )

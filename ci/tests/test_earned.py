@@ -56,7 +56,9 @@ def test_what_ships_is_judged_too_where_it_only_rounds_otherwise(project):
 def test_an_output_that_is_left_out_does_not_blame_the_op_after_it(project):
     kind = "!torch.vtensor"
     both = MLP.replace(f"-> {kind} {{", f"-> ({kind}, {kind}) {{")
-    project.write("mlp.mlir", both.replace(f"return %y : {kind}", f"return %h, %y : {kind}, {kind}"))
+    project.write(
+        "mlp.mlir", both.replace(f"return %y : {kind}", f"return %h, %y : {kind}, {kind}")
+    )
     less = '    request["outputs"].remove(request["ops"][1]["results"][0])\n'
     run = project.json("run mlp.mlir " + engine(project, (SAVE, less + SAVE)), 3)
     assert verdicts(run) == {"p": "agree", "h": "unsupported", "q": "agree", "y": "agree"}

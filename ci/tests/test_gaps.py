@@ -37,7 +37,9 @@ def test_a_named_op_has_to_be_judged(project):
     settings = FUZZ + 'ops = ["mm", "relu", "tanh", "mul", "add"]\n'
     project.configure(settings)
     assert "inconclusive: fuzz mm" in project.run(f"gate {subject}", 3)
-    project.configure(settings + '[[known]]\nop = "aten.mm"\nkind = "unsupported"\nreason = "Soon."')
+    project.configure(
+        settings + '[[known]]\nop = "aten.mm"\nkind = "unsupported"\nreason = "Soon."'
+    )
     project.run(f"gate {subject}")
 
 
@@ -87,7 +89,9 @@ def test_a_resumed_campaign_is_judged_as_a_whole(project):
 def test_shards_are_judged_together(project):
     # Each has one case, and so one op.
     for index in range(8):
-        project.run(f"fuzz --op relu,tanh --kind op --cases 8 --shard {index}/8 --db s{index}.db", 3)
+        project.run(
+            f"fuzz --op relu,tanh --kind op --cases 8 --shard {index}/8 --db s{index}.db", 3
+        )
     project.run("merge s?.db --check --db all")
     subject = engine(project, NO_PRODUCT)
     for index in range(2):

@@ -36,7 +36,9 @@ def test_an_entry_does_not_cover_a_long_region_that_has_its_op(project):
     write(project, f"(float[8,8] x) => (float[8,8] y) {{ {steps} }}", w=w)
     x = noise(8, 8, seed=1)
     np.savez(project.folder / "in.npz", x=x)
-    np.savez(project.folder / "d.npz", y=np.abs(np.maximum(np.tanh(x) @ w, 0) @ w) * np.float32(1.001))
+    np.savez(
+        project.folder / "d.npz", y=np.abs(np.maximum(np.tanh(x) @ w, 0) @ w) * np.float32(1.001)
+    )
     entry = '[[model]]\npath = "../m.onnx"\ninputs = "../in.npz"\nsubject = "dump:../d.npz"\n'
     project.configure(entry + KNOWN.replace("tanh", "onnx.Tanh"))
     assert "it may lie in any of 5 ops" in project.run("gate", 3)

@@ -47,7 +47,9 @@ def numbered_t5(folder: Path) -> list[str]:
     for x in (ids, labels):
         words += ["--input", f"1x{x.numel()}xi64={x[0].tolist()}"]
     words += ["--weights", huggingface_hub.hf_hub_download(T5, "model.safetensors")]
-    refusal = subprocess.run([ROOT / "difftest", *words], capture_output=True, text=True, check=False)
+    refusal = subprocess.run(
+        [ROOT / "difftest", *words], capture_output=True, text=True, check=False
+    )
     (folder / "names").write_text(refusal.stderr.partition("--weight-names:\n")[2])
     return [*words, "--weight-names", str(folder / "names")]
 

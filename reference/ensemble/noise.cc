@@ -162,6 +162,19 @@ double GrowthOnReplay(const Estimate& own, const at::Tensor& bound) {
   return growth;
 }
 
+// Its bound, but 0 for a correctly rounded result of few digits. Noise would take such values off
+// the lattice on which the roundings of their sum lean one way.
+at::Tensor WithoutExactResults(const Estimate& own, double unit) {
+  constexpr int kDigits = 16;
+  const at::Tensor y = DenseLike(own.value, own.value);
+  const at::Tensor bound = DenseLike(own.error(Tier::kTypical).view(y.sizes()), y);
+  return Generate(
+      y, [=, e = bound.const_data_ptr<double>(), v = y.const_data_ptr<double>()](int64_t i) {
+        const bool is_short = std::bit_cast<uint64_t>(v[i]) << (11 + kDigits) == 0;
+        return is_short && e[i] < 1.5 * unit * std::abs(v[i]) ? 0 : e[i];
+      });
+}
+
 // Each reach, up or down. Values that an engine would round to the same number go the same way,
 // but for those that are ranked, which have to pass each other.
 at::Tensor Pushes(const at::Tensor& reach, const at::Tensor& value, Jump jump, uint32_t seed) {
@@ -199,7 +212,7 @@ Noise NoiseOf(const Call& call, const Estimate& own) {
   if (own.sum) {
     std::tie(noise.scatter, noise.lean) = LikelyError(call, own);
   } else if (own.error) {
-    const at::Tensor bound = own.error(Tier::kTypical).view(own.value.sizes());
+    const at::Tensor bound = WithoutExactResults(own, call.unit());
     const double growth = GrowthOnReplay(own, bound);
     noise = NoiseWithin(growth > 1 ? bound * growth : bound, own.value, call.unit());
   }

@@ -37,13 +37,14 @@ class Resizer {
     std::vector<at::Tensor> masks;
     // Along an axis that stays, an engine may still weigh an infinite neighbour by 0.
     const bool may_skip = mode_ == "nearest" || y.isfinite().all().item<bool>();
+    at::Tensor is_free = y.new_zeros(y.sizes(), at::kBool);
     for (size_t i = 0; i < axes_.size(); ++i) {
       Expect(sizes_[i] > 0 && sizes_[i] <= kMaxSize, "a size is out of range");
       const at::Tensor positions = Positions(i);
       if (may_skip && scales_[i] == 1 && positions.equal(at::arange(LengthOf(i), at::kDouble)))
         continue;
       const at::Tensor x = y.movedim(axes_[i], -1);
-      y = (mode_ == "nearest" ? Nearest(x, positions, i) : Interpolated(x, positions, i))
+      y = (mode_ == "nearest" ? Nearest(x, positions, i) : Interpolated(x, positions, i, is_free))
               .movedim(-1, axes_[i]);
       if (mapping_ != "tf_crop_and_resize") continue;
       Ints shape(y.dim(), 1);
@@ -169,7 +170,9 @@ class Resizer {
     return near.where(d <= 1, far.where(d < 2, 0));
   }
 
-  at::Tensor Interpolated(const at::Tensor& x, const at::Tensor& positions, size_t i) const {
+  // `is_free` says where any value is right, before and then after. Its axes are not moved.
+  at::Tensor Interpolated(const at::Tensor& x, const at::Tensor& positions, size_t i,
+                          at::Tensor& is_free) const {
     const Node& n = *n_;
     if (!x.is_floating_point())
       throw UnsupportedError("ONNX does not say how to round interpolated integers");
@@ -193,6 +196,7 @@ class Resizer {
     const at::Tensor around = positions.floor().unsqueeze(1) + at::arange(-reach, reach + 2);
     const at::Tensor sizes = x.to(at::kDouble)
                                  .abs()
+                                 .masked_fill(is_free.movedim(axes_[i], -1), HUGE_VAL)
                                  .index_select(-1, read(around))
                                  .unflatten(-1, around.sizes())
                                  .sum(-1);
@@ -202,6 +206,7 @@ class Resizer {
     if (mode_ == "cubic" && x.scalar_type() == at::kFloat)
       error.masked_fill_(sizes > RangeOf(DType::kF32).highest / 2, HUGE_VAL);
     n.context().allow(y, error);
+    is_free = error.isinf().movedim(-1, axes_[i]);
     return y;
   }
 
