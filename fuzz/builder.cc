@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -253,12 +254,23 @@ Ref Builder::Self(const Need& need) {
   return *(self_ = Strided(source, dtype, shape, is_positive, !in_place_));
 }
 
+bool Builder::MayBeRead(Ref x) const {
+  const Step* producer = case_.Producer(x);
+  if (producer == nullptr) return true;
+  // Rounding may change how many elements these find, and later ops are fitted to one count.
+  static const std::set<std::string> kCounting = {"aten.masked_select", "aten.nonzero",
+                                                  "onnx.Compress", "onnx.NonZero"};
+  const auto is_given = [&](Ref operand) { return case_[Root(operand)].is_leaf(); };
+  if (kCounting.contains(producer->op)) return is_given(producer->Reads().back());
+  return !StandsAlone(RoleOf(producer->op));
+}
+
 Refs Builder::Shareable(DType dtype, const std::function<bool(const Shape&)>& fits) const {
   Refs shared;
   for (size_t i = 0; i < case_.variables.size(); ++i) {
     const Variable& x = case_.variables[i];
     if (!x.contents.defined() || x.dtype != dtype || !fits(x.shape)) continue;
-    if (!x.is_leaf() && StandsAlone(RoleOf(case_.Producer({i})->op))) continue;
+    if (!MayBeRead({i})) continue;
     // PyTorch does not define a write that overlaps only a part of what the op reads.
     if (in_place_ && self_ && Ref{i} != self_ && Root({i}) == Root(*self_)) continue;
     shared.push_back({i});

@@ -72,6 +72,8 @@ class Builder : public Draw {
   int64_t rank(Ref x) const { return std::ssize(case_[x].shape); }
   // The variable whose storage `x` may share.
   Ref Root(Ref x) const;
+  // Whether a later op may take `x` as an operand.
+  bool MayBeRead(Ref x) const;
   // Whether this generator made the elements of `x`, and so may choose them anew.
   bool IsFresh(Ref x) const { return Root(x).index >= first_variable_ && case_[Root(x)].is_leaf(); }
 

@@ -133,7 +133,7 @@ class GraphWriter {
     for (size_t i = first; i < c.variables.size(); ++i) {
       const Step* producer = c.Producer({i});
       const bool is_plain = producer == nullptr ? c.variables[i].source == Variable::Source::kInput
-                                                : !StandsAlone(RoleOf(producer->op));
+                                                : b_.MayBeRead({i});
       if (is_plain && c.variables[i].contents.size() > 0) values_.push_back({i});
     }
     return true;

@@ -26,8 +26,9 @@ size_t LongestCommonRun(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-Clip::Clip(const std::vector<reference::Job>& frames, std::map<std::string, std::string> carries)
-    : carries_(std::move(carries)) {
+Clip::Clip(const std::vector<reference::Job>& frames, std::map<std::string, std::string> carries,
+           std::set<std::string> given)
+    : carries_(std::move(carries)), given_(std::move(given)) {
   std::set<std::string> outputs;
   std::set<std::string> arguments;
   for (const reference::Job& job : frames) {
@@ -85,7 +86,7 @@ Clip::Routes Clip::Guess(const Function& function, const std::vector<Port>& port
   std::vector<std::tuple<size_t, size_t, std::string>> candidates;
   for (size_t i = 0; i < outputs.results.size(); ++i) {
     for (const auto& [name, argument] : open) {
-      if (Describe(argument) == Describe(outputs.results[i]))
+      if (!given_.contains(name) && Describe(argument) == Describe(outputs.results[i]))
         candidates.emplace_back(LongestCommonRun(NameOf(ports[i]), name), i, name);
     }
   }

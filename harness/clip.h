@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,9 @@ class Clip {
   using State = NamedTensors;
 
   // `carries` maps outputs to arguments, by name. Throws InputError for one that the model lacks.
-  Clip(const std::vector<reference::Job>& frames, std::map<std::string, std::string> carries);
+  // No output is guessed to go to an argument that is `given` for later frames.
+  Clip(const std::vector<reference::Job>& frames, std::map<std::string, std::string> carries,
+       std::set<std::string> given);
 
   // Decides where a function's outputs go, once their shapes are known. Returns what it assumed.
   std::vector<std::string> Connect(const Function& function, const std::vector<Port>& ports,
@@ -36,6 +39,7 @@ class Clip {
                const Outputs& outputs) const;
 
   std::map<std::string, std::string> carries_;
+  std::set<std::string> given_;
   NamedTensors read_later_;  // By name: the arguments that any frame but the first uses.
   std::map<std::string, Routes> routes_;  // By function.
 };

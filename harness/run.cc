@@ -158,7 +158,7 @@ class ModelRun {
       result_.warnings.push_back(Format(
           "the expected values are taken to be for the first of {} samples", samples_.size()));
     }
-    Clip clip(jobs, options_.carries);
+    Clip clip(jobs, options_.carries, data.given_by_frame);
     for (size_t i = 0; i < jobs.size(); ++i) {
       const reference::Job& job = jobs[i];
       for (size_t k = 0; k < job.inputs.size(); ++k) {

@@ -124,3 +124,10 @@ def test_a_clip_may_be_shorter_than_its_data_but_not_start_later(project):
     assert "it lacks mask@0, and holds mask@2" in project.run(
         f"{RUN} --inputs in.npz --frames 2", 2
     )
+
+
+def test_no_output_is_guessed_to_replace_what_each_frame_was_given(project):
+    model(project)
+    save(project, "in.npz", "x@0", "x@1", "mask@0", "mask@1")
+    assumed = project.json(f"{RUN} --inputs in.npz --frames 2")["assumed"]
+    assert "main hands on none of its outputs (see --carry)" in assumed

@@ -129,12 +129,16 @@ OpTable AtenQuantization() {
       {"aten.quantize_per_tensor.tensor_qparams", tensor + " dtype", ToQuantizedTensor, kAlone},
       {decomposed + "dequantize_per_channel", channel + limits + " dtype out_dtype?", Decomposed,
        kDequantize, 3},
+      {decomposed + "quantize_per_channel", channel + limits + " dtype", Decomposed, kQuantize, 4},
+  };
+  // Their results' strides depend on whether PyTorch's reshape into groups happens to be a view.
+  const OpTable grouped = WithFreeStrides({
       {decomposed + "dequantize_per_channel_group",
        tensor + limits + " dtype group_size output_dtype", Decomposed, kDequantize},
-      {decomposed + "quantize_per_channel", channel + limits + " dtype", Decomposed, kQuantize, 4},
       {decomposed + "quantize_per_channel_group", tensor + limits + " dtype group_size", Decomposed,
        kQuantize},
-  };
+  });
+  ops.insert(ops.end(), grouped.begin(), grouped.end());
   for (const std::string overload : {"", ".tensor", ".tensor2"}) {
     const int weight = overload.empty() ? 10 : 2;
     ops.push_back({decomposed + "quantize_per_tensor" += overload, tensor + limits + " dtype",

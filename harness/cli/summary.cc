@@ -84,7 +84,9 @@ std::string Sharpness(const Json& run) {
       unchecked += row["errors"].is_null() ? 0 : row["errors"].value<size_t>("unchecked", 0);
     return Format(
         "  resolution {} would have shown{}\n",
-        resolution == 0 ? "any error" : Format("an error of {:.2g}% in any op", 100 * resolution),
+        resolution == 0 ? "any error"
+                        : Format("an error of {:.2g}% in any op{}", 100 * resolution,
+                                 run["counts"].value("inconclusive", 0) > 0 ? " that agrees" : ""),
         unchecked == 0
             ? ""
             : Format(", but for {} where any value is right", Count(unchecked, "element")));

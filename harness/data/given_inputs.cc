@@ -48,7 +48,10 @@ Tensor GivenInputs::Take(const Value& argument, std::optional<int> frame) {
   for (const std::string& name : {argument.name, argument.key, KeyInFrame(argument.name, frame),
                                   KeyInFrame(argument.key, frame)}) {
     wanted_.insert(name);
-    if (const auto found = tensors_.find(name); found != tensors_.end()) tensor = found->second;
+    if (!tensors_.contains(name)) continue;
+    tensor = tensors_.at(name);
+    if (frame > 0 && name != argument.name && name != argument.key)
+      given_by_frame_.insert(argument.name);
   }
   if (!tensor.defined()) {
     missing_.insert(KeyInFrame(argument.key, frame));

@@ -21,6 +21,9 @@ class GivenInputs {
   // Undefined if there is none for that argument.
   Tensor Take(const Value& argument, std::optional<int> frame);
 
+  // The arguments that have a tensor of their own in a frame after the first, by name.
+  const std::set<std::string>& given_by_frame() const { return given_by_frame_; }
+
   // Once all were asked for. Throws InputError if none was taken, or if one is left over while an
   // argument went without.
   void ReportUnused(std::vector<std::string>& warnings) const;
@@ -30,6 +33,7 @@ class GivenInputs {
   std::vector<std::filesystem::path> samples_;
   NamedTensors tensors_;
   std::set<std::string> wanted_;
+  std::set<std::string> given_by_frame_;
   std::set<std::string> missing_;
   std::set<std::string> missing_stems_;  // Their keys and names, without the frame.
 };

@@ -60,6 +60,7 @@ class Preparation {
         job.inputs.push_back(Input(*job.function, argument, job.frame));
     }
     data_.samples = inputs_.samples();
+    data_.given_by_frame = inputs_.given_by_frame();
     return data_;
   }
 

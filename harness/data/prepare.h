@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,7 +35,8 @@ struct Data {
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
   std::vector<std::filesystem::path> samples =
-      {};  // If there are several. The jobs have the first.
+      {};                                     // If there are several. The jobs have the first.
+  std::set<std::string> given_by_frame = {};  // The arguments that later frames were given.
 };
 
 // Binds the user's tensors by name, and makes up the rest. Throws InputError.

@@ -218,8 +218,10 @@ Comparison CompareValues(const Tensor& observed, const reference::Expectation& e
     return derived;
   }
   const Comparison estimated = ensemble->Judge(observed);
-  const bool adds_doubt = estimated.verdict == Verdict::kInconclusive &&
-                          derived.statistics.value_or(ErrorStatistics()).unchecked > 0;
+  // Indices that the bound leaves open, or elements so far off that it must be wide there.
+  const bool adds_doubt = estimated.verdict == Verdict::kInconclusive
+                              ? derived.statistics.value_or(ErrorStatistics()).unchecked > 0
+                              : estimated.statistics.value_or(ErrorStatistics()).wild > 0;
   if (is_conclusive && estimated.verdict != Verdict::kDiverge && !adds_doubt) {
     if (derived.statistics && estimated.statistics) {
       derived.statistics->unchecked =

@@ -220,19 +220,30 @@ Comparison Ensemble::Judge(const Tensor& observed) const {
     const double relative = std::abs(x - stored) / spread_.size[i];
     if (kind == Kind::kFree || (kind == Kind::kNumberOrSpecial && !is_alike)) {
       statistics.unchecked += IsPlainlyRight(x, stored, expected_->native.At(i)) ? 0 : 1;
+      statistics.wild += IsWild(x, stored, expected_->native.At(i)) ? 1 : 0;
     } else if (!is_alike) {
       z[i] = static_cast<float>(kLargestRatio);
     } else if (kind != Kind::kSpecial && (spread_.varies[i] != 0 || !expected_->is_bounded)) {
       z[i] = static_cast<float>(std::copysign(Over(errors[i], spread_.deviation[i]), errors[i]));
       // As behind a near tie, whose two sides have nothing in common.
       const bool is_blurred = spread_.deviation[i] > 2 * kCoarsestResolution * spread_.size[i];
-      if (spread_.deviation[i] > kSwamped * spread_.size[i]) z[i] = WithoutTail(z[i]);
+      if (spread_.deviation[i] > kSwamped * spread_.size[i]) {
+        statistics.wild += std::abs(z[i]) > limits_.largest ? 1 : 0;
+        z[i] = WithoutTail(z[i]);
+      }
       statistics.unchecked += is_blurred && relative > kCoarsestResolution ? 1 : 0;
       far += is_blurred || x == stored ? 0 : relative * relative;
       sharp += is_blurred || spread_.varies[i] == 0 ? 0 : 1;
     }
     statistics.outside += std::abs(z[i]) > limits_.largest ? 1 : 0;
     if (std::abs(z[i]) > std::abs(z[worst])) worst = i;
+  }
+
+  if (statistics.unchecked > 0) {
+    const auto is_exact = [&](int64_t i) {
+      return spread_.varies[i] == 0 && spread_.kinds[i] != Kind::kFree;
+    };
+    statistics.copied = std::ranges::count(InExactSlices(observed.shape(), is_exact), true);
   }
 
   const Scores scores = ScoresOf(z, z);

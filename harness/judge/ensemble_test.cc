@@ -136,6 +136,46 @@ TEST_F(Earned, AConstantNaNIsDecided) {
   EXPECT_TRUE(Judge(job, EngineSubject({}).RunAsItShips(job)).decides_outputs());
 }
 
+TEST_F(Earned, RowsThatWereCopiedDoNotSpeakForOneThatWasComputed) {
+  const auto cache = b_.Input(test::As(DType::kBF16, Noise({63, 64}, 1)));
+  const auto x = b_.Input(test::As(DType::kBF16, Noise({1, 64}, 2)));
+  const auto row = b_("sub.Scalar", {b_("add.Scalar", {x, 100}), 100});
+  const auto padded = b_("constant_pad_nd", {cache, Ints{0, 0, 0, 1}});
+  Return(b_("slice_scatter", {padded, row, 0, 63, 64}));
+  EXPECT_EQ(On(eager_), kInconclusive);
+}
+
+TEST_F(Earned, OneNaNThatAnOverflowWouldExplainIsNoAgreement) {
+  const Tensor x = test::As(DType::kF16, Noise({256}, 1));
+  x.Set(0, 300);
+  const auto input = b_.Input(x);
+  Return(b_("tanh", {b_("mul.Tensor", {input, input})}));
+  const Tensor y = eager_.Clone();
+  y.Set(0, NAN);
+  EXPECT_EQ(On(eager_), kAgree);
+  EXPECT_NE(On(y), kAgree);
+}
+
+TEST_F(Earned, AnOutputNeedNotBeReadBackForTheNext) {
+  const Tensor x = test::As(DType::kBF16, Noise({256}, 1));
+  const auto sum = b_("add.Scalar", {b_.Input(x), 3});
+  program_ = b_.Return({sum, b_("exp", {sum})});
+  const reference::Job job = JobOf(program_, b_.inputs());
+  const auto verdict = [&](double gain) {
+    Observations observations;
+    for (const size_t result : {0, 1}) {
+      const Tensor y(DType::kBF16, x.shape());
+      for (int64_t i = 0; i < y.size(); ++i)
+        y.Set(i, result == 0 ? x.At(i) + 3 : gain * std::exp(x.At(i) + 3));
+      observations.values[job.function->values[job.function->body.results[result]].key] = y;
+    }
+    const Judgement judgement = Judge(job, observations);
+    return WorstOf(judgement.ops, judgement.decides_outputs());
+  };
+  EXPECT_EQ(verdict(1), kAgree);
+  EXPECT_EQ(verdict(1.02), kDiverge);
+}
+
 TEST_F(Earned, AnUnsortedTopKMayComeInAnyOrderAndNoMore) {
   const Tensor x = Floats({2, 4}, {1, 9, 5, 7, 8, 2, 6, 4});
   for (const bool gives_indices : {false, true}) {

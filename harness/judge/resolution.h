@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <vector>
+
 #include "harness/judge/result.h"
 #include "reference/reference.h"
 
@@ -14,6 +17,12 @@ inline bool LooksMasked(double value) { return value <= -9000; }
 
 // Whether an element needs no allowance: it is fp64's value as it is stored, or eager PyTorch's.
 bool IsPlainlyRight(double x, double stored, double native);
+
+// Whether an element is infinite or NaN where both of those are finite.
+bool IsWild(double x, double stored, double native);
+
+// Of each element: whether all of its slice is exact, along the axis that has most of those.
+std::vector<bool> InExactSlices(const Shape& shape, const std::function<bool(int64_t)>& is_exact);
 
 // Sets the resolution of a tensor that is inside its derived bound, and counts the elements that
 // are so only because any value is.

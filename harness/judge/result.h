@@ -58,6 +58,8 @@ struct ErrorStatistics {
   double rms_value = 0;
   double gain = 0;        // The share by which the values are too large, as a best fit.
   int64_t unchecked = 0;  // They pass only because any value is right there.
+  int64_t wild = 0;       // Of those, the ones that only an overflow or a pole would explain.
+  int64_t copied = 0;     // They lie in slices where nothing is rounded, as a cache's old rows do.
 };
 
 // What is wrong about an op that fails.

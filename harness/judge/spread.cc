@@ -108,7 +108,8 @@ Spread::Spread(const reference::Expectation& expected, const reference::Reruns& 
     }
     for (int64_t i = begin; i < end; ++i) {
       const double bound = bounds != nullptr ? bounds[i] : 0;
-      kinds[i] = reruns.are_unsettled && !std::isfinite(bound)
+      // The NaNs that mark what is undefined do not show in an element that is one.
+      kinds[i] = reruns.are_unsettled && (!std::isfinite(bound) || std::isnan(oracle[i]))
                      ? Kind::kFree
                      : KindOf(stored(oracle[i]), native[i], bound, unlike[i - begin], runs);
       varies[i] = static_cast<uint8_t>(largest[i] > 0 && kinds[i] < Kind::kSpecial);

@@ -34,9 +34,9 @@ class Reducer {
   Reducer(const Reduction& reduction, Ledger& ledger)
       : reduction_(&reduction), ledger_(&ledger), investigator_(reduction.plan, ledger) {}
 
-  std::optional<Finding> Run(const std::vector<reference::Job>& jobs) {
+  std::optional<Finding> Run(const Data& data) {
     ledger_->Open(0);
-    const std::optional<Scene> scene = FindFailure(jobs);
+    const std::optional<Scene> scene = FindFailure(data);
     if (!scene) return std::nullopt;
     const TracedCase traced = TraceCase(
         scene->job, {.keeps_large_contents = true, .adopted = &scene->observations.values});
@@ -60,10 +60,11 @@ class Reducer {
 
  private:
   // A clip's frames are taken on the state that the subject itself left.
-  std::optional<Scene> FindFailure(const std::vector<reference::Job>& jobs) {
+  std::optional<Scene> FindFailure(const Data& data) {
+    const std::vector<reference::Job>& jobs = data.jobs;
     const auto& [op, kind, value] = reduction_->quarry;
     Subject& subject = *reduction_->subject;
-    Clip clip(jobs, reduction_->options.carries);
+    Clip clip(jobs, reduction_->options.carries, data.given_by_frame);
     Clip::State state;
     for (const reference::Job& fresh : jobs) {
       Scene scene = {Clip::Resume(fresh, state)};
@@ -216,10 +217,9 @@ class Reducer {
   Symptom symptom_ = Symptom::kValues;
 };
 
-std::optional<Finding> ReduceJobs(const Reduction& reduction,
-                                  const std::vector<reference::Job>& jobs) {
+std::optional<Finding> ReduceJobs(const Reduction& reduction, const Data& data) {
   const std::shared_ptr<Ledger> ledger = Shared<Ledger>();
-  const auto work = [&] { return Encode({.finding = Reducer(reduction, *ledger).Run(jobs)}); };
+  const auto work = [&] { return Encode({.finding = Reducer(reduction, *ledger).Run(data)}); };
   while (true) {
     std::variant<std::string, Death> end =
         reduction.may_fork ? SuperviseForResult(work, reduction.plan.limits) : work();
@@ -248,7 +248,8 @@ std::optional<Finding> Reduce(const Reduction& reduction) {
     }
     if (narrowed) jobs = Retype(jobs, *narrowed);
     for (reference::Job& job : jobs) job.profile = options.profile;
-    std::optional<Finding> finding = ReduceJobs(reduction, jobs);
+    std::optional<Finding> finding =
+        ReduceJobs(reduction, {.jobs = jobs, .given_by_frame = data.given_by_frame});
     // A dump holds the values of one sample.
     if (finding || ++sample >= data.samples.size() || !reduction.subject->is_live()) return finding;
   }

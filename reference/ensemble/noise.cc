@@ -186,13 +186,6 @@ at::Tensor Pushes(const at::Tensor& reach, const at::Tensor& value, Jump jump, u
   });
 }
 
-// A scale's rounding tips all ties the same way. Coarser errors have no such bias, and stay as
-// they are.
-at::Tensor OutwardPushes(const at::Tensor& reach, const at::Tensor& value) {
-  constexpr double kFine = 0x1p-14;
-  return reach.where(reach <= value.abs() * kFine, 0).copysign(value);
-}
-
 }  // namespace
 
 Noise NoiseWithin(const at::Tensor& bound, const at::Tensor& value, double unbiased) {
@@ -316,14 +309,15 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
     reach.masked_fill_(is_whole, 0);
   }
 
+  const at::Tensor is_fine = reach <= first.abs() * 0x1p-14;
   Runs moved;
   at::Tensor push;
   for (size_t run = 0; run < draw.runs; ++run) {
-    if (run == 0 && jump != Jump::kRank) {
-      push = OutwardPushes(reach, first);
-    } else if (run % 2 == 0) {
-      push = Pushes(reach, first, jump, static_cast<uint32_t>(draw.random.Next()));
-    }
+    if (run % 2 == 0) push = Pushes(reach, first, jump, static_cast<uint32_t>(draw.random.Next()));
+    // Rounding a scale moves all ties outward, and rounding onto a step moves them all up. Coarser
+    // errors have no such bias, and the first run leaves them as they are.
+    if (run == 0 && jump != Jump::kRank) push = reach.where(is_fine, 0).copysign(first);
+    if (run == 2 && jump != Jump::kRank) push = reach.where(is_fine, push);
     moved.push_back(runs.In(run).add(push, run % 2 == 0 ? 1 : -1));
   }
   runs = std::move(moved);

@@ -82,6 +82,18 @@ std::shared_ptr<RegionNode> RecordError(const Operand& x, const at::Tensor& boun
   });
 }
 
+std::shared_ptr<RegionNode> RecordApproximation(const Operand& x, const at::Tensor& bound) {
+  return Changed(x, [bound](Runs& runs, Draw& draw) {
+    if (!runs[0].is_floating_point()) return AddSteps(bound, runs, draw);
+    const at::Tensor value = runs[0];
+    const at::Tensor upward = runs.In(1) + bound;
+    const at::Tensor outward = runs.In(3) + bound.copysign(runs.In(3));
+    AddNoise(NoiseWithin(bound, value), value, runs, draw);
+    runs[1] = upward.to(value.scalar_type());
+    runs[3] = outward.to(value.scalar_type());
+  });
+}
+
 std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype) {
   return Changed(x, [dtype](Runs& runs, Draw& draw) { AddRounding(FormatOf(dtype), runs, draw); });
 }

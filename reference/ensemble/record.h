@@ -16,6 +16,9 @@ std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimat
 // `x` with a further error of up to `bound`, which broadcasts.
 std::shared_ptr<RegionNode> RecordError(const Operand& x, const at::Tensor& bound);
 
+// The same for an error that may be all of `bound`, and alike in every op that has it.
+std::shared_ptr<RegionNode> RecordApproximation(const Operand& x, const at::Tensor& bound);
+
 // `x` where it may be stored in a narrower dtype on its way.
 std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype);
 

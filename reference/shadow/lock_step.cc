@@ -119,7 +119,12 @@ class LockStep : public Interpreter {
   Composer::Context ContextFor(const Op* op) override {
     Composer::Context context = Interpreter::ContextFor(op);
     if (!with_bounds_) return context;
-    context.allow = [this](const at::Tensor& x, const at::Tensor& error) { Allow(x, error); };
+    context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
+      const Operand before = shadows_.Read(x);
+      Estimate after = WithMoreError(before, error);
+      after.node = RecordError(before, error);
+      shadows_.Write(x, after);
+    };
     context.may_round = [this](const at::Tensor& x, DType dtype, const at::Tensor& error) {
       const Operand before = shadows_.Read(x);
       Estimate after = WithMoreError(before, error);
@@ -228,19 +233,16 @@ class LockStep : public Interpreter {
     return operands;
   }
 
-  void Allow(const at::Tensor& x, const at::Tensor& error) {
-    const Operand before = shadows_.Read(x);
-    Estimate after = WithMoreError(before, error);
-    after.node = RecordError(before, error);
-    shadows_.Write(x, after);
-  }
-
   // What a user's rule allows the op is carried on from its result, like any other error.
   void AllowTolerance(const Op& op, const at::Tensor& x) {
     const Tolerance* tolerance = with_bounds_ ? job().profile.ToleranceFor(op.name) : nullptr;
     if (tolerance == nullptr || x.numel() == 0) return;
-    const at::Tensor size = shadows_.Read(x).Value().to(at::kDouble).abs().nan_to_num(0, 0);
-    Allow(x, size * tolerance->rtol + tolerance->atol);
+    const Operand before = shadows_.Read(x);
+    const at::Tensor size = before.Value().to(at::kDouble).abs().nan_to_num(0, 0);
+    const at::Tensor error = size * tolerance->rtol + tolerance->atol;
+    Estimate after = WithMoreError(before, error);
+    after.node = RecordApproximation(before, error);
+    shadows_.Write(x, after);
   }
 
   Operand Read(const at::Tensor& x) const {
@@ -262,6 +264,12 @@ class LockStep : public Interpreter {
         scale.isTensor() ? Magnitude({scale.toTensor()}).largest : scale.toScalar().toDouble());
   }
 
+  bool GivesOutput(const Site& site) const {
+    return site.op != nullptr && site.function == job().function &&
+           std::ranges::find_first_of(site.op->results, site.function->body.results) !=
+               site.op->results.end();
+  }
+
   size_t Visit(const Site& site, const at::Tensor& x) {
     const std::optional<Tensor> observed = witness_(site, [&] { return Expect(x); });
     // A view is compared and not written, or a wrong one would spoil its base. The exception is a
@@ -271,7 +279,10 @@ class LockStep : public Interpreter {
                         (site.kind == Site::Kind::kComputed || !shadows_.IsExact(x));
     if (adopts && observed && observed->dtype() == DTypeOf(x) && x.sizes() == observed->shape()) {
       Overwrite(x, Borrow(*observed));
-      Estimate adopted = AsAdopted(x, job().profile);
+      // A kernel that stores one of its outputs need not read it back for the next.
+      const Profile trades = {.keeps_excess_precision =
+                                  job().profile.keeps_excess_precision || GivesOutput(site)};
+      Estimate adopted = AsAdopted(x, trades);
       if (adopted.error) adopted.node = RecordUnrounding({Snapshot(x), adopted});
       shadows_.Write(x, adopted);
       if (CoversStorage(x)) provenance_.Note(x, sites_, true);
