@@ -51,3 +51,12 @@ def test_an_entry_does_not_cover_far_worse_that_only_the_untouched_program_gives
     gross = '    if len(request["outputs"]) == 1:\n        values[request["outputs"][0]] *= 0\n'
     project.run(f"gate {engine(project, slight)}")
     project.run(f"gate {engine(project, slight, (SAVE, gross + SAVE))}", 1)
+
+
+def test_a_wrong_index_is_gross_however_near(project):
+    write(project, "(float[4,1000] x) => (int64[4,1] y) { y = ArgMax<axis = 1>(x) }")
+    np.savez(project.folder / "in.npz", x=np.tile(np.arange(1000, dtype=np.float32), (4, 1)))
+    np.savez(project.folder / "d.npz", y=np.full((4, 1), 998))
+    entry = '[[model]]\npath = "../m.onnx"\ninputs = "../in.npz"\nsubject = "dump:../d.npz"\n'
+    project.configure(entry + KNOWN.replace("tanh", "onnx.ArgMax"))
+    assert "write `size = inf` there" in project.run("gate", 1)

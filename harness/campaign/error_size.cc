@@ -8,9 +8,7 @@ namespace difftest::harness {
 
 double ErrorSize(const Json& row) {
   if (row.is_null() || row["errors"].is_null()) return INFINITY;
-  // An index that is near is no better than any. The ensemble gives it no bound.
-  if (row["evidence"] == "weak" && !row["worst"].is_null() && row["worst"]["bound"] == 0)
-    return INFINITY;
+  if (Text(row["type"]).ends_with("i64")) return INFINITY;  // An index is no better for being near.
   const double scale = NumberOf(row["errors"]["rms_value"]);
   const double error = NumberOf(row["errors"]["rms"]);
   // The squares of the largest numbers overflow, and those of the smallest vanish.

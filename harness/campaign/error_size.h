@@ -9,7 +9,7 @@ inline constexpr double kGrossSize = 0.1;
 
 // The error of a row that fails, relative to the right values: that of the whole tensor, or that of
 // its worst element if it is larger. Zeros have a size of 1. It is infinite for a NaN, a wrong
-// shape or a crash, and wherever else there is nothing to measure.
+// index or shape, or a crash, and wherever else there is nothing to measure.
 double ErrorSize(const Json& row);
 
 }  // namespace difftest::harness

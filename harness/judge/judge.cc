@@ -89,8 +89,8 @@ class LockStepJudge {
     if (site.op == nullptr) {
       judgement_.outputs.emplace_back(job_.function->name, site.key, expected.native.dtype(),
                                       expected.native.shape());
-      const bool is_known =
-          observed || expected.oracle.data<void>() == expected.native.data<void>();
+      const bool is_known = observed || nodes_[id].is_observed ||
+                            expected.oracle.data<void>() == expected.native.data<void>();
       Outputs& unseen = judgement_.unseen;
       (site.kind == Site::Kind::kResult ? unseen.results.emplace_back()
                                         : unseen.mutated_inputs[site.index]) =
