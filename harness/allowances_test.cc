@@ -8,7 +8,6 @@ namespace {
 
 using test::Floats;
 using test::Ints;
-using test::kNone;
 
 class Allowances : public testing::Test {
  protected:

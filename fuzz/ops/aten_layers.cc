@@ -145,15 +145,26 @@ void EinsumOfLayer(Builder& b) {
           Refs{x, b.Parameter(b.dtype(x), {DrawColumns(b, left), left[2]})}});
 }
 
+char Letter(int64_t label) { return std::string_view("qbZdKfghijlm").at(label); }
+
+// Some of the labels that the operands use, in any order.
+std::string OutputOf(Builder& b, const std::string& operands, int64_t labels, bool has_dots) {
+  std::string output;
+  for (const int64_t label : b.Permutation(labels)) {
+    const std::string term = has_dots && label == 0 ? "..." : std::string(1, Letter(label));
+    if (operands.find(term) != std::string::npos && !b.OneIn(3)) output += term;
+  }
+  return output;
+}
+
 // Each further operand has some of the labels so far, and some new ones.
 void Einsum(Builder& b) {
   if (b.result().kind == Kind::kOp && MaybeProductOfLayer(b)) return EinsumOfLayer(b);
   const Ref x = b.Self({kProductTypes, 1, 4, false, false, b.Sizes(b.Between(1, 4), 9)});
-  Shape sizes = b.shape(x);  // By label.
-  const auto letter = [](int64_t label) { return std::string_view("qbZdKfghijlm").at(label); };
+  Shape sizes = b.shape(x);          // By label.
   const bool has_dots = b.OneIn(5);  // They stand for the first label.
   std::string equation = has_dots ? "..." : "";
-  for (int64_t label = has_dots ? 1 : 0; label < b.rank(x); ++label) equation += letter(label);
+  for (int64_t label = has_dots ? 1 : 0; label < b.rank(x); ++label) equation += Letter(label);
   Refs operands = {x};
   // LibTorch widens an i32 operand that it sums alone, and then cannot multiply it by the other.
   const bool shares_all = b.dtype(x) == kI32;
@@ -165,19 +176,13 @@ void Einsum(Builder& b) {
       if (!shares_all && (shape.size() > 3 || b.OneIn(4))) continue;
       const bool is_dots = has_dots && label == 0;
       for (int64_t uses = !is_dots && sizes[label] < 6 && b.OneIn(10) ? 2 : 1; uses > 0; --uses) {
-        equation += is_dots ? "..." : std::string(1, letter(label));
+        equation += is_dots ? "..." : std::string(1, Letter(label));
         shape.push_back(sizes[label]);
       }
     }
     operands.push_back(b.Other(b.dtype(x), shape));
   }
-  if (!b.OneIn(5)) {
-    equation += "->";
-    for (const int64_t label : b.Permutation(std::ssize(sizes))) {
-      const std::string term = has_dots && label == 0 ? "..." : std::string(1, letter(label));
-      if (equation.find(term) != std::string::npos && !b.OneIn(3)) equation += term;
-    }
-  }
+  if (!b.OneIn(5)) equation += "->" + OutputOf(b, equation, std::ssize(sizes), has_dots);
   b.Emit({equation, operands});
 }
 

@@ -126,10 +126,10 @@ std::string WhyTooLarge(const Known& known, const Sighting& sighting) {
                                !sighting.explanation.value_or("").empty() &&
                                known.explanations.contains(sighting.explanation.value_or(""));
   if (sighting.size <= LargestCovered(known) || is_same_mistake) return "";
-  const std::string limit = known.is_size_recorded ? Format("has a size of {:.3g}", *known.size)
-                            : sighting.size > kGrossSize
-                                ? "has no size, and so covers nothing gross"
-                                : Format("shows a size of {:.3g}", known.size.value_or(0));
+  std::string limit = Format("{} a size of {:.3g}", known.is_size_recorded ? "has" : "shows",
+                             known.size.value_or(0));
+  if (!known.is_size_recorded && sighting.size > kGrossSize)
+    limit = "has no size, and so covers nothing gross";
   return Format(
       "its error has a size of {:.3g}, and the known divergence at {} {}; if it is that bug, write "
       "`{}` there",

@@ -284,7 +284,7 @@ reference::Expectation WithEnsembleBound(reference::Expectation expected) {
       ensemble ? ensemble->Bound() : Tensor::Full(DType::kF64, expected.oracle.shape(), HUGE_VAL);
   for (int64_t i = 0; expected.is_bounded && i < bound.size(); ++i)
     bound.Set(i, std::min(bound.At(i), expected.bound.defined() ? expected.bound.At(i) : 0));
-  return {expected.native, expected.oracle, bound};
+  return {std::move(expected.native), std::move(expected.oracle), bound};
 }
 
 Tensor Widened(const Tensor& x) {

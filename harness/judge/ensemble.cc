@@ -202,43 +202,68 @@ double Ensemble::GainOfTruncating() const {
   return std::abs(gain);
 }
 
-Comparison Ensemble::Judge(const Tensor& observed) const {
-  if (reruns_.are_indices) return JudgeIndices(observed, *expected_, reruns_);
+Ensemble::Elements Ensemble::Measure(const Tensor& observed) const {
   const std::vector<double> values = ValuesOf(observed);
-  const DType dtype = observed.dtype();
   const std::vector<double> errors = ErrorsOf(values);
-  ErrorStatistics statistics = Distance(observed, expected_->oracle);
-  std::vector<float> z(values.size());
-  size_t worst = 0;
-  double far = 0;
+  const DType dtype = observed.dtype();
+  Elements elements = {std::vector<float>(values.size()), Distance(observed, expected_->oracle)};
+  auto& [z, statistics, noise] = elements;
   int64_t sharp = 0;
   for (size_t i = 0; i < z.size(); ++i) {
     const double x = values[i];
     const double stored = IsFloat(dtype) ? RoundTo(dtype, spread_.oracle[i]) : spread_.oracle[i];
     const Kind kind = spread_.kinds[i];
     const bool is_alike = IsSameClass(x, stored);
-    const double relative = std::abs(x - stored) / spread_.size[i];
     if (kind == Kind::kFree || (kind == Kind::kNumberOrSpecial && !is_alike)) {
       statistics.unchecked += IsPlainlyRight(x, stored, expected_->native.At(i)) ? 0 : 1;
       statistics.wild += IsWild(x, stored, expected_->native.At(i)) ? 1 : 0;
-    } else if (!is_alike) {
-      z[i] = static_cast<float>(kLargestRatio);
-    } else if (kind != Kind::kSpecial && (spread_.varies[i] != 0 || !expected_->is_bounded)) {
-      z[i] = static_cast<float>(std::copysign(Over(errors[i], spread_.deviation[i]), errors[i]));
-      // As behind a near tie, whose two sides have nothing in common.
-      const bool is_blurred = spread_.deviation[i] > 2 * kCoarsestResolution * spread_.size[i];
-      if (spread_.deviation[i] > kSwamped * spread_.size[i]) {
-        statistics.wild += std::abs(z[i]) > limits_.largest ? 1 : 0;
-        z[i] = WithoutTail(z[i]);
-      }
-      statistics.unchecked += is_blurred && relative > kCoarsestResolution ? 1 : 0;
-      far += is_blurred || x == stored ? 0 : relative * relative;
-      sharp += is_blurred || spread_.varies[i] == 0 ? 0 : 1;
+      continue;
     }
-    statistics.outside += std::abs(z[i]) > limits_.largest ? 1 : 0;
-    if (std::abs(z[i]) > std::abs(z[worst])) worst = i;
+    if (!is_alike) z[i] = static_cast<float>(kLargestRatio);
+    if (!is_alike || kind == Kind::kSpecial || (spread_.varies[i] == 0 && expected_->is_bounded))
+      continue;
+    z[i] = static_cast<float>(std::copysign(Over(errors[i], spread_.deviation[i]), errors[i]));
+    if (spread_.deviation[i] > kSwamped * spread_.size[i]) {
+      statistics.wild += std::abs(z[i]) > limits_.largest ? 1 : 0;
+      z[i] = WithoutTail(z[i]);
+    }
+    const double relative = x == stored ? 0 : std::abs(x - stored) / spread_.size[i];
+    // As behind a near tie, whose two sides have nothing in common.
+    if (spread_.deviation[i] > 2 * kCoarsestResolution * spread_.size[i]) {
+      statistics.unchecked += relative > kCoarsestResolution ? 1 : 0;
+      continue;
+    }
+    noise += relative * relative;
+    sharp += spread_.varies[i];
   }
+  constexpr double kNormalShare = 0.8;  // Of normal noise, that such an RMS counts.
+  if (sharp > 0) noise = std::sqrt(noise / static_cast<double>(sharp)) / kNormalShare;
+  return elements;
+}
 
+double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores) const {
+  const auto is_open = [&](size_t i) {
+    return spread_.kinds[i] == Kind::kFree || std::isnan(spread_.oracle[i]);
+  };
+  if (std::ranges::all_of(std::views::iota(size_t{0}, weights_.size()), is_open)) return HUGE_VAL;
+  // Where most integers never vary, any error in them shows.
+  const DType dtype = expected_->native.dtype();
+  if (count_ == 0 || (!IsFloat(dtype) && 2 * count_ < std::ssize(weights_))) return 0;
+  const double gain =
+      std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_)) +
+      GainOfTruncating();
+  const double resolution = signal_ == 0 ? 0 : std::max(gain / signal_, UnitRoundoff(dtype));
+  // Noise shows later than a gain does. What the result has of it has passed.
+  return elements.noise > kCoarsestResolution ? std::max(resolution, elements.noise) : resolution;
+}
+
+Comparison Ensemble::Judge(const Tensor& observed) const {
+  if (reruns_.are_indices) return JudgeIndices(observed, *expected_, reruns_);
+  const Elements elements = Measure(observed);
+  const std::vector<float>& z = elements.z;
+  ErrorStatistics statistics = elements.statistics;
+  statistics.outside =
+      std::ranges::count_if(z, [&](float x) { return std::abs(x) > limits_.largest; });
   if (statistics.unchecked > 0) {
     const auto is_exact = [&](int64_t i) {
       return spread_.varies[i] == 0 && spread_.kinds[i] != Kind::kFree;
@@ -248,34 +273,19 @@ Comparison Ensemble::Judge(const Tensor& observed) const {
 
   const Scores scores = ScoresOf(z, z);
   const double ratio = Over(scores.largest, limits_.largest);
+  const int64_t worst =
+      std::ranges::max_element(z, {}, [](float x) { return std::abs(x); }) - z.begin();
   Comparison result = {.verdict = Verdict::kAgree, .evidence = Evidence::kWeak, .ratio = ratio};
-  result.worst = {IndexAt(observed.shape(), static_cast<int64_t>(worst)), values[worst],
-                  spread_.oracle[worst], limits_.largest * spread_.deviation[worst], ratio};
+  result.worst = {IndexAt(observed.shape(), worst), observed.At(worst), spread_.oracle[worst],
+                  limits_.largest * spread_.deviation[worst], ratio};
   result.statistics = statistics;
-  result.cause = Format(
-      "{} of {} elements outside the bound that reruns with a right engine's "
-      "errors give",
-      statistics.outside, observed.size());
+  result.cause =
+      Format("{} of {} elements outside the bound that reruns with a right engine's errors give",
+             statistics.outside, observed.size());
   JudgeSums(scores, result);
   result.verdict = result.ratio > 1 ? Verdict::kDiverge : Verdict::kAgree;
   if (result.verdict == Verdict::kAgree) result.cause.clear();
-
-  // Where most integers never vary, any error in them shows.
-  const bool is_exact = count_ == 0 || (!IsFloat(dtype) && 2 * count_ < std::ssize(z));
-  const double by_gain =
-      (std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_)) +
-       GainOfTruncating()) /
-      signal_;
-  result.resolution = is_exact || signal_ == 0 ? 0 : std::max(by_gain, UnitRoundoff(dtype));
-  // Noise shows later than a gain does. What the result has of it has passed.
-  constexpr double kNormalShare = 0.8;  // Of such noise, that `far` counts.
-  if (sharp > 0) far = std::sqrt(far / static_cast<double>(sharp)) / kNormalShare;
-  if (far > kCoarsestResolution && !is_exact) result.resolution = std::max(*result.resolution, far);
-  const auto is_open = [&](size_t i) {
-    return spread_.kinds[i] == Kind::kFree || std::isnan(spread_.oracle[i]);
-  };
-  if (std::ranges::all_of(std::views::iota(size_t{0}, z.size()), is_open))
-    result.resolution = HUGE_VAL;
+  result.resolution = ResolutionOf(elements, scores);
   return result;
 }
 

@@ -32,11 +32,20 @@ class Ensemble {
     std::vector<int64_t> places = {};  // And which slice that is.
   };
 
+  // What the subject's errors come to, one by one.
+  struct Elements {
+    std::vector<float> z;
+    ErrorStatistics statistics;
+    double noise = 0;  // Relative to the values, where rounding does not blur those.
+  };
+
   Ensemble(const reference::Expectation& expected, reference::Reruns reruns);
   Scores ScoresOf(const std::vector<float>& z, const std::vector<float>& unseen) const;
   void SetLimits();
   std::vector<double> ErrorsOf(const std::vector<double>& values) const;
   double GainOfTruncating() const;
+  Elements Measure(const Tensor& observed) const;
+  double ResolutionOf(const Elements& elements, const Scores& scores) const;
   void JudgeSums(const Scores& scores, Comparison& result) const;
 
   const reference::Expectation* expected_;

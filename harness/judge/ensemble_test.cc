@@ -100,7 +100,7 @@ TEST_F(Earned, WhatRoundingSwampsIsInconclusive) {
 }
 
 TEST_F(Earned, ManyElementsThatMayBeAnythingAreNoAgreement) {
-  Tensor x = Noise({20}, 1);
+  const Tensor x = Noise({20}, 1);
   for (int64_t i = 0; i < 5; ++i) x.Set(i, 1e30);
   Return(b_("_to_copy", {b_.Input(x), 3}));
   const Tensor y = eager_.Clone();
@@ -114,7 +114,7 @@ TEST_F(Earned, ManyElementsThatMayBeAnythingAreNoAgreement) {
 // Each product is lost beside the bias, so an engine lands on the step that fp64 falls short of.
 TEST_F(Earned, ValuesThatRoundAlikeTipAlike) {
   const auto x = b_.Input(Tensor::Full(DType::kF32, {64, 1}, 1));
-  Tensor weights = Noise({40, 1}, 1);
+  const Tensor weights = Noise({40, 1}, 1);
   for (float& weight : weights.elements<float>()) weight = -1e-5F * std::abs(weight);
   const auto bias = b_.Weight(Tensor::Full(DType::kF32, {40}, 590));
   Return(b_("floor", {b_("linear", {x, b_.Weight(weights), bias})}));
@@ -183,7 +183,7 @@ TEST_F(Earned, AnUnsortedTopKMayComeInAnyOrderAndNoMore) {
     const auto [values, indices] = b_.Pair("topk", {b_.Input(x), 2, 1, true, false});
     Return(gives_indices ? indices : values);
     const auto verdict = [&](const std::vector<double>& places) {
-      Tensor y = Tensor::Of(eager_.dtype(), {2, 2}, places);
+      const Tensor y = Tensor::Of(eager_.dtype(), {2, 2}, places);
       for (int64_t i = 0; i < 4 && !gives_indices; ++i)
         y.Set(i, x.At(i / 2 * 4 + static_cast<int64_t>(y.At(i))));
       return On(y);
@@ -277,7 +277,7 @@ TEST_F(Earned, AToleranceIsCarriedOnFromItsOwnOp) {
 }
 
 TEST_F(Earned, AMaskDoesNotStandForTheScoresBesideIt) {
-  Tensor mask(DType::kBool, {32, 64});
+  const Tensor mask(DType::kBool, {32, 64});
   for (int64_t i = 0; i < mask.size(); ++i) mask.Set(i, i % 4 == 0 ? 0 : 1);
   const auto x = b_.Input(test::As(DType::kBF16, Noise({32, 64}, 1)));
   const auto w = b_.Weight(test::As(DType::kBF16, Noise({64, 64}, 2)));

@@ -27,8 +27,9 @@ class IndexJudge {
     const bool is_open =
         expected_->is_bounded && expected_->bound.defined() && std::isinf(expected_->bound.At(i));
     const bool tips = seen.size() > 1;
-    if (reruns_->ranking)
-      return (tips || is_open) && IsAsGood(i, index, right) ? Verdict::kAgree : Verdict::kDiverge;
+    if (const std::optional<reference::Ranking>& ranking = reruns_->ranking)
+      return (tips || is_open) && IsAsGood(*ranking, i, index, right) ? Verdict::kAgree
+                                                                      : Verdict::kDiverge;
     if (reruns_->are_unsettled) return tips || is_open ? Verdict::kInconclusive : Verdict::kDiverge;
     if (seen.contains(index)) return Verdict::kAgree;
     return seen.size() > 2 || (tips && is_open) ? Verdict::kInconclusive : Verdict::kDiverge;
@@ -42,8 +43,7 @@ class IndexJudge {
     return given_.try_emplace({ranking->starts.At(i), index}, right).first->second != right;
   }
 
-  bool IsAsGood(int64_t i, double index, double right) const {
-    const reference::Ranking& ranking = *reruns_->ranking;
+  static bool IsAsGood(const reference::Ranking& ranking, int64_t i, double index, double right) {
     const auto names_one = [&](double x) {
       return x >= 0 && x < static_cast<double>(ranking.length);
     };

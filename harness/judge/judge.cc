@@ -107,7 +107,8 @@ class LockStepJudge {
   Tensor InOrder(size_t id, const Tensor& observed, reference::Expectation& expected) {
     if (!expected.unordered_axis || Describe(observed) != Describe(expected.native))
       return observed;
-    const size_t axis = *std::exchange(expected.unordered_axis, std::nullopt);
+    const size_t axis = *expected.unordered_axis;
+    expected.unordered_axis.reset();
     const bool follows_values = ordered_ && *ordered_ + 1 == id && nodes_[id].op != nullptr &&
                                 nodes_[id].op == nodes_[*ordered_].op;
     if (!follows_values) order_ = OrderOf(expected.oracle, observed, axis);

@@ -57,6 +57,11 @@ void Read(const Tensor& x, int64_t begin, int64_t end, double* values) {
   });
 }
 
+double LeastNormal(DType dtype) {
+  if (dtype == DType::kF16) return 0x1p-14;
+  return dtype == DType::kF64 ? DBL_MIN : FLT_MIN;
+}
+
 // `unlike` of the runs have another class than the oracle.
 Kind KindOf(double stored, double native, double bound, size_t unlike, size_t runs) {
   const bool is_in_doubt = unlike > 0 || !IsSameClass(stored, native);
@@ -113,27 +118,28 @@ Spread::Spread(const reference::Expectation& expected, const reference::Reruns& 
                      ? Kind::kFree
                      : KindOf(stored(oracle[i]), native[i], bound, unlike[i - begin], runs);
       varies[i] = static_cast<uint8_t>(largest[i] > 0 && kinds[i] < Kind::kSpecial);
+      if (varies[i] == 0) continue;
       double squares = 0;
-      for (size_t run = 0; run < runs && varies[i] != 0; ++run) {
+      for (size_t run = 0; run < runs; ++run) {
         z[run][i] = static_cast<float>(errors[run][i - begin] / largest[i]);
         squares += z[run][i] * z[run][i];
       }
       // A step that few runs tip over has to count for all of its height.
       constexpr double kOfLargest = 0.4;
-      if (varies[i] != 0)
-        deviation[i] =
-            largest[i] * std::max(std::sqrt(squares / static_cast<double>(runs)), kOfLargest);
+      deviation[i] =
+          largest[i] * std::max(std::sqrt(squares / static_cast<double>(runs)), kOfLargest);
     }
   });
+  SetFloors(expected.native.shape(), dtype, largest);
+}
 
+void Spread::SetFloors(const Shape& shape, DType dtype, const std::vector<double>& largest) {
   // A few runs tell one element's deviation poorly. The lower quartile is not led astray by a mask.
-  const int64_t length = RowLength(expected.native.shape());
+  const int64_t length = RowLength(shape);
   least = ByRow(deviation, length, 0.25, !IsFloat(dtype));
   size = ByRow(oracle, length, 0.5, false);
   const double unit = UnitRoundoff(dtype);
-  const double least_normal = dtype == DType::kF16   ? 0x1p-14
-                              : dtype == DType::kF64 ? DBL_MIN
-                                                     : FLT_MIN;
+  const double least_normal = LeastNormal(dtype);
   ForEachPart(std::ssize(oracle), [&](int64_t begin, int64_t end) {
     constexpr double kOfStoring = 0.4;    // The deviation of a rounding, over its bound.
     constexpr double kRmsOfMedian = 1.5;  // For normal data.

@@ -25,6 +25,10 @@ struct Spread {
   std::vector<double> size;       // Its own, or the usual one of its neighbours if that is larger.
   std::vector<uint8_t> varies;
   std::vector<std::vector<float>> z;  // By run: each element's error over its deviation.
+
+ private:
+  // `z` is over each element's `largest` error until then.
+  void SetFloors(const Shape& shape, DType dtype, const std::vector<double>& largest);
 };
 
 // Whether both are finite, or else the same infinity or NaN.

@@ -92,9 +92,12 @@ std::optional<RankedAxis> RankedAxisOf(const Call& call) {
   const auto from = [&](int64_t axis) { return c10::multiply_integers(sizes.slice(axis)); };
   if (const size_t pool = stem.find("pool"); pool != std::string_view::npos)
     return RankedAxis{from(std::ssize(sizes) - (stem[pool + 4] - '0')), 1, true};
-  const std::optional<int64_t> given = stem == "topk"           ? call[2].toInt()
-                                       : stem.ends_with("sort") ? OfSort(call).axis
-                                                                : OfExtreme<true>(call).axis;
+  std::optional<int64_t> given;
+  if (stem == "topk") {
+    given = call[2].toInt();
+  } else {
+    given = (stem.ends_with("sort") ? OfSort(call) : OfExtreme<true>(call)).axis;
+  }
   if (!given || sizes.empty()) return RankedAxis{from(0), 1, false};
   const int64_t axis = c10::maybe_wrap_dim(*given, std::ssize(sizes));
   return RankedAxis{sizes[axis], from(axis + 1), false};

@@ -41,8 +41,10 @@ bool IsClose(const Tensor& y, const Tensor& standard, double rtol, double atol) 
 }
 
 bool PassesAssertClose(const Tensor& y, const reference::Expectation& expected) {
-  const double rtol = y.dtype() == DType::kF32 ? 1.3e-6 : y.dtype() == DType::kF16 ? 1e-3 : 1.6e-2;
-  return IsFloat(y.dtype()) ? IsClose(y, expected.native, rtol, 1e-5) : y == expected.native;
+  if (!IsFloat(y.dtype())) return y == expected.native;
+  const std::map<DType, double> rtols = {
+      {DType::kF32, 1.3e-6}, {DType::kF16, 1e-3}, {DType::kBF16, 1.6e-2}};
+  return IsClose(y, expected.native, rtols.at(y.dtype()), 1e-5);
 }
 
 bool PassesFlashAttention(const Tensor& y, const reference::Expectation& expected) {

@@ -10,7 +10,7 @@ class Source : public test::Builder {
   Source(DType dtype, unsigned seed) : dtype_(dtype), random_(seed) {}
 
   Ref Normal(const Shape& shape, double deviation = 1, double mean = 0) {
-    Tensor x(dtype_, shape);
+    const Tensor x(dtype_, shape);
     std::normal_distribution<double> normal;
     for (int64_t i = 0; i < x.size(); ++i) x.Set(i, mean + deviation * normal(random_));
     return Input(x);
@@ -23,7 +23,7 @@ class Source : public test::Builder {
     return Normal(shape, 0, value * std::uniform_real_distribution(1.0, 1.1)(random_));
   }
   Ref Indices(const Shape& shape, unsigned limit) {
-    Tensor x(DType::kI64, shape);
+    const Tensor x(DType::kI64, shape);
     for (int64_t& i : x.elements<int64_t>()) i = static_cast<int64_t>(random_() % limit);
     return Input(x);
   }
