@@ -214,7 +214,10 @@ Ensemble::Elements Ensemble::Measure(const Tensor& observed) const {
     const double stored = IsFloat(dtype) ? RoundTo(dtype, spread_.oracle[i]) : spread_.oracle[i];
     const Kind kind = spread_.kinds[i];
     const bool is_alike = IsSameClass(x, stored);
-    if (kind == Kind::kFree || (kind == Kind::kNumberOrSpecial && !is_alike)) {
+    const bool is_swamped = spread_.deviation[i] > kSwamped * spread_.size[i];
+    const bool may_overflow =
+        kind == Kind::kNumberOrSpecial || (kind == Kind::kNumber && is_swamped && std::isinf(x));
+    if (kind == Kind::kFree || (may_overflow && !is_alike)) {
       statistics.unchecked += IsPlainlyRight(x, stored, expected_->native.At(i)) ? 0 : 1;
       statistics.wild += IsWild(x, stored, expected_->native.At(i)) ? 1 : 0;
       continue;
@@ -223,7 +226,7 @@ Ensemble::Elements Ensemble::Measure(const Tensor& observed) const {
     if (!is_alike || kind == Kind::kSpecial || (spread_.varies[i] == 0 && expected_->is_bounded))
       continue;
     z[i] = static_cast<float>(std::copysign(Over(errors[i], spread_.deviation[i]), errors[i]));
-    if (spread_.deviation[i] > kSwamped * spread_.size[i]) {
+    if (is_swamped) {
       statistics.wild += std::abs(z[i]) > limits_.largest ? 1 : 0;
       z[i] = WithoutTail(z[i]);
     }

@@ -128,6 +128,30 @@ TEST_F(Earned, ASumThatAllButCancelsMayBeZero) {
   EXPECT_EQ(On(Floats({}, {0})), kInconclusive);
 }
 
+// Each odd square loses 1 once the sum is past 2^25.
+TEST_F(Earned, SquaresOfWholeNumbersMayAllRoundDown) {
+  const Tensor x = Tensor::Full(DType::kF32, {40000}, 89);
+  Return(b_("sum", {b_("pow.Tensor_Scalar", {b_.Input(x), 2.0})}));
+  float sum = 0;
+  for (const float y : x.elements<float>()) sum += y * y;
+  EXPECT_EQ(On(Floats({}, {sum})), kAgree);
+}
+
+TEST_F(Earned, BesideAPoleAnInfinityIsNoProofOfAFault) {
+  const auto near = b_("add.Scalar", {b_.Input(Tensor::Full(DType::kF16, {1}, 1)), 0.5707});
+  Return(b_("tan", {near}));
+  EXPECT_EQ(On(Tensor::Full(DType::kF16, {1}, HUGE_VAL)), kInconclusive);
+}
+
+TEST_F(Earned, TheLowestMaskAbsorbsEvenHugeScores) {
+  const auto query = b_.Input(Floats({1, 1}, {-5e10}));
+  const auto keys = b_.Input(Floats({2, 1}, {0, 6e14}));
+  const auto values = b_.Input(Floats({2, 1}, {0, 1}));
+  const auto mask = b_.Input(Floats({1, 1}, {RangeOf(DType::kF32).lowest}));
+  Return(b_("scaled_dot_product_attention", {query, keys, values, mask}));
+  EXPECT_NE(On(Floats({1, 1}, {0.5})), kDiverge);
+}
+
 TEST_F(Earned, AConstantNaNIsDecided) {
   const auto x = b_.Input(Noise({8}, 1));
   const auto nan = b_("clone", {b_.Weight(Tensor::Full(DType::kF32, {8}, NAN))});

@@ -226,8 +226,10 @@ Estimate Einsum(const Call& call) {
   Sum sum = {.magnitude = run(size), .count = std::max(terms, 1.0), .roundings = count + terms / 2};
   for (const Operand& x : call.All(1)) {
     const Magnitude magnitude(x);
-    sum.gain *=
-        std::max(magnitude.largest, 1.0) * (count > 2 ? static_cast<double>(x.native.numel()) : 1);
+    // An operand may be summed on its own first, or with another of several.
+    const auto elements = static_cast<double>(x.native.numel());
+    const bool may_grow = count > 2 || magnitude.largest * elements > call.largest();
+    sum.gain *= std::max(magnitude.largest, 1.0) * (may_grow ? elements : 1);
     sum.has_special_factor |= magnitude.has_special;
   }
   if (call.Any(&Operand::has_error)) {

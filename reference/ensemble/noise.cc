@@ -37,6 +37,12 @@ inline uint32_t Hash(uint32_t key, uint32_t seed) {
   return bits ^ bits >> 13;
 }
 
+// Whether it has so few digits that an engine is likely to compute it exactly.
+inline bool IsShort(double value) {
+  constexpr int kDigits = 16;
+  return std::bit_cast<uint64_t>(value) << (11 + kDigits) == 0;
+}
+
 // Mean 0, variance 1.
 double Centered(Random& random) { return (2 * random.Uniform() - 1) * std::numbers::sqrt3; }
 
@@ -72,9 +78,10 @@ void ForEachBlock(Runs& runs, size_t count, const Change& change) {
 // What is drawn for one run of one op.
 struct Chance {
   uint32_t seed;
-  uint32_t stride;  // Of the key, from place to place. With 0, equal values get equal errors.
-  double cancels;   // A value within so many deviations of zero becomes exactly that.
-  double outward;   // How far the op leans away from zero, and how far up.
+  uint32_t stride;    // Of the key, from place to place. With 0, equal values get equal errors.
+  bool spares_short;  // As the first run does, from whose terms the next sum's error is told.
+  double cancels;     // A value within so many deviations of zero becomes exactly that.
+  double outward;     // How far the op leans away from zero, and how far up.
   double upward;
 };
 
@@ -89,7 +96,8 @@ DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t first, int64_t 
         static_cast<int32_t>(Hash(key, chance.seed)) * (0x1p-31 * std::numbers::sqrt3);
     const double outward = scatter[i] * own + lean[i] * chance.outward;
     const double moved = from[i] + std::copysign(1.0, value[i]) * outward + lean[i] * chance.upward;
-    to[i] = static_cast<T>(std::abs(from[i]) < chance.cancels * scatter[i] ? 0 : moved);
+    const double kept = chance.spares_short && IsShort(value[i]) ? from[i] : moved;
+    to[i] = static_cast<T>(std::abs(from[i]) < chance.cancels * scatter[i] ? 0 : kept);
   }
 }
 
@@ -165,13 +173,11 @@ double GrowthOnReplay(const Estimate& own, const at::Tensor& bound) {
 // Its bound, but 0 for a correctly rounded result of few digits. Noise would take such values off
 // the lattice on which the roundings of their sum lean one way.
 at::Tensor WithoutExactResults(const Estimate& own, double unit) {
-  constexpr int kDigits = 16;
   const at::Tensor y = DenseLike(own.value, own.value);
   const at::Tensor bound = DenseLike(own.error(Tier::kTypical).view(y.sizes()), y);
   return Generate(
       y, [=, e = bound.const_data_ptr<double>(), v = y.const_data_ptr<double>()](int64_t i) {
-        const bool is_short = std::bit_cast<uint64_t>(v[i]) << (11 + kDigits) == 0;
-        return is_short && e[i] < 1.5 * unit * std::abs(v[i]) ? 0 : e[i];
+        return IsShort(v[i]) && e[i] < 1.5 * unit * std::abs(v[i]) ? 0 : e[i];
       });
 }
 
@@ -233,8 +239,9 @@ void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& dra
     for (size_t run = 0; run < draw.runs; ++run) {
       // Sums of the same terms in another order are equal, and yet err differently.
       const uint32_t stride = run % 2 == 0 ? 0 : 0x2545F491;
-      chances.push_back({static_cast<uint32_t>(draw.random.Next()), stride, run == 1 ? kCancels : 0,
-                         Centered(draw.random), Centered(draw.random) / 2});
+      chances.push_back({static_cast<uint32_t>(draw.random.Next()), stride, run == 0,
+                         run == 1 ? kCancels : 0, Centered(draw.random),
+                         Centered(draw.random) / 2});
     }
     ForFloatType(runs[0], [&]<typename T> {
       ForEachBlock<T>(runs, draw.runs, [&](int64_t at, int64_t n, size_t run, const T* x, T* y) {
