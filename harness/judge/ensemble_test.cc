@@ -152,6 +152,17 @@ TEST_F(Earned, TheLowestMaskAbsorbsEvenHugeScores) {
   EXPECT_NE(On(Floats({1, 1}, {0.5})), kDiverge);
 }
 
+TEST_F(Earned, ARemainderMayBeOfWhatF32Holds) {
+  const auto large = b_("mul.Scalar", {b_("exp", {b_.Input(Noise({256}, 1))}), 1e9});
+  Return(b_("remainder.Scalar", {large, 2}));
+  EXPECT_NE(On(Tensor::Full(DType::kF32, {256}, 0)), kDiverge);
+
+  b_ = {};
+  Return(
+      b_("fmod.Scalar", {b_("clamp_min", {b_("exp", {b_.Input(Floats({1}, {-9}))}), 0.3}), 0.1}));
+  EXPECT_NE(On(eager_), kDiverge);
+}
+
 TEST_F(Earned, AConstantNaNIsDecided) {
   const auto x = b_.Input(Noise({8}, 1));
   const auto nan = b_("clone", {b_.Weight(Tensor::Full(DType::kF32, {8}, NAN))});

@@ -44,6 +44,20 @@ class Deviation {
   double share_;
 };
 
+// The largest error of adding them in f32 in as many lanes as other vectors have.
+double LargestErrorInLanes(const Terms& terms) {
+  const double exact = std::accumulate(terms.main.begin(), terms.main.end(), 0.0);
+  double largest = 0;
+  for (const size_t count : {4, 8, 32, 64}) {
+    std::vector<float> lanes(count);
+    for (size_t i = 0; i < terms.main.size(); ++i)
+      lanes[i & (count - 1)] += static_cast<float>(terms.main[i]);
+    largest =
+        std::max(largest, std::abs(std::accumulate(lanes.begin(), lanes.end(), 0.0F) - exact));
+  }
+  return largest;
+}
+
 struct Excess {
   double scatter = 1;
   double lean = 0;
@@ -61,7 +75,8 @@ Excess ExcessOf(const Sum& sum, const Deviation& deviation, const at::Tensor& va
     const Terms terms = sum.terms(i);
     // The largest of so many is about two deviations.
     const double in_lanes = unit * LargestPartialSums(terms) / std::numbers::sqrt3 / usual / 2;
-    const double replayed = LargestReplayedError(terms, accumulator) / usual / 2;
+    const double replayed =
+        std::max(LargestReplayedError(terms, accumulator), LargestErrorInLanes(terms)) / usual / 2;
     if (!std::isfinite(in_lanes + replayed)) continue;
     excess.scatter = std::max({excess.scatter, in_lanes, replayed});
     excess.lean = std::max(excess.lean, replayed - std::max(in_lanes, 1.0));

@@ -307,7 +307,9 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
   const size_t count = runs.size() - (draw.has_truncating_run && runs.varies() ? 1 : 0);
   for (size_t run = 1; run < count; ++run) reach += (runs[run] - first).square_().nan_to_num_(0, 0);
   reach = (reach / static_cast<double>(2 * std::max<size_t>(count - 1, 1))).sqrt_() * kDeviations;
-  if (breaks_ties) reach += first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON) + FLT_MIN;
+  // A few runs may miss what f32 does, as to a constant. Equal values that are ranked stay equal.
+  if (breaks_ties || jump != Jump::kRank)
+    reach += first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON) + (breaks_ties ? FLT_MIN : 0);
   if (jump == Jump::kWhole) reach.clamp_max_(kMostOfAStep);
   // What is whole in every run has come from a step, which has been tipped already.
   if (jump != Jump::kRank) {

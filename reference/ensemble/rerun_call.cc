@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 #include <set>
 
 #include "ir/error.h"
@@ -76,6 +77,8 @@ class CallRerun {
       Noise noise = NoiseOf(plain, own);
       if (noise.is_of_indices && noise.scatter.defined()) KeepUntipped(runs, noise.scatter);
       if (folding_.defined() && noise.scatter.defined()) noise.scatter.view(-1).add_(folding_);
+      if (call_.name() == "aten.tan" || call_.name() == "aten.tan_")
+        noise.scatter.masked_fill_(StraddlesPole().view_as(noise.scatter), HUGE_VAL);
       AddNoise(noise, own.value, runs, *draw_);
       // A pool's window that has nothing to pick may name any pixel.
       if (draw_->is_unsettled && draw_->ranking && draw_->ranking->may_repeat)
@@ -139,10 +142,27 @@ class CallRerun {
   }
 
   void TipOver(Jump jump, const Estimate& own) {
-    const bool has_ties = jump == Jump::kRank && own.error;
-    for (std::vector<Runs>& list : operands_) {
-      for (Runs& x : list) Exaggerate(x, jump, has_ties, *draw_);
+    // A divisor such as 0.1 is rounded by an engine, and not by the reruns.
+    const bool has_ties =
+        own.error && (jump == Jump::kRank || (IsFloat(dtype_) && PicksWiderNumber()));
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      for (size_t k = 0; k < operands_[i].size(); ++k) {
+        Runs& x = operands_[i][k];
+        Exaggerate(x, jump, has_ties, *draw_);
+        // An engine steps from a value in f32, where a large one is always whole, and even.
+        if (jump != Jump::kRank && x.varies() && call_.All(i)[k].native.dtype() == at::kFloat)
+          x[1] = x[1].to(at::kFloat).to(at::kDouble);
+      }
     }
+  }
+
+  // Where a tangent's runs lie on both sides of a pole, an engine's may lie right on it.
+  at::Tensor StraddlesPole() const {
+    const Runs& x = operands_[0][0];
+    const auto branch = [](const at::Tensor& y) { return (y / std::numbers::pi).round(); };
+    at::Tensor straddles = x[0].new_zeros(x[0].sizes(), at::kBool);
+    for (const at::Tensor& run : x) straddles |= branch(run).ne(branch(x[0]));
+    return straddles;
   }
 
   // A tie that the runs have tipped needs no more. One among integers or NaNs is left undefined.
