@@ -163,6 +163,16 @@ TEST_F(Earned, ARemainderMayBeOfWhatF32Holds) {
   EXPECT_NE(On(eager_), kDiverge);
 }
 
+TEST_F(Earned, OfTwoVeryLowMasksTheHigherWins) {
+  const auto query = b_.Input(Floats({1, 1}, {0}));
+  const auto keys = b_.Input(Floats({2, 1}, {0, 0}));
+  const auto values = b_.Input(Floats({2, 1}, {1, 3}));
+  const auto mask = b_.Input(Floats({1, 2}, {-3.2e34, -3.6e34}));
+  Return(b_("scaled_dot_product_attention", {query, keys, values, mask}));
+  EXPECT_NE(On(Floats({1, 1}, {1})), kDiverge);
+  EXPECT_NE(On(Floats({1, 1}, {2})), kAgree);
+}
+
 TEST_F(Earned, AConstantNaNIsDecided) {
   const auto x = b_.Input(Noise({8}, 1));
   const auto nan = b_("clone", {b_.Weight(Tensor::Full(DType::kF32, {8}, NAN))});

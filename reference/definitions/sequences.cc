@@ -25,8 +25,10 @@ at::Tensor Masked(const Composer& c, const at::Tensor& scores, const at::Tensor&
   // much, unless the scores are large enough to outlast its rounding.
   constexpr double kFloor = -0x1p100;
   const at::Tensor is_deep = mask.lt(kFloor).logical_and(mask.isfinite());
+  const at::Tensor deep = mask.masked_select(is_deep);
+  const bool is_one_number = deep.numel() > 0 && deep.min().equal(deep.max());
   const bool is_raised =
-      is_deep.any().item<bool>() && scores.nan_to_num(0, 0, 0).abs().lt(0x1p70).all().item<bool>();
+      is_one_number && scores.nan_to_num(0, 0, 0).abs().lt(0x1p70).all().item<bool>();
   const at::Tensor wide = c.Cast(mask, scores.scalar_type());
   return c("add.Tensor",
            {scores, is_raised ? c("masked_fill.Scalar", {wide, is_deep, kFloor}) : wide});
