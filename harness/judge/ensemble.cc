@@ -1,6 +1,7 @@
 #include "harness/judge/ensemble.h"
 
 #include <algorithm>
+#include <boost/math/distributions/fisher_f.hpp>
 #include <cmath>
 #include <numeric>
 #include <ranges>
@@ -44,6 +45,22 @@ double LimitOfSize(std::vector<double> seen) {
   const double mean = std::reduce(seen.begin(), seen.end()) / std::ssize(seen);
   for (double& score : seen) score -= mean;
   return std::max(kMargin * most, mean + kTail * LimitOfSigned(seen));
+}
+
+// In half precision the errors are those of roundings. The runs make all of them, and each is
+// bounded, so the tail of their mean square is shorter than that of Fisher's F. Elements that err
+// together count as one.
+double LimitOfRoundings(const std::vector<double>& seen, double elements) {
+  constexpr double kTail = 10 * kFalseAlarms;
+  const auto runs = static_cast<double>(seen.size());
+  double mean = 0;
+  double variance = 0;
+  for (const double rms : seen) mean += rms * rms / runs;
+  for (const double rms : seen) variance += std::pow(rms * rms - mean, 2) / (runs - 1);
+  const double freedom = std::max(std::fmin(2 * mean * mean / variance, elements), 1.0);
+  const boost::math::fisher_f ratio(freedom, freedom * runs);
+  return std::max(kMargin * std::max(std::ranges::max(seen), 1.0),
+                  std::sqrt(quantile(complement(ratio, kTail))));
 }
 
 // A gain of less is within what any right op may lean.
@@ -155,6 +172,8 @@ void Ensemble::SetLimits() {
   // Where rounding happens to be kind to all runs, it need not be to the subject.
   const double few = 1 + DeviationsAllowed(runs) / std::sqrt(std::max(count_, 1.0));
   limits_.rms = std::max(LimitOfSize(each(&Scores::rms)), few);
+  if (IsHalf(expected_->native.dtype()))
+    limits_.rms = std::min(limits_.rms, LimitOfRoundings(each(&Scores::rms), count_));
   limits_.offset = std::max(LimitOfSigned(each(&Scores::offset)), DeviationsAllowed(runs));
   limits_.gain = std::max(LimitOfSigned(each(&Scores::gain)), DeviationsAllowed(runs));
   const double least = LeastGain(expected_->native.dtype()) * signal_;

@@ -54,6 +54,8 @@ inline Kernel PlainAttention(const std::string& name, int64_t queries, int64_t k
           {"last 8 keys dropped", "last tile not rescaled", "wrong scale"}};
 }
 
+inline Kernel OneTokenAttention() { return PlainAttention("attention of one token", 1, 4100, 16); }
+
 inline Kernel CausalAttention() {
   return {"causal attention",
           [](Source& s) {

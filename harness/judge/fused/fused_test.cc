@@ -15,7 +15,7 @@ namespace {
 
 std::vector<Kernel> Kernels() {
   return {PlainAttention("attention", 48, 200, 64),
-          PlainAttention("attention of one token", 1, 4100, 16),
+          OneTokenAttention(),
           CausalAttention(),
           RotaryScores(),
           GatedMlp(),
@@ -159,6 +159,15 @@ TEST_F(FusedKernels, RightOnesAgreeAndClearFaultsDiverge) {
   }
   PrintTable();
   EXPECT_GT(totals_[kClear], 300);
+}
+
+// Little averages out there, so a fault is only a few deviations from a right kernel.
+TEST_F(FusedKernels, ResultsOfAFewElementsInBF16AreToldApart) {
+  for (unsigned seed = 1; seed < 5; ++seed) {
+    for (const Kernel& kernel : {OneTokenAttention(), CrossEntropy(), PooledHead()})
+      Try(kernel, DType::kBF16, seed);
+  }
+  EXPECT_GT(totals_[kClear], 50);
 }
 
 }  // namespace
