@@ -152,6 +152,23 @@ TEST_F(Earned, TheLowestMaskAbsorbsEvenHugeScores) {
   EXPECT_NE(On(Floats({1, 1}, {0.5})), kDiverge);
 }
 
+TEST_F(Earned, ScoresThatOverflowDoNotMakeARowBlind) {
+  const double lowest = RangeOf(DType::kF32).lowest;
+  const auto query = b_.Input(Floats({1, 2}, {lowest, lowest}));
+  const auto keys = b_.Input(Floats({2, 2}, {-1, 1.125, 1, 1}));
+  Return(b_("scaled_dot_product_attention", {query, keys, b_.Input(Floats({2, 1}, {1, 0}))}));
+  EXPECT_NE(On(Floats({1, 1}, {1})), kDiverge);
+}
+
+TEST_F(Earned, ARowThatIsAllMaskedGivesZeros) {
+  const auto mask = b_.Input(Floats({2, 1}, {0, -HUGE_VAL}));
+  Return(b_("scaled_dot_product_attention", {b_.Input(Noise({2, 4}, 1)), b_.Input(Noise({3, 4}, 2)),
+                                             b_.Input(Floats({3, 1}, {2, 2, 2})), mask}));
+  EXPECT_EQ(On(Floats({2, 1}, {2, 0})), kAgree);
+  EXPECT_EQ(On(Floats({2, 1}, {2, 2})), kDiverge);
+  EXPECT_EQ(On(Floats({2, 1}, {2, NAN})), kDiverge);
+}
+
 TEST_F(Earned, ARemainderMayBeOfWhatF32Holds) {
   const auto large = b_("mul.Scalar", {b_("exp", {b_.Input(Noise({256}, 1))}), 1e9});
   Return(b_("remainder.Scalar", {large, 2}));

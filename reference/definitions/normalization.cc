@@ -230,8 +230,10 @@ at::Tensor LogSumExp(const Composer& c, const at::Tensor& x, const Ints& axes) {
 
 at::Tensor SoftmaxOfMasked(const Composer& c, const at::Tensor& x, int64_t axis) {
   const at::Tensor y = c("softmax.int", {x, axis});
-  const at::Tensor is_blind = x.eq(-HUGE_VAL).all(axis, true);
-  return is_blind.any().item<bool>() ? c("masked_fill.Scalar", {y, is_blind, 0}) : y;
+  if (!x.eq(-HUGE_VAL).all(axis).any().item<bool>()) return y;
+  // The mask is shadowed too, since a row may be blind only by LibTorch's own overflow.
+  return c("masked_fill.Scalar",
+           {y, c("all.dim", {c("eq.Scalar", {x, -HUGE_VAL}), axis, true}), 0});
 }
 
 CompositeTable NormalizationDefinitions() {
