@@ -36,7 +36,7 @@ jobs:
         if: ${{ always() }}
         with:
           name: shard-${{ matrix.shard }}
-          path: shards/*.sqlite* # A shard that was killed has a log beside its store.
+          path: shards/*.sqlite* # A shard that was killed may have a journal beside its store.
           overwrite: true
 
   merge:

@@ -50,6 +50,14 @@ def test_no_library_is_taken_from_the_users_folder(project):
     project.run("--version")
 
 
+def test_a_build_needs_only_the_environment_from_a_cache(project):
+    project.shell(f"mkdir -p ci .env/bin && cp {ROOT}/ci/build {ROOT}/ci/setup ci")
+    project.write("environment.yml", "name: kept")
+    project.write(".env/installed-from", f"{project.folder.resolve()}/.env\nname: kept\n")
+    project.write(".env/bin/cmake", "#!/bin/sh\necho cmake $1\n")
+    assert "cmake --build" in project.shell("chmod +x .env/bin/cmake && ci/build")
+
+
 def test_the_recipe_has_the_same_version(installed):
     version = installed.run("--version").split()[1]
     assert f"version: {version}\n" in (ROOT / "ci/conda/recipe.yaml").read_text()
