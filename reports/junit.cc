@@ -67,19 +67,20 @@ std::string RenderJUnit(std::string_view page_json) {
     cases += TestCase(check, page);
     seconds += check["seconds"].get<double>();
   }
-  const std::string totals = std::format(
-      R"(tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}")", checks.size(),
-      std::ssize(checks) - count("pass") - count("known") - count("error"), count("error"),
-      count("known"), seconds);
+  const std::string totals =
+      std::format(R"(tests="{}" failures="{}" errors="{}" time="{:.3f}")", checks.size(),
+                  std::ssize(checks) - count("pass") - count("known") - count("error"),
+                  count("error"), seconds);
+  // Jenkins xUnit's schema has `skipped` for a suite only.
   return std::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="difftest" {0}>
-  <testsuite name="{1}" timestamp="{2}" {0}>
+  <testsuite name="{1}" timestamp="{2}" {0} skipped="{4}">
 {3}  </testsuite>
 </testsuites>
 )",
                      totals,
                      Xml(std::format("{} of {}", Text(page["kind"]), Text(page["subject"]))),
-                     Xml(Text(page["record"]["time"]).substr(0, 19)), cases);
+                     Xml(Text(page["record"]["time"]).substr(0, 19)), cases, count("known"));
 }
 
 }  // namespace difftest::reports

@@ -77,7 +77,10 @@ TEST(Html, UsersTextStaysText) {
 
 TEST(JUnit, CountsAKnownDivergenceAsSkippedAndKeepsTextAsText) {
   const std::string xml = RenderJUnit(PageWith(R"(<a b=\"&\">\u0001)"));
-  EXPECT_THAT(xml, HasSubstr(R"(tests="2" failures="1" errors="0" skipped="1")"));
+  EXPECT_THAT(xml, HasSubstr(R"(tests="2" failures="1" errors="0")"));
+  EXPECT_THAT(xml, testing::ContainsRegex(R"(<testsuite [^>]* skipped="1">)"));
+  // Jenkins xUnit refuses the file for an attribute that its schema lacks.
+  EXPECT_THAT(xml, Not(testing::ContainsRegex("<testsuites [^>]*skipped")));
   EXPECT_THAT(xml, HasSubstr(R"(message="&#60;a b=&#34;&#38;&#34;&#62;?")"));
   EXPECT_THAT(xml, Not(HasSubstr("<a b")));
 }
