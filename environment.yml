@@ -18,7 +18,7 @@ dependencies:
   - nlohmann_json
   - inja>=3.5                   # for HTML escaping
   - tomlplusplus
-  - zlib
+  - libzip
   - rapidcheck
   - gtest
   - gmock

@@ -1,22 +1,23 @@
 find_path(BOOST_INCLUDE_DIR boost/locale/encoding_utf.hpp REQUIRED)  # Its headers are enough.
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-find_package(ZLIB REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)  # Debian's package file would ask for its programs too.
+find_library(ZIP_LIBRARY zip REQUIRED)
 if(DIFFTEST_ONNX)
   find_package(Protobuf REQUIRED CONFIG)
   find_package(ONNX REQUIRED CONFIG)
   set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
   set(left_out onnx/absent)
 else()
-  set(left_out "onnx/(graph_reader|reader|schema|tensors|trial|writer)")
+  set(left_out "onnx/(functions|graph_reader|node_order|reader|schema|tensors|trial|writer)")
 endif()
 
 difftest_library(ir
-  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB ${onnx_libraries}
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto ${ZIP_LIBRARY} ${onnx_libraries}
   WITHOUT ${left_out}
   COLD onnx/
   TEST rapidcheck)
-target_include_directories(difftest_ir SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
+target_include_directories(difftest_ir SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 
 if(DIFFTEST_TESTS)
   # Only a build without ONNX uses it. This has it linted.

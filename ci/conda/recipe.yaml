@@ -35,7 +35,7 @@ requirements:
     - nlohmann_json
     - inja >=3.5
     - tomlplusplus
-    - zlib
+    - libzip
     - rapidcheck
   run:
     # The bounds are measured against this LibTorch, and not all of these pin themselves.

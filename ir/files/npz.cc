@@ -1,18 +1,19 @@
 #include "ir/files/npz.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
+#include <zip.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "ir/error.h"
 #include "ir/files/bytes.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
+#include "ir/limits.h"
 
 namespace difftest {
 namespace {
@@ -50,42 +51,36 @@ Tensor FromFortranOrder(const Tensor& stored) {
   return result;
 }
 
-std::string Inflate(std::string_view compressed, size_t size) {
-  constexpr size_t kBestDeflateRatio = 1032;
-  if (size / kBestDeflateRatio > compressed.size()) throw InputError("its size is implausible");
-  std::string bytes(size, '\0');
-  z_stream stream{};
-  stream.next_in = reinterpret_cast<const Bytef*>(compressed.data());
-  stream.avail_in = compressed.size();
-  stream.next_out = reinterpret_cast<Bytef*>(bytes.data());
-  stream.avail_out = size;
-  const bool whole =
-      inflateInit2(&stream, -MAX_WBITS) == Z_OK && inflate(&stream, Z_FINISH) == Z_STREAM_END;
-  inflateEnd(&stream);
-  if (!whole) throw InputError("its compressed data is corrupt");
-  return bytes;
+using Archive = std::unique_ptr<zip_t, decltype([](zip_t* zip) { zip_discard(zip); })>;
+using Member = std::unique_ptr<zip_file_t, decltype([](zip_file_t* file) { zip_fclose(file); })>;
+
+Archive Open(std::string_view bytes) {
+  zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+  Archive archive(zip_open_from_source(source, ZIP_RDONLY, nullptr));
+  if (archive) return archive;
+  zip_source_free(source);
+  throw InputError("this npz file is cut short or damaged");
 }
 
-// `entry` starts at a record of the zip's central directory (PKWARE APPNOTE 4.3.12).
-Tensor ParseMember(std::string_view zip, std::string_view entry) {
-  constexpr size_t kSeeZip64 = 0xFFFFFFFF;
-  const size_t stored_size = Field<uint32_t>(entry, 20);
-  const size_t size = Field<uint32_t>(entry, 24);
-  const size_t local = Field<uint32_t>(entry, 42);
-  if (size == kSeeZip64 || local == kSeeZip64) {
-    throw InputError("an npz over 2 GB is unsupported; use safetensors");
+std::string Contents(zip_t* archive, const zip_stat_t& entry) {
+  constexpr size_t kBestDeflateRatio = 1032;
+  if (entry.size / kBestDeflateRatio > entry.comp_size) throw InputError("its size is implausible");
+  // The tensor is a copy of it.
+  if (entry.size > MaxBytes(Limit::kMemory) / 2) {
+    throw InputError(Format("it takes {} MB, over half of the memory: {}", entry.size >> 20,
+                            DescribeLimit(Limit::kMemory)));
   }
-  const size_t start =
-      local + 30 + Field<uint16_t>(zip, local + 26) + Field<uint16_t>(zip, local + 28);
-  const std::string_view stored = Part(zip, start, stored_size);
-  const bool deflated = Field<uint16_t>(entry, 10) == Z_DEFLATED;
-  const std::string inflated = deflated ? Inflate(stored, size) : "";
-  const std::string_view npy = deflated ? inflated : stored;
-  if (crc32_z(0, reinterpret_cast<const Bytef*>(npy.data()), npy.size()) !=
-      Field<uint32_t>(entry, 16)) {
-    throw InputError("its checksum is wrong");
+  const Member member(zip_fopen_index(archive, entry.index, 0));
+  if (!member) throw InputError(zip_strerror(archive));
+  // The checksum is compared on reading past the end.
+  std::string bytes(entry.size + 1, '\0');
+  size_t size = 0;
+  while (const int64_t count = zip_fread(member.get(), &bytes[size], bytes.size() - size)) {
+    if (count < 0) throw InputError(Format("it is damaged: {}", zip_file_strerror(member.get())));
+    size += count;
   }
-  return ParseNpy(npy);
+  bytes.resize(size);
+  return bytes;
 }
 
 }  // namespace
@@ -96,7 +91,8 @@ Tensor ParseNpy(std::string_view bytes) {
   static const std::map<std::string_view, DType> kDTypes = {
       {"b1", DType::kBool}, {"u1", DType::kU8},  {"i1", DType::kI8},  {"i2", DType::kI16},
       {"i4", DType::kI32},  {"i8", DType::kI64}, {"u2", DType::kU16}, {"u4", DType::kU32},
-      {"u8", DType::kU64},  {"f2", DType::kF16}, {"f4", DType::kF32}, {"f8", DType::kF64}};
+      {"u8", DType::kU64},  {"f2", DType::kF16}, {"f4", DType::kF32}, {"f8", DType::kF64},
+      {"V2", DType::kBF16}};  // As ml_dtypes has it.
   if (!bytes.starts_with("\x93NUMPY")) throw InputError("it is not a numpy array");
   const bool version_1 = Field<uint8_t>(bytes, 6) == 1;
   const size_t start = version_1 ? 10 : 12;
@@ -121,16 +117,15 @@ Tensor ParseNpy(std::string_view bytes) {
 }
 
 TensorFile ParseNpz(std::string_view bytes) {
-  const size_t end_record = bytes.rfind("PK\x05\x06");
-  size_t offset = Field<uint32_t>(Part(bytes, end_record, 22), 16);
+  const Archive archive = Open(bytes);
   TensorFile file;
-  for (size_t left = Field<uint16_t>(bytes, end_record + 10); left > 0; --left) {
-    const std::string_view entry = Part(bytes, offset, 46);
-    std::string_view name = Part(bytes, offset + 46, Field<uint16_t>(entry, 28));
-    offset += 46 + name.size() + Field<uint16_t>(entry, 30) + Field<uint16_t>(entry, 32);
-    if (name.ends_with(".npy")) name.remove_suffix(4);
+  for (zip_stat_t entry; zip_stat_index(archive.get(), file.order.size(), 0, &entry) == 0;) {
+    std::string_view name = entry.name;
+    if (name.ends_with(".npy")) name.remove_suffix(std::string_view(".npy").size());
     try {
-      file.tensors.emplace(file.order.emplace_back(name), ParseMember(bytes, entry));
+      const Tensor x = ParseNpy(Contents(archive.get(), entry));
+      if (!file.tensors.emplace(file.order.emplace_back(name), x).second)
+        throw InputError("an earlier one has the same name");
     } catch (const InputError& error) {
       throw InputError(Format("member '{}': {}", name, error.what()));
     }
