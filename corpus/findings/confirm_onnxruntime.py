@@ -52,6 +52,11 @@ BUGS = {
                    coordinate_transformation_mode = "asymmetric">(x, , , s) }""",
         [range(14)],
     ),
+    "quantized-softmax-int8": Bug(
+        """(int8[1,2] x) => (int8[1,2] y) <float s = {1}, float t = {0.002}, int8 z = {-128}> {
+        d = DequantizeLinear(x, s, z)  p = Softmax(d)  y = QuantizeLinear(p, t, z) }""",
+        [[0, 0]],
+    ),
     "casts-merged": Bug(
         "(float[2] x) => (bool[2] y) { t = Cast<to = 6>(x)  y = Cast<to = 9>(t) }", [[0.5, 2]]
     ),

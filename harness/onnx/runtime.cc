@@ -3,13 +3,13 @@
 #include <onnxruntime/core/session/onnxruntime_cxx_api.h>
 
 #include <algorithm>
-#include <array>
 
 #include "fuzz/program.h"
 #include "harness/files/case_folder.h"
 #include "harness/flat/exposure.h"
 #include "harness/flat/flat_subject.h"
 #include "harness/isolation.h"
+#include "harness/onnx/optimizers.h"
 #include "harness/onnx/own_model.h"
 #include "harness/onnx/translate.h"
 #include "harness/text.h"
@@ -17,53 +17,6 @@
 
 namespace difftest::harness {
 namespace {
-
-// Its optimizers that the translation can set off, in the order they apply. It ignores a name that
-// it does not know, so a slip has to be caught here.
-constexpr auto kOptimizers = std::to_array<std::string_view>({"EliminateIdentity",
-                                                              "EliminateSlice",
-                                                              "UnsqueezeElimination",
-                                                              "ExpandElimination",
-                                                              "CastElimination",
-                                                              "NoopElimination",
-                                                              "DivMulFusion",
-                                                              "FuseReluClip",
-                                                              "GemmSumFusion",
-                                                              "GemmTransposeFusion",
-                                                              "NotWhereFusion",
-                                                              "ConvAddFusion",
-                                                              "ConvMulFusion",
-                                                              "ConvBNFusion",
-                                                              "Pad_Fusion",
-                                                              "MatMul_BatchNormalization_Fusion",
-                                                              "DoubleQDQPairsRemover",
-                                                              "ConstantSharing",
-                                                              "CommonSubexpressionElimination",
-                                                              "ConstantFolding",
-                                                              "MatMulAddFusion",
-                                                              "ReshapeFusion",
-                                                              "LayerNormFusionL1",
-                                                              "QDQPropagationTransformer",
-                                                              "WeightBiasQuantization",
-                                                              "TransposeOptimizer",
-                                                              "ClipQuantRewrite",
-                                                              "ReluQuantRewrite",
-                                                              "QDQS8ToU8Transformer",
-                                                              "QDQSelectorActionTransformer",
-                                                              "GemmActivationFusion",
-                                                              "MatMulIntegerToFloatFusion",
-                                                              "ConvActivationFusion",
-                                                              "LayerNormFusionL2",
-                                                              "SimplifiedLayerNormFusion",
-                                                              "GatherSliceToSplitFusion",
-                                                              "MatmulTransposeFusion",
-                                                              "SkipLayerNormFusion",
-                                                              "FastGeluFusion",
-                                                              "QuickGeluFusion",
-                                                              "MatMulScaleFusion",
-                                                              "NchwcTransformer",
-                                                              "NhwcTransformer",
-                                                              "ConvAddActivationFusion"});
 
 GraphOptimizationLevel LevelOf(const std::string& name) {
   if (name.empty() || name == "all") return ORT_ENABLE_ALL;
@@ -167,10 +120,8 @@ class OnnxRuntime : public FlatSubject {
 
   std::vector<std::string> Passes() const override {
     const std::set<std::string>& disabled = settings().disabled_passes;
-    std::vector<std::string> passes;
-    for (const std::string_view name : kOptimizers) {
-      if (!disabled.contains(std::string(name))) passes.emplace_back(name);
-    }
+    std::vector<std::string> passes = OptimizersOfOnnxRuntime();
+    std::erase_if(passes, [&](const std::string& name) { return disabled.contains(name); });
     return level_ == ORT_DISABLE_ALL || disabled.contains("all") ? std::vector<std::string>()
                                                                  : passes;
   }
@@ -228,7 +179,8 @@ class OnnxRuntime : public FlatSubject {
     } catch (const Ort::Exception& error) {
       if (error.GetOrtErrorCode() != ORT_NOT_IMPLEMENTED) Rethrow(error, c.is_onnx());
       try {
-        session_with(OptionsFor(std::set<std::string>(kOptimizers.begin(), kOptimizers.end())));
+        const std::vector<std::string> all = Passes();
+        session_with(OptionsFor({all.begin(), all.end()}));
       } catch (const Ort::Exception&) {
         Rethrow(error, c.is_onnx());
       }
@@ -248,7 +200,7 @@ class OnnxRuntime : public FlatSubject {
     for (const auto& [key, value] : entries_) options.AddConfigEntry(key.c_str(), value.c_str());
     if (!is_plain && !without.empty())
       options.AddConfigEntry("optimization.disable_specified_optimizers",
-                             Join({without.begin(), without.end()}, ";").c_str());
+                             NamesOfAllCopies(without).c_str());
     return options;
   }
 
@@ -289,14 +241,11 @@ std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
     throw InputError(Format("difftest translates to opsets {} to {}, not {}", to_onnx::kOldestOpset,
                             to_onnx::kNewestOpset, settings.opset));
   }
-  const std::vector<std::string> known(kOptimizers.begin(), kOptimizers.end());
-  for (const std::string& pass : settings.disabled_passes) {
-    if (pass == "all" || std::ranges::count(known, pass) > 0) continue;
-    const std::string suggestion = Suggestion(pass, known);
-    throw InputError(Format("onnxruntime has no pass '{}'{}", pass,
-                            suggestion.empty() ? "; choose from all, " + Join(known) : suggestion));
-  }
-  return std::make_unique<OnnxRuntime>(options, settings);
+  fuzz::Settings own = settings;
+  own.disabled_passes.clear();
+  for (const std::string& pass : settings.disabled_passes)
+    own.disabled_passes.insert(pass == "all" ? pass : OptimizerCalled(pass));
+  return std::make_unique<OnnxRuntime>(options, own);
 }
 
 std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads) {
