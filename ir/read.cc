@@ -5,13 +5,13 @@
 #include <array>
 
 #include "ir/files/file.h"
-#include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/mil/blob.h"
 #include "ir/mil/parser.h"
 #include "ir/mlir/parser.h"
 #include "ir/mlir/program_builder.h"
 #include "ir/onnx/reader.h"
+#include "ir/other_formats.h"
 #include "ir/sections.h"
 
 namespace difftest {
@@ -26,43 +26,8 @@ fs::path FindText(const fs::path& path) {
   for (const char* name : {"model.mil", "case.mil", "case.mlir", "case.onnx", "model.onnx"}) {
     if (has(name)) return path / name;
   }
-  const bool is_package = has("Manifest.json") || has("Data/com.apple.CoreML");
-  if (is_package || (fs::exists(path, ignored) &&
-                     (path.extension() == ".mlpackage" || path.extension() == ".mlmodel"))) {
-    throw InputError(
-        path.string(),
-        Format("this Core ML model is not compiled. On a Mac, run `xcrun coremlcompiler "
-               "compile {} .` and give the .mlmodelc folder that it makes",
-               path.string()));
-  }
-  if (has("coremldata.bin")) {
-    throw InputError(
-        path.string(),
-        "this Core ML model has no model.mil; convert it with convert_to=\"mlprogram\"");
-  }
-  if (fs::is_directory(path, ignored)) {
-    throw InputError(path.string(),
-                     "this folder is no case and no Core ML model; give the model's file");
-  }
+  if (fs::is_directory(path, ignored)) RefuseFolder(path);
   return path;
-}
-
-// Files that people take for a model we can read, and what to tell them.
-void RefuseOtherFormats(std::string_view text, const std::string& path) {
-  const auto refuse = [&](std::string_view cause) { throw InputError(path, {1, 1}, cause); };
-  if (text.starts_with("ML\xEFR")) {
-    refuse(
-        "this is MLIR bytecode; print it as text with `iree-opt FILE -o model.mlir`, or with "
-        "torch-mlir-opt");
-  }
-  if (IsPyTorchFile(text)) {
-    refuse(
-        "this file is PyTorch's own; load it in Python, and pass the module to export() of "
-        "adapters/difftest_export.py");
-  }
-  if (text.substr(0, 1024).find('\0') != std::string_view::npos) {
-    refuse("this is a binary file; only MLIR and MIL text, and ONNX, are read");
-  }
 }
 
 std::string Sha256(std::string_view text) {
@@ -90,6 +55,7 @@ InputError ErrorAt(const Program& program, const Op& op, std::string_view cause)
 }
 
 Program ParseProgram(std::string_view text, const std::string& path, std::string_view module) {
+  RefuseOtherFormat(text, path);
   if (onnx::LooksLikeModel(text, path)) {
     if (!module.empty())
       throw InputError(path, "--module is for text; an ONNX file holds one model");
@@ -97,7 +63,8 @@ Program ParseProgram(std::string_view text, const std::string& path, std::string
     program.sha256 = Sha256(text);
     return program;
   }
-  RefuseOtherFormats(text, path);
+  if (text.substr(0, 1024).find('\0') != std::string_view::npos)
+    throw InputError(path, "this is a binary file; only MLIR and MIL text, and ONNX, are read");
   Source source(path, text);
   const Section section = ChooseSection(source, module);
   source.EndAt(section.end);
