@@ -100,14 +100,32 @@ def test_a_read_only_store_can_be_read(project, was_killed):
     if was_killed:
         campaign.kill()
     campaign.communicate()
-    assert (project.folder / ".difftest/results.sqlite-wal").exists() == was_killed
     printed = project.with_mounts(f"""mount --bind -o ro .difftest .difftest
         ./difftest list; ./difftest show 1; ./difftest report
         ./difftest merge .difftest/results.sqlite --db copy.sqlite
         {RUN} || test $? = 2""")
-    assert "cannot write the store: Read-only file system" in printed
+    assert ".difftest: this folder is read-only; --db chooses" in printed
     assert "avg_pool2d" in project.read("report.html")
     project.run("replay 1 --db copy.sqlite", 1)
+
+
+def test_a_store_needs_no_shared_memory(project):
+    """A network file system has none, and a write-ahead log needs it."""
+    (project.folder / ".difftest").mkdir()
+    shutil.copy(FORMATS / "store-7/results.sqlite", project.folder / ".difftest")
+    assert project.query("PRAGMA journal_mode = WAL") == [("wal",)]
+    project.shell(RUN, 1)
+    assert project.query("PRAGMA journal_mode") == [("delete",)]
+    assert not list(project.folder.glob(".difftest/results.sqlite-*"))
+
+
+def test_a_pager_does_not_hold_a_writer_up(project):
+    project.run("run models/t5.mlir")
+    reader = project.start("exec ./difftest show --json")
+    assert reader.stdout.read(1) == "{"
+    project.shell(RUN, 1)
+    assert reader.poll() is None
+    reader.communicate()
 
 
 def contents(record):

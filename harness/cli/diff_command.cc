@@ -43,8 +43,10 @@ ExitStatus DiffCommand(const Arguments& arguments, const Console& console) {
   if (arguments.operands.size() != 2)
     throw InputError(Format("give two runs, campaigns, gates or commits, not {}; see --help",
                             Abridge(arguments.operands)));
-  Store store(ExistingStore(arguments), Access::kRead);
-  const Json diff = Diff(store, arguments.operands[0], arguments.operands[1]);
+  const Json diff = [&] {
+    Store store(ExistingStore(arguments), Access::kRead);
+    return Diff(store, arguments.operands[0], arguments.operands[1]);
+  }();
   const bool is_void = diff["compared"] == 0 && diff["new"].empty() && diff["fixed"].empty();
   std::string text = Format("From {} to {}: {}\n", Text(diff["before"]), Text(diff["after"]),
                             is_void ? "they have nothing in common"

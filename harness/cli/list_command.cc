@@ -141,10 +141,12 @@ Filter FilterOf(const Arguments& arguments, const Listing& listing) {
 ExitStatus ListCommand(const Arguments& arguments, const Console& console) {
   const Listing& listing = ListingOf(arguments);
   const Filter filter = FilterOf(arguments, listing);
-  Store store(ExistingStore(arguments), Access::kRead);
-  const Json items = listing.name == "commits"
-                         ? store.Commits(filter)
-                         : store.List(static_cast<Id::Kind>(&listing - Listings().data()), filter);
+  const Json items = [&] {
+    Store store(ExistingStore(arguments), Access::kRead);
+    return listing.name == "commits"
+               ? store.Commits(filter)
+               : store.List(static_cast<Id::Kind>(&listing - Listings().data()), filter);
+  }();
   if (arguments.json) {
     *console.out << Dump({{"format", 1}, {listing.name, items}});
     return ExitStatus::kAgree;

@@ -107,27 +107,25 @@ std::string Describe(const Json& finding, bool has_case, Store& store, const Hin
   return Printable(text + History(finding["history"]) + ToText(next));
 }
 
-}  // namespace
-
-ExitStatus ShowCommand(const Arguments& arguments, const Console& console) {
+std::string Shown(const Arguments& arguments, const Console& console) {
   Store store(ExistingStore(arguments), Access::kRead);
   const Id id = GivenOrLatestId(arguments, store);
   Json record = store.Get(id);
   const Hints hints = HintsOf(arguments, console);
   const bool has_case = id.kind == Id::Kind::kFinding && HasCurrentCase(record);
   if (id.kind == Id::Kind::kFinding) AddRowOfRun(store, record);
-  std::ostream& out = *console.out;
-  if (arguments.json) {
-    out << Dump(record);
-  } else if (id.kind == Id::Kind::kFinding) {
-    out << Describe(record, has_case, store, hints);
-  } else if (id.kind == Id::Kind::kRun) {
-    out << SummarizeRun(record, console.color)
-        << Printable(ToText(HintsAfterRun(record, store, hints)));
-  } else {
-    out << (id.kind == Id::Kind::kGate ? SummarizeGate(record, store, hints, console.color)
-                                       : SummarizeCampaign(record, hints, console.color));
-  }
+  if (arguments.json) return Dump(record);
+  if (id.kind == Id::Kind::kFinding) return Describe(record, has_case, store, hints);
+  if (id.kind == Id::Kind::kGate) return SummarizeGate(record, store, hints, console.color);
+  if (id.kind == Id::Kind::kCampaign) return SummarizeCampaign(record, hints, console.color);
+  return SummarizeRun(record, console.color) +
+         Printable(ToText(HintsAfterRun(record, store, hints)));
+}
+
+}  // namespace
+
+ExitStatus ShowCommand(const Arguments& arguments, const Console& console) {
+  *console.out << Shown(arguments, console);
   return ExitStatus::kAgree;
 }
 

@@ -9,8 +9,8 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <fstream>
 #include <span>
-#include <thread>
 #include <utility>
 
 #include "harness/store/schema.h"
@@ -27,21 +27,18 @@ constexpr int kApplicationId = 0x64696666;  // "diff"
 constexpr int kSchemaVersion = kMigrations.size();
 constexpr std::chrono::milliseconds kPatience = std::chrono::seconds(60);
 
-// sqlite does not wait for the lock that this needs, so runs that start together take turns.
-void EnableWriteAheadLog(SQLite::Database& database) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (database.tryExec("PRAGMA journal_mode = WAL") == SQLITE_BUSY &&
-         std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-}
-
-// The log is a file beside the store, so its folder counts too.
+// The journal is a file beside the store, so its folder counts too.
 std::error_code WhyNotWritable(const fs::path& path) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   const bool is_writable =
       eaccess(folder.c_str(), W_OK) == 0 && (eaccess(path.c_str(), W_OK) == 0 || errno == ENOENT);
   return {is_writable ? 0 : errno, std::generic_category()};
+}
+
+// As the stores of the first release have, until they are written to.
+bool HasWriteAheadLog(const std::string& path) {
+  constexpr int kFormatAt = 18;  // In sqlite's header.
+  return std::ifstream(path, std::ios::binary).seekg(kFormatAt).get() == 2;
 }
 
 // Readers of a log share its index through a file. Without the right or the room for that, this
@@ -137,28 +134,39 @@ Database::Database(std::string path, Access access) : path_(std::move(path)) {
 Database::~Database() = default;
 
 void Database::OpenToWrite() {
-  std::error_code ignored;  // Opening the file reports whatever matters.
-  fs::create_directories(fs::path(path_).parent_path(), ignored);
+  try {
+    MakeWritableFolder(fs::path(path_).parent_path());
+  } catch (const InputError& error) {
+    throw InputError(Format("{}; --db chooses another place for the store", error.what()));
+  }
   if (const std::error_code error = WhyNotWritable(path_))
     throw InputError(path_,
                      Format("cannot write the store: {}; --db chooses another", error.message()));
   sqlite_ = std::make_unique<SQLite::Database>(path_, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
                                                kPatience.count());
   const int version = Version();
-  EnableWriteAheadLog(*sqlite_);
+  // A write-ahead log needs memory that all writers share, which a network file system lacks. While
+  // another process has such a store open it stays as it is.
+  sqlite_->tryExec("PRAGMA journal_mode = DELETE");
   if (version != kSchemaVersion) Migrate();
 }
 
 void Database::OpenToRead() {
+  const bool has_log = HasWriteAheadLog(path_);
   try {
-    // The last to close it tidies the log away, which takes the right to write.
-    if (!WhyNotWritable(path_)) {
+    // The last to close a log tidies it away, which takes the right to write.
+    if (!has_log || !WhyNotWritable(path_)) {
       sqlite_ =
           std::make_unique<SQLite::Database>(path_, SQLite::OPEN_READWRITE, kPatience.count());
       Version();
     }
   } catch (const SQLite::Exception& error) {
-    if (error.getErrorCode() == SQLITE_NOTADB) throw;
+    if (error.getExtendedErrorCode() == SQLITE_READONLY_ROLLBACK) {
+      throw InputError(path_,
+                       "a writer was killed as it wrote, and the store is read-only; copy it and "
+                       "its -journal file to a folder that you can write");
+    }
+    if (!has_log || error.getErrorCode() == SQLITE_NOTADB) throw;
     sqlite_.reset();
   }
   if (!sqlite_) sqlite_ = OpenWithoutWriting(path_);
@@ -168,7 +176,8 @@ void Database::OpenToRead() {
     sqlite_ = std::move(copy);
     Migrate();
   }
-  // All that is read is of one moment, whatever others write meanwhile.
+  // All that is read is of one moment. Writers wait meanwhile, so it has to be closed before a
+  // command prints, which a pager may hold up.
   sqlite_->exec("PRAGMA query_only = true; BEGIN");
 }
 

@@ -67,7 +67,7 @@ class StoreFile : public testing::Test {
 TEST_F(StoreFile, KeepsARunAndEachOp) {
   EXPECT_EQ(Add(), 1);
   EXPECT_EQ(Add(), 2);
-  EXPECT_EQ(Query("PRAGMA journal_mode"), "wal");
+  EXPECT_EQ(Query("PRAGMA journal_mode"), "delete");
   EXPECT_EQ(Query("PRAGMA user_version"), std::to_string(kMigrations.size()));
   EXPECT_EQ(
       Query(

@@ -175,6 +175,17 @@ Tensor TensorFromBytes(std::string_view bytes, DType dtype, const Shape& shape) 
   return tensor;
 }
 
+void MakeWritableFolder(const fs::path& folder) {
+  std::error_code ignored;
+  const fs::path whole = fs::absolute(folder.empty() ? "." : folder, ignored).lexically_normal();
+  fs::path nearest = whole;
+  while (nearest.has_relative_path() && !Exists(nearest)) nearest = nearest.parent_path();
+  if (fs::is_directory(nearest, ignored) && eaccess(nearest.c_str(), W_OK | X_OK) != 0)
+    throw InputError(Format("cannot write in {}: this folder is read-only", nearest.string()));
+  if (std::error_code error; !fs::create_directories(folder.empty() ? "." : folder, error) && error)
+    throw InputError(folder.string(), Format("cannot make this folder: {}", error.message()));
+}
+
 void WriteFile(const fs::path& path, std::span<const std::string_view> pieces) {
   std::error_code ignored;  // Opening the file reports whatever matters.
   const fs::file_status status = fs::symlink_status(path, ignored);
@@ -182,7 +193,7 @@ void WriteFile(const fs::path& path, std::span<const std::string_view> pieces) {
     if (!WritePieces(path, pieces)) throw SystemError(path, "write");
     return;
   }
-  fs::create_directories(path.parent_path(), ignored);
+  MakeWritableFolder(path.parent_path());
   const fs::path draft = Format("{}.{}.tmp", path.string(), getpid());
   if (!WritePieces(draft, pieces) || std::rename(draft.c_str(), path.c_str()) != 0) {
     const int cause = errno;

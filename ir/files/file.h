@@ -45,6 +45,9 @@ std::filesystem::path FileInside(const std::filesystem::path& folder,
 // Copies `bytes`, which must be of the right length, into a new tensor.
 Tensor TensorFromBytes(std::string_view bytes, DType dtype, const Shape& shape);
 
+// Makes the folder and those above it. Throws InputError if that fails, or if it is read-only.
+void MakeWritableFolder(const std::filesystem::path& folder);
+
 // Writes the pieces in order, making folders as needed. A failure leaves an older file whole.
 void WriteFile(const std::filesystem::path& path, std::span<const std::string_view> pieces);
 inline void WriteFile(const std::filesystem::path& path, std::string_view text) {
