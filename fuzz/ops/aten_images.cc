@@ -88,6 +88,19 @@ Generator Resize(int64_t sides, bool interpolates) {
   };
 }
 
+void Interpolate(Builder& b) {
+  const int64_t sides = b.Pick({1, 2, 2, 2, 3});
+  const Ref x = Image(b, kFloats, sides, true);
+  const std::string smooth = std::array{"linear", "bilinear", "trilinear"}.at(sides - 1);
+  const auto mode =
+      b.Pick<std::string>({"nearest", "nearest-exact", smooth, sides == 2 ? "bicubic" : smooth});
+  Reals factors(sides);
+  for (double& factor : factors) factor = b.Pick({1.0, 2.0, 1.5});
+  const bool has_factors = b.Flip();
+  b.Emit({x, has_factors ? Operand() : b.Sizes(sides, 7), has_factors ? factors : Operand(), mode,
+          mode.starts_with("nearest") ? kNone : b.Maybe(true), kNone, false});
+}
+
 void GridSample(Builder& b) {
   const Ref x = Image(b, kFullFloats, 2, true);
   const Tensor grid(b.dtype(x), {b.shape(x)[0], b.Size(5), b.Size(9), 2});
@@ -166,6 +179,9 @@ OpTable AtenImages() {
   const std::string patches = " kernel_size dilation=1 padding=0 stride=1";
   const std::string sampler = "input grid interpolation_mode=0 padding_mode=0 align_corners=0";
   OpTable ops = {
+      {"aten.__interpolate.size_list_scale_list",
+       "input size? scale_factor? mode align_corners? recompute_scale_factor? antialias=0",
+       Interpolate, kOther, 1},
       {"aten._adaptive_avg_pool3d", "self output_size", AdaptivePool(3, 1), kReduction, 1},
       {"aten.avg_pool1d", average, Pool(1, false), kReduction},
       {"aten.avg_pool3d", average + " divisor_override?", Pool(3, false), kReduction},

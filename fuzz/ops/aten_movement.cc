@@ -367,6 +367,7 @@ OpTable AtenMovement() {
           {"aten.new_zeros", "self size" + options, New, kOther, 1},
           {"aten.ones", "size" + options, FromSize, kOther, 1},
           {"aten.ones_like", "self" + options + " memory_format?", Like, kOther, 1},
+          {"aten.movedim.int", "self source destination", Transpose, kView, 1},
           {"aten.permute", "self dims", Permute, kView, 4},
           {"aten.repeat", "self repeats", Repeat},
           {"aten.reshape", "self shape", Reshape, kView, 3},

@@ -114,6 +114,22 @@ void Bitwise(Builder& b) {
       {x, b.op().ends_with(".Scalar") ? b.Number(b.dtype(x)) : b.Beside(x, dtype, !b.in_place())});
 }
 
+void Shift(Builder& b) {
+  const Ref x = b.Self({DTypes(kWhole).first(kWhole.size() - 1)});
+  const auto width = static_cast<int64_t>(8 * SizeOf(b.dtype(x)));
+  const int64_t least = b.dtype(x) == kU8 ? 0 : -1;
+  b.Emit({x, b.op().ends_with(".Scalar")
+                 ? Operand(b.Between(least, width + 1))
+                 : b.Input(FillBetween(b.dtype(x), b.Partner(b.shape(x), false), least, width + 1,
+                                       b.Bits()))});
+}
+
+void IsClose(Builder& b) {
+  const Ref x = b.Self({kFloats});
+  b.Emit(
+      {x, b.Beside(x, b.dtype(x), true), b.Pick({1e-5, 0.1, 1.0}), b.Pick({1e-8, 0.5}), b.Flip()});
+}
+
 void PowerOfTensors(Builder& b) {
   const Ref x = b.Self({.dtypes = kNumbers, .prefers_positive = true});
   const Shape shape = b.Partner(b.shape(x), false);
@@ -295,20 +311,29 @@ OpTable AtenPointwise() {
     for (const char* overload : {".Scalar", ".Tensor"})
       ops.push_back({name + overload, "self other", Bitwise, kOther, 1});
   }
+  for (const std::string name : {"aten.__lshift__", "aten.__rshift__"}) {
+    for (const char* overload : {".Scalar", ".Tensor"})
+      ops.push_back({name + overload, "self other", Shift, kOther, 1, false});
+  }
   for (const std::string name : {"isfinite", "isinf", "isnan"})
     ops.push_back({"aten." + name, "self", Unary(kNumbers), kOther, 1});
-  std::ranges::move(WithFreeStrides({
-                        {"aten.atan2.out", "self other out", AngleInto, kAlone, 1},
-                        {"aten.floor_divide", "self other", Remainder, kOther, 1},
-                        {"aten.glu", "self dim=-1", Gated, kOther, 1},
-                        {"aten.log_sigmoid", "self", Unary(kFloats), kEpilogue, 1},
-                        {"aten.pow.Scalar", "self exponent", PowerOfNumber, kOther, 1},
-                        {"aten.pow.Tensor_Tensor", "self exponent", PowerOfTensors},
-                        {"aten.prelu", "self weight", LeakyByChannel, kEpilogue, 1},
-                        {"aten.softplus", "self beta=1 threshold=20",
-                         Activation({{1, 1, 0.5, 3}, {20, 20, 1.5}}), kEpilogue},
-                    }),
-                    std::back_inserter(ops));
+  std::ranges::move(
+      WithFreeStrides({
+          {"aten.atan2.out", "self other out", AngleInto, kAlone, 1},
+          {"aten.floor_divide", "self other", Remainder, kOther, 1},
+          {"aten.fmax", "self other", Binary(kNumbers), kOther, 1},
+          {"aten.fmin", "self other", Binary(kNumbers), kOther, 1},
+          {"aten.isclose", "self other rtol=1e-5 atol=1e-8 equal_nan=0", IsClose, kOther, 1},
+          {"aten.logaddexp", "self other", Binary(kFloats), kOther, 1},
+          {"aten.glu", "self dim=-1", Gated, kOther, 1},
+          {"aten.log_sigmoid", "self", Unary(kFloats), kEpilogue, 1},
+          {"aten.pow.Scalar", "self exponent", PowerOfNumber, kOther, 1},
+          {"aten.pow.Tensor_Tensor", "self exponent", PowerOfTensors},
+          {"aten.prelu", "self weight", LeakyByChannel, kEpilogue, 1},
+          {"aten.softplus", "self beta=1 threshold=20", Activation({{1, 1, 0.5, 3}, {20, 20, 1.5}}),
+           kEpilogue},
+      }),
+      std::back_inserter(ops));
 
   for (const std::string name : {"max.other", "maximum", "min.other", "minimum"})
     ops.push_back({"aten." + name, "self other", Binary(kNumbersAndBool), kEpilogue});

@@ -86,6 +86,19 @@ void Extreme(Builder& b) {
          gives_values ? 2 : 1);
 }
 
+void Eye(Builder& b) {
+  std::vector<Operand> operands = {b.Between(0, 9)};
+  if (b.op().ends_with(".m")) operands.emplace_back(b.Between(0, 9));
+  operands.push_back(b.Maybe(ScalarTypeCode(b.Pick(kNumbersAndBool))));
+  b.Emit(operands);
+}
+
+void OneHot(Builder& b) {
+  const int64_t classes = b.Size(9);
+  b.Emit(
+      {b.Input(FillBetween(kI64, b.Sizes(b.Between(0, 2), 5), 0, classes - 1, b.Bits())), classes});
+}
+
 }  // namespace
 
 OpTable AtenRearranging() {
@@ -98,9 +111,12 @@ OpTable AtenRearranging() {
       {"aten.cat", "tensors dim=0", Join, kCopy, 6},
       {"aten.constant_pad_nd", "self pad value=0", PadWithNumber, kCopy, 3},
       {"aten.diff", "self n=1 dim=-1 prepend? append?", Differences, kOther, 1},
+      {"aten.eye", "n dtype? layout? device? pin_memory?", Eye, kOther, 1},
+      {"aten.eye.m", "n m dtype? layout? device? pin_memory?", Eye, kOther, 1},
       {"aten.flip", "self dims", Flip, kCopy},
       {"aten.max.dim", "self dim keepdim=0", Extreme, kReduction},
       {"aten.min.dim", "self dim keepdim=0", Extreme, kReduction},
+      {"aten.one_hot", "self num_classes", OneHot, kOther, 1},
       {"aten.repeat_interleave.self_int", "self repeats dim? output_size?", RepeatEach, kOther, 1},
       {"aten.roll", "self shifts dims", Roll, kCopy, 1},
       {"aten.sort", "self dim=-1 descending=0", Sort},

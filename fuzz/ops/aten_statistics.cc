@@ -37,6 +37,13 @@ void VectorNorm(Builder& b) {
           b.OneIn(5) ? Operand() : b.Axes(b.rank(x)), b.Flip()});
 }
 
+void AnyNorm(Builder& b) {
+  const Ref x = b.Self({kFloats, 1, 5, false});
+  const Operand order = b.Maybe(b.Pick<Operand>({2, 1, 3, HUGE_VAL}));
+  const bool is_of_all = std::holds_alternative<std::monostate>(order) && b.Flip();
+  b.Emit({x, order, is_of_all ? Operand() : Ints{b.Axis(b.rank(x))}, b.Flip()});
+}
+
 void LogSumExp(Builder& b) {
   const Ref x = b.Self({kFloats, 1, 5, false});
   b.Emit({x, b.Axes(b.rank(x)), b.Flip()});
@@ -166,6 +173,7 @@ OpTable AtenStatistics() {
        ChannelNorm, kReduction},
       {"aten.layer_norm", "input normalized_shape" + affine + " eps=1e-5 cudnn_enable", LayerNorm,
        kReduction, 4},
+      {"aten.linalg_norm", "self ord? dim? keepdim=0 dtype?", AnyNorm, kReduction, 1},
       {"aten.linalg_vector_norm", "self ord=2 dim? keepdim=0 dtype?", VectorNorm, kReduction},
       {"aten.logsumexp", "self dim keepdim=0", LogSumExp, kReduction},
       {"aten.max", "self", OverAll, kReduction, 1},

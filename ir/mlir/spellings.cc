@@ -4,6 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "ir/mlir/aliases.h"
+
 namespace difftest::mlir {
 namespace {
 
@@ -81,10 +83,13 @@ std::string OperatorName(std::string_view op_name, const std::vector<const Type*
       {"aten.zero.functional", "aten.zero"},
       {"aten.index.Tensor_hacked_twin", "aten.index.Tensor"},
       {"aten.index_put.hacked_twin", "aten.index_put"},
+      {"aten.index_put_.hacked_twin", "aten.index_put_"},
+      {"aten._unsafe_index_put.hacked_twin", "aten.index_put"},
       {"aten.dequantize.tensor", "aten.dequantize.self"},
       // These have no overload without a name.
       {"aten.flatten", "aten.flatten.using_ints"},
       {"aten.transpose", "aten.transpose.int"},
+      {"aten.log_softmax", "aten.log_softmax.int"},
       {"aten.softmax", "aten.softmax.int"}};
   static const std::set<std::string_view> kTensorOrScalar = {
       "aten.add",  "aten.add_", "aten.sub", "aten.sub_", "aten.mul", "aten.mul_", "aten.div",
@@ -94,11 +99,11 @@ std::string OperatorName(std::string_view op_name, const std::vector<const Type*
     if (op_name.starts_with(prefix)) op_name.remove_prefix(prefix.size());
   }
   if (op_name.ends_with(".default")) op_name.remove_suffix(std::string_view(".default").size());
-  if (kRenamed.contains(op_name)) return std::string(kRenamed.at(op_name));
-  if (kTensorOrScalar.contains(op_name) && operands.size() >= 2 && operands[0]->is_tensor()) {
-    return std::string(op_name) + (operands[1]->is_tensor() ? ".Tensor" : ".Scalar");
-  }
-  return std::string(op_name);
+  std::string name = WithoutAlias(op_name, !operands.empty() && !operands[0]->is_mutable);
+  if (kRenamed.contains(name)) return std::string(kRenamed.at(name));
+  if (kTensorOrScalar.contains(name) && operands.size() >= 2 && operands[0]->is_tensor())
+    name += operands[1]->is_tensor() ? ".Tensor" : ".Scalar";
+  return name;
 }
 
 }  // namespace difftest::mlir

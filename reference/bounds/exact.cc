@@ -15,8 +15,8 @@ namespace {
 constexpr double kAnything = std::numeric_limits<double>::infinity();
 
 constexpr auto kCreators = std::to_array<std::string_view>(
-    {"full", "full_like", "new_ones", "new_zeros", "ones", "ones_like", "scalar_tensor", "zero",
-     "zeros", "zeros_like", "new_full"});
+    {"eye", "eye.m", "full", "full_like", "new_ones", "new_zeros", "ones", "ones_like",
+     "scalar_tensor", "zero", "zeros", "zeros_like", "new_full"});
 
 // Where an interval straddles the step, either side is right.
 Estimate Comparison(const Call& call) {
@@ -137,6 +137,8 @@ bool ReadsElements(const std::string& op_name) {
 
 RuleTable ExactRules() {
   RuleTable rules = {
+      {"__lshift__", ExactOnExact},
+      {"__rshift__", ExactOnExact},
       {"_to_copy", Cast(0)},
       {"all", Quantifier},
       {"any", Quantifier},

@@ -3,7 +3,9 @@
 #include <ATen/ScalarOps.h>
 
 #include <algorithm>
+#include <set>
 
+#include "ir/format.h"
 #include "reference/composites/composer.h"
 #include "reference/interpreter/tensors.h"
 
@@ -57,10 +59,27 @@ Stack Dropout(const Composer& c) {
   return results;
 }
 
+// (self, sizes, factors, mode, align_corners, recompute_scale_factor, antialias). torch-mlir means
+// today's F.interpolate by it. TorchScript's own rounds the factors to sizes first.
+at::Tensor Interpolate(const Composer& c) {
+  const std::string mode = c.HasAt(3) ? c.At(3).toStringRef() : "nearest";
+  const int64_t sides = c.At(0).toTensor().dim() - 2;
+  const auto is_set = [&](size_t i) { return c.HasAt(i) && c.At(i).toBool(); };
+  static const std::set<std::string> kSmooth = {"linear", "bilinear", "trilinear", "bicubic"};
+  if (is_set(5) || is_set(6)) throw UnsupportedError("the reference lacks this way to interpolate");
+  if (kSmooth.contains(mode))
+    return c(Format("upsample_{}{}d.vec", mode, sides), {c.At(0), c.At(1), is_set(4), c.At(2)});
+  if (mode != "nearest" && mode != "nearest-exact")
+    throw UnsupportedError(Format("the reference lacks the mode '{}'", mode));
+  const char* stem = mode == "nearest" ? "upsample_nearest" : "_upsample_nearest_exact";
+  return c(Format("{}{}d.vec", stem, sides), {c.At(0), c.At(1), c.At(2)});
+}
+
 }  // namespace
 
 CompositeTable AtenComposites() {
-  return {{"aten.copy", WritingToCopy("copy")},
+  return {{"aten.__interpolate.size_list_scale_list", Interpolate},
+          {"aten.copy", WritingToCopy("copy")},
           {"aten.device.with_index",
            [](const Composer& /*c*/) { return Stack{c10::Device(at::kCPU)}; }},
           {"aten.diagonal_scatter", WritingToCopy("diagonal_scatter")},

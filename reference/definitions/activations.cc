@@ -1,5 +1,9 @@
 // Pointwise ops that are others under another name, or a few of them.
 
+#include <ATen/ops/arange.h>
+#include <ATen/ops/broadcast_tensors.h>
+#include <ATen/ops/result_type.h>
+
 #include "reference/definitions/definitions.h"
 
 namespace difftest::reference {
@@ -42,6 +46,43 @@ at::Tensor LogSigmoid(const Composer& c) {
   return c("neg", {c("softplus", {c("neg", {c.At(0)}), 1, 40})});
 }
 
+Definition IgnoringNaN(std::string_view extreme) {
+  return [extreme](const Composer& c) {
+    const auto or_else = [&](size_t i) {
+      return c("where.self", {c("isnan", {c.At(i)}), c.At(1 - i), c.At(i)});
+    };
+    return c(extreme, {or_else(0), or_else(1)});
+  };
+}
+
+at::Tensor LogAddExp(const Composer& c) {
+  const at::ScalarType dtype = at::result_type(c.At(0).toTensor(), c.At(1).toTensor());
+  const auto wide = [&](size_t i) { return c.Widen(c.Cast(c.At(i).toTensor(), dtype)); };
+  const at::Tensor both = c("stack", {at::broadcast_tensors({wide(0), wide(1)}), 0});
+  return c.Cast(LogSumExp(c, both, {0}).squeeze(0), dtype);
+}
+
+// (self, other, rtol, atol, equal_nan)
+at::Tensor IsClose(const Composer& c) {
+  const at::ScalarType own = c.At(0).toTensor().scalar_type();
+  const at::ScalarType dtype = c10::isFloatingType(own) ? own : c.context().default_float;
+  const at::Tensor a = c.Cast(c.At(0).toTensor(), dtype);
+  const at::Tensor b = c.Cast(c.At(1).toTensor(), dtype);
+  const at::Tensor error = c("abs", {c("sub.Tensor", {a, b})});
+  const at::Tensor allowed = c("add.Scalar", {c("abs", {c("mul.Scalar", {b, c.At(2)})}), c.At(3)});
+  const at::Tensor y = c(
+      "logical_or", {c("eq.Tensor", {a, b}),
+                     c("logical_and", {c("isfinite", {error}), c("le.Tensor", {error, allowed})})});
+  if (!c.At(4).toBool()) return y;
+  return c("logical_or", {y, c("logical_and", {c("isnan", {a}), c("isnan", {b})})});
+}
+
+Stack OneHot(const Composer& c) {
+  if (c.At(1).toInt() < 0) return {};
+  const at::Tensor classes = at::arange(c.At(1).toInt());
+  return {c.Cast(c("eq.Tensor", {c.At(0).toTensor().unsqueeze(-1), classes}), at::kLong)};
+}
+
 }  // namespace
 
 CompositeTable ActivationDefinitions() {
@@ -52,10 +93,15 @@ CompositeTable ActivationDefinitions() {
        }},
       {"clamp_max", [](const Composer& c) { return Clamp(c, {}, c.At(1)); }},
       {"clamp_min", [](const Composer& c) { return Clamp(c, c.At(1), {}); }},
+      {"fmax", IgnoringNaN("maximum")},
+      {"fmin", IgnoringNaN("minimum")},
       {"glu", Gated},
       {"hardtanh", HardTanh},
+      {"isclose", IsClose},
       {"log_sigmoid", LogSigmoid},
+      {"logaddexp", LogAddExp},
       {"mish", Mish},
+      {"one_hot", OneHot},
       {"prelu", LeakyByChannel},
       {"relu6", [](const Composer& c) { return Clamp(c, 0, 6); }},
       {"selu",

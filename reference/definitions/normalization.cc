@@ -208,6 +208,13 @@ Stack LogOfSumOfExp(const Composer& c) {
   return {Dropped(y, AxesAt(c, 1), c.At(2).toBool())};
 }
 
+// (self, order, axes, keepdim, dtype). With an order, that of two axes is a matrix's.
+Stack NormOfVectors(const Composer& c) {
+  const int64_t axes = c.HasAt(2) ? std::ssize(c.At(2).toIntVector()) : c.At(0).toTensor().dim();
+  if (c.HasAt(1) && (axes != 1 || c.At(1).isString())) return {};
+  return {c("linalg_vector_norm", {c.At(0), c.HasAt(1) ? c.At(1) : 2, c.At(2), c.At(3), c.At(4)})};
+}
+
 }  // namespace
 
 Moments MomentsOf(const Composer& c, const at::Tensor& x, const Ints& axes, double correction) {
@@ -251,6 +258,7 @@ CompositeTable NormalizationDefinitions() {
       {"group_norm", [](const Composer& c) { return ByGroups(c, c.At(1).toInt(), 2, 4); }},
       {"instance_norm", WithStatistics(true)},
       {"layer_norm", LayerNorm},
+      {"linalg_norm", NormOfVectors},
       {"linalg_vector_norm", VectorNorm},
       {"log_softmax.int", OverAxis(LogSoftmax)},
       {"logsumexp", LogOfSumOfExp},

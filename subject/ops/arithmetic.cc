@@ -120,12 +120,65 @@ Traced PowerOfNumber(const Call& call) {
   return call.Like(Power(call.graph(), call.ReadAs(0, dtype), call[1].ToDouble(), dtype));
 }
 
+// fmax and fmin, which give a NaN only if both are.
+Lowering PastNaN(std::string_view extreme) {
+  return [extreme](const Call& call) {
+    const DType dtype = call.Promote({0, 1});
+    const Formula a(call.graph(), call.ReadAs(0, dtype));
+    const Formula b(call.graph(), call.ReadAs(1, dtype));
+    if (!IsFloat(dtype)) return Plain(extreme)(call);
+    return call.Like(a(extreme, b).Unless(b("isnan"), a).Unless(a("isnan"), b).As(dtype));
+  };
+}
+
+Traced LogAddExp(const Call& call) {
+  const DType dtype = call.Promote({0, 1});
+  Require(IsFloat(dtype), "it needs floats");
+  const Formula a(call.graph(), call.ReadAs(0, dtype));
+  const View b = call.ReadAs(1, dtype);
+  // Two equal infinities have no difference.
+  const Formula gap = (a - b)("abs").Unless(a("eq", b), 0);
+  return call.Like((a("maximum", b) + gap("neg")("exp")("log1p")).As(dtype));
+}
+
+// (self, other, rtol, atol, equal_nan)
+Traced IsClose(const Call& call) {
+  const DType dtype = RealType(call, call.Self().dtype());
+  const Formula a(call.graph(), call.ReadAs(0, dtype));
+  const Formula b(call.graph(), call.ReadAs(1, dtype));
+  const Formula gap = (a - b)("abs");
+  const Formula is_near = gap("le", b("abs") * call.Real(2, 1e-5) + call.Real(3, 1e-8));
+  Formula y = is_near("logical_and", gap("isfinite"))("logical_or", a("eq", b));
+  if (call.Flag(4)) y = y("logical_or", a("isnan")("logical_and", b("isnan")));
+  return call.Like(y.As(DType::kBool));
+}
+
+// A count that is negative, or not less than the width, shifts every bit out.
+Lowering Shift(bool is_left) {
+  return [is_left](const Call& call) {
+    const DType dtype = call.Promote({0, 1});
+    Require(!IsFloat(dtype) && dtype != DType::kBool, "it needs integers");
+    const Formula x(call.graph(), call.ReadAs(0, dtype));
+    const Formula given(call.graph(), call.ReadAs(1, dtype));
+    const Formula count = given("minimum", 64).Unless(given("lt", 0), 64);
+    // In two steps, since 2^63 is no i64.
+    const Formula first = count("floor_divide", 2);
+    const Formula two = x.With(call.graph().Scalar(DType::kI64, 2));
+    const std::string_view step = is_left ? "mul" : "floor_divide";
+    return call.Like(x(step, two("pow", first))(step, two("pow", count - first)).As(dtype));
+  };
+}
+
 }  // namespace
 
 OpTable ArithmeticOps() {
   OpTable ops = {
       {"add.Scalar", WithAlpha("add", 0, 1)},
       {"add.Tensor", WithAlpha("add", 0, 1)},
+      {"__lshift__.Scalar", Shift(true)},
+      {"__lshift__.Tensor", Shift(true)},
+      {"__rshift__.Scalar", Shift(false)},
+      {"__rshift__.Tensor", Shift(false)},
       {"atan2", Plain("atan2")},
       {"atan2.out", AngleInto},
       {"bitwise_not", InvertBits},
@@ -141,6 +194,10 @@ OpTable ArithmeticOps() {
       {"floor", ToWhole("floor")},
       {"floor_divide", Plain("floor_divide")},
       {"floor_divide.Scalar", Plain("floor_divide")},
+      {"fmax", PastNaN("maximum")},
+      {"fmin", PastNaN("minimum")},
+      {"isclose", IsClose},
+      {"logaddexp", LogAddExp},
       {"masked_fill.Scalar", MaskedFill},
       {"masked_fill.Tensor", MaskedFill},
       {"max.other", Plain("maximum")},

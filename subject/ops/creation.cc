@@ -127,6 +127,29 @@ Traced Embedding(const Call& call) {
   return TracedTensor(Take(call.graph(), call.Read(0), 0, call.Read(1)));
 }
 
+// (rows, [columns,] dtype, ...)
+Lowering Eye(size_t sizes) {
+  return [sizes](const Call& call) {
+    Graph& graph = call.graph();
+    const Shape shape = {call.Int(0, 0), call.Int(sizes - 1, 0)};
+    ElementCount(shape);
+    const Formula rows(graph, Counting(graph, shape[0]).Unsqueeze(1));
+    return TracedTensor(
+        rows("eq", Counting(graph, shape[1])).As(call.DTypeOr(sizes, call.default_float())));
+  };
+}
+
+// (self, classes)
+Traced OneHot(const Call& call) {
+  const int64_t classes = call.Int(1, -1);
+  if (classes == -1) throw UnsupportedError("the engine needs the number of classes");
+  Graph& graph = call.graph();
+  const View all = Counting(graph, ElementCount({classes}));
+  // Looking a class up checks its range.
+  const Formula given(graph, Take(graph, all, 0, call.Read(0)).Unsqueeze(call.Self().rank()));
+  return TracedTensor(given("eq", all).As(DType::kI64));
+}
+
 }  // namespace
 
 OpTable CreationOps() {
@@ -141,6 +164,8 @@ OpTable CreationOps() {
       {"empty.memory_format", FromSize(0)},
       {"empty_like", FromShapeOf(0)},
       {"empty_strided", EmptyStrided},
+      {"eye", Eye(1)},
+      {"eye.m", Eye(2)},
       {"fill.Scalar", Assign},
       {"fill.Tensor", Assign},
       {"full", Full},
@@ -151,6 +176,7 @@ OpTable CreationOps() {
       {"new_full", NewFull},
       {"new_ones", FromDTypeOf(1)},
       {"new_zeros", FromDTypeOf(0)},
+      {"one_hot", OneHot},
       {"ones", FromSize(1)},
       {"ones_like", FromShapeOf(1)},
       {"prim.NumToTensor.Scalar", FromNumber},

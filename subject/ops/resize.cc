@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "subject/blocks/movement.h"
 #include "subject/blocks/resampling.h"
@@ -132,6 +133,23 @@ Lowering Resize(size_t count, const Method& method, bool interpolates) {
   };
 }
 
+// (self, sizes, factors, mode, align_corners, recompute_scale_factor, antialias), which is how
+// torch-mlir writes the others.
+Traced ByMode(const Call& call) {
+  static const std::map<std::string, Method> kMethods = {
+      {"nearest", Nearest(0)}, {"nearest-exact", Nearest(0.5)}, {"linear", Linear},
+      {"bilinear", Linear},    {"trilinear", Linear},           {"bicubic", Cubic}};
+  const std::string mode = call.Text(3, "nearest");
+  if (!kMethods.contains(mode) || call.Flag(5) || call.Flag(6))
+    throw UnsupportedError("the engine lacks this way to interpolate");
+  Require(call.Self().rank() > 2, "the input has no side");
+  const bool interpolates = !mode.starts_with("nearest");
+  std::vector<Traced> operands = {call[0], call[1], call[2]};
+  if (interpolates) operands.insert(operands.begin() + 2, call[4]);
+  return Resize(call.Self().rank() - 2, kMethods.at(mode),
+                interpolates)({call.graph(), call.op(), operands, call.context()});
+}
+
 }  // namespace
 
 OpTable ResizeOps() {
@@ -149,6 +167,7 @@ OpTable ResizeOps() {
                      Resize(count, Nearest(0.5), false));
   }
   for (const auto& [name, lowering] : OpTable(ops)) ops.emplace_back(name + ".vec", lowering);
+  ops.emplace_back("__interpolate.size_list_scale_list", ByMode);
   return ops;
 }
 

@@ -45,6 +45,13 @@ Traced VectorNorm(const Call& call) {
           .As(dtype));
 }
 
+// The same. Without an order, a matrix counts as a vector.
+Traced AnyNorm(const Call& call) {
+  const size_t axes = call.Has(2) ? call.Ints(2).size() : call.Self().rank();
+  if (call.Has(1) && axes != 1) throw UnsupportedError("the engine lacks the norms of matrices");
+  return VectorNorm(call);
+}
+
 // (x1, x2, p, ...): from each row of one to each row of the other.
 Traced CrossDistances(const Call& call) {
   const View a = call.Read(0);
@@ -80,7 +87,7 @@ OpTable StatisticsOps() {
   OpTable ops = {
       {"_cdist_forward", CrossDistances}, {"_pdist_forward", PairDistances},
       {"cdist", CrossDistances},          {"linalg_vector_norm", VectorNorm},
-      {"logsumexp", LogOfSumOfExp},
+      {"linalg_norm", AnyNorm},           {"logsumexp", LogOfSumOfExp},
   };
   for (const std::string name : {"std", "std_mean", "var", "var_mean"}) {
     for (const std::string overload : {"", ".correction", ".dim"})

@@ -35,6 +35,16 @@ Layout Permute(const Call& call, const Layout& x) {
   return x.Permute(ToPermutation(call.Ints(1), x.rank()));
 }
 
+// (self, from, to)
+Layout MoveAxis(const Call& call, const Layout& x) {
+  if (x.rank() == 0) return x;
+  const size_t axis = call.Axis(1, x.rank());
+  Axes order = IdentityOrder(x.rank());
+  std::erase(order, axis);
+  order.insert(order.begin() + static_cast<std::ptrdiff_t>(call.Axis(2, x.rank())), axis);
+  return x.Permute(order);
+}
+
 Layout Slice(const Call& call, const Layout& x) {
   const size_t axis = call.Axis(1, x.rank());
   const int64_t size = x.shape[axis];
@@ -242,6 +252,7 @@ OpTable ViewOps() {
       {"dropout_", Dropout},
       {"expand", ViewOp(Expand)},
       {"flatten.using_ints", Flatten},
+      {"movedim.int", ViewOp(MoveAxis)},
       {"narrow", ViewOp(Narrow)},
       {"permute", ViewOp(Permute)},
       {"prims.collapse", Flatten},
