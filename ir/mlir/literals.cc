@@ -165,10 +165,13 @@ std::optional<Weight> LiteralReader::Read(size_t offset) {
 
   // The type comes after the elements, and says how to read them.
   Scanner type = scanner;
-  type.SkipBrackets();
+  const bool is_blank = kind == "util.uninitialized";
+  if (!is_blank) type.SkipBrackets();
   type.Expect(":");
   std::optional<Weight> weight = Declare(type.Position());
-  if (!weight) return weight;
+  // Any contents will do for a global that is written before it is read.
+  if (weight && is_blank) weight->data = Tensor::Full(weight->dtype, weight->shape, 0);
+  if (!weight || is_blank) return weight;
 
   scanner.Expect("<");
   if (kind == "dense") {

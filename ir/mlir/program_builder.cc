@@ -5,6 +5,7 @@
 #include "ir/format.h"
 #include "ir/limits.h"
 #include "ir/mlir/function_importer.h"
+#include "ir/mlir/signs.h"
 
 namespace difftest::mlir {
 namespace {
@@ -37,6 +38,7 @@ Program ProgramBuilder::Build() {
     for (const syntax::Op* entry : entries)
       FunctionFor(*entry, {}, index_.NameIn(*entry, {"sym_name"}));
   }
+  ResolveSigns(program_);
   AssignKeys(program_);
   return std::move(program_);
 }
