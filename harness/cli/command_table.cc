@@ -126,7 +126,7 @@ const std::vector<Command>& Commands() {
        "MODEL",
        "Write a model's inputs and made-up weights, to run it on a device.",
        {"inputs", "input", "weights", "weight-names", "shape", "function", "frames", "seed", "out",
-        "module", "max", "json", "partial"},
+        "dtype", "module", "max", "json", "partial"},
        ExportCommand,
        {"corpus/models/resnet18.mlir --out for-device"}},
       {"faults",

@@ -1,6 +1,9 @@
-#include <ostream>
+#include <iomanip>
+#include <sstream>
 
 #include "harness/cli/commands.h"
+#include "harness/data/retype.h"
+#include "harness/subjects/other_names.h"
 #include "harness/text.h"
 #include "harness/traced_case.h"
 #include "ir/files/file.h"
@@ -31,14 +34,23 @@ NamedTensors WeightsOf(const reference::Job& job) {
   return weights;
 }
 
+// A name that would break the table is quoted, as in CSV.
+std::string Cell(const std::string& text) {
+  if (text.find_first_of("\t\r\n\"") == std::string::npos) return text;
+  std::ostringstream cell;
+  cell << std::quoted(text, '"', '"');
+  return cell.str();
+}
+
 std::string ValueTable(const Data& data) {
-  std::string text = "key\top\tline\tshape\tdtype\n";
+  std::string text = "key\top\tline\tshape\tdtype\tmodule\n";
   for (const reference::Job& job : data.jobs) {
     for (const reference::TracedOp& op : reference::Trace(job)) {
       for (const reference::TracedTensor& y : op.results) {
         if (y.key.empty()) continue;
-        text += Format("{}\t{}\t{}\t{}\t{}\n", KeyInFrame(y.key, job.frame), op.name,
-                       op.op->location.line, ToString(y.shape), Name(y.dtype));
+        text += Format("{}\t{}\t{}\t{}\t{}\t{}\n", Cell(KeyInFrame(y.key, job.frame)), op.name,
+                       op.op->location.line, ToString(y.shape), Name(y.dtype),
+                       Cell(ModuleOf(*job.program, *op.op)));
       }
     }
   }
@@ -53,12 +65,15 @@ ExitStatus ExportCommand(const Arguments& arguments, const Console& console) {
   if (std::error_code ignored; fs::exists(folder, ignored) && !fs::is_empty(folder))
     throw InputError(folder.string(),
                      "it is not empty, and is left as it is; --out names another folder");
-  const Data data =
-      Prepare(program, ChooseFunctions(program, arguments.Get("function")), arguments.data);
+  Data data = Prepare(program, ChooseFunctions(program, arguments.Get("function")), arguments.data);
+  const std::optional<Program> narrowed =
+      arguments.dtype ? std::optional(Retype(program, *arguments.dtype)) : std::nullopt;
+  if (narrowed) data.jobs = Retype(data.jobs, *narrowed);
   Warn(console, data.warnings);
   const std::string table = ValueTable(data);
 
-  std::vector<std::string> judge = arguments.Words({"module", "function", "frames", "max"});
+  std::vector<std::string> judge =
+      arguments.Words({"module", "function", "frames", "max", "dtype"});
   judge.insert(judge.begin(), {"run", AsOperand(arguments.operand()), "--subject", "dump:VALUES"});
   if (!arguments.blobs.empty()) judge.insert(judge.end(), {"--weights", arguments.blobs});
   Json json = {{"format", 1}, {"inputs", nullptr}, {"weights", nullptr}};

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/data/lacking_weights.h"
+#include "harness/data/widened.h"
 #include "harness/files/names.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
@@ -12,12 +13,6 @@
 
 namespace difftest::harness {
 namespace {
-
-Tensor AsF32(const Tensor& x) {
-  Tensor wide(DType::kF32, x.shape());
-  for (int64_t i = 0; i < x.size(); ++i) wide.Set(i, x.At(i));
-  return wide;
-}
 
 class Binder {
  public:
@@ -172,9 +167,9 @@ class Binder {
       const Weight& weight = weights_[tensors.size()];
       Tensor& x = tensors.emplace_back(source ? TensorFor(tensors.size(), *source) : Tensor());
       // Many checkpoints are published in half precision, and widening them loses nothing.
-      if (source && x.dtype() != weight.dtype && Fits(x, weight)) {
+      if (source && x.dtype() != weight.dtype) {
         converted.push_back(Format("{} from {}", *source, Name(x.dtype())));
-        x = AsF32(x);
+        x = Losslessly(x, weight.dtype);
       }
       if (source && (x.dtype() != weight.dtype || x.shape() != weight.shape)) {
         throw InputError(path_, Format("'{}' is {}, but the model needs {}", *source, Describe(x),
@@ -182,7 +177,7 @@ class Binder {
       }
     }
     if (!converted.empty())
-      assumed.push_back(Format("weights are widened to f32: {}", Abridge(converted, 2)));
+      assumed.push_back(Format("weights are converted without loss: {}", Abridge(converted, 2)));
     return tensors;
   }
 

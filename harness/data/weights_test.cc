@@ -59,7 +59,7 @@ TEST_F(Checkpoint, MayBeEmptyForAModelWithoutWeights) { EXPECT_THAT(Bind({}), Is
 TEST_F(Checkpoint, IsWidenedButNeverNarrowed) {
   Holds({{"a", {2}}}, DType::kBF16);
   EXPECT_THAT(Bind({{"a", {2}}}), ElementsAre(1));
-  EXPECT_THAT(assumed_, ElementsAre("weights are widened to f32: a from bf16"));
+  EXPECT_THAT(assumed_, ElementsAre("weights are converted without loss: a from bf16"));
   Holds({{"a", {2}}}, DType::kF64);
   EXPECT_THAT([&] { Bind({{"a", {2}}}); }, FailsWith("'a' is 2 f64"));
 }

@@ -9,6 +9,7 @@
 #include "harness/files/profile.h"
 #include "harness/files/toml.h"
 #include "harness/judge/compare.h"
+#include "harness/subjects/dump_binding.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -77,12 +78,13 @@ void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings
 
 DumpSubject::DumpSubject(const std::filesystem::path& path, const std::filesystem::path& names,
                          bool is_channels_last)
-    : path_(path.string()), file_(ReadTensorFile(path)) {
+    : path_(path.string()), file_(ReadTensors(path)) {
   file_.tensors = Renamed(file_.tensors, names, warnings_);
   for (auto& [key, x] : file_.tensors) {
     if (const Shape s = x.shape(); is_channels_last && s.size() == 4)
       x = ChannelsFirst(x, {s[0], s[3], s[1], s[2]});
   }
+  bound_ = file_.tensors;
   const auto format = file_.metadata.find(kFormatKey);
   if (format != file_.metadata.end() && format->second != kFormat) {
     throw InputError(path_,
@@ -97,9 +99,16 @@ reference::Profile DumpSubject::profile() const {
                    {});
 }
 
+std::vector<std::string> DumpSubject::Bind(const std::vector<reference::Job>& jobs) {
+  BoundDump bound = BindDump(file_.tensors, jobs);
+  bound_ = std::move(bound.tensors);
+  std::ranges::move(bound.warnings, std::back_inserter(warnings_));
+  return bound.assumed;
+}
+
 std::vector<std::string> DumpSubject::KeysOfAllFrames() const {
   std::vector<std::string> keys;
-  for (const auto& [key, value] : file_.tensors) keys.push_back(key);
+  for (const auto& [key, value] : bound_) keys.push_back(key);
   return keys;
 }
 
@@ -121,7 +130,7 @@ Observations DumpSubject::Run(const reference::Job& job,
                               const std::set<std::string>& /*without_passes*/) {
   const std::string suffix = KeyInFrame("", job.frame);
   Observations observations;
-  for (const auto& [key, value] : file_.tensors) {
+  for (const auto& [key, value] : bound_) {
     if (key.ends_with(suffix))
       observations.values[key.substr(0, key.size() - suffix.size())] = value;
   }

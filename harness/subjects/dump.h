@@ -19,6 +19,7 @@ class DumpSubject : public Subject {
   std::string name() const override { return "dump:" + path_; }
   bool is_live() const override { return false; }
   reference::Profile profile() const override;
+  std::vector<std::string> Bind(const std::vector<reference::Job>& jobs) override;
   std::vector<std::string> KeysOfAllFrames() const override;
   std::vector<std::string> Warnings() const override { return warnings_; }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
@@ -34,6 +35,7 @@ class DumpSubject : public Subject {
  private:
   std::string path_;
   TensorFile file_;
+  NamedTensors bound_;
   std::vector<std::string> warnings_;
 };
 

@@ -58,9 +58,11 @@ struct Observations {
   std::string remark = {};              // For the cause of whatever diverges.
   std::shared_ptr<Stream> stream = {};  // If set, it stands for the values and the outputs.
   std::optional<UntouchedRun> untouched = {};
+  std::set<std::string> withheld = {};  // The keys that Take() does not give.
 
   // These three serve with a stream too.
   std::optional<Tensor> Take(const std::string& key) const {
+    if (withheld.contains(key)) return std::nullopt;
     if (stream) return stream->Take(key);
     const auto found = values.find(key);
     return found == values.end() ? std::nullopt : std::optional(found->second);
@@ -127,6 +129,10 @@ class Subject {
   virtual reference::Profile profile() const { return {}; }
   // The same on a program of ONNX's ops.
   virtual reference::Profile onnx_profile() const { return profile(); }
+
+  // Before the runs, for a subject whose values exist already under names of its own. Gives what it
+  // assumed. Throws InputError.
+  virtual std::vector<std::string> Bind(const std::vector<reference::Job>& /*jobs*/) { return {}; }
 
   // For a subject whose values exist beforehand, so that those which no frame asks for are noticed.
   virtual std::vector<std::string> KeysOfAllFrames() const { return {}; }
