@@ -62,7 +62,7 @@ bool IsRightCause(const Fault& fault, std::string_view kind) {
       {"dequantize-absent-zero-point", "saturation constant"},
       {"dequantize-difference-wraps", "overflow"},
       {"per-channel-first-zero-point", "layout zero-point offset"},
-      {"layer-norm-one-pass", "accumulator not-finite large-inputs"},
+      {"layer-norm-one-pass", "accumulator not-finite"},
       {"int8-pairs-saturate", "saturation"},
       {"linear-tf32", "narrow-operands"},
       {"conv-bf16-filter", "narrow-operands"},
