@@ -55,7 +55,7 @@ std::optional<Layer> Builder::MaybeLayer(int64_t odds, int64_t most_elements) {
 bool Builder::Generate(const OpRow& op, std::optional<Ref> focus, std::optional<Ref> partner) {
   partner_ = partner;
   op_ = &op;
-  if (onnx::IsOnnxOp(op.name)) case_.onnx_opset = kOnnxOpset;
+  if (onnx::IsOnnxOp(op.name)) case_.onnx_opset = op.onnx_opset > 0 ? op.onnx_opset : kOnnxOpset;
   // A reduction is where the order of work shows most, and so where size matters most.
   if (case_.kind == Kind::kOp && op.role == Role::kReduction && OneIn(9)) budget_ = kLarge;
   in_place_ = Step{op.name, {}}.writes_in_place();

@@ -23,7 +23,7 @@ enum class Role : uint8_t {
   kCopy,
   kQuantize,
   kDequantize,
-  kAlone,   // It reads or gives no plain tensor, and is left out of graphs.
+  kAlone,   // It reads or gives no plain tensor, or needs its own opset, and is left out of graphs.
   kScalar,  // The same, and it gives no tensor at all.
 };
 
@@ -40,6 +40,7 @@ struct OpRow {
   // If not, the strides of its result depend on the kernel that PyTorch picks. So does whether a
   // reshape of it is a view, and the op is left out of graphs that write.
   bool has_fixed_strides = true;
+  int onnx_opset = 0;  // If the usual one has no such op. It then has to stand alone.
 };
 
 using OpTable = std::vector<OpRow>;

@@ -133,7 +133,7 @@ TEST(Memory, AModelWhoseValuesCannotFitIsNotStarted) {
   for (int i = 1; i < 1000; ++i) body += Format("\n%v{} = torch.aten.exp %x : T -> T", i);
   const RunResult result = RunOnEngine(Model(body, "1000,1000000"));
   EXPECT_EQ(result.verdict, kUnsupported);
-  EXPECT_THAT(result.ops.at(0).cause, HasSubstr("its values take 4000 GB"));
+  EXPECT_THAT(result.ops.at(0).cause, HasSubstr("its values 4000.0 GB"));
 }
 
 // Other people's exports.

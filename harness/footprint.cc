@@ -5,36 +5,76 @@
 #include "ir/format.h"
 #include "ir/limits.h"
 #include "reference/reference.h"
+#include "subject/engine.h"
 
 namespace difftest::harness {
+namespace {
 
-Footprint FootprintOf(const Function& function) {
-  Footprint footprint;
+// It is 0 if a size is open.
+double BytesOf(DType dtype, const Shape& shape) {
+  auto bytes = static_cast<double>(SizeOf(dtype));
+  for (const int64_t side : shape) bytes *= static_cast<double>(std::max<int64_t>(side, 0));
+  return bytes;
+}
+
+double BytesOf(const Type& type) {
+  return type.dtype && type.shape ? BytesOf(*type.dtype, *type.shape) : 0;
+}
+
+double BytesOfWeights(const Program& program) {
+  double bytes = 0;
+  for (const Weight& weight : program.weights) bytes += BytesOf(weight.dtype, weight.shape);
+  return bytes;
+}
+
+std::string InUnits(double bytes) {
+  return bytes < 1e9 ? Format("{:.0f} MB", bytes / 1e6) : Format("{:.1f} GB", bytes / 1e9);
+}
+
+}  // namespace
+
+Footprint FootprintOf(const Program& program, const Function& function) {
+  Footprint footprint = {BytesOfWeights(program)};
+  for (const ValueId id : function.body.arguments)
+    footprint.stored += BytesOf(function.values[id].type);
   for (const Op& op : function.body.ops) {
     if (op.kind != OpKind::kOperator || reference::MayAlias(op.name)) continue;
     for (const ValueId result : op.results) {
-      const Type& type = function.values[result].type;
-      if (!type.dtype || !type.shape) continue;
-      auto size = static_cast<double>(SizeOf(*type.dtype));
-      for (const int64_t side : *type.shape)
-        size *= static_cast<double>(std::max<int64_t>(side, 0));
-      footprint = {footprint.total + size, std::max(footprint.largest, size)};
+      footprint.total += BytesOf(function.values[result].type);
+      footprint.largest = std::max(footprint.largest, BytesOf(function.values[result].type));
     }
   }
   return footprint;
 }
 
-std::string ShortageOfMemory(const Function& function, bool is_streamed) {
-  // The fp64 oracle of a 3×3 convolution unfolds its input, and takes 18 times its size for that
-  // alone.
-  constexpr double kCopiesWhileJudged = 32;
-  const auto [total, largest] = FootprintOf(function);
-  const auto memory = static_cast<double>(MaxBytes(Limit::kMemory));
-  if (total <= memory || (is_streamed && largest * kCopiesWhileJudged <= memory)) return "";
+Footprint FootprintOf(const Program& program, const Function& function,
+                      const std::vector<Tensor>& inputs) {
+  Footprint footprint = FootprintOf(program, function);
+  footprint.stored = BytesOfWeights(program);
+  for (const Tensor& x : inputs) footprint.stored += BytesOf(x.dtype(), x.shape());
+  const auto is_open = [](const Value& value) {
+    return value.type.is_tensor() && BytesOf(value.type) == 0;
+  };
+  if (std::ranges::none_of(function.values, is_open)) return footprint;
+  const subject::ValueSizes sizes = subject::SizesOfValues(program, function, inputs);
+  return {footprint.stored, std::max(footprint.total, sizes.total_bytes),
+          std::max(footprint.largest, sizes.largest_bytes)};
+}
+
+std::string ShortageOfMemory(const Footprint& footprint, Holding holding) {
+  // Beside LibTorch's result there are its operand, the oracle and the bound in fp64. The oracle of
+  // a 3×3 convolution unfolds its input, and takes 18 times its size for that alone.
+  constexpr double kLeastCopies = 7;
+  constexpr double kMostCopies = 32;
+  const auto [stored, total, largest] = footprint;
+  double needed = kLeastCopies * largest + (holding == Holding::kOneValue ? 0 : total);
+  if (holding == Holding::kLiveValues) needed = std::min(needed, kMostCopies * largest);
+  if (stored + needed <= static_cast<double>(MaxBytes(Limit::kMemory))) return "";
   return Format(
-      "its values take {:.0f} GB, the largest {:.1f} GB, so export it for a smaller input. For "
-      "memory, {}",
-      total / 1e9, largest / 1e9, DescribeLimit(Limit::kMemory));
+      "its weights and inputs take {} and its values {}, the largest {}, so judging it takes {}. "
+      "Give or export a smaller input. For memory, {}",
+      InUnits(stored), InUnits(total), InUnits(largest), InUnits(stored + needed),
+      DescribeLimit(Limit::kMemory));
 }
 
 }  // namespace difftest::harness

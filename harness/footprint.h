@@ -1,21 +1,33 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "ir/program.h"
 
 namespace difftest::harness {
 
-// The bytes of a function's values, as far as their sizes are declared.
+// The bytes of a run.
 struct Footprint {
-  double total = 0;
+  double stored = 0;  // Of the weights and the inputs.
+  double total = 0;   // Of the values that it computes.
   double largest = 0;
 };
 
-Footprint FootprintOf(const Function& function);
+// As far as their sizes are declared.
+Footprint FootprintOf(const Program& program, const Function& function);
 
-// Why judging it would not fit this machine; empty if it would. Values that are not streamed are
-// all held at once.
-std::string ShortageOfMemory(const Function& function, bool is_streamed);
+// Sizes that are not declared are worked out from the inputs', whose elements may be undefined.
+Footprint FootprintOf(const Program& program, const Function& function,
+                      const std::vector<Tensor>& inputs);
+
+enum class Holding : uint8_t {
+  kAllValues,
+  kLiveValues,  // Each is freed once it is judged.
+  kOneValue,    // The least that any run takes.
+};
+
+// Why judging it would not fit this machine; empty if it may.
+std::string ShortageOfMemory(const Footprint& footprint, Holding holding);
 
 }  // namespace difftest::harness

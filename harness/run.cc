@@ -54,18 +54,9 @@ class ModelRun {
     const PrecisionOptions& precision = options.precision;
     const bool is_narrow = narrowed_ || !precision.float_model.empty() || MayLosePrecision(program);
     if (precision.min_sqnr_db && !is_narrow) throw NothingToMeasure();
-    if (!IsAskedForPrecision() && (!precision.is_thorough || !is_narrow)) return;
-    // The meter holds all values at once.
-    constexpr double kMostBytesUnasked = 2e9;
-    const auto fits = [](const Function& function) {
-      return FootprintOf(function).total < kMostBytesUnasked;
-    };
-    if (IsAskedForPrecision() || std::ranges::all_of(program.functions, fits)) {
+    if (IsAskedForPrecision() || (precision.is_thorough && is_narrow))
       meter_.emplace(program, precision);
-    } else {
-      result_.warnings.emplace_back(
-          "the loss of precision is not measured, to save memory; --min-sqnr 0 asks for it");
-    }
+    for (const Function& function : program.functions) SpareMeter(FootprintOf(program, function));
   }
 
   RunResult Run() {
@@ -75,7 +66,7 @@ class ModelRun {
       const auto can_run = [&](const Op& op) {
         return WhyUnsupported(op, subject_.Accepts(*function, op)).empty();
       };
-      const std::string shortage = subject_.is_live() ? ShortageOfMemory(*function, Streams()) : "";
+      const std::string shortage = ShortageFor(FootprintOf(original_, *function));
       if (std::ranges::all_of(function->body.ops, can_run) && shortage.empty()) {
         functions.push_back(function);
       } else {
@@ -105,6 +96,20 @@ class ModelRun {
   bool Streams() const {
     return subject_.streams() && !meter_ && options_.save.empty() && options_.expect.empty() &&
            options_.stated.results.empty();
+  }
+
+  // The meter holds all values at once.
+  void SpareMeter(const Footprint& footprint) {
+    constexpr double kMostBytesUnasked = 2e9;
+    if (!meter_ || IsAskedForPrecision() || footprint.total < kMostBytesUnasked) return;
+    meter_.reset();
+    result_.warnings.emplace_back(
+        "the loss of precision is not measured, to save memory; --min-sqnr 0 asks for it");
+  }
+
+  std::string ShortageFor(const Footprint& footprint) const {
+    if (!subject_.is_live()) return ShortageOfMemory(footprint, Holding::kOneValue);
+    return ShortageOfMemory(footprint, Streams() ? Holding::kLiveValues : Holding::kAllValues);
   }
 
   InputError NothingToMeasure() const {
@@ -148,12 +153,18 @@ class ModelRun {
       jobs = narrowed_ ? Retype(data.jobs, *narrowed_) : data.jobs;
       for (reference::Job& job : jobs) job.profile = options_.profile;
     });
+    for (const auto& [function, footprint] : data.footprints) {
+      SpareMeter(footprint);
+      if (const std::string shortage = ShortageFor(footprint); !shortage.empty())
+        return ListUnsupported(original_, *function, UnsupportedError(shortage));
+    }
     samples_ = data.samples;
     if (!options_.expect.empty())
       expected_ =
           ExpectedSets(options_.expect, *functions[0], std::max<size_t>(samples_.size(), 1));
     result_.assumed = data.assumed;
-    result_.warnings = data.warnings;
+    std::ranges::copy(subject_.Bind(jobs), std::back_inserter(result_.assumed));
+    std::ranges::copy(data.warnings, std::back_inserter(result_.warnings));
     if (expected_.size() == 1 && samples_.size() > 1) {
       result_.warnings.push_back(Format(
           "the expected values are taken to be for the first of {} samples", samples_.size()));
@@ -192,6 +203,7 @@ class ModelRun {
       const reference::Job next = OnSample(original, options_.data, samples_[sample_]);
       reference::Job job = first;
       job.inputs = next.inputs;
+      if (std::ranges::any_of(original_.weights, &Weight::is_input)) job.weights = next.weights;
       if (narrowed_) job = Retype({job}, *narrowed_)[0];
       job.profile = first.profile;
       if (!JudgeFunction(job, next, clip)) return;
@@ -207,6 +219,7 @@ class ModelRun {
       if (!observations) return false;
       Judgement judgement;
       Timed("judge", *observations, [&] { judgement = Judge(job, *observations); });
+      JudgePastDoubts(job, *observations, judgement);
       CheckStatedValues(options_.stated, *job.function, *observations, judgement);
       const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
       if (diverges) Timed("diagnosis", [&] { AddDiagnosis(job, *observations, judgement); });
@@ -251,6 +264,32 @@ class ModelRun {
     return false;
   }
 
+  // A value such as the mean of a centered row is all rounding, so nothing decides it. What it adds
+  // to the next value can be decided, as it would be had it not been handed over.
+  void JudgePastDoubts(const reference::Job& job, const Observations& observations,
+                       Judgement& judgement) {
+    std::set<std::string> doubts;
+    for (const OpResult& row : judgement.ops) {
+      if (Fails(row.verdict) || row.verdict == Verdict::kUnsupported) return;
+      if (row.verdict == Verdict::kInconclusive && judgement.used_keys.contains(row.value))
+        doubts.insert(row.value);
+    }
+    const auto is_doubted = [&](const Port& output) { return doubts.contains(output.value); };
+    if (judgement.undecided_outputs.empty() || doubts.empty() ||
+        std::ranges::any_of(judgement.outputs, is_doubted))
+      return;
+    std::optional<Observations> fewer =
+        observations.stream ? RunSubject(job, &Subject::Start) : observations;
+    if (!fewer) return;
+    fewer->withheld = doubts;
+    Judgement second;
+    Timed("judge", *fewer, [&] { second = Judge(job, *fewer); });
+    if (!second.undecided_outputs.empty() || second.missing_outputs != judgement.missing_outputs)
+      return;
+    second.used_keys.merge(doubts);
+    judgement = std::move(second);
+  }
+
   void AddCrash(const reference::Job& job, const std::string& cause) {
     // The subject is right to throw if the reference refuses the program too.
     reference::Native(job).Run();
@@ -283,7 +322,9 @@ class ModelRun {
     if (options_.diagnosing == Diagnosing::kNot) return;
     if (observations.stream) {
       // It needs all values at once, and a second run gives the same.
-      if (const std::string shortage = ShortageOfMemory(*job.function, false); !shortage.empty())
+      const std::string shortage = ShortageOfMemory(
+          FootprintOf(*job.program, *job.function, job.inputs), Holding::kAllValues);
+      if (!shortage.empty())
         return result_.warnings.push_back("no cause is looked for: " + shortage);
       observations = {};
       const Running running(Side::kSubject);

@@ -33,9 +33,13 @@ uint64_t MemoryOfControlGroup() {
 
 int64_t MegabytesOfMemory() {
   uint64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+  // The libraries alone take much of what `ulimit` allows.
+  std::array<uint64_t, 6> pages = {};
+  std::ifstream used("/proc/self/statm");
+  for (uint64_t& count : pages) used >> count;
+  for (const auto& [resource, count] : {std::pair(RLIMIT_AS, pages[0]), {RLIMIT_DATA, pages[5]}}) {
     if (rlimit cap = {}; getrlimit(resource, &cap) == 0)
-      bytes = std::min<uint64_t>(bytes, cap.rlim_cur);
+      bytes = std::min(bytes, cap.rlim_cur - std::min(cap.rlim_cur, count * getpagesize()));
   }
   return static_cast<int64_t>(std::min(bytes, MemoryOfControlGroup()) >> 20);
 }

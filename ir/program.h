@@ -115,6 +115,7 @@ struct Weight {
   bool is_global = false;  // Declared outside any function.
   int bits = 0;  // Of an integer type narrower than a byte. `data` has a byte for each element.
   std::optional<BlobReference> blob = {};
+  bool is_input = false;  // The model lists it among its inputs, so `data` is only a default.
 
   const std::string& name() const { return names.front(); }
 };

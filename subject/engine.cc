@@ -154,6 +154,19 @@ void Validate(const Options& options) {
   FindSimdTarget(options.simd);
 }
 
+ValueSizes SizesOfValues(const Program& program, const Function& function,
+                         const std::vector<Tensor>& inputs) {
+  ValueSizes sizes;
+  for (const Node& node : TraceShapes(program, function, inputs).nodes) {
+    if (node.inputs.empty()) continue;
+    auto bytes = static_cast<double>(SizeOf(node.dtype));
+    for (const int64_t side : node.shape) bytes *= static_cast<double>(side);
+    sizes.total_bytes += node.labels.empty() ? 0 : bytes;
+    sizes.largest_bytes = std::max(sizes.largest_bytes, bytes);
+  }
+  return sizes;
+}
+
 std::set<std::string> Ops() { return LoweredOps(); }
 
 bool Supports(std::string_view op_name) {

@@ -129,6 +129,17 @@ struct Peaks {
 };
 Peaks MeasurePeaks(const Options& options);
 
+struct ValueSizes {
+  double total_bytes = 0;
+  double largest_bytes = 0;  // The steps within an op count too.
+};
+
+// Of what a run would compute, found without running it. The tensors among `inputs` need only a
+// dtype and a shape. It ends at the first op that is invalid or unsupported, or that needs
+// elements.
+ValueSizes SizesOfValues(const Program& program, const Function& function,
+                         const std::vector<Tensor>& inputs);
+
 // Whether the engine has an operator, such as "aten.conv2d", for at least some operands.
 bool Supports(std::string_view op_name);
 

@@ -1,8 +1,11 @@
 """A model is data: what it asks for is refused past a limit, and it gets no other file."""
 
+import json
+import os
+
 import onnx
 import pytest
-from onnx_models import network
+from onnx_models import network, noise, write
 
 # Far less than any of these would take if it were tried.
 CAPS = "ulimit -t 20; ulimit -d 3000000;"
@@ -71,6 +74,26 @@ def test_too_much_is_refused_with_the_option_that_allows_it(project, name):
     printed = project.shell(f"{CAPS} ./difftest run m.mlir; test $(($? / 2)) = 1")
     assert f"--max {limit}=N raises it" in printed
     assert len(printed) < 2000
+
+
+@pytest.mark.parametrize("shape", ["1x3x16000x16000", "1x3x4000x4000"], ids=["input", "values"])
+def test_a_huge_shape_is_refused_before_it_is_allocated(project, shape):
+    graph = "(float[1,3,h,w] x) => (float[] y) { c = Conv(x, filter)  y = Relu(c) }"
+    write(project, graph, filter=noise(16, 3, 1, 1))
+    printed = project.shell(f"ulimit -v 6000000; ./difftest run m.onnx --shape {shape}", 2)
+    assert "at these sizes, its weights and inputs take" in printed
+    assert "--max memory=N" in printed
+
+
+def test_weights_count_toward_the_memory(project):
+    write(project, "(float[1,4000] x) => (float[] y) { y = MatMul(x, w) }", w=noise(4000, 2000))
+    assert "its weights and inputs take 32 MB" in project.run("run m.onnx --max memory=30", None)
+    project.run("run m.onnx --max memory=200")
+
+
+def test_the_threads_are_those_of_the_cores_that_are_allowed(project):
+    project.shell(f"taskset -c {min(os.sched_getaffinity(0))} ./difftest run small.mlir --json")
+    assert json.loads(project.output)["threads"] == 1
 
 
 def test_an_endless_file_is_refused(project):

@@ -92,7 +92,8 @@ def test_a_model_that_is_cut_short_is_refused(project, kept):
 @pytest.mark.parametrize(
     ("nodes", "cause"),
     [
-        ("y = Add(x, z)", "node /y/Add: nothing before it gives 'z'"),
+        ("y = Add(x, z)", "node /y/Add: nothing gives 'z'"),
+        ("a = Neg(y)  y = Neg(a)", "or the nodes form a cycle"),
         ("y = Relu<slope = 1>(x)", "node '/y/Relu', in opset 21: Unrecognized attribute: slope"),
         ("y = Add(x, i)", "inconsistent type"),
         ("y = Reshape(x, i)", "node /y/Reshape: onnx.Reshape: "),

@@ -59,7 +59,7 @@ OpTable MilPointwise() {
       {"mil.logical_or", "x y", TwoTensors(kBools), kOther, 1},
       {"mil.mul", "x y", TwoTensors(kMilNumbers), kEpilogue, 4},
       {"mil.pow", "x y", Power, kOther, 3},
-      {"mil.real_div", "x y", TwoTensors(kMilFloats), kEpilogue},
+      {"mil.real_div", "x y", TwoTensors(kMilNumbers), kEpilogue},
       {"mil.select", "cond a b", Select},
       {"mil.sqrt", "x", Unary(kMilFloats, true)},
       {"mil.square", "x", Unary(kMilNumbers), kEpilogue},

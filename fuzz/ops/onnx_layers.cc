@@ -97,6 +97,12 @@ void Resize(Builder& b) {
           mode != "nearest" && b.OneIn(5)});
 }
 
+void Upsample(Builder& b) {
+  const Ref x = b.Self({kSingle, 4, 4, false, false, DrawImage(b, 2)});
+  const auto scale = [&] { return b.Pick({1.0, 2.0, 2.0, 3.0, 1.5}); };
+  b.Emit({x, Reals{1, 1, scale(), scale()}, b.Maybe("linear")});
+}
+
 void GridSample(Builder& b) {
   const Ref x = b.Self({kSingle, 4, 4, false, false, DrawImage(b, 2)});
   const Tensor grid(kF32, {b.shape(x)[0], b.Size(5), b.Size(5), 2});
@@ -334,6 +340,7 @@ OpTable OnnxLayers() {
            Resize, kOther, 4},
           {"RotaryEmbedding", "X cos_cache sin_cache position_ids? interleaved=0", RotaryEmbedding,
            kOther, 1},
+          {"Upsample", "X scales mode?", Upsample, kAlone, 1, true, 9},
       });
 }
 

@@ -115,6 +115,7 @@ OpTable OnnxPointwise() {
       {"CastLike", "input target_type",
        [](Builder& b) { b.Emit({b.Self({kFloats}), b.Other(b.Pick(kFloats), {1})}); }, kCopy},
       {"Clip", "input min? max?", Clip, kEpilogue, 4},
+      {"CumProd", "x axis exclusive=0 reverse=0", AlongAxis(kSums, 2), kAlone, 1, true, 26},
       {"CumSum", "x axis exclusive=0 reverse=0", AlongAxis(kSums, 2), kReduction},
       {"Div", "A B", Divide, kEpilogue, 4},
       {"Dropout", "data", Unary(kFloats), kView},

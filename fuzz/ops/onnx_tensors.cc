@@ -10,6 +10,8 @@ namespace {
 
 using namespace dtypes;
 
+constexpr std::array kBeforeBf16 = {kF32, kF32, kF16, kF64, kI32, kI64, kU8};
+
 Ref Filled(Builder& b, int64_t least_rank = 1) { return b.Self({kNumbers, least_rank, 4, false}); }
 
 void Reshape(Builder& b) {
@@ -131,13 +133,16 @@ void Gather(Builder& b) {
 Operand Combination(Builder& b) { return b.Maybe(b.Pick({"add", "mul", "max", "min"})); }
 
 void ByElements(Builder& b) {
-  const Ref x = Filled(b);
+  const bool is_old = b.op() == "onnx.Scatter";
+  const Ref x = is_old ? b.Self({kBeforeBf16, 1, 4, false}) : Filled(b);
   const int64_t axis = b.Between(0, b.rank(x) - 1);
   Shape shape = b.shape(x);
   for (int64_t& size : shape) size = b.Flip() ? size : b.Size(size);
   const Ref indices = Indices(b, shape, b.shape(x)[axis], axis);
   if (b.op() == "onnx.GatherElements") {
     b.Emit({x, indices, axis});
+  } else if (is_old) {
+    b.Emit({x, indices, b.Other(b.dtype(x), shape), axis});
   } else {
     b.Emit({x, indices, b.Other(b.dtype(x), shape), axis, Combination(b)});
   }
@@ -211,6 +216,7 @@ OpTable OnnxTensors() {
           {"Pad", "data pads constant_value? axes? mode?", Pad, kCopy, 4},
           {"Range", "start limit delta", Progression, kOther, 1},
           {"Reshape", "data shape", Reshape, kView, 4},
+          {"Scatter", "data indices updates axis=0", ByElements, kAlone, 1, true, 10},
           {"ScatterElements", "data indices updates axis=0 reduction?", ByElements, kCopy},
           {"ScatterND", "data indices updates reduction?", ByTuples, kCopy},
           {"Shape", "data start=0", With([](Builder& b, Ref) { return b.Between(-2, 0); }, 1),

@@ -23,12 +23,8 @@ bool Raises(const Case& c) { return c.steps[0].op == "prim.RaiseException"; }
 TEST(Generators, EveryOpOfTheEngineHasOne) {
   std::vector<std::string> missing;
   for (const std::string& op : subject::Ops()) {
-    // The engine also answers to some overloads that PyTorch does not have. The generators keep to
-    // an opset that has dropped two of ONNX's ops, and lacks a third.
-    const bool is_of_another_opset =
-        op == "onnx.Scatter" || op == "onnx.Upsample" || op == "onnx.CumProd";
-    if (reference::Supports(op) && fuzz::FindOp(op) == nullptr && !is_of_another_opset)
-      missing.push_back(op);
+    // The engine also answers to some overloads that PyTorch does not have.
+    if (reference::Supports(op) && fuzz::FindOp(op) == nullptr) missing.push_back(op);
   }
   EXPECT_THAT(missing, IsEmpty());
   EXPECT_EQ(OpsOf({}).size() + OpsOf({.ops = {"onnx"}}).size(), fuzz::AllOps().size());

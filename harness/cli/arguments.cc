@@ -1,10 +1,12 @@
 #include "harness/cli/arguments.h"
 
+#include <sched.h>
+
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <limits>
 #include <ranges>
-#include <thread>
 #include <utility>
 
 #include "harness/data/spelled_input.h"
@@ -98,6 +100,13 @@ Shard ParseShard(const std::string& text) {
       shard.count < 1 || shard.count > kMostShards)
     throw InputError(Format("--shard needs I/N, such as 2/8, with I from 1 to N; not '{}'", text));
   return {shard.index == 0 ? shard.count : shard.index, shard.count};
+}
+
+// A scheduler, a container or `taskset` may allow fewer than the machine has.
+int CoresAllowed() {
+  std::array<cpu_set_t, 16> cores = {};
+  sched_getaffinity(0, sizeof(cores), cores.data());
+  return CPU_COUNT_S(sizeof(cores), cores.data());
 }
 
 void SetLimit(const std::string& item) {
@@ -204,8 +213,7 @@ Arguments ParseArguments(std::span<const std::string> words,
   if (!IsTensorFolder(given.data.weights) && mil::HoldsBlobs(given.data.weights))
     given.blobs = std::exchange(given.data.weights, {});
 
-  const int cores =
-      std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+  const int cores = std::clamp(CoresAllowed(), 1, kMaxThreads);
   given.engine = {.threads = Number(given, "threads", 1, kMaxThreads).value_or(cores),
                   .simd = given.Get("simd")};
   for (const std::string& names : given.All("disable-pass")) {

@@ -8,22 +8,24 @@
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
-#include "ir/onnx/tensors.h"
+#include "ir/onnx/test_data.h"
 
 namespace difftest::harness {
 
-GivenInputs::GivenInputs(const DataOptions& options, const std::vector<const Function*>& functions)
+GivenInputs::GivenInputs(const Program& program, const std::vector<const Function*>& functions,
+                         const DataOptions& options)
     : path_(options.inputs.string()) {
   const Function& function = *functions.at(0);
   const std::vector<ValueId>& arguments = function.body.arguments;
   if (!options.frames) samples_ = SamplesIn(path_, function);
   if (!samples_.empty()) path_ = samples_[0];
   if (onnx::IsTestData(path_)) {
-    for (size_t i = 0; const Tensor& x : onnx::ReadTestData(path_, "input")) {
-      tensors_[i < arguments.size() ? function.values[arguments[i]].name : Format("input_{}", i)] =
-          x;
-      ++i;
+    std::vector<std::string> names;
+    for (const ValueId id : arguments) names.push_back(function.values[id].name);
+    for (const Weight& weight : program.weights) {
+      if (weight.is_input) names.push_back(weight.name());
     }
+    tensors_ = onnx::ReadTestData(path_, "input", names);
   } else if (!path_.empty()) {
     tensors_ = ReadTensors(path_).tensors;
   }
@@ -59,6 +61,12 @@ Tensor GivenInputs::Take(const Value& argument, std::optional<int> frame) {
     missing_stems_.insert(argument.name);
   }
   return tensor;
+}
+
+Tensor GivenInputs::Take(const Weight& weight) {
+  if (!weight.is_input || !tensors_.contains(weight.name())) return {};
+  wanted_.insert(weight.name());
+  return tensors_.at(weight.name());
 }
 
 void GivenInputs::ReportUnused(std::vector<std::string>& warnings) const {

@@ -13,13 +13,16 @@ namespace difftest::harness {
 class GivenInputs {
  public:
   // Throws InputError.
-  GivenInputs(const DataOptions& options, const std::vector<const Function*>& functions);
+  GivenInputs(const Program& program, const std::vector<const Function*>& functions,
+              const DataOptions& options);
 
   const std::string& path() const { return path_; }
   const std::vector<std::filesystem::path>& samples() const { return samples_; }
 
   // Undefined if there is none for that argument.
   Tensor Take(const Value& argument, std::optional<int> frame);
+  // The same for a weight that is only the default of an input.
+  Tensor Take(const Weight& weight);
 
   // The arguments that have a tensor of their own in a frame after the first, by name.
   const std::set<std::string>& given_by_frame() const { return given_by_frame_; }

@@ -9,6 +9,7 @@
 #include "harness/data/make_up.h"
 #include "harness/data/recover.h"
 #include "harness/data/weights.h"
+#include "harness/data/widened.h"
 #include "harness/text.h"
 #include "ir/format.h"
 
@@ -37,7 +38,7 @@ class Preparation {
         options_(options),
         at_largest_sizes_(at_largest_sizes),
         roles_(program),
-        inputs_(options, functions) {}
+        inputs_(program, functions, options) {}
 
   // With no weights yet.
   const Data& MakeJobs(const std::vector<const Function*>& functions) {
@@ -52,12 +53,18 @@ class Preparation {
       for (const ValueId id : function->body.arguments)
         inputs_.Take(function->values[id], job.frame);
     }
+    for (const Weight& weight : program_.weights) inputs_.Take(weight);
     // First, since a wrong name explains whatever else would be said of that argument.
     inputs_.ReportUnused(data_.warnings);
     for (reference::Job& job : data_.jobs) {
       NoteGivenSymbols(*job.function, job.frame);
       for (const ValueId argument : job.function->body.arguments)
         job.inputs.push_back(Input(*job.function, argument, job.frame));
+      CheckMemory(job);
+      for (size_t i = 0; Tensor& x : job.inputs) {
+        const ValueId argument = job.function->body.arguments[i++];
+        if (!x.defined()) x = MakeUpInput(*job.function, argument, x.dtype(), x.shape(), job.frame);
+      }
     }
     data_.samples = inputs_.samples();
     data_.given_by_frame = inputs_.given_by_frame();
@@ -69,9 +76,59 @@ class Preparation {
     const std::vector<Tensor> weights = Weights(functions);
     for (size_t i = 0; reference::Job& job : data_.jobs) {
       job.weights = weights;
-      if (i++ < functions.size() && (!adjustable_.empty() || has_larger_sizes_)) CalibrateOn(job);
+      const bool may_not_run = has_larger_sizes_ || !made_up_shapes_.empty();
+      if (i++ < functions.size() && (!adjustable_.empty() || may_not_run)) CalibrateOn(job);
     }
     return std::move(data_);
+  }
+
+  std::vector<Tensor> Weights(const std::vector<const Function*>& functions) {
+    const Binding binding = BindWeights(program_, options_.weights, options_.weight_names,
+                                        data_.assumed, data_.warnings);
+    std::vector<Tensor> tensors = binding.tensors;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const Weight& weight = program_.weights[i];
+      if (const Tensor given = inputs_.Take(weight); given.defined()) {
+        tensors[i] = Fitted(given, weight.name(), weight.dtype);
+        if (Describe(tensors[i]) == Describe(weight.data)) continue;
+        throw InputError(inputs_.path(),
+                         Format("'{}' is {}, but the default that it replaces is {}", weight.name(),
+                                Describe(given), Describe(weight.data)));
+      }
+      if (!tensors[i].defined()) tensors[i] = weight.data;
+    }
+    const std::vector<std::string> conventions = RecoverConstants(program_, functions, tensors);
+    data_.assumed.insert(data_.assumed.begin(), conventions.begin(), conventions.end());
+    if (!options_.weights.empty()) CheckCheckpoint(functions, binding, tensors);
+
+    std::vector<std::string> missing;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i].defined()) missing.push_back(program_.weights[i].name());
+    }
+    if (missing.empty() && options_.must_make_up_weights) {
+      throw InputError(program_.path,
+                       "the dump was computed from made-up weights, and now all are present; make "
+                       "it again with them");
+    }
+    if (missing.empty()) return tensors;
+    if (!options_.may_make_up_weights) Refuse("--weights", missing);
+
+    int64_t elements = 0;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i].defined()) continue;
+      const Weight& weight = program_.weights[i];
+      Use use = roles_.OfWeight(i);
+      if (weight.bits > 0) use.codes = RangeOf(weight.dtype, weight.bits);
+      tensors[i] = MakeUp(options_.seed, weight.name(), weight.dtype, weight.shape, use);
+      if ((use.role == Role::kFilter || use.role == Role::kStep) && IsFloat(weight.dtype))
+        adjustable_.insert(i);
+      elements += tensors[i].size();
+    }
+    data_.made_up_weights = true;
+    data_.assumed.insert(data_.assumed.begin(),
+                         Format("{} ({} values) made up from seed {}",
+                                Count(missing.size(), "weight"), elements, options_.seed));
+    return tensors;
   }
 
   // Whether an input has the model's default sizes, where the model allows larger ones.
@@ -149,6 +206,26 @@ class Preparation {
     }
   }
 
+  // The sizes that a model declares have been checked against what the command holds.
+  void CheckMemory(const reference::Job& job) {
+    const Function& function = *job.function;
+    if (data_.footprints.contains(&function)) return;
+    const Footprint footprint = data_.footprints[&function] =
+        FootprintOf(program_, function, job.inputs);
+    const auto is_open = [&](ValueId id) { return IsOpen(function.values[id].type); };
+    const std::string shortage = ShortageOfMemory(footprint, Holding::kOneValue);
+    if (!shortage.empty() && std::ranges::any_of(function.body.arguments, is_open))
+      throw InputError(program_.path, "at these sizes, " + shortage);
+  }
+
+  Tensor Fitted(const Tensor& given, const std::string& name, std::optional<DType> dtype) {
+    const Tensor x = Losslessly(given, dtype.value_or(given.dtype()));
+    if (x.dtype() != given.dtype())
+      Assume(Format("input {} is converted from {} without loss", name, Name(given.dtype())));
+    return x;
+  }
+
+  // One that is to be made up has no elements yet.
   Tensor Input(const Function& function, ValueId id, std::optional<int> frame) {
     const Value& argument = function.values[id];
     const Type& type = argument.type;
@@ -170,6 +247,7 @@ class Preparation {
     }
 
     if (Tensor given = inputs_.Take(argument, frame); given.defined()) {
+      given = Fitted(given, argument.name, type.dtype);
       if (!fits(given.dtype(), given.shape()) ||
           (chosen != shapes_.end() && chosen->second != given.shape())) {
         throw InputError(
@@ -186,8 +264,9 @@ class Preparation {
     if (chosen == shapes_.end() && !type.shape)
       fail(Format("so give its shape with --shape {}=...", argument.name));
     const Shape shape = chosen != shapes_.end() ? chosen->second : DefaultShape(function, id);
-    Tensor tensor = MakeUpInput(function, id, type.dtype.value_or(DType::kF32), shape, frame);
+    Tensor tensor(type.dtype.value_or(DType::kF32), shape, nullptr);
     const bool chose_sizes = chosen == shapes_.end() && IsOpen(type);
+    if (chose_sizes) made_up_shapes_[argument.key] = shape;
     Assume(Format("input {} is made up from seed {}, as {}{}", argument.key, options_.seed,
                   Describe(tensor), chose_sizes ? " (default sizes; see --shape)" : ""));
     return tensor;
@@ -212,47 +291,6 @@ class Preparation {
     Assume(Format("input {} is made up from seed {}, as {}", argument.key, options_.seed,
                   number.At(0)));
     return number;
-  }
-
-  std::vector<Tensor> Weights(const std::vector<const Function*>& functions) {
-    const Binding binding = BindWeights(program_, options_.weights, options_.weight_names,
-                                        data_.assumed, data_.warnings);
-    std::vector<Tensor> tensors = binding.tensors;
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (!tensors[i].defined()) tensors[i] = program_.weights[i].data;
-    }
-    const std::vector<std::string> conventions = RecoverConstants(program_, functions, tensors);
-    data_.assumed.insert(data_.assumed.begin(), conventions.begin(), conventions.end());
-    if (!options_.weights.empty()) CheckCheckpoint(functions, binding, tensors);
-
-    std::vector<std::string> missing;
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (!tensors[i].defined()) missing.push_back(program_.weights[i].name());
-    }
-    if (missing.empty() && options_.must_make_up_weights) {
-      throw InputError(program_.path,
-                       "the dump was computed from made-up weights, and now all are present; make "
-                       "it again with them");
-    }
-    if (missing.empty()) return tensors;
-    if (!options_.may_make_up_weights) Refuse("--weights", missing);
-
-    int64_t elements = 0;
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (tensors[i].defined()) continue;
-      const Weight& weight = program_.weights[i];
-      Use use = roles_.OfWeight(i);
-      if (weight.bits > 0) use.codes = RangeOf(weight.dtype, weight.bits);
-      tensors[i] = MakeUp(options_.seed, weight.name(), weight.dtype, weight.shape, use);
-      if ((use.role == Role::kFilter || use.role == Role::kStep) && IsFloat(weight.dtype))
-        adjustable_.insert(i);
-      elements += tensors[i].size();
-    }
-    data_.made_up_weights = true;
-    data_.assumed.insert(data_.assumed.begin(),
-                         Format("{} ({} values) made up from seed {}",
-                                Count(missing.size(), "weight"), elements, options_.seed));
-    return tensors;
   }
 
   // `tensors` has what the model holds itself too. A weight that no op reads cannot matter.
@@ -292,8 +330,17 @@ class Preparation {
     try {
       Calibrate(job, roles_, adjustable_);
     } catch (const UnsupportedError&) {
+      if (adjustable_.empty()) return;
       data_.warnings.emplace_back(
           "the made-up weights are not all calibrated, since LibTorch cannot run the model");
+    } catch (const InputError& error) {
+      if (made_up_shapes_.empty()) throw;
+      std::vector<std::string> words;
+      for (const auto& [key, shape] : made_up_shapes_)
+        words.insert(words.end(), {"--shape", Format("{}={}", key, ToString(shape))});
+      throw InputError(Format(
+          "{}\nThe dynamic sizes were made up, as {}. Give others that way, or give --inputs.",
+          error.what(), ShellCommand(words)));
     }
   }
 
@@ -313,6 +360,7 @@ class Preparation {
   GivenInputs inputs_;
 
   std::map<std::string, Shape> shapes_;
+  std::map<std::string, Shape> made_up_shapes_;
   std::map<std::string, int64_t> symbols_;  // Of the function whose inputs are being made.
   std::set<size_t> adjustable_;
   Data data_;
@@ -335,10 +383,10 @@ Data Prepare(const Program& program, const std::vector<const Function*>& functio
 reference::Job OnSample(reference::Job job, DataOptions options,
                         const std::filesystem::path& sample) {
   options.inputs = sample;
-  job.inputs = Preparation(*job.program, {job.function}, options, false)
-                   .MakeJobs({job.function})
-                   .jobs[0]
-                   .inputs;
+  Preparation preparation(*job.program, {job.function}, options, false);
+  job.inputs = preparation.MakeJobs({job.function}).jobs[0].inputs;
+  if (std::ranges::any_of(job.program->weights, &Weight::is_input))
+    job.weights = preparation.Weights({job.function});
   return job;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/footprint.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {
@@ -37,6 +38,7 @@ struct Data {
   std::vector<std::filesystem::path> samples =
       {};                                     // If there are several. The jobs have the first.
   std::set<std::string> given_by_frame = {};  // The arguments that later frames were given.
+  std::map<const Function*, Footprint> footprints = {};
 };
 
 // Binds the user's tensors by name, and makes up the rest. Throws InputError.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "ir/format.h"
@@ -76,7 +77,8 @@ class FunctionRetyper {
     // Some of ONNX's results are f32 whatever their op reads.
     ForEachOp(function_, [&](const Function&, const Op& op) {
       if (op.name == "onnx.LayerNormalization" || op.name == "onnx.DynamicQuantizeLinear") {
-        for (const ValueId id : op.results) function_.values[id].type.dtype = std::nullopt;
+        for (const ValueId id : op.results | std::views::drop(1))
+          function_.values[id].type.dtype = std::nullopt;
       }
     });
     Rewrite(function_.body);

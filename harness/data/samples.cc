@@ -6,7 +6,7 @@
 
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
-#include "ir/onnx/tensors.h"
+#include "ir/onnx/test_data.h"
 
 namespace difftest::harness {
 

@@ -4,12 +4,13 @@
 #include <cmath>
 
 #include "harness/data/samples.h"
+#include "harness/data/widened.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/spread.h"
 #include "harness/text.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
-#include "ir/onnx/tensors.h"
+#include "ir/onnx/test_data.h"
 
 namespace difftest::harness {
 namespace {
@@ -23,10 +24,15 @@ size_t OutputIndexOf(const std::string& name, bool is_alone, const std::vector<P
   return digits.size() < 9 ? std::stoul(digits) : outputs.size();
 }
 
-TensorFile OutputsIn(const std::filesystem::path& test_data) {
-  TensorFile file;
-  for (const Tensor& x : onnx::ReadTestData(test_data, "output"))
-    file.tensors.emplace(Format("output #{}", file.tensors.size()), x);
+TensorFile OutputsIn(const std::filesystem::path& test_data, const std::vector<Port>& outputs) {
+  std::vector<std::string> keys;
+  for (const Port& output : outputs) keys.push_back(output.value);
+  TensorFile file = {onnx::ReadTestData(test_data, "output", keys)};
+  for (const auto& [name, tensor] : file.tensors) {
+    if (std::ranges::count(keys, name) > 0) continue;
+    throw InputError(test_data.string(),
+                     Format("'{}' is none of the model's outputs: {}", name, Abridge(keys)));
+  }
   return file;
 }
 
@@ -131,12 +137,12 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
                                           const Observations& observations, Judgement& judgement) {
   const Function& function = *job.function;
   const bool is_test_data = onnx::IsTestData(path);
-  const TensorFile file = is_test_data ? OutputsIn(path) : ReadTensors(path);
   const std::vector<reference::Expectation> rights = ExpectationsOfResults(job);
-  if (file.tensors.empty()) throw InputError(path.string(), "it holds no tensor");
   if (judgement.outputs.size() < rights.size()) return {};  // A divergence stopped the reference.
   const std::vector outputs(judgement.outputs.begin(),
                             judgement.outputs.begin() + std::ssize(rights));
+  const TensorFile file = is_test_data ? OutputsIn(path, outputs) : ReadTensors(path);
+  if (file.tensors.empty()) throw InputError(path.string(), "it holds no tensor");
   std::map<size_t, Tensor> expected;
   for (const auto& [name, tensor] : file.tensors) {
     const size_t i = OutputIndexOf(name, file.tensors.size() == 1, outputs);
@@ -145,7 +151,8 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
                                              "them output0, output1 and so on",
                                              name, outputs.size()));
     }
-    expected[i] = TypedAs(file, name, outputs[i].dtype, outputs[i].shape);
+    expected[i] =
+        AsComputed(TypedAs(file, name, outputs[i].dtype, outputs[i].shape), outputs[i].dtype);
     if (expected[i].shape() != outputs[i].shape) {
       throw InputError(path.string(), Format("'{}' is {}, but output {} of the model is {}", name,
                                              Describe(tensor), i, Describe(rights[i].native)));

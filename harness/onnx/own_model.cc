@@ -26,9 +26,11 @@ bool IsAsInItsFile(const reference::Job& job) {
 
 OwnModel OwnModelOf(const reference::Job& job, const FlatProgram& flat, const fuzz::Refs& results) {
   const Function& function = *job.function;
-  OwnModel model = {IsAsInItsFile(job) ? std::string(FileContents(job.program->path).text())
-                                       : onnx::Write(*job.program, function, job.weights),
-                    std::filesystem::absolute(job.program->path).parent_path()};
+  const std::string& path = job.program->path;
+  onnx::Located file = IsAsInItsFile(job)
+                           ? onnx::WithoutLinks(FileContents(path).text(), path)
+                           : onnx::Located{onnx::Write(*job.program, function, job.weights), {}};
+  OwnModel model = {std::move(file.bytes), file.folder};
   for (size_t i = 0; const ValueId id : function.body.arguments) {
     if (function.values[id].type.text.ends_with("int4"))
       throw UnsupportedError("an input of four bits cannot be handed over");

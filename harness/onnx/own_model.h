@@ -9,7 +9,8 @@
 namespace difftest::harness {
 
 // A program of ONNX's ops, for an engine that reads ONNX. It is the user's own file, unless --dtype
-// or --weights has changed it, and byte for byte so unless more than its outputs are asked for.
+// or given weights have changed it. It is so byte for byte, unless more than its outputs are asked
+// for, or its external data lies behind links.
 struct OwnModel {
   std::string bytes;
   std::string folder;  // Of its external data.

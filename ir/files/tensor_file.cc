@@ -110,7 +110,7 @@ TensorFile ReadFolder(const fs::path& folder) {
 TensorFile Read(const fs::path& path, bool needs_names) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) return ReadFolder(path);
   if (path.extension() == ".json") return ReadIndex(path);
-  if (path.extension() == ".pb" && !needs_names) return {{{"", onnx::ReadTensorProto(path)}}};
+  if (path.extension() == ".pb" && !needs_names) return {{{"", onnx::ReadTensorProto(path).data}}};
   const FileContents file(path);
   try {
     if (file.text().starts_with("\x93NUMPY")) {

@@ -8,6 +8,7 @@
 #include "ir/mlir/printer.h"
 #include "ir/mlir/types.h"
 #include "ir/onnx/node.h"
+#include "ir/onnx/schema.h"
 #include "ir/onnx/types.h"
 
 namespace difftest::mlir {
@@ -180,9 +181,22 @@ int OnnxOpsetOf(const BodyBuilder& body, const syntax::Op& function) {
 
 void ImportOnnxOp(BodyBuilder& body, const syntax::Op& op, const std::string& type,
                   Function& function) {
-  onnx::Node node = {type};
-  for (const ValueId id : body.Values(op.operands))
-    node.inputs.push_back(body.value(id).type.text == "!torch.none" ? Argument() : onnx::Wire{id});
+  // IREE's importer drops a node's domain. These two have other inputs in ONNX Runtime's own.
+  const bool is_namesake =
+      (type == "Attention" || type == "RotaryEmbedding") && onnx::OpsetOf(function) < 23;
+  onnx::Node node = {is_namesake ? "com.microsoft." + type : type};
+  for (const ValueId id : body.Values(op.operands)) {
+    const Type& declared = body.value(id).type;
+    node.inputs.push_back(declared.text == "!torch.none" ? Argument() : onnx::Wire{id, declared});
+  }
+  std::vector<Type> results;
+  for (const syntax::Value& value : op.results)
+    results.push_back(value.declared().value_or(Type()));
+  try {
+    onnx::CheckDTypes(node, results, onnx::OpsetOf(function));
+  } catch (const InputError& error) {
+    body.Fail(op, Format("onnx.{}: {}", type, error.what()));
+  }
   for (const auto& [name, offset] : op.attributes) {
     if (!name.starts_with(kAttributePrefix)) continue;
     Scanner scanner = body.ScannerAt(offset);
@@ -195,8 +209,8 @@ void ImportOnnxOp(BodyBuilder& body, const syntax::Op& op, const std::string& ty
     if (is_tensor) {
       const std::string own = Format("value.{}", function.values.size());
       value = onnx::Wire{ImportTensor(body, op, offset, body.NewValue(own, {Type::Kind::kTensor}))};
-    } else if (!scanner.At("!")) {  // A type, which only the ops on optionals take.
-      value = ParseAttribute(scanner);
+    } else {
+      value = scanner.At("!") ? "a type" : ParseAttribute(scanner);
     }
   }
   Op result = onnx::MakeOp(node, onnx::OpsetOf(function),

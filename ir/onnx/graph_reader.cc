@@ -71,15 +71,20 @@ class GraphReader {
     }
     if (graph.sparse_initializer_size() > 0)
       throw UnsupportedError("difftest lacks sparse initializers");
+    std::unordered_map<std::string, size_t> defaults;
     for (proto::TensorProto& tensor : *graph.mutable_initializer()) {
       place_ = Format("initializer '{}'", tensor.name());
+      defaults[tensor.name()] = program_.weights.size();
       Bind(tensor.name(), AddWeight(Take(tensor), tensor.name(), block));
     }
     for (const proto::ValueInfoProto& input : graph.input()) {
       place_ = Format("input '{}'", input.name());
-      // Older files list their weights among the inputs too.
-      if (has_arguments && !scopes_.back().contains(input.name()))
+      if (!has_arguments) continue;
+      if (defaults.contains(input.name())) {
+        program_.weights[defaults.at(input.name())].is_input = true;
+      } else {
         block.arguments.push_back(ReadArgument(input));
+      }
     }
     for (proto::NodeProto& node : *graph.mutable_node()) ReadNode(node, block);
     for (const proto::ValueInfoProto& output : graph.output()) {
@@ -117,8 +122,10 @@ class GraphReader {
     if (node.type == "Constant" && ReadConstant(source, block)) return;
     for (const std::string& input : source.input())
       node.inputs.push_back(input.empty() ? Argument() : Wire{Find(input)});
-    for (AttributeProto& attribute : *source.mutable_attribute())
-      node.attributes[attribute.name()] = ReadAttribute(attribute, block);
+    for (AttributeProto& attribute : *source.mutable_attribute()) {
+      if (!node.attributes.emplace(attribute.name(), ReadAttribute(attribute, block)).second)
+        throw InputError(Format("its '{}' is given twice", attribute.name()));
+    }
     NoteFourBits(source, node);
 
     Op op = node.type == "If" ? ReadIf(source, node, block)
@@ -158,7 +165,6 @@ class GraphReader {
     return op;
   }
 
-  // Graphs are left out: no side has an op that takes one, but for If.
   Argument ReadAttribute(AttributeProto& attribute, Block& block) {
     switch (attribute.type()) {
       case AttributeProto::INT:
@@ -179,8 +185,8 @@ class GraphReader {
         for (const std::string& item : attribute.strings()) joined += "," + item;
         return joined.erase(0, 1);
       }
-      default:
-        return {};
+      default:  // No side reads it. It stays an operand, so that both refuse it.
+        return AttributeProto::AttributeType_Name(attribute.type());
     }
   }
 
@@ -233,7 +239,7 @@ class GraphReader {
     for (const auto& scope : scopes_ | std::views::reverse) {
       if (const auto found = scope.find(name); found != scope.end()) return found->second;
     }
-    throw InputError(Format("nothing before it gives '{}'", name));
+    throw InputError(Format("nothing gives '{}', or the nodes form a cycle", name));
   }
 
   Program program_;
@@ -250,11 +256,7 @@ class GraphReader {
 }  // namespace
 
 Program ReadGraph(proto::ModelProto& model, const std::string& path) {
-  int opset = NewestOpset();
-  for (const proto::OperatorSetIdProto& set : model.opset_import()) {
-    if (set.domain().empty()) opset = static_cast<int>(set.version());
-  }
-  return GraphReader(path, opset).Read(*model.mutable_graph());
+  return GraphReader(path, OpsetOf(model)).Read(*model.mutable_graph());
 }
 
 }  // namespace difftest::onnx

@@ -67,13 +67,23 @@ Argument AsInput(const Argument& value) {
   return tensor;
 }
 
+// These first versions, of 2017, have other arguments or defaults than the next. Under a name of
+// their own they are ops that no side has.
+std::string NameOf(const Node& node, int opset) {
+  static const std::map<std::string_view, int> kSuperseded = {
+      {"Cast", 6}, {"Pad", 2}, {"Selu", 6}, {"Tile", 6}, {"Upsample", 7}};
+  const bool is_first = kSuperseded.contains(node.type) && opset < kSuperseded.at(node.type);
+  return Format("{}{}{}", kPrefix, node.type, is_first ? "-1" : "");
+}
+
 }  // namespace
 
 Op MakeOp(const Node& node, int opset, Location location, Function& function, Block& block) {
   const Emitter emitter(location, function, block);
-  Op op = {.name = std::string(kPrefix) + node.type, .location = location};
+  Op op = {.name = NameOf(node, opset), .location = location};
   const auto add = [&](const std::string& name, const Argument& value) {
-    if (std::holds_alternative<std::monostate>(value)) return;
+    // That attribute of the first opsets only said which buffers may be reused.
+    if (std::holds_alternative<std::monostate>(value) || name == "consumed_inputs") return;
     op.operands.push_back(std::visit(emitter, value));
     op.operand_names.push_back(name);
   };
@@ -86,7 +96,7 @@ Op MakeOp(const Node& node, int opset, Location location, Function& function, Bl
       add(signature.inputs[i], ItemsAs<Wire>(rest));
       break;
     }
-    add(i < signature.inputs.size() ? signature.inputs[i] : std::to_string(i), node.inputs[i]);
+    add(i < signature.inputs.size() ? signature.inputs[i] : Format("input #{}", i), node.inputs[i]);
   }
   for (const auto& [name, value] : node.attributes) add(name, value);
   return op;
@@ -102,7 +112,7 @@ Op MakeIf(ValueId condition, Location location, Function& function, Block& block
 Node NodeOf(const Op& op, const std::vector<Argument>& operands, int opset) {
   Node node = {op.name.substr(kPrefix.size())};
   const std::optional<Signature> signature = SignatureOf(node.type, opset);
-  if (!signature) throw UnsupportedError(Format("ONNX's opset {} has no {}", opset, node.type));
+  if (!signature) throw UnsupportedError(Format("ONNX has no {}", node.type));
   const std::vector<std::string>& inputs = signature->inputs;
   for (size_t i = 0; i < operands.size(); ++i) {
     const std::string& name = op.operand_names.at(i);

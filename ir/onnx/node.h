@@ -34,8 +34,8 @@ Op MakeOp(const Node& node, int opset, Location location, Function& function, Bl
 // The op that takes an If's condition, which is a tensor. Its regions and results are left out.
 Op MakeIf(ValueId condition, Location location, Function& function, Block& block);
 
-// The inverse of MakeOp, given a value for each operand. Throws UnsupportedError if the opset has
-// no such op or argument.
+// The inverse of MakeOp, given a value for each operand. Throws UnsupportedError if ONNX has no
+// such op.
 Node NodeOf(const Op& op, const std::vector<Argument>& operands, int opset);
 
 // Gives the nodes of a function's ops, whose attributes are constants.

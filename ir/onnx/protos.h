@@ -7,12 +7,36 @@
 
 #include "ir/onnx/node.h"
 
+namespace onnx {
+class ISchemaRegistry;
+class OpSchema;
+}  // namespace onnx
+
 // What the files of this folder share. No other includes this, since it is slow to compile.
 namespace difftest::onnx {
 
 namespace proto = ::onnx;
 
+using NodeProtos = google::protobuf::RepeatedPtrField<proto::NodeProto>;
+
 int NewestOpset();
+// Of ONNX's own domain.
+int OpsetOf(const proto::ModelProto& model);
+
+// An op that is newer than the opset has its first schema, as where ONNX Runtime's optimizer writes
+// LayerNormalization in opset 14. Null if no opset has it.
+const proto::OpSchema* SchemaOf(const std::string& type, int opset);
+// The same, for libonnx's inference. It has none of another domain, since those are not verified.
+const proto::ISchemaRegistry& NearestSchemas();
+
+// Those in subgraphs too.
+void ForEachNode(NodeProtos& nodes, const std::function<void(proto::NodeProto&)>& visit);
+
+// Throws UnsupportedError, and whatever libonnx throws.
+void ExpandFunctions(proto::ModelProto& model);
+
+// Puts each node after those that it reads, but for a cycle. Nodes that are in order stay so.
+void SortNodes(proto::GraphProto& graph);
 
 // External data has to lie in the folder of the file `owner`. Throws InputError or
 // UnsupportedError.
@@ -24,7 +48,8 @@ proto::TypeProto TypeProtoOf(const Type& type);
 proto::NodeProto& AddNode(const Node& node, int opset, proto::GraphProto& graph,
                           const std::function<std::string(ValueId)>& name_of);
 
-// With its local functions expanded. Throws InputError.
+// With its local functions expanded, and its nodes in order. Throws InputError and
+// UnsupportedError.
 proto::ModelProto ParseModel(std::string_view bytes, const std::string& path);
 
 // The model has no local functions. It gives up the data of its tensors as they are read.

@@ -3,7 +3,6 @@
 #include "ir/onnx/reader.h"
 
 #include <onnx/defs/schema.h>
-#include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 
 #include <set>
@@ -15,9 +14,6 @@
 namespace difftest::onnx {
 namespace {
 
-// Before this one, ops did not broadcast as numpy does.
-constexpr int kOldestOpset = 7;
-
 std::string OnOneLine(std::string text) {
   std::ranges::replace(text, '\n', ' ');
   return text.substr(0, text.find_last_not_of(' ') + 1);
@@ -26,10 +22,10 @@ std::string OnOneLine(std::string text) {
 void Verify(proto::GraphProto& graph, int opset) {
   graph.clear_value_info();
   for (proto::NodeProto& node : *graph.mutable_node()) {
-    if (node.domain() == "ai.onnx") node.clear_domain();
     for (proto::AttributeProto& attribute : *node.mutable_attribute()) {
       if (attribute.has_g()) Verify(*attribute.mutable_g(), opset);
     }
+    // A node that takes a later schema need not keep to it. The sides refuse what they do not know.
     const proto::OpSchema* schema = proto::OpSchemaRegistry::Schema(node.op_type(), opset);
     if (node.op_type().empty()) throw InputError(Format("node '{}' has no op", node.name()));
     try {
@@ -40,8 +36,18 @@ void Verify(proto::GraphProto& graph, int opset) {
   }
 }
 
-// Only ONNX's own ops have been verified, so the inference gets the rules of no others. Nor does it
-// get those of the ops that are `withheld`.
+// ONNX's own domain has two spellings.
+template <typename Owner>
+void RespellDomain(Owner& owner, NodeProtos& nodes) {
+  for (proto::OperatorSetIdProto& set : *owner.mutable_opset_import()) {
+    if (set.domain() == "ai.onnx") set.clear_domain();
+  }
+  ForEachNode(nodes, [](proto::NodeProto& node) {
+    if (node.domain() == "ai.onnx") node.clear_domain();
+  });
+}
+
+// Tells which op the inference is at, and keeps from it the rules of those that are `withheld`.
 class OwnSchemas : public proto::ISchemaRegistry {
  public:
   OwnSchemas(std::set<std::string> withheld, Progress on_op)
@@ -50,9 +56,7 @@ class OwnSchemas : public proto::ISchemaRegistry {
   const proto::OpSchema* GetSchema(const std::string& type, int opset,
                                    const std::string& domain) const override {
     on_op_(type);
-    return domain.empty() && !withheld_.contains(type)
-               ? proto::OpSchemaRegistry::Schema(type, opset)
-               : nullptr;
+    return withheld_.contains(type) ? nullptr : NearestSchemas().GetSchema(type, opset, domain);
   }
 
  private:
@@ -94,6 +98,23 @@ void InferTypes(proto::ModelProto& model) {
 
 }  // namespace
 
+int OpsetOf(const proto::ModelProto& model) {
+  int64_t opset = NewestOpset();
+  for (const proto::OperatorSetIdProto& set : model.opset_import()) {
+    if (set.domain().empty()) opset = set.version();
+  }
+  return static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX));
+}
+
+void ForEachNode(NodeProtos& nodes, const std::function<void(proto::NodeProto&)>& visit) {
+  for (proto::NodeProto& node : nodes) {
+    for (proto::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) ForEachNode(*attribute.mutable_g()->mutable_node(), visit);
+    }
+    visit(node);
+  }
+}
+
 bool LooksLikeModel(std::string_view bytes, std::string_view path) {
   // Field 1, the IR version, and then another field of a ModelProto.
   constexpr std::string_view kNextTags = "\x12\x1a\x22\x28\x32\x3a\x42";
@@ -102,8 +123,6 @@ bool LooksLikeModel(std::string_view bytes, std::string_view path) {
 }
 
 proto::ModelProto ParseModel(std::string_view bytes, const std::string& path) {
-  if (bytes.starts_with("version https://git-lfs"))
-    throw InputError(path, "this is only Git LFS's pointer to the model; run `git lfs pull`");
   proto::ModelProto model;
   if (bytes.size() > INT32_MAX || !model.ParseFromString(bytes))
     throw InputError(path, "this is no whole ONNX model: it is cut short or damaged");
@@ -111,27 +130,29 @@ proto::ModelProto ParseModel(std::string_view bytes, const std::string& path) {
     throw InputError(path, Format("this ONNX model has no {}; it may be cut short",
                                   model.has_graph() ? "opset" : "graph"));
   }
+  RespellDomain(model, *model.mutable_graph()->mutable_node());
+  for (proto::FunctionProto& function : *model.mutable_functions())
+    RespellDomain(function, *function.mutable_node());
   try {
-    if (model.functions_size() > 0) proto::inliner::InlineLocalFunctions(model);
+    ExpandFunctions(model);
+  } catch (const UnsupportedError& error) {
+    throw UnsupportedError(Format("{}: {}", path, OnOneLine(error.what())));
   } catch (const std::exception& error) {
     throw InputError(path, "its local functions cannot be expanded: " + OnOneLine(error.what()));
   }
+  SortNodes(*model.mutable_graph());
   return model;
 }
 
 Program Read(std::string_view bytes, const std::string& path) {
   proto::ModelProto model = ParseModel(bytes, path);
-  int64_t opset = NewestOpset();
-  for (proto::OperatorSetIdProto& set : *model.mutable_opset_import()) {
-    if (set.domain() == "ai.onnx") set.clear_domain();
-    if (set.domain().empty()) opset = set.version();
-  }
-  if (opset < kOldestOpset || opset > NewestOpset()) {
-    throw UnsupportedError(Format("{}: it is of opset {}, and difftest reads {} to {}", path, opset,
-                                  kOldestOpset, NewestOpset()));
+  const int opset = OpsetOf(model);
+  if (opset < 1 || opset > NewestOpset()) {
+    throw UnsupportedError(
+        Format("{}: it is of opset {}, and difftest reads 1 to {}", path, opset, NewestOpset()));
   }
   try {
-    Verify(*model.mutable_graph(), static_cast<int>(opset));
+    Verify(*model.mutable_graph(), opset);
     InferTypes(model);
   } catch (const std::exception& error) {
     throw InputError(path, "this is no valid ONNX model: " + OnOneLine(error.what()));

@@ -14,10 +14,6 @@ namespace {
 
 using proto::OpSchema;
 
-const OpSchema* SchemaOf(const std::string& type, int opset) {
-  return proto::OpSchemaRegistry::Schema(type, opset);
-}
-
 // Older ops got their definitions in a later opset, where they mean the same.
 const OpSchema* DefinedFrom(const std::string& type, int opset) {
   for (; opset <= NewestOpset(); ++opset) {
@@ -39,10 +35,64 @@ proto::FunctionProto BodyOf(const OpSchema& schema, const proto::NodeProto& node
   return body;
 }
 
+bool Allows(const OpSchema::FormalParameter& formal, DType dtype) {
+  const std::string wanted = Format("tensor({})", ElementName(CodeOf(dtype)));
+  return std::ranges::any_of(formal.GetTypes(),
+                             [&](const std::string* type) { return *type == wanted; });
+}
+
 }  // namespace
 
 int NewestOpset() {
   return proto::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+}
+
+const OpSchema* SchemaOf(const std::string& type, int opset) {
+  const OpSchema* schema = proto::OpSchemaRegistry::Schema(type, opset);
+  while (schema == nullptr && opset < NewestOpset())
+    schema = proto::OpSchemaRegistry::Schema(type, ++opset);
+  return schema;
+}
+
+const proto::ISchemaRegistry& NearestSchemas() {
+  struct Registry : proto::ISchemaRegistry {
+    const OpSchema* GetSchema(const std::string& type, int opset,
+                              const std::string& domain) const override {
+      // Before opset 9 a Constant has to be a float, which no exporter kept to.
+      return domain.empty() ? SchemaOf(type, type == "Constant" ? NewestOpset() : opset) : nullptr;
+    }
+  };
+  static const Registry kRegistry;
+  return kRegistry;
+}
+
+void CheckDTypes(const Node& node, const std::vector<Type>& results, int opset) {
+  const OpSchema* schema = SchemaOf(node.type, opset);
+  if (schema == nullptr) return;
+  std::map<std::string, std::pair<std::string, DType>> firsts;  // By type parameter.
+  const auto check = [&](const std::vector<OpSchema::FormalParameter>& formals, size_t place,
+                         std::optional<DType> dtype) {
+    if (!dtype || formals.empty() ||
+        (place >= formals.size() && formals.back().GetOption() != OpSchema::Variadic))
+      return;
+    const OpSchema::FormalParameter& formal = formals[std::min(place, formals.size() - 1)];
+    // --dtype narrows a model whatever its opset, and so do the cases that are cut from that.
+    if (!Allows(formal, *dtype) && !(IsHalf(*dtype) && Allows(formal, DType::kF32))) {
+      throw InputError(
+          Format("in opset {}, its '{}' cannot be {}", opset, formal.GetName(), Name(*dtype)));
+    }
+    if (!formal.GetIsHomogeneous() || formal.GetTypeStr().starts_with("tensor")) return;
+    const auto& [name, first] =
+        firsts.try_emplace(formal.GetTypeStr(), formal.GetName(), *dtype).first->second;
+    if (first == *dtype) return;
+    throw InputError(Format("its '{}' is {} and its '{}' is {}, and ONNX does not promote", name,
+                            Name(first), formal.GetName(), Name(*dtype)));
+  };
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (const auto* wire = std::get_if<Wire>(&node.inputs[i]))
+      check(schema->inputs(), i, wire->type.dtype);
+  }
+  for (size_t i = 0; i < results.size(); ++i) check(schema->outputs(), i, results[i].dtype);
 }
 
 std::optional<Signature> SignatureOf(const std::string& type, int opset) {

@@ -15,8 +15,12 @@ struct Signature {
   bool is_variadic = false;  // Its last input stands for any number.
 };
 
-// Empty if that opset has no such op.
+// An op that is newer than the opset has its first signature. Empty if no opset has it.
 std::optional<Signature> SignatureOf(const std::string& type, int opset);
+
+// Throws InputError if the op does not allow the dtypes of its inputs and results, as far as those
+// are known.
+void CheckDTypes(const Node& node, const std::vector<Type>& results, int opset);
 
 // ONNX defines some ops as functions of others. Each side expands those that it does not have.
 struct Definition {

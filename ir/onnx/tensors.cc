@@ -125,30 +125,16 @@ proto::TypeProto TypeProtoOf(const Type& type) {
   return result;
 }
 
-Tensor ReadTensorProto(const fs::path& path) {
+Weight ReadTensorProto(const fs::path& path) {
   const FileContents file(path);
   try {
     proto::TensorProto tensor;
     if (!tensor.ParseFromString(file.text()) || !tensor.has_data_type())
       throw InputError("this is no whole TensorProto");
-    return ReadTensor(tensor, path).data;
+    return ReadTensor(tensor, path);
   } catch (const InputError& error) {
     throw InputError(path.string(), error.what());
   }
-}
-
-bool IsTestData(const fs::path& folder) {
-  std::error_code ignored;
-  return !folder.empty() && (fs::exists(folder / "input_0.pb", ignored) ||
-                             fs::exists(folder / "output_0.pb", ignored));
-}
-
-std::vector<Tensor> ReadTestData(const fs::path& folder, std::string_view kind) {
-  std::vector<Tensor> tensors;
-  const auto next = [&] { return folder / Format("{}_{}.pb", kind, tensors.size()); };
-  for (std::error_code ignored; fs::exists(next(), ignored);)
-    tensors.push_back(ReadTensorProto(next()));
-  return tensors;
 }
 
 }  // namespace difftest::onnx

@@ -40,6 +40,31 @@ void WriteAttribute(const Argument& value, AttributeProto& attribute) {
     attribute.add_strings(std::string(item.begin(), item.end()));
 }
 
+// libonnx refuses a deprecated op, which runtimes still have.
+void Verify(const proto::NodeProto& node, int opset) {
+  const proto::OpSchema& schema = *SchemaOf(node.op_type(), opset);
+  if (!schema.Deprecated()) schema.Verify(node);
+}
+
+// Those that lie in other files.
+std::vector<proto::StringStringEntryProto*> LocationsIn(proto::GraphProto& graph) {
+  std::vector<proto::StringStringEntryProto*> locations;
+  const auto add = [&](proto::TensorProto& tensor) {
+    for (proto::StringStringEntryProto& entry : *tensor.mutable_external_data()) {
+      if (entry.key() == "location") locations.push_back(&entry);
+    }
+  };
+  std::ranges::for_each(*graph.mutable_initializer(), add);
+  ForEachNode(*graph.mutable_node(), [&](proto::NodeProto& node) {
+    for (AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_t()) add(*attribute.mutable_t());
+      if (attribute.has_g())
+        std::ranges::for_each(*attribute.mutable_g()->mutable_initializer(), add);
+    }
+  });
+  return locations;
+}
+
 std::string Serialized(const proto::ModelProto& model) {
   std::string bytes;
   if (model.ByteSizeLong() > INT32_MAX || !model.SerializeToString(&bytes))
@@ -70,6 +95,12 @@ class GraphWriter {
  private:
   std::string NameOf(ValueId id) const { return function_->values[id].name; }
 
+  void WriteWeight(ValueId id, size_t weight, proto::GraphProto& graph) {
+    weights_by_value_[id] = weight;
+    *graph.add_initializer() =
+        TensorProtoOf(weights_->at(weight), NameOf(id), program_->weights[weight].bits);
+  }
+
   void Declare(ValueId id, proto::ValueInfoProto& value) const {
     value.set_name(NameOf(id));
     const Type& type = function_->values[id].type;
@@ -78,11 +109,11 @@ class GraphWriter {
 
   void WriteOp(const Op& op, proto::GraphProto& graph) {
     if (op.kind == OpKind::kConstant || op.kind == OpKind::kPack) return;
-    if (op.kind == OpKind::kWeight) {
-      literals_[op.results[0]] = weights_->at(op.target);
-      *graph.add_initializer() = TensorProtoOf(weights_->at(op.target), NameOf(op.results[0]),
-                                               program_->weights[op.target].bits);
-      return;
+    if (op.kind == OpKind::kWeight) return WriteWeight(op.results[0], op.target, graph);
+    // As IREE's importer converts a parameter that it has moved to a file.
+    if (op.kind == OpKind::kAlias && weights_by_value_.contains(op.operands[0])) {
+      const size_t weight = weights_by_value_.at(op.operands[0]);
+      return WriteWeight(op.results[0], weight, graph);
     }
     if (op.name == "aten.Bool.Tensor") {
       conditions_[op.results[0]] = op.operands[0];
@@ -92,7 +123,8 @@ class GraphWriter {
     Node node =
         op.kind == OpKind::kIf ? Node{"If", {Wire{conditions_.at(op.operands[0])}}} : nodes_.Of(op);
     for (Argument& value : node.attributes | std::views::values) {
-      if (const auto* wire = std::get_if<Wire>(&value)) value = Tensor(literals_.at(wire->id));
+      if (const auto* wire = std::get_if<Wire>(&value))
+        value = Tensor(weights_->at(weights_by_value_.at(wire->id)));
     }
     const int opset = OpsetOf(*function_);
     proto::NodeProto& written = AddNode(node, opset, graph, [&](ValueId id) { return NameOf(id); });
@@ -103,14 +135,14 @@ class GraphWriter {
       branch.set_type(AttributeProto::GRAPH);
       Write(region, *branch.mutable_g());
     }
-    proto::OpSchemaRegistry::Schema(node.type, opset)->Verify(written);
+    Verify(written, opset);
   }
 
   const Program* program_;
   const Function* function_;
   const std::vector<Tensor>* weights_;
   Nodes nodes_;
-  std::map<ValueId, Tensor> literals_;
+  std::map<ValueId, size_t> weights_by_value_;
   std::map<ValueId, ValueId> conditions_;  // The tensor behind each.
 };
 
@@ -118,7 +150,7 @@ class GraphWriter {
 
 proto::NodeProto& AddNode(const Node& node, int opset, proto::GraphProto& graph,
                           const std::function<std::string(ValueId)>& name_of) {
-  const proto::OpSchema& schema = *proto::OpSchemaRegistry::Schema(node.type, opset);
+  const proto::OpSchema& schema = *SchemaOf(node.type, opset);
   proto::NodeProto& written = *graph.add_node();
   written.set_op_type(node.type);
   for (const Argument& input : node.inputs) {
@@ -151,13 +183,29 @@ std::string Write(const Program& program, const Function& function,
   std::string bytes = Serialized(model);
   try {
     proto::shape_inference::InferShapes(
-        model, proto::OpSchemaRegistry::Instance(),
+        model, &NearestSchemas(),
         proto::ShapeInferenceOptions(/*check_type_val=*/true, /*strict_mode_val=*/1));
   } catch (const std::exception& error) {
     const std::string_view text = error.what();
     throw UnsupportedError(Format("ONNX refuses it: {}", text.substr(0, text.find('\n'))));
   }
   return bytes;
+}
+
+Located WithoutLinks(std::string_view bytes, const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  const fs::path own = fs::canonical(fs::absolute(path).parent_path());
+  if (bytes.find("location") == std::string_view::npos) return {std::string(bytes), own};
+  proto::ModelProto model = ParseModel(bytes, path);
+  const auto locations = LocationsIn(*model.mutable_graph());
+  const auto target = [&](const auto* entry) { return fs::weakly_canonical(own / entry->value()); };
+  fs::path folder = own;
+  for (const auto* entry : locations) {
+    while (*target(entry).lexically_relative(folder).begin() == "..") folder = folder.parent_path();
+  }
+  if (folder == own) return {std::string(bytes), own};
+  for (auto* entry : locations) entry->set_value(target(entry).lexically_relative(folder).string());
+  return {Serialized(model), folder};
 }
 
 Exposed WithOutputs(std::string_view bytes, std::set<std::string> wanted) {

@@ -1,5 +1,6 @@
 #include "reference/composites/composer.h"
 
+#include <algorithm>
 #include <map>
 
 #include "ir/format.h"
@@ -20,6 +21,7 @@ Stack Composer::Results(std::string_view name, Stack arguments) const {
 const c10::IValue& Composer::Named(std::string_view name) const {
   const std::optional<size_t> place = context_->op->FindOperand(name);
   if (!place) throw InputError(Format("its argument '{}' is missing", name));
+  tally_.Note(*place);
   return operands_->at(*place);
 }
 
@@ -56,6 +58,14 @@ std::string Composer::Text(std::string_view name, std::string_view fallback) con
   return Named(name).toStringRef();
 }
 
+std::string Composer::Choice(std::string_view name,
+                             std::initializer_list<std::string_view> known) const {
+  std::string choice = Text(name, *known.begin());
+  if (std::ranges::count(known, choice) == 0)
+    throw UnsupportedError(Format("the reference does not understand its {} '{}'", name, choice));
+  return choice;
+}
+
 at::ScalarType Composer::NamedType(std::string_view name, std::string_view fallback) const {
   return ScalarTypeOf(mil::DTypeNamed(Text(name, fallback)));
 }
@@ -67,7 +77,13 @@ const Composite* FindComposite(std::string_view op_name) {
       for (const auto& entry : family()) all.insert(entry);
     }
     for (const auto family : {MilCompression, MilElementwise, MilImages, MilLayers, MilTensors}) {
-      for (const auto& [name, composite] : family()) all.emplace("mil." + name, composite);
+      for (const auto& [name, composite] : family()) {
+        all.emplace("mil." + name, [compose = composite](const Composer& c) {
+          Stack results = compose(c);
+          c.RefuseUnread();
+          return results;
+        });
+      }
     }
     return all;
   }();

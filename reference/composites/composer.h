@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/operand_tally.h"
 #include "ir/program.h"
 #include "reference/interpreter/operator.h"
 #include "reference/interpreter/weak_map.h"
@@ -58,7 +59,10 @@ class Composer {
       : context_(&context), operands_(&operands) {}
 
   const Context& context() const { return *context_; }
-  const Stack& operands() const { return *operands_; }
+  const Stack& operands() const {
+    tally_.NoteAll();
+    return *operands_;
+  }
 
   // An ATen op, by its name without "aten.".
   Stack Results(std::string_view name, Stack arguments) const;
@@ -78,7 +82,10 @@ class Composer {
   }
 
   // Operands by place, as ATen has them. One that is left out is None.
-  c10::IValue At(size_t i) const { return i < operands_->size() ? (*operands_)[i] : c10::IValue(); }
+  c10::IValue At(size_t i) const {
+    tally_.Note(i);
+    return i < operands_->size() ? (*operands_)[i] : c10::IValue();
+  }
 
   at::Tensor WideAt(size_t i) const { return Widen(At(i).toTensor()); }
   bool HasAt(size_t i) const { return !At(i).isNone(); }
@@ -96,7 +103,15 @@ class Composer {
   }
   int64_t Int(std::string_view name, int64_t fallback) const { return Get(name, fallback); }
   std::string Text(std::string_view name, std::string_view fallback = "") const;
+  // One of those, of which the first is the default. Throws UnsupportedError for another.
+  std::string Choice(std::string_view name, std::initializer_list<std::string_view> known) const;
   at::ScalarType NamedType(std::string_view name, std::string_view fallback = "") const;
+
+  // An op with named operands has to read each, or to say that it cannot change the result.
+  void Ignore(std::initializer_list<std::string_view> names) const {
+    tally_.Note(*context_->op, names);
+  }
+  void RefuseUnread() const { tally_.RefuseRest(*context_->op, "the reference"); }
 
  protected:
   const c10::IValue& Named(std::string_view name) const;
@@ -104,6 +119,7 @@ class Composer {
  private:
   const Context* context_;
   const Stack* operands_;
+  OperandTally tally_;
 };
 
 // Gives the op's result, or its results.

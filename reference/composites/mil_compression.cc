@@ -12,8 +12,9 @@ namespace difftest::reference {
 namespace {
 
 Affine PerChannel(const Composer& c, const at::Tensor& x) {
+  const int64_t axis = c.Int("axis", 0);
   const auto spread = [&](const at::Tensor& parameter) {
-    return parameter.dim() == 0 ? parameter : AlongAxis(c, parameter, c.Int("axis", 0), x);
+    return parameter.dim() == 0 ? parameter : AlongAxis(c, parameter, axis, x);
   };
   return {spread(c["scale"]), c.Has("zero_point") ? spread(c["zero_point"]) : at::Tensor()};
 }

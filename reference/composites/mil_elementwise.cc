@@ -33,23 +33,33 @@ Composite WithEpsilon(const std::string& name, float epsilon) {
 
 // C++ leaves a division by zero undefined, and that of the lowest integer by −1. So is a cast of
 // NaN, and adding one there tells the bound that any value is right.
-at::Tensor DivideIntegers(const Composer& c, const at::Tensor& x, const at::Tensor& y) {
+at::Tensor DivideIntegers(const Composer& c, std::string_view rounding) {
+  const at::Tensor x = c["x"];
+  const at::Tensor y = c["y"];
   const double lowest = RangeOf(DTypeOf(x).value_or(DType::kI64)).lowest;
   const at::Tensor is_undefined =
       y.eq(0).logical_or(x.eq(lowest).logical_and(y.lt(0)).logical_and(y.eq(-1)));
-  if (!is_undefined.any().item<bool>()) return c("floor_divide", {x, y});
+  if (!is_undefined.any().item<bool>()) return c("div.Tensor_mode", {x, y, rounding});
   const at::Tensor anything =
       c.Cast(x.new_zeros(is_undefined.sizes(), at::kFloat).masked_fill(is_undefined, NAN),
              x.scalar_type());
-  return c("add.Tensor",
-           {c("floor_divide", {x, c("where.ScalarSelf", {is_undefined, 1, y})}), anything});
+  return c(
+      "add.Tensor",
+      {c("div.Tensor_mode", {x, c("where.ScalarSelf", {is_undefined, 1, y}), rounding}), anything});
 }
 
 at::Tensor FloorDivide(const Composer& c) {
   ExpectOneDType(c, "x", "y");
-  if (!c["x"].is_floating_point()) return DivideIntegers(c, c["x"], c["y"]);
+  if (!c["x"].is_floating_point()) return DivideIntegers(c, "floor");
   return c.Cast(c("floor", {c("div.Tensor", {c.Widen(c["x"]), c.Widen(c["y"])})}),
                 c["x"].scalar_type());
+}
+
+// Of integers, it is the true quotient as an integer, and so goes toward zero as a cast does.
+at::Tensor RealDivide(const Composer& c) {
+  ExpectOneDType(c, "x", "y");
+  return c["x"].is_floating_point() ? c("div.Tensor", {c["x"], c["y"]})
+                                    : DivideIntegers(c, "trunc");
 }
 
 at::Tensor Clip(const Composer& c) {
@@ -83,7 +93,7 @@ CompositeTable MilElementwise() {
       {"mul", Binary("mul.Tensor")},
       {"not_equal", Binary("ne.Tensor")},
       {"pow", Binary("pow.Tensor_Tensor")},
-      {"real_div", Binary("div.Tensor")},
+      {"real_div", RealDivide},
       {"rsqrt", WithEpsilon("rsqrt", 1e-12F)},
       {"select", Select},
       {"square", [](const Composer& c) { return c("mul.Tensor", {c["x"], c["x"]}); }},

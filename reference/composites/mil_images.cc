@@ -25,6 +25,7 @@ class Sliding {
     if (stride_[0] <= 0 || stride_[1] <= 0) throw InputError("a stride is not positive");
 
     const std::string type = c.Text("pad_type", "valid");
+    c.Ignore({"pad"});  // Unless it is custom.
     if (type == "custom") {
       pad_ = Lift(c.IntList("pad", Ints(2 * axes, 0)), 0);
       Expect(std::ranges::min(pad_) >= 0, "'pad' is negative");

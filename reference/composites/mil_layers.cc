@@ -101,6 +101,7 @@ Stack TopK(const Composer& c) {
   if (!c.Get("sort", true)) throw UnsupportedError("unsorted results may come in any order");
   const Stack results =
       c.Results("topk", {c["x"], c.Int("k", 1), AxisOrLast(c), !c.Get("ascending", false)});
+  c.Ignore({"output_indices_dtype"});  // If it gives no indices.
   if (!c.Get("return_indices", true)) return {results[0]};
   return {results[0], c.Cast(results[1].toTensor(), c.NamedType("output_indices_dtype", "int32"))};
 }

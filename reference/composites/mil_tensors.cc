@@ -16,6 +16,7 @@ namespace {
 at::Tensor SliceByIndex(const Composer& c) {
   at::Tensor y = c["x"];
   if (!c.Has("begin") || !c.Has("end")) throw InputError("it needs 'begin' and 'end'");
+  c.Ignore({"begin", "begin_mask", "end", "end_mask", "squeeze_mask"});  // Masks hide some.
   const Ints none(y.dim(), 0);
   const Ints strides = c.IntList("stride", Ints(y.dim(), 1));
   Ints squeezed;
@@ -58,6 +59,7 @@ at::Tensor StackAlong(const Composer& c, std::vector<at::Tensor> parts, int64_t 
 
 at::Tensor Concat(const Composer& c) {
   const std::vector<at::Tensor> parts = Values(c);
+  c.Ignore({"axis", "interleave"});  // If the values are numbers.
   if (parts[0].dim() == 0) return StackAlong(c, parts, 0);
   const int64_t axis = c10::maybe_wrap_dim(c.Int("axis", 0), parts[0].dim());
   if (!c.Get("interleave", false)) return c("cat", {parts, axis});
@@ -107,7 +109,8 @@ at::Tensor Pad(const Composer& c) {
   for (size_t end = pad.size(); end > 0; end -= 2)
     from_last.insert(from_last.end(), {pad[end - 2], pad[end - 1]});
   const std::string mode = c.Text("mode", "constant");
-  if (mode == "constant") return c("constant_pad_nd", {y, from_last, c.Get("constant_val", 0.0)});
+  const double constant = c.Get("constant_val", 0.0);
+  if (mode == "constant") return c("constant_pad_nd", {y, from_last, constant});
   if (mode != "reflect" && mode != "replicate") throw InputError(Format("'{}' is no mode", mode));
 
   // ATen has these modes for some ranks only, so it pads each axis's positions instead.
@@ -122,6 +125,7 @@ at::Tensor Pad(const Composer& c) {
 
 // ATen's gathers take i64, and none that counts from the end.
 at::Tensor Indices(const Composer& c) {
+  c.Ignore({"validate_indices"});  // They are always checked.
   if (c["indices"].is_floating_point()) throw InputError("the indices are not integers");
   at::Tensor indices = c.Cast(c["indices"], at::kLong);
   if (!indices.lt(0).any().item<bool>()) return indices;

@@ -69,6 +69,7 @@ struct Graph {
   SimdTarget target;  // A constant that is computed early must be the one that a run would compute.
   bool fits_only_its_inputs = false;  // Their elements decided a shape, a number or a branch.
   bool keeps_channels_last = false;   // Some image was spared the copy back to N,C,H,W.
+  bool has_only_shapes = false;       // Its inputs have no elements.
 
   // Adds a node and returns the dense view of it.
   View Add(Primitive op, std::vector<View> inputs, DType dtype, const Shape& shape);

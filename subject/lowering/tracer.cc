@@ -64,6 +64,20 @@ class Tracer {
     return std::move(graph_);
   }
 
+  Graph RunOnShapes(const Function& function) {
+    for (size_t i = 0; i < weights_.size(); ++i) {
+      if (weights_[i].defined()) continue;
+      const Weight& weight = program_.weights[i];
+      traced_weights_.emplace(i, graph_.Add(Input{}, {}, weight.dtype, weight.shape));
+    }
+    graph_.has_only_shapes = true;
+    try {
+      return Run(function);
+    } catch (const std::runtime_error&) {
+      return std::move(graph_);
+    }
+  }
+
  private:
   struct Frame {
     const Function* function;
@@ -331,6 +345,14 @@ class Tracer {
 Graph Trace(const Program& program, const Function& function, const std::vector<Tensor>& weights,
             const std::vector<Tensor>& inputs, const TraceOptions& options) {
   return Tracer(program, weights, inputs, options).Run(function);
+}
+
+Graph TraceShapes(const Program& program, const Function& function,
+                  const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> weights;
+  for (const Weight& weight : program.weights) weights.push_back(weight.data);
+  const TraceOptions options = {true, FindSimdTarget(""), {}};
+  return Tracer(program, weights, inputs, options).RunOnShapes(function);
 }
 
 }  // namespace difftest::subject

@@ -19,4 +19,9 @@ struct TraceOptions {
 Graph Trace(const Program& program, const Function& function, const std::vector<Tensor>& weights,
             const std::vector<Tensor>& inputs, const TraceOptions& options);
 
+// As much of that as can be had without the elements of inputs, and of weights that the program
+// lacks. It cannot be run.
+Graph TraceShapes(const Program& program, const Function& function,
+                  const std::vector<Tensor>& inputs);
+
 }  // namespace difftest::subject

@@ -57,6 +57,8 @@ std::optional<Tensor> Evaluate(const Graph& graph, const View& view) {
 Tensor Settle(Graph& graph, const View& view, const std::vector<Tensor>& inputs) {
   const std::map<NodeId, NodeId> needed = NodesBehind(graph, view);
   graph.fits_only_its_inputs |= HasInput(graph, needed);
+  if (graph.has_only_shapes && graph.fits_only_its_inputs)
+    throw UnsupportedError("it needs the elements of an input");
   std::vector<View> views;
   for (const auto& [id, place] : needed) {
     const Node& node = graph.nodes[id];

@@ -57,7 +57,7 @@ at::Tensor Pow(const Node& n) {
 }
 
 at::Tensor BitShift(const Node& n) {
-  const bool is_left = n.Text("direction") == "LEFT";
+  const bool is_left = n.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
   const at::Tensor x = n.Cast(n.Workable(n.In(0), !is_left), at::kLong);
   const at::Tensor factor = n("pow.Tensor_Tensor", {x.new_full({}, 2), n.Cast(n.In(1), at::kLong)});
   return n.Cast(is_left ? n("mul.Tensor", {x, factor}) : n("div.Tensor_mode", {x, factor, "trunc"}),
@@ -96,28 +96,51 @@ at::Tensor Where(const Node& n) {
 }
 
 at::Tensor CastTo(const Node& n) {
+  n.Ignore({"saturate", "round_mode"});  // They are for floats of 8 bits.
   const auto [dtype, bits] = difftest::onnx::ElementOf(n.Whole("to", 0));
   if (bits == 0) return n.Cast(n.In(0), ScalarTypeOf(dtype));
   const int64_t shift = dtype == DType::kI8 ? 8 : 0;
   const at::Tensor low =
       n("remainder.Scalar", {n("add.Scalar", {n.Cast(n.In(0), at::kLong), shift}), 16});
-  return n.Cast(n("sub.Scalar", {low, shift}), ScalarTypeOf(dtype));
+  const at::Tensor y = n.Cast(n("sub.Scalar", {low, shift}), ScalarTypeOf(dtype));
+  // ONNX leaves open what a float that is out of range becomes.
+  if (n.In(0).is_floating_point() && n.context().allow) {
+    const at::Tensor x = n.In(0).to(at::kDouble);
+    const at::Tensor is_outside = x.ne(x.clamp(-shift, 15 - shift));
+    if (is_outside.any().item<bool>())
+      n.context().allow(y, x.new_zeros(x.sizes()).masked_fill(is_outside, HUGE_VAL));
+  }
+  return y;
 }
 
 Stack Dropout(const Node& n) {
-  if (n.Is("training_mode") && n.Real("ratio", 0.5) != 0)
-    throw UnsupportedError("dropout is random in training");
-  return {n.In(0), n.In(0).new_ones(n.In(0).sizes(), n.opset() < 10 ? n.dtype() : at::kBool)};
+  n.Ignore({"ratio", "seed"});
+  const bool trains = n.opset() < 7 ? !n.Is("is_test") : n.Is("training_mode");
+  if (trains && n.Real("ratio", 0.5) != 0) throw UnsupportedError("dropout is random in training");
+  const at::Tensor mask = n.In(0).new_ones(n.In(0).sizes(), n.opset() < 10 ? n.dtype() : at::kBool);
+  // Only since opset 12 does ONNX say what the mask holds in inference.
+  if (n.opset() < 12 && n.results() > 1 && n.context().allow)
+    n.context().allow(mask, mask.new_full(mask.sizes(), HUGE_VAL, at::kDouble));
+  return {n.In(0), mask};
+}
+
+// Before opset 7, a vector of slopes is for the channels.
+Stack ParametricRelu(const Node& n) {
+  Stack operands = n.operands();
+  if (n.opset() < 7 && n.In(1).dim() == 1 && n.In(0).dim() > 2)
+    operands[1] = StartingAt(n.In(1), 1, n.In(0).dim());
+  return FollowOnnxDefinition({n.context(), operands});
 }
 
 // `reduce(x, axes)` keeps the axes.
 template <typename Reduce>
 auto Reduction(Reduce reduce) {
   return [=](const Node& n) {
-    if (n.Wholes("axes").empty() && n.Is("noop_with_empty_axes")) return n.In(0);
+    const bool keeps = n.Is("keepdims", true);
+    if (n.Is("noop_with_empty_axes") && n.Wholes("axes").empty()) return n.In(0);
     const Ints axes = n.Wholes("axes").empty() ? Sequence(0, n.In(0).dim()) : n.Axes({});
     const at::Tensor y = n.Cast(reduce(n, n.Workable(n.In(0)), axes), n.dtype());
-    return n.Is("keepdims", true) ? y : y.squeeze(axes);
+    return keeps ? y : y.squeeze(axes);
   };
 }
 
@@ -228,7 +251,10 @@ Table Elementwise() {
       {"Div", Div},
       {"Dropout", Dropout},
       {"Equal", Pointwise("eq.Tensor", 2, kTruth)},
-      {"Gelu", [](const Node& n) { return n("gelu", {n.In(0), n.Text("approximate", "none")}); }},
+      {"Gelu",
+       [](const Node& n) {
+         return n("gelu", {n.In(0), n.Choice("approximate", {"none", "tanh"})});
+       }},
       {"Greater", Pointwise("gt.Tensor", 2, kTruth)},
       {"Hardmax", ByRow("argmax")},
       {"Identity", [](const Node& n) { return n.In(0); }},
@@ -246,6 +272,7 @@ Table Elementwise() {
       {"Mul", Pointwise("mul.Tensor", 2, kBits)},
       {"Not", Pointwise("logical_not", 1)},
       {"Or", Pointwise("logical_or", 2)},
+      {"PRelu", ParametricRelu},
       {"Pow", Pow},
       {"ReduceLogSumExp", Reduction(LogOfSumOfExp)},
       {"ReduceMax", Extreme(true)},

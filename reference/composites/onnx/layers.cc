@@ -19,12 +19,15 @@ at::Tensor Gemm(const Node& n) {
   const at::Tensor a = n.Is("transA") ? n.In(0).t() : n.In(0);
   const at::Tensor b = n.Is("transB") ? n.In(1).t() : n.In(1);
   const double alpha = n.Real("alpha", 1);
+  const double beta = n.Real("beta", 1);
   if (!n.Has("C") && alpha == 1) return n("mm", {a, b});
-  return n("addmm", {n.Has("C") ? n["C"] : a.new_zeros({}), a, b, n.Real("beta", 1), alpha});
+  return n("addmm", {n.Has("C") ? n["C"] : a.new_zeros({}), a, b, beta, alpha});
 }
 
 at::Tensor BatchNorm(const Node& n) {
-  if (n.Is("training_mode") || n.results() > 1 || !n.Is("spatial", true))
+  n.Ignore({"momentum"});
+  const bool trains = n.opset() < 7 ? !n.Is("is_test") : n.Is("training_mode");
+  if (trains || n.results() > 1 || !n.Is("spatial", true))
     throw UnsupportedError("the reference has this op only for inference, by channel");
   // A vector is a batch of one channel.
   const at::Tensor x = n.In(0).dim() == 1 ? n.WideAt(0).unsqueeze(1) : n.WideAt(0);
@@ -211,9 +214,11 @@ auto Recurrent(Kind kind) {
   return [kind](const Node& n) {
     Expect(n.In(0).dim() == 3 && n.In(1).dim() == 3 && n.In(2).dim() == 3,
            "its inputs need three axes");
+    // The activations that take parameters are refused. The last only let a node leave Y out.
+    n.Ignore({"activation_alpha", "activation_beta", "output_sequence"});
     const int64_t batch_first = n.Is("layout") ? 1 : 0;
     const at::Tensor x = n.WideAt(0).transpose(0, batch_first);
-    const std::string direction = n.Text("direction", "forward");
+    const std::string direction = n.Choice("direction", {"forward", "reverse", "bidirectional"});
     const Ints shape = {direction == "bidirectional" ? 2 : 1, x.size(1), n.In(2).size(2)};
     Expect(n.In(1).size(0) == shape[0], "the weights do not fit the directions");
     std::vector<std::vector<at::Tensor>> parts(kind == Kind::kLstm ? 3 : 2);

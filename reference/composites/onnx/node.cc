@@ -87,6 +87,24 @@ at::Tensor Node::Workable(const at::Tensor& x, bool needs_order) const {
   return whole;
 }
 
+at::Tensor StartingAt(const at::Tensor& x, int64_t axis, int64_t rank) {
+  Expect(axis >= 0 && axis + x.dim() <= rank, "its second input does not fit the first");
+  at::Tensor y = x;
+  while (axis + y.dim() < rank) y = y.unsqueeze(-1);
+  return y;
+}
+
+namespace {
+
+// Before opset 7, an attribute says at which axis of the first input the second one starts.
+Stack WithOldBroadcasting(const Node& n) {
+  Stack operands = n.operands();
+  if (n.opset() < 7 && n.Is("broadcast") && n.Has("axis") && n.In(1).numel() != 1)
+    operands[1] = StartingAt(n.In(1), n.Axis(n.In(0).dim(), 0), n.In(0).dim());
+  return operands;
+}
+
+}  // namespace
 }  // namespace onnx
 
 namespace {
@@ -159,7 +177,11 @@ CompositeTable OnnxComposites() {
                             onnx::Tensors, onnx::Windows}) {
     for (const onnx::Entry& entry : family()) {
       table.emplace_back("onnx." + entry.name, [rule = entry.rule](const Composer& c) {
-        Stack results = rule(onnx::Node(c));
+        const Stack operands = onnx::WithOldBroadcasting(onnx::Node(c));
+        const onnx::Node node({c.context(), operands});
+        Stack results = rule(node);
+        if (node.Has("broadcast") && node.opset() < 7) node.Ignore({"broadcast", "axis"});
+        node.RefuseUnread();
         results.resize(std::min(results.size(), c.context().op->results.size()));
         return results;
       });

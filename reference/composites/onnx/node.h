@@ -46,6 +46,9 @@ class Node : public Composer {
 // From `first` up to `last`.
 Ints Sequence(int64_t first, int64_t last);
 
+// So that its first axis broadcasts to that axis of a tensor of that rank.
+at::Tensor StartingAt(const at::Tensor& x, int64_t axis, int64_t rank);
+
 // By name without "onnx.". Each is one file of this folder.
 using Rule = std::function<Stack(const Node&)>;
 struct Entry {

@@ -20,6 +20,7 @@ at::Tensor ForEachElement(const Node& n, const at::Tensor& parameter) {
                               : parameter;
   const int64_t block = n.Whole("block_size", 0);
   Expect(block >= 0, "its block_size is negative");
+  n.Ignore({"axis"});  // If there is one scale.
   if (wide.numel() == 1 && block == 0) return n.Reshape(wide, {});
   const at::Tensor x = n.In(0);
   const int64_t axis = n.Axis(x.dim(), 1);
@@ -38,6 +39,7 @@ Affine AffineOf(const Node& n, std::string_view zero_point) {
 }
 
 at::Tensor QuantizeLinear(const Node& n) {
+  n.Ignore({"saturate"});  // It is for floats of 8 bits.
   difftest::onnx::Element codes = {DType::kU8};
   if (n.Has("y_zero_point")) codes.dtype = DTypeOf(n["y_zero_point"]).value_or(codes.dtype);
   if (n.Is("output_dtype")) codes = difftest::onnx::ElementOf(n.Whole("output_dtype", 0));

@@ -18,13 +18,18 @@ class Resizer {
  public:
   explicit Resizer(const Node& n)
       : n_(&n),
-        mode_(n.Text("mode", "nearest")),
-        mapping_(
-            n.Text("coordinate_transformation_mode", n.opset() < 11 ? "asymmetric" : "half_pixel")),
+        mode_(n.Choice("mode", {"nearest", "linear", "cubic", "bilinear"})),
+        mapping_(n.Choice("coordinate_transformation_mode",
+                          {n.opset() < 11 ? "asymmetric" : "half_pixel", "asymmetric",
+                           "align_corners", "half_pixel_symmetric", "pytorch_half_pixel",
+                           "tf_crop_and_resize", "tf_half_pixel_for_nn"})),
         axes_(n.Axes(Sequence(0, n.In(0).dim()))),
         scales_(n.Reals("scales")),
         sizes_(n.Wholes("sizes")),
         has_sizes_(!sizes_.empty()) {
+    // Each of these counts in some modes only.
+    n.Ignore({"antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value",
+              "keep_aspect_ratio_policy", "nearest_mode", "roi"});
     Expect(scales_.size() + sizes_.size() == axes_.size() && (scales_.empty() || sizes_.empty()),
            "it needs a scale or a size for each axis");
     Expect(n.In(0).numel() > 0, "the input is empty");
@@ -73,7 +78,8 @@ class Resizer {
   void ScalesFromSizes() {
     for (size_t i = 0; i < axes_.size(); ++i)
       scales_.push_back(static_cast<double>(sizes_[i]) / static_cast<double>(LengthOf(i)));
-    const std::string policy = n_->Text("keep_aspect_ratio_policy", "stretch");
+    const std::string policy =
+        n_->Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     is_ratio_ = policy == "stretch";
     if (is_ratio_) return;
     std::ranges::fill(
@@ -102,7 +108,6 @@ class Resizer {
       return (steps > 0 ? x * (end - start) / steps + start : x + (start + end) / 2) * last;
     }
     if (mapping_ == "pytorch_half_pixel" && steps == 0) return x;
-    Expect(mapping_.find("half_pixel") != std::string::npos, "it has no such transformation");
     const double adjustment = Unscaled(steps + 1, i) / (last + 1);
     return Unscaled(x + 0.5, i) - 0.5 +
            (mapping_ == "half_pixel_symmetric" ? (last + 1) / 2 * (1 - adjustment) : 0);
@@ -132,12 +137,14 @@ class Resizer {
     return positions;
   }
 
+  // Opset 10 names none. Its tests and its runtimes round up where they shrink.
+  std::string RoundingOf(size_t i) const {
+    if (n_->opset() < 11) return scales_[i] < 1 ? "ceil" : "floor";
+    return n_->Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  }
+
   at::Tensor Nearest(const at::Tensor& x, const at::Tensor& positions, size_t i) const {
-    const std::string mode =
-        n_->Text("nearest_mode", n_->opset() < 11 ? "floor" : "round_prefer_floor");
-    Expect(mode == "floor" || mode == "ceil" || mode == "round_prefer_floor" ||
-               mode == "round_prefer_ceil",
-           "its nearest_mode is unknown");
+    const std::string mode = RoundingOf(i);
     const auto index = [&](const at::Tensor& at) {
       at::Tensor whole = (at - 0.5).ceil();
       if (mode == "round_prefer_ceil") whole = (at + 0.5).floor();
@@ -225,10 +232,11 @@ at::Tensor GridSample(const Node& n) {
       {"bilinear", 0}, {"linear", 0}, {"nearest", 1}, {"bicubic", 2},
       {"cubic", 2},    {"zeros", 0},  {"border", 1},  {"reflection", 2}};
   const at::Tensor x = n.WideAt(0);
-  return n.Cast(
-      n("grid_sampler", {x, n.Cast(n.In(1), x.scalar_type()), kCodes.at(n.Text("mode", "linear")),
-                         kCodes.at(n.Text("padding_mode", "zeros")), n.Is("align_corners")}),
-      n.dtype());
+  const std::string mode = n.Choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string outside = n.Choice("padding_mode", {"zeros", "border", "reflection"});
+  return n.Cast(n("grid_sampler", {x, n.Cast(n.In(1), x.scalar_type()), kCodes.at(mode),
+                                   kCodes.at(outside), n.Is("align_corners")}),
+                n.dtype());
 }
 
 }  // namespace

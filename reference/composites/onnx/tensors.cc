@@ -22,8 +22,9 @@ at::Tensor ShapeOf(const Node& n) {
 
 at::Tensor Reshape(const Node& n) {
   Ints shape = n.Wholes("shape");
+  const bool allows_zero = n.Is("allowzero");
   for (int64_t axis = 0; int64_t& size : shape) {
-    if (size == 0 && !n.Is("allowzero")) size = n.In(0).size(axis);
+    if (size == 0 && !allows_zero) size = n.In(0).size(axis);
     ++axis;
   }
   return n.Reshape(n.In(0), shape);
@@ -61,13 +62,14 @@ at::Tensor Transpose(const Node& n) {
 at::Tensor Concat(const Node& n) {
   const std::vector<at::Tensor> parts = n.Inputs();
   for (const at::Tensor& x : parts) Expect(x.dim() == parts[0].dim(), "its inputs differ in rank");
-  return n("cat", {parts, n.Axis(parts.at(0).dim(), 0)});
+  return n("cat", {parts, n.Axis(parts.at(0).dim(), 1)});
 }
 
 Stack Split(const Node& n) {
   const at::Tensor x = n.In(0);
   const int64_t axis = n.Axis(x.dim(), 0);
   const auto count = static_cast<int64_t>(std::max<size_t>(n.results(), 1));
+  Expect(n.Whole("num_outputs", count) == count, "'num_outputs' does not fit the outputs");
   Ints even(count, (x.size(axis) + count - 1) / count);
   even.back() = x.size(axis) - even[0] * (count - 1);
   const std::vector<at::Tensor> parts = x.split_with_sizes(n.Wholes("split", even), axis);
@@ -103,9 +105,8 @@ at::Tensor Tile(const Node& n) {
   return n("repeat", {n.In(0), n.Wholes("repeats")});
 }
 
-at::Tensor PadAxis(const Node& n, const at::Tensor& x, int64_t axis, int64_t before,
-                   int64_t after) {
-  const std::string mode = n.Text("mode", "constant");
+at::Tensor PadAxis(const Node& n, std::string_view mode, const at::Tensor& x, int64_t axis,
+                   int64_t before, int64_t after) {
   if (mode == "constant") {
     const at::Tensor given = n.Optional(n.Has("value") ? "value" : "constant_value");
     const at::Tensor fill = given.defined() ? n.Reshape(given, {}) : x.new_zeros({});
@@ -124,13 +125,14 @@ at::Tensor PadAxis(const Node& n, const at::Tensor& x, int64_t axis, int64_t bef
   } else if (mode == "reflect" && size > 1) {
     places = (size - 1) - (places.remainder(2 * size - 2) - (size - 1)).abs();
   } else {
-    Expect(mode == "edge" || mode == "reflect", "it has no such mode");
     places = places.clamp(0, size - 1);
   }
   return n("index_select", {x, axis, places});
 }
 
 at::Tensor Pad(const Node& n) {
+  const std::string mode = n.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  n.Ignore({"value", "constant_value"});  // Unless a constant is added.
   at::Tensor y = n.In(0);
   const Ints axes = n.Axes(Sequence(0, y.dim()));
   const Ints pads = n.Wholes("pads");
@@ -142,7 +144,7 @@ at::Tensor Pad(const Node& n) {
     if (before < 0) y = y.narrow(axis, -before, y.size(axis) + before);
     if (after < 0) y = y.narrow(axis, 0, y.size(axis) + after);
     if (before > 0 || after > 0)
-      y = PadAxis(n, y, axis, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0));
+      y = PadAxis(n, mode, y, axis, std::max<int64_t>(before, 0), std::max<int64_t>(after, 0));
   }
   return y;
 }
@@ -162,9 +164,9 @@ int64_t BlockOf(const Node& n) {
 at::Tensor DepthToSpace(const Node& n) {
   const at::Tensor x = n.In(0);
   const int64_t area = BlockOf(n) * BlockOf(n);
-  return n(
-      "pixel_shuffle",
-      {n.Text("mode", "DCR") == "CRD" ? x : Regrouped(n, x, area, x.size(1) / area), BlockOf(n)});
+  return n("pixel_shuffle",
+           {n.Choice("mode", {"DCR", "CRD"}) == "CRD" ? x : Regrouped(n, x, area, x.size(1) / area),
+            BlockOf(n)});
 }
 
 at::Tensor SpaceToDepth(const Node& n) {
@@ -181,15 +183,18 @@ at::Tensor ConstantOfShape(const Node& n) {
 at::Tensor RangeOf(const Node& n) {
   const double count = std::ceil((n.Real("limit", 0) - n.Real("start", 0)) / n.Real("delta", 1));
   Expect(count <= kMaxSize, "the range has no end in sight");
-  const at::Tensor steps = at::arange(static_cast<int64_t>(std::max(count, 0.0))).to(n.dtype());
-  at::Tensor y =
-      n("add.Tensor", {n("mul.Tensor", {steps, n.Reshape(n.In(2), {})}), n.Reshape(n.In(0), {})});
+  const at::Tensor steps = at::arange(static_cast<int64_t>(std::max(count, 0.0)));
+  if (n.Whole("stash_type", 1) != 1) throw UnsupportedError("the reference counts halves in f32");
+  const at::Tensor start = n.Reshape(n.WideAt(0), {});
+  const at::Tensor y =
+      n("add.Tensor",
+        {n("mul.Tensor", {steps.to(start.dtype()), n.Reshape(n.WideAt(2), {})}), start});
   // ONNX's own definition adds the step again and again.
   if (y.is_floating_point() && n.context().allow) {
     const at::Tensor sizes = y.abs().to(at::kDouble).cumsum(0);
     n.context().allow(y, sizes * (n.dtype() == at::kDouble ? 0x1p-53 : 0x1p-24));
   }
-  return y;
+  return n.Cast(y, n.dtype());
 }
 
 at::Tensor EyeLike(const Node& n) {

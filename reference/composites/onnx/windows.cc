@@ -11,6 +11,10 @@
 namespace difftest::reference::onnx {
 namespace {
 
+std::string AutoPad(const Node& n) {
+  return n.Choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+}
+
 // Each list has an entry for each side.
 struct Sliding {
   Ints kernel;
@@ -32,6 +36,8 @@ struct Sliding {
              "a size is out of range");
     Expect(std::ranges::min(pads) >= 0 && std::ranges::max(pads) <= kMaxSize,
            "a pad is out of range");
+    if (AutoPad(n) == "VALID" && std::ranges::max(pads) > 0)
+      throw UnsupportedError("ONNX does not say what 'pads' mean beside an 'auto_pad' of VALID");
     before = {pads.begin(), pads.begin() + sides()};
     after = {pads.begin() + sides(), pads.end()};
   }
@@ -41,12 +47,12 @@ struct Sliding {
 
   // An odd one goes after only in SAME_UPPER.
   void Share(const Node& n, int64_t i, int64_t total) {
-    before[i] = n.Text("auto_pad", "NOTSET") == "SAME_UPPER" ? total / 2 : (total + 1) / 2;
+    before[i] = AutoPad(n) == "SAME_UPPER" ? total / 2 : (total + 1) / 2;
     after[i] = total - before[i];
   }
 };
 
-bool IsSame(const Node& n) { return n.Text("auto_pad", "NOTSET").starts_with("SAME_"); }
+bool IsSame(const Node& n) { return AutoPad(n).starts_with("SAME_"); }
 
 Sliding Forward(const Node& n, const at::Tensor& x, const Ints& kernel) {
   Sliding s(n, x, kernel);
@@ -84,10 +90,14 @@ at::Tensor ConvTranspose(const Node& n) {
   Expect(added_after.size() == none.size() &&
              std::ranges::all_of(added_after, [](int64_t size) { return size >= 0; }),
          "'output_padding' needs a size for each side");
+  // Older files give the batch and the channels too.
+  const Ints shape = n.Wholes("output_shape");
+  Expect(shape.empty() || std::ssize(shape) == s.sides() || std::ssize(shape) == x.dim(),
+         "'output_shape' needs a size for each side");
   for (int64_t i = 0; i < s.sides(); ++i) {
-    if (n.Has("output_shape") || IsSame(n)) {
+    if (!shape.empty() || IsSame(n)) {
       const int64_t wanted =
-          n.Has("output_shape") ? n.Wholes("output_shape").at(i) : x.size(2 + i) * s.strides[i];
+          shape.empty() ? x.size(2 + i) * s.strides[i] : shape.end()[i - s.sides()];
       const int64_t total = y.size(2 + i) + added_after.at(i) - wanted;
       s.Share(n, i, std::max<int64_t>(total, 0));
       s.after[i] += std::min<int64_t>(total, 0);
@@ -106,12 +116,13 @@ at::Tensor ConvTranspose(const Node& n) {
 class Pool {
  public:
   explicit Pool(const Node& n) : n_(&n), s_(Forward(n, n.In(0), n.Wholes("kernel_shape"))) {
-    const bool rounds_up = n.Is("ceil_mode") && n.Text("auto_pad", "NOTSET") == "NOTSET";
+    const bool rounds_up = n.Is("ceil_mode") && AutoPad(n) == "NOTSET";
     for (int64_t i = 0; i < s_.sides(); ++i) {
       const int64_t size = n.In(0).size(2 + i);
       const int64_t room = s_.before[i] + size + s_.after[i] - s_.Span(i);
-      Expect(room >= 0 && size > 0, "the window is larger than the padded input");
-      int64_t last = (room + (rounds_up ? s_.strides[i] - 1 : 0)) / s_.strides[i] * s_.strides[i];
+      const int64_t reach = room + (rounds_up ? s_.strides[i] - 1 : 0);
+      Expect(reach >= 0 && size > 0, "the window is larger than the padded input");
+      int64_t last = reach / s_.strides[i] * s_.strides[i];
       // A window that would start in the padding at the end is dropped.
       while (rounds_up && last >= s_.before[i] + size) last -= s_.strides[i];
       overhang_.push_back(last - room);
@@ -158,10 +169,11 @@ Stack MaxPool(const Node& n) {
       x.is_floating_point() ? -HUGE_VAL : RangeOf(DTypeOf(x).value_or(DType::kI8)).lowest;
   const at::Tensor windows = pool.Unfolded(x, lowest, lowest);
   const at::Tensor y = n("amax", {windows, pool.window_axes()});
+  const bool is_by_columns = n.Is("storage_order");
   if (n.results() < 2) return {y};
 
   Ints order = Sequence(0, x.dim());
-  if (n.Is("storage_order")) std::reverse(order.begin() + 2, order.end());
+  if (is_by_columns) std::reverse(order.begin() + 2, order.end());
   const at::Tensor numbers = at::arange(x.numel()).view(x.permute(order).sizes()).permute(order);
   const at::Tensor places = pool.Unfolded(numbers, -1, -1).flatten(x.dim());
   // Padding must not win a tie.

@@ -5,14 +5,8 @@
 
 namespace difftest::subject::mil {
 
-size_t Arguments::IndexOf(std::string_view name) const {
-  const std::optional<size_t> index = call_->op().FindOperand(name);
-  if (!index) throw InputError(Format("its argument '{}' is missing", name));
-  return *index;
-}
-
 std::vector<View> Arguments::List(std::string_view name) const {
-  const Traced& operand = (*call_)[IndexOf(name)];
+  const Traced& operand = Operand(name);
   if (!operand.Is<TracedList>()) return {(*this)[name]};
   std::vector<View> views;
   for (const Traced& item : *operand.As<TracedList>())
@@ -50,10 +44,6 @@ double Arguments::Number(std::string_view name, double fallback) const {
   const Tensor value = Known(name);
   Require(value.size() == 1, Format("'{}' should be one number", name));
   return value.At(0);
-}
-
-std::string Arguments::Text(std::string_view name, std::string_view fallback) const {
-  return Has(name) ? (*call_)[IndexOf(name)].As<std::string>() : std::string(fallback);
 }
 
 }  // namespace difftest::subject::mil

@@ -15,15 +15,13 @@ namespace difftest::subject::mil {
 
 // A MIL op's operands, by name. What shapes a result has to be known when compiling: a constant,
 // or a value computed from constants and shapes.
-class Arguments {
+class Arguments : public NamedArguments {
  public:
-  explicit Arguments(const Call& call) : call_(&call) {}
+  using NamedArguments::NamedArguments;
 
-  Graph& graph() const { return call_->graph(); }
-  std::optional<DType> declared_dtype() const { return call_->declared_dtype(); }
-  bool Has(std::string_view name) const { return call_->op().FindOperand(name).has_value(); }
+  std::optional<DType> declared_dtype() const { return call().declared_dtype(); }
 
-  View operator[](std::string_view name) const { return call_->Read(IndexOf(name)); }
+  View operator[](std::string_view name) const { return call().Read(PlaceOf(name)); }
   std::optional<View> IfGiven(std::string_view name) const {
     return Has(name) ? std::optional((*this)[name]) : std::nullopt;
   }
@@ -42,16 +40,10 @@ class Arguments {
     return Int(name, fallback ? 1 : 0) != 0;
   }
   double Number(std::string_view name, double fallback) const;
-  std::string Text(std::string_view name, std::string_view fallback) const;
   size_t Axis(size_t rank, int64_t fallback) const { return WrapAxis(Int("axis", fallback), rank); }
 
   // N,C,H,W from a kernel's N,H,W,C.
-  View Image(const View& channels_last) const { return call_->Image(channels_last).Read(graph()); }
-
- private:
-  size_t IndexOf(std::string_view name) const;
-
-  const Call* call_;
+  View Image(const View& channels_last) const { return call().Image(channels_last).Read(graph()); }
 };
 
 using Lowering = NamedLowering<Arguments>;

@@ -34,6 +34,10 @@ View Clip(const Arguments& in) {
   return Apply(in.graph(), "clamp", {in["x"], in["alpha"], in["beta"]}, in["x"].dtype);
 }
 
+View Divide(const Arguments& in) {
+  return Plain(IsFloat(in["x"].dtype) ? "div" : "divide_toward_zero", {"x", "y"})(in)[0];
+}
+
 View Pow(const Arguments& in) {
   const View x = in["x"];
   const View y = in["y"];
@@ -54,6 +58,7 @@ Table ElementwiseOps() {
       {"inverse", WithEpsilon("reciprocal", 1e-4)},
       {"log", WithEpsilon("log", 1e-45)},
       {"pow", Pow},
+      {"real_div", Divide},
       {"rsqrt", WithEpsilon("rsqrt", 1e-12)},
       {"select", Plain("where", {"cond", "a", "b"})},
       {"square", Plain("mul", {"x", "x"})},
@@ -69,7 +74,6 @@ Table ElementwiseOps() {
                                        {"less_equal", "le"},
                                        {"greater", "gt"},
                                        {"greater_equal", "ge"},
-                                       {"real_div", "div"},
                                        {"floor_div", "divide_down"}})
     ops.emplace_back(name, Plain(function, {"x", "y"}));
   return ops;

@@ -36,6 +36,7 @@ Pair PerAxis(const Arguments& in, std::string_view name) {
 // `reach` is the span of the window, dilation included.
 Padding PaddingOf(const Arguments& in, size_t axis, int64_t reach) {
   const std::string type = in.Text("pad_type", "valid");
+  in.Ignore({"pad"});  // Unless its type is custom.
   const size_t axes = in["x"].rank() - 2;
   if (type == "valid" || axis + axes < 2) return {};
   const size_t own = axis + axes - 2;

@@ -81,6 +81,7 @@ std::vector<View> TopK(const Arguments& in) {
   const View indices =
       RankAlong(in.graph(), x, axis, in.Int("k", 1), {.largest_first = !in.Flag("ascending")});
   std::vector<View> results = {TakeAlong(in.graph(), x, axis, indices)};
+  in.Ignore({"output_indices_dtype"});  // If it returns none.
   if (in.Flag("return_indices", true))
     results.push_back(AsIndices(in, indices, "output_indices_dtype"));
   return results;

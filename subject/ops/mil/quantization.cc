@@ -14,6 +14,7 @@ namespace {
 
 // The scale and the zero point are each a number, or a vector along 'axis'.
 Affine AffineOf(const Arguments& in, const View& x) {
+  in.Ignore({"axis"});  // If both are numbers.
   const auto along_axis = [&](const View& parameter) {
     return parameter.layout.size() == 1
                ? in.graph().Reshape(parameter, {})

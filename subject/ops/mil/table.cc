@@ -11,9 +11,10 @@ OpTable MilOps() {
        {mil::ElementwiseOps, mil::ImageOps, mil::LayerOps, mil::QuantizationOps, mil::TensorOps}) {
     for (const auto& [name, lowering] : family()) {
       ops.emplace_back("mil." + name, [lower = lowering](const Call& call) {
+        const mil::Arguments in(call);
         std::vector<Traced> results;
-        for (const View& view : lower(mil::Arguments(call)))
-          results.emplace_back(TracedTensor(view));
+        for (const View& view : lower(in)) results.emplace_back(TracedTensor(view));
+        in.RefuseUnread();
         Require(results.size() == call.op().results.size(), "the number of results is wrong");
         return results.size() == 1 ? results[0] : Traced::List(results);
       });

@@ -35,6 +35,7 @@ View SliceByIndex(const Arguments& in) {
   View y = in["x"];
   const size_t rank = y.rank();
   Require(in.Has("begin") && in.Has("end"), "it needs 'begin' and 'end'");
+  in.Ignore({"begin", "end", "stride", "begin_mask", "end_mask", "squeeze_mask"});  // If masked.
   for (size_t axis = rank; axis-- > 0;) {
     const auto at = [&](std::string_view name, int64_t fallback) {
       return in.Ints(name, rank, fallback)[axis];
@@ -155,6 +156,7 @@ View PadAxes(const Arguments& in) {
   for (size_t i = 0; i < amounts.size(); i += 2) padding.push_back({amounts[i], amounts[i + 1]});
 
   const std::string mode = in.Text("mode", "constant");
+  in.Ignore({"constant_val"});  // In the other modes.
   if (mode == "constant")
     return Pad(graph, y, padding,
                graph.Cast(graph.Reshape(in.ScalarOr("constant_val", 0), {}), y.dtype));
@@ -165,12 +167,14 @@ View PadAxes(const Arguments& in) {
 }
 
 View GatherSlices(const Arguments& in) {
+  in.Ignore({"validate_indices"});  // They always are.
   if (in.Int("batch_dims", 0) != 0) throw UnsupportedError("the engine lacks batch_dims");
   return Take(in.graph(), in["x"], in.Axis(in["x"].rank(), 0), in["indices"],
               {.counts_from_end = true});
 }
 
 View GatherAlongAxis(const Arguments& in) {
+  in.Ignore({"validate_indices"});
   return TakeAlong(in.graph(), in["x"], in.Axis(in["x"].rank(), 0), in["indices"],
                    {.counts_from_end = true});
 }

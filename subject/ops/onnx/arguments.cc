@@ -7,14 +7,8 @@
 
 namespace difftest::subject::onnx {
 
-const Traced& Arguments::Operand(std::string_view name) const {
-  const std::optional<size_t> index = call_->op().FindOperand(name);
-  if (!index) throw InputError(Format("its argument '{}' is missing", name));
-  return (*call_)[*index];
-}
-
 std::vector<View> Arguments::All() const {
-  std::vector<View> views = call_->ReadAll(0);
+  std::vector<View> views = call().ReadAll(Noted(0));
   Require(!views.empty(), "it needs an input");
   return views;
 }
@@ -26,13 +20,12 @@ View Arguments::Named(std::string_view name, DType dtype) const {
 
 Tensor Arguments::Known(const View& x) const {
   const std::optional<Tensor> constant = Evaluate(graph(), x);
-  return constant ? *constant : call_->ElementsOf(x);
+  return constant ? *constant : call().ElementsOf(x);
 }
 
 std::vector<int64_t> Arguments::Ints(std::string_view name) const {
-  const std::optional<size_t> index = call_->op().FindOperand(name);
-  if (!index) return {};
-  if (!Operand(name).Is<TracedTensor>()) return call_->Ints(*index);
+  if (!Has(name)) return {};
+  if (!Operand(name).Is<TracedTensor>()) return call().Ints(PlaceOf(name));
   const Tensor known = Known(graph().Cast(Named(name), DType::kI64));
   return {known.elements<int64_t>().begin(), known.elements<int64_t>().end()};
 }
@@ -70,14 +63,16 @@ double Arguments::Real(std::string_view name, double fallback) const {
   return reals[0];
 }
 
-std::string Arguments::Text(std::string_view name, std::string_view fallback) const {
-  return Has(name) ? Operand(name).As<std::string>() : std::string(fallback);
-}
-
 View Arguments::Aten(std::string_view name, std::vector<Traced> operands) const {
   const Op op = {.name = Format("aten.{}", name), .location = {}};
   return Read(
-      (*FindLowering(op.name, false))({graph(), op, std::move(operands), call_->context()}));
+      (*FindLowering(op.name, false))({graph(), op, std::move(operands), call().context()}));
+}
+
+View FromAxis(View x, size_t axis, size_t rank) {
+  Require(axis + x.rank() <= rank, "its second input does not fit the first");
+  while (axis + x.rank() < rank) x = x.Unsqueeze(x.rank());
+  return x;
 }
 
 }  // namespace difftest::subject::onnx

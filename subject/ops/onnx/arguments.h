@@ -13,17 +13,15 @@
 namespace difftest::subject::onnx {
 
 // A node's required inputs by place, and its other inputs and its attributes by name.
-class Arguments {
+class Arguments : public NamedArguments {
  public:
-  explicit Arguments(const Call& call) : call_(&call) {}
+  using NamedArguments::NamedArguments;
 
-  Graph& graph() const { return call_->graph(); }
-  int opset() const { return call_->context().onnx_opset; }
-  size_t results() const { return call_->op().results.size(); }
-  bool Has(std::string_view name) const { return call_->op().FindOperand(name).has_value(); }
+  int opset() const { return call().context().onnx_opset; }
+  size_t results() const { return call().op().results.size(); }
 
-  View operator[](size_t i) const { return call_->Read(i); }
-  Formula Compute(size_t i) const { return call_->Compute(i); }
+  View operator[](size_t i) const { return call().Read(Noted(i)); }
+  Formula Compute(size_t i) const { return call().Compute(Noted(i)); }
   // Those of a variadic input.
   std::vector<View> All() const;
   // A tensor, or a number as one of `dtype`.
@@ -42,24 +40,22 @@ class Arguments {
     return Int(name, fallback ? 1 : 0) != 0;
   }
   double Real(std::string_view name, double fallback) const;
-  std::string Text(std::string_view name, std::string_view fallback) const;
   size_t Axis(size_t rank, int64_t fallback) const { return WrapAxis(Int("axis", fallback), rank); }
+  bool IsTraining() const { return opset() < 7 ? !Flag("is_test") : Flag("training_mode"); }
   // The elements of a tensor that a shape depends on.
   Tensor Known(const View& x) const;
 
   // For the engine's own functions that take a Call.
   Call With(std::vector<Traced> operands) const {
-    return {graph(), call_->op(), std::move(operands), call_->context()};
+    return {graph(), call().op(), std::move(operands), call().context()};
   }
   View Read(const Traced& result) const { return result.As<TracedTensor>().Read(graph()); }
   // Lowers the ATen op that does the same.
   View Aten(std::string_view name, std::vector<Traced> operands) const;
-
- private:
-  const Traced& Operand(std::string_view name) const;
-
-  const Call* call_;
 };
+
+// With axes of size 1 after its own, so that it broadcasts to a tensor of that rank from `axis` on.
+View FromAxis(View x, size_t axis, size_t rank);
 
 using Lowering = NamedLowering<Arguments>;
 

@@ -70,7 +70,7 @@ View Shift(const Arguments& in) {
   const DType dtype = in[0].dtype;
   const Formula two(in.graph(), in.graph().Scalar(DType::kI64, 2));
   const std::string_view function =
-      in.Text("direction", "") == "LEFT" ? "mul" : "divide_toward_zero";
+      in.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "mul" : "divide_toward_zero";
   return Apply(in.graph(), function, {in[0], two("pow", in[1])}, dtype);
 }
 
@@ -104,7 +104,7 @@ View Sign(const Arguments& in) {
 }
 
 View Gelu(const Arguments& in) {
-  const bool is_exact = in.Text("approximate", "none") == "none";
+  const bool is_exact = in.Choice("approximate", {"none", "tanh"}) == "none";
   return Apply(in.graph(), is_exact ? "gelu" : "gelu_tanh", {in[0]}, in[0].dtype);
 }
 
@@ -113,6 +113,7 @@ View Softplus(const Arguments& in) {
 }
 
 View Cast(const Arguments& in) {
+  in.Ignore({"saturate", "round_mode"});  // Only floats of 8 bits have them.
   const auto [dtype, bits] = difftest::onnx::ElementOf(in.Int("to", 0));
   if (bits == 0) return in.graph().Cast(in[0], dtype);
   // As between wider integers, the low bits are kept.
@@ -122,10 +123,20 @@ View Cast(const Arguments& in) {
 }
 
 std::vector<View> Dropout(const Arguments& in) {
-  if (in.Flag("training_mode") && in.Real("ratio", 0.5) != 0)
+  if (in.IsTraining() && in.Real("ratio", 0.5) != 0)
     throw UnsupportedError("dropout is random in training");
+  in.Ignore({"ratio", "seed"});
   const DType mask = in.opset() < 10 ? in[0].dtype : DType::kBool;
   return {in[0], in.graph().Scalar(mask, 1).BroadcastTo(in[0].shape())};
+}
+
+// Before opset 7, a vector has a slope for each channel.
+View ParametricRelu(const Arguments& in) {
+  const View x = in[0];
+  const bool is_by_channel = in.opset() < 7 && in[1].rank() == 1 && x.rank() > 2;
+  const View slope = is_by_channel ? FromAxis(in[1], 1, x.rank()) : in[1];
+  const View scaled = Apply(in.graph(), "mul", {x, slope}, x.dtype);
+  return Apply(in.graph(), "where", {in.Compute(0)("lt", 0), scaled, x}, x.dtype);
 }
 
 }  // namespace
@@ -148,6 +159,7 @@ Table ElementwiseOps() {
       {"Min", Variadic("minimum")},
       {"Mod", Modulo},
       {"Not", Unary("logical_not")},
+      {"PRelu", ParametricRelu},
       {"Pow", Pow},
       {"Sign", Sign},
       {"Softplus", Softplus},

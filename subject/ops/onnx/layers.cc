@@ -17,6 +17,7 @@ View Gemm(const Arguments& in) {
   const View b = in.Flag("transB") ? SwapAxes(in[1], 0, 1) : in[1];
   const double alpha = in.Real("alpha", 1);
   const double beta = in.Real("beta", 1);
+  in.Ignore({"C"});  // If beta is 0.
   const std::optional<View> c = beta == 0 ? std::nullopt : in.IfGiven("C");
   if (alpha == 1 && (beta == 1 || !c)) return Multiply(in.graph(), a, b, c);
   if (!IsFloat(a.dtype)) throw UnsupportedError("the engine scales no product of integers");
@@ -30,7 +31,8 @@ View Einsum(const Arguments& in) {
 }
 
 View BatchNorm(const Arguments& in) {
-  if (in.Flag("training_mode") || in.results() > 1 || !in.Flag("spatial", true))
+  in.Ignore({"momentum"});
+  if (in.IsTraining() || in.results() > 1 || !in.Flag("spatial", true))
     throw UnsupportedError("the engine has this op only for inference, by channel");
   const std::string prefix = in.Has("mean") ? "" : "input_";
   Shape shape = in[0].shape();

@@ -37,7 +37,7 @@ View ShapeOf(const Arguments& in) {
 View Reshape(const Arguments& in) {
   const View x = in[0];
   Shape shape = in.Ints("shape");
-  for (size_t i = 0; i < shape.size() && !in.Flag("allowzero"); ++i) {
+  for (size_t i = 0; !in.Flag("allowzero") && i < shape.size(); ++i) {
     Require(shape[i] != 0 || i < x.rank(), "a size of 0 has none of the input's to copy");
     if (shape[i] == 0) shape[i] = x.shape()[i];
   }
@@ -83,7 +83,7 @@ View Expand(const Arguments& in) {
 
 View Concat(const Arguments& in) {
   const std::vector<View> parts = in.All();
-  return Concatenate(in.graph(), parts, in.Axis(parts[0].rank(), 0), parts[0].dtype);
+  return Concatenate(in.graph(), parts, in.Axis(parts[0].rank(), 1), parts[0].dtype);
 }
 
 std::vector<View> Split(const Arguments& in) {
@@ -91,6 +91,8 @@ std::vector<View> Split(const Arguments& in) {
   const size_t axis = in.Axis(x.rank(), 0);
   const int64_t size = x.shape()[axis];
   const int64_t each = DivideUp(size, static_cast<int64_t>(std::max<size_t>(in.results(), 1)));
+  Require(!in.Has("num_outputs") || std::cmp_equal(in.Int("num_outputs", 0), in.results()),
+          "'num_outputs' is not the number of outputs");
   std::vector<View> parts;
   int64_t start = 0;
   for (int64_t count : in.Sizes("split", in.results(), each)) {
@@ -129,7 +131,6 @@ View Slice(const Arguments& in) {
 int64_t Source(std::string_view mode, int64_t place, int64_t size) {
   if (mode == "edge" || size == 1) return std::clamp<int64_t>(place, 0, size - 1);
   if (mode == "wrap") return (place % size + size) % size;
-  Require(mode == "reflect", "the mode is not constant, reflect, edge or wrap");
   const int64_t phase = std::abs(place) % (2 * (size - 1));
   return std::min(phase, 2 * (size - 1) - phase);
 }
@@ -150,7 +151,8 @@ View PadAxes(const Arguments& in) {
     y = y.Slice(axis, std::max<int64_t>(-before, 0), kept);
     padding[axis] = {std::max<int64_t>(before, 0), std::max<int64_t>(after, 0)};
   }
-  const std::string mode = in.Text("mode", "constant");
+  const std::string mode = in.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  in.Ignore({"value", "constant_value"});  // In the other modes.
   if (mode == "constant") {
     const char* name = in.Has("value") ? "value" : "constant_value";
     return Pad(
@@ -175,7 +177,7 @@ Lowering Blocks(bool to_space) {
     const View x = in[0];
     const int64_t block = in.Sizes("blocksize", 1, 0)[0];
     Require(x.rank() == 4 && block > 0, "it needs an image and a block size");
-    const bool channel_first = in.Text("mode", "DCR") == "CRD";
+    const bool channel_first = in.Choice("mode", {"DCR", "CRD"}) == "CRD";
     const Axes order = channel_first ? Axes{0, 1, 4, 2, 5, 3} : Axes{0, 3, 4, 1, 5, 2};
     const Shape& s = x.shape();
     const Shape space = to_space ? Shape{s[0], s[1] / block / block, s[2], block, s[3], block}
@@ -195,6 +197,7 @@ View Fill(const Arguments& in) {
 View Progression(const Arguments& in) {
   const double count = std::ceil((in.Real("limit", 0) - in.Real("start", 0)) / in.Real("delta", 1));
   Require(count <= kMaxSize, "the range is too long, or its step is 0");
+  if (in.Int("stash_type", 1) != 1) throw UnsupportedError("the engine counts halves in f32");
   const DType dtype = in[0].dtype;
   const View steps = Counting(in.graph(), static_cast<int64_t>(std::max(count, 0.0)));
   return (in.Compute(2) * steps + in[0]).As(dtype);

@@ -16,6 +16,7 @@ using difftest::onnx::ElementOf;
 View Spread(const Arguments& in, const View& parameter) {
   Graph& graph = in.graph();
   const View x = in[0];
+  in.Ignore({"axis", "block_size"});  // If there is one for all.
   if (parameter.layout.size() == 1) return graph.Reshape(parameter, {});
   const size_t axis = in.Axis(x.rank(), 1);
   const int64_t block = in.Sizes("block_size", 1, 0)[0];
@@ -32,6 +33,7 @@ View ZeroPoint(const Arguments& in, std::string_view name) {
 
 View ToCodes(const Arguments& in) {
   Graph& graph = in.graph();
+  in.Ignore({"saturate"});  // Only floats of 8 bits have it.
   const View zero_point = ZeroPoint(in, "y_zero_point");
   const auto [dtype, bits] = in.Int("output_dtype", 0) == 0
                                  ? difftest::onnx::Element{zero_point.dtype}

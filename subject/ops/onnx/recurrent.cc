@@ -119,7 +119,11 @@ Lowering Recurrent(Cell cell, const std::vector<std::string_view>& activations,
     const View x = laid_out(in[0]);
     Require(x.rank() == 3 && x.shape()[0] > 0 && in[2].rank() == 3 && in[2].shape()[2] > 0,
             "the input or the weights have the wrong shape");
-    const std::string direction = in.Text("direction", "forward");
+    Require(in.Int("hidden_size", in[2].shape()[2]) == in[2].shape()[2],
+            "the weights do not fit the hidden size");
+    // No activation that it has takes a parameter, and it always computes the whole sequence.
+    in.Ignore({"activation_alpha", "activation_beta", "output_sequence"});
+    const std::string direction = in.Choice("direction", {"forward", "reverse", "bidirectional"});
     const Shape shape = {direction == "bidirectional" ? 2 : 1, x.shape()[1], in[2].shape()[2]};
     std::vector<std::vector<View>> parts(1 + initial.size());
     for (int64_t i = 0; i < shape[0]; ++i) {

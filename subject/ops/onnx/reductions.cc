@@ -19,13 +19,13 @@ Lowering Reducing(const std::function<View(const Formula&, const std::vector<int
     Graph& graph = in.graph();
     View x = in[0];
     const std::vector<int64_t> axes = in.Ints("axes");
-    if (axes.empty() && in.Flag("noop_with_empty_axes")) return x;
+    const bool keeps_axes = in.Flag("keepdims", true);
+    if (in.Flag("noop_with_empty_axes") && axes.empty()) return x;
     std::vector<bool> is_reduced(x.rank(), axes.empty());
     for (const int64_t axis : axes) is_reduced[WrapAxis(axis, x.rank())] = true;
     Shape shape;
     for (size_t axis = 0; axis < x.rank(); ++axis) {
-      if (!is_reduced[axis] || in.Flag("keepdims", true))
-        shape.push_back(is_reduced[axis] ? 1 : x.shape()[axis]);
+      if (!is_reduced[axis] || keeps_axes) shape.push_back(is_reduced[axis] ? 1 : x.shape()[axis]);
     }
     if (x.layout.size() > 0)
       return graph.Reshape(graph.Cast(reduce({graph, x}, axes), x.dtype), shape);
@@ -64,6 +64,7 @@ Lowering IndexOfExtreme(bool is_largest) {
 }
 
 std::vector<View> TopK(const Arguments& in) {
+  in.Ignore({"sorted"});  // It always sorts.
   const size_t axis = in.Axis(in[0].rank(), -1);
   const View indices = RankAlong(in.graph(), in[0], axis, in.Int(in.Has("k") ? "k" : "K", 0),
                                  {.largest_first = in.Flag("largest", true)});

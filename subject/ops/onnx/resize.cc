@@ -26,7 +26,10 @@ struct Side {
 };
 
 std::string Transformation(const Arguments& in) {
-  return in.Text("coordinate_transformation_mode", in.opset() < 11 ? "asymmetric" : "half_pixel");
+  if (in.opset() < 11) return "asymmetric";
+  return in.Choice("coordinate_transformation_mode",
+                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                    "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
 void FitToSizes(const Arguments& in, std::vector<Side>& sides) {
@@ -35,7 +38,8 @@ void FitToSizes(const Arguments& in, std::vector<Side>& sides) {
     side.to = sizes[i++];
     side.scale = static_cast<double>(side.to) / static_cast<double>(side.from);
   }
-  const std::string policy = in.Text("keep_aspect_ratio_policy", "stretch");
+  const std::string policy =
+      in.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch" || sides.empty()) return;
   const auto [least, most] = std::ranges::minmax(sides, {}, &Side::scale);
   for (Side& side : sides) {
@@ -58,6 +62,7 @@ std::vector<Side> SidesOf(const Arguments& in) {
   }
   const std::vector<double> scales = in.Reals("scales");
   if (scales.empty()) FitToSizes(in, sides);
+  Require(scales.empty() || in.Ints("sizes").empty(), "it has both scales and sizes");
   Require(scales.empty() || scales.size() == sides.size(), "'scales' does not fit the axes");
   for (size_t i = 0; i < scales.size(); ++i) {
     const float size = static_cast<float>(sides[i].from) * static_cast<float>(scales[i]);
@@ -87,7 +92,6 @@ std::vector<double> PositionsAlong(const Side& side, const std::string& transfor
     } else if (transformation == "tf_half_pixel_for_nn") {
       position = centered;
     } else {
-      Require(transformation.ends_with("half_pixel"), "it has no such transformation");
       position = to == 1 && transformation != "half_pixel" ? 0 : centered - 0.5;
     }
     Require(std::abs(position) <= kMaxSize, "'roi' is out of range");
@@ -98,8 +102,12 @@ std::vector<double> PositionsAlong(const Side& side, const std::string& transfor
 
 View Nearest(const Arguments& in, const View& x, const Side& side,
              const std::vector<double>& positions) {
+  // Before opset 11 it goes by the scale.
+  const std::string by_scale = side.scale >= 1 ? "floor" : "ceil";
   const std::string mode =
-      in.Text("nearest_mode", in.opset() < 11 ? "floor" : "round_prefer_floor");
+      in.opset() < 11
+          ? by_scale
+          : in.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   const double shift = mode.starts_with("round") ? 0.5 : 0;
   const bool rounds_down = mode == "floor" || mode == "round_prefer_ceil";
   std::vector<int64_t> sources;
@@ -138,13 +146,18 @@ View Resize(const Arguments& in) {
   Graph& graph = in.graph();
   const DType dtype = in[0].dtype;
   const std::string transformation = Transformation(in);
+  const bool is_nearest =
+      in.Choice("mode", {"nearest", "linear", "bilinear", "cubic"}) == "nearest";
+  // Each is read in the modes that have it.
+  in.Ignore({"roi", "extrapolation_value", "nearest_mode", "cubic_coeff_a", "exclude_outside",
+             "antialias", "keep_aspect_ratio_policy"});
   View y = in[0];
   std::optional<Formula> is_outside;
   for (const Side& side : SidesOf(in)) {
     Require(side.to > 0, "a size is 0");
     if (side.from == side.to && side.scale == 1 && side.crop == std::array{0.0, 1.0}) continue;
     const std::vector<double> positions = PositionsAlong(side, transformation);
-    y = (in.Text("mode", "nearest") == "nearest" ? Nearest : Filtered)(in, y, side, positions);
+    y = (is_nearest ? Nearest : Filtered)(in, y, side, positions);
     if (transformation != "tf_crop_and_resize") continue;
     const Formula at(graph,
                      AlongAxis(graph, graph.Constant(Tensor::Of(DType::kF64, {side.to}, positions)),
@@ -157,8 +170,8 @@ View Resize(const Arguments& in) {
 }
 
 View GridSample(const Arguments& in) {
-  const std::string mode = in.Text("mode", "linear");
-  const std::string outside = in.Text("padding_mode", "zeros");
+  const std::string mode = in.Choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string outside = in.Choice("padding_mode", {"zeros", "border", "reflection"});
   return in.Aten("grid_sampler", {TracedTensor(in[0]), TracedTensor(in[1]),
                                   int64_t{mode.ends_with("cubic") ? 2 : int{mode == "nearest"}},
                                   int64_t{outside == "reflection" ? 2 : int{outside == "border"}},

@@ -18,12 +18,18 @@ Shape SidesOf(const View& x) {
 
 int64_t Reach(const Slide& slide) { return (slide.kernel - 1) * slide.dilation + 1; }
 
+std::string AutoPad(const Arguments& in) {
+  return in.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
 // With the padding that the node spells out.
 std::vector<Slide> SlidesOf(const Arguments& in, const Shape& kernel) {
   const size_t count = kernel.size();
   const Shape strides = in.Sizes("strides", count, 1);
   const Shape dilations = in.Sizes("dilations", count, 1);
   const Shape pads = in.Sizes("pads", 2 * count, 0);
+  if (AutoPad(in) == "VALID" && pads != Shape(2 * count))
+    throw UnsupportedError("the engine takes no 'pads' with an 'auto_pad' of VALID");
   std::vector<Slide> slides;
   for (size_t i = 0; i < count; ++i) {
     Require(strides[i] > 0, "a stride is 0");
@@ -32,12 +38,11 @@ std::vector<Slide> SlidesOf(const Arguments& in, const Shape& kernel) {
   return slides;
 }
 
-bool PadsToSame(const Arguments& in) { return in.Text("auto_pad", "NOTSET").starts_with("SAME"); }
+bool PadsToSame(const Arguments& in) { return AutoPad(in).starts_with("SAME"); }
 
 Padding Halves(const Arguments& in, int64_t total) {
   const int64_t less = total >> 1;
-  return in.Text("auto_pad", "") == "SAME_UPPER" ? Padding{less, total - less}
-                                                 : Padding{total - less, less};
+  return AutoPad(in) == "SAME_UPPER" ? Padding{less, total - less} : Padding{total - less, less};
 }
 
 std::vector<Slide> SlidesOver(const Arguments& in, const View& x, const Shape& kernel) {
@@ -51,6 +56,12 @@ std::vector<Slide> SlidesOver(const Arguments& in, const View& x, const Shape& k
   return slides;
 }
 
+Shape KernelOf(const Arguments& in, const View& filter) {
+  Require(!in.Has("kernel_shape") || in.Ints("kernel_shape") == SidesOf(filter),
+          "'kernel_shape' is not the filter's");
+  return SidesOf(filter);
+}
+
 View Conv(const Arguments& in) {
   return Convolved(in, in[0], in[1], GeometryOf(in, in[0], in[1]), in.IfGiven("B"));
 }
@@ -58,13 +69,17 @@ View Conv(const Arguments& in) {
 View ConvTranspose(const Arguments& in) {
   const Shape sides = SidesOf(in[0]);
   Require(in[1].rank() == in[0].rank(), "the filter does not fit the input");
-  Geometry geometry = {SlidesOf(in, SidesOf(in[1])), in.Int("group", 1), true,
+  Geometry geometry = {SlidesOf(in, KernelOf(in, in[1])), in.Int("group", 1), true,
                        in.Sizes("output_padding", sides.size(), 0)};
-  for (size_t i = 0; i < sides.size() && (in.Has("output_shape") || PadsToSame(in)); ++i) {
+  // In older files it starts with the batch and the channels.
+  const size_t given = in.Ints("output_shape").size();
+  const size_t skipped = given == in[0].rank() ? 2 : 0;
+  for (size_t i = 0; i < sides.size() && (given > 0 || PadsToSame(in)); ++i) {
     Slide& slide = geometry.slides[i];
     const int64_t whole = slide.stride * (sides[i] - 1) + geometry.output_padding[i] + Reach(slide);
     const int64_t total =
-        whole - in.Sizes("output_shape", sides.size(), sides[i] * slide.stride)[i];
+        whole - (given > 0 ? in.Sizes("output_shape", skipped + sides.size(), 0)[skipped + i]
+                           : sides[i] * slide.stride);
     slide.padding = total < 0 ? Padding{0, total} : Halves(in, total);
   }
   return Convolved(in, in[0], in[1], geometry, in.IfGiven("B"));
@@ -74,7 +89,7 @@ std::vector<Windows> WindowsBySide(const Arguments& in) {
   const Shape sides = SidesOf(in[0]);
   std::vector<Windows> windows;
   for (Slide slide : SlidesOver(in, in[0], in.Sizes("kernel_shape", sides.size(), 0))) {
-    slide.ceil_mode = in.Flag("ceil_mode") && in.Text("auto_pad", "NOTSET") == "NOTSET";
+    slide.ceil_mode = in.Flag("ceil_mode") && AutoPad(in) == "NOTSET";
     slide.counts_padding = in.Flag("count_include_pad");
     windows.push_back(WindowsOf(slide, sides[windows.size()]));
   }
@@ -92,11 +107,11 @@ std::vector<View> MaxPool(const Arguments& in) {
   const View x = in[0];
   const std::vector<Windows> windows = WindowsBySide(in);
   const View y = PoolOf(in, x, Reduction::kMax, windows);
+  const bool counts_by_columns = in.Flag("storage_order");
   if (in.results() < 2) return {y};
   const Shape sides = SidesOf(x);
   Layout numbering = Layout::Dense(sides);
-  for (int64_t i = 0, stride = 1; i < std::ssize(sides) && in.Flag("storage_order");
-       stride *= sides[i++])
+  for (int64_t i = 0, stride = 1; i < std::ssize(sides) && counts_by_columns; stride *= sides[i++])
     numbering.strides[i] = stride;
   const View places = in.Read(PlacesOfMaxima(in.With({TracedTensor(x)}), windows));
   Shape planes = {x.shape()[0], x.shape()[1]};
@@ -127,7 +142,7 @@ Lowering Global(Reduction reduction) {
 }  // namespace
 
 Geometry GeometryOf(const Arguments& in, const View& x, const View& filter) {
-  return {SlidesOver(in, x, SidesOf(filter)), in.Int("group", 1)};
+  return {SlidesOver(in, x, KernelOf(in, filter)), in.Int("group", 1)};
 }
 
 View Convolved(const Arguments& in, const View& x, const View& filter, const Geometry& geometry,

@@ -1,0 +1,151 @@
+"""Dumps as people make them: under the names that they have, and in the dtypes that numpy has."""
+
+import csv
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnx_models import network, noise, write
+from safetensors.torch import load_file
+from test_exports import export
+from torch import nn
+
+RUN = "run out/model.mlir --weights out/weights.safetensors --inputs out/inputs.safetensors"
+X = torch.from_numpy(noise(4, 8))
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.up, self.act = nn.LayerNorm(8), nn.Linear(8, 8), nn.Tanh()
+
+    def forward(self, x):
+        return x + self.act(self.up(self.act(self.norm(x))))
+
+
+class Stack(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks, self.head = nn.ModuleList([Block(), Block()]), nn.Linear(8, 3)
+
+    def forward(self, x):
+        return self.head(self.blocks[1](self.blocks[0](x)))
+
+
+def hooked(module, x, prefix=""):
+    """Each module's last output, as forward hooks give it."""
+    values = {}
+    for name, child in module.named_modules():
+        child.register_forward_hook(
+            lambda _module, _inputs, y, name=name: values.update({prefix + name: y.detach()})
+        )
+    module(x)
+    del values[prefix]
+    return values
+
+
+def judge(project, values, status=0, run=RUN):
+    np.savez(project.folder / "dump.npz", **values)
+    return project.json(f"{run} --subject dump:dump.npz", status)
+
+
+def failing(run):
+    return [row["origin"].split(" at ")[0] for row in run["ops"] if row["verdict"] == "diverge"]
+
+
+@pytest.fixture(scope="module")
+def stack(shared_project):
+    torch.manual_seed(0)
+    module = Stack()
+    export(shared_project, module, [X])
+    return module
+
+
+@pytest.mark.parametrize("name", ["output0", "output_0", "output", "arr_0"])
+def test_an_output_goes_by_its_place(shared_project, stack, name):
+    y = stack(X).detach()
+    judge(shared_project, {name: y})
+    judge(shared_project, {name: y * 1.01}, 1)
+
+
+@pytest.mark.parametrize("prefix", ["", "model."])
+def test_hooks_bind_by_module_and_find_the_wrong_one(shared_project, stack, prefix):
+    run = judge(shared_project, hooked(stack, X, prefix))
+    assert run["evidence"]["observed"] >= 3
+    # It is called twice, and the hook does not say which call this is.
+    assert f"{prefix}blocks.0.act may be" in "".join(run["warnings"])
+    stack.blocks[1].norm.eps = 1e-2
+    values = hooked(stack, X, prefix)
+    stack.blocks[1].norm.eps = 1e-5
+    assert failing(judge(shared_project, values, 1)) == ["blocks.1.norm"]
+
+
+def test_two_names_for_one_value_have_to_agree(shared_project, stack):
+    y = stack(X).detach()
+    judge(shared_project, {"head": y, "output0": y})
+    np.savez(shared_project.folder / "dump.npz", head=y, output0=y * 2)
+    assert "both stand for" in shared_project.run(f"{RUN} --subject dump:dump.npz", 2)
+
+
+def test_the_table_of_values_names_their_modules(shared_project, stack):
+    shared_project.run(f"{RUN.replace('run', 'export')} --out device")
+    rows = csv.DictReader(shared_project.read("device/values.tsv").splitlines(), delimiter="\t")
+    assert {"blocks.0.norm", "blocks.1", "head"} <= {row["module"] for row in rows}
+
+
+def test_the_children_of_a_sequential_are_not_taken_for_numbered_values(project):
+    module = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8), nn.Sigmoid())
+    export(project, module, [X])
+    values = hooked(module, X)
+    assert judge(project, values)["evidence"]["observed"] == 4
+    assert failing(judge(project, {**values, "3": values["3"] * 1.01}, 1)) == ["3"]
+
+
+def test_onnx_nodes_go_by_their_names(project):
+    write(project, "(float[4] x) => (float[2] y) { a, b = Split<num_outputs=2>(x) y = Sub(a, b) }")
+    values = {"/a/Split": [1, 2], "/a/Split:1": [4, 8], "/y/Sub": [-3, -6]}
+    values = {name: np.float32(x) for name, x in values.items()}
+    run = "run m.onnx --input '4xf32=1 2 4 8'"
+    assert judge(project, values, run=run)["warnings"] == []
+    assert failing(judge(project, {**values, "/y/Sub": np.float32([3, 6])}, 1, run)) == ["/y/Sub"]
+
+
+def test_bf16_may_be_stored_as_f32_or_as_its_bits(project):
+    onnx.save(network(), project.folder / "m.onnx")
+    project.run("export m.onnx --dtype bf16 --out device")
+    assert "1x5\tbf16" in project.read("device/values.tsv")
+    (command,) = project.printed("run")
+    run = command.removeprefix("./difftest ").replace("--subject dump:VALUES", "")
+    project.run(f"{run} --save own.safetensors")
+    own = load_file(project.folder / "own.safetensors")
+    assert load_file(project.folder / "device/inputs.safetensors")["x"].dtype == torch.bfloat16
+    for stored in (torch.Tensor.float, lambda x: x.view(torch.uint16)):
+        values = {name: stored(x) for name, x in own.items()}
+        assert "as bf16 from" in "".join(judge(project, values, run=run)["assumed"])
+        judge(project, {**values, "y": stored(own["y"] * 1.05)}, 1, run)
+    finer = judge(project, {"y": own["y"].float() * 1.0001}, 1, run)
+    assert "more digits than half precision holds" in "".join(finer["warnings"])
+
+
+def test_an_npz_may_be_in_zip64(project, monkeypatch):
+    x = noise(4, 4)
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)
+    np.savez_compressed(project.folder / "in.npz", x=x, y=x)
+    assert b"PK\x06\x06" in (project.folder / "in.npz").read_bytes()
+    assert project.json("run small.mlir --inputs in.npz")["assumed"] == []
+
+
+def test_a_value_that_is_all_rounding_does_not_leave_the_run_undecided(project):
+    graph = """(float[4,64] x) => (float[4,64] y)
+      { m = ReduceMean<axes = [-1]>(x)  y = Sub(x, m) }"""
+    write(project, graph, opset=17)
+    x = noise(4, 64) - noise(4, 64).mean(-1, keepdims=True)
+    np.save(project.folder / "x.npy", x)
+    m = x.mean(-1, keepdims=True)
+    run = "run m.onnx --inputs x.npy"
+    project.run(run)
+    judge(project, {"m": m, "y": x - m}, run=run)
+    judge(project, {"m": m + 1e-3, "y": x - (m + 1e-3)}, 1, run)
+    judge(project, {"m": m, "y": (x - m) * 1.001}, 1, run)
