@@ -11,6 +11,7 @@ import argparse
 import copy
 import re
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -51,8 +52,9 @@ def export(
         aot.externalize_module_parameters(module)
         program = torch.export.export(module, tuple(inputs), dynamic_shapes=dynamic_shapes)
         program = program.run_decompositions(_decompositions(core))
+        shared = _shared_paths(module, program.graph)
         for node in program.graph.nodes:
-            node.meta["stack_trace"] = _origin(node)
+            node.meta["stack_trace"] = _origin(node, shared)
         with aot.decompositions.extend_aot_decompositions(from_current=False):
             exported = aot.export(program, import_symbolic_shape_expressions=True)
         text = exported.mlir_module.get_asm(enable_debug_info=True)
@@ -82,14 +84,27 @@ def _decompositions(core: bool) -> dict[Any, Any]:
     }
 
 
-def _origin(node: torch.fx.Node) -> str:
+def _paths(node: torch.fx.Node) -> list[str]:
+    return [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+
+
+def _shared_paths(module: torch.nn.Module, graph: torch.fx.Graph) -> set[str]:
+    """Those of modules that are called under several, of which a hook cannot say which it saw."""
+    called = {path for node in graph.nodes for path in _paths(node)}
+    modules = {p: m for p, m in module.named_modules(remove_duplicate=False) if p in called}
+    counts = Counter(map(id, modules.values()))
+    return {path for path, child in modules.items() if counts[id(child)] > 1}
+
+
+def _origin(node: torch.fx.Node, shared: set[str]) -> str:
     """A stack trace of one frame, which the importer makes the op's location."""
     frames = re.findall(r'File "([^"]+)", line (\d+),', node.meta.get("stack_trace") or "")
     own = [frame for frame in frames if "/torch/" not in frame[0]] or frames
     if not own:
         return ""
-    paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-    module = paths[-1].removeprefix("wrapped").removeprefix(".") if paths else ""
+    parts = (_paths(node) or [""])[-1].split(".")
+    marked = [part + "*" * (".".join(parts[: i + 1]) in shared) for i, part in enumerate(parts)]
+    module = ".".join(marked).removeprefix("wrapped").removeprefix(".")
     return f'File "{module}{" at " if module else ""}{Path(own[-1][0]).name}", line {own[-1][1]},'
 
 

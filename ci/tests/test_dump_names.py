@@ -1,6 +1,7 @@
 """Dumps as people make them: under the names that they have, and in the dtypes that numpy has."""
 
 import csv
+import re
 import zipfile
 
 import numpy as np
@@ -82,6 +83,11 @@ def test_hooks_bind_by_module_and_find_the_wrong_one(shared_project, stack, pref
     assert failing(judge(shared_project, values, 1)) == ["blocks.1.norm"]
 
 
+def test_a_stray_name_does_not_set_the_prefix(shared_project, stack):
+    y = stack(X).detach()
+    judge(shared_project, {"head": y, "teacher.head": y * 2})
+
+
 def test_two_names_for_one_value_have_to_agree(shared_project, stack):
     y = stack(X).detach()
     judge(shared_project, {"head": y, "output0": y})
@@ -95,12 +101,46 @@ def test_the_table_of_values_names_their_modules(shared_project, stack):
     assert {"blocks.0.norm", "blocks.1", "head"} <= {row["module"] for row in rows}
 
 
-def test_the_children_of_a_sequential_are_not_taken_for_numbered_values(project):
-    module = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8), nn.Sigmoid())
+SHARED = nn.Tanh()
+SEQUENCES = {
+    "plain": [nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8), nn.Sigmoid()],
+    "idle children": [nn.Flatten(), nn.Linear(8, 8), nn.Identity(), nn.Dropout(), nn.Linear(8, 4)],
+    "no weights": [nn.Identity(), nn.Tanh(), nn.Dropout(), nn.Softmax(-1), nn.GELU()],
+    "one shape": [nn.Softsign(), nn.Tanh()],
+    "a shared child": [nn.Linear(8, 8), SHARED, nn.Linear(8, 8), SHARED, nn.Linear(8, 4)],
+}
+
+
+@pytest.mark.parametrize("name", SEQUENCES)
+def test_the_children_of_a_sequential_are_not_taken_for_numbered_values(project, name):
+    module = nn.Sequential(*SEQUENCES[name]).eval()
+    run = re.sub(r"--expect \S+", "", export(project, module, [X]))
+    values, last = hooked(module, X), str(len(module) - 1)
+    judge(project, values, run=run)
+    assert failing(judge(project, {**values, last: values[last] * 1.01}, 1, run)) == [last]
+    project.run(f"{run} --save own.safetensors")
+    assert judge(project, load_file(project.folder / "own.safetensors"), run=run)["warnings"] == []
+
+
+class LastState(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn = nn.GRU(8, 8)
+
+    def forward(self, x):
+        return self.rnn(x)[1].tanh()
+
+
+def test_of_a_modules_outputs_only_the_one_that_is_read_is_judged(project):
+    module = LastState()
     export(project, module, [X])
-    values = hooked(module, X)
-    assert judge(project, values)["evidence"]["observed"] == 4
-    assert failing(judge(project, {**values, "3": values["3"] * 1.01}, 1)) == ["3"]
+    with torch.no_grad():
+        (steps, last), y = module.rnn(X), module(X)
+    assert "rnn may be" in judge(project, {"rnn": steps, "output0": y})["warnings"][0]
+    values = {"rnn[0]": steps, "rnn[1]": last, "output0": y}
+    judge(project, values)
+    for wrong in (last * 1.1, last.T):
+        assert "rnn" in failing(judge(project, {**values, "rnn[1]": wrong}, 1))
 
 
 def test_onnx_nodes_go_by_their_names(project):

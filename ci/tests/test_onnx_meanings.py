@@ -153,14 +153,31 @@ def test_a_functions_attribute_has_its_default(project, call, slope):
     assert_gives(project, [[-4, 1]], [[-4 * slope, 1]])
 
 
-def test_a_function_keeps_the_meaning_of_its_own_opset(project):
-    # In opset 11 the softmax is over both of the last axes.
-    old = function("Spread (a) => (b) { b = Softmax(a) }", opset=11)
-    write(project, "(float[1,2,2] x) => (float[1,2,2] y) { y = local.Spread(x) }", functions=old)
-    assert_gives(project, np.zeros((1, 2, 2)), np.full((1, 2, 2), 0.25))
-    summed = function("Total (a) => (b) { b = ReduceMean<axes = [1]>(a) }", opset=17)
-    write(project, "(float[1,2] x) => (float[1,1] y) { y = local.Total(x) }", functions=summed)
-    assert_gives(project, [[1, 3]], [[2]])
+def test_a_function_of_another_opset_keeps_its_meaning_or_is_refused(project):
+    mean = function("Mean (a) => (b) { b = ReduceMean<axes = [1]>(a) }", opset=17)
+    write(project, "(float[2,2] x) => (float[2,1] y) { y = local.Mean(x) }", functions=mean)
+    assert_gives(project, [[1, 3], [5, 7]], [[2], [6]])
+    old = function("Pick (a) => (b) { b = Hardmax(a) }", opset=11)
+    write(project, f"{ROW} {{ y = local.Pick(x) }}", functions=old)
+    assert "is of opset 11, where Hardmax is another op" in project.run("run m.onnx", 3)
+
+
+def test_a_function_out_of_order_reads_its_own_values_and_keeps_its_calls_name(project):
+    late = function("Late (p) => (q) { q = Relu(a)  a = Neg(p) }")
+    write(project, f"{ROW} {{ a = Abs(x)  y = local.Late(x) }}", functions=late)
+    assert_gives(project, [[-1, 2]], [[1, 0]])
+    np.savez(project.folder / "dump.npz", **{"/y/Late": np.float32([[1, 2]])})
+    project.run("run m.onnx --inputs in.npz --subject dump:dump.npz", 1)
+
+
+def test_the_last_state_of_no_steps_is_open(project):
+    graph = (
+        """(float[2,20,1] x) => (float[] y) { all, y = RNN<hidden_size = 1>(x, w, w, , n, h) }"""
+    )
+    lengths = np.int32([0] + [2] * 19)
+    write(project, graph, w=noise(1, 1, 1), n=lengths, h=noise(1, 20, 1))
+    project.run("run m.onnx")
+    project.run("run m.onnx --subject onnxruntime")
 
 
 PAIR = "(float[1] a, float[1] b) => (float[1] d, float[1] s) { d = Sub(a, b)  s = Add(a, b) }"
@@ -188,3 +205,5 @@ def test_an_initializer_that_is_an_input_is_only_its_default(project, subject):
     assert_gives(project, [3], [6], f"--subject {subject}")
     run = write_tensors(project, input_0=("x", [3]), input_1=("w", [5]), output_0=("y", [15]))
     project.run(f"{run} --subject {subject}")
+    unnamed = write_tensors(project, input_0=("", [3]), input_1=("", [5]))
+    assert "give them the names of the inputs" in project.run(unnamed, 2)

@@ -119,6 +119,8 @@ CALLS = {
     "greater_equal.Tensor": (X, X.flip(0)),
     "moveaxis.int": (X[None], 0, 2),
     "multiply.Scalar": (X, 3),
+    "mT": (X,),
+    "numpy_T": (X,),
     "permute_copy": (X, [1, 0]),
     "special_expit": (X,),
     "subtract.Tensor": (X, X.flip(0), 2),
@@ -167,6 +169,32 @@ def test_aliases_and_rarer_ops_give_pytorchs_values(project):
     run = project.json("run m.mlir --inputs in.npz --expect out.npz")
     assert_all_match(run)
     assert len(run["expected"]) == len(CALLS)
+
+
+def test_a_copy_is_not_taken_for_a_view_where_a_write_tells_them_apart(project):
+    kind = "!torch.vtensor<[2],f32>"
+    project.write(
+        "m.mlir",
+        f"""func.func @main(%x: {kind}) -> {kind} {{
+          %y = torch.aten.neg %x : {kind} -> {kind}
+          %kept = torch.aten.alias_copy %y : {kind} -> {kind}
+          %written = torch.aten.exp_ %y : {kind} -> {kind}
+          %z = torch.aten.abs %kept : {kind} -> {kind}
+          return %z : {kind} }}""",
+    )
+    for z, status in ((1, 0), (np.exp(-1), 1)):
+        np.save(project.folder / "z.npy", np.full(2, z, np.float32))
+        project.run("run m.mlir --input 2xf32=1 --subject dump:z.npy", status)
+
+
+def test_irees_importer_with_a_value_of_unknown_rank(project):
+    graph = """(float[2,3] x) => (float[3,2] y)
+      { s = Shape(x)  n = Abs(s)  r = Reshape(x, n)  y = Transpose(r) }"""
+    write(project, graph)
+    import_into_iree(project)
+    project.write("m.mlir", project.read("m.mlir").replace("[?,?]", "[]"))
+    assert "vtensor<[],f32>" in project.read("m.mlir")
+    project.run(f"run m.mlir {write_test_data(project, 'm.onnx', {'x': noise(2, 3)})}")
 
 
 def test_core_mls_true_division_of_integers_goes_toward_zero(project):

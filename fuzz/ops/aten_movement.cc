@@ -368,6 +368,8 @@ OpTable AtenMovement() {
           {"aten.ones", "size" + options, FromSize, kOther, 1},
           {"aten.ones_like", "self" + options + " memory_format?", Like, kOther, 1},
           {"aten.movedim.int", "self source destination", Transpose, kView, 1},
+          {"aten.mT", "self", [](Builder& b) { b.Emit({b.Self({kAny, 2})}); }, kView, 1},
+          {"aten.numpy_T", "self", [](Builder& b) { b.Emit({b.Self({kAny, 2, 2})}); }, kView, 1},
           {"aten.permute", "self dims", Permute, kView, 4},
           {"aten.repeat", "self repeats", Repeat},
           {"aten.reshape", "self shape", Reshape, kView, 3},

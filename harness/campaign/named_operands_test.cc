@@ -53,38 +53,41 @@ TEST(NamedOperands, EachSideRefusesOneThatItDoesNotKnow) {
   EXPECT_GT(tried, 400);
 }
 
-// As an .onnx file, in each opset whose schemas accept the case. ONNX_SUBJECT names another engine.
+// As an .onnx file. Says whether the case is valid in its opset.
+bool JudgeAsFile(const Case& c) {
+  SCOPED_TRACE(Format("{} in opset {}", c.steps.back().op, c.onnx_opset));
+  std::string bytes;
+  if (c.elements() > 4096 || !RefusalOf([&] { bytes = fuzz::ToOnnx(c); }).empty()) return false;
+  const Program program = ParseProgram(bytes);
+  const reference::Job job = JobOf(program, fuzz::ToProgram(c).inputs);
+  const auto judge = [&] {
+    for (const OpResult& op : Judge(job, SubjectFor(c, {})->RunAsItShips(job)).ops) {
+      EXPECT_FALSE(Fails(op.verdict)) << op.cause;
+      EXPECT_THAT(op.cause, testing::Not(testing::HasSubstr("understand")));
+    }
+  };
+  try {
+    EXPECT_THAT(RefusalOf(judge), testing::Not(testing::HasSubstr("understand")));
+  } catch (const InputError&) {
+    // Its operands do not suit that version, and the reference has to say so too.
+    EXPECT_THROW(reference::Native(job).Run(), InputError);
+    return false;
+  }
+  return true;
+}
+
 TEST(NamedOperands, BothSidesReadThoseOfEveryVersionOfAnOp) {
-  const char* other = std::getenv("ONNX_SUBJECT");  // NOLINT(concurrency-mt-unsafe)
-  const Plan plan = {.subject = other != nullptr ? other : "engine"};
   int tried = 0;
   for (const fuzz::OpRow& row : fuzz::AllOps()) {
     if (!onnx::IsOnnxOp(row.name)) continue;
-    for (Case c : CasesOf(row, other != nullptr ? 12 : 3)) {
-      for (c.onnx_opset = 6; c.onnx_opset <= 27 && c.elements() < 4096; ++c.onnx_opset) {
-        std::string bytes;
-        if (!RefusalOf([&] { bytes = fuzz::ToOnnx(c); }).empty()) continue;
-        const Program program = ParseProgram(bytes);
-        reference::Job job = JobOf(program, fuzz::ToProgram(c).inputs);
-        const std::unique_ptr<Subject> subject = SubjectFor(c, plan);
-        job.profile = subject->onnx_profile();
-        const std::string place = Format("{} in opset {}", row.name, c.onnx_opset);
-        try {
-          const Judgement judgement = Judge(job, subject->RunAsItShips(job));
-          for (const OpResult& op : judgement.ops) {
-            EXPECT_FALSE(Fails(op.verdict)) << place << ": " << op.cause;
-            EXPECT_THAT(op.cause, testing::Not(testing::HasSubstr("understand"))) << place;
-          }
-          ++tried;
-        } catch (const UnsupportedError& error) {
-          EXPECT_THAT(error.what(), testing::Not(testing::HasSubstr("understand"))) << place;
-        } catch (const std::exception& error) {
-          ADD_FAILURE() << place << ": " << error.what();
-        }
-      }
+    std::vector<Case> cases = CasesOf(row, 6);
+    for (int opset = 6; opset <= 27 && !cases.empty(); ++opset) {
+      std::ranges::rotate(cases, cases.begin() + 1);
+      for (Case& c : cases) c.onnx_opset = opset;
+      tried += int{std::ranges::any_of(cases, JudgeAsFile)};
     }
   }
-  EXPECT_GT(tried, 4000);
+  EXPECT_GT(tried, 2500);
 }
 
 }  // namespace

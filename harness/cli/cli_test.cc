@@ -163,7 +163,7 @@ TEST_F(Cli, NamesWhatIsWrongWithAnOption) {
                 "will not overwrite it");
   ExpectRefusal({"--report", "weights.irpa"}, "will not overwrite it");
   ExpectRefusal({"--report", "both", "--save", "./both"}, "cannot share a file");
-  WriteSafetensors(inputs_, {{{"arg0", Tensor::Full(DType::kF64, {1, 2}, 0)}}});
+  WriteSafetensors(inputs_, {{{"arg0", Tensor::Full(DType::kF64, {1, 2}, 0.1)}}});
   ExpectRefusal({"--inputs", inputs_}, "'arg0' is 1x2 f64, but the model needs");
 }
 

@@ -21,11 +21,12 @@ GivenInputs::GivenInputs(const Program& program, const std::vector<const Functio
   if (!samples_.empty()) path_ = samples_[0];
   if (onnx::IsTestData(path_)) {
     std::vector<std::string> names;
+    std::vector<std::string> defaults;
     for (const ValueId id : arguments) names.push_back(function.values[id].name);
     for (const Weight& weight : program.weights) {
-      if (weight.is_input) names.push_back(weight.name());
+      if (weight.is_input) defaults.push_back(weight.name());
     }
-    tensors_ = onnx::ReadTestData(path_, "input", names);
+    tensors_ = onnx::ReadTestData(path_, "input", names, defaults);
   } else if (!path_.empty()) {
     tensors_ = ReadTensors(path_).tensors;
   }

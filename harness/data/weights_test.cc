@@ -56,11 +56,13 @@ TEST_F(Checkpoint, RefusesAnotherShapeOrAnotherModel) {
 
 TEST_F(Checkpoint, MayBeEmptyForAModelWithoutWeights) { EXPECT_THAT(Bind({}), IsEmpty()); }
 
-TEST_F(Checkpoint, IsWidenedButNeverNarrowed) {
+TEST_F(Checkpoint, IsConvertedOnlyWithoutLoss) {
   Holds({{"a", {2}}}, DType::kBF16);
   EXPECT_THAT(Bind({{"a", {2}}}), ElementsAre(1));
   EXPECT_THAT(assumed_, ElementsAre("weights are converted without loss: a from bf16"));
   Holds({{"a", {2}}}, DType::kF64);
+  EXPECT_THAT(Bind({{"a", {2}}}), ElementsAre(1));
+  file_.tensors["a"].Set(1, 0.1);
   EXPECT_THAT([&] { Bind({{"a", {2}}}); }, FailsWith("'a' is 2 f64"));
 }
 

@@ -8,7 +8,7 @@ namespace difftest::harness {
 
 Tensor AsComputed(const Tensor& stored, DType dtype) {
   const DType wide = stored.dtype();
-  if (dtype == DType::kBF16 && (wide == DType::kU16 || wide == DType::kI16))
+  if (IsHalf(dtype) && (wide == DType::kU16 || wide == DType::kI16))
     return TensorFromBytes({stored.data<char>(), stored.bytes().size()}, dtype, stored.shape());
   const bool is_wider = SizeOf(wide) > SizeOf(dtype) || dtype == DType::kBool;
   if (wide == dtype || IsFloat(wide) != IsFloat(dtype) || !is_wider) return stored;

@@ -5,8 +5,8 @@
 namespace difftest::harness {
 
 // A file may hold a tensor in a wider dtype than it was computed in, as numpy has to for bf16; or
-// hold the bits of bf16 as 16-bit integers. This gives it in `dtype` if that loses nothing, and
-// else as it is.
+// hold the bits of f16 or bf16 as 16-bit integers. This gives it in `dtype` if that loses nothing,
+// and else as it is.
 Tensor AsComputed(const Tensor& stored, DType dtype);
 
 // The same, and it also widens half precision to f32.

@@ -9,6 +9,7 @@
 #include "harness/subjects/other_names.h"
 #include "harness/text.h"
 #include "ir/format.h"
+#include "ir/onnx/reader.h"
 #include "ir/onnx/types.h"
 
 namespace difftest::harness {
@@ -32,9 +33,10 @@ std::vector<size_t> StartsOfParts(const std::string& path) {
   return starts;
 }
 
-// The one that turns most names into paths. None, if two do as well.
-Prefix CommonPrefix(const std::set<std::string>& names, const Candidates& modules) {
-  std::map<Prefix, int> votes;
+// The one that turns most names into paths, where `keys` of them need none. Of two that do as well
+// it is the one that drops less, or else neither.
+Prefix CommonPrefix(const std::set<std::string>& names, int keys, const Candidates& modules) {
+  std::map<Prefix, int> votes = {{{}, keys}};
   for (const std::string& name : names) {
     for (const size_t start : StartsOfParts(name)) {
       if (modules.contains(name.substr(start))) ++votes[{name.substr(0, start), ""}];
@@ -45,10 +47,23 @@ Prefix CommonPrefix(const std::set<std::string>& names, const Candidates& module
       if (names.contains(path.substr(start))) ++votes[{"", path.substr(0, start)}];
     }
   }
-  const auto counts = votes | std::views::values;
-  const auto most = std::ranges::max_element(counts);
-  return most != counts.end() && std::ranges::count(counts, *most) == 1 ? most.base()->first
-                                                                        : Prefix();
+  const auto& [first, most] = *std::ranges::max_element(votes | std::views::values).base();
+  const bool has_rival = std::ranges::any_of(votes, [&](const auto& vote) {
+    const auto& [other, count] = vote;
+    return count == most && other != first &&
+           !(first.added.empty() && other.dropped.starts_with(first.dropped));
+  });
+  return has_rival ? Prefix() : first;
+}
+
+bool IsNumber(const std::string& name) {
+  return !name.empty() && name.find_first_not_of("0123456789") == std::string::npos;
+}
+
+// Its elements would fill it, whatever their layout.
+bool HasSizeOf(const Value& value, const Tensor& x) {
+  const std::optional<Shape>& shape = value.type.shape;
+  return !shape || std::ranges::count(*shape, kDynamic) > 0 || ElementCount(*shape) == x.size();
 }
 
 bool Fits(const Value* value, const Tensor& x) {
@@ -72,20 +87,31 @@ class Binder {
     if (functions.size() == 1) outputs_ = OutputsInOrder(*functions[0]);
     std::set<std::string> names;
     for (const std::string& name : dump_ | std::views::keys) names.insert(WithoutIndex(name));
-    prefix_ = CommonPrefix(names, modules_);
+    const auto is_key = [&](const std::string& name) {
+      return !IsNumber(name) && ByKey(name) != nullptr;
+    };
+    prefix_ = CommonPrefix(names, static_cast<int>(std::ranges::count_if(names, is_key)), modules_);
   }
 
   void AddTo(const std::string& suffix, BoundDump& bound) {
-    const bool prefers_modules = PrefersModules();
+    const Reading keys = ReadAll(Preference::kKeys);
+    const auto may_be_either = [&](const std::string& name) {
+      return OutputsOf(name) != nullptr && (IsNumber(name) || ByKey(name) != nullptr);
+    };
+    const Reading modules = std::ranges::any_of(dump_ | std::views::keys, may_be_either)
+                                ? ReadAll(Preference::kModules)
+                                : keys;
+    const Reading& reading = modules.merit > keys.merit ? modules : keys;
+    if (modules.merit == keys.merit && modules.keys != keys.keys) {
+      bound.warnings.emplace_back(
+          "the dump's names may be keys or modules, and are read as keys; --names maps others");
+    }
     std::map<std::string, std::string> sources;
-    for (const auto& [name, stored] : dump_) {
-      const Value* value = prefers_modules ? ByModule(name, stored) : nullptr;
-      const bool is_key = value == nullptr && ByKey(name) != nullptr;
-      if (value == nullptr) value = is_key ? ByKey(name) : ByOtherName(name, stored);
-      const std::string key = is_key || value == nullptr ? name : value->key;
+    for (const auto& [name, key] : reading.keys) {
+      const Tensor& stored = dump_.at(name);
       if (key != name)
         renamed_.push_back(Format("{} to {}", name.empty() ? "its array" : name, key));
-      const Tensor x = value != nullptr ? InDTypeOf(*value, name, stored) : stored;
+      const Tensor x = ByKey(key) != nullptr ? InDTypeOf(*ByKey(key), name, stored) : stored;
       sources.emplace(key, name);
       if (const auto [first, is_new] = bound.tensors.emplace(key + suffix, x);
           !is_new && first->second != x) {
@@ -94,10 +120,50 @@ class Binder {
                    sources.at(key), name, key));
       }
     }
-    Report(bound);
+    Report(reading.doubts, bound);
   }
 
  private:
+  // For a name that may be either. The children of an nn.Sequential are called 0, 1 and so on, as
+  // values are.
+  enum class Preference : uint8_t { kKeys, kModules };
+
+  struct Reading {
+    std::map<std::string, std::string> keys;  // By name. One that is unknown stays as it is.
+    std::vector<std::string> doubts;          // On the modules that are left out.
+    std::pair<int, int> merit;                // The names that it explains, and the outputs it has.
+  };
+
+  Reading ReadAll(Preference preference) const {
+    Reading reading;
+    for (const auto& [name, x] : dump_) {
+      const bool prefers_keys = preference == Preference::kKeys;
+      const bool is_module = OutputsOf(name) != nullptr && !(prefers_keys && IsNumber(name));
+      const bool may_be_key = prefers_keys || !(is_module || IsNumber(name));
+      const Value* value = may_be_key ? ByKey(name) : nullptr;
+      const bool is_key = value != nullptr;
+      if (!is_key) value = is_module ? ByModule(name, x) : ByPlace(name);
+      if (is_key || value != nullptr) {
+        reading.keys[name] = is_key ? name : value->key;
+        reading.merit.first += int{Fits(value, x)};
+      } else if (is_module || !may_be_key) {
+        reading.doubts.push_back(DoubtOn(name));
+        reading.merit.first += int{is_module || IsRepeated(name)};
+      } else {
+        reading.keys[name] = name;
+      }
+    }
+    const auto count = [&](const std::string& key) {
+      return std::ranges::count(reading.keys | std::views::values, key);
+    };
+    // Where another name has the output, this one is a module's that computes nothing.
+    if (const auto plain = reading.keys.find("output");
+        plain != reading.keys.end() && OutputsOf("output") == nullptr && count(plain->second) > 1)
+      plain->second = plain->first;
+    for (const Value* output : outputs_) reading.merit.second += int{count(output->key) > 0};
+    return reading;
+  }
+
   // A hook's tuple may be kept as name[0], name[1] and so on.
   static std::string WithoutIndex(const std::string& name) {
     return name.ends_with(']') ? name.substr(0, name.rfind('[')) : name;
@@ -112,26 +178,53 @@ class Binder {
     return nullptr;
   }
 
-  std::vector<const Value*> CandidatesFor(const std::string& name, const Tensor& x) const {
-    if (!name.starts_with(prefix_.dropped)) return {};
-    const auto found =
-        modules_.find(prefix_.added + WithoutIndex(name).substr(prefix_.dropped.size()));
-    if (found == modules_.end()) return {};
-    std::vector<const Value*> values = found->second;
-    // A lone one stays, so that a wrong shape shows.
-    if (values.size() > 1 || name != WithoutIndex(name))
-      std::erase_if(values, [&](const Value* value) { return !Fits(value, x); });
-    return values;
+  const Outputs* OutputsOf(const std::string& name) const {
+    const std::string path = WithoutIndex(name);
+    if (!path.starts_with(prefix_.dropped)) return nullptr;
+    const auto found = modules_.find(prefix_.added + path.substr(prefix_.dropped.size()));
+    return found == modules_.end() ? nullptr : &found->second;
   }
 
+  // The program lacks those of a module's outputs that nothing reads, and a hook does not.
   const Value* ByModule(const std::string& name, const Tensor& x) const {
-    const std::vector<const Value*> values = CandidatesFor(name, x);
-    const auto is_sibling = [&](const auto& other) {
-      return WithoutIndex(other.first) == WithoutIndex(name) && other.second.shape() == x.shape();
+    const Outputs& outputs = *OutputsOf(name);
+    if (onnx::IsFromFile(*program_) && outputs.values.size() == 1) return outputs.values[0];
+    const std::string path = WithoutIndex(name);
+    const auto has_sibling = [&](const auto& is_like) {
+      return name != path && std::ranges::any_of(dump_, [&](const auto& other) {
+               return other.first != name && WithoutIndex(other.first) == path &&
+                      is_like(other.second);
+             });
     };
-    const bool is_alone =
-        name == WithoutIndex(name) || std::ranges::count_if(dump_, is_sibling) == 1;
-    return values.size() == 1 && is_alone ? values[0] : nullptr;
+    const bool may_be_unread =
+        name != path && outputs.values.size() == 1 && !dump_.contains(path + "[0]");
+    if (outputs.is_shared || may_be_unread ||
+        has_sibling([&](const Tensor& y) { return y.shape() == x.shape(); }))
+      return nullptr;
+    std::vector<const Value*> values = outputs.values;
+    std::erase_if(values, [&](const Value* value) { return !Fits(value, x); });
+    // Another layout is bound too, so that it shows.
+    if (values.empty()) {
+      std::ranges::copy_if(outputs.values, std::back_inserter(values), [&](const Value* value) {
+        return HasSizeOf(*value, x) &&
+               !has_sibling([&](const Tensor& y) { return Fits(value, y); });
+      });
+    }
+    return values.size() == 1 ? values[0] : nullptr;
+  }
+
+  std::string DoubtOn(const std::string& name) const {
+    const Outputs* outputs = OutputsOf(name);
+    if (outputs == nullptr || outputs->values.empty()) return name + " computes nothing";
+    std::vector<std::string> keys;
+    for (const Value* value : outputs->values) keys.push_back(value->key);
+    if (keys.size() == 1) keys.emplace_back(outputs->is_shared ? "another call's" : "unused");
+    return Format("{} may be {}", name, Join(keys, " or "));
+  }
+
+  // As the output of a module that computes nothing is.
+  bool IsRepeated(const std::string& name) const {
+    return name == "0" || std::ranges::count(dump_ | std::views::values, dump_.at(name)) > 1;
   }
 
   const Value* ByPlace(const std::string& name) const {
@@ -143,27 +236,6 @@ class Binder {
     if (parts[1] == "arr_" && dump_.size() != outputs_.size()) return nullptr;
     const size_t place = std::stoul(parts[2]);
     return place < outputs_.size() ? outputs_[place] : nullptr;
-  }
-
-  const Value* ByOtherName(const std::string& name, const Tensor& x) {
-    if (const Value* value = ByModule(name, x)) return value;
-    std::vector<std::string> keys;
-    for (const Value* value : CandidatesFor(name, x)) keys.push_back(value->key);
-    if (keys.size() > 1) doubts_.push_back(Format("{} may be {}", name, Join(keys, " or ")));
-    return keys.empty() ? ByPlace(name) : nullptr;
-  }
-
-  // The children of an nn.Sequential are called 0, 1 and so on, as values are.
-  bool PrefersModules() const {
-    int lead = 0;
-    bool has_other_module = false;
-    for (const auto& [name, x] : dump_) {
-      const Value* output = ByModule(name, x);
-      if (output == nullptr) continue;
-      has_other_module |= ByKey(name) == nullptr;
-      if (ByKey(name) != nullptr) lead += int{Fits(output, x)} - int{Fits(ByKey(name), x)};
-    }
-    return lead > 0 || (lead == 0 && has_other_module && !onnx::HasOnnxOps(*program_));
   }
 
   Tensor InDTypeOf(const Value& value, const std::string& name, const Tensor& stored) {
@@ -179,17 +251,16 @@ class Binder {
     return x;
   }
 
-  void Report(BoundDump& bound) const {
+  void Report(const std::vector<std::string>& doubts, BoundDump& bound) const {
     if (!renamed_.empty())
       bound.assumed.push_back("the dump's names are bound: " + Abridge(renamed_, 2));
     if (!narrowed_.empty()) {
       bound.assumed.push_back("the dump's values are read as they were computed: " +
                               Abridge(narrowed_, 2));
     }
-    if (!doubts_.empty()) {
+    if (!doubts.empty()) {
       bound.warnings.push_back(Format(
-          "a module with several outputs or calls is not judged unless --names says which: {}",
-          Abridge(doubts_, 3)));
+          "some of the dump is not judged, unless --names gives the keys: {}", Abridge(doubts, 3)));
     }
     if (!too_fine_.empty()) {
       bound.warnings.push_back(
@@ -205,7 +276,7 @@ class Binder {
   std::vector<const Value*> outputs_;
   Candidates modules_;
   Prefix prefix_;
-  std::vector<std::string> renamed_, narrowed_, doubts_, too_fine_;
+  std::vector<std::string> renamed_, narrowed_, too_fine_;
 };
 
 }  // namespace

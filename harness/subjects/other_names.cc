@@ -43,8 +43,8 @@ Candidates OutputsOfNodes(const Function& function, const std::vector<const Op*>
   for (const Op* op : ops) {
     for (size_t i = 0; !op->origin.empty() && i < op->results.size(); ++i) {
       const Value* value = &function.values[op->results[i]];
-      if (i == 0) outputs[op->origin].push_back(value);
-      outputs[Format("{}:{}", op->origin, i)].push_back(value);
+      if (i == 0) outputs[op->origin].values.push_back(value);
+      outputs[Format("{}:{}", op->origin, i)].values.push_back(value);
     }
   }
   return outputs;
@@ -84,9 +84,12 @@ Candidates OutputsOfModules(const Program& program, const Function& function) {
   for (const Op* op : ops) {
     for (std::string module = ModuleOf(program, *op); !module.empty();) {
       const auto is_inside = [&](const std::string& reader) { return IsWithin(reader, module); };
+      std::string path = module;
+      const bool is_shared = std::erase(path, '*') > 0;
+      outputs[path].is_shared = is_shared;
       for (const ValueId id : op->results) {
         if (function.values[id].type.is_tensor() && !std::ranges::all_of(readers[id], is_inside))
-          outputs[module].push_back(&function.values[id]);
+          outputs[path].values.push_back(&function.values[id]);
       }
       module.resize(module.find('.') == std::string::npos ? 0 : module.rfind('.'));
     }

@@ -12,8 +12,12 @@ namespace difftest::harness {
 // The path of the module that an op is in, or the name of its ONNX node. Empty if it has none.
 std::string ModuleOf(const Program& program, const Op& op);
 
-// The values that a name may stand for: the output of a module, or of a node.
-using Candidates = std::map<std::string, std::vector<const Value*>>;
+// The values that the name of a module, or of a node, may stand for.
+struct Outputs {
+  std::vector<const Value*> values;
+  bool is_shared = false;  // The module has other paths too, so its hook sees their calls as well.
+};
+using Candidates = std::map<std::string, Outputs>;
 
 // A module's output is what is computed in it and read outside it.
 Candidates OutputsOfModules(const Program& program, const Function& function);

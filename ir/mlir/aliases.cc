@@ -12,7 +12,7 @@ namespace {
 using Names = std::map<std::string_view, std::string_view>;
 
 // An alias has the overloads of its op, and their forms that write in place.
-std::string_view UsualStem(std::string_view stem, bool reads_a_value) {
+std::string_view UsualStem(std::string_view stem) {
   static const Names kAliases = {{"absolute", "abs"},
                                  {"arccos", "acos"},
                                  {"arccosh", "acosh"},
@@ -57,18 +57,26 @@ std::string_view UsualStem(std::string_view stem, bool reads_a_value) {
                                  {"unsafe_chunk", "chunk"},
                                  {"unsafe_split", "split"},
                                  {"unsafe_split_with_sizes", "split_with_sizes"}};
+  return kAliases.contains(stem) ? kAliases.at(stem) : stem;
+}
+
+// "aten.slice.Tensor" of "aten.slice_copy.Tensor". Any other op stays as it is.
+std::string WithoutCopy(std::string op_name) {
+  constexpr std::string_view kEnding = "_copy";
   static const std::set<std::string_view> kViews = {
       "alias",     "detach", "diagonal", "expand",           "narrow",  "permute",
       "select",    "slice",  "split",    "split_with_sizes", "squeeze", "t",
       "transpose", "unbind", "unfold",   "unsqueeze",        "view"};
-  const std::string_view view = stem.substr(0, stem.rfind("_copy"));
-  if (reads_a_value && stem.ends_with("_copy") && kViews.contains(view)) return view;
-  return kAliases.contains(stem) ? kAliases.at(stem) : stem;
+  const std::string_view stem = StemOf(op_name);
+  if (op_name.starts_with("aten.") && stem.ends_with(kEnding) &&
+      kViews.contains(stem.substr(0, stem.size() - kEnding.size())))
+    op_name.erase(op_name.find(kEnding), kEnding.size());
+  return op_name;
 }
 
 }  // namespace
 
-std::string WithoutAlias(std::string_view op_name, bool reads_a_value) {
+std::string WithoutAlias(std::string_view op_name) {
   static const Names kOverloads = {
       {"aten.bitwise_left_shift.Tensor", "aten.__lshift__.Tensor"},
       {"aten.bitwise_left_shift.Tensor_Scalar", "aten.__lshift__.Scalar"},
@@ -83,7 +91,28 @@ std::string WithoutAlias(std::string_view op_name, bool reads_a_value) {
   std::string_view stem = StemOf(op_name);
   stem.remove_suffix(stem.ends_with('_') ? 1 : 0);
   const std::string_view rest = op_name.substr(std::string_view("aten.").size() + stem.size());
-  return Format("aten.{}{}", UsualStem(stem, reads_a_value), rest);
+  return Format("aten.{}{}", UsualStem(stem), rest);
+}
+
+void ReadCopiesAsViews(Program& program) {
+  const auto reads_a_value = [](const Function& function, const Op& op) {
+    return op.kind == OpKind::kOperator && !op.operands.empty() &&
+           !function.values[op.operands[0]].type.is_mutable;
+  };
+  // The FX importer writes to value tensors too, if the graph was not made functional.
+  bool writes_a_value = false;
+  for (const Function& function : program.functions) {
+    ForEachOp(function, [&](const Function&, const Op& op) {
+      writes_a_value |= (reads_a_value(function, op) && WritesInPlace(op.name)) ||
+                        op.name.ends_with(".out") || op.name.ends_with("_out");
+    });
+  }
+  if (writes_a_value) return;
+  for (Function& function : program.functions) {
+    for (Op& op : function.body.ops) {
+      if (reads_a_value(function, op)) op.name = WithoutCopy(op.name);
+    }
+  }
 }
 
 }  // namespace difftest::mlir

@@ -217,9 +217,11 @@ void ImportOnnxOp(BodyBuilder& body, const syntax::Op& op, const std::string& ty
                            body.program().source().LocationOf(op.offset), function, body.block());
   for (const syntax::Value& value : op.results) {
     result.results.push_back(body.Define(value));
+    Type& declared = body.value(result.results.back()).type;
     // An output that the node leaves out is computed all the same.
-    if (Type& declared = body.value(result.results.back()).type; declared.text == "!torch.none")
-      declared.kind = Type::Kind::kTensor;
+    if (declared.text == "!torch.none") declared.kind = Type::Kind::kTensor;
+    // IREE's importer writes an unknown rank as 0.
+    if (declared.shape == Shape{}) declared.shape = std::nullopt;
   }
   body.block().ops.push_back(std::move(result));
 }

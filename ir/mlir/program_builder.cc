@@ -4,6 +4,7 @@
 
 #include "ir/format.h"
 #include "ir/limits.h"
+#include "ir/mlir/aliases.h"
 #include "ir/mlir/function_importer.h"
 #include "ir/mlir/signs.h"
 
@@ -39,6 +40,7 @@ Program ProgramBuilder::Build() {
       FunctionFor(*entry, {}, index_.NameIn(*entry, {"sym_name"}));
   }
   ResolveSigns(program_);
+  ReadCopiesAsViews(program_);
   AssignKeys(program_);
   return std::move(program_);
 }

@@ -99,7 +99,7 @@ std::string OperatorName(std::string_view op_name, const std::vector<const Type*
     if (op_name.starts_with(prefix)) op_name.remove_prefix(prefix.size());
   }
   if (op_name.ends_with(".default")) op_name.remove_suffix(std::string_view(".default").size());
-  std::string name = WithoutAlias(op_name, !operands.empty() && !operands[0]->is_mutable);
+  std::string name = WithoutAlias(op_name);
   if (kRenamed.contains(name)) return std::string(kRenamed.at(name));
   if (kTensorOrScalar.contains(name) && operands.size() >= 2 && operands[0]->is_tensor())
     name += operands[1]->is_tensor() ? ".Tensor" : ".Scalar";

@@ -3,7 +3,6 @@
 
 #include <onnx/defs/schema.h>
 #include <onnx/inliner/inliner.h>
-#include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
 #include <ranges>
@@ -12,7 +11,6 @@
 #include "ir/format.h"
 #include "ir/limits.h"
 #include "ir/onnx/protos.h"
-#include "ir/onnx/trial.h"
 
 namespace difftest::onnx {
 namespace {
@@ -67,55 +65,72 @@ class Specializer {
   int64_t nodes_ = 0;
 };
 
-// As it does if the later version only takes more dtypes, inputs or attributes.
-bool MeansTheSame(const proto::NodeProto& node, int own_opset, int opset) {
-  const proto::OpSchema* own = SchemaOf(node.op_type(), own_opset);
-  const proto::OpSchema* other = SchemaOf(node.op_type(), opset);
-  if (!node.domain().empty() || own == other) return true;
+// Lists such as `axes` were attributes before they were inputs. Adds a Constant for each to
+// `nodes`.
+void MoveListsToInputs(proto::NodeProto& node, const proto::OpSchema& schema, NodeProtos& nodes) {
+  auto& attributes = *node.mutable_attribute();
+  for (int place = 0; place < std::ssize(schema.inputs()); ++place) {
+    const std::string& name = schema.inputs()[place].GetName();
+    const auto list = std::ranges::find(attributes, name, &proto::AttributeProto::name);
+    if (list == attributes.end() || list->type() != proto::AttributeProto::INTS) continue;
+    while (node.input_size() <= place) node.add_input();
+    node.set_input(place, Format("{}#{}", name, nodes.size()));
+    proto::NodeProto& constant = *nodes.Add();
+    constant.set_op_type("Constant");
+    constant.add_output(node.input(place));
+    (*constant.add_attribute() = *list).set_name("value_ints");
+    attributes.erase(list);
+  }
+}
+
+// As it does if the other version only takes more dtypes, inputs or attributes.
+bool MeansTheSame(const proto::NodeProto& node, const proto::OpSchema& own,
+                  const proto::OpSchema& other) {
   const auto has_same_default = [&](const auto& entry) {
-    const auto found = other->attributes().find(entry.first);
-    return found == other->attributes().end()
-               ? std::ranges::count(node.attribute(), entry.first, &proto::AttributeProto::name) ==
-                     0
-               : found->second.default_value.SerializeAsString() ==
-                     entry.second.default_value.SerializeAsString();
+    const auto found = other.attributes().find(entry.first);
+    if (found == other.attributes().end())
+      return std::ranges::count(node.attribute(), entry.first, &proto::AttributeProto::name) == 0;
+    return found->second.default_value.SerializeAsString() ==
+           entry.second.default_value.SerializeAsString();
   };
-  const auto inputs = [&](const proto::OpSchema* schema) {
-    return schema->inputs() | std::views::take(node.input_size()) |
+  const auto inputs = [&](const proto::OpSchema& schema) {
+    return schema.inputs() | std::views::take(std::min(node.input_size(), own.max_input())) |
            std::views::transform(&proto::OpSchema::FormalParameter::GetName);
   };
-  return own->Deprecated() == other->Deprecated() &&
-         std::ranges::equal(inputs(own), inputs(other)) &&
-         std::ranges::all_of(own->attributes(), has_same_default);
+  return own.Deprecated() == other.Deprecated() && std::ranges::equal(inputs(own), inputs(other)) &&
+         std::ranges::all_of(own.attributes(), has_same_default);
 }
 
-// Gives the function the model's opset if that changes nothing, and says whether it has it.
-bool TakeOpset(proto::FunctionProto& function, int opset) {
-  bool is_same = true;
+// Where an op has changed its meaning, ONNX forbids the model and runtimes differ. libonnx's
+// converter gets some of those wrong.
+void TakeOpset(proto::FunctionProto& function, int opset) {
+  NodeProtos constants;
   for (proto::OperatorSetIdProto& set : *function.mutable_opset_import()) {
     if (!set.domain().empty()) continue;
-    ForEachNode(*function.mutable_node(), [&](const proto::NodeProto& node) {
-      is_same &= MeansTheSame(node, static_cast<int>(set.version()), opset);
+    ForEachNode(*function.mutable_node(), [&](proto::NodeProto& node) {
+      const proto::OpSchema* own = SchemaOf(node.op_type(), static_cast<int>(set.version()));
+      const proto::OpSchema* other = SchemaOf(node.op_type(), opset);
+      if (!node.domain().empty() || own == other) return;
+      MoveListsToInputs(node, *other, constants);
+      if (MeansTheSame(node, *own, *other)) return;
+      throw UnsupportedError(
+          Format("its function {} is of opset {}, where {} is another op than in the model's, {}",
+                 function.name(), set.version(), node.op_type(), opset));
     });
-    if (is_same) set.set_version(opset);
+    set.set_version(opset);
   }
-  return is_same;
+  function.mutable_node()->MergeFrom(constants);
 }
 
-// libonnx converts a function's ops by the types of its arguments.
-void ConvertAndInline(proto::ModelProto& model) {
-  const auto convert = [&](const Progress& /*on_op*/) {
-    proto::shape_inference::InferShapes(model);
-    proto::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
-  };
-  try {
-    if (CrashOf(convert)) throw std::runtime_error("it crashes");
-    convert([](std::string_view) {});
-  } catch (const std::exception& error) {
-    throw UnsupportedError(
-        Format("libonnx cannot convert a local function to the model's opset, {}: {}",
-               OpsetOf(model), error.what()));
+// By value. A dump may have the name of a call, which inlining would lose.
+std::map<std::string, std::string> NamesOfOutputs(const NodeProtos& nodes) {
+  std::map<std::string, std::string> names;
+  for (const proto::NodeProto& node : nodes) {
+    for (int i = 0; i < node.output_size() && !node.name().empty(); ++i)
+      names[node.output(i)] = i == 0 ? node.name() : Format("{}:{}", node.name(), i);
   }
+  names.erase("");
+  return names;
 }
 
 }  // namespace
@@ -123,10 +138,16 @@ void ConvertAndInline(proto::ModelProto& model) {
 void ExpandFunctions(proto::ModelProto& model) {
   if (model.functions().empty()) return;
   Specializer(model).Visit(*model.mutable_graph()->mutable_node(), {}, 0);
-  bool has_one_opset = true;
-  for (proto::FunctionProto& function : *model.mutable_functions())
-    has_one_opset &= TakeOpset(function, OpsetOf(model));
-  has_one_opset ? proto::inliner::InlineLocalFunctions(model) : ConvertAndInline(model);
+  for (proto::FunctionProto& function : *model.mutable_functions()) {
+    TakeOpset(function, OpsetOf(model));
+    SortNodes(*function.mutable_node());
+  }
+  const auto names = NamesOfOutputs(model.graph().node());
+  proto::inliner::InlineLocalFunctions(model);
+  for (proto::NodeProto& node : *model.mutable_graph()->mutable_node()) {
+    if (node.output_size() > 0 && names.contains(node.output(0)))
+      node.set_name(names.at(node.output(0)));
+  }
 }
 
 }  // namespace difftest::onnx

@@ -30,13 +30,12 @@ std::set<std::string> NamesRead(const proto::NodeProto& node) {
 
 }  // namespace
 
-void SortNodes(proto::GraphProto& graph) {
-  NodeProtos& nodes = *graph.mutable_node();
+void SortNodes(NodeProtos& nodes) {
   std::unordered_map<std::string, int> makers;
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& output : nodes[i].output()) makers.emplace(output, i);
     for (proto::AttributeProto& attribute : *nodes[i].mutable_attribute()) {
-      if (attribute.has_g()) SortNodes(*attribute.mutable_g());
+      if (attribute.has_g()) SortNodes(*attribute.mutable_g()->mutable_node());
     }
   }
 

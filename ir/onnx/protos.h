@@ -36,7 +36,7 @@ void ForEachNode(NodeProtos& nodes, const std::function<void(proto::NodeProto&)>
 void ExpandFunctions(proto::ModelProto& model);
 
 // Puts each node after those that it reads, but for a cycle. Nodes that are in order stay so.
-void SortNodes(proto::GraphProto& graph);
+void SortNodes(NodeProtos& nodes);
 
 // External data has to lie in the folder of the file `owner`. Throws InputError or
 // UnsupportedError.

@@ -133,6 +133,7 @@ proto::ModelProto ParseModel(std::string_view bytes, const std::string& path) {
   RespellDomain(model, *model.mutable_graph()->mutable_node());
   for (proto::FunctionProto& function : *model.mutable_functions())
     RespellDomain(function, *function.mutable_node());
+  SortNodes(*model.mutable_graph()->mutable_node());
   try {
     ExpandFunctions(model);
   } catch (const UnsupportedError& error) {
@@ -140,7 +141,6 @@ proto::ModelProto ParseModel(std::string_view bytes, const std::string& path) {
   } catch (const std::exception& error) {
     throw InputError(path, "its local functions cannot be expanded: " + OnOneLine(error.what()));
   }
-  SortNodes(*model.mutable_graph());
   return model;
 }
 

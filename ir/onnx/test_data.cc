@@ -32,19 +32,27 @@ bool IsTestData(const fs::path& folder) {
 }
 
 NamedTensors ReadTestData(const fs::path& folder, std::string_view kind,
-                          const std::vector<std::string>& ports) {
+                          const std::vector<std::string>& ports,
+                          const std::vector<std::string>& defaults) {
   const std::map<size_t, fs::path> files = FilesOf(folder, kind);
   std::map<size_t, Weight> tensors;
   bool are_named = false;
   for (const auto& [number, path] : files) {
     tensors[number] = ReadTensorProto(path);
-    are_named |= std::ranges::count(ports, tensors[number].name()) > 0;
+    const std::string& name = tensors[number].name();
+    are_named |= std::ranges::count(ports, name) + std::ranges::count(defaults, name) > 0;
   }
   NamedTensors named;
   for (const auto& [number, tensor] : tensors) {
     std::string name = tensor.name();
-    if (!are_named || name.empty())
+    if (!are_named || name.empty()) {
+      if (number >= ports.size() && !defaults.empty()) {
+        throw InputError(files.at(number).string(),
+                         "the model has fewer inputs without a default, so it is not clear which "
+                         "tensor is which; give them the names of the inputs");
+      }
       name = number < ports.size() ? ports[number] : files.at(number).filename().string();
+    }
     // A model may give one value as two outputs.
     if (const auto [first, is_new] = named.emplace(name, tensor.data);
         !is_new && first->second != tensor.data) {

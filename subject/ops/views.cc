@@ -31,6 +31,17 @@ Layout TransposeMatrix(const Call& /*call*/, const Layout& x) {
   return x.rank() == 2 ? Swap(x, 0, 1) : x;
 }
 
+Layout TransposeMatrices(const Call& /*call*/, const Layout& x) {
+  Require(x.rank() != 1, "its operand is a vector");
+  return x.rank() == 0 ? x : Swap(x, x.rank() - 2, x.rank() - 1);
+}
+
+Layout ReverseAxes(const Call& /*call*/, const Layout& x) {
+  Axes order = IdentityOrder(x.rank());
+  std::ranges::reverse(order);
+  return x.Permute(order);
+}
+
 Layout Permute(const Call& call, const Layout& x) {
   return x.Permute(ToPermutation(call.Ints(1), x.rank()));
 }
@@ -253,7 +264,9 @@ OpTable ViewOps() {
       {"expand", ViewOp(Expand)},
       {"flatten.using_ints", Flatten},
       {"movedim.int", ViewOp(MoveAxis)},
+      {"mT", ViewOp(TransposeMatrices)},
       {"narrow", ViewOp(Narrow)},
+      {"numpy_T", ViewOp(ReverseAxes)},
       {"permute", ViewOp(Permute)},
       {"prims.collapse", Flatten},
       {"reshape", Reshape},

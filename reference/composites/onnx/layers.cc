@@ -210,6 +210,15 @@ at::Tensor Sweep(const Node& n, const Cell& cell, const at::Tensor& x, bool is_r
   return n("stack", {outputs, 0});
 }
 
+// ONNX does not say whether the last state of no steps is the initial one, or zeros.
+void LeaveEmptySequencesOpen(const Node& n, const at::Tensor& last) {
+  if (!n.Has("sequence_lens") || !n.context().allow) return;
+  const at::Tensor is_open = n["sequence_lens"].view({-1, 1}).le(0).logical_and(last.ne(0));
+  if (is_open.any().item<bool>())
+    n.context().allow(last,
+                      last.new_zeros(last.sizes(), at::kDouble).masked_fill(is_open, HUGE_VAL));
+}
+
 auto Recurrent(Kind kind) {
   return [kind](const Node& n) {
     Expect(n.In(0).dim() == 3 && n.In(1).dim() == 3 && n.In(2).dim() == 3,
@@ -235,8 +244,11 @@ auto Recurrent(Kind kind) {
       for (size_t k = 1; k < parts.size(); ++k) parts[k].push_back(state[k - 1]);
     }
     Stack results = {n.Cast(n("stack", {parts[0], 1}), n.dtype()).movedim(2, 2 - 2 * batch_first)};
-    for (size_t k = 1; k < parts.size(); ++k)
-      results.emplace_back(n.Cast(n("stack", {parts[k], batch_first}), n.dtype()));
+    for (size_t k = 1; k < parts.size(); ++k) {
+      const at::Tensor last = n("stack", {parts[k], 0});
+      LeaveEmptySequencesOpen(n, last);
+      results.emplace_back(n.Cast(last, n.dtype()).transpose(0, batch_first));
+    }
     return results;
   };
 }
