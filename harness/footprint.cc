@@ -62,9 +62,9 @@ Footprint FootprintOf(const Program& program, const Function& function,
 }
 
 std::string ShortageOfMemory(const Footprint& footprint, Holding holding) {
-  // Beside LibTorch's result there are its operand, the oracle and the bound in fp64. The oracle of
-  // a 3×3 convolution unfolds its input, and takes 18 times its size for that alone.
-  constexpr double kLeastCopies = 7;
+  // In sizes of an op's result. The first is measured on `exp`. The oracle of a 3×3 convolution
+  // unfolds its input, and takes 18 for that alone.
+  constexpr double kLeastCopies = 9;
   constexpr double kMostCopies = 32;
   const auto [stored, total, largest] = footprint;
   double needed = kLeastCopies * largest + (holding == Holding::kOneValue ? 0 : total);

@@ -43,6 +43,20 @@ Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeR
   return frame;
 }
 
+// The observed values that leave an output undecided, if nothing else is wrong.
+std::set<std::string> DoubtsOf(const Judgement& judgement) {
+  std::set<std::string> doubts;
+  for (const OpResult& row : judgement.ops) {
+    if (Fails(row.verdict) || row.verdict == Verdict::kUnsupported) return {};
+    if (row.verdict == Verdict::kInconclusive && judgement.used_keys.contains(row.value))
+      doubts.insert(row.value);
+  }
+  const auto is_doubted = [&](const Port& output) { return doubts.contains(output.value); };
+  if (judgement.undecided_outputs.empty() || std::ranges::any_of(judgement.outputs, is_doubted))
+    return {};
+  return doubts;
+}
+
 class ModelRun {
  public:
   ModelRun(const Program& program, Subject& subject, const RunOptions& options)
@@ -268,26 +282,23 @@ class ModelRun {
   // to the next value can be decided, as it would be had it not been handed over.
   void JudgePastDoubts(const reference::Job& job, const Observations& observations,
                        Judgement& judgement) {
-    std::set<std::string> doubts;
-    for (const OpResult& row : judgement.ops) {
-      if (Fails(row.verdict) || row.verdict == Verdict::kUnsupported) return;
-      if (row.verdict == Verdict::kInconclusive && judgement.used_keys.contains(row.value))
-        doubts.insert(row.value);
+    constexpr int kMostSteps = 3;  // As of a sum, its mean, and a cast of that.
+    std::set<std::string> withheld;
+    std::set<std::string> doubts = DoubtsOf(judgement);
+    for (int step = 0; step < kMostSteps && !doubts.empty(); ++step) {
+      std::optional<Observations> fewer =
+          observations.stream ? RunSubject(job, &Subject::Start) : observations;
+      if (!fewer) return;
+      withheld.merge(doubts);
+      fewer->withheld = withheld;
+      Judgement next;
+      Timed("judge", *fewer, [&] { next = Judge(job, *fewer); });
+      doubts = DoubtsOf(next);
+      if (!next.undecided_outputs.empty() || next.missing_outputs != judgement.missing_outputs)
+        continue;
+      next.used_keys.merge(withheld);
+      judgement = std::move(next);
     }
-    const auto is_doubted = [&](const Port& output) { return doubts.contains(output.value); };
-    if (judgement.undecided_outputs.empty() || doubts.empty() ||
-        std::ranges::any_of(judgement.outputs, is_doubted))
-      return;
-    std::optional<Observations> fewer =
-        observations.stream ? RunSubject(job, &Subject::Start) : observations;
-    if (!fewer) return;
-    fewer->withheld = doubts;
-    Judgement second;
-    Timed("judge", *fewer, [&] { second = Judge(job, *fewer); });
-    if (!second.undecided_outputs.empty() || second.missing_outputs != judgement.missing_outputs)
-      return;
-    second.used_keys.merge(doubts);
-    judgement = std::move(second);
   }
 
   void AddCrash(const reference::Job& job, const std::string& cause) {

@@ -178,14 +178,14 @@ def test_an_npz_may_be_in_zip64(project, monkeypatch):
 
 
 def test_a_value_that_is_all_rounding_does_not_leave_the_run_undecided(project):
-    graph = """(float[4,64] x) => (float[4,64] y)
-      { m = ReduceMean<axes = [-1]>(x)  y = Sub(x, m) }"""
+    graph = """(float[4,64] x) => (float[4,64] y) <int64[1] last = {-1}, float n = {64}>
+      { s = ReduceSum(x, last)  m = Div(s, n)  y = Sub(x, m) }"""
     write(project, graph, opset=17)
     x = noise(4, 64) - noise(4, 64).mean(-1, keepdims=True)
     np.save(project.folder / "x.npy", x)
     m = x.mean(-1, keepdims=True)
     run = "run m.onnx --inputs x.npy"
     project.run(run)
-    judge(project, {"m": m, "y": x - m}, run=run)
+    judge(project, {"s": m * 64, "m": m, "y": x - m}, run=run)
     judge(project, {"m": m + 1e-3, "y": x - (m + 1e-3)}, 1, run)
     judge(project, {"m": m, "y": (x - m) * 1.001}, 1, run)

@@ -159,6 +159,8 @@ Outputs Interpreter::Run() {
     throw UnsupportedError("LibTorch: " + FirstLine(error.what_without_backtrace()), running_);
   } catch (const c10::Error& error) {
     throw blame(FirstLine(error.what_without_backtrace()));
+  } catch (const std::bad_alloc&) {
+    throw blame("out of memory");
   } catch (const std::exception& error) {
     throw blame(FirstLine(error.what()));
   }
