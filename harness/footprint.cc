@@ -56,7 +56,10 @@ Footprint FootprintOf(const Program& program, const Function& function,
     return value.type.is_tensor() && BytesOf(value.type) == 0;
   };
   if (std::ranges::none_of(function.values, is_open)) return footprint;
-  const subject::ValueSizes sizes = subject::SizesOfValues(program, function, inputs);
+  subject::ValueSizes sizes = subject::SizesOfValues(program, function, inputs);
+  // Tracing may stop at the first op, if that is past another limit.
+  for (const Tensor& x : inputs)
+    sizes.largest_bytes = std::max(sizes.largest_bytes, BytesOf(x.dtype(), x.shape()));
   return {footprint.stored, std::max(footprint.total, sizes.total_bytes),
           std::max(footprint.largest, sizes.largest_bytes)};
 }

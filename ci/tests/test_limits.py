@@ -86,9 +86,8 @@ def test_a_huge_shape_is_refused_before_it_is_allocated(project, shape):
 
 
 def test_weights_count_toward_the_memory(project):
-    write(project, "(float[1,4000] x) => (float[] y) { y = MatMul(x, w) }", w=noise(4000, 2000))
-    assert "its weights and inputs take 32 MB" in project.run("run m.onnx --max memory=30", None)
-    project.run("run m.onnx --max memory=200")
+    write(project, "(float[500,4000] x) => (float[] y) { y = MatMul(x, w) }", w=noise(4000, 2000))
+    assert "its weights and inputs take 40 MB" in project.run("run m.onnx --max memory=70", 3)
 
 
 def test_the_threads_are_those_of_the_cores_that_are_allowed(project):

@@ -70,7 +70,7 @@ def test_a_full_disk_costs_neither_the_result_nor_the_store(project):
         head -c 2M /dev/zero >disk/filler || true
         {RUN} {store} || test $? = 2
         ./difftest list runs {store}
-        truncate -s -48K disk/filler
+        truncate -s -16K disk/filler
         ./difftest run models/resnet18.mlir {store} || test $? = 2
         {FUZZ} --cases 50 {store} || test $? = 2
         rm disk/filler
