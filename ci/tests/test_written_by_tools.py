@@ -187,6 +187,18 @@ def test_a_copy_is_not_taken_for_a_view_where_a_write_tells_them_apart(project):
         project.run("run m.mlir --input 2xf32=1 --subject dump:z.npy", status)
 
 
+def test_irees_importer_with_constants_that_are_spelled_out(project):
+    graph = """(float[2] x) => (float[2,1] y) {
+      s = Constant<value_ints = [2, 1]>()  a = Constant<value_float = 0.5>()
+      b = Constant<value_floats = [1.0, 2.0]>()
+      p = Mul(x, a)  q = Add(p, b)  y = Reshape(q, s) }"""
+    write(project, graph)
+    import_into_iree(project)
+    np.save(project.folder / "y.npy", np.float32([[3], [6]]))
+    for model in ("m.onnx", "m.mlir"):
+        project.run(f"run {model} --input '2xf32=4 8' --expect y.npy")
+
+
 def test_irees_importer_with_a_value_of_unknown_rank(project):
     graph = """(float[2,3] x) => (float[3,2] y)
       { s = Shape(x)  n = Abs(s)  r = Reshape(x, n)  y = Transpose(r) }"""

@@ -40,13 +40,30 @@ Argument ParseAttribute(Scanner& scanner) {
   return is_float ? Argument(double{std::bit_cast<float>(static_cast<uint32_t>(whole))}) : whole;
 }
 
+ValueId ImportWeight(BodyBuilder& body, const syntax::Op& op, size_t weight, ValueId id) {
+  Op& literal = body.Append(OpKind::kWeight, op);
+  literal.results = {id};
+  literal.target = weight;
+  return id;
+}
+
 ValueId ImportTensor(BodyBuilder& body, const syntax::Op& op, size_t offset, ValueId id) {
   const std::optional<size_t> weight = body.program().WeightAt(offset, body.value(id).name);
   if (!weight) throw UnsupportedError(Format("difftest lacks {}", body.value(id).type.text));
-  Op& literal = body.Append(OpKind::kWeight, op);
-  literal.results = {id};
-  literal.target = *weight;
-  return id;
+  return ImportWeight(body, op, *weight, id);
+}
+
+// One whose value is spelled as a number or a list. Says whether it was one.
+bool ImportConstant(BodyBuilder& body, const syntax::Op& op, const onnx::Node& node) {
+  if (node.type != "Constant" || node.attributes.size() != 1 || op.results.size() != 1)
+    return false;
+  const Argument value = onnx::AsInput(node.attributes.begin()->second);
+  const auto* x = std::get_if<Tensor>(&value);
+  if (x == nullptr) return false;
+  const ValueId id = body.Define(op.results[0]);
+  const Weight weight = {{}, x->dtype(), x->shape(), *x};
+  ImportWeight(body, op, body.program().AddWeight(weight, body.value(id).name), id);
+  return true;
 }
 
 std::string Joined(const std::vector<std::string>& items) {
@@ -213,6 +230,7 @@ void ImportOnnxOp(BodyBuilder& body, const syntax::Op& op, const std::string& ty
       value = scanner.At("!") ? "a type" : ParseAttribute(scanner);
     }
   }
+  if (ImportConstant(body, op, node)) return;
   Op result = onnx::MakeOp(node, onnx::OpsetOf(function),
                            body.program().source().LocationOf(op.offset), function, body.block());
   for (const syntax::Value& value : op.results) {

@@ -33,12 +33,12 @@ class ProgramBuilder {
   std::optional<size_t> WeightFor(const syntax::Op& literal, const StaticValue* global);
   // The same for a literal that is an attribute.
   std::optional<size_t> WeightAt(size_t offset, const std::string& name);
+  // One without a name of its own gets `name`.
+  size_t AddWeight(Weight weight, const std::string& name);
   size_t SlotFor(const std::string& path, const Type& type);
 
  private:
   std::vector<const syntax::Op*> PublicFunctions() const;
-  // One without a name of its own gets `name`.
-  size_t AddWeight(Weight weight, const std::string& name);
 
   const Source* source_;
   ModuleIndex index_;

@@ -32,10 +32,10 @@ class Links {
   }
 
   void Resolve() {
-    std::vector<Type*> reached;
+    std::vector<const Type*> reached;
     for (const auto& [type, other] : links_) reached.push_back(type);
     while (!reached.empty()) {
-      Type* type = reached.back();
+      const Type* type = reached.back();
       reached.pop_back();
       for (auto [link, end] = links_.equal_range(type); link != end; ++link) {
         Type* other = link->second;
@@ -81,7 +81,7 @@ class Links {
 
   Program* program_;
   std::vector<Type> weights_;
-  std::multimap<Type*, Type*> links_;
+  std::multimap<const Type*, Type*> links_;
 };
 
 }  // namespace

@@ -33,7 +33,7 @@ class Specializer {
       const auto refers_to_nothing = [&](const proto::AttributeProto& attribute) {
         return !attribute.ref_attr_name().empty() && !given.contains(attribute.ref_attr_name());
       };
-      attributes.erase(std::remove_if(attributes.begin(), attributes.end(), refers_to_nothing),
+      attributes.erase(std::ranges::remove_if(attributes, refers_to_nothing).begin(),
                        attributes.end());
       const auto callee = functions_.find({node.domain(), node.op_type(), node.overload()});
       if (callee != functions_.end()) Specialize(node, callee->second, depth);

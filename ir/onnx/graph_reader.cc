@@ -29,21 +29,6 @@ std::string TextOf(const proto::TypeProto& type) {
          (element && element->bits == 0 ? std::string(Name(element->dtype)) : ElementName(code));
 }
 
-// A Constant may spell its tensor as a number or a list. Undefined for strings.
-Tensor SpelledTensor(const AttributeProto& value) {
-  const bool is_list =
-      value.type() == AttributeProto::INTS || value.type() == AttributeProto::FLOATS;
-  if (value.type() == AttributeProto::FLOAT) return Tensor::Full(DType::kF32, {}, value.f());
-  if (value.type() == AttributeProto::FLOATS) {
-    return Tensor::Of(DType::kF32, {value.floats_size()},
-                      {value.floats().begin(), value.floats().end()});
-  }
-  if (!is_list && value.type() != AttributeProto::INT) return {};
-  Tensor x(DType::kI64, is_list ? Shape{value.ints_size()} : Shape());
-  for (int i = 0; i < x.size(); ++i) x.data<int64_t>()[i] = is_list ? value.ints(i) : value.i();
-  return x;
-}
-
 class GraphReader {
  public:
   GraphReader(const std::string& path, int opset) : program_{path, ""}, opset_(opset) {}
@@ -145,10 +130,11 @@ class GraphReader {
     if (source.attribute_size() != 1 || source.output_size() != 1)
       throw InputError("a Constant needs one value and one output");
     AttributeProto& value = *source.mutable_attribute(0);
-    const Tensor spelled = SpelledTensor(value);
-    if (!value.has_t() && !spelled.defined()) return false;
-    const Weight weight = value.has_t() ? Take(*value.mutable_t())
-                                        : Weight{{}, spelled.dtype(), spelled.shape(), spelled};
+    const Argument spelled = value.has_t() ? Argument() : AsInput(ReadAttribute(value, block));
+    const auto* x = std::get_if<Tensor>(&spelled);
+    if (!value.has_t() && x == nullptr) return false;
+    const Weight weight =
+        x != nullptr ? Weight{{}, x->dtype(), x->shape(), *x} : Take(*value.mutable_t());
     Bind(source.output(0), AddWeight(weight, source.output(0), block));
     return true;
   }

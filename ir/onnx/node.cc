@@ -54,7 +54,17 @@ std::vector<T> ItemsAs(const std::vector<Argument>& items) {
   return list;
 }
 
-// ONNX's sizes are i64, and its scales f32.
+// These first versions, of 2017, have other arguments or defaults than the next. Under a name of
+// their own they are ops that no side has.
+std::string NameOf(const Node& node, int opset) {
+  static const std::map<std::string_view, int> kSuperseded = {
+      {"Cast", 6}, {"Pad", 2}, {"Selu", 6}, {"Tile", 6}, {"Upsample", 7}};
+  const bool is_first = kSuperseded.contains(node.type) && opset < kSuperseded.at(node.type);
+  return Format("{}{}{}", kPrefix, node.type, is_first ? "-1" : "");
+}
+
+}  // namespace
+
 Argument AsInput(const Argument& value) {
   if (const auto* real = std::get_if<double>(&value)) return Tensor::Full(DType::kF32, {}, *real);
   if (const auto* reals = std::get_if<std::vector<double>>(&value))
@@ -66,17 +76,6 @@ Argument AsInput(const Argument& value) {
   std::copy_n(ints != nullptr ? ints->data() : whole, tensor.size(), tensor.data<int64_t>());
   return tensor;
 }
-
-// These first versions, of 2017, have other arguments or defaults than the next. Under a name of
-// their own they are ops that no side has.
-std::string NameOf(const Node& node, int opset) {
-  static const std::map<std::string_view, int> kSuperseded = {
-      {"Cast", 6}, {"Pad", 2}, {"Selu", 6}, {"Tile", 6}, {"Upsample", 7}};
-  const bool is_first = kSuperseded.contains(node.type) && opset < kSuperseded.at(node.type);
-  return Format("{}{}{}", kPrefix, node.type, is_first ? "-1" : "");
-}
-
-}  // namespace
 
 Op MakeOp(const Node& node, int opset, Location location, Function& function, Block& block) {
   const Emitter emitter(location, function, block);

@@ -31,6 +31,9 @@ struct Node {
 // Appends what the node's attributes need to `block`, and gives the op, without its results.
 Op MakeOp(const Node& node, int opset, Location location, Function& function, Block& block);
 
+// A number or a list of them as a tensor, of i64 or of f32. Anything else stays as it is.
+Argument AsInput(const Argument& value);
+
 // The op that takes an If's condition, which is a tensor. Its regions and results are left out.
 Op MakeIf(ValueId condition, Location location, Function& function, Block& block);
 
