@@ -26,6 +26,7 @@ LAYERS = re.compile(
     r"linear|matmul|einsum|baddbmm|conv(_transpose)?\dd|scaled_dot_product_attention|lstm|gru"
     r"|rnn_(tanh|relu)|(native_)?(batch|group|instance|layer|rms)_norm|_native_batch_norm_legit.*"
     r"|(log_)?softmax|_?upsample_.*|(adaptive_)?(avg|max)_pool\dd|grid_sampler|pad|pixel_(un)?shuffle"
+    r"|logsumexp"
     r"|celu|glu|hardsigmoid|hardswish|log_sigmoid|mish|prelu|relu6|selu|silu|softplus"
 )
 

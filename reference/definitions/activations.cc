@@ -70,9 +70,9 @@ at::Tensor IsClose(const Composer& c) {
   const at::Tensor b = c.Cast(c.At(1).toTensor(), dtype);
   const at::Tensor error = c("abs", {c("sub.Tensor", {a, b})});
   const at::Tensor allowed = c("add.Scalar", {c("abs", {c("mul.Scalar", {b, c.At(2)})}), c.At(3)});
-  const at::Tensor y = c(
-      "logical_or", {c("eq.Tensor", {a, b}),
-                     c("logical_and", {c("isfinite", {error}), c("le.Tensor", {error, allowed})})});
+  at::Tensor y = c("logical_or",
+                   {c("eq.Tensor", {a, b}),
+                    c("logical_and", {c("isfinite", {error}), c("le.Tensor", {error, allowed})})});
   if (!c.At(4).toBool()) return y;
   return c("logical_or", {y, c("logical_and", {c("isnan", {a}), c("isnan", {b})})});
 }

@@ -204,7 +204,8 @@ Stack LogOfSumOfExp(const Composer& c) {
   const at::Tensor x = c.At(0).toTensor();
   if (x.numel() == 0) return {};
   const at::ScalarType dtype = x.is_floating_point() ? x.scalar_type() : c.context().default_float;
-  const at::Tensor y = c.Cast(LogSumExp(c, c.Widen(c.Cast(x, dtype)), AxesAt(c, 1)), dtype);
+  // PyTorch has no kernel for it, and stores each step in the input's dtype.
+  const at::Tensor y = LogSumExp(c, c.Cast(x, dtype), AxesAt(c, 1));
   return {Dropped(y, AxesAt(c, 1), c.At(2).toBool())};
 }
 
@@ -236,7 +237,7 @@ at::Tensor LogSumExp(const Composer& c, const at::Tensor& x, const Ints& axes) {
 }
 
 at::Tensor SoftmaxOfMasked(const Composer& c, const at::Tensor& x, int64_t axis) {
-  const at::Tensor y = c("softmax.int", {x, axis});
+  at::Tensor y = c("softmax.int", {x, axis});
   if (!x.eq(-HUGE_VAL).all(axis).any().item<bool>()) return y;
   // The mask is shadowed too, since a row may be blind only by LibTorch's own overflow.
   return c("masked_fill.Scalar",
