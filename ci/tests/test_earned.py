@@ -3,7 +3,9 @@
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx_models import noise, write, write_samples
+from safetensors.numpy import load_file
 from test_exec import engine, verdicts
 
 MLP = """func.func @main(%x: !torch.vtensor<[32,32],f32>, %v: !torch.vtensor<[32,32],f32>, %w: !torch.vtensor<[32,32],f32>) -> !torch.vtensor {
@@ -149,3 +151,28 @@ def test_every_expected_set_is_judged(project):
 def test_ops_are_ranked_only_when_asked_or_when_much_is_lost(project):
     assert project.json("run small.mlir --dtype bf16")["loss"]["keep_in_float"] == []
     assert project.json("run small.mlir --dtype bf16 --min-sqnr 0")["loss"]["keep_in_float"]
+
+
+def test_an_output_is_not_handed_over_by_what_it_is_a_view_of(project):
+    write(project, "(float[2,3] x) => (float[3,2] y) { n = Neg(x)  y = Transpose(n) }")
+    np.savez(project.folder / "in.npz", x=noise(2, 3))
+    assert "lacks the output y" in project.run(dump(project, n=-noise(2, 3)), 3)
+    project.run(dump(project, n=-noise(2, 3), y=-noise(2, 3).T))
+    project.write("t.mlir", MLP.replace("aten.relu %q", "aten.t %q"))
+    project.run("run t.mlir --save all.safetensors")
+    values = load_file(project.folder / "all.safetensors")
+    np.savez(project.folder / "dump.npz", q=values["q"])
+    project.run("run t.mlir --seed 0 --subject dump:dump.npz", 3)
+
+
+def test_a_value_that_libtorch_gets_wrong_too_is_given_no_other_cause(project):
+    kind = "!torch.vtensor<[1],f16>"
+    project.write(
+        "m.mlir",
+        f"""func.func @main(%x: {kind}) -> {kind} {{
+          %y = torch.aten.rsqrt %x : {kind} -> {kind}
+          return %y : {kind} }}""",
+    )
+    np.save(project.folder / "y.npy", torch.tensor([1.375], dtype=torch.float16).rsqrt())
+    printed = project.run("run m.mlir --input 1xf16=1.375 --subject dump:y.npy", 1)
+    assert "LibTorch gives the same values" in printed

@@ -93,6 +93,7 @@ Exhibit ExhibitOf(const TracedCase& traced, const std::vector<OpResult>& ops,
   for (int64_t i = 0; i < exhibit.observed.size(); ++i) {
     if (exhibit.ratios[i] > 1) exhibit.wrong.push_back(i);
   }
+  exhibit.is_as_libtorch = !exhibit.wrong.empty() && mismatch.observed == mismatch.expected.native;
 
   const std::vector<size_t> region = RegionOf(traced, ops, row);
   if (!region.empty() &&

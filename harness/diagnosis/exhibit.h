@@ -16,6 +16,7 @@ struct Exhibit {
   std::vector<double> ratios = {};
   std::vector<int64_t> wrong = {};  // Flat indices, in order.
   bool has_wrong_shape = false;
+  bool is_as_libtorch = false;  // To the bit.
 
   // The ops that were judged together, and those just before them. It has no steps if the tensor
   // is no op's result; a mutated input is then its one variable.

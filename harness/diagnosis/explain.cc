@@ -96,6 +96,9 @@ Diagnosis DescribeErrors(std::span<const Exhibit> exhibits) {
 }
 
 Diagnosis Conclude(const Support* best, std::span<const Exhibit> exhibits) {
+  // Any guess that changes nothing would fit.
+  if (exhibits[0].is_as_libtorch)
+    return {Note{"as-libtorch", "LibTorch gives the same values, and is as far from fp64"}};
   if (best == nullptr) return DescribeErrors(exhibits);
   // Any guess that drops an operand will explain a NaN that was lost, and say less.
   const std::string values =

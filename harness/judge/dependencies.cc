@@ -30,15 +30,16 @@ std::vector<size_t> RegionBehind(const std::vector<SiteNode>& nodes, size_t site
 std::vector<Standing> StandingOfOutputs(const std::vector<SiteNode>& nodes,
                                         const std::vector<OpResult>& rows) {
   std::vector<Standing> standings;
-  std::vector<bool> is_shown;     // Itself, or what it is a view or a copy of.
+  std::vector<bool> is_shown;     // Itself, or what it only gives another name.
   std::vector<bool> is_blank;     // It is an allocation, or a view of one.
   std::vector<bool> is_in_doubt;  // Itself, or anything before it.
   for (const SiteNode& node : nodes) {
     const OpResult* row = node.row ? &rows[*node.row] : nullptr;
     const bool computes = row != nullptr && node.op != nullptr && !row->is_view;
     const auto shown = [&](size_t source) { return is_shown[source]; };
-    is_shown.push_back(node.is_observed || (!computes && !node.sources.empty() &&
-                                            std::ranges::all_of(node.sources, shown)));
+    is_shown.push_back(node.is_observed ||
+                       ((row == nullptr || node.op == nullptr) && !node.sources.empty() &&
+                        std::ranges::all_of(node.sources, shown)));
     const auto blank = [&](size_t source) { return is_blank[source]; };
     is_blank.push_back(computes
                            ? OnlyAllocates(*node.op)
