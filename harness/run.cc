@@ -177,7 +177,8 @@ class ModelRun {
       expected_ =
           ExpectedSets(options_.expect, *functions[0], std::max<size_t>(samples_.size(), 1));
     result_.assumed = data.assumed;
-    std::ranges::copy(subject_.Bind(jobs), std::back_inserter(result_.assumed));
+    std::ranges::copy(subject_.Bind(jobs, options_.data.is_partial),
+                      std::back_inserter(result_.assumed));
     std::ranges::copy(data.warnings, std::back_inserter(result_.warnings));
     if (expected_.size() == 1 && samples_.size() > 1) {
       result_.warnings.push_back(Format(

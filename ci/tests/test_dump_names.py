@@ -91,8 +91,9 @@ def test_a_stray_name_does_not_set_the_prefix(shared_project, stack):
 def test_two_names_for_one_value_have_to_agree(shared_project, stack):
     y = stack(X).detach()
     judge(shared_project, {"head": y, "output0": y})
-    np.savez(shared_project.folder / "dump.npz", head=y, output0=y * 2)
-    assert "both stand for" in shared_project.run(f"{RUN} --subject dump:dump.npz", 2)
+    for name in ("output0", "output"):
+        np.savez(shared_project.folder / "dump.npz", head=y, **{name: y * 2})
+        assert "both stand for" in shared_project.run(f"{RUN} --subject dump:dump.npz", 2)
 
 
 def test_the_table_of_values_names_their_modules(shared_project, stack):
@@ -120,6 +121,14 @@ def test_the_children_of_a_sequential_are_not_taken_for_numbered_values(project,
     assert failing(judge(project, {**values, last: values[last] * 1.01}, 1, run)) == [last]
     project.run(f"{run} --save own.safetensors")
     assert judge(project, load_file(project.folder / "own.safetensors"), run=run)["warnings"] == []
+
+
+def test_a_partial_dump_by_keys_is_not_taken_for_the_last_children(project):
+    module = nn.Sequential(*SEQUENCES["plain"])
+    export(project, module, [X])
+    values = hooked(module, X)
+    run = judge(project, {"2": values["0"], "3": values["1"]}, run=f"{RUN} --partial")
+    assert "may be keys or modules, and are read as keys" in "".join(run["warnings"])
 
 
 class LastState(nn.Module):
@@ -167,6 +176,20 @@ def test_bf16_may_be_stored_as_f32_or_as_its_bits(project):
         judge(project, {**values, "y": stored(own["y"] * 1.05)}, 1, run)
     finer = judge(project, {"y": own["y"].float() * 1.0001}, 1, run)
     assert "more digits than half precision holds" in "".join(finer["warnings"])
+
+
+class LogSumExp(nn.Module):
+    def forward(self, x):
+        return x.logsumexp(-1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_pytorchs_own_logsumexp_agrees_in_half_precision(project, dtype):
+    x = torch.from_numpy(noise(40, 500)).to(dtype)
+    export(project, LogSumExp(), [x])
+    run, y = "run out/model.mlir --inputs out/inputs.safetensors", x.logsumexp(-1).float()
+    judge(project, {"output0": y}, run=run)
+    judge(project, {"output0": x[:, :450].logsumexp(-1).float()}, 1, run)
 
 
 def test_an_npz_may_be_in_zip64(project, monkeypatch):

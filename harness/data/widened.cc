@@ -14,7 +14,7 @@ Tensor AsComputed(const Tensor& stored, DType dtype) {
   if (wide == dtype || IsFloat(wide) != IsFloat(dtype) || !is_wider) return stored;
 
   const Range range = RangeOf(dtype);
-  const Tensor narrow(dtype, stored.shape());
+  Tensor narrow(dtype, stored.shape());
   for (int64_t i = 0; i < stored.size(); ++i) {
     const double value = stored.At(i);
     if (std::isfinite(value) && (value < range.lowest || value > range.highest)) return stored;

@@ -248,7 +248,7 @@ std::optional<Finding> Reduce(const Reduction& reduction) {
     }
     if (narrowed) jobs = Retype(jobs, *narrowed);
     for (reference::Job& job : jobs) job.profile = options.profile;
-    reduction.subject->Bind(jobs);
+    reduction.subject->Bind(jobs, options.data.is_partial);
     std::optional<Finding> finding =
         ReduceJobs(reduction, {.jobs = jobs, .given_by_frame = data.given_by_frame});
     // A dump holds the values of one sample.

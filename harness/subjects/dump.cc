@@ -99,8 +99,9 @@ reference::Profile DumpSubject::profile() const {
                    {});
 }
 
-std::vector<std::string> DumpSubject::Bind(const std::vector<reference::Job>& jobs) {
-  BoundDump bound = BindDump(file_.tensors, jobs);
+std::vector<std::string> DumpSubject::Bind(const std::vector<reference::Job>& jobs,
+                                           bool is_partial) {
+  BoundDump bound = BindDump(file_.tensors, jobs, is_partial);
   bound_ = std::move(bound.tensors);
   std::ranges::move(bound.warnings, std::back_inserter(warnings_));
   return bound.assumed;

@@ -19,7 +19,7 @@ class DumpSubject : public Subject {
   std::string name() const override { return "dump:" + path_; }
   bool is_live() const override { return false; }
   reference::Profile profile() const override;
-  std::vector<std::string> Bind(const std::vector<reference::Job>& jobs) override;
+  std::vector<std::string> Bind(const std::vector<reference::Job>& jobs, bool is_partial) override;
   std::vector<std::string> KeysOfAllFrames() const override;
   std::vector<std::string> Warnings() const override { return warnings_; }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;

@@ -66,8 +66,10 @@ bool HasSizeOf(const Value& value, const Tensor& x) {
   return !shape || std::ranges::count(*shape, kDynamic) > 0 || ElementCount(*shape) == x.size();
 }
 
+bool HasShapeOf(const Type& type, const Tensor& x) { return type.Admits(type.dtype, x.shape()); }
+
 bool Fits(const Value* value, const Tensor& x) {
-  return value != nullptr && value->type.Admits(value->type.dtype, x.shape());
+  return value != nullptr && HasShapeOf(value->type, x);
 }
 
 // The tensors of one frame of a clip, or else of the whole dump.
@@ -81,6 +83,10 @@ class Binder {
     }
     for (const Function& function : program.functions) {
       for (const Value& value : function.values) values_.emplace(value.key, &value);
+      ForEachOp(function, [&](const Function&, const Op& op) {
+        if (op.kind != OpKind::kOperator) return;
+        for (const ValueId id : op.results) computed_.insert(&function.values[id]);
+      });
     }
     // Of several functions, it cannot be told which one such a name is for.
     if (functions.size() > 1) modules_.clear();
@@ -93,7 +99,7 @@ class Binder {
     prefix_ = CommonPrefix(names, static_cast<int>(std::ranges::count_if(names, is_key)), modules_);
   }
 
-  void AddTo(const std::string& suffix, BoundDump& bound) {
+  void AddTo(const std::string& suffix, bool is_partial, BoundDump& bound) {
     const Reading keys = ReadAll(Preference::kKeys);
     const auto may_be_either = [&](const std::string& name) {
       return OutputsOf(name) != nullptr && (IsNumber(name) || ByKey(name) != nullptr);
@@ -101,10 +107,14 @@ class Binder {
     const Reading modules = std::ranges::any_of(dump_ | std::views::keys, may_be_either)
                                 ? ReadAll(Preference::kModules)
                                 : keys;
-    const Reading& reading = modules.merit > keys.merit ? modules : keys;
-    if (modules.merit == keys.merit && modules.keys != keys.keys) {
-      bound.warnings.emplace_back(
-          "the dump's names may be keys or modules, and are read as keys; --names maps others");
+    const bool is_tie = modules.explained == keys.explained;
+    const bool has_modules =
+        is_tie ? !is_partial && modules.outputs > keys.outputs : modules.explained > keys.explained;
+    const Reading& reading = has_modules ? modules : keys;
+    if (is_tie && modules.keys != keys.keys) {
+      bound.warnings.push_back(Format(
+          "the dump's numbers may be keys or modules, and are read as {}; --names maps others",
+          has_modules ? "modules" : "keys"));
     }
     std::map<std::string, std::string> sources;
     for (const auto& [name, key] : reading.keys) {
@@ -131,7 +141,8 @@ class Binder {
   struct Reading {
     std::map<std::string, std::string> keys;  // By name. One that is unknown stays as it is.
     std::vector<std::string> doubts;          // On the modules that are left out.
-    std::pair<int, int> merit;                // The names that it explains, and the outputs it has.
+    int explained = 0;                        // Of the names.
+    int outputs = 0;
   };
 
   Reading ReadAll(Preference preference) const {
@@ -145,22 +156,18 @@ class Binder {
       if (!is_key) value = is_module ? ByModule(name, x) : ByPlace(name);
       if (is_key || value != nullptr) {
         reading.keys[name] = is_key ? name : value->key;
-        reading.merit.first += int{Fits(value, x)};
+        reading.explained += int{Fits(value, x) && (!is_key || computed_.contains(value))};
       } else if (is_module || !may_be_key) {
         reading.doubts.push_back(DoubtOn(name));
-        reading.merit.first += int{is_module || IsRepeated(name)};
+        reading.explained += int{is_module || IsRepeated(name)};
       } else {
         reading.keys[name] = name;
       }
     }
-    const auto count = [&](const std::string& key) {
-      return std::ranges::count(reading.keys | std::views::values, key);
-    };
-    // Where another name has the output, this one is a module's that computes nothing.
-    if (const auto plain = reading.keys.find("output");
-        plain != reading.keys.end() && OutputsOf("output") == nullptr && count(plain->second) > 1)
-      plain->second = plain->first;
-    for (const Value* output : outputs_) reading.merit.second += int{count(output->key) > 0};
+    for (const Value* output : outputs_) {
+      reading.outputs +=
+          int{std::ranges::count(reading.keys | std::views::values, output->key) > 0};
+    }
     return reading;
   }
 
@@ -273,6 +280,7 @@ class Binder {
   const Program* program_;
   NamedTensors dump_;
   std::map<std::string, const Value*> values_;  // By key.
+  std::set<const Value*> computed_;             // Not the weights, which have numbers too.
   std::vector<const Value*> outputs_;
   Candidates modules_;
   Prefix prefix_;
@@ -281,13 +289,14 @@ class Binder {
 
 }  // namespace
 
-BoundDump BindDump(const NamedTensors& dump, const std::vector<reference::Job>& jobs) {
+BoundDump BindDump(const NamedTensors& dump, const std::vector<reference::Job>& jobs,
+                   bool is_partial) {
   const Program& program = *jobs.at(0).program;
   BoundDump bound;
   if (!jobs[0].frame) {
     std::vector<const Function*> functions;
     for (const reference::Job& job : jobs) functions.push_back(job.function);
-    Binder(program, functions, dump).AddTo("", bound);
+    Binder(program, functions, dump).AddTo("", is_partial, bound);
     return bound;
   }
   std::map<std::string, NamedTensors> frames;  // By the ending of their names.
@@ -297,7 +306,7 @@ BoundDump BindDump(const NamedTensors& dump, const std::vector<reference::Job>& 
   }
   for (const reference::Job& job : jobs) {
     if (const auto frame = frames.extract(Format("@{}", job.frame.value_or(0))))
-      Binder(program, {job.function}, frame.mapped()).AddTo(frame.key(), bound);
+      Binder(program, {job.function}, frame.mapped()).AddTo(frame.key(), is_partial, bound);
   }
   for (const auto& [ending, tensors] : frames) {
     for (const auto& [name, x] : tensors) bound.tensors[name + ending] = x;

@@ -15,6 +15,7 @@ struct BoundDump {
 
 // By the rules that docs/files.md gives. A name is bound by what the model says, and never by which
 // value its tensor is nearest to. Throws InputError if two tensors differ that stand for one value.
-BoundDump BindDump(const NamedTensors& dump, const std::vector<reference::Job>& jobs);
+BoundDump BindDump(const NamedTensors& dump, const std::vector<reference::Job>& jobs,
+                   bool is_partial);
 
 }  // namespace difftest::harness

@@ -132,7 +132,10 @@ class Subject {
 
   // Before the runs, for a subject whose values exist already under names of its own. Gives what it
   // assumed. Throws InputError.
-  virtual std::vector<std::string> Bind(const std::vector<reference::Job>& /*jobs*/) { return {}; }
+  virtual std::vector<std::string> Bind(const std::vector<reference::Job>& /*jobs*/,
+                                        bool /*is_partial*/) {
+    return {};
+  }
 
   // For a subject whose values exist beforehand, so that those which no frame asks for are noticed.
   virtual std::vector<std::string> KeysOfAllFrames() const { return {}; }
