@@ -160,6 +160,15 @@ TEST_F(Earned, ScoresThatOverflowDoNotMakeARowBlind) {
   EXPECT_NE(On(Floats({1, 1}, {1})), kDiverge);
 }
 
+TEST_F(Earned, AScoreThatOverflowsMayMakeAMaskedRowNaN) {
+  const auto queries = b_.Input(Floats({2, 1}, {0, RangeOf(DType::kF32).highest}));
+  Return(b_("scaled_dot_product_attention",
+            {queries, b_.Input(Floats({1, 1}, {2})), b_.Input(Floats({1, 1}, {1})),
+             b_.Input(Floats({1, 1}, {-HUGE_VAL}))}));
+  EXPECT_NE(On(Floats({2, 1}, {0, NAN})), kDiverge);
+  EXPECT_EQ(On(Floats({2, 1}, {NAN, 0})), kDiverge);
+}
+
 TEST_F(Earned, ARowThatIsAllMaskedGivesZeros) {
   const auto mask = b_.Input(Floats({2, 1}, {0, -HUGE_VAL}));
   Return(b_("scaled_dot_product_attention", {b_.Input(Noise({2, 4}, 1)), b_.Input(Noise({3, 4}, 2)),

@@ -28,8 +28,9 @@ Estimate Comparison(const Call& call) {
   const Operand b = call.Promoted(1, dtype);
   const at::Tensor gap = (a.Value().to(at::kDouble) - b.Value().to(at::kDouble)).abs();
   const at::Tensor reach = a.Error() + b.Error();
-  return {.value = call.Oracle(),
-          .error = Fixed((gap <= reach).logical_and(reach > 0).to(at::kDouble))};
+  // Two infinities have no gap, and one of them may be anything.
+  const at::Tensor straddles = (gap <= reach).logical_and(reach > 0).logical_or(reach.isinf());
+  return {.value = call.Oracle(), .error = Fixed(straddles.to(at::kDouble))};
 }
 
 // The first operand, or for copy the second, in the result's dtype.
