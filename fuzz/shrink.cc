@@ -153,6 +153,12 @@ void DropAxes(const Case& c, Edits& edits) {
       });
     };
     if (leaf.shape.size() > 1) reshape({leaf.contents.size()});
+    // Where only the number of elements matters, one long axis can be cut to just that.
+    if (leaf.contents.size() > 4096 && std::ranges::max(leaf.shape) < leaf.contents.size()) {
+      Shape row(leaf.shape.size(), 1);
+      row.back() = leaf.contents.size();
+      reshape(row);
+    }
     Shape shorter = leaf.shape;
     if (const auto one = std::ranges::find(shorter, 1); one != shorter.end()) {
       shorter.erase(one);
