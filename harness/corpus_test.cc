@@ -24,9 +24,10 @@ TEST_P(Corpus, GivesItsValuesAndIsNotBlamed) {
   const CaseFolder folder = ReadCaseFolder(test::SourcePath("corpus/cases") / GetParam());
   if (!folder.known.empty()) GTEST_SKIP() << folder.known;
   const Program program = ReadProgram(folder.program);
-  const reference::Job job =
+  reference::Job job =
       Prepare(program, program.Entries(), {.inputs = folder.inputs, .may_make_up_inputs = false})
           .jobs.at(0);
+  job.profile = folder.profile;
   for (const std::string& simd : subject::SimdTargets()) {
     for (const int threads : {1, folder.settings.threads + 1}) {
       const Observations seen = EngineSubject({.threads = threads, .simd = simd})

@@ -19,15 +19,30 @@ double LikelyShareOfMagnitude(const Call& call) {
   return call.profile().winograd_tile == 2 ? 1.0 / 4 : 1.0 / 64;
 }
 
+// Winograd mixes a tap into outputs whose own terms lack it. This gives, for each element, the
+// share of its filter that the largest tap has. Undefined without Winograd.
+at::Tensor ShareOfLargestTap(const Call& call, const at::Tensor& value) {
+  if (!MayUseWinograd(call)) return {};
+  const at::Tensor filter = call.At(1).native;
+  const at::Tensor taps =
+      filter.abs().flatten(1).to(c10::promoteTypes(filter.scalar_type(), at::kFloat));
+  std::vector<int64_t> shape(filter.dim() - 1, 1);
+  shape[0] = filter.size(0);
+  const at::Tensor shares = (taps.amax(1) / taps.sum(1)).nan_to_num(0).view(shape);
+  return DenseLike(shares.to(at::kDouble).expand(call.result().sizes()).reshape(value.sizes()),
+                   value);
+}
+
 // The deviation of one element's error, from its value y and its magnitude S.
 class Deviation {
  public:
   Deviation(const Sum& sum, double unit, double share) : sum_(&sum), unit_(unit), share_(share) {}
 
   // Partial sums grow toward y, and wander as those of K terms of mixed signs do.
-  double Usual(double y, double magnitude) const {
+  double Usual(double y, double magnitude, double largest_share = 0) const {
     constexpr double kUnevenness = 2.5;  // K·Σt² / S², for products of normal factors.
-    const double squares = kUnevenness * std::pow(share_ * magnitude, 2) / sum_->count;
+    const double squares = std::pow(share_ * magnitude, 2) *
+                           std::max(kUnevenness / sum_->count, largest_share * largest_share);
     return unit_ *
            std::sqrt(((sum_->count - 1) * (y * y / 3 + squares / 2) + sum_->roundings * squares) /
                      3);
@@ -108,13 +123,17 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
   const auto* size = magnitude.const_data_ptr<double>();
   const auto* most = worst.const_data_ptr<double>();
   const auto* brought = carried.defined() ? carried.const_data_ptr<double>() : nullptr;
+  const at::Tensor peaks = ShareOfLargestTap(call, value);
+  const auto* peak = peaks.defined() ? peaks.const_data_ptr<double>() : nullptr;
   // A shared factor is rounded apart for a term that cancels the others, as a norm's shift does.
   const auto shared = [&](int64_t i) {
     return unit * std::sqrt(sum.shared / 3) * std::max(std::abs(y[i]), size[i] / sum.count);
   };
   const at::Tensor scatter = Generate(value, [&](int64_t i) {
     if (!std::isfinite(most[i]) || !std::isfinite(y[i])) return most[i];
-    const double own = has_terms ? deviation.Usual(y[i], size[i]) : deviation.Wary(y[i], size[i]);
+    const double largest = peak != nullptr ? peak[i] : 0;
+    const double own =
+        has_terms ? deviation.Usual(y[i], size[i], largest) : deviation.Wary(y[i], size[i]);
     const double rest = (brought != nullptr ? brought[i] / 2 : 0) + underflow;
     return std::min(own * excess.scatter + shared(i) + rest, most[i] / 2);
   });

@@ -37,6 +37,13 @@ float InLanes(DType accumulator, Floats terms) {
   return Pairwise(accumulator, lanes);
 }
 
+// In order, with FMA. Products that would round onto a tie then all fall to one side of it.
+float Fused(const Terms& terms) {
+  auto sum = static_cast<float>(std::accumulate(terms.addends.begin(), terms.addends.end(), 0.0));
+  for (const double term : terms.main) sum = static_cast<float>(sum + term);
+  return sum;
+}
+
 }  // namespace
 
 Terms Terms::Scaled(double factor) const {
@@ -62,6 +69,7 @@ double LargestReplayedError(const Terms& terms, DType accumulator) {
   const double exact = std::accumulate(terms.main.begin(), terms.main.end(), 0.0) +
                        std::accumulate(terms.addends.begin(), terms.addends.end(), 0.0);
   double largest = terms.earlier;
+  if (accumulator == DType::kF32) largest = std::max(largest, std::abs(Fused(terms) - exact));
   for (const size_t stride : {size_t{1}, terms.taps}) {
     std::vector<float> order(terms.addends.begin(), terms.addends.end());
     for (size_t first = 0; first < stride; ++first) {

@@ -181,6 +181,19 @@ at::Tensor WithoutExactResults(const Estimate& own, double unit) {
       });
 }
 
+constexpr double kDeviationsPushed = 4;
+
+// How far to push each value of the first run, which is given dense and in fp64.
+at::Tensor ReachOf(const Runs& runs, const at::Tensor& first, const Draw& draw) {
+  at::Tensor squares = first.new_zeros(first.sizes());
+  // Two runs differ by √2 deviations. Those that truncate or are unsettled say nothing of that.
+  const size_t count = runs.size() - (draw.has_truncating_run && runs.varies() ? 1 : 0);
+  for (size_t run = 1; run < count; ++run)
+    squares += (runs[run] - first).square_().nan_to_num_(0, 0);
+  return (squares / static_cast<double>(2 * std::max<size_t>(count - 1, 1))).sqrt_() *
+         kDeviationsPushed;
+}
+
 // Each reach, up or down. Values that an engine would round to the same number go the same way,
 // but for those that are ranked, which have to pass each other.
 at::Tensor Pushes(const at::Tensor& reach, const at::Tensor& value, Jump jump, uint32_t seed) {
@@ -298,15 +311,10 @@ void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw) {
 }
 
 void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
-  constexpr double kDeviations = 4;
   constexpr double kMostOfAStep = 0.25;  // More would grow from one quantizer to the next.
   if (!runs[0].is_floating_point() || (!runs.varies() && !breaks_ties)) return;
   const at::Tensor first = runs[0].to(at::kDouble).contiguous();
-  at::Tensor reach = first.new_zeros(first.sizes());
-  // Two runs differ by √2 deviations. Those that truncate or are unsettled say nothing of that.
-  const size_t count = runs.size() - (draw.has_truncating_run && runs.varies() ? 1 : 0);
-  for (size_t run = 1; run < count; ++run) reach += (runs[run] - first).square_().nan_to_num_(0, 0);
-  reach = (reach / static_cast<double>(2 * std::max<size_t>(count - 1, 1))).sqrt_() * kDeviations;
+  at::Tensor reach = ReachOf(runs, first, draw);
   // A few runs may miss what f32 does, as to a constant. Equal values that are ranked stay equal.
   if (breaks_ties || jump != Jump::kRank)
     reach += first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON) + (breaks_ties ? FLT_MIN : 0);
@@ -327,6 +335,23 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
     // errors have no such bias, and the first run leaves them as they are.
     if (run == 0 && jump != Jump::kRank) push = reach.where(is_fine, 0).copysign(first);
     if (run == 2 && jump != Jump::kRank) push = reach.where(is_fine, push);
+    moved.push_back(runs.In(run).add(push, run % 2 == 0 ? 1 : -1));
+  }
+  runs = std::move(moved);
+}
+
+void ExaggerateScores(Runs& runs, Draw& draw) {
+  if (!runs.varies() || !(runs[1] - runs[0]).abs_().gt(1).any().item<bool>()) return;
+  const at::Tensor first = runs[0].to(at::kDouble).contiguous();
+  at::Tensor reach = ReachOf(runs, first, draw);
+  reach.masked_fill_(reach < kDeviationsPushed, 0);
+  Runs moved;
+  at::Tensor push;
+  for (size_t run = 0; run < draw.runs; ++run) {
+    if (run % 2 == 0) {
+      push = Pushes(reach, first, Jump::kRank, static_cast<uint32_t>(draw.random.Next()))
+                 .to(runs[0].scalar_type());
+    }
     moved.push_back(runs.In(run).add(push, run % 2 == 0 ? 1 : -1));
   }
   runs = std::move(moved);

@@ -47,4 +47,7 @@ void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw);
 // engine may tip over is tipped in some run.
 void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw);
 
+// The same for those scores of a softmax whose deviation is 1 or more, which it then only ranks.
+void ExaggerateScores(Runs& runs, Draw& draw);
+
 }  // namespace difftest::reference

@@ -65,6 +65,7 @@ class CallRerun {
       draw_->ranking = RankingOf(call_, operands_[0][0]);
     if (HandsIndicesOn()) draw_->ranking = draw_->inherited;
     if (jump != Jump::kNone) TipOver(jump, own);
+    if (StemOf(call_.name()).ends_with("softmax")) ExaggerateScores(operands_[0][0], *draw_);
 
     Runs runs;
     if (!Varies() && !own.is_exact() && IsFloat(dtype_)) {
