@@ -48,12 +48,11 @@ Prefix CommonPrefix(const std::set<std::string>& names, int keys, const Candidat
     }
   }
   const auto& [first, most] = *std::ranges::max_element(votes | std::views::values).base();
-  const bool has_rival = std::ranges::any_of(votes, [&](const auto& vote) {
-    const auto& [other, count] = vote;
-    return count == most && other != first &&
-           !(first.added.empty() && other.dropped.starts_with(first.dropped));
-  });
-  return has_rival ? Prefix() : first;
+  for (const auto& [other, count] : votes) {
+    const bool drops_more = first.added.empty() && other.dropped.starts_with(first.dropped);
+    if (count == most && other != first && !drops_more) return {};
+  }
+  return first;
 }
 
 bool IsNumber(const std::string& name) {

@@ -343,7 +343,7 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
 void ExaggerateScores(Runs& runs, Draw& draw) {
   if (!runs.varies() || !(runs[1] - runs[0]).abs_().gt(1).any().item<bool>()) return;
   const at::Tensor first = runs[0].to(at::kDouble).contiguous();
-  at::Tensor reach = ReachOf(runs, first, draw);
+  const at::Tensor reach = ReachOf(runs, first, draw);
   reach.masked_fill_(reach < kDeviationsPushed, 0);
   Runs moved;
   at::Tensor push;
