@@ -179,15 +179,11 @@ void Ensemble::SetLimits() {
   const double least = LeastGain(expected_->native.dtype()) * signal_;
   limits_.gain += least;
   limits_.offset += least;
-  // Errors this fine are those of sums in f32. Rows that are nearly alike have the same partial
-  // sums in a column, and round them alike, so that a whole slice may err as one element does.
-  constexpr double kFine = 0x1p-15;
-  const double as_one = signal_ * kFine > std::sqrt(count_) ? kLeastLimit : 0;
   for (size_t axis = 0; axis < seen[0].slices.size(); ++axis) {
     const int64_t each_slice = std::ssize(weights_) / expected_->native.shape()[axis];
     limits_.slices.push_back(
-        std::max({LimitOfSize(each([&](const Scores& scores) { return scores.slices[axis]; })),
-                  1 + kLeastLimit / std::sqrt(each_slice), as_one}));
+        std::max(LimitOfSize(each([&](const Scores& scores) { return scores.slices[axis]; })),
+                 1 + kLeastLimit / std::sqrt(each_slice)));
   }
 }
 
