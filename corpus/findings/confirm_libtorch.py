@@ -34,6 +34,14 @@ def antialias_to_one_column() -> str:
     return verdict(resize(column, (3, 1)).flatten(), resize(column.mT, (1, 3)).flatten())
 
 
+def resize_floors_in_f32() -> str:
+    """On a ramp, a linear resize gives its own positions. The fifth lies just below 1."""
+    ramp, factor = torch.arange(4.0, dtype=torch.float64).reshape(1, 1, 4), 3.00000001
+    got = torch.nn.functional.interpolate(ramp, scale_factor=factor, mode="linear")[0, 0, 4].item()
+    position = 4.5 / factor - 0.5
+    return f"reproduces: {got} for {position}" if got - position > 1e-12 else "does not reproduce"
+
+
 def convolve_one_column() -> None:
     torch.set_num_threads(1)
     image = torch.ones(1, 4, 2, 1).contiguous(memory_format=torch.channels_last)
@@ -52,4 +60,5 @@ if __name__ == "__main__":
     for name, call in BUGS.items():
         print(f"{name}: {compare(call)}")
     print(f"antialias-to-one-column: {antialias_to_one_column()}")
+    print(f"resize-floors-in-f32: {resize_floors_in_f32()}")
     print(f"grouped-conv-of-one-column: {dies(convolve_one_column)}")

@@ -1,11 +1,15 @@
 #include "reference/bounds/likely.h"
 
+#include <ATen/ops/arange.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 #include <span>
 
+#include "ir/random.h"
 #include "reference/bounds/elements.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/winograd.h"
@@ -80,10 +84,10 @@ struct Excess {
 
 // How much more than usual a few elements err, by their terms: in lanes that keep signs apart, or
 // with roundings that all lean one way.
-Excess ExcessOf(const Sum& sum, const Deviation& deviation, const at::Tensor& value, double unit,
-                DType accumulator) {
+Excess ExcessOf(const Sum& sum, const Deviation& deviation, const at::Tensor& value,
+                std::span<const int64_t> samples, double unit, DType accumulator) {
   Excess excess;
-  for (const int64_t i : SampledElements(value.numel())) {
+  for (const int64_t i : samples) {
     const double usual =
         deviation.Usual(value.const_data_ptr<double>()[i], ElementAt(sum.magnitude, i));
     if (!std::isnormal(usual)) continue;
@@ -99,7 +103,55 @@ Excess ExcessOf(const Sum& sum, const Deviation& deviation, const at::Tensor& va
   return excess;
 }
 
+// The share of `a`'s terms that differ from those of `b` by less than adding them rounds.
+double ShareOfAlikeTerms(const Terms& a, const Terms& b, double unit) {
+  const double total = std::accumulate(a.main.begin(), a.main.end(), 0.0);
+  const double squares = std::inner_product(a.main.begin(), a.main.end(), a.main.begin(), 0.0);
+  const double rounding = unit * std::max(std::abs(total), std::sqrt(squares)) / 2;
+  double alike = 0;
+  double rounded = 0;
+  for (size_t i = 0; i < a.main.size(); ++i) {
+    if (std::abs(a.main[i]) <= rounding) continue;
+    rounded += 1;
+    alike += std::abs(a.main[i] - b.main[i]) <= rounding ? 1 : 0;
+  }
+  return alike / std::max(rounded, 1.0);
+}
+
+// Whether elements that are `step` apart, along an axis of that extent, share many of their terms.
+bool AreAlikeAlong(const Sum& sum, std::span<const int64_t> samples, int64_t extent, int64_t step,
+                   double unit) {
+  constexpr double kMany = 0.25;
+  constexpr int kPairs = 3;
+  double shares = 0;
+  int pairs = 0;
+  for (const int64_t i : samples) {
+    const Terms own = sum.terms(i);
+    const Terms next = sum.terms(i / step % extent == 0 ? i + step : i - step);
+    if (own.main.size() != next.main.size()) continue;
+    shares += ShareOfAlikeTerms(own, next, unit);
+    if (++pairs == kPairs) break;
+  }
+  return shares > kMany * pairs;
+}
+
 }  // namespace
+
+at::Tensor AlikeElements(const Call& call, const Estimate& estimate) {
+  const Sum& sum = *estimate.sum;
+  const at::Tensor& result = call.result();
+  // Elsewhere the rounding of the store is far larger, or the sums are not replayed.
+  if (!sum.terms || result.scalar_type() != at::kFloat || result.numel() == 0) return {};
+  const at::Tensor own = at::arange(result.numel(), at::kDouble).view(result.sizes());
+  const std::vector<int64_t> samples = SampledElements(result.sizes(), sum.magnitude);
+  at::Tensor first = own;
+  for (int64_t axis = 0; axis < result.dim(); ++axis) {
+    if (result.size(axis) > 1 &&
+        AreAlikeAlong(sum, samples, result.size(axis), own.stride(axis), call.unit()))
+      first = first.narrow(axis, 0, 1);
+  }
+  return first.is_same(own) ? at::Tensor() : first.expand_as(own).contiguous();
+}
 
 double LikelyUnderflow(const Call& call, const Sum& sum) {
   return std::max(call.tiny(), AccumulatorOf(call) == DType::kF16 ? 0x1p-24 : 0) * sum.count *
@@ -113,11 +165,13 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
   const double unit = std::max(call.unit(), UnitRoundoff(accumulator));
   const Deviation deviation(sum, unit, LikelyShareOfMagnitude(call));
   const bool has_terms = sum.terms && accumulator != DType::kF64;
-  const Excess excess = has_terms ? ExcessOf(sum, deviation, value, unit, accumulator) : Excess();
+  const at::Tensor magnitude = DenseLike(sum.magnitude.reshape(value.sizes()), value);
+  const std::vector<int64_t> samples = SampledElements(call.result().sizes(), magnitude);
+  const Excess excess =
+      has_terms ? ExcessOf(sum, deviation, value, samples, unit, accumulator) : Excess();
   const double underflow = LikelyUnderflow(call, sum);
 
   const at::Tensor worst = estimate.error(Tier::kWorst);
-  const at::Tensor magnitude = DenseLike(sum.magnitude.reshape(value.sizes()), value);
   const at::Tensor carried = sum.carried.defined() ? DenseLike(sum.carried, value) : at::Tensor();
   const auto* y = value.const_data_ptr<double>();
   const auto* size = magnitude.const_data_ptr<double>();
@@ -149,14 +203,33 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
   return {scatter, lean};
 }
 
-std::vector<int64_t> SampledElements(int64_t count) {
+// A Latin hypercube. Even steps through the flat index can all fall into one column.
+std::vector<int64_t> SampledElements(at::IntArrayRef shape, const at::Tensor& sizes) {
   constexpr int64_t kSamples = 16;
+  const int64_t count = sizes.numel();
   std::vector<int64_t> samples(std::min(count, kSamples));
-  std::iota(samples.begin(), samples.end(), 0);
-  // Multiples of the golden ratio fall evenly along every axis.
-  for (int64_t& i : count > kSamples ? samples : std::span<int64_t>()) {
-    const double place = static_cast<double>(i) * std::numbers::phi;
-    i = static_cast<int64_t>((place - std::floor(place)) * static_cast<double>(count));
+  if (count <= kSamples) {
+    std::iota(samples.begin(), samples.end(), 0);
+    return samples;
+  }
+  Random random(0, "samples");
+  std::array<int64_t, kSamples> strata{};
+  std::iota(strata.begin(), strata.end(), 0);
+  for (const int64_t extent : shape) {
+    for (int64_t i = 0; i < kSamples; ++i) {
+      std::swap(strata.at(i), strata.at(i + random.Below(kSamples - i)));
+      const int64_t within = extent > kSamples ? random.Below(extent) : extent / 2;
+      samples[i] = samples[i] * extent + (strata.at(i) * extent + within) / kSamples;
+    }
+  }
+  const at::Tensor dense = sizes.to(at::kDouble).contiguous();
+  const std::span all(dense.const_data_ptr<double>(), count);
+  const auto tells = [](double size) { return size != 0; };
+  const auto first = std::ranges::find_if(all, tells);
+  if (first == all.end()) return {};
+  for (int64_t& i : samples) {
+    const auto next = std::find_if(all.begin() + i, all.end(), tells);
+    i = (next != all.end() ? next : first) - all.begin();
   }
   return samples;
 }

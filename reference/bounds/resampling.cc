@@ -137,11 +137,52 @@ at::Tensor AlongOneSide(const Call& call, const Side& side, const at::Tensor& im
   return call.Run(operands).narrow(3, 0, columns.size(3) / 2).transpose(2, side.axis);
 }
 
-Estimate WithRoundingsOf(const Call& call, const at::Tensor& nearby, const at::Tensor& roundings,
-                         const at::Tensor& carried) {
+// Where along a side of the input each pixel of the result lies.
+at::Tensor PositionsAlong(const Call& call, const Side& side) {
+  const at::Tensor steps = at::arange(side.to, at::kDouble);
+  return call[2].toBool() ? steps * side.scale : (steps + 0.5) * side.scale - 0.5;
+}
+
+at::Tensor LinearWeight(const at::Tensor& distance) { return 1 - distance; }
+
+at::Tensor CubicWeight(const at::Tensor& distance) {
+  constexpr double kSlope = -0.75;
+  const at::Tensor near = ((kSlope + 2) * distance - (kSlope + 3)) * distance.square() + 1;
+  return near.where(distance <= 1, kSlope * (distance - 1) * (distance - 2).square());
+}
+
+// LibTorch rounds a position to f32 before it takes the floor, in fp64 too, and so moves one that
+// lies just below a pixel onto it. If that happens, the image is resized here.
+at::Tensor InterpolatedOracle(const Call& call, bool is_cubic) {
+  const std::vector<Side> sides = SidesOf(call, true);
+  const auto slips = [&](const Side& side) {
+    const at::Tensor exact = PositionsAlong(call, side);
+    return (exact.to(at::kFloat).floor() - exact > exact.abs() * 0x1p-50).any().item<bool>();
+  };
+  if (call.result().scalar_type() != at::kDouble || std::ranges::none_of(sides, slips))
+    return call.Oracle();
+  const int radius = is_cubic ? 2 : 1;
+  at::Tensor image = call.At(0).Value();
+  for (const Side& side : sides) {
+    if (side.from == side.to && !is_cubic) continue;
+    const at::Tensor positions = PositionsAlong(call, side);
+    at::Tensor sum = image.new_zeros({});
+    for (int tap = 1 - radius; tap <= radius; ++tap) {
+      const at::Tensor pixels = positions.floor() + tap;
+      const at::Tensor weights =
+          (is_cubic ? CubicWeight : LinearWeight)((positions - pixels).abs());
+      sum = sum + Pick(image, side, pixels).movedim(side.axis, -1) * weights;
+    }
+    image = sum.movedim(-1, side.axis);
+  }
+  return image.contiguous();
+}
+
+Estimate WithRoundingsOf(const Call& call, const at::Tensor& oracle, const at::Tensor& nearby,
+                         const at::Tensor& roundings, const at::Tensor& carried) {
   const at::Tensor error =
       (nearby * call.unit() + nearby.sign() * call.tiny()) * roundings + carried;
-  return {.value = call.Oracle(), .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
+  return {.value = oracle, .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
 }
 
 // Bytes are resized along the width and then the height, with weights in fixed point, and each pass
@@ -184,7 +225,8 @@ Estimate Linear(const Call& call) {
   }
   const at::Tensor carried =
       call.At(0).has_error() ? call.Run({{0, call.At(0).Error()}}) : sizes.new_zeros({});
-  return WithRoundingsOf(call, call.Run({{0, sizes}}), sizes.new_full({}, roundings), carried);
+  return WithRoundingsOf(call, InterpolatedOracle(call, false), call.Run({{0, sizes}}),
+                         sizes.new_full({}, roundings), carried);
 }
 
 // A cubic weight is a polynomial whose terms reach 12, and so takes that many roundings twice over.
@@ -203,16 +245,14 @@ Rule Filtered(bool is_stretched) {
     for (const Side& side : SidesOf(call, true)) {
       const double reach = is_stretched ? 2.5 * std::max(side.scale, 1.0) + 1 : 2;
       const int64_t radius = std::min(static_cast<int64_t>(std::ceil(reach)) + 1, side.from);
-      const at::Tensor steps = at::arange(side.to, at::kDouble);
-      const at::Tensor centers =
-          call[2].toBool() ? steps * side.scale + 0.5 : (steps + 0.5) * side.scale;
+      const at::Tensor centers = PositionsAlong(call, side) + 0.5;
       nearby = Pick(LargestWithin(nearby, side.axis, radius), side, centers);
       carried = Pick(LargestWithin(carried, side.axis, radius), side, centers) * kCubicGain;
       roundings += kCubicGain * (kCubicRoundings + 3 * 4 * static_cast<double>(side.from));
     }
-    Estimate estimate = WithRoundingsOf(call, nearby, nearby.new_full({}, roundings), carried);
-    if (is_stretched) estimate.value = AntialiasedOracle(call);
-    return estimate;
+    const at::Tensor oracle =
+        is_stretched ? AntialiasedOracle(call) : InterpolatedOracle(call, true);
+    return WithRoundingsOf(call, oracle, nearby, nearby.new_full({}, roundings), carried);
   };
 }
 
@@ -247,7 +287,7 @@ Estimate GridSample(const Call& call) {
         is_cubic ? (pixels * (4 / call.unit()) + 2 * kCubicRoundings) * kCubicGain
                  : pixels * (2 / call.unit()) + 8;
     return FreeWhere(call,
-                     WithRoundingsOf(call, sizes, roundings.unsqueeze(1),
+                     WithRoundingsOf(call, call.Oracle(), sizes, roundings.unsqueeze(1),
                                      carried * (is_cubic ? kCubicGain * kCubicGain : 1)),
                      is_lost);
   }

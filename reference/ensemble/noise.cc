@@ -87,11 +87,11 @@ struct Chance {
 
 template <typename T>
 DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t first, int64_t count,
-                                   const double* value, const double* scatter, const double* lean,
-                                   Chance chance) {
+                                   const double* value, const double* keys, const double* scatter,
+                                   const double* lean, Chance chance) {
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
-    const uint32_t key = KeyOf(value[i]) + static_cast<uint32_t>(first + i) * chance.stride;
+    const uint32_t key = KeyOf(keys[i]) + static_cast<uint32_t>(first + i) * chance.stride;
     const double own =
         static_cast<int32_t>(Hash(key, chance.seed)) * (0x1p-31 * std::numbers::sqrt3);
     const double outward = scatter[i] * own + lean[i] * chance.outward;
@@ -161,9 +161,10 @@ void Unsettle(const at::Tensor& is_free, bool are_indices, Runs& runs, Draw& dra
 }
 
 // A bound that ends in a sum may be wider once that is replayed, as on constant data.
-double GrowthOnReplay(const Estimate& own, const at::Tensor& bound) {
+double GrowthOnReplay(const Call& call, const Estimate& own, const at::Tensor& bound) {
   double growth = 1;
-  for (const int64_t i : own.replay ? SampledElements(bound.numel()) : std::vector<int64_t>()) {
+  if (!own.replay) return growth;
+  for (const int64_t i : SampledElements(call.result().sizes(), bound)) {
     const double ratio = own.replay(i) / bound.const_data_ptr<double>()[i];
     if (std::isfinite(ratio)) growth = std::max(growth, ratio);
   }
@@ -223,9 +224,10 @@ Noise NoiseOf(const Call& call, const Estimate& own) {
   Noise noise;
   if (own.sum) {
     std::tie(noise.scatter, noise.lean) = LikelyError(call, own);
+    noise.alike = AlikeElements(call, own);
   } else if (own.error) {
     const at::Tensor bound = WithoutExactResults(own, call.unit());
-    const double growth = GrowthOnReplay(own, bound);
+    const double growth = GrowthOnReplay(call, own, bound);
     noise = NoiseWithin(growth > 1 ? bound * growth : bound, own.value, call.unit());
   }
   noise.is_of_indices = JumpOf(call) == Jump::kRank;
@@ -248,10 +250,11 @@ void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& dra
     const at::Tensor near = DenseLike(value, value);
     // An engine that adds exactly, as in integers, hits a zero that no noise would.
     constexpr double kCancels = 5;
+    const auto are_alike = [&](size_t run) { return noise.alike.defined() && run % 4 == 3; };
     std::vector<Chance> chances;
     for (size_t run = 0; run < draw.runs; ++run) {
       // Sums of the same terms in another order are equal, and yet err differently.
-      const uint32_t stride = run % 2 == 0 ? 0 : 0x2545F491;
+      const uint32_t stride = run % 2 == 0 || are_alike(run) ? 0 : 0x2545F491;
       chances.push_back({static_cast<uint32_t>(draw.random.Next()), stride, run == 0,
                          run == 1 ? kCancels : 0, Centered(draw.random),
                          Centered(draw.random) / 2});
@@ -259,6 +262,7 @@ void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& dra
     ForFloatType(runs[0], [&]<typename T> {
       ForEachBlock<T>(runs, draw.runs, [&](int64_t at, int64_t n, size_t run, const T* x, T* y) {
         Scatter(x, y, at, n, near.const_data_ptr<double>() + at,
+                (are_alike(run) ? noise.alike : near).const_data_ptr<double>() + at,
                 finite.scatter.const_data_ptr<double>() + at,
                 finite.lean.const_data_ptr<double>() + at, chances[run]);
       });

@@ -12,6 +12,7 @@ namespace difftest::reference {
 struct Noise {
   at::Tensor scatter = {};  // Of an error that differs from value to value. Undefined if none.
   at::Tensor lean = {};     // Of one that makes all values larger, or all smaller.
+  at::Tensor alike = {};    // See AlikeElements.
   bool is_of_indices = false;
 };
 
