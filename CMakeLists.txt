@@ -5,6 +5,7 @@ option(DIFFTEST_TESTS "Build the tests" ON)
 option(DIFFTEST_WERROR "Treat warnings as errors" ON)
 option(DIFFTEST_HARNESS "Build the program and the harness; without them, the engine alone" ON)
 option(DIFFTEST_LIBFUZZER "Build the program of ci/fuzz-parsers, with clang" OFF)
+option(DIFFTEST_UNITY "Compile the sources of each folder as one file" ON)
 include(CMakeDependentOption)
 cmake_dependent_option(DIFFTEST_ONNX "Read ONNX models in the engine alone" ON "NOT DIFFTEST_HARNESS" ON)
 
@@ -38,8 +39,8 @@ endif()
 include(cmake/install.cmake)
 
 if(DIFFTEST_LIBFUZZER)
-  add_executable(parsers_fuzzer harness/parsers_fuzzer.cc harness/data/spelled_input.cc
-    harness/files/names.cc harness/text.cc)
+  add_executable(parsers_fuzzer harness/tests/parsers_fuzzer.cc harness/inputs/spelled_input.cc
+    harness/inputs/names.cc harness/base/text.cc)
   target_include_directories(parsers_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(parsers_fuzzer PRIVATE difftest::ir nlohmann_json::nlohmann_json -fsanitize=fuzzer)
 endif()

@@ -3,5 +3,5 @@ if(DIFFTEST_TESTS)
   add_library(templates OBJECT EXCLUDE_FROM_ALL templates/kernel/main.cc templates/kernel/softmax_test.cc
     templates/library/infer.cc templates/library/judge.cc)
   target_include_directories(templates PRIVATE cpp)
-  target_link_libraries(templates PRIVATE difftest::harness GTest::gtest)
+  target_link_libraries(templates PRIVATE difftest::cli GTest::gtest)
 endif()

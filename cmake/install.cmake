@@ -19,12 +19,11 @@ endfunction()
 
 # The shared library difftest::<name> of those folders' objects, with its public headers.
 function(difftest_shared name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;HEADERS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "BASE" "FOLDERS;HEADERS")
   set(target shared_${name})
   add_library(${target} SHARED)
   foreach(folder IN LISTS arg_FOLDERS)
-    target_sources(${target} PRIVATE $<TARGET_OBJECTS:difftest_${folder}>
-      $<$<TARGET_EXISTS:${folder}_cold>:$<TARGET_OBJECTS:${folder}_cold>>)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:difftest_${folder}>)
     get_target_property(libraries difftest_${folder} LINK_LIBRARIES)
     list(FILTER libraries EXCLUDE REGEX "^difftest::")
     target_link_libraries(${target} PRIVATE ${libraries})
@@ -35,18 +34,19 @@ function(difftest_shared name)
     EXPORT_NAME ${name} OUTPUT_NAME difftest_${name} VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINKER_LANGUAGE CXX)
   difftest_search_path(${target} $ORIGIN)
-  target_sources(${target} INTERFACE FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} FILES ${arg_HEADERS})
+  target_sources(${target} INTERFACE FILE_SET HEADERS BASE_DIRS ${arg_BASE} FILES ${arg_HEADERS})
   install(TARGETS ${target} EXPORT libraries FILE_SET HEADERS DESTINATION ${headers}/library
     INCLUDES DESTINATION ${headers}/library)
 endfunction()
 
-difftest_shared(engine FOLDERS ir subject
+difftest_shared(engine FOLDERS ir subject BASE ${PROJECT_SOURCE_DIR}
   HEADERS subject/engine.h ir/dtype.h ir/error.h ir/files/tensor_file.h ir/format.h ir/limits.h
     ir/program.h ir/read.h ir/tensor.h ir/type.h)
 set(linked $<TARGET_FILE:shared_engine>)
 
 if(DIFFTEST_HARNESS)
-  difftest_shared(harness FOLDERS reference fuzz reports harness HEADERS harness/library.h)
+  difftest_shared(harness FOLDERS reference fuzz reports base judge inputs engines explain runs results cli
+    BASE harness/cli/public HEADERS harness/cli/public/harness/library.h)
   target_link_libraries(shared_harness PUBLIC shared_engine)
   set(linked $<TARGET_FILE:shared_harness>)
 

@@ -1,9 +1,10 @@
-# Programs in which only the engine is instrumented. Its objects come first on the link line, and so
-# take the place of the ordinary library's: that costs a fraction of a second build of everything.
-# None is built by default.
+# Programs in which only the engine is instrumented, or only those of its folders that match the
+# pattern ONLY. Those objects come first on the link line, and so take the place of the ordinary
+# library's: that costs a fraction of a second build of everything. None is built by default.
 function(difftest_instrumented name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROGRAM" "FLAGS;DEFINITIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROGRAM;ONLY" "FLAGS;DEFINITIONS")
   get_target_property(sources difftest_subject SOURCES)
+  list(FILTER sources INCLUDE REGEX "/subject/?(${arg_ONLY}.)")
   add_executable(${name} EXCLUDE_FROM_ALL)
   add_library(${name}_engine OBJECT EXCLUDE_FROM_ALL ${sources})
   target_include_directories(${name}_engine PRIVATE
@@ -12,7 +13,6 @@ function(difftest_instrumented name)
   target_compile_definitions(${name}_engine PRIVATE
     $<TARGET_PROPERTY:difftest_subject,COMPILE_DEFINITIONS> ${arg_DEFINITIONS})
   target_compile_options(${name}_engine PRIVATE ${arg_FLAGS} -w)
-  target_precompile_headers(${name}_engine PRIVATE ${standard_headers})
   set_target_properties(${name}_engine PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
   get_target_property(libraries ${arg_PROGRAM} LINK_LIBRARIES)
@@ -27,7 +27,8 @@ difftest_instrumented(difftest-asan PROGRAM difftest
   FLAGS -Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 difftest_instrumented(difftest-coverage PROGRAM difftest FLAGS -Og --coverage)
 if(DIFFTEST_TESTS)
-  # Every SIMD target splits its work in the same way, so one is enough.
-  difftest_instrumented(subject_test-tsan PROGRAM subject_test
+  # Nothing else runs on the engine's threads. Every SIMD target splits its work in the same way, so
+  # one is enough.
+  difftest_instrumented(subject_test-tsan PROGRAM subject_test ONLY "(kernels|runtime)"
     FLAGS -Og -g1 -fsanitize=thread DEFINITIONS HWY_COMPILE_ONLY_STATIC)
 endif()

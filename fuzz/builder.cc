@@ -19,8 +19,8 @@ constexpr int64_t kLarge = 32768;
 // The first that has attention, and the last that ONNX Runtime has most kernels for.
 constexpr int kOnnxOpset = 23;
 
-int64_t DrawBudget(Draw& draw, Kind kind) {
-  if (kind != Kind::kOp)
+int64_t DrawBudget(Draw& draw, CaseKind kind) {
+  if (kind != CaseKind::kOp)
     return draw.Weighted<int64_t>({{120, 96}, {70, 400}, {9, 3000}, {1, kLarge}});
   return draw.Weighted<int64_t>(
       {{1100, 48}, {650, 300}, {215, 2500}, {50, kLarge}, {3, 4 * kLarge}});
@@ -35,7 +35,7 @@ Pattern Affordable(Pattern pattern) {
 
 }  // namespace
 
-Builder::Builder(const rc::Random& random, Kind kind)
+Builder::Builder(const rc::Random& random, CaseKind kind)
     : Draw(random),
       case_{kind},
       budget_(DrawBudget(*this, kind)),
@@ -57,7 +57,7 @@ bool Builder::Generate(const OpRow& op, std::optional<Ref> focus, std::optional<
   op_ = &op;
   if (onnx::IsOnnxOp(op.name)) case_.onnx_opset = op.onnx_opset > 0 ? op.onnx_opset : kOnnxOpset;
   // A reduction is where the order of work shows most, and so where size matters most.
-  if (case_.kind == Kind::kOp && op.role == Role::kReduction && OneIn(9)) budget_ = kLarge;
+  if (case_.kind == CaseKind::kOp && op.role == Role::kReduction && OneIn(9)) budget_ = kLarge;
   in_place_ = Step{op.name, {}}.writes_in_place();
   focus_ = focus;
   self_ = std::nullopt;
@@ -300,7 +300,8 @@ Ref Builder::Other(DType dtype, const Shape& shape, bool is_positive) {
   const Refs shared =
       Shareable(dtype, [&](const Shape& other) { return other == shape && !is_positive; });
   if (!shared.empty() && OneIn(shared.size() > 1 ? 2 : 7)) return Pick(shared);
-  const bool is_weight = case_.kind == Kind::kOp ? OneIn(4) : ElementCount(shape) < 16 || Flip();
+  const bool is_weight =
+      case_.kind == CaseKind::kOp ? OneIn(4) : ElementCount(shape) < 16 || Flip();
   return Strided(is_weight ? Source::kWeight : Source::kInput, dtype, shape, is_positive, true);
 }
 

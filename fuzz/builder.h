@@ -3,11 +3,11 @@
 #include <array>
 #include <span>
 
-#include "fuzz/case.h"
 #include "fuzz/data.h"
 #include "fuzz/draw.h"
 #include "fuzz/layer.h"
 #include "fuzz/op_table.h"
+#include "ir/case/case.h"
 
 namespace difftest::fuzz {
 
@@ -45,7 +45,7 @@ struct Need {
 // the others to it, so the same one serves a single op and an op in the middle of a graph.
 class Builder : public Draw {
  public:
-  Builder(const rc::Random& random, Kind kind);
+  Builder(const rc::Random& random, CaseKind kind);
 
   // Runs the op's generator. With a `focus`, that is its first operand; if it does not fit, nothing
   // is added and the result is false. A `partner` is what Beside() gives, if its shape fits.

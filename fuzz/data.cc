@@ -122,10 +122,10 @@ T DrawInteger(Pattern pattern, Random& random) {
 
 }  // namespace
 
-Pattern DrawPattern(Draw& draw, Kind kind) {
+Pattern DrawPattern(Draw& draw, CaseKind kind) {
   using enum Pattern;
-  return draw.Weighted<Pattern>({{kind == Kind::kOp ? 26 : 110, kNormal},
-                                 {kind == Kind::kOp ? 18 : 36, kWhole},
+  return draw.Weighted<Pattern>({{kind == CaseKind::kOp ? 26 : 110, kNormal},
+                                 {kind == CaseKind::kOp ? 18 : 36, kWhole},
                                  {6, kConstant},
                                  {5, kCancelling},
                                  {6, kOffset},

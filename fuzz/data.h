@@ -2,14 +2,14 @@
 
 #include <span>
 
-#include "fuzz/case.h"
 #include "fuzz/draw.h"
+#include "ir/case/case.h"
 
 // The elements of a case's tensors. Each tensor takes one draw, as the seed of all of them.
 namespace difftest::fuzz {
 
 // In a graph, hostile data is rarer: it would often leave nothing to judge after the first op.
-Pattern DrawPattern(Draw& draw, Kind kind);
+Pattern DrawPattern(Draw& draw, CaseKind kind);
 
 std::string_view Name(Pattern pattern);
 

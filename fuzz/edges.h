@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/case.h"
+#include "ir/case/case.h"
 
 // The corners where engines go wrong. They are read off a case, not reported by its generator, so
 // that they count for mutations too.

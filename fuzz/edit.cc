@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "fuzz/data.h"
-#include "fuzz/program.h"
+#include "ir/case/program.h"
 #include "ir/onnx/types.h"
 
 namespace difftest::fuzz {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/case.h"
+#include "ir/case/case.h"
 
 // The edits that shrinking and mutation share. They know no op, so an edited case may be invalid.
 namespace difftest::fuzz {

@@ -167,9 +167,9 @@ class GraphWriter {
   Refs values_;  // That later steps may start from.
 };
 
-class Source {
+class CaseSource {
  public:
-  Source(Space space, Runner run)
+  CaseSource(Space space, Runner run)
       : space_(std::move(space)), run_(std::move(run)), mutator_(space_.models, space_.ops) {
     std::array<Dialect, 3> dialects;
     for (const OpRow& op : AllOps()) {
@@ -201,7 +201,7 @@ class Source {
     rc::Random rest = random;
     Draw draw(rest.split());
     const bool is_graph =
-        !dialects_.empty() && (space_.kind ? space_.kind == Kind::kGraph : draw.OneIn(5));
+        !dialects_.empty() && (space_.kind ? space_.kind == CaseKind::kGraph : draw.OneIn(5));
     const auto next = [&] {
       return space_.models.empty() ? Generate(rest, is_graph, size) : mutator_.Next(draw, run_);
     };
@@ -221,7 +221,7 @@ class Source {
   static constexpr int64_t kGraphsPerMotif = 40;
 
   std::optional<Case> MaybeMotif(const rc::Random& random) const {
-    Builder b(random, Kind::kGraph);
+    Builder b(random, CaseKind::kGraph);
     if (b.OneIn(kGraphsPerMotif)) {
       WriteMotif(b);
     } else if (b.OneIn(kGraphsPerMotif)) {
@@ -243,7 +243,7 @@ class Source {
     if (std::optional<Case> motif =
             is_graph ? MaybeMotif(rc::Random(random).split().split()) : std::nullopt)
       return std::move(*motif);
-    Builder b(random, is_graph ? Kind::kGraph : Kind::kOp);
+    Builder b(random, is_graph ? CaseKind::kGraph : CaseKind::kOp);
     if (is_graph) {
       const Dialect& dialect = b.OneIn(3) ? dialects_.back() : dialects_.front();
       const int64_t longest = b.OneIn(3) ? 2 + 18 * size / rc::kNominalSize : 7;
@@ -253,11 +253,11 @@ class Source {
     return std::move(b.result());
   }
 
-  Settings DrawSettings(Draw& draw, const Case& c) const {
+  SubjectSettings DrawSettings(Draw& draw, const Case& c) const {
     // Threads take long to start, and only large tensors are split among them.
     const bool is_large = std::ranges::any_of(
         c.variables, [](const Variable& x) { return ElementCount(x.shape) > 2000; });
-    Settings settings;
+    SubjectSettings settings;
     if (is_large ? !draw.OneIn(5) : draw.OneIn(40)) settings.threads = draw.Pick({2, 2, 3, 4, 7});
     const uint64_t target = draw.Bits();
     if (!space_.simd.empty()) settings.simd = space_.simd[target % space_.simd.size()];
@@ -280,7 +280,7 @@ class Source {
 }  // namespace
 
 rc::Gen<Case> Cases(Space space, Runner run) {
-  const auto source = std::make_shared<const Source>(std::move(space), std::move(run));
+  const auto source = std::make_shared<const CaseSource>(std::move(space), std::move(run));
   return [source](const rc::Random& random, int size) {
     return rc::shrinkable::shrinkRecur(
         source->Next(random, size), [source](const Case& c) { return Shrink(c, source->run()); });

@@ -2,8 +2,8 @@
 
 #include <rapidcheck/Gen.h>
 
-#include "fuzz/case.h"
-#include "fuzz/program.h"
+#include "ir/case/case.h"
+#include "ir/case/program.h"
 
 namespace difftest::fuzz {
 
@@ -11,7 +11,7 @@ namespace difftest::fuzz {
 struct Space {
   std::vector<std::string> ops;        // Those that have no generator are left out.
   std::vector<Case> models = {};       // If there are any, every case is a mutation of one.
-  std::optional<Kind> kind = {};       // Otherwise both single ops and graphs, if this is empty.
+  std::optional<CaseKind> kind = {};   // Otherwise both single ops and graphs, if this is empty.
   std::vector<std::string> simd = {};  // What the subject's settings can be.
   std::vector<std::string> passes = {};
   std::vector<int> opsets = {};

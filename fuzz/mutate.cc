@@ -96,7 +96,7 @@ std::optional<double> QuantizerScale(const Case& c, Ref leaf) {
 }
 
 void Refill(Draw& draw, Case& c) {
-  const Pattern pattern = DrawPattern(draw, Kind::kMutation);
+  const Pattern pattern = DrawPattern(draw, CaseKind::kMutation);
   for (size_t i = 0; i < c.variables.size(); ++i) {
     Variable& x = c.variables[i];
     if (!x.is_leaf()) continue;
@@ -161,7 +161,7 @@ Case Mutator::Next(Draw& draw, const Runner& run) const {
   for (int tries = 0;; ++tries) {
     const int64_t count = tries < kTries / 2 ? draw.Between(1, 6 - tries) : 1;
     Case c = Excerpt(*site.model, Neighbourhood(draw, site, count));
-    c.kind = Kind::kMutation;
+    c.kind = CaseKind::kMutation;
     ForgetResults(c);
     if (tries < kTries) {
       MutateSizes(draw, c);

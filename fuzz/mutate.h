@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "fuzz/case.h"
 #include "fuzz/draw.h"
-#include "fuzz/program.h"
+#include "ir/case/case.h"
+#include "ir/case/program.h"
 
 namespace difftest::fuzz {
 

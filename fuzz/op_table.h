@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/case.h"
+#include "ir/case/case.h"
 
 namespace difftest::fuzz {
 

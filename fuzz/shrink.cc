@@ -51,7 +51,7 @@ void DropSteps(const Case& c, Edits& edits) {
   }
 }
 
-void ResetSettings(const Settings& settings, Edits& edits) {
+void ResetSettings(const SubjectSettings& settings, Edits& edits) {
   if (settings.threads > 1) edits.emplace_back([](Case& x) { x.settings.threads = 1; });
   if (settings.threads > 2) edits.emplace_back([](Case& x) { x.settings.threads = 2; });
   if (!settings.simd.empty()) edits.emplace_back([](Case& x) { x.settings.simd.clear(); });

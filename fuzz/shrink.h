@@ -2,8 +2,8 @@
 
 #include <rapidcheck/Seq.h>
 
-#include "fuzz/case.h"
-#include "fuzz/program.h"
+#include "ir/case/case.h"
+#include "ir/case/program.h"
 
 namespace difftest::fuzz {
 

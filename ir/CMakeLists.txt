@@ -7,16 +7,16 @@ if(DIFFTEST_ONNX)
   find_package(Protobuf REQUIRED CONFIG)
   find_package(ONNX REQUIRED CONFIG)
   set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-  set(left_out onnx/absent)
+  set(left_out ir/onnx/absent)
 else()
-  set(left_out "onnx/(functions|graph_reader|node_order|reader|schema|tensors|trial|writer)")
+  set(left_out "ir/onnx/(functions|graph_reader|node_order|reader|schema|tensors|trial|writer)")
 endif()
 
 difftest_library(ir
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto ${ZIP_LIBRARY} ${onnx_libraries}
   WITHOUT ${left_out}
-  COLD onnx/
-  TEST rapidcheck)
+  COLD "case|mil|onnx")
+difftest_tests(ir LINK difftest::ir rapidcheck)
 target_include_directories(difftest_ir SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 
 if(DIFFTEST_TESTS)

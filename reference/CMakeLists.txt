@@ -8,8 +8,8 @@ find_package(OpenMP REQUIRED)  # at::parallel_for is inline.
 difftest_library(reference
   PUBLIC difftest::ir
   PRIVATE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY} OpenMP::OpenMP_CXX
-  PRECOMPILE <ATen/core/Tensor.h> <ATen/core/function_schema.h> <ATen/core/ivalue.h>
+  PRECOMPILE <format> <ranges> <ATen/core/Tensor.h> <ATen/core/function_schema.h> <ATen/core/ivalue.h>
     <ATen/TensorOperators.h>)
 target_include_directories(difftest_reference SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
 
-set_source_files_properties(bounds/sum.cc ensemble/noise.cc PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+difftest_tests(reference LINK difftest::reference)

@@ -51,7 +51,7 @@ class NarrowedRun : public Interpreter {
   }
 
   void CallOperator(const Function& function, const Op& op, const Operator* callee, Stack& stack,
-                    const Step& run) override {
+                    const Body& run) override {
     const size_t number = numbers_.at(&op);
     const std::optional<DType> half = narrowing_of_(number).half;
     // Sizes come from scales, and an operand that is written to has to stay the same tensor.

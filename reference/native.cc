@@ -20,7 +20,7 @@ class Native::Runner : public Interpreter {
 
  protected:
   void CallOperator(const Function& /*function*/, const Op& op, const Operator* callee,
-                    Stack& stack, const Step& run) override {
+                    Stack& stack, const Body& run) override {
     if (!probe_ || (callee != nullptr && !callee->written().empty())) return run(stack);
     const Stack operands = stack;
     const auto gives_new_floats = [&] {

@@ -65,7 +65,7 @@ class Tracer : public Interpreter {
   }
 
   void CallOperator(const Function& function, const Op& op, const Operator* callee, Stack& stack,
-                    const Step& run) override {
+                    const Body& run) override {
     const Stack operands = stack;
     const size_t first = ops_.size();
     running_ = &op;
@@ -112,21 +112,22 @@ class Tracer : public Interpreter {
     if (!op.results.empty()) keys_.Next(function.values[op.results[0]]);
     if (!options_.keeps_effects) return ids_.Set(WeakKey(to), IdOf(from));
     if (op.kind == OpKind::kCopy)
-      ops_.push_back({&op, "", {Describe(from)}, {Describe(to)}, true, Effect::kCopies});
+      ops_.push_back({&op, "", {DescribeOperand(from)}, {Describe(to)}, true, Effect::kCopies});
     if (op.kind == OpKind::kOverwrite)
-      ops_.push_back({&op, "", {Describe(to), Describe(from)}, {}, true, Effect::kOverwrites});
+      ops_.push_back(
+          {&op, "", {DescribeOperand(to), DescribeOperand(from)}, {}, true, Effect::kOverwrites});
   }
 
   void AfterRun(Site::Kind kind, size_t index, const Value& /*value*/,
                 const at::Tensor& contents) override {
     if (!options_.keeps_effects) return;
-    ops_.push_back({nullptr, "", {Describe(contents)}, {}, true, Effect::kReturns});
+    ops_.push_back({nullptr, "", {Describe(contents, true)}, {}, true, Effect::kReturns});
     if (kind == Site::Kind::kMutatedInput)
       ops_.back().operands.emplace_back(Constant(static_cast<int64_t>(index)));
   }
 
  private:
-  void RecordCall(const Operator& callee, Stack& stack, const Step& run) {
+  void RecordCall(const Operator& callee, Stack& stack, const Body& run) {
     if (!options_.opens_composites) return run(stack);
     const c10::FunctionSchema& schema = callee.schema();
     std::string name = schema.name();
@@ -152,7 +153,7 @@ class Tracer : public Interpreter {
       bases_.Set(x.storage().getWeakStorageImpl(), Describe(x));
   }
 
-  void Record(const std::string& name, Stack& stack, const Step& run) {
+  void Record(const std::string& name, Stack& stack, const Body& run) {
     TracedOp traced = {running_, name, {}, {}};
     for (const c10::IValue& operand : stack) {
       traced.operands.push_back(Convert(operand));
@@ -170,11 +171,10 @@ class Tracer : public Interpreter {
   }
 
   bool Adopt(const std::string& key, const at::Tensor& x) const {
-    if (options_.adopted == nullptr || !options_.adopted->contains(key)) return false;
-    const Tensor& value = options_.adopted->at(key);
-    if (value.dtype() != DTypeOf(x) || x.sizes() != value.shape() || RepeatsElements(x))
+    const std::optional<Tensor> value = options_.adopted ? options_.adopted(key) : std::nullopt;
+    if (!value || value->dtype() != DTypeOf(x) || x.sizes() != value->shape() || RepeatsElements(x))
       return false;
-    Overwrite(x, Borrow(value));
+    Overwrite(x, Borrow(*value));
     return true;
   }
 
@@ -183,10 +183,11 @@ class Tracer : public Interpreter {
     return *ids_.Find(x.unsafeGetTensorImpl());
   }
 
-  TracedTensor Describe(const at::Tensor& x) {
+  TracedTensor Describe(const at::Tensor& x, bool is_wanted = false) {
     const size_t id = IdOf(x);
     const std::optional<DType> dtype = DTypeOf(x);
-    const bool is_kept = options_.keeps_large_contents || x.numel() <= kMostKeptElements;
+    const bool is_kept = is_wanted || x.numel() <= kMostKeptElements ||
+                         (options_.keeps_contents && options_.keeps_contents(id));
     return {id,
             dtype.value_or(DType::kF32),
             x.sizes().vec(),
@@ -195,16 +196,22 @@ class Tracer : public Interpreter {
             keys_by_id_[id]};
   }
 
+  TracedTensor DescribeOperand(const at::Tensor& x) {
+    const bool is_leaf = ids_.Find(x.unsafeGetTensorImpl()) == nullptr || IdOf(x) < arguments_;
+    return Describe(x, is_leaf && options_.keeps_effects);
+  }
+
   TracedOperand Convert(const c10::IValue& value) {
     if (value.isTensor() && value.toTensor().defined()) {
       const at::Tensor& x = value.toTensor();
-      return x.unsafeGetTensorImpl()->is_wrapped_number() ? WithoutTensors(x.item()) : Describe(x);
+      return x.unsafeGetTensorImpl()->is_wrapped_number() ? WithoutTensors(x.item())
+                                                          : DescribeOperand(x);
     }
     if (TensorsIn({value}).empty()) return WithoutTensors(value);
     TracedTensors tensors;
     ForEachLeaf(value, [&](const c10::IValue& x) {
       const bool is_given = x.isTensor() && x.toTensor().defined();
-      tensors.push_back(is_given ? std::optional(Describe(x.toTensor())) : std::nullopt);
+      tensors.push_back(is_given ? std::optional(DescribeOperand(x.toTensor())) : std::nullopt);
     });
     return tensors;
   }
@@ -227,7 +234,7 @@ std::vector<TracedOp> Trace(const Job& job, const TraceOptions& options) {
   try {
     tracer.Run();
   } catch (const InputError&) {
-    if (options.adopted == nullptr) throw;
+    if (!options.adopted) throw;
   }
   return tracer.Take();
 }

@@ -42,11 +42,15 @@ struct TracedOp {
   Effect effect = Effect::kNone;
 };
 
+inline bool AllContents(size_t /*id*/) { return true; }
+
 struct TraceOptions {
-  bool keeps_large_contents = false;
-  const NamedTensors* adopted = nullptr;  // By key: values to go on from, as in lock step.
-  bool opens_composites = false;          // So that every operator is one of LibTorch's own.
-  bool keeps_effects = false;
+  // By a tensor's id. Small ones always keep their contents.
+  std::function<bool(size_t)> keeps_contents = {};
+  // By key: values to go on from, as in lock step.
+  std::function<std::optional<Tensor>(const std::string&)> adopted = {};
+  bool opens_composites = false;  // So that every operator is one of LibTorch's own.
+  bool keeps_effects = false;     // And the contents of the inputs, the weights and the outputs.
 };
 
 // The operators that give tensors, in the order they ran. If an adopted value makes the program

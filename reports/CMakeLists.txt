@@ -2,9 +2,9 @@ find_package(inja REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 difftest_library(reports
-  PRIVATE pantor::inja nlohmann_json::nlohmann_json)
-# Rendering takes a fraction of a second either way, and so it compiles in a third of the time.
-target_compile_options(difftest_reports PRIVATE -Og)
+  PRIVATE pantor::inja nlohmann_json::nlohmann_json
+  COLD reports)
+difftest_tests(reports LINK difftest::reports)
 
 # The files of assets/ become a list of names and string literals, for html.cc to include.
 file(GLOB assets CONFIGURE_DEPENDS assets/*)

@@ -4,7 +4,8 @@ find_package(Threads REQUIRED)
 difftest_library(subject
   PUBLIC difftest::ir
   PRIVATE hwy::hwy Threads::Threads
-  TEST rapidcheck)
+  COLD "ops/mil|ops/onnx")
+difftest_tests(subject LINK difftest::subject rapidcheck)
 
 # Each target multiplies build time, so x86 gets AVX3_DL, AVX2 and the SSE2 baseline. The register
 # tile is an array of vectors, which rules out Arm's scalable ones.

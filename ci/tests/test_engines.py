@@ -1,4 +1,4 @@
-"""ONNX Runtime and IREE as subjects, and the bugs that docs/findings.md claims of them."""
+"""ONNX Runtime and IREE as subjects, and the bugs that docs/reference/findings.md claims of them."""
 
 import re
 import sys
@@ -73,13 +73,13 @@ def test_each_listed_bug_is_confirmed(project, engine):
     confirmed = re.findall(
         r"^([\w-]+): (?:reproduces|needs a processor)", project.output, re.MULTILINE
     )
-    sections = (ROOT / "docs/findings.md").read_text().split("\n## ")
+    sections = (ROOT / "docs/reference/findings.md").read_text().split("\n## ")
     (section,) = [text for text in sections if script in text]
     assert sorted(confirmed) == sorted(re.findall(r"^\| `([\w-]+)` \|", section, re.MULTILINE))
 
 
 def test_the_python_guide_works_as_it_is_written(project):
-    guide = (ROOT / "docs/engines.md").read_text().split("from Python\n")[1].split("\n## ")[0]
+    guide = (ROOT / "docs/how-to/your-engine.md").read_text().split("from Python\n")[1].split("\n## ")[0]
     (project.folder / "adapters").symlink_to(ROOT / "adapters")
     blocks = re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)
     commands = "".join(blocks).replace("python3", sys.executable).splitlines()

@@ -54,7 +54,7 @@ def test_so_do_those_for_a_bug_that_only_the_fuzzer_meets(project):
 def test_the_commands_of_the_walk_through_do_what_it_says(project):
     (project.folder / "corpus").mkdir()
     (project.folder / "corpus/models").symlink_to(ROOT / "corpus/models")
-    page = (ROOT / "docs/triage.md").read_text()
+    page = (ROOT / "docs/tutorial.md").read_text()
     steps = re.findall(r"```sh\n(\./difftest [^\n]*)\n```\n\n```text\n(.*?)```", page, re.DOTALL)
     assert len(steps) >= 5
     for command, shown in steps:

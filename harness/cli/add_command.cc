@@ -1,15 +1,14 @@
-#include <algorithm>
 #include <cctype>
-#include <ostream>
 
-#include "harness/campaign/error_size.h"
-#include "harness/campaign/record.h"
-#include "harness/cli/model.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
 #include "harness/cli/recall.h"
-#include "harness/gate/config.h"
-#include "harness/subjects/live.h"
-#include "harness/text.h"
+#include "harness/engines/live.h"
+#include "harness/results/gate/config.h"
+#include "harness/runs/campaign/error_size.h"
+#include "harness/runs/model.h"
 #include "ir/files/file.h"
+#include "ir/format.h"
 #include "ir/read.h"
 
 namespace difftest::harness {
@@ -18,13 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // "conv2d-narrow-operands".
-std::string NameOf(const Json& finding) {
-  const Json& row = finding["row"];
-  const bool is_explained = !row.is_null() && !row["detail"]["explanation"].is_null();
-  const std::string op = Text(finding["op"]);
+std::string FolderNameOf(const Finding& finding) {
+  const std::string explanation = ExplanationOf(finding.row);
   const std::string words =
-      Format("{} {}", op.substr(op.starts_with("aten.") ? 5 : 0),
-             Text(is_explained ? row["detail"]["explanation"]["kind"] : finding["kind"]));
+      Format("{} {}", finding.op.substr(finding.op.starts_with("aten.") ? 5 : 0),
+             explanation.empty() ? Name(finding.kind) : explanation);
   std::string name;
   for (const unsigned char c : words) {
     if (std::isalnum(c) != 0) name += static_cast<char>(std::tolower(c));
@@ -47,110 +44,122 @@ fs::path PlaceFor(const CaseFiles& files, const fs::path& corpus, const std::str
 }
 
 // That of its case, or of the model's op that the case was cut from, if that is larger.
-std::optional<double> SizeOfFinding(Store& store, const Json& finding) {
-  if (finding["kind"] != "values" || finding["row"].is_null()) return std::nullopt;
-  const double size = ErrorSize(finding["row"]);
-  if (finding["run"].is_null()) return size;
-  const Json rows = store.Get({Id::Kind::kRun, finding["run"]})["ops"];
-  const auto row =
-      std::ranges::find_if(rows, [&](const Json& x) { return x["finding"] == finding["id"]; });
-  return row == rows.end() ? size : std::max(size, ErrorSize(*row));
+std::optional<double> SizeOfFinding(Store& store, const StoredFinding& finding) {
+  if (finding.kind != Symptom::kValues || !finding.row) return std::nullopt;
+  const RunRecord run = finding.run ? store.GetRun(*finding.run) : RunRecord();
+  const OpResult* row = run.FindRow(finding.id);
+  return std::max(ErrorSize(finding.row), row == nullptr ? 0 : ErrorSize(*row));
 }
 
-// A case that has none on record is run as the gate would run it.
-std::optional<double> SizeOfCase(const std::string& folder, const std::string& config,
-                                 const std::string& subject, const Console& console) {
-  const CaseFailure failure = ReadCaseFolder(folder).failure;
-  if (failure.size || (!failure.kind.empty() && failure.kind != "values")) return failure.size;
-  const Json run =
-      Model(ArgumentsOf("run", {AsOperand(folder), "--subject", subject, "--config", config}),
-            console)
-          .Judge(false);
-  std::optional<double> size;
-  for (const Json& row : run["ops"]) {
-    if (IsFailure(row["verdict"])) size = std::max(size.value_or(0), ErrorSize(row));
+struct CaseToAdd {
+  std::string name;
+  CaseFiles files;
+  std::string subject = {};  // That it is a finding of.
+  std::optional<double> size = {};
+};
+
+class AddCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    list.Add("config", config_);
+    list.Add("name", name_);
+    list.Add("known", known_);
+    ListStore(list);
+    ListJson(list);
   }
-  if (!size) {
-    Warn(console, {Format("the case does not fail on {}, so it gets no size, and covers nothing "
-                          "gross",
-                          SubjectTitle(subject))});
+
+ protected:
+  ExitStatus Run() override {
+    const std::optional<Id> id = IdOrPath(given(), "ID or case");
+    CaseToAdd c = id ? FromStore(*id) : FromFolder(given().operand());
+    const GateConfig gate = ReadGateConfig(config_);
+    if (gate.folders.empty())
+      throw InputError(config_, "its 'cases' names no folder to add cases to");
+    if (!known_.empty()) {
+      if (!id) c.size = SizeOfCase(given().operand(), gate.subject);
+      c.files = MarkedKnown(c.files, known_, c.size);
+    }
+    const fs::path place =
+        PlaceFor(c.files, gate.folders[0], name_.empty() ? c.name : name_, !name_.empty());
+    // If it is there already, it stays as known as it was, unless a reason is given.
+    const bool is_new = !Exists(place) || !known_.empty();
+    if (is_new) WriteCaseFolder(place, c.files);
+
+    Words words = {"gate", "--only", place};
+    if (config_ != kUsualConfig) words.insert(words.end(), {"--config", config_});
+    if (IsDump(c.subject)) {
+      Warn(Format("the gate runs its cases on {}, not on the engine that made the dump",
+                  SubjectTitle(gate.subject)));
+    } else if (id && c.subject != gate.subject) {
+      words.insert(words.end(), {"--subject", c.subject});
+    }
+    std::string as_known = known_.empty() ? "" : " as a known divergence";
+    if (!known_.empty() && c.size) as_known += Format(" of size {:.3g}", *c.size);
+    Print(Json{{"format", 1}, {"case", place.string()}, {"config", config_}},
+          Printable(Format("{} {}{}. Commit that folder.\n{}",
+                           is_new ? "Added" : "It is already there as", place.string(), as_known,
+                           ToText({{"see the gate check it", hints().Command(words)}}))));
+    return ExitStatus::kAgree;
   }
-  return size;
-}
+
+ private:
+  CaseToAdd FromStore(Id id) {
+    Store store = ExistingStore(Access::kRead);
+    const std::optional<int64_t> number = FindingOf(store, id);
+    if (!number) throw InputError(Format("nothing fails in {}", id.text()));
+    const StoredFinding finding = store.GetFinding(*number);
+    if (!finding.has_current_case())
+      throw InputError(Format("finding {} has no case yet; make one with `{}`", *number,
+                              hints().Command({"reduce", std::to_string(*number)})));
+    if (finding.side != Side::kSubject)
+      throw InputError("this is a crash of LibTorch, so its case would judge nothing");
+    if (!known_.empty() && finding.op == "function")
+      Warn(R"(a case does not cover a model's crash; that needs [[known]] with op = "function")");
+    if (!known_.empty() && IsDump(finding.subject))
+      throw InputError(Format(
+          "the gate cannot run a dump's engine on a case; declare it as [[known]] with op = \"{}\"",
+          finding.op));
+    // The gate that ran last is most likely the one that found it.
+    for (const Json& gate : store.List(Id::Kind::kGate, {.limit = 1})) {
+      if (!given().Has("config") && Exists(Text(gate["config"]))) config_ = Text(gate["config"]);
+    }
+    return {FolderNameOf(finding), store.CaseOf(*number), finding.subject,
+            SizeOfFinding(store, finding)};
+  }
+
+  CaseToAdd FromFolder(const std::string& path) const {
+    const CaseFolder folder = ReadCaseFolder(path);
+    ReadProgram(folder.program);  // A bad one would break the gate.
+    if (!known_.empty() && !folder.known.empty())
+      throw InputError(path, "this case is a known divergence already");
+    return {fs::weakly_canonical(path).filename(), ReadCaseFiles(path)};
+  }
+
+  // A case that has none on record is run as the gate would run it.
+  std::optional<double> SizeOfCase(const std::string& folder, const std::string& subject) {
+    const CaseFailure failure = ReadCaseFolder(folder).failure;
+    if (failure.size || (!failure.kind.empty() && failure.kind != "values")) return failure.size;
+    RunRecipe recipe;
+    recipe.model = folder;
+    recipe.subject.given_name = subject;
+    recipe.subject.config = config_;
+    std::optional<double> size;
+    for (const OpResult& row : Model(recipe, host()).Judge().ops) {
+      if (Fails(row.verdict)) size = std::max(size.value_or(0), ErrorSize(row));
+    }
+    if (!size)
+      Warn(Format("the case does not fail on {}, so it gets no size, and covers nothing gross",
+                  SubjectTitle(subject)));
+    return size;
+  }
+
+  std::string config_ = kUsualConfig;
+  std::string name_;
+  std::string known_;
+};
 
 }  // namespace
 
-ExitStatus AddCommand(const Arguments& arguments, const Console& console) {
-  const std::optional<Id> id = IdOrPath(arguments, "ID or case");
-  const Hints hints = HintsOf(arguments, console);
-  std::string config = arguments.Has("config") ? arguments.Get("config") : kUsualConfig;
-  std::string subject = "engine";
-  std::string name;
-  CaseFiles files;
-  std::optional<double> size;
-  if (id) {
-    Store store(ExistingStore(arguments), Access::kRead);
-    const Json number =
-        id->kind == Id::Kind::kRun ? FirstFinding(store.Get(*id)) : Json(id->number);
-    if (number.is_null()) throw InputError(Format("nothing fails in {}", id->text()));
-    const Json finding = store.Get({Id::Kind::kFinding, number});
-    files = store.CaseOf(number);
-    if (!HasCurrentCase(finding))
-      throw InputError(Format("finding {} has no case yet; make one with `{}`", Text(number),
-                              hints.Command({"reduce", Text(number)})));
-    if (finding["side"] != "subject")
-      throw InputError("this is a crash of LibTorch, so its case would judge nothing");
-    if (arguments.Has("known") && finding["op"] == "function")
-      Warn(console,
-           {R"(a case does not cover a model's crash; that needs [[known]] with op = "function")"});
-    if (arguments.Has("known") && IsDump(Text(finding["subject"])))
-      throw InputError(Format(
-          "the gate cannot run a dump's engine on a case; declare it as [[known]] with op = \"{}\"",
-          Text(finding["op"])));
-    name = NameOf(finding);
-    size = SizeOfFinding(store, finding);
-    subject = Text(finding["subject"]);
-    // The gate that ran last is most likely the one that found it.
-    const Json gates = store.List(Id::Kind::kGate, {.limit = 1});
-    if (!arguments.Has("config") && !gates.empty() && Exists(Text(gates[0]["config"])))
-      config = Text(gates[0]["config"]);
-  } else {
-    ReadProgram(ReadCaseFolder(arguments.operand()).program);  // A bad one would break the gate.
-    files = ReadCaseFiles(arguments.operand());
-    name = fs::weakly_canonical(arguments.operand()).filename();
-    if (arguments.Has("known") && !ReadCaseFolder(arguments.operand()).known.empty())
-      throw InputError(arguments.operand(), "this case is a known divergence already");
-  }
-
-  const GateConfig gate = ReadGateConfig(config);
-  if (gate.folders.empty()) throw InputError(config, "its 'cases' names no folder to add cases to");
-  if (arguments.Has("known")) {
-    if (!id) size = SizeOfCase(arguments.operand(), config, gate.subject, console);
-    files = MarkedKnown(files, arguments.Get("known"), size);
-  }
-  const fs::path place =
-      PlaceFor(files, gate.folders[0], arguments.Has("name") ? arguments.Get("name") : name,
-               arguments.Has("name"));
-  // If it is there already, it stays as known as it was, unless a reason is given.
-  const bool is_new = !Exists(place) || arguments.Has("known");
-  if (is_new) WriteCaseFolder(place, files);
-
-  std::vector<std::string> words = {"gate", "--only", place};
-  if (config != kUsualConfig) words.insert(words.end(), {"--config", config});
-  if (IsDump(subject)) {
-    Warn(console, {Format("the gate runs its cases on {}, not on the engine that made the dump",
-                          SubjectTitle(gate.subject))});
-  } else if (id && subject != gate.subject) {
-    words.insert(words.end(), {"--subject", subject});
-  }
-  std::string as_known = arguments.Has("known") ? " as a known divergence" : "";
-  if (arguments.Has("known") && size) as_known += Format(" of size {:.3g}", *size);
-  const std::string text =
-      Format("{} {}{}. Commit that folder.\n{}", is_new ? "Added" : "It is already there as",
-             place.string(), as_known, ToText({{"see the gate check it", hints.Command(words)}}));
-  const Json json = {{"format", 1}, {"case", place.string()}, {"config", config}};
-  *console.out << (arguments.json ? Dump(json) : Printable(text));
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewAddCommand() { return std::make_unique<AddCommand>(); }
 
 }  // namespace difftest::harness

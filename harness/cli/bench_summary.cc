@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
-#include "harness/environment.h"
-#include "harness/text.h"
+#include "harness/base/text.h"
+#include "harness/runs/environment.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -18,7 +18,7 @@ double BillionsPerSecond(double amount, double seconds) {
   return seconds > 0 ? amount / seconds / 1e9 : 0;
 }
 
-Json ProfileOf(const Race& race) {
+Json ProfileAsJson(const Race& race) {
   Json steps = Json::array();
   for (const StepCost& step : race.costs.steps) {
     steps.push_back({{"value", step.value},
@@ -105,7 +105,7 @@ Json BenchJson(const std::vector<Race>& races) {
   Json rows = Json::array();
   Json profiles = Json::array();
   for (const Race& race : races) {
-    profiles.push_back(ProfileOf(race));
+    profiles.push_back(ProfileAsJson(race));
     for (const Timing& row : race.timings) {
       rows.push_back({{"model", race.model},
                       {"engine", row.engine},

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/bench.h"
-#include "harness/json.h"
+#include "harness/base/json.h"
+#include "harness/runs/bench.h"
 
 namespace difftest::harness {
 

@@ -4,13 +4,15 @@
 #include <filesystem>
 #include <new>
 
+#include "harness/base/harness_failure.h"
+#include "harness/base/text.h"
+#include "harness/base/version.h"
 #include "harness/cli/command_table.h"
 #include "harness/cli/overwriting.h"
-#include "harness/environment.h"
-#include "harness/exec/trust.h"
-#include "harness/harness_failure.h"
-#include "harness/text.h"
+#include "harness/engines/exec/trust.h"
+#include "harness/runs/campaign/plan.h"
 #include "ir/format.h"
+#include "subject/engine.h"
 
 namespace difftest::harness {
 namespace {
@@ -20,7 +22,7 @@ std::string Usage(const std::string& program) {
       "difftest finds the op at which an inference engine and PyTorch part, and says why.\n\n"
       "Usage: {} COMMAND [OPERANDS] [OPTIONS]\n\nCommands:\n",
       program);
-  for (const Command& command : Commands())
+  for (const CommandEntry& command : Commands())
     text += Format("  {:12}{}\n", command.name, command.summary);
   return text +
          Format(
@@ -35,7 +37,7 @@ std::string Usage(const std::string& program) {
              program);
 }
 
-std::string Help(const Command& command, const std::string& program) {
+std::string Help(const CommandEntry& command, const std::string& program) {
   const auto line = [&](std::string_view rest) {
     return Format("{} {}{}{}", program, command.name, rest.empty() ? "" : " ", rest);
   };
@@ -44,7 +46,10 @@ std::string Help(const Command& command, const std::string& program) {
   for (const std::string_view example : command.examples) text += Format("  {}\n", line(example));
   if (command.operands.find("ID") != std::string_view::npos)
     text += "\nAn ID is a finding's number, or run:N, campaign:N or gate:N. `list` shows them.\n";
-  return text + "\n" + DescribeOptions(command.options);
+  OptionParser parser;
+  const std::unique_ptr<Command> options = command.make();
+  options->ListOptions(parser);
+  return text + "\n" + parser.Help();
 }
 
 ExitStatus Dispatch(std::span<const std::string> words, const Console& console) {
@@ -62,50 +67,23 @@ ExitStatus Dispatch(std::span<const std::string> words, const Console& console) 
                            reference::LibTorchVersion(), subject::SimdTargets().front());
     return ExitStatus::kAgree;
   }
-  const bool is_worker = words[0] == kWorkerCommand;
-  const Command& command = FindCommand(is_worker ? "fuzz" : words[0]);
-  const Arguments arguments = ParseArguments(words.subspan(1), command.options);
-  if (is_worker) return WorkerCommand(arguments, console);
-  if (arguments.help) {
-    *console.out << Help(command, console.program);
+  const std::unique_ptr<Command> command =
+      words[0] == kWorkerCommand ? NewWorkerCommand() : FindCommand(words[0]).make();
+  OptionParser parser;
+  command->ListOptions(parser);
+  const GivenWords given = parser.Parse(words.subspan(1));
+  if (given.Has("help")) {
+    *console.out << Help(FindCommand(words[0]), console.program);
     return ExitStatus::kAgree;
   }
-  if (command.name != "list") Trust(arguments.subject);
-  RefuseToOverwrite(arguments);
-  return command.run(arguments, console);
+  for (const auto& [name, value] : given.options) {
+    if (name == "subject" && words[0] != "list" && words[0] != kWorkerCommand) Trust(value);
+  }
+  RefuseToOverwrite(given);
+  return command->RunWith(given, console);
 }
 
 }  // namespace
-
-void Warn(const Console& console, const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings)
-    *console.err << "warning: " << Printable(warning) << "\n";
-}
-
-std::string ExistingStore(const Arguments& arguments) {
-  std::error_code ignored;
-  if (std::filesystem::exists(arguments.database, ignored)) return arguments.database;
-  throw InputError(
-      arguments.database,
-      "there is no store yet; `run`, `fuzz` and `gate` make one, and --db names another");
-}
-
-Id IdOf(const std::string& text) {
-  if (const std::optional<Id> id = Id::Parse(text)) return *id;
-  throw InputError(
-      Format("'{}' is no ID; give a finding's number, or run:N, campaign:N or gate:N", text));
-}
-
-Id GivenOrLatestId(const Arguments& arguments, Store& store) {
-  if (!arguments.operands.empty()) return IdOf(arguments.operand("ID"));
-  if (const std::optional<Id> id = store.Latest()) return *id;
-  throw InputError(arguments.database, "the store is empty");
-}
-
-ExitStatus StatusOf(const Json& verdict) {
-  if (verdict == "agree" || verdict == "reference_wrong") return ExitStatus::kAgree;
-  return IsFailure(verdict) ? ExitStatus::kDiverge : ExitStatus::kUndecided;
-}
 
 ExitStatus RunCommandLine(const std::vector<std::string>& arguments, const Console& console) {
   const auto fail = [&](std::string_view message, ExitStatus status) {

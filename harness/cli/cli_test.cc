@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "harness/testing.h"
+#include "harness/tests/testing.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
 

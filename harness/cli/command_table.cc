@@ -2,26 +2,24 @@
 
 #include <algorithm>
 
-#include "harness/text.h"
+#include "harness/base/text.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
-namespace {
 
-std::vector<std::string_view> RecipeAnd(std::vector<std::string_view> options) {
-  options.insert(options.end(), RunRecipe().begin(), RunRecipe().end());
-  return options;
+Words CommandEntry::OptionNames() const {
+  OptionParser parser;
+  const std::unique_ptr<Command> command = make();
+  command->ListOptions(parser);
+  return parser.names();
 }
 
-}  // namespace
-
-const std::vector<Command>& Commands() {
-  static const std::vector<Command> kCommands = {
+const std::vector<CommandEntry>& Commands() {
+  static const std::vector<CommandEntry> kCommands = {
       {"run",
        "MODEL|CASE",
        "Judge a model op by op against LibTorch.",
-       RecipeAnd({"save", "db", "report", "json"}),
-       RunCommand,
+       NewRunCommand,
        {"corpus/models/resnet18.mlir --report report.html",
         "model.mlir --weights w.safetensors --input @x.npy --expect y.npy",
         "model.mlir --subject onnxruntime --repeat 10",
@@ -33,151 +31,110 @@ const std::vector<Command>& Commands() {
       {"fuzz",
        "[MODEL...]",
        "Generate cases, or mutate those of the models, and shrink what fails.",
-       {"subject",  "inputs",  "input",   "weights", "weight-names", "shape",
-        "function", "profile", "config",  "op",      "kind",         "cases",
-        "seed",     "threads", "timeout", "memory",  "disable-pass", "simd",
-        "opset",    "repeat",  "db",      "report",  "seconds",      "stop-at-first",
-        "json",     "module",  "max",     "shard",   "restart",      "partial"},
-       FuzzCommand,
+       NewFuzzCommand,
        {"--seconds 60 --report fuzz.html", "--op conv2d --cases 5000 --seed 7",
         "corpus/models/mobilenet_v3.mlir", "--cases 1000000 --shard 2/8 --db shard-2.sqlite"}},
       {"gate",
        "",
        "Check cases, models and a seeded fuzz budget against known divergences.",
-       {"config", "subject", "init", "only", "seed", "cases", "threads", "timeout", "db", "out",
-        "report", "junit", "markdown", "repeat", "max", "json"},
-       GateCommand,
+       NewGateCommand,
        {"", "--only resnet18", "--init --config ci/gate.toml model.mlir",
         "--seed 20260131 --cases 1000000"}},
       {"list",
        "[findings|runs|campaigns|gates|commits]",
        "List what the store holds, the newest first.",
-       {"subject", "op", "model", "cause", "verdict", "commit", "since", "limit", "db", "json"},
-       ListCommand,
+       NewListCommand,
        {"", "--op conv2d --cause bf16", "runs --verdict diverge --since 2026-01-31"}},
       {"show",
        "[ID]",
        "Show a finding with its cause, or a run, a campaign or a gate.",
-       {"db", "json"},
-       ShowCommand,
+       NewShowCommand,
        {"3", "run:12", "gate:2 --json"}},
       {"diff",
        "BEFORE AFTER",
        "Show what is new, fixed or worse between runs, gates or commits.",
-       {"db", "json"},
-       DiffCommand,
+       NewDiffCommand,
        {"11 12", "gate:1 gate:2", "main HEAD"}},
       {"reduce",
        "ID|MODEL",
        "Shrink a finding to a case folder and a Python script.",
-       RecipeAnd({"seconds", "out", "db", "json"}),
-       ReduceCommand,
+       NewReduceCommand,
        {"3", "3 --out bug", "corpus/models/resnet18.mlir --subject fault:conv-bf16-filter"}},
       {"replay",
        "ID|CASE",
        "Run a finding, a run or a case folder again.",
-       {"subject", "profile", "config", "threads", "timeout", "memory", "disable-pass", "simd",
-        "opset", "repeat", "max", "partial", "db", "report", "json"},
-       ReplayCommand,
+       NewReplayCommand,
        {"3", "3 --subject engine --disable-pass all", "run:12", "corpus/cases/sub-alpha"}},
       {"add",
        "ID|CASE",
        "Add a case to the gate's corpus.",
-       {"config", "name", "known", "db", "json"},
-       AddCommand,
+       NewAddCommand,
        {"3", "3 --name conv-filter-is-f32", "3 --known 'Until the new packing is in.'"}},
       {"report",
        "[ID]",
        "Write HTML, JUnit or Markdown from the store.",
-       {"report", "junit", "markdown", "db"},
-       ReportCommand,
+       NewReportCommand,
        {"", "run:12 --report run.html", "gate:2 --junit junit.xml --markdown summary.md"}},
       {"prune",
        "",
        "Delete old results from the store.",
-       {"keep", "before", "db", "json"},
-       PruneCommand,
+       NewPruneCommand,
        {"--keep 100", "--before 2026-01-31"}},
       {"merge",
        "DB...",
        "Add other stores, such as those of shards, to the store.",
-       {"check", "db", "json"},
-       MergeCommand,
+       NewMergeCommand,
        {"shard-*.sqlite", "a.sqlite b.sqlite --db all.sqlite"}},
       {"compare",
        "A B",
        "Show where two dumps first part, and how, with no model.",
-       {"names", "channels-last", "min-sqnr", "max", "report", "json"},
-       CompareCommand,
+       NewCompareCommand,
        {"cpu.npz device.npz", "a.safetensors b_folder --names names.tsv --report parts.html"}},
       {"inspect",
        "MODEL",
        "Show what a model holds and needs.",
-       {"weights", "module", "function", "max", "json"},
-       InspectCommand,
+       NewInspectCommand,
        {"corpus/models/t5.mlir"}},
       {"ops",
        "",
        "List the ops, and whether each has an engine, a reference, a bound and a generator.",
-       {"op", "core", "json"},
-       OpsCommand,
+       NewOpsCommand,
        {"", "--core", "--op conv2d,mil --json"}},
       {"export",
        "MODEL",
        "Write a model's inputs and made-up weights, to run it on a device.",
-       {"inputs", "input", "weights", "weight-names", "shape", "function", "frames", "seed", "out",
-        "dtype", "module", "max", "json", "partial"},
-       ExportCommand,
+       NewExportCommand,
        {"corpus/models/resnet18.mlir --out for-device"}},
       {"faults",
        "[NAME|KIND...]",
        "Plant each known kind of fault, and measure whether it is caught and explained.",
-       {"cases", "seed", "threads", "timeout", "seconds", "list", "json"},
-       FaultsCommand,
+       NewFaultsCommand,
        {"--list", "quantization", "sub-alpha --json"}},
       {"bench",
        "MODEL...",
        "Time our engine beside LibTorch and ONNX Runtime, and show where its time goes.",
-       {"inputs", "input", "weights", "weight-names", "shape", "function", "dtype", "seed",
-        "threads", "disable-pass", "simd", "seconds", "repeat", "limit", "module", "max", "json",
-        "partial"},
-       BenchCommand,
+       NewBenchCommand,
        {"corpus/models/resnet18.mlir --threads 1"}},
       {"completion",
        "bash|zsh|fish",
        "Print the script that completes commands and options in that shell.",
-       {},
-       CompletionCommand,
+       NewCompletionCommand,
        {"bash > ~/.local/share/bash-completion/completions/difftest"}},
   };
   return kCommands;
 }
 
-const Command& FindCommand(std::string_view name) {
-  const auto command = std::ranges::find(Commands(), name, &Command::name);
+const CommandEntry& FindCommand(std::string_view name) {
+  const auto command = std::ranges::find(Commands(), name, &CommandEntry::name);
   if (command != Commands().end()) return *command;
   std::vector<std::string> names;
-  for (const Command& other : Commands()) names.emplace_back(other.name);
+  for (const CommandEntry& other : Commands()) names.emplace_back(other.name);
   std::error_code ignored;
   const std::string suggestion = std::filesystem::exists(name, ignored)
                                      ? Format("; did you mean 'run {}'?", name)
                                      : Suggestion(name, names);
   throw InputError(
       Format("there is no command '{}'{}", name, suggestion.empty() ? "; see --help" : suggestion));
-}
-
-const std::vector<std::string_view>& RunRecipe() {
-  static const std::vector<std::string_view> kOptions = {
-      "subject",     "inputs",  "input",   "weights",       "weight-names", "shape",
-      "function",    "dtype",   "frames",  "carry",         "profile",      "config",
-      "seed",        "threads", "timeout", "memory",        "disable-pass", "simd",
-      "opset",       "repeat",  "names",   "channels-last", "expect",       "min-sqnr",
-      "float-model", "module",  "max",     "partial"};
-  return kOptions;
-}
-
-Arguments ArgumentsOf(std::string_view command, const std::vector<std::string>& words) {
-  return ParseArguments(words, FindCommand(command).options);
 }
 
 }  // namespace difftest::harness

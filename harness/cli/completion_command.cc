@@ -1,18 +1,16 @@
 // The scripts are static, since starting the program for each Tab would mean loading LibTorch.
 
-#include <map>
-#include <ostream>
-
+#include "harness/base/text.h"
 #include "harness/cli/command_table.h"
-#include "harness/faults/fault.h"
-#include "harness/files/profile.h"
-#include "harness/text.h"
+#include "harness/cli/options.h"
+#include "harness/engines/faults/fault.h"
+#include "harness/judge/profiles.h"
+#include "ir/format.h"
 #include "ir/limits.h"
+#include "subject/engine.h"
 
 namespace difftest::harness {
 namespace {
-
-using Words = std::vector<std::string>;
 
 // The values of the options that have a known few. The others complete as files.
 std::map<std::string, Words> Choices() {
@@ -33,7 +31,7 @@ std::map<std::string, Words> Choices() {
 }
 
 // An operand such as "[findings|runs]" lists its choices, and one in capitals is a file or an ID.
-std::string OperandsOf(const Command& command) {
+std::string OperandsOf(const CommandEntry& command) {
   std::string text(command.operands);
   std::erase_if(text, [](char c) { return c == '[' || c == ']'; });
   return !text.empty() && text[0] >= 'a' ? Join(Split(text, '|'), " ") : "";
@@ -46,10 +44,10 @@ std::string Offers() {
     text += Format("  --{}) offer='{}' ;;\n", option, Join(values, " "));
   text += "  esac\n  case $command,$current in\n";
   Words names = {"--help", "--version"};
-  for (const Command& command : Commands()) {
+  for (const CommandEntry& command : Commands()) {
     names.emplace_back(command.name);
     text += Format("  {},-*) offer='--help", command.name);
-    for (const std::string_view option : command.options) text += Format(" --{}", option);
+    for (const std::string& option : command.OptionNames()) text += Format(" --{}", option);
     text += "' ;;\n";
     if (const std::string operands = OperandsOf(command); !operands.empty())
       text += Format("  {},*) ((place != 2)) || offer='{}' ;;\n", command.name, operands);
@@ -97,13 +95,13 @@ std::string ForFish() {
     words.insert(words.begin(), {"complete", "-c", "difftest"});
     text += ShellCommand(words) + "\n";
   };
-  for (const Command& command : Commands()) {
+  for (const CommandEntry& command : Commands()) {
     const std::string within = Format("__fish_seen_subcommand_from {}", command.name);
     add({"-f", "-n", "__fish_use_subcommand", "-a", std::string(command.name), "-d",
          std::string(command.summary)});
     if (const std::string operands = OperandsOf(command); !operands.empty())
       add({"-f", "-n", within, "-a", operands});
-    for (const std::string_view name : command.options) {
+    for (const std::string& name : command.OptionNames()) {
       const Option& option = OptionCalled(name);
       Words words = {"-n", within, "-l", option.name, "-d", option.help};
       if (option.operand != nullptr) words.emplace_back("-r");
@@ -115,16 +113,24 @@ std::string ForFish() {
   return text;
 }
 
+class CompletionCommand : public Command {
+ public:
+  void ListOptions(OptionList& /*list*/) override {}
+
+ protected:
+  ExitStatus Run() override {
+    const std::map<std::string, std::string (*)()> writers = {
+        {"bash", ForBash}, {"zsh", ForZsh}, {"fish", ForFish}};
+    const std::string& shell = given().operand("shell");
+    if (!writers.contains(shell))
+      throw InputError(Format("there is completion for bash, zsh and fish, not for '{}'", shell));
+    Write(writers.at(shell)());
+    return ExitStatus::kAgree;
+  }
+};
+
 }  // namespace
 
-ExitStatus CompletionCommand(const Arguments& arguments, const Console& console) {
-  const std::map<std::string, std::string (*)()> writers = {
-      {"bash", ForBash}, {"zsh", ForZsh}, {"fish", ForFish}};
-  const std::string& shell = arguments.operand("shell");
-  if (!writers.contains(shell))
-    throw InputError(Format("there is completion for bash, zsh and fish, not for '{}'", shell));
-  *console.out << writers.at(shell)();
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewCompletionCommand() { return std::make_unique<CompletionCommand>(); }
 
 }  // namespace difftest::harness

@@ -1,67 +1,77 @@
-#include <algorithm>
-#include <ostream>
+#include <ranges>
 
-#include "harness/cli/commands.h"
-#include "harness/text.h"
-#include "harness/triage/diff.h"
-#include "ir/error.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
+#include "harness/results/diff.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
 
-std::string State(const Json& state) {
-  if (state.is_null()) return "not run";
-  return Text(state["verdict"]) +
-         (state["ratio"].is_null() ? "" : Format(" ({:.2g})", NumberOf(state["ratio"])));
+std::string DescribeState(const std::optional<RowState>& state) {
+  if (!state) return "not run";
+  return Format("{}{}", Name(state->verdict),
+                state->ratio ? Format(" ({:.2g})", *state->ratio) : "");
 }
 
-std::string Changes(std::string_view heading, const Json& changes) {
-  constexpr size_t kMost = 10;
-  if (changes.empty()) return "";
-  std::string text = Format("\n{}:\n", heading);
-  for (size_t i = 0; i < std::min(changes.size(), kMost); ++i) {
-    const Json& x = changes[i];
-    if (x.contains("why")) {
-      text += Format("  {}: {}\n", Text(x["what"]), Text(x["why"]));
-      continue;
-    }
-    text += x["model"].is_null()
-                ? Format("  fuzzing: {}", Text(x["title"]))
-                : Format("  {}:{}: %{} = {}: {} -> {}", Text(x["model"]), Text(x["line"]),
-                         Text(x["value"]), Text(x["op"]), State(x["before"]), State(x["after"]));
-    text += x["finding"].is_null() ? "\n" : Format(", finding {}\n", Text(x["finding"]));
-    if (!x["cause"].is_null()) text += Format("    {}\n", Split(Text(x["cause"]), ';')[0]);
-  }
-  return changes.size() > kMost
-             ? text + Format("  and {} more; --json lists them all\n", changes.size() - kMost)
-             : text;
+std::string DescribeItem(const NotCompared& x) { return Format("  {}: {}\n", x.what, x.why); }
+
+std::string DescribeItem(const Change& x) {
+  return Format("  {}{}\n{}",
+                x.model.empty() ? "fuzzing: " + x.title
+                                : Format("{}:{}: %{} = {}: {} -> {}", x.model, x.line, x.value,
+                                         x.op, DescribeState(x.before), DescribeState(x.after)),
+                x.finding ? Format(", finding {}", *x.finding) : "",
+                x.cause.empty() ? "" : Format("    {}\n", Split(x.cause, ';')[0]));
 }
+
+template <typename Item>
+std::string Section(std::string_view heading, const std::vector<Item>& items) {
+  constexpr size_t kMost = 10;
+  std::string text = items.empty() ? "" : Format("\n{}:\n", heading);
+  for (const Item& item : items | std::views::take(kMost)) text += DescribeItem(item);
+  if (items.size() > kMost)
+    text += Format("  and {} more; --json lists them all\n", items.size() - kMost);
+  return text;
+}
+
+class DiffCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    ListStore(list);
+    ListJson(list);
+  }
+
+ protected:
+  ExitStatus Run() override {
+    const Words& operands = given().operands;
+    if (operands.size() != 2)
+      throw InputError(Format("give two runs, campaigns, gates or commits, not {}; see --help",
+                              Abridge(operands)));
+    const Difference diff = [&] {
+      Store store = ExistingStore(Access::kRead);
+      return Diff(store, operands[0], operands[1]);
+    }();
+    const bool is_void = diff.compared == 0 && diff.added.empty() && diff.fixed.empty();
+    std::string text = Format("From {} to {}: {}\n", diff.before, diff.after,
+                              is_void ? "they have nothing in common"
+                                      : Format("{} new, {} fixed, {} worse", diff.added.size(),
+                                               diff.fixed.size(), diff.worse.size()));
+    text += Section("New", diff.added) + Section("Worse", diff.worse) +
+            Section("Fixed", diff.fixed) + Section("Not compared", diff.not_compared);
+    if (!diff.added.empty())
+      text +=
+          "\n" +
+          ToText({{"see the first",
+                   hints().Command({"show", std::to_string(diff.added[0].finding.value_or(0))})}});
+    Print(diff, Printable(text));
+    if (!diff.added.empty() || !diff.worse.empty()) return ExitStatus::kDiverge;
+    return is_void ? ExitStatus::kUndecided : ExitStatus::kAgree;
+  }
+};
 
 }  // namespace
 
-ExitStatus DiffCommand(const Arguments& arguments, const Console& console) {
-  if (arguments.operands.size() != 2)
-    throw InputError(Format("give two runs, campaigns, gates or commits, not {}; see --help",
-                            Abridge(arguments.operands)));
-  const Json diff = [&] {
-    Store store(ExistingStore(arguments), Access::kRead);
-    return Diff(store, arguments.operands[0], arguments.operands[1]);
-  }();
-  const bool is_void = diff["compared"] == 0 && diff["new"].empty() && diff["fixed"].empty();
-  std::string text = Format("From {} to {}: {}\n", Text(diff["before"]), Text(diff["after"]),
-                            is_void ? "they have nothing in common"
-                                    : Format("{} new, {} fixed, {} worse", diff["new"].size(),
-                                             diff["fixed"].size(), diff["worse"].size()));
-  text += Changes("New", diff["new"]) + Changes("Worse", diff["worse"]) +
-          Changes("Fixed", diff["fixed"]) + Changes("Not compared", diff["not_compared"]);
-  if (!diff["new"].empty())
-    text +=
-        "\n" +
-        ToText({{"see the first",
-                 HintsOf(arguments, console).Command({"show", Text(diff["new"][0]["finding"])})}});
-  *console.out << (arguments.json ? Dump(diff) : Printable(text));
-  if (!diff["new"].empty() || !diff["worse"].empty()) return ExitStatus::kDiverge;
-  return is_void ? ExitStatus::kUndecided : ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewDiffCommand() { return std::make_unique<DiffCommand>(); }
 
 }  // namespace difftest::harness

@@ -1,13 +1,16 @@
 #include <iomanip>
+#include <set>
 #include <sstream>
 
-#include "harness/cli/commands.h"
-#include "harness/data/retype.h"
-#include "harness/subjects/other_names.h"
-#include "harness/text.h"
-#include "harness/traced_case.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
+#include "harness/engines/other_names.h"
+#include "harness/inputs/retype.h"
+#include "harness/runs/recipe.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
+#include "ir/format.h"
+#include "reference/trace.h"
 
 namespace difftest::harness {
 namespace {
@@ -57,48 +60,72 @@ std::string ValueTable(const Data& data) {
   return text;
 }
 
+class ExportCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    data_.ListOptions(list);
+    list.Add("frames", frames_, 1, kMostFrames);
+    list.Add("dtype", dtype_);
+    list.Add("out", out_);
+    ListJson(list);
+  }
+
+ protected:
+  ExitStatus Run() override {
+    const fs::path folder = out_;
+    const Program program = data_.ReadModel(given().operand());
+    if (std::error_code ignored; fs::exists(folder, ignored) && !fs::is_empty(folder))
+      throw InputError(folder.string(),
+                       "it is not empty, and is left as it is; --out names another folder");
+    DataOptions options = data_.Options();
+    options.frames = frames_;
+    const std::optional<DType> dtype = ParseDType(dtype_);
+    Data data = Prepare(program, ChooseFunctions(program, data_.function), options);
+    const std::optional<Program> narrowed =
+        dtype ? std::optional(Retype(program, *dtype)) : std::nullopt;
+    if (narrowed) data.jobs = Retype(data.jobs, *narrowed);
+    for (const std::string& warning : data.warnings) Warn(warning);
+    const std::string table = ValueTable(data);
+
+    std::vector<std::string> judge = given().AsWords([](const std::string& name) {
+      return std::set<std::string>{"module", "function", "frames", "max", "dtype"}.contains(name);
+    });
+    judge.insert(judge.begin(), {"run", AsOperand(given().operand()), "--subject", "dump:VALUES"});
+    if (!data_.Blobs().empty()) judge.insert(judge.end(), {"--weights", data_.Blobs()});
+    Json json = {{"format", 1}, {"inputs", nullptr}, {"weights", nullptr}};
+    std::string text;
+    for (const auto& [name, tensors] :
+         {std::pair("inputs", InputsOf(data)), {"weights", WeightsOf(data.jobs[0])}}) {
+      if (tensors.empty()) continue;
+      const std::string path = folder / Format("{}.safetensors", name);
+      WriteSafetensors(path, {tensors});
+      judge.insert(judge.end(), {Format("--{}", name), path});
+      json[name] = path;
+      text += Format("Wrote {}: {}\n", path, Count(tensors.size(), "tensor"));
+    }
+    const std::string path = folder / "values.tsv";
+    WriteFile(path, table);
+    const std::string command = hints().Portable(judge);
+    json.update({{"values", path}, {"assumed", data.assumed}, {"command", command}});
+    text += Format("Wrote {}: the values that can be judged\n", path);
+    for (const std::string& assumption : data.assumed) text += Format("  {}\n", assumption);
+    text +=
+        "\nRun the model on those, and save any of its values by key: as safetensors, npz or a\n"
+        "folder of npy. " +
+        ToText({{"judge them", command}});
+    Print(json, Printable(text));
+    return ExitStatus::kAgree;
+  }
+
+ private:
+  DataRecipe data_;
+  std::optional<int64_t> frames_;
+  std::string dtype_;
+  std::string out_ = "exported";
+};
+
 }  // namespace
 
-ExitStatus ExportCommand(const Arguments& arguments, const Console& console) {
-  const fs::path folder = arguments.Has("out") ? arguments.Get("out") : "exported";
-  const Program program = arguments.ReadModel(arguments.operand());
-  if (std::error_code ignored; fs::exists(folder, ignored) && !fs::is_empty(folder))
-    throw InputError(folder.string(),
-                     "it is not empty, and is left as it is; --out names another folder");
-  Data data = Prepare(program, ChooseFunctions(program, arguments.Get("function")), arguments.data);
-  const std::optional<Program> narrowed =
-      arguments.dtype ? std::optional(Retype(program, *arguments.dtype)) : std::nullopt;
-  if (narrowed) data.jobs = Retype(data.jobs, *narrowed);
-  Warn(console, data.warnings);
-  const std::string table = ValueTable(data);
-
-  std::vector<std::string> judge =
-      arguments.Words({"module", "function", "frames", "max", "dtype"});
-  judge.insert(judge.begin(), {"run", AsOperand(arguments.operand()), "--subject", "dump:VALUES"});
-  if (!arguments.blobs.empty()) judge.insert(judge.end(), {"--weights", arguments.blobs});
-  Json json = {{"format", 1}, {"inputs", nullptr}, {"weights", nullptr}};
-  std::string text;
-  for (const auto& [name, tensors] :
-       {std::pair("inputs", InputsOf(data)), {"weights", WeightsOf(data.jobs[0])}}) {
-    if (tensors.empty()) continue;
-    const std::string path = folder / Format("{}.safetensors", name);
-    WriteSafetensors(path, {tensors});
-    judge.insert(judge.end(), {Format("--{}", name), path});
-    json[name] = path;
-    text += Format("Wrote {}: {}\n", path, Count(tensors.size(), "tensor"));
-  }
-  const std::string path = folder / "values.tsv";
-  WriteFile(path, table);
-  const std::string command = HintsOf(arguments, console).Portable(judge);
-  json.update({{"values", path}, {"assumed", data.assumed}, {"command", command}});
-  text += Format("Wrote {}: the values that can be judged\n", path);
-  for (const std::string& assumption : data.assumed) text += Format("  {}\n", assumption);
-  text +=
-      "\nRun the model on those, and save any of its values by key: as safetensors, npz or a\n"
-      "folder of npy. " +
-      ToText({{"judge them", command}});
-  *console.out << (arguments.json ? Dump(json) : Printable(text));
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewExportCommand() { return std::make_unique<ExportCommand>(); }
 
 }  // namespace difftest::harness

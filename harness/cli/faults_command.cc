@@ -1,14 +1,11 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
-#include <ostream>
 
-#include "harness/cli/commands.h"
-#include "harness/cli/live_line.h"
-#include "harness/faults/causes.h"
-#include "harness/faults/fault.h"
-#include "harness/json.h"
-#include "harness/record.h"
-#include "harness/text.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
+#include "harness/engines/faults/causes.h"
+#include "harness/engines/faults/fault.h"
+#include "harness/runs/campaign/plan.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -19,7 +16,7 @@ using faults::Fault;
 constexpr int64_t kFewOps = 3;
 constexpr int64_t kFewElements = 64;
 
-struct Row {
+struct FaultResult {
   const Fault* fault;
   CampaignResult result;
   bool runs_all_cases;
@@ -35,11 +32,11 @@ struct Row {
 
   // The kinds of its explanation and its patterns.
   std::vector<std::string> notes() const {
-    if (finding() == nullptr || finding()->row.empty()) return {};
-    const Json detail = ParseJson(finding()->row)["detail"];
+    if (finding() == nullptr) return {};
+    const Diagnosis found = finding()->row.value_or(OpResult()).detail.value_or(Detail()).diagnosis;
     std::vector<std::string> kinds;
-    if (!detail["explanation"].is_null()) kinds.push_back(Text(detail["explanation"]["kind"]));
-    for (const Json& pattern : detail["patterns"]) kinds.push_back(Text(pattern["kind"]));
+    if (found.explanation) kinds.push_back(found.explanation->kind);
+    for (const Note& pattern : found.patterns) kinds.push_back(pattern.kind);
     return kinds;
   }
 
@@ -77,33 +74,13 @@ std::vector<const Fault*> Choose(const std::vector<std::string>& wanted) {
   return chosen;
 }
 
-Row Measure(const Fault& fault, const Arguments& arguments, const Console& console,
-            LiveLine& line) {
-  constexpr double kUsualSeconds = 60;
-  CampaignOptions options = {
-      .worker_command = {console.executable, std::string(kWorkerCommand), "--subject",
-                         "fault:" + fault.name, "--seed", std::to_string(arguments.data.seed)},
-      .workers = arguments.engine.threads,
-      .cases = arguments.cases,
-      .stops_at_first = !arguments.cases,
-      .tries_fixed_rules = true};
-  if (arguments.timeout)
-    options.worker_command.push_back(Format("--timeout={}", *arguments.timeout));
-  if (arguments.Has("seconds") || !arguments.cases)
-    options.seconds = arguments.Has("seconds") ? arguments.seconds : kUsualSeconds;
-  const auto show = [&](const CampaignResult& so_far) {
-    line.Show(Format("{}: {}", fault.name, Progress(so_far)));
-  };
-  return {&fault, RunCampaign(options, {.progress = show}), arguments.cases.has_value()};
-}
-
-Json ToJson(const Fault& fault) {
+Json AsJson(const Fault& fault) {
   return {{"name", fault.name}, {"kind", fault.kind}, {"summary", fault.summary}};
 }
 
-Json ToJson(const Row& row) {
+Json AsJson(const FaultResult& row) {
   const Finding* finding = row.finding();
-  Json json = ToJson(*row.fault);
+  Json json = AsJson(*row.fault);
   json.update({{"caught", finding != nullptr},
                {"cases", finding != nullptr ? finding->first_case + 1 : row.result.cases},
                {"seconds", row.result.first_failure_seconds.value_or(row.result.seconds)},
@@ -122,23 +99,22 @@ Json ToJson(const Row& row) {
 
 constexpr std::string_view kColumns = "{:32}{:>6}{:>8}  {:6}{:6}{:>3}{:>9}  {:13}{}\n";
 
-std::string Line(const Row& row) {
-  const Json json = ToJson(row);
-  const auto word = [&](std::string_view key) { return json[key] == true ? "caught" : "missed"; };
-  if (row.finding() == nullptr) {
-    return Format(kColumns, row.fault->name, row.result.cases, "MISSED", "", "", "", "",
-                  word("assert_close"), word("nnsmith"));
-  }
-  return Format(kColumns, row.fault->name, json["cases"].get<int64_t>(),
-                Format("{:.1f}", json["seconds"].get<double>()),
+std::string FaultLine(const FaultResult& row) {
+  const auto word = [&](size_t rule) { return row.IsCaughtBy(rule) ? "caught" : "missed"; };
+  const Finding* finding = row.finding();
+  if (finding == nullptr)
+    return Format(kColumns, row.fault->name, row.result.cases, "MISSED", "", "", "", "", word(0),
+                  word(1));
+  return Format(kColumns, row.fault->name, finding->first_case + 1,
+                Format("{:.1f}", row.result.first_failure_seconds.value_or(row.result.seconds)),
                 row.is_located() ? "right" : "WRONG",
-                row.diagnosis() == "wrong" ? "WRONG" : row.diagnosis(), row.finding()->ops,
-                row.finding()->elements, word("assert_close"), word("nnsmith"));
+                row.diagnosis() == "wrong" ? "WRONG" : row.diagnosis(), finding->ops,
+                finding->elements, word(0), word(1));
 }
 
-std::string Totals(const std::vector<Row>& rows) {
+std::string DescribeTotals(const std::vector<FaultResult>& rows) {
   std::vector<double> times;
-  for (const Row& row : rows) {
+  for (const FaultResult& row : rows) {
     if (row.finding() != nullptr) times.push_back(row.result.first_failure_seconds.value_or(0));
   }
   std::ranges::sort(times);
@@ -153,63 +129,91 @@ std::string Totals(const std::vector<Row>& rows) {
              "elements or the least they need.\n"
              "The cause or the pattern was right for {} and wrong for {}.\n"
              "On the same cases, assert_close's rule caught {} and NNSmith's {}.\n",
-             count(&Row::is_located),
-             count([](const Row& row) { return row.is_located() && row.is_small(); }), kFewOps,
-             kFewElements, count([](const Row& row) { return row.diagnosis() == "right"; }),
-             count([](const Row& row) { return row.diagnosis() == "wrong"; }),
-             count([](const Row& row) { return row.IsCaughtBy(0); }),
-             count([](const Row& row) { return row.IsCaughtBy(1); }));
+             count(&FaultResult::is_located),
+             count([](const FaultResult& row) { return row.is_located() && row.is_small(); }),
+             kFewOps, kFewElements,
+             count([](const FaultResult& row) { return row.diagnosis() == "right"; }),
+             count([](const FaultResult& row) { return row.diagnosis() == "wrong"; }),
+             count([](const FaultResult& row) { return row.IsCaughtBy(0); }),
+             count([](const FaultResult& row) { return row.IsCaughtBy(1); }));
 }
 
-void List(const std::vector<const Fault*>& chosen, bool as_json, std::ostream& out) {
-  Json list = Json::array();
-  for (std::string kind; const Fault* fault : chosen) {
-    list.push_back(ToJson(*fault));
-    if (as_json) continue;
-    if (std::exchange(kind, fault->kind) != fault->kind) out << kind << "\n";
-    out << Format("  {:34}{}\n", fault->name, fault->summary);
+class FaultsCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    list.Add("cases", recipe_.cases, 1, kMostCases);
+    list.Add("seed", recipe_.data.seed, 0, kLargestSeed);
+    list.Add("threads", recipe_.subject.threads, 1, kMaxThreads);
+    list.Add("timeout", recipe_.subject.timeout, 0.1, kMostSeconds);
+    list.Add("seconds", recipe_.seconds, 0, kMostSeconds);
+    list.Add("list", only_lists_);
+    ListJson(list);
   }
-  if (as_json) out << Dump({{"faults", list}});
-}
+
+ protected:
+  ExitStatus Run() override {
+    const std::vector<const Fault*> chosen = Choose(given().operands);
+    if (only_lists_) return ListFaults(chosen);
+    PrintText(Format(kColumns, "fault", "cases", "seconds", "op", "cause", "ops", "elements",
+                     "assert_close", "NNSmith"));
+    std::vector<FaultResult> rows;
+    Json list = Json::array();
+    for (const Fault* fault : chosen) {
+      FaultResult row = Measure(*fault);
+      if (row.result.was_interrupted) {
+        Warn(Format("interrupted, with {} left", Count(chosen.size() - rows.size(), "fault")));
+        break;
+      }
+      list.push_back(AsJson(row));
+      PrintText(FaultLine(row));
+      rows.push_back(std::move(row));
+    }
+    Print(Json{{"format", 1}, {"seed", recipe_.data.seed.value_or(0)}, {"faults", list}},
+          DescribeTotals(rows));
+    if (const auto missed = std::ranges::find(rows, nullptr, &FaultResult::finding);
+        missed != rows.end()) {
+      PrintText(ToText({{"look longer for the first that was missed",
+                         hints().Command({"fuzz", "--subject", "fault:" + missed->fault->name,
+                                          "--seconds", "600", "--stop-at-first"})}}));
+      return ExitStatus::kDiverge;
+    }
+    return rows.size() == chosen.size() ? ExitStatus::kAgree : ExitStatus::kUndecided;
+  }
+
+ private:
+  ExitStatus ListFaults(const std::vector<const Fault*>& chosen) {
+    Json list = Json::array();
+    std::string text;
+    for (std::string kind; const Fault* fault : chosen) {
+      list.push_back(AsJson(*fault));
+      if (std::exchange(kind, fault->kind) != fault->kind) text += kind + "\n";
+      text += Format("  {:34}{}\n", fault->name, fault->summary);
+    }
+    Print(Json{{"faults", list}}, text);
+    return ExitStatus::kAgree;
+  }
+
+  FaultResult Measure(const Fault& fault) {
+    constexpr double kUsualSeconds = 60;
+    FuzzRecipe recipe = recipe_;
+    recipe.subject.given_name = "fault:" + fault.name;
+    recipe.stops_at_first = !recipe.cases;
+    if (!recipe.seconds && !recipe.cases) recipe.seconds = kUsualSeconds;
+    const Host user = host();
+    CampaignOptions options = OptionsOf(recipe, user);
+    options.tries_fixed_rules = true;
+    const auto show = [&](const CampaignResult& so_far) {
+      user.show_progress(Format("{}: {}", fault.name, Progress(so_far)));
+    };
+    return {&fault, RunCampaign(options, {.progress = show}), recipe.cases.has_value()};
+  }
+
+  FuzzRecipe recipe_;
+  bool only_lists_ = false;
+};
 
 }  // namespace
 
-ExitStatus FaultsCommand(const Arguments& arguments, const Console& console) {
-  const std::vector<const Fault*> chosen = Choose(arguments.operands);
-  if (arguments.Has("list")) {
-    List(chosen, arguments.json, *console.out);
-    return ExitStatus::kAgree;
-  }
-  if (!arguments.json)
-    *console.out << Format(kColumns, "fault", "cases", "seconds", "op", "cause", "ops", "elements",
-                           "assert_close", "NNSmith")
-                 << std::flush;
-  std::vector<Row> rows;
-  Json list = Json::array();
-  for (LiveLine line(console); const Fault* fault : chosen) {
-    Row row = Measure(*fault, arguments, console, line);
-    line.Clear();
-    if (row.result.was_interrupted) {
-      Warn(console,
-           {Format("interrupted, with {} left", Count(chosen.size() - rows.size(), "fault"))});
-      break;
-    }
-    list.push_back(ToJson(row));
-    if (!arguments.json) *console.out << Line(row) << std::flush;
-    rows.push_back(std::move(row));
-  }
-  *console.out << (arguments.json
-                       ? Dump({{"format", 1}, {"seed", arguments.data.seed}, {"faults", list}})
-                       : Totals(rows));
-  if (const auto missed = std::ranges::find(rows, nullptr, &Row::finding); missed != rows.end()) {
-    const Hints hints = HintsOf(arguments, console);
-    if (!arguments.json)
-      *console.out << ToText({{"look longer for the first that was missed",
-                               hints.Command({"fuzz", "--subject", "fault:" + missed->fault->name,
-                                              "--seconds", "600", "--stop-at-first"})}});
-    return ExitStatus::kDiverge;
-  }
-  return rows.size() == chosen.size() ? ExitStatus::kAgree : ExitStatus::kUndecided;
-}
+std::unique_ptr<Command> NewFaultsCommand() { return std::make_unique<FaultsCommand>(); }
 
 }  // namespace difftest::harness

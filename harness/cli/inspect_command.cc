@@ -1,38 +1,34 @@
-#include <map>
-#include <nlohmann/json.hpp>
-
-#include "harness/cli/commands.h"
-#include "harness/json.h"
-#include "harness/record.h"
-#include "harness/text.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
+#include "harness/runs/recipe.h"
 #include "ir/format.h"
+#include "subject/engine.h"
 
 namespace difftest::harness {
 namespace {
 
-Json DescribeValues(const Function& function, const std::vector<ValueId>& ids) {
+using Functions = std::vector<const Function*>;
+using OpUses = std::map<std::string, int>;
+
+std::string TypeText(const Type& type) {
+  return type.shape && type.dtype ? Describe(*type.dtype, *type.shape) : type.text;
+}
+
+Json ValuesAsJson(const Function& function, const std::vector<ValueId>& ids) {
   Json list = Json::array();
-  for (const ValueId id : ids) {
-    const Value& value = function.values[id];
-    const Type& type = value.type;
+  for (const ValueId id : ids)
     list.push_back(
-        {{"name", value.name},
-         {"type", type.shape && type.dtype ? Describe(*type.dtype, *type.shape) : type.text}});
-  }
+        {{"name", function.values[id].name}, {"type", TypeText(function.values[id].type)}});
   return list;
 }
 
-Json Inspect(const Program& program, const std::string& function_name) {
+Json ModelAsJson(const Program& program, const Functions& chosen, const OpUses& counts) {
   Json functions = Json::array();
-  std::map<std::string, int> counts;
-  for (const Function* function : ChooseFunctions(program, function_name)) {
+  for (const Function* function : chosen) {
     functions.push_back({{"name", function->name},
                          {"line", function->location.line},
-                         {"arguments", DescribeValues(*function, function->body.arguments)},
-                         {"results", DescribeValues(*function, function->body.results)}});
-    ForEachReachableOp(program, *function, [&](const Function&, const Op& op) {
-      if (op.kind == OpKind::kOperator) ++counts[op.name];
-    });
+                         {"arguments", ValuesAsJson(*function, function->body.arguments)},
+                         {"results", ValuesAsJson(*function, function->body.results)}});
   }
   Json weights = Json::array();
   for (const Weight& weight : program.weights) {
@@ -74,36 +70,58 @@ std::string DescribeWeights(const Program& program) {
   return text.empty() ? "  none\n" : text;
 }
 
-std::string ToText(const Program& program, const Json& model) {
+std::string DescribeModel(const Program& program, const Functions& chosen, const OpUses& counts) {
   std::string text = program.path + "\n";
-  for (const Json& function : model["functions"]) {
-    text += Format("\nFunction {} (line {})\n", function["name"].get<std::string>(),
-                   function["line"].get<int>());
-    for (const auto& [key, label] : {std::pair("arguments", "in"), std::pair("results", "out")}) {
-      for (const Json& value : function[key]) {
-        text += Format("  {:4}{}: {}\n", label, value["name"].get<std::string>(),
-                       value["type"].get<std::string>());
-      }
+  for (const Function* function : chosen) {
+    text += Format("\nFunction {} (line {})\n", function->name, function->location.line);
+    for (const auto& [ids, label] :
+         {std::pair(&function->body.arguments, "in"), {&function->body.results, "out"}}) {
+      for (const ValueId id : *ids)
+        text += Format("  {:4}{}: {}\n", label, function->values[id].name,
+                       TypeText(function->values[id].type));
     }
   }
   text += "\nWeights\n" + DescribeWeights(program) + "\nOps\n";
-  for (const Json& op : model["ops"]) {
-    std::vector<std::string> lacking;
-    if (!op["engine"].get<bool>()) lacking.emplace_back("our engine");
-    if (!op["reference"].get<bool>()) lacking.emplace_back("LibTorch");
-    text += Format("  {:5} {}{}\n", op["count"].get<int>(), op["op"].get<std::string>(),
+  for (const auto& [op, count] : counts) {
+    Words lacking;
+    if (!subject::Supports(op)) lacking.emplace_back("our engine");
+    if (!reference::Supports(op)) lacking.emplace_back("LibTorch");
+    text += Format("  {:5} {}{}\n", count, op,
                    lacking.empty() ? "" : Format("  (not in {})", Join(lacking, " or ")));
   }
   return Printable(text);
 }
 
+class InspectCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    list.Add("weights", data_.weights);
+    list.Add("module", data_.module);
+    list.Add("function", data_.function);
+    list.Add("max", data_.limits);
+    ListJson(list);
+  }
+
+ protected:
+  ExitStatus Run() override {
+    const Program program = data_.ReadModel(given().operand());
+    const Functions chosen = ChooseFunctions(program, data_.function);
+    OpUses counts;
+    for (const Function* function : chosen) {
+      ForEachReachableOp(program, *function, [&](const Function&, const Op& op) {
+        if (op.kind == OpKind::kOperator) ++counts[op.name];
+      });
+    }
+    Print(ModelAsJson(program, chosen, counts), DescribeModel(program, chosen, counts));
+    return ExitStatus::kAgree;
+  }
+
+ private:
+  DataRecipe data_;
+};
+
 }  // namespace
 
-ExitStatus InspectCommand(const Arguments& arguments, const Console& console) {
-  const Program program = arguments.ReadModel(arguments.operand());
-  const Json model = Inspect(program, arguments.Get("function"));
-  *console.out << (arguments.json ? Dump(model) : ToText(program, model));
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewInspectCommand() { return std::make_unique<InspectCommand>(); }
 
 }  // namespace difftest::harness

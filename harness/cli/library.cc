@@ -1,29 +1,37 @@
-#include "harness/library.h"
-
 #include <cmath>
 #include <iostream>
 
-#include "harness/cli/model.h"
-#include "harness/harness_failure.h"
+#include "harness/base/harness_failure.h"
+#include "harness/base/text.h"
+#include "harness/cli/option_parser.h"
+#include "harness/cli/overwriting.h"
+#include "harness/library.h"
+#include "harness/runs/model.h"
 
 namespace difftest::harness {
 
 ModelVerdict JudgeModel(const std::vector<std::string>& arguments) {
-  std::vector<std::string_view> accepted = RunRecipe();
-  accepted.emplace_back("save");
-  Json run;
+  RunRecipe recipe;
+  RunExtras extras;
+  OptionParser parser;
+  recipe.ListOptions(parser);
+  parser.Add("save", extras.save);
+  const GivenWords given = parser.Parse(arguments);
+  recipe.model = given.operand();
+  RunRecord run;
   try {
-    run = Model(ParseArguments(arguments, accepted), {&std::cout, &std::cerr}).Judge(false);
+    Model model(recipe, {.warn = [](const std::string& text) {
+                  std::cerr << "warning: " << Printable(text) << "\n";
+                }});
+    RefuseToOverwrite(given, model.files());
+    run = model.Judge(extras);
   } catch (const HarnessFailure& failure) {
     throw InputError(failure.cause);
   }
-  ModelVerdict result = {Text(run["verdict"]), {}, Dump(run)};
-  for (const Json& row : run["ops"]) {
-    result.ops.push_back({Text(row["function"]), Text(row["value"]), Text(row["op"]), row["line"],
-                          Text(row["verdict"]),
-                          row["ratio"].is_null() ? NAN : NumberOf(row["ratio"]),
-                          Text(row["cause"])});
-  }
+  ModelVerdict result = {std::string(Name(run.verdict)), {}, Dump(ToJson(run))};
+  for (const OpResult& row : run.ops)
+    result.ops.push_back({row.function, row.value, row.op, row.line, std::string(Name(row.verdict)),
+                          row.ratio.value_or(NAN), row.cause});
   return result;
 }
 

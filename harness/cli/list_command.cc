@@ -1,15 +1,11 @@
 #include <algorithm>
-#include <ostream>
 
-#include "harness/cli/commands.h"
-#include "harness/environment.h"
-#include "harness/text.h"
-#include "ir/error.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
-
-using Words = std::vector<std::string>;
 
 // Every column but the last is padded.
 std::string Table(const std::vector<Words>& rows) {
@@ -101,14 +97,14 @@ const std::vector<Listing>& Listings() {
   return kListings;
 }
 
-const Listing& ListingOf(const Arguments& arguments) {
-  const std::string name = arguments.operands.empty() ? "findings" : arguments.operand("kind");
+const Listing& ListingOf(const GivenWords& given) {
+  const std::string name = given.operands.empty() ? "findings" : given.operand("kind");
   Words names;
   for (const Listing& listing : Listings()) {
     names.emplace_back(listing.name);
     if (listing.name != name) continue;
     for (const char* filter : {"subject", "op", "model", "cause", "verdict"}) {
-      if (arguments.Has(filter) && std::ranges::count(listing.filters, filter) == 0)
+      if (given.Has(filter) && std::ranges::count(listing.filters, filter) == 0)
         throw InputError(Format("--{} does not filter {}", filter, name));
     }
     return listing;
@@ -117,56 +113,67 @@ const Listing& ListingOf(const Arguments& arguments) {
                           Suggestion(name, names)));
 }
 
-Filter FilterOf(const Arguments& arguments, const Listing& listing) {
-  constexpr int64_t kUsualLimit = 30;
-  Words verdicts(kVerdictNames.begin(), kVerdictNames.end());
-  if (listing.name == "gates") verdicts = {"pass", "fail"};
-  const std::string verdict = arguments.Get("verdict");
-  if (!verdict.empty() && std::ranges::count(verdicts, verdict) == 0)
-    throw InputError(Format("--verdict needs one of {}, not '{}'{}", Join(verdicts), verdict,
-                            Suggestion(verdict, verdicts)));
-  const std::string resolved = arguments.Has("commit") ? GitCommit(arguments.Get("commit")) : "";
-  return {arguments.Get("subject"),
-          arguments.Get("model"),
-          arguments.ops,
-          arguments.Get("cause"),
-          verdict,
-          resolved.empty() ? arguments.Get("commit") : resolved,
-          arguments.Get("since"),
-          arguments.limit.value_or(arguments.json ? -1 : kUsualLimit)};
-}
+class ListCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    list.Add("subject", filter_.subject);
+    list.Add("op", filter_.ops);
+    list.Add("model", filter_.model);
+    list.Add("cause", filter_.cause);
+    list.Add("verdict", filter_.verdict);
+    list.Add("commit", filter_.commit);
+    list.Add("since", filter_.since);
+    list.Add("limit", limit_, 1, 1'000'000'000);
+    ListStore(list);
+    ListJson(list);
+  }
+
+ protected:
+  ExitStatus Run() override {
+    const Listing& listing = ListingOf(given());
+    CompleteFilter(listing);
+    const Json items =
+        listing.name == "commits"
+            ? ExistingStore(Access::kRead).Commits(filter_)
+            : ExistingStore(Access::kRead)
+                  .List(static_cast<Id::Kind>(&listing - Listings().data()), filter_);
+    std::vector<Words> rows = {listing.heading};
+    std::ranges::transform(items, std::back_inserter(rows), listing.cells);
+    const bool is_filtered = given().options.size() > (given().Has("db") ? 1U : 0U);
+    std::string text = items.empty() ? Format("No {}{} in {}.\n", listing.name,
+                                              is_filtered ? " of that kind" : "", database())
+                                     : Table(rows);
+    if (std::ssize(items) == filter_.limit && !limit_)
+      text += "There may be more; --limit N shows them.\n";
+    if (!items.empty() && listing.name == "findings")
+      text += "\n" + ToText({{"see the latest", hints().Command({"show", rows[1][0]})}});
+    Print(Json{{"format", 1}, {listing.name, items}}, Printable(text));
+    return ExitStatus::kAgree;
+  }
+
+ private:
+  void CompleteFilter(const Listing& listing) {
+    constexpr int64_t kUsualLimit = 30;
+    CheckDate("since", filter_.since);
+    const Words verdicts = listing.name == "gates"
+                               ? Words{"pass", "fail"}
+                               : Words(kVerdictNames.begin(), kVerdictNames.end());
+    if (!filter_.verdict.empty() && std::ranges::count(verdicts, filter_.verdict) == 0)
+      throw InputError(Format("--verdict needs one of {}, not '{}'{}", Join(verdicts),
+                              filter_.verdict, Suggestion(filter_.verdict, verdicts)));
+    if (const std::string hash = filter_.commit.empty() ? "" : GitCommit(filter_.commit);
+        !hash.empty())
+      filter_.commit = hash;
+    filter_.ops = SplitAll(filter_.ops);
+    filter_.limit = limit_.value_or(is_json() ? -1 : kUsualLimit);
+  }
+
+  Filter filter_;
+  std::optional<int64_t> limit_;
+};
 
 }  // namespace
 
-ExitStatus ListCommand(const Arguments& arguments, const Console& console) {
-  const Listing& listing = ListingOf(arguments);
-  const Filter filter = FilterOf(arguments, listing);
-  const Json items = [&] {
-    Store store(ExistingStore(arguments), Access::kRead);
-    return listing.name == "commits"
-               ? store.Commits(filter)
-               : store.List(static_cast<Id::Kind>(&listing - Listings().data()), filter);
-  }();
-  if (arguments.json) {
-    *console.out << Dump({{"format", 1}, {listing.name, items}});
-    return ExitStatus::kAgree;
-  }
-  std::vector<Words> rows = {listing.heading};
-  std::ranges::transform(items, std::back_inserter(rows), listing.cells);
-  std::string text =
-      items.empty()
-          ? Format(
-                "No {}{} in {}.\n", listing.name,
-                arguments.options.size() > (arguments.Has("db") ? 1U : 0U) ? " of that kind" : "",
-                arguments.database)
-          : Table(rows);
-  if (std::ssize(items) == filter.limit && !arguments.limit)
-    text += "There may be more; --limit N shows them.\n";
-  if (!items.empty() && listing.name == "findings")
-    text += "\n" +
-            ToText({{"see the latest", HintsOf(arguments, console).Command({"show", rows[1][0]})}});
-  *console.out << Printable(text);
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewListCommand() { return std::make_unique<ListCommand>(); }
 
 }  // namespace difftest::harness

@@ -2,28 +2,19 @@
 
 #include <algorithm>
 #include <ostream>
+#include <utility>
 
-#include "harness/text.h"
+#include "harness/base/text.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
-
-std::string Progress(const CampaignResult& result) {
-  if (result.was_interrupted)
-    return "finishing the cases that are running; Ctrl-C again leaves at once";
-  if (result.cases == 0) return "starting";
-  return Format(
-      "{} in {:.0f} s, {:.0f} a second, coverage {}/{}, {}", Count(result.cases, "case"),
-      result.seconds, static_cast<double>(result.cases) / result.seconds,
-      std::ranges::count_if(result.coverage, [](const auto& entry) { return entry.second > 0; }),
-      result.coverage.size(), Count(result.findings.size(), "finding"));
-}
 
 void LiveLine::Show(const std::string& text) {
   const auto now = std::chrono::steady_clock::now();
   if (now - shown_ < std::chrono::milliseconds(console_->is_live ? 200 : 30'000)) return;
   shown_ = now;
   Clear();
+  is_shown_ = console_->is_live;
   // A line that wrapped could not be redrawn.
   *console_->err << (console_->is_live ? "\x1b[?7l" + Printable(text) + "\x1b[?7h"
                                        : Printable(text) + "\n")
@@ -36,7 +27,7 @@ void LiveLine::Say(const std::string& text) {
 }
 
 void LiveLine::Clear() {
-  if (console_->is_live) *console_->err << "\r\x1b[K" << std::flush;
+  if (std::exchange(is_shown_, false)) *console_->err << "\r\x1b[K" << std::flush;
 }
 
 }  // namespace difftest::harness

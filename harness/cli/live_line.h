@@ -3,29 +3,27 @@
 #include <chrono>
 #include <string>
 
-#include "harness/campaign/campaign.h"
 #include "harness/cli/cli.h"
 
 namespace difftest::harness {
 
-// Cases, rate, coverage and findings, in one line.
-std::string Progress(const CampaignResult& result);
-
 // A line on standard error that is redrawn. Off a terminal it is printed twice a minute.
 class LiveLine {
  public:
-  explicit LiveLine(const Console& console) : console_(&console) {}
+  LiveLine() = default;
   LiveLine(const LiveLine&) = delete;
   LiveLine& operator=(const LiveLine&) = delete;
   ~LiveLine() { Clear(); }
 
+  void ShowOn(const Console& console) { console_ = &console; }
   void Show(const std::string& text);
   // A line that stays.
   void Say(const std::string& text);
   void Clear();
 
  private:
-  const Console* console_;
+  const Console* console_ = nullptr;
+  bool is_shown_ = false;
   std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
 };
 

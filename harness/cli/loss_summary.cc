@@ -1,10 +1,10 @@
 #include "harness/cli/loss_summary.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <cmath>
 #include <ranges>
 
-#include "harness/text.h"
+#include "harness/base/text.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -17,89 +17,76 @@ std::string Line(std::string_view label, const std::string& text) {
 }
 
 // A value's own row does not have its node.
-std::string Where(const Json& run, Json value) {
-  for (const Json& row : run["ops"]) {
-    if (row["value"] == value["value"]) value["origin"] = row["origin"];
+std::string Where(const RunRecord& run, OpToKeep op) {
+  for (const OpResult& row : run.ops) {
+    if (row.value == op.value) op.origin = row.origin;
   }
-  return Format("%{} = {} ({})", Text(value["value"]), Text(value["op"]), PlaceOf(value));
+  return Format("%{} = {} ({})", op.value, op.op, PlaceOf(op));
 }
 
-std::vector<Json> Sorted(const Json& rows, const char* field, double sign) {
-  std::vector<Json> sorted;
-  std::ranges::copy_if(rows, std::back_inserter(sorted),
-                       [&](const Json& x) { return !x[field].is_null(); });
-  std::ranges::stable_sort(sorted, {}, [&](const Json& x) { return sign * NumberOf(x[field]); });
-  return sorted;
-}
-
-std::string Outputs(const Json& loss) {
-  const std::vector<Json> outputs = Sorted(loss["outputs"], "sqnr_db", 1);
+std::string OutputLines(Loss loss) {
+  std::ranges::stable_sort(loss.outputs, {}, &Loss::Output::sqnr_db);
+  const double least = loss.min_sqnr_db.value_or(NAN);
   std::string text;
-  for (const Json& output : outputs | std::views::take(kMostRows)) {
-    const double sqnr = NumberOf(output["sqnr_db"]);
-    text += Line(
-        text.empty() ? "SQNR" : "",
-        Format("%{} keeps {}{}{}", Text(output["value"]), SqnrText(output["sqnr_db"]),
-               std::isfinite(sqnr) ? Format(", with a cosine of {:.6f}", NumberOf(output["cosine"]))
-                                   : "",
-               sqnr < NumberOf(loss["min_sqnr_db"])
-                   ? Format(": FAILS --min-sqnr {:g}", NumberOf(loss["min_sqnr_db"]))
-                   : ""));
+  for (const auto& [value, sqnr, cosine] : loss.outputs | std::views::take(kMostRows)) {
+    text += Line(text.empty() ? "SQNR" : "",
+                 Format("%{} keeps {}{}{}", value, SqnrText(sqnr),
+                        std::isfinite(sqnr) ? Format(", with a cosine of {:.6f}", cosine) : "",
+                        sqnr < least ? Format(": FAILS --min-sqnr {:g}", least) : ""));
   }
-  if (outputs.size() > kMostRows)
-    text += Line("", Format("and {} more", Count(outputs.size() - kMostRows, "output")) +
-                         ", which keep as much");
+  if (loss.outputs.size() > kMostRows)
+    text += Line("", Format("and {} more, which keep as much",
+                            Count(loss.outputs.size() - kMostRows, "output")));
   return text;
 }
 
-std::string First(const Json& run, const char* flag, std::string_view label,
+std::string First(const RunRecord& run, bool PrecisionLoss::* flag, std::string_view label,
                   std::string_view what) {
-  const Json& values = run["precision"];
-  const auto is_set = [&](const Json& x) { return x[flag] == true; };
-  const auto first = std::ranges::find_if(values, is_set);
-  if (first == values.end()) return "";
-  return Line(label, Format("first at {}; {} in all {}", Where(run, *first),
-                            Count(std::ranges::count_if(values, is_set), "value"), what));
+  const auto first = std::ranges::find_if(run.precision, flag);
+  if (first == run.precision.end()) return "";
+  return Line(
+      label, Format("first at {}; {} in all {}", Where(run, {first->value, first->op, first->line}),
+                    Count(std::ranges::count_if(run.precision, flag), "value"), what));
 }
 
-std::string Clipping(const Json& run) {
-  const std::vector<Json> quantizers = Sorted(run["precision"], "clipped", -1);
-  if (!quantizers.empty() && quantizers[0]["clipped"] == 0)
+std::string Clipping(const RunRecord& run) {
+  std::vector<PrecisionLoss> quantizers = run.precision;
+  std::erase_if(quantizers, [](const PrecisionLoss& x) { return !x.clipped; });
+  std::ranges::stable_sort(quantizers, std::greater(), &PrecisionLoss::clipped);
+  if (!quantizers.empty() && quantizers[0].clipped == 0)
     return Line("clipped", Format("nothing, by {}", Count(quantizers.size(), "quantizer")));
   std::string text;
-  for (const Json& x : quantizers | std::views::take(kMostRows)) {
-    if (x["clipped"] > 0)
-      text += Line(text.empty() ? "clipped" : "",
-                   Format("{:.3g}% of {}", 100 * NumberOf(x["clipped"]), Where(run, x)));
+  for (const PrecisionLoss& x : quantizers | std::views::take(kMostRows)) {
+    if (x.clipped > 0)
+      text +=
+          Line(text.empty() ? "clipped" : "", Format("{:.3g}% of {}", 100 * x.clipped.value_or(0),
+                                                     Where(run, {x.value, x.op, x.line})));
   }
   return text;
-}
-
-std::string Ranking(const Json& run) {
-  std::string text;
-  for (const Json& op : run["loss"]["keep_in_float"])
-    text += Format("  {:>6.0f}%   {:>9}   {}\n", 100 * NumberOf(op["share"]),
-                   SqnrText(op["sqnr_db"]), Where(run, op));
-  if (text.empty()) return text;
-  return "\nOps to keep in float, with their share of the error and the SQNR once they are:\n" +
-         text;
 }
 
 }  // namespace
 
-std::string SummarizeLoss(const Json& run) {
-  const Json& loss = run["loss"];
-  if (loss.is_null()) return "";
-  std::string text = Format(
-      "\nPrecision{}, against {}{}:\n", run["dtype"].is_null() ? "" : " in " + Text(run["dtype"]),
-      loss["against"].is_null() ? "the model in float" : Text(loss["against"]),
-      loss["samples"] > 1 ? Format(", over {} samples", Text(loss["samples"])) : "");
-  text += Outputs(loss) + First(run, "overflowed", "overflow", "turn infinite or NaN") +
-          First(run, "underflowed", "underflow", "lose much to zeros") + Clipping(run);
-  if (run["dtype"].is_null() && loss["against"].is_null())
+std::string SummarizeLoss(const RunRecord& run) {
+  if (!run.loss) return "";
+  const Loss& loss = *run.loss;
+  std::string text =
+      Format("\nPrecision{}, against {}{}:\n", run.dtype ? Format(" in {}", Name(*run.dtype)) : "",
+             loss.against.empty() ? "the model in float" : loss.against,
+             loss.samples > 1 ? Format(", over {} samples", loss.samples) : "");
+  text += OutputLines(loss) +
+          First(run, &PrecisionLoss::overflowed, "overflow", "turn infinite or NaN") +
+          First(run, &PrecisionLoss::underflowed, "underflow", "lose much to zeros") +
+          Clipping(run);
+  if (!run.dtype && loss.against.empty())
     text += Line("weights", "what they lost in being stored narrow counts only with --float-model");
-  if (loss["made_up"] == true) text += Line("caution", "on made-up data these figures mean little");
-  return text + Ranking(run);
+  if (loss.is_made_up) text += Line("caution", "on made-up data these figures mean little");
+  if (!loss.keep_in_float.empty())
+    text += "\nOps to keep in float, with their share of the error and the SQNR once they are:\n";
+  for (const OpToKeep& op : loss.keep_in_float)
+    text +=
+        Format("  {:>6.0f}%   {:>9}   {}\n", 100 * op.share, SqnrText(op.sqnr_db), Where(run, op));
+  return text;
 }
 
 }  // namespace difftest::harness

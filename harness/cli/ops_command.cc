@@ -1,17 +1,35 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "fuzz/op_table.h"
-#include "harness/cli/commands.h"
-#include "harness/json.h"
-#include "harness/text.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
 #include "ir/format.h"
 #include "ir/op_name.h"
+#include "subject/engine.h"
 
 namespace difftest::harness {
 namespace {
 
-Json Matrix(const Arguments& arguments) {
+struct OpSupport {
+  std::string op;
+  bool in_engine, in_reference, has_bound, is_fuzzed, is_core;
+  std::string left_out;  // Why, if it is of core ATen and inference has no use for it.
+
+  bool is_whole() const { return in_engine && in_reference && has_bound && is_fuzzed; }
+};
+
+void ListFields(Fields& fields, OpSupport& support) {
+  fields("op", support.op);
+  fields("engine", support.in_engine);
+  fields("reference", support.in_reference);
+  fields("bound", support.has_bound);
+  fields("fuzzed", support.is_fuzzed);
+  fields("core", support.is_core);
+  fields.OrNull("left_out", support.left_out);
+}
+
+std::vector<OpSupport> SupportOf(const Words& wanted, bool only_core) {
   std::map<std::string, std::string_view> core;
   for (const reference::CoreOp& op : reference::CoreOps()) core[op.name] = op.left_out_as;
   // The engine also answers to some overloads that PyTorch does not have.
@@ -20,62 +38,63 @@ Json Matrix(const Arguments& arguments) {
   for (const fuzz::OpRow& row : fuzz::AllOps()) names.insert(row.name);
   for (const auto& [name, left_out_as] : core) names.insert(name);
 
-  Json ops = Json::array();
+  std::vector<OpSupport> ops;
   for (const std::string& name : names) {
     const auto selects = [&](const std::string& pattern) { return SelectsOp(pattern, name); };
-    if ((arguments.Has("core") && !core.contains(name)) ||
-        (!arguments.ops.empty() && std::ranges::none_of(arguments.ops, selects)))
+    const bool is_core = core.contains(name);
+    if ((only_core && !is_core) || (!wanted.empty() && std::ranges::none_of(wanted, selects)))
       continue;
-    ops.push_back(
-        {{"op", name},
-         {"engine", subject::Supports(name)},
-         {"reference", reference::Supports(name)},
-         {"bound", reference::HasBound(name)},
-         {"fuzzed", fuzz::FindOp(name) != nullptr},
-         {"core", core.contains(name)},
-         {"left_out", TextOrNull(std::string(core.contains(name) ? core.at(name) : ""))}});
+    ops.push_back({name, subject::Supports(name), reference::Supports(name),
+                   reference::HasBound(name), fuzz::FindOp(name) != nullptr, is_core,
+                   std::string(is_core ? core.at(name) : "")});
   }
-  if (ops.empty()) throw InputError(Format("no op is called {}", Join(arguments.ops, " or ")));
+  if (ops.empty()) throw InputError(Format("no op is called {}", Join(wanted, " or ")));
   return ops;
 }
 
-std::string ToText(const Json& ops) {
-  const auto line = [](const std::string& op, const std::vector<std::string>& cells,
-                       const std::string& note) {
-    std::string text = Format("{:52}", op + " ");
-    for (const std::string& cell : cells) text += Format("{:11}", cell);
-    text += note;
-    return text.substr(0, text.find_last_not_of(' ') + 1) + "\n";
-  };
-  const std::vector<std::string> columns = {"engine", "reference", "bound", "fuzzed"};
-  std::string text = line("op", columns, "core ATen");
-  std::map<std::string, int> counts;
-  for (const Json& op : ops) {
-    std::vector<std::string> cells;
-    for (const std::string& column : columns) cells.emplace_back(op[column] == true ? "yes" : "-");
-    const bool is_whole = std::ranges::count(cells, "-") == 0;
-    const bool is_left_out = !op["left_out"].is_null();
-    counts["whole"] += is_whole ? 1 : 0;
-    counts["core"] += op["core"] == true ? 1 : 0;
-    counts["whole core"] += op["core"] == true && is_whole ? 1 : 0;
-    counts["left out"] += is_left_out ? 1 : 0;
-    const std::string note = is_left_out ? "left out: " + Text(op["left_out"]) : "yes";
-    text += line(Text(op["op"]), cells, op["core"] == true ? note : "");
+std::string DescribeSupport(const std::vector<OpSupport>& ops) {
+  constexpr std::string_view kLine = "{:52}{:11}{:11}{:11}{:11}{}";
+  const auto cell = [](bool holds) { return holds ? "yes" : "-"; };
+  std::string text = Format(kLine, "op", "engine", "reference", "bound", "fuzzed", "core ATen\n");
+  for (const OpSupport& x : ops) {
+    const std::string note = x.left_out.empty() ? "yes" : "left out: " + x.left_out;
+    text += Format(kLine, x.op + " ", cell(x.in_engine), cell(x.in_reference), cell(x.has_bound),
+                   cell(x.is_fuzzed), x.is_core ? note : "");
+    text.replace(text.find_last_not_of(' ') + 1, std::string::npos, "\n");
   }
-  text += Format("\n{} of {} have all four", counts["whole"], Count(ops.size(), "op"));
-  if (counts["core"] == 0) return text + ".\n";
+  const auto count = [&](const auto& holds) { return std::ranges::count_if(ops, holds); };
+  text += Format("\n{} of {} have all four", count(&OpSupport::is_whole), Count(ops.size(), "op"));
+  if (count(&OpSupport::is_core) == 0) return text + ".\n";
   return text + Format(", and so do {} of the {} in core ATen, which leaves out {}.\n",
-                       counts["whole core"], counts["core"], counts["left out"]);
+                       count([](const OpSupport& x) { return x.is_core && x.is_whole(); }),
+                       count(&OpSupport::is_core),
+                       count([](const OpSupport& x) { return !x.left_out.empty(); }));
 }
+
+class OpsCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    list.Add("op", ops_);
+    list.Add("core", only_core_);
+    ListJson(list);
+  }
+
+ protected:
+  ExitStatus Run() override {
+    if (!given().operands.empty())
+      throw InputError("`ops` takes no operand; `inspect MODEL` lists a model's ops");
+    const std::vector<OpSupport> ops = SupportOf(SplitAll(ops_), only_core_);
+    Print(Json{{"format", 1}, {"ops", ToJson(ops)}}, DescribeSupport(ops));
+    return ExitStatus::kAgree;
+  }
+
+ private:
+  Words ops_;
+  bool only_core_ = false;
+};
 
 }  // namespace
 
-ExitStatus OpsCommand(const Arguments& arguments, const Console& console) {
-  if (!arguments.operands.empty())
-    throw InputError("`ops` takes no operand; `inspect MODEL` lists a model's ops");
-  const Json ops = Matrix(arguments);
-  *console.out << (arguments.json ? Dump({{"format", 1}, {"ops", ops}}) : ToText(ops));
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewOpsCommand() { return std::make_unique<OpsCommand>(); }
 
 }  // namespace difftest::harness

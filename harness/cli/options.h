@@ -1,17 +1,16 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <span>
-#include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
-// The options of all commands. `accepted` names those that one command takes.
+#include "harness/base/option_list.h"
+
 namespace difftest::harness {
 
+// What is the same of an option in every command that takes it.
 struct Option {
-  enum class Kind : uint8_t { kPlain, kRepeated, kFileToRead, kFileToWrite };
+  enum class Kind : uint8_t { kPlain, kFileToRead, kFileToWrite };
 
   const char* name;
   const char* operand;  // Null for a switch.
@@ -19,21 +18,14 @@ struct Option {
   Kind kind = Kind::kPlain;
 };
 
+// In the order that --help has them.
+std::span<const Option> AllOptions();
 const Option& OptionCalled(std::string_view name);
 
 // Where an option's value names a file or a folder to read, as `@x.npy` does from 1; or npos.
 size_t StartOfPathToRead(std::string_view name, std::string_view value);
 
-struct GivenWords {
-  std::vector<std::string> operands;
-  // Each option that was given, in order, with its value or nothing.
-  std::vector<std::pair<std::string, std::string>> options;
-};
-
-// Throws InputError.
-GivenWords SortWords(std::span<const std::string> words,
-                     const std::vector<std::string_view>& accepted);
-
-std::string DescribeOptions(const std::vector<std::string_view>& accepted);
+// The subjects, passes, profiles and limits that there are, as far as these options ask for them.
+std::string DescribeChoices(const Words& options);
 
 }  // namespace difftest::harness

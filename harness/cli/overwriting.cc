@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "harness/cli/command.h"
+#include "harness/cli/options.h"
 #include "ir/error.h"
 #include "ir/format.h"
 
@@ -24,10 +26,11 @@ bool HoldsModelOrData(const fs::path& path) {
   return std::ranges::count(kExtensions, path.extension()) > 0;
 }
 
-std::vector<fs::path> SourcesOf(const Arguments& arguments) {
-  std::vector<fs::path> sources(arguments.operands.begin(), arguments.operands.end());
-  sources.insert(sources.end(), {arguments.database, arguments.data.inputs});
-  for (const auto& [name, value] : arguments.options) {
+std::vector<fs::path> SourcesOf(const GivenWords& given) {
+  std::vector<fs::path> sources(given.operands.begin(), given.operands.end());
+  sources.emplace_back(kUsualStore);
+  for (const auto& [name, value] : given.options) {
+    if (name == "db") sources.emplace_back(value);
     if (const size_t start = StartOfPathToRead(name, value); start != std::string::npos)
       sources.emplace_back(value.substr(start));
   }
@@ -36,11 +39,11 @@ std::vector<fs::path> SourcesOf(const Arguments& arguments) {
 
 }  // namespace
 
-void RefuseToOverwrite(const Arguments& arguments, const fs::path& model) {
-  std::vector<fs::path> sources = SourcesOf(arguments);
-  sources.push_back(model);
+void RefuseToOverwrite(const GivenWords& given, const std::vector<fs::path>& files) {
+  std::vector<fs::path> sources = SourcesOf(given);
+  sources.insert(sources.end(), files.begin(), files.end());
   std::vector<fs::path> written;
-  for (const auto& [name, value] : arguments.options) {
+  for (const auto& [name, value] : given.options) {
     if (OptionCalled(name).kind != Option::Kind::kFileToWrite) continue;
     const fs::path output = value;
     std::error_code ignored;

@@ -1,50 +1,32 @@
-#include <algorithm>
-#include <ostream>
-
-#include "harness/campaign/record.h"
-#include "harness/cli/model.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
 #include "harness/cli/recall.h"
 #include "harness/cli/summary.h"
-#include "harness/text.h"
+#include "harness/runs/model.h"
 #include "ir/files/file.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The id of the finding to reduce. A model is judged first, and may have none.
-Json FindingToReduce(const Arguments& arguments, const Console& console) {
-  if (const std::optional<Id> id = IdOrPath(arguments, "ID or model")) {
-    return id->kind == Id::Kind::kRun ? FirstFinding(Store(ExistingStore(arguments)).Get(*id))
-                                      : Json(id->number);
-  }
-  Json run = Model(arguments, console).Judge(false);
-  Store(arguments.database).AddRun(run);
-  return FirstFinding(run);
-}
-
-Quarry QuarryOf(Store& store, const Json& finding) {
-  Quarry quarry = {finding["kind"] == "crash" ? "" : Text(finding["op"]), Text(finding["kind"])};
-  if (finding["side"] != "subject")
+WantedFailure WantedFailureOf(Store& store, const StoredFinding& finding) {
+  if (finding.side != Side::kSubject)
     throw UnsupportedError("this is a crash of LibTorch, and as small as it could be made");
-  if (finding["run"].is_null()) return quarry;
-  const Json rows = store.Get({Id::Kind::kRun, finding["run"]})["ops"];
-  const Json& row =
-      *std::ranges::find_if(rows, [&](const Json& x) { return x["finding"] == finding["id"]; });
+  WantedFailure wanted = {finding.kind == Symptom::kCrash ? "" : finding.op, finding.kind};
+  if (!finding.run) return wanted;
+  const OpResult row = *store.GetRun(*finding.run).FindRow(finding.id);
   if (MissesStatedValue(row))
     throw UnsupportedError(
         "this result misses only the value that its case states, and a smaller case would state "
         "none");
-  quarry.value = Text(row["value"]);
-  return quarry;
+  wanted.value = row.value;
+  return wanted;
 }
 
 std::string DescribeCase(const Finding& finding) {
-  const Json json = ToJson(finding);
   std::string text = Format("Finding {} is reduced to {} and {}: {}\n{}{}\n", finding.id,
                             Count(finding.ops, "op"), Count(finding.elements, "element"),
-                            TitleOf(json), CauseLines(json["cause"]), WorstLine(json["row"]));
+                            finding.Title(), CauseLines(finding.cause), WorstLine(finding.row));
   const bool is_onnx = finding.op.starts_with("onnx.");
   const std::map<std::string, std::string> purposes = {
       {"case.toml", "its settings"},
@@ -61,63 +43,93 @@ std::string DescribeCase(const Finding& finding) {
   return text + "\n";
 }
 
+class ReduceCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    recipe_.ListOptions(list);
+    list.Add("seconds", seconds_, 0, kMostSeconds);
+    list.Add("out", out_);
+    ListStore(list);
+    ListJson(list);
+  }
+
+ protected:
+  ExitStatus Run() override {
+    constexpr double kUsualSeconds = 60;
+    const std::optional<int64_t> id = FindingToReduce();
+    if (!id)
+      throw UnsupportedError(
+          Format("nothing fails in {}, so there is nothing to reduce", given().operand()));
+    StoredFinding old;
+    RunRecipe source;
+    WantedFailure wanted;
+    {
+      Store store = ExistingStore(Access::kWrite);  // It cannot stay open across a fork.
+      old = store.GetFinding(*id);
+      old.files = store.CaseOf(*id);
+      source = RecipeOfFinding(store, old, recipe_, false);
+      wanted = WantedFailureOf(store, old);
+    }
+    if (Exists(out_) && !std::filesystem::is_empty(out_) &&
+        (old.files.empty() || ReadCaseFiles(out_) != old.files))
+      throw InputError(out_,
+                       "it holds something other than this finding's case, and is left as it is");
+    if (given().Has("subject") && source.subject.name() != old.subject)
+      throw InputError(Format("finding {} is of {}; to reduce for another subject, give the model",
+                              *id, old.subject));
+    std::optional<Finding> finding =
+        Model(source, host()).Reduce(wanted, seconds_.value_or(kUsualSeconds));
+    if (!finding)
+      throw UnsupportedError(Format("finding {} no longer shows in {}", *id, source.model));
+    Keep(*finding, old);
+    Print(*finding, Printable(DescribeCase(*finding) + ToText(NextSteps(*finding))));
+    return ExitStatus::kAgree;
+  }
+
+ private:
+  // A model is judged first, and may have none.
+  std::optional<int64_t> FindingToReduce() {
+    if (const std::optional<Id> id = IdOrPath(given(), "ID or model")) {
+      Store store = ExistingStore(Access::kWrite);
+      return FindingOf(store, *id);
+    }
+    recipe_.model = given().operand();
+    RunRecord run = Model(recipe_, host()).Judge();
+    Store(database()).AddRun(run);
+    return run.FindRow() == nullptr ? std::nullopt : run.FindRow()->finding;
+  }
+
+  void Keep(Finding& finding, const StoredFinding& old) const {
+    finding.id = old.id;
+    // A shorter try must not cost the smaller case that an earlier one made.
+    if (old.reduced_from == old.run && old.IsSmallerThan(finding)) {
+      std::tie(finding.row, finding.ops, finding.elements, finding.files) =
+          std::tie(old.row, old.ops, old.elements, old.files);
+      finding.cause = old.row ? old.row->cause : old.cause;
+    }
+    Store(database()).KeepReduced(finding, old.run.value_or(0));
+    if (!out_.empty()) WriteCaseFolder(finding.folder = out_, finding.files);
+  }
+
+  std::vector<Hint> NextSteps(const Finding& finding) const {
+    const std::string id = std::to_string(finding.id);
+    std::vector<Hint> next = {{"run it again", hints().Command({"replay", id})},
+                              {"keep it in the gate", hints().Command({"add", id})}};
+    if (finding.files.contains(kValuesFile) && finding.row) {
+      next[1] = {Format("judge your engine on it, once you have saved its '{}' as YOURS",
+                        finding.row->value),
+                 hints().Command({"replay", id, "--subject", "dump:YOURS"})};
+    }
+    return next;
+  }
+
+  RunRecipe recipe_;
+  std::optional<double> seconds_;
+  std::string out_;
+};
+
 }  // namespace
 
-ExitStatus ReduceCommand(const Arguments& arguments, const Console& console) {
-  constexpr double kUsualSeconds = 60;
-  const fs::path out = arguments.Get("out");
-  const Json id = FindingToReduce(arguments, console);
-  if (id.is_null())
-    throw UnsupportedError(
-        Format("nothing fails in {}, so there is nothing to reduce", arguments.operand()));
-  Json old;
-  Arguments source;
-  Quarry quarry;
-  {
-    Store store(ExistingStore(arguments));  // It cannot stay open across a fork.
-    old = store.Get({Id::Kind::kFinding, id});
-    source = ArgumentsOfFinding(store, old, arguments, false);
-    if (Exists(out) && !fs::is_empty(out) &&
-        (old["case"].is_null() || ReadCaseFiles(out) != store.CaseOf(id)))
-      throw InputError(out.string(),
-                       "it holds something other than this finding's case, and is left as it is");
-    quarry = QuarryOf(store, old);
-  }
-  if (source.subject != Text(old["subject"]) && arguments.Has("subject"))
-    throw InputError(Format("finding {} is of {}; to reduce for another subject, give the model",
-                            Text(id), Text(old["subject"])));
-
-  std::optional<Finding> finding =
-      Model(source, console)
-          .Reduce(quarry, arguments.Has("seconds") ? arguments.seconds : kUsualSeconds);
-  if (!finding)
-    throw UnsupportedError(Format("finding {} no longer shows in {}", Text(id), source.operand()));
-  finding->id = id;
-  Store store(arguments.database);
-  // A shorter try must not cost the smaller case that an earlier one made.
-  if (!old["case"].is_null() && old["reduced_from"] == old["run"] &&
-      std::pair<int64_t, int64_t>(old["ops"], old["elements"]) <
-          std::pair(finding->ops, finding->elements)) {
-    finding->row = Text(old["row"]);
-    finding->cause = Text(old["row"].is_null() ? old["cause"] : old["row"]["cause"]);
-    finding->ops = old["ops"];
-    finding->elements = old["elements"];
-    finding->files = store.CaseOf(id);
-  }
-  store.KeepReduced(*finding, old["run"].is_null() ? 0 : old["run"].get<int64_t>());
-  if (!out.empty()) WriteCaseFolder(finding->folder = out, finding->files);
-
-  const Hints hints = HintsOf(arguments, console);
-  std::vector<Hint> next = {{"run it again", hints.Command({"replay", Text(id)})},
-                            {"keep it in the gate", hints.Command({"add", Text(id)})}};
-  if (finding->files.contains(kValuesFile)) {
-    next[1] = {Format("judge your engine on it, once you have saved its '{}' as YOURS",
-                      Text(ParseJson(finding->row)["value"])),
-               hints.Command({"replay", Text(id), "--subject", "dump:YOURS"})};
-  }
-  *console.out << (arguments.json ? Dump(ToJson(*finding))
-                                  : Printable(DescribeCase(*finding) + ToText(next)));
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewReduceCommand() { return std::make_unique<ReduceCommand>(); }
 
 }  // namespace difftest::harness

@@ -1,21 +1,42 @@
+#include "harness/cli/command_table.h"
+#include "harness/cli/judging_command.h"
 #include "harness/cli/recall.h"
-#include "harness/files/case_folder.h"
+#include "harness/inputs/case_folder.h"
 
 namespace difftest::harness {
+namespace {
 
-ExitStatus ReplayCommand(const Arguments& arguments, const Console& console) {
-  const std::optional<Id> id = IdOrPath(arguments, "ID or case");
-  if (!id && !IsCaseFolder(arguments.operand()))
-    throw InputError(arguments.operand(), "this is no ID, and no folder with a case.toml");
-  if (!id) return RunCommand(ArgumentsOfCase(arguments.operand(), "engine", arguments), console);
-  Arguments again;
-  {
-    Store store(ExistingStore(arguments));  // It cannot stay open across a fork.
-    const Json record = store.Get(*id);
-    again = id->kind == Id::Kind::kRun ? ArgumentsOfRun(store, record, arguments)
-                                       : ArgumentsOfFinding(store, record, arguments, true);
+class ReplayCommand : public JudgingCommand {
+ public:
+  void ListOptions(OptionList& list) override {
+    changes_.subject.ListOptions(list);
+    list.Add("max", changes_.data.limits);
+    list.Add("partial", changes_.data.is_partial);
+    ListReports(list, {"report"});
+    ListStore(list);
+    ListJson(list);
   }
-  return RunCommand(again, console);
-}
+
+ protected:
+  ExitStatus Run() override { return JudgeAndPrint(Recalled()); }
+
+ private:
+  RunRecipe Recalled() const {
+    const std::optional<Id> id = IdOrPath(given(), "ID or case");
+    if (!id && !IsCaseFolder(given().operand()))
+      throw InputError(given().operand(), "this is no ID, and no folder with a case.toml");
+    if (!id) return RecipeOfCase(given().operand(), "engine", changes_);
+    Store store = ExistingStore(Access::kWrite);
+    return id->kind == Id::Kind::kRun
+               ? RecipeOfRun(store, store.GetRun(id->number), changes_)
+               : RecipeOfFinding(store, store.GetFinding(id->number), changes_, true);
+  }
+
+  RunRecipe changes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewReplayCommand() { return std::make_unique<ReplayCommand>(); }
 
 }  // namespace difftest::harness

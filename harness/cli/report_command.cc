@@ -1,42 +1,31 @@
-#include <ostream>
-
-#include "harness/cli/commands.h"
-#include "harness/text.h"
-#include "harness/triage/page.h"
-#include "ir/error.h"
-#include "ir/files/file.h"
-#include "reports/reports.h"
+#include "harness/cli/command_table.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
+namespace {
 
-std::map<std::string, std::string> ReportPaths(const Arguments& arguments) {
-  std::map<std::string, std::string> paths;
-  for (const char* option : {"report", "junit", "markdown"}) {
-    if (arguments.Has(option)) paths[option] = arguments.Get(option);
+class ReportCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    ListReports(list, {"report", "junit", "markdown"});
+    ListStore(list);
   }
-  return paths;
-}
 
-void WriteReports(Store& store, Id id, const Hints& hints,
-                  const std::map<std::string, std::string>& paths) {
-  if (paths.empty()) return;
-  const std::string page = Compact(PageOf(store, id, hints));
-  for (const auto& [option, path] : paths) {
-    if (option == "report") WriteFile(path, reports::RenderHtml(page));
-    if (option == "junit") WriteFile(path, reports::RenderJUnit(page));
-    if (option == "markdown") WriteFile(path, reports::RenderMarkdown(page));
+ protected:
+  ExitStatus Run() override {
+    std::erase_if(reports(), [](const auto& entry) { return entry.second.empty(); });
+    if (reports().empty()) reports()["report"] = "report.html";
+    Store store = ExistingStore(Access::kRead);
+    const Id id = GivenOrLatestId(store);
+    WriteReports(store, id);
+    for (const auto& [kind, path] : reports())
+      PrintText(Format("Wrote {} from {} {}.\n", path, id.noun(), id.number));
+    return ExitStatus::kAgree;
   }
-}
+};
 
-ExitStatus ReportCommand(const Arguments& arguments, const Console& console) {
-  Store store(ExistingStore(arguments), Access::kRead);
-  const Id id = GivenOrLatestId(arguments, store);
-  std::map<std::string, std::string> paths = ReportPaths(arguments);
-  if (paths.empty()) paths["report"] = "report.html";
-  WriteReports(store, id, HintsOf(arguments, console), paths);
-  for (const auto& [option, path] : paths)
-    *console.out << Printable(Format("Wrote {} from {} {}.\n", path, id.noun(), id.number));
-  return ExitStatus::kAgree;
-}
+}  // namespace
+
+std::unique_ptr<Command> NewReportCommand() { return std::make_unique<ReportCommand>(); }
 
 }  // namespace difftest::harness

@@ -1,39 +1,32 @@
-#include "harness/cli/model.h"
-#include "harness/cli/summary.h"
-#include "harness/text.h"
-#include "ir/error.h"
+#include "harness/cli/command_table.h"
+#include "harness/cli/judging_command.h"
 
 namespace difftest::harness {
+namespace {
 
-ExitStatus RunCommand(const Arguments& arguments, const Console& console) {
-  const std::map<std::string, std::string> reports = ReportPaths(arguments);
-  Model model(arguments, console);
-  // Before the work, so that a bad path wastes none. It cannot stay open across a fork.
-  static_cast<void>(Store(arguments.database));
-  Json run = model.Judge(arguments.Has("report"), true);
-  Warn(console, Texts(run["warnings"]));
-  const auto show = [&] {
-    *console.out << (arguments.json ? Dump(run) : SummarizeRun(run, console.color)) << std::flush;
-  };
-  std::optional<Store> store;
-  try {
-    store.emplace(arguments.database).AddRun(run);
-  } catch (const InputError&) {
-    show();  // The result is not lost because a file cannot be written.
-    throw;
+class RunCommand : public JudgingCommand {
+ public:
+  void ListOptions(OptionList& list) override {
+    recipe_.ListOptions(list);
+    list.Add("save", save_);
+    ListReports(list, {"report"});
+    ListStore(list);
+    ListJson(list);
   }
-  show();
-  const Hints hints = HintsOf(arguments, console);
-  const Id id = {Id::Kind::kRun, run["id"]};
-  WriteReports(*store, id, hints, reports);
-  if (!arguments.json) {
-    *console.out << Printable(
-        Format("\nRecorded as {} in {}. {}\n{}", id.text(), arguments.database,
-               arguments.Get("report").empty() ? "For every op, add --report FILE or --json."
-                                               : "Every op is in " + arguments.Get("report") + ".",
-               ToText(HintsAfterRun(run, *store, hints))));
+
+ protected:
+  ExitStatus Run() override {
+    recipe_.model = given().operand();
+    return JudgeAndPrint(recipe_, save_);
   }
-  return MissesLeastSqnr(run) ? ExitStatus::kDiverge : StatusOf(run["verdict"]);
-}
+
+ private:
+  RunRecipe recipe_;
+  std::string save_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewRunCommand() { return std::make_unique<RunCommand>(); }
 
 }  // namespace difftest::harness

@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <ostream>
 
-#include "harness/cli/commands.h"
+#include "harness/base/text.h"
+#include "harness/cli/command_table.h"
 #include "harness/cli/summary.h"
-#include "harness/text.h"
-#include "ir/error.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -21,40 +20,35 @@ std::string Indented(const std::string& text) {
   return indented + (lines.size() > kMostLines ? "  ...\n" : "");
 }
 
-std::string Neighbours(const Json& neighbours) {
+std::string DescribeNeighbours(const std::vector<Neighbour>& neighbours) {
   std::string text;
   for (const auto& [role, label] :
        {std::pair("operand", "reads"), {"region", "with"}, {"reader", "read by"}}) {
-    std::vector<std::string> items;
-    for (const Json& x : neighbours) {
-      if (x["role"] != role) continue;
-      items.push_back(x["line"] == 0 ? Format("{} ({})", Text(x["value"]), Text(x["type"]))
-                                     : Format("%{} = {} (line {})", Text(x["value"]), Text(x["op"]),
-                                              Text(x["line"])));
+    Words items;
+    for (const Neighbour& x : neighbours) {
+      if (x.role != role) continue;
+      items.push_back(x.line == 0 ? Format("{} ({})", x.value, x.type)
+                                  : Format("%{} = {} (line {})", x.value, x.op, x.line));
     }
     if (!items.empty()) text += Format("  {:9}{}\n", label, Abridge(items, 4));
   }
   return text;
 }
 
-std::string Picture(const Json& picture) {
+std::string DescribePicture(const Picture& picture) {
   constexpr size_t kMostWorst = 4;
-  if (picture.is_null()) return "";
   std::string text = Format("\n  {:22}{:>16}{:>16}{:>10}{:>10}\n", "worst elements", "subject",
                             "expected", "bound", "ratio");
-  for (size_t i = 0; i < std::min(picture["worst"].size(), kMostWorst); ++i) {
-    const Json& x = picture["worst"][i];
-    text += Format("  {:22}{:16.9g}{:16.9g}{:10.2g}{:10.3g}\n",
-                   Format("[{}]", Join(Texts(x["index"]))), NumberOf(x["subject"]),
-                   NumberOf(x["expected"]), NumberOf(x["bound"]), NumberOf(x["ratio"]));
-  }
+  for (const WorstElement& x : picture.worst | std::views::take(kMostWorst))
+    text += Format("  {:22}{:16.9g}{:16.9g}{:10.2g}{:10.3g}\n", IndexText(x.index), x.subject,
+                   x.expected, x.bound, x.ratio);
   std::string strips;
-  for (size_t axis = 0; axis < picture["by_axis"].size(); ++axis) {
-    std::string strip = Text(picture["by_axis"][axis]);
+  for (size_t axis = 0; axis < picture.by_axis.size(); ++axis) {
+    std::string strip = picture.by_axis[axis];
     std::ranges::replace(strip, '0', '.');
     if (strip.size() > 1)
-      strips += Format("  {:18}{}\n", Format("axis {}, of {}", axis, Text(picture["shape"][axis])),
-                       strip);
+      strips +=
+          Format("  {:18}{}\n", Format("axis {}, of {}", axis, picture.shape.at(axis)), strip);
   }
   return strips.empty()
              ? text
@@ -62,71 +56,85 @@ std::string Picture(const Json& picture) {
                    strips;
 }
 
-std::string History(const Json& history) {
+std::string DescribeHistory(const std::vector<Sighting>& history) {
   if (history.empty()) return "";
-  const auto when = [](const Json& sight) {
-    return Format(
-        "{}:{} on {}{}", sight["run"].is_null() ? "campaign" : "run",
-        Text(sight[sight["run"].is_null() ? "campaign" : "run"]), Text(sight["time"]).substr(0, 10),
-        sight["git_commit"].is_null() ? ""
-                                      : " at commit " + Text(sight["git_commit"]).substr(0, 7));
+  const auto when = [](const Sighting& x) {
+    return Format("{} on {}{}", x.id().text(), x.time.substr(0, 10),
+                  x.git_commit.empty() ? "" : " at commit " + x.git_commit.substr(0, 7));
   };
   if (history.size() == 1) return Format("\nSeen in {}.\n", when(history[0]));
   return Format("\nSeen in {} runs and campaigns: first in {}, last in {}.\n", history.size(),
                 when(history[0]), when(history.back()));
 }
 
-// A finding in a model is shown where it was last seen there, and not in its reduced case.
-void AddRowOfRun(Store& store, Json& finding) {
-  if (finding["run"].is_null()) return;
-  const Json rows = store.Get({Id::Kind::kRun, finding["run"]})["ops"];
-  finding["row"] =
-      *std::ranges::find_if(rows, [&](const Json& row) { return row["finding"] == finding["id"]; });
-}
-
-std::string Describe(const Json& finding, bool has_case, Store& store, const Hints& hints) {
-  const Json& row = finding["row"];
-  std::string text = Format("Finding {}: {}, on {}\n{}", Text(finding["id"]), TitleOf(finding),
-                            SubjectTitle(Text(finding["subject"])), CauseLines(finding["cause"]));
-  if (!row.is_null() && !finding["run"].is_null() && row["op"] != "function") {
-    text += Format("\n%{} = {} at {}:{}\n{}{}", Text(row["value"]), Text(row["op"]),
-                   Text(finding["model"]), Text(row["line"]),
-                   row["detail"]["source"].is_null() ? "" : Indented(Text(row["detail"]["source"])),
-                   Neighbours(row["detail"]["neighbours"]));
+std::string DescribeFinding(const StoredFinding& finding, bool has_case, Store& store,
+                            const Hints& hints) {
+  std::string text = Format("Finding {}: {}, on {}\n{}", finding.id, finding.Title(),
+                            SubjectTitle(finding.subject), CauseLines(finding.cause));
+  if (const std::optional<OpResult>& row = finding.row; row && row->detail) {
+    const Detail& detail = *row->detail;
+    if (finding.run && row->op != "function") {
+      text += Format("\n%{} = {} at {}:{}\n{}{}", row->value, row->op, finding.model, row->line,
+                     detail.source.empty() ? "" : Indented(detail.source),
+                     DescribeNeighbours(detail.neighbours));
+    }
+    if (detail.picture) text += DescribePicture(*detail.picture);
   }
-  if (!row.is_null()) text += Picture(row["detail"]["picture"]);
   std::vector<Hint> next = {hints.ForFinding(finding)};
   if (has_case) {
-    text += Format("\nIts case has {} and {}, in {}:\n{}", Count(finding["ops"], "op"),
-                   Count(finding["elements"], "element"), store.RestoreCase(finding["id"]).string(),
-                   Indented(ProgramText(store.CaseOf(finding["id"]))));
+    text += Format("\nIts case has {} and {}, in {}:\n{}", Count(finding.ops, "op"),
+                   Count(finding.elements, "element"), store.RestoreCase(finding.id).string(),
+                   Indented(ProgramText(store.CaseOf(finding.id))));
     next.insert(next.begin(),
-                {"run its case again", hints.Command({"replay", Text(finding["id"])})});
+                {"run its case again", hints.Command({"replay", std::to_string(finding.id)})});
     if (next[0].command == next[1].command) next.pop_back();
   }
-  return Printable(text + History(finding["history"]) + ToText(next));
+  return Printable(text + DescribeHistory(finding.history) + ToText(next));
 }
 
-std::string Shown(const Arguments& arguments, const Console& console) {
-  Store store(ExistingStore(arguments), Access::kRead);
-  const Id id = GivenOrLatestId(arguments, store);
-  Json record = store.Get(id);
-  const Hints hints = HintsOf(arguments, console);
-  const bool has_case = id.kind == Id::Kind::kFinding && HasCurrentCase(record);
-  if (id.kind == Id::Kind::kFinding) AddRowOfRun(store, record);
-  if (arguments.json) return Dump(record);
-  if (id.kind == Id::Kind::kFinding) return Describe(record, has_case, store, hints);
-  if (id.kind == Id::Kind::kGate) return SummarizeGate(record, store, hints, console.color);
-  if (id.kind == Id::Kind::kCampaign) return SummarizeCampaign(record, hints, console.color);
-  return SummarizeRun(record, console.color) +
-         Printable(ToText(HintsAfterRun(record, store, hints)));
-}
+class ShowCommand : public Command {
+ public:
+  void ListOptions(OptionList& list) override {
+    ListStore(list);
+    ListJson(list);
+  }
+
+ protected:
+  ExitStatus Run() override {
+    Write(Shown());
+    return ExitStatus::kAgree;
+  }
+
+ private:
+  // The store is closed before this is printed.
+  std::string Shown() const {
+    Store store = ExistingStore(Access::kRead);
+    const Id id = GivenOrLatestId(store);
+    const bool color = console().color;
+    if (id.kind == Id::Kind::kGate) {
+      const GateRecord gate = store.GetGate(id.number);
+      return is_json() ? Dump(ToJson(gate)) : SummarizeGate(gate, store, hints(), color);
+    }
+    if (id.kind == Id::Kind::kCampaign) {
+      const CampaignRecord campaign = store.GetCampaign(id.number);
+      return is_json() ? Dump(ToJson(campaign)) : SummarizeCampaign(campaign, hints(), color);
+    }
+    if (id.kind == Id::Kind::kRun) {
+      const RunRecord run = store.GetRun(id.number);
+      return is_json()
+                 ? Dump(ToJson(run))
+                 : SummarizeRun(run, color) + Printable(ToText(HintsAfterRun(run, store, hints())));
+    }
+    StoredFinding finding = store.GetFinding(id.number);
+    const bool has_case = finding.has_current_case();
+    // A finding in a model is shown where it was last seen there, and not in its reduced case.
+    if (finding.run) finding.row = *store.GetRun(*finding.run).FindRow(finding.id);
+    return is_json() ? Dump(ToJson(finding)) : DescribeFinding(finding, has_case, store, hints());
+  }
+};
 
 }  // namespace
 
-ExitStatus ShowCommand(const Arguments& arguments, const Console& console) {
-  *console.out << Shown(arguments, console);
-  return ExitStatus::kAgree;
-}
+std::unique_ptr<Command> NewShowCommand() { return std::make_unique<ShowCommand>(); }
 
 }  // namespace difftest::harness

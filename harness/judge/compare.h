@@ -2,6 +2,7 @@
 
 #include "harness/judge/resolution.h"
 #include "harness/judge/result.h"
+#include "reference/expectation.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "harness/testing.h"
+#include "harness/tests/testing.h"
 
 namespace difftest::harness {
 namespace {

@@ -4,15 +4,9 @@
 #include <map>
 #include <set>
 
+#include "reference/traits.h"
+
 namespace difftest::harness {
-namespace {
-
-// What such an op gives is there to be written over.
-bool OnlyAllocates(const Op& op) {
-  return op.name.starts_with("aten.empty") || op.name.starts_with("aten.new_empty");
-}
-
-}  // namespace
 
 std::vector<size_t> RegionBehind(const std::vector<SiteNode>& nodes, size_t site) {
   std::vector<size_t> region;
@@ -35,14 +29,14 @@ std::vector<Standing> StandingOfOutputs(const std::vector<SiteNode>& nodes,
   std::vector<bool> is_in_doubt;  // Itself, or anything before it.
   for (const SiteNode& node : nodes) {
     const OpResult* row = node.row ? &rows[*node.row] : nullptr;
-    const bool computes = row != nullptr && node.op != nullptr && !row->is_view;
+    const bool computes = row != nullptr && !node.is_output && !row->is_view;
     const auto shown = [&](size_t source) { return is_shown[source]; };
     is_shown.push_back(node.is_observed ||
-                       ((row == nullptr || node.op == nullptr) && !node.sources.empty() &&
+                       ((row == nullptr || node.is_output) && !node.sources.empty() &&
                         std::ranges::all_of(node.sources, shown)));
     const auto blank = [&](size_t source) { return is_blank[source]; };
     is_blank.push_back(computes
-                           ? OnlyAllocates(*node.op)
+                           ? HasTrait(node.op, reference::Trait::kAllocates)
                            : !node.sources.empty() && std::ranges::all_of(node.sources, blank));
     const auto doubted = [&](size_t source) {
       return is_in_doubt[source] && !(computes && is_blank[source]);
@@ -51,7 +45,7 @@ std::vector<Standing> StandingOfOutputs(const std::vector<SiteNode>& nodes,
         row != nullptr && row->evidence && row->verdict == Verdict::kInconclusive;
     is_in_doubt.push_back((is_inconclusive && node.is_observed) ||
                           std::ranges::any_of(node.sources, doubted));
-    if (node.op != nullptr) continue;
+    if (!node.is_output) continue;
     Standing& standing = standings.emplace_back(Standing::kDecided);
     if (!is_shown.back()) standing = Standing::kMissing;
     if (is_in_doubt.back()) standing = Standing::kUndecided;

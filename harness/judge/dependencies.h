@@ -5,18 +5,17 @@
 #include <vector>
 
 #include "harness/judge/result.h"
-#include "ir/program.h"
 
 // Which values of a run depend on which, and so what a verdict on one says of another.
 namespace difftest::harness {
 
 // One of the reference's sites. They are numbered in the order they come.
 struct SiteNode {
-  const Op* op;  // Null for an output.
+  std::string op;
   std::vector<size_t> sources;
   std::optional<size_t> row = {};
+  bool is_output = false;
   bool is_observed = false;
-  bool passed = false;       // Its own comparison, whether or not it has a row.
   bool is_suspect = false;   // A region that holds it diverged.
   bool is_unsteady = false;  // It changes from run to run, or what it depends on does.
 };

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "harness/judge/result.h"
-#include "harness/subjects/subject.h"
+#include "harness/judge/subject.h"
 
 namespace difftest::harness {
 

@@ -1,7 +1,7 @@
 // What reruns decide that a derived bound cannot, and how sharp a verdict says it is.
 
-#include "harness/data/prepare.h"
-#include "harness/data/retype.h"
+#include "harness/inputs/prepare.h"
+#include "harness/inputs/retype.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/testing.h"
 
@@ -23,7 +23,7 @@ class Earned : public testing::Test {
     return VerdictOn(program_, b_.inputs(), y, profile);
   }
   OpResult RowOn(const Tensor& y) const {
-    return Judge(JobOf(program_, b_.inputs()), {{}, Outputs{{y}}}).ops.back();
+    return JudgeJob(JobOf(program_, b_.inputs()), {{}, Outputs{{y}}}).ops.back();
   }
 
   test::Builder::Ref Layers(int count, DType dtype) {
@@ -204,7 +204,7 @@ TEST_F(Earned, AConstantNaNIsDecided) {
   const auto nan = b_("clone", {b_.Weight(Tensor::Full(DType::kF32, {8}, NAN))});
   Return(b_("where.self", {b_("isnan", {x}), nan, b_("exp", {x})}));
   const reference::Job job = JobOf(program_, b_.inputs());
-  EXPECT_TRUE(Judge(job, EngineSubject({}).RunAsItShips(job)).decides_outputs());
+  EXPECT_TRUE(JudgeJob(job, EngineSubject({}).Run(job, {})).decides_outputs());
 }
 
 TEST_F(Earned, RowsThatWereCopiedDoNotSpeakForOneThatWasComputed) {
@@ -240,7 +240,7 @@ TEST_F(Earned, AnOutputNeedNotBeReadBackForTheNext) {
         y.Set(i, result == 0 ? x.At(i) + 3 : gain * std::exp(x.At(i) + 3));
       observations.values[job.function->values[job.function->body.results[result]].key] = y;
     }
-    const Judgement judgement = Judge(job, observations);
+    const Judgement judgement = JudgeJob(job, observations);
     return WorstOf(judgement.ops, judgement.decides_outputs());
   };
   EXPECT_EQ(verdict(1), kAgree);
@@ -311,7 +311,7 @@ TEST_F(Earned, AnUnsortedTopKBehindARegionKeepsEachValueWithItsIndex) {
         y.Set(k, eager[i].At(1 - k));
       observations.values[job.function->values[job.function->body.results[i]].key] = y;
     }
-    const Judgement judgement = Judge(job, observations);
+    const Judgement judgement = JudgeJob(job, observations);
     return WorstOf(judgement.ops, judgement.decides_outputs());
   };
   EXPECT_EQ(verdict(false, false), kAgree);
@@ -370,7 +370,7 @@ std::array<Verdict, 3> FromOutputsAlone(const std::string& model, uint64_t seed 
   const Tensor ours = LoadEngine(job, {.threads = 2}).Run(job.inputs).results.at(0);
   const Tensor eager = reference::Native(job).Run().results.at(0);
   const auto verdict = [&](const Tensor& y) {
-    const Judgement judgement = Judge(job, {{}, Outputs{{y}}});
+    const Judgement judgement = JudgeJob(job, {{}, Outputs{{y}}});
     return WorstOf(judgement.ops, judgement.decides_outputs());
   };
   return {verdict(ours), verdict(eager), verdict(Scaled(ours, 1.02))};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/judge/result.h"
+#include "reference/expectation.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {

@@ -1,6 +1,6 @@
 // The judge and the bounds from both sides, on values that the tests compute themselves.
 
-#include "harness/judge/judge.h"
+#include "harness/judge/judge_job.h"
 
 #include <bit>
 #include <cmath>
@@ -9,8 +9,8 @@
 #include <numeric>
 
 #include <numbers>
-#include "harness/diagnosis/diagnose.h"
-#include "harness/testing.h"
+#include "harness/explain/causes/diagnose.h"
+#include "harness/tests/testing.h"
 
 namespace difftest::harness {
 namespace {
@@ -26,7 +26,7 @@ using testing::IsEmpty;
 std::vector<OpResult> JudgeDump(Builder& b, const Builder::Ref& result,
                                 const NamedTensors& values) {
   const Program program = b.Return({result});
-  return Judge(JobOf(program, b.inputs()), {values}).ops;
+  return JudgeJob(JobOf(program, b.inputs()), {values}).ops;
 }
 
 using Dot = std::function<float(std::span<const float>, std::span<const float>)>;
@@ -111,18 +111,18 @@ TEST(Sums, ReplayFollowsAConvolutionThroughBatchNormAndAnActivation) {
   const Program program = b.Return({result});
   const reference::Job job = JobOf(program, b.inputs());
   Observations seen = EngineSubject({}).Run(job, {});
-  EXPECT_THAT(KeysWith(kDiverge, Judge(job, seen).ops), IsEmpty());
+  EXPECT_THAT(KeysWith(kDiverge, JudgeJob(job, seen).ops), IsEmpty());
 
   int outside_without_replay = 0;
-  reference::RunInLockStep(job, [&](const reference::Site& site, const auto& expect) {
+  reference::LockStep lock_step;
+  lock_step.Run(job, [&](const reference::Site& site) {
     if (site.kind == reference::Site::Kind::kResult) {
-      const reference::Expectation expected = expect();
+      const reference::Expectation expected = lock_step.Expect(site);
       const Tensor& y = seen.values.at(result.name);
       for (int64_t i = 0; i < y.size(); ++i)
         outside_without_replay +=
             std::abs(y.At(i) - expected.oracle.At(i)) > expected.bound.At(i) ? 1 : 0;
     }
-    return std::nullopt;
   });
   EXPECT_GT(outside_without_replay, 0);
 }
@@ -174,8 +174,8 @@ TEST_F(Chain, AWrongOutputIsCaughtThoughEveryValueWasRight) {
   const reference::Job job = JobOf(program, b_.inputs());
   Observations seen = EngineSubject({}).Run(job, {});
   seen.outputs = Outputs{{Floats({2}, {0, 0})}};
-  EXPECT_EQ(Judge(job, seen).ops.back().op, "return");
-  EXPECT_EQ(Judge(job, seen).ops.back().verdict, kDiverge);
+  EXPECT_EQ(JudgeJob(job, seen).ops.back().op, "return");
+  EXPECT_EQ(JudgeJob(job, seen).ops.back().verdict, kDiverge);
 }
 
 TEST(Judge, AMutatedInputIsAnOutput) {
@@ -185,7 +185,7 @@ TEST(Judge, AMutatedInputIsAnOutput) {
   b("neg_", {x});
   const Program program = b.Return({copy});
   const Observations forgets_to_write = {{}, Outputs{{Floats({2}, {1, 2})}}};
-  EXPECT_THAT(KeysWith(kDiverge, Judge(JobOf(program, b.inputs()), forgets_to_write).ops),
+  EXPECT_THAT(KeysWith(kDiverge, JudgeJob(JobOf(program, b.inputs()), forgets_to_write).ops),
               testing::SizeIs(1));
 }
 
@@ -315,7 +315,7 @@ TEST_F(Region, AMaskBehindAnOpWithoutABoundIsDecided) {
   const Program program = b_.Return({result});
   const Observations seen = {
       {{product.name, Right(b_, product)}, {result.name, Tensor::Full(DType::kBool, {16, 16}, 1)}}};
-  EXPECT_THAT(KeysWith(kDiverge, Judge(JobOf(program, b_.inputs()), seen).ops),
+  EXPECT_THAT(KeysWith(kDiverge, JudgeJob(JobOf(program, b_.inputs()), seen).ops),
               ElementsAre(result.name));
 }
 
@@ -323,6 +323,7 @@ TEST_F(Region, AMaskBehindAnOpWithoutABoundIsDecided) {
 class BadFusion : public SlightlyWrongEngine {
  public:
   using SlightlyWrongEngine::SlightlyWrongEngine;
+  bool streams() const override { return false; }
 
  protected:
   Observations RunOnce(const reference::Job& job, const std::set<std::string>& without) override {
@@ -338,7 +339,7 @@ TEST(Narrow, NamesTheOpOrThePassBehindARegion) {
   const reference::Job job = JobOf(program, b.inputs());
   const auto cause = [&](Subject& subject) {
     const Observations seen = subject.Run(job, {});
-    Judgement judgement = Judge(job, seen);
+    Judgement judgement = JudgeJob(job, seen);
     Diagnose(job, seen, &subject, judgement);
     return RowOf(judgement.ops, result.name).cause;
   };

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "harness/judge/result.h"
+#include "reference/expectation.h"
 #include "reference/reference.h"
 
 // How much it says that a tensor has passed.

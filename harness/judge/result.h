@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/base/enum_names.h"
 #include "ir/tensor.h"
 
 // What judging finds. docs/judging.md says what each verdict means.
@@ -22,9 +23,7 @@ enum class Verdict : uint8_t {
 };
 inline constexpr std::array<std::string_view, 6> kVerdictNames = {
     "agree", "diverge", "reference_wrong", "inconclusive", "unsupported", "crash"};
-inline std::string_view Name(Verdict verdict) {
-  return kVerdictNames.at(static_cast<size_t>(verdict));
-}
+inline const auto& NamesOfValues(Verdict /*verdict*/) { return kVerdictNames; }
 
 inline bool Passes(Verdict verdict) {
   return verdict == Verdict::kAgree || verdict == Verdict::kReferenceWrong;
@@ -36,9 +35,7 @@ inline bool Fails(Verdict verdict) {
 // `weak` is that of reruns, which estimate what a bound would derive.
 enum class Evidence : uint8_t { kObserved, kRegion, kWeak };
 inline constexpr std::array<std::string_view, 3> kEvidenceNames = {"observed", "region", "weak"};
-inline std::string_view Name(Evidence evidence) {
-  return kEvidenceNames.at(static_cast<size_t>(evidence));
-}
+inline const auto& NamesOfValues(Evidence /*evidence*/) { return kEvidenceNames; }
 
 // The element that comes closest to its bound, or goes furthest past it.
 struct WorstElement {
@@ -65,8 +62,8 @@ struct ErrorStatistics {
 // What is wrong about an op that fails.
 enum class Symptom : uint8_t { kValues, kShape, kDType, kCrash };
 
-inline std::string_view Name(Symptom symptom) {
-  return std::array{"values", "shape", "dtype", "crash"}.at(static_cast<size_t>(symptom));
+inline std::array<std::string_view, 4> NamesOfValues(Symptom /*symptom*/) {
+  return {"values", "shape", "dtype", "crash"};
 }
 
 // How one observed tensor compares with what was expected.
@@ -148,7 +145,8 @@ struct OpResult : Comparison {
   std::optional<Drift> drift = {};
   std::string tolerance = {};  // The user's reason, if a plain tolerance stood in for the bound.
   std::optional<Detail> detail = {};
-  std::string origin = {};  // See Op::origin.
+  std::string origin = {};              // See Op::origin.
+  std::optional<int64_t> finding = {};  // Once it is in the store, if it fails.
 };
 
 // How far the two sides are from a known-good output, at their worst elements.
@@ -191,7 +189,7 @@ struct Loss {
     double cosine = 0;
   };
 
-  std::string against;  // The float model's path. Empty for the model itself, in float.
+  std::string against = {};  // The float model's path. Empty for the model itself, in float.
   size_t samples = 1;
   bool is_made_up = false;
   std::optional<double> min_sqnr_db = {};
@@ -213,7 +211,7 @@ struct Frame {
 struct Port {
   std::string function;
   std::string value;
-  DType dtype;
+  DType dtype = DType::kF32;
   Shape shape;
 };
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "reference/expectation.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "harness/judge/judge.h"
+#include "harness/judge/judge_job.h"
 
 namespace difftest::harness {
 

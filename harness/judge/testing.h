@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "harness/testing.h"
+#include "harness/tests/testing.h"
 
 // Implementations of a few ops that share nothing with either side, for the judge to be tried on.
 namespace difftest::harness {
@@ -65,7 +65,7 @@ inline Verdict VerdictOn(const Program& program, const std::vector<Tensor>& inpu
                          const reference::Profile& profile = {}) {
   reference::Job job = JobOf(program, inputs);
   job.profile = profile;
-  const Judgement judgement = Judge(job, {{}, Outputs{{y}}});
+  const Judgement judgement = JudgeJob(job, {{}, Outputs{{y}}});
   return WorstOf(judgement.ops, judgement.decides_outputs());
 }
 

@@ -1,6 +1,6 @@
 // Each trade is refused until a profile declares it, and a bug is refused even then.
 
-#include "harness/files/profile.h"
+#include "harness/judge/profiles.h"
 #include "harness/judge/testing.h"
 
 namespace difftest::harness {
@@ -108,8 +108,8 @@ TEST(Trades, ExcessPrecision) {
   const auto verdict = [&](double result, const std::string& profile) {
     reference::Job job = JobOf(program, b.inputs());
     job.profile = ReadProfile(profile);
-    return RowOf(Judge(job,
-                       {{{third.name, Halves({1}, {1.0 / 3})}, {rest.name, Halves({1}, {result})}}})
+    return RowOf(JudgeJob(job, {{{third.name, Halves({1}, {1.0 / 3})},
+                                 {rest.name, Halves({1}, {result})}}})
                      .ops,
                  rest.name)
         .verdict;

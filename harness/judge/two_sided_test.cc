@@ -3,8 +3,8 @@
 
 #include <iostream>
 
-#include "fuzz/program.h"
 #include "harness/judge/testing.h"
+#include "ir/case/program.h"
 
 namespace difftest::harness {
 namespace {
@@ -141,7 +141,7 @@ struct Norm {
 Implementations Norms() {
   const auto program = [](const Tensor& a, const Tensor&) {
     const std::string type =
-        Format("tensor<{}, [{}, {}]>", fuzz::MilName(a.dtype()), kRows, a.shape()[1]);
+        Format("tensor<{}, [{}, {}]>", MilName(a.dtype()), kRows, a.shape()[1]);
     return ParseProgram(
         test::MilText(Format("{0} x, {0} unused", type),
                       type + " y = layer_norm(x = x, axes = tensor<int32, [1]>([1]));", "y"));
@@ -244,11 +244,10 @@ class TwoSided : public testing::Test {
 
   static Tensor Exact(const Program& program, const std::vector<Tensor>& inputs) {
     Tensor exact;
-    reference::RunFreely(JobOf(program, inputs),
-                         [&](const reference::Site& site, const auto& expect) {
-                           if (site.kind == reference::Site::Kind::kResult) exact = expect().oracle;
-                           return std::nullopt;
-                         });
+    reference::LockStep lock_step({}, reference::LockStep::Bounds::kNone);
+    lock_step.Run(JobOf(program, inputs), [&](const reference::Site& site) {
+      if (site.kind == reference::Site::Kind::kResult) exact = lock_step.Expect(site).oracle;
+    });
     return exact;
   }
 

@@ -22,13 +22,13 @@ constexpr size_t kStorage = 72;
 // And in an entry, which starts with its size.
 constexpr size_t kType = 8;
 constexpr size_t kName = 20;
-constexpr size_t kMetadata = 36;
+constexpr size_t kMetadataEntry = 36;
 constexpr size_t kContents = 60;
 constexpr size_t kPattern = 68;
 constexpr size_t kPatternLength = 84;
 constexpr size_t kEntryAlignment = 16;
 
-enum class Type : uint8_t { kErased, kSplat, kData };
+enum class EntryType : uint8_t { kErased, kSplat, kData };
 
 // The part of `segment` that the range at `offset` of `record` names.
 std::string_view RangeIn(std::string_view segment, std::string_view record, size_t offset) {
@@ -58,9 +58,9 @@ std::optional<Typed> TypeIn(std::string_view metadata) {
 Tensor ReadEntry(const FileContents& file, std::string_view entry, std::string_view storage,
                  const std::optional<Typed>& given) {
   const auto type = Field<uint32_t>(entry, kType);
-  if (type > static_cast<uint32_t>(Type::kData))
+  if (type > static_cast<uint32_t>(EntryType::kData))
     throw InputError("it lies in another file; join them with iree-convert-parameters");
-  const bool is_splat = type == static_cast<uint32_t>(Type::kSplat);
+  const bool is_splat = type == static_cast<uint32_t>(EntryType::kSplat);
   const std::string_view data = is_splat
                                     ? Part(entry, kPattern, Field<uint8_t>(entry, kPatternLength))
                                     : RangeIn(storage, entry, kContents);
@@ -90,10 +90,10 @@ TensorFile ParseParameterArchive(const FileContents& file) {
       entries.remove_prefix(
           std::min((entry.size() + kEntryAlignment - 1) / kEntryAlignment * kEntryAlignment,
                    entries.size()));
-      if (Field<uint32_t>(entry, kType) == static_cast<uint32_t>(Type::kErased)) continue;
+      if (Field<uint32_t>(entry, kType) == static_cast<uint32_t>(EntryType::kErased)) continue;
       const std::string name(RangeIn(strings, entry, kName));
       try {
-        const std::optional<Typed> type = TypeIn(RangeIn(strings, entry, kMetadata));
+        const std::optional<Typed> type = TypeIn(RangeIn(strings, entry, kMetadataEntry));
         result.tensors[name] = ReadEntry(file, entry, RangeIn(archive, archive, kStorage), type);
         if (!type) result.untyped.insert(name);
       } catch (const InputError& error) {

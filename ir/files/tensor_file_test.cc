@@ -13,13 +13,13 @@ namespace {
 using test::FailsWith;
 
 // numpy and the safetensors package wrote these, from np.arange(6).reshape(2, 3).
-std::filesystem::path Sample(const std::string& name) {
+std::filesystem::path SampleFile(const std::string& name) {
   return test::SourcePath("ir/files/testdata/" + name);
 }
 Tensor Counting(DType dtype) { return Tensor::Of(dtype, {2, 3}, {0, 1, 2, 3, 4, 5}); }
 
 TEST(TensorFile, ReadsSafetensors) {
-  const TensorFile file = ReadTensorFile(Sample("arrays.safetensors"));
+  const TensorFile file = ReadTensorFile(SampleFile("arrays.safetensors"));
   EXPECT_EQ(file.tensors.at("plain"), Counting(DType::kF32));
   EXPECT_EQ(file.tensors.at("half"), Counting(DType::kF16));
   EXPECT_EQ(file.metadata.at("seed"), "7");
@@ -27,7 +27,7 @@ TEST(TensorFile, ReadsSafetensors) {
 
 TEST(TensorFile, ReadsNpzInAnyOrder) {
   for (const std::string name : {"stored.npz", "deflated.npz"}) {
-    const NamedTensors tensors = ReadTensorFile(Sample(name)).tensors;
+    const NamedTensors tensors = ReadTensorFile(SampleFile(name)).tensors;
     EXPECT_EQ(tensors.at("plain"), Counting(DType::kF32));
     EXPECT_EQ(tensors.at("fortran"), Counting(DType::kF32));
     EXPECT_EQ(tensors.at("big"), Counting(DType::kI32));
@@ -75,7 +75,7 @@ TEST(TensorFile, RefusesEveryTruncationAndSurvivesEveryChangedByte) {
   const test::Scratch scratch;
   const std::string path = scratch / "broken";
   for (const std::string name : {"arrays.safetensors", "stored.npz", "deflated.npz"}) {
-    const std::string whole(FileContents(Sample(name)).text());
+    const std::string whole(FileContents(SampleFile(name)).text());
     for (size_t at = 0; at < whole.size(); ++at) {
       WriteFile(path, whole.substr(0, at));
       EXPECT_THAT([&] { ReadTensorFile(path); }, FailsWith(path + ": "))
@@ -92,7 +92,7 @@ TEST(TensorFile, RefusesEveryTruncationAndSurvivesEveryChangedByte) {
 
 // iree-turbine wrote it.
 TEST(TensorFile, ReadsAParameterArchiveAndTypesItsBareBytes) {
-  const TensorFile file = ReadTensorFile(Sample("arrays.irpa"));
+  const TensorFile file = ReadTensorFile(SampleFile("arrays.irpa"));
   EXPECT_EQ(file.tensors.at("plain"), Counting(DType::kF32));
   EXPECT_EQ(file.tensors.at("half"), Counting(DType::kF16));
   EXPECT_EQ(TypedAs(file, "untyped", DType::kI32, {2, 3}), Counting(DType::kI32));
@@ -103,7 +103,7 @@ TEST(TensorFile, ReadsAParameterArchiveAndTypesItsBareBytes) {
 TEST(TensorFile, ADamagedParameterArchiveIsReadOrRefusedByName) {
   const test::Scratch scratch;
   const std::string path = scratch / "broken";
-  const std::string whole(FileContents(Sample("arrays.irpa")).text());
+  const std::string whole(FileContents(SampleFile("arrays.irpa")).text());
   for (size_t at = 0; at < whole.find_last_not_of('\0'); ++at) {
     WriteFile(path, whole.substr(0, at));
     EXPECT_THAT([&] { ReadTensorFile(path); }, FailsWith(path + ": ")) << "cut at " << at;

@@ -63,6 +63,17 @@ Call Call::WithProfile(const Profile& profile) const {
   return call;
 }
 
+size_t Call::PlaceOf(std::string_view argument) const {
+  if (const std::optional<int> place = callee_->schema().argumentIndexWithName(argument))
+    return *place;
+  throw std::out_of_range(name() + " has no argument " + std::string(argument));
+}
+
+bool Call::Has(std::string_view argument) const {
+  const std::optional<int> place = callee_->schema().argumentIndexWithName(argument);
+  return place && Has(static_cast<size_t>(*place));
+}
+
 Operand Call::At(size_t i) const {
   if (arguments_.at(i).isTensor()) return operands_[i].at(0);
   return {c10::scalar_to_tensor(arguments_[i].toScalar())};

@@ -2,16 +2,18 @@
 
 #include <functional>
 #include <map>
+#include <string_view>
 #include <vector>
 
 #include "reference/interpreter/operator.h"
 #include "reference/profile.h"
 #include "reference/shadow/estimate.h"
+#include "reference/traits.h"
 
 namespace difftest::reference {
 
-// One run of an operator, as the rule for its bound sees it. Arguments go by their place in the
-// schema, defaults included.
+// One run of an operator, as the rule for its bound sees it. Arguments go by their name in the
+// schema, or by their place where the ops of one rule name them differently. Defaults are included.
 class Call {
  public:
   using Reader = std::function<Operand(const at::Tensor&)>;
@@ -27,6 +29,15 @@ class Call {
   size_t size() const { return arguments_.size(); }
   const c10::IValue& operator[](size_t i) const { return arguments_.at(i); }
   bool Has(size_t i) const { return i < size() && !arguments_[i].isNone(); }
+  // Throws std::out_of_range if the schema has no such argument.
+  size_t PlaceOf(std::string_view argument) const;
+  const c10::IValue& operator[](std::string_view argument) const {
+    return (*this)[PlaceOf(argument)];
+  }
+  // False too if the overload has no such argument.
+  bool Has(std::string_view argument) const;
+  double Number(std::string_view argument) const { return (*this)[argument].toScalar().toDouble(); }
+  bool Is(Trait trait) const { return HasTrait(name(), trait); }
   const at::Tensor& result() const { return result_; }
   const Profile& profile() const { return *profile_; }
   size_t result_index() const { return result_index_; }
@@ -43,6 +54,7 @@ class Call {
 
   // A tensor, or a number as a tensor.
   Operand At(size_t i) const;
+  Operand At(std::string_view argument) const { return At(PlaceOf(argument)); }
   // The same with the error of narrowing it to `dtype` first, as type promotion does.
   Operand Promoted(size_t i, at::ScalarType dtype) const;
   Operand Promoted(size_t i) const { return Promoted(i, result_.scalar_type()); }

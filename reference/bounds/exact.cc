@@ -5,18 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "reference/bounds/rules.h"
 
 namespace difftest::reference {
 namespace {
-
-constexpr double kAnything = std::numeric_limits<double>::infinity();
-
-constexpr auto kCreators = std::to_array<std::string_view>(
-    {"eye", "eye.m", "full", "full_like", "new_ones", "new_zeros", "ones", "ones_like",
-     "scalar_tensor", "zero", "zeros", "zeros_like", "new_full"});
 
 // Where an interval straddles the step, either side is right.
 Estimate Comparison(const Call& call) {
@@ -66,7 +61,7 @@ Estimate Arange(const Call& call) {
   if (!call.result().is_floating_point()) return {};
   const bool has_start = call.name() != "aten.arange";
   const double start = has_start ? call[0].toScalar().toDouble() : 0;
-  const double step = call.name().ends_with("step") ? call[2].toScalar().toDouble() : 1;
+  const double step = call.Has("step") ? call.Number("step") : 1;
   const at::Tensor offsets = at::arange(call.result().numel(), at::kDouble) * step;
   if (start == std::trunc(start) && step == std::trunc(step)) return {.value = offsets + start};
   return {.value = offsets + start,
@@ -92,9 +87,8 @@ Estimate Quantifier(const Call& call) {
                              .to(at::kDouble))};
 }
 
-// (input, p, train)
 Estimate Dropout(const Call& call) {
-  if (!call.Has(2) || call[2].toBool()) return Unbounded(call);
+  if (!call.Has("train") || call["train"].toBool()) return Unbounded(call);
   return call.result_index() == 0 ? Cast(0)(call) : Estimate();
 }
 
@@ -123,17 +117,10 @@ Rule Selection(const std::vector<size_t>& data) {
     if (!flipped.empty()) {
       const at::Tensor other = call.Oracle(flipped).to(at::kDouble);
       errors.merge(flipped);
-      error = error.maximum((other - value).abs().nan_to_num(0, kAnything) + call.Run(errors));
+      error = error.maximum((other - value).abs().nan_to_num(0, HUGE_VAL) + call.Run(errors));
     }
     return {.value = value, .error = Fixed(error)};
   };
-}
-
-bool ReadsElements(const std::string& op_name) {
-  return !LeavesUninitialised(op_name) &&
-         std::ranges::none_of(kCreators, [&](std::string_view name) {
-           return op_name == "aten." + std::string(name);
-         });
 }
 
 RuleTable ExactRules() {
@@ -193,8 +180,6 @@ RuleTable ExactRules() {
     rules.emplace_back(name, Undefined);
   for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"})
     rules.emplace_back(name, Comparison);
-  for (const std::string_view name : kCreators)
-    rules.emplace_back(name, [](const Call&) { return Estimate(); });
   return rules;
 }
 

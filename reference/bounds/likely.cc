@@ -27,7 +27,7 @@ double LikelyShareOfMagnitude(const Call& call) {
 // share of its filter that the largest tap has. Undefined without Winograd.
 at::Tensor ShareOfLargestTap(const Call& call, const at::Tensor& value) {
   if (!MayUseWinograd(call)) return {};
-  const at::Tensor filter = call.At(1).native;
+  const at::Tensor filter = call.At("weight").native;
   const at::Tensor taps =
       filter.abs().flatten(1).to(c10::promoteTypes(filter.scalar_type(), at::kFloat));
   std::vector<int64_t> shape(filter.dim() - 1, 1);

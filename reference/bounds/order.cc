@@ -45,23 +45,20 @@ Rule Ranked(Ordering (*ordering_of)(const Call&)) {
   };
 }
 
-// (self, axis, keepdim). PyTorch documents that the first extreme is named.
+// PyTorch documents that the first extreme is named.
 template <bool kIsLargest>
 Ordering OfExtreme(const Call& call) {
-  return {call[1].toOptional<int64_t>(), kIsLargest, true};
+  return {call["dim"].toOptional<int64_t>(), kIsLargest, true};
 }
 
-// (self, [stable,] axis, descending)
 Ordering OfSort(const Call& call) {
-  const size_t axis = call.size() - 2;
-  return {call[axis].toInt(), call[axis + 1].toBool(),
-          axis == 2 && call.Has(1) && call[1].toBool()};
+  return {call["dim"].toInt(), call["descending"].toBool(),
+          call.Has("stable") && call["stable"].toBool()};
 }
 
-// (self, k, axis, largest, sorted)
 Estimate TopK(const Call& call) {
-  const auto sorted =
-      Ranked([](const Call& c) { return Ordering{c[2].toInt(), c[3].toBool(), false}; });
+  const auto sorted = Ranked(
+      [](const Call& c) { return Ordering{c["dim"].toInt(), c["largest"].toBool(), false}; });
   if (!IsUnsortedTopK(call)) return sorted(call);
   return FreeWhere(call, {.value = call.Oracle()}, call.result().new_ones({}, at::kBool));
 }
@@ -82,7 +79,7 @@ Estimate MaxPool(const Call& call) {
 }  // namespace
 
 bool IsUnsortedTopK(const Call& call) {
-  return call.name() == "aten.topk" && !call[4].toBool() && call[1].toInt() > 1;
+  return call.name() == "aten.topk" && !call["sorted"].toBool() && call["k"].toInt() > 1;
 }
 
 std::optional<RankedAxis> RankedAxisOf(const Call& call) {
@@ -94,7 +91,7 @@ std::optional<RankedAxis> RankedAxisOf(const Call& call) {
     return RankedAxis{from(std::ssize(sizes) - (stem[pool + 4] - '0')), 1, true};
   std::optional<int64_t> given;
   if (stem == "topk") {
-    given = call[2].toInt();
+    given = call["dim"].toInt();
   } else {
     given = (stem.ends_with("sort") ? OfSort(call) : OfExtreme<true>(call)).axis;
   }

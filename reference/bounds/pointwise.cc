@@ -23,7 +23,7 @@ bool IsOpenSum(const Call& call, size_t i) {
 // operand[plain] + sign · alpha · operand[1 − plain]
 Rule Addition(size_t plain, double sign) {
   return [=](const Call& call) {
-    const double factor = sign * call[2].toScalar().toDouble();
+    const double factor = sign * call.Number("alpha");
     const bool rounds_product = std::abs(factor) != 1;
     if (IsOpenSum(call, 0) || IsOpenSum(call, 1)) {
       Sum scaled = Sum::Of(call.Promoted(1 - plain), call.result());
@@ -106,7 +106,8 @@ Rule Extremum(double sign, size_t other = 1) {
 }
 
 Estimate Clamp(const Call& call) {
-  if (!call.Has(1) || !call.Has(2)) return call.Has(1) ? Extremum(1)(call) : Extremum(-1, 2)(call);
+  if (!call.Has("min") || !call.Has("max"))
+    return call.Has("min") ? Extremum(1)(call) : Extremum(-1, 2)(call);
   if (call.is_exact()) return {};
   return BoundElements<0, 1, 2>(call, [](In x, In low, In high, Out y) {
     const auto at = [&](double side) {
@@ -205,11 +206,11 @@ double GeluError(In x, Out y) {
   return 1.13 * x.error + cancelled + vanished + y.Roundings(3);
 }
 
-// (self, alpha, scale, input_scale). Below 0 it may be exp(x) − 1, which cancels.
+// Below 0 it may be exp(x) − 1, which cancels.
 Estimate Elu(const Call& call) {
-  const double scale = std::abs(call[2].toScalar().toDouble());
-  const double depth = std::abs(call[1].toScalar().toDouble()) * scale;
-  const double rate = call[3].toScalar().toDouble();
+  const double scale = std::abs(call.Number("scale"));
+  const double depth = std::abs(call.Number("alpha")) * scale;
+  const double rate = call.Number("input_scale");
   return BoundElements<0>(call, [=](In x, Out y) {
     if (x.value > x.error) return scale * x.error + y.Roundings(2);
     const double growth = std::exp(rate * std::min(x.value, 0.0) + std::abs(rate) * x.error);
@@ -221,10 +222,10 @@ Estimate Elu(const Call& call) {
   });
 }
 
-// (self, beta, threshold). It may be log(1 + exp(x)), whose sum rounds.
+// It may be log(1 + exp(x)), whose sum rounds.
 Estimate Softplus(const Call& call) {
-  const double beta = call[1].toScalar().toDouble();
-  const double threshold = call[2].toScalar().toDouble();
+  const double beta = call.Number("beta");
+  const double threshold = call.Number("threshold");
   return BoundElements<0>(call, [=](In x, Out y) {
     const double z = beta * x.value;
     const double moved = std::isinf(z) ? 0 : std::abs(beta) * x.error + 2 * y.unit * std::abs(z);

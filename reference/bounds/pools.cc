@@ -53,21 +53,21 @@ Estimate AdaptiveAveragePool(const Call& call) {
              .terms = terms});
 }
 
-// (self, kernel, stride, padding, ...)
 Estimate AveragePool(const Call& call) {
   const at::Tensor x = call.At(0).Unwidened();
   const int64_t sides = SidesOfPool(call);
-  const auto per_side = [&](size_t i) {
-    std::vector<int64_t> list = call[i].toIntVector();
+  const auto per_side = [&](std::string_view argument) {
+    std::vector<int64_t> list = call[argument].toIntVector();
     list.resize(sides, list.at(0));
     return list;
   };
-  const std::vector<int64_t> kernel = per_side(1);
-  const std::vector<int64_t> stride = call[2].toListRef().empty() ? kernel : per_side(2);
+  const std::vector<int64_t> kernel = per_side("kernel_size");
+  const std::vector<int64_t> stride =
+      call["stride"].toListRef().empty() ? kernel : per_side("stride");
   // Times its number of pixels, this is what each window's sum is multiplied by.
   const at::Tensor coverage =
       call.Run({{0, x.new_ones(LastSizes(x, sides), at::kDouble).unsqueeze(0)}});
-  const auto terms = [=, padding = per_side(3)](int64_t i) {
+  const auto terms = [=, padding = per_side("padding")](int64_t i) {
     const at::Tensor pixels =
         WindowAt(x, LastSizes(coverage, sides), i, [&](int64_t side, int64_t cell) {
           const int64_t start = cell * stride[side] - padding[side];
@@ -83,9 +83,8 @@ Estimate AveragePool(const Call& call) {
                       .terms = terms});
 }
 
-// (self, output_size, kernel, ...)
 Estimate OverlappingPatches(const Call& call) {
-  const std::vector<int64_t> kernel = call[2].toIntVector();
+  const std::vector<int64_t> kernel = call["kernel_size"].toIntVector();
   return BoundLinear(
       call, {.magnitude = {}, .count = static_cast<double>(kernel.front() * kernel.back())});
 }

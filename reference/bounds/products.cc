@@ -79,7 +79,7 @@ Sum SumOfProducts(const Call& call, const Product& product) {
   // Each operand was rounded after its scale, and the engine rounds the two scales' product and
   // its own scaled sum instead.
   if (call.profile().moves_scales) sum.shared += 4;
-  if (has_bias) AllowRoundedBias(call, call.At(product.a).step * call.At(product.b).step, sum);
+  if (has_bias) AllowRoundedBias(call, call.At(product.a).scale * call.At(product.b).scale, sum);
   return sum;
 }
 
@@ -133,8 +133,8 @@ Rule MatMul(const Product& product, bool transposes_b) {
 // beta · self + alpha · (a @ b). With a beta of 0, self is not read.
 Estimate AddMatMul(const Call& call) {
   if (!call.result().is_floating_point()) return BoundIntegers(call);
-  const double beta = call[3].toScalar().toDouble();
-  const double alpha = call[4].toScalar().toDouble();
+  const double beta = call.Number("beta");
+  const double alpha = call.Number("alpha");
   if (beta == 1 && alpha == 1) return MatMul({.a = 1, .b = 2, .bias = 0}, false)(call);
   const auto scaled = [&](const Sum& sum, double factor) {
     return factor == 1 ? sum : sum.Scaled(call.result().new_full({}, factor, at::kDouble));
@@ -144,10 +144,10 @@ Estimate AddMatMul(const Call& call) {
   // With an alpha of 0, BLAS does not read the factors, and others multiply their NaN by it.
   if (alpha == 0 && sum.has_special_factor)
     sum.carried = call.result().new_full(call.result().sizes(), HUGE_VAL, at::kDouble);
-  if (beta != 0) sum = sum.Plus(scaled(Sum::Of(call.At(0), call.result()), beta));
+  if (beta != 0) sum = sum.Plus(scaled(Sum::Of(call.At("self"), call.result()), beta));
   sum.shared += 1;  // The factors are rounded.
   sum.factors = {1, 2, 0};
-  AllowRoundedBias(call, std::abs(beta) * call.At(1).step * call.At(2).step, sum);
+  AllowRoundedBias(call, std::abs(beta) * call.At(1).scale * call.At(2).scale, sum);
   return BoundSum(call, sum);
 }
 
@@ -166,8 +166,8 @@ std::pair<at::Tensor, at::Tensor> TapsAndPixels(const Window& window, size_t sid
 }
 
 std::function<Terms(int64_t)> ConvolutionTerms(const Call& call, const Window& window) {
-  return [window, image = call.At(0).Unwidened(), filter = call.At(1).Unwidened(),
-          bias = call.Has(2) ? call.At(2).Unwidened() : at::Tensor(),
+  return [window, image = call.At("input").Unwidened(), filter = call.At("weight").Unwidened(),
+          bias = call.Has("bias") ? call.At("bias").Unwidened() : at::Tensor(),
           shape = call.result().sizes().vec()](int64_t index) {
     const int64_t plane = index / ElementCount({shape.begin() + 2, shape.end()});
     const int64_t channel = plane % shape[1];
@@ -192,7 +192,7 @@ std::function<Terms(int64_t)> ConvolutionTerms(const Call& call, const Window& w
 }
 
 Estimate Convolution(const Call& call) {
-  const at::Tensor filter = call.At(1).native;
+  const at::Tensor filter = call.At("weight").native;
   const std::optional<Window> window = Window::Of(call.name(), call.arguments());
   if (!window || filter.numel() == 0) return Unbounded(call);
   if (!call.result().is_floating_point()) return BoundIntegers(call);
@@ -202,7 +202,7 @@ Estimate Convolution(const Call& call) {
   sum.factors = {.bias = 2, .is_convolution = true};
   // An infinite tap gives NaN on padding, unless the engine leaves padding out. A transposed
   // convolution may pad between its pixels too.
-  if (sum.has_special_factor && Magnitude(call.At(1)).has_special) {
+  if (sum.has_special_factor && Magnitude(call.At("weight")).has_special) {
     const at::Tensor either =
         sum.magnitude.new_zeros({}, at::kDouble)
             .where(call.Oracle().isnan().logical_not() * !window->is_transposed, HUGE_VAL);
@@ -211,7 +211,7 @@ Estimate Convolution(const Call& call) {
   return BoundSum(call, sum);
 }
 
-// (equation, operands). It may contract in any order, so a partial sum can be as large as S.
+// It may contract in any order, so a partial sum can be as large as S.
 Estimate Einsum(const Call& call) {
   if (!call.result().is_floating_point()) return BoundIntegers(call);
   const auto run = [&](const auto& map) { return call.Run({{1, call.Mapped(1, map)}}); };
@@ -239,16 +239,16 @@ Estimate Einsum(const Call& call) {
   return BoundSum(call, sum);
 }
 
-// (self, axes, normalization, ...). Every input reaches every output through rounded twiddle
+// Every input reaches every output through rounded twiddle
 // factors, so the error goes by the sum of all. It allows for a plain DFT as well as an FFT.
 Estimate Fourier(const Call& call) {
-  const Operand x = call.At(0);
+  const Operand x = call.At("self");
   const bool is_forward = call.name() == "aten._fft_r2c";
   const at::Tensor signal = is_forward ? x.native : call.result();
   std::vector<int64_t> axes;
   double length = 1;
   double roundings = 0;
-  for (const int64_t axis : call[1].toIntVector()) {
+  for (const int64_t axis : call["dim"].toIntVector()) {
     axes.push_back(c10::maybe_wrap_dim(axis, signal.dim()));
     const auto size = static_cast<double>(signal.size(axis));
     length *= size;
@@ -259,7 +259,7 @@ Estimate Fourier(const Call& call) {
     return is_forward ? y.sum(axes, true).unsqueeze(-1) : 2 * y.sum(-1).sum(axes, true);
   };
   const at::Tensor size = total(x.Value().abs() + x.Error());
-  const double scale = std::pow(length, -0.5 * static_cast<double>(call[2].toInt()));
+  const double scale = std::pow(length, -0.5 * static_cast<double>(call["normalization"].toInt()));
   const at::Tensor error = (size * call.unit() * roundings + total(x.Error())) * scale +
                            size.sign() * (length * roundings * call.tiny());
   return {.value = call.Oracle(),
@@ -268,22 +268,24 @@ Estimate Fourier(const Call& call) {
 }
 
 // (x − mean) · scale + bias, in whichever order: the terms of x, and two more.
-Estimate BoundBatchNorm(const Call& call, double epsilon) {
-  for (size_t i = 1; i <= 4; ++i) {
-    if (call.Has(i) && call.At(i).has_error()) return Unbounded(call);
+Estimate BatchNorm(const Call& call) {
+  if (call.Has("training") && call["training"].toBool()) return Unbounded(call);
+  for (const char* name : {"weight", "bias", "running_mean", "running_var"}) {
+    if (call.Has(name) && call.At(name).has_error()) return Unbounded(call);
   }
+  const double epsilon = call.Number("eps");
   const at::Tensor& result = call.result();
   std::vector<int64_t> per_channel(result.dim() - 1, 1);
   per_channel[0] = result.size(1);
-  const auto statistic = [&](size_t i, double absent) {
-    return call.Has(i) ? call.At(i).Value().reshape(per_channel)
-                       : result.new_full(per_channel, absent, at::kDouble);
+  const auto statistic = [&](std::string_view name, double absent) {
+    return call.Has(name) ? call.At(name).Value().reshape(per_channel)
+                          : result.new_full(per_channel, absent, at::kDouble);
   };
-  const at::Tensor scale = statistic(1, 1) / (statistic(4, 1) + epsilon).sqrt();
-  const at::Tensor centering = -statistic(3, 0) * scale;
-  const at::Tensor bias = statistic(2, 0);
+  const at::Tensor scale = statistic("weight", 1) / (statistic("running_var", 1) + epsilon).sqrt();
+  const at::Tensor centering = -statistic("running_mean", 0) * scale;
+  const at::Tensor bias = statistic("bias", 0);
 
-  const Sum scaled = Sum::Of(call.At(0), result).Scaled(scale);
+  const Sum scaled = Sum::Of(call.At("input"), result).Scaled(scale);
   const Sum shift = {
       .magnitude = (centering.abs() + bias.abs()).to(scaled.magnitude.scalar_type()),
       .count = 2,
@@ -291,25 +293,19 @@ Estimate BoundBatchNorm(const Call& call, double epsilon) {
           [a = centering.expand(result.sizes()), b = bias.expand(result.sizes())](int64_t i) {
             return Terms{.main = {}, .addends = {ElementAt(a, i), ElementAt(b, i)}};
           },
-      .gain = std::max(Magnitude(call.At(3)).largest, 1.0)};
+      .gain = std::max(Magnitude(call.At("running_mean")).largest, 1.0)};
   Sum sum = scaled.Plus(shift);
-  sum.gain *= std::max(Magnitude({(statistic(4, 1) + epsilon).rsqrt()}).largest,
+  sum.gain *= std::max(Magnitude({(statistic("running_var", 1) + epsilon).rsqrt()}).largest,
                        1.0);  // It may divide first.
   sum.shared += 4;            // The scale takes an addition, a root, a reciprocal and a product.
   return sum.Bound(call.Oracle(), call);
 }
 
-Estimate BatchNorm(const Call& call) {
-  return call[5].toBool() ? Unbounded(call) : BoundBatchNorm(call, call[7].toDouble());
-}
-
-Estimate FunctionalBatchNorm(const Call& call) { return BoundBatchNorm(call, call[6].toDouble()); }
-
 }  // namespace
 
 RuleTable ProductRules() {
   return {
-      {"_convolution", Convolution}, {"_native_batch_norm_legit_no_training", FunctionalBatchNorm},
+      {"_convolution", Convolution}, {"_native_batch_norm_legit_no_training", BatchNorm},
       {"_fft_c2r", Fourier},         {"_fft_r2c", Fourier},
       {"addmm", AddMatMul},          {"baddbmm", AddMatMul},
       {"dot", MatMul({}, false)},    {"einsum", Einsum},

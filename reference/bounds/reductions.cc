@@ -24,10 +24,10 @@ at::Tensor AsRows(const at::Tensor& x, std::vector<int64_t> axes, int64_t rows) 
 
 Rule Reduction(bool is_mean) {
   return [is_mean](const Call& call) {
-    const bool has_axes = call.Has(1) && call[1].isList();
-    const at::Tensor rows =
-        AsRows(call.At(0).Unwidened(), has_axes ? call[1].toIntVector() : std::vector<int64_t>(),
-               call.result().numel());
+    const bool has_axes = call.Has("dim") && call["dim"].isList();
+    const at::Tensor rows = AsRows(call.At(0).Unwidened(),
+                                   has_axes ? call["dim"].toIntVector() : std::vector<int64_t>(),
+                                   call.result().numel());
     const auto count = static_cast<double>(rows.size(1));
     return BoundLinear(call, {.magnitude = {},
                               .count = count,
@@ -61,7 +61,7 @@ Estimate RunningSum(const Call& call) {
   constexpr int64_t kLongestReplayed = 512;  // Replaying each prefix takes quadratic time.
   const at::Tensor x = call.At(0).Unwidened();
   if (x.dim() == 0) return BoundLinear(call, {.magnitude = {}});
-  const int64_t axis = call[1].toInt();
+  const int64_t axis = call["dim"].toInt();
   const int64_t length = x.size(axis);
   const int64_t inner = x.new_empty(x.sizes()).stride(axis);
   const at::Tensor rows = AsRows(x, {axis}, x.numel() / length);
@@ -81,17 +81,17 @@ Estimate RunningSum(const Call& call) {
                             .is_running = true});
 }
 
-Estimate Product(const Call& call) {
+Estimate ProductOfElements(const Call& call) {
   const at::Tensor x = call.At(0).native;
   const bool has_axis = x.dim() > 0 && call.size() > 2;
   return BoundProduct(call, {0},
-                      static_cast<double>(has_axis ? x.size(call[1].toInt()) : x.numel()));
+                      static_cast<double>(has_axis ? x.size(call["dim"].toInt()) : x.numel()));
 }
 
 Estimate Softmax(const Call& call) {
   const Operand operand = call.Promoted(0);
   if (operand.native.dim() == 0) return Unbounded(call);
-  const int64_t axis = call[1].toInt();
+  const int64_t axis = call["dim"].toInt();
   const at::Tensor x = operand.Value().to(at::kDouble);
   const at::Tensor y = call.Oracle();
 
@@ -173,8 +173,8 @@ Estimate BoundProduct(const Call& call, const std::vector<size_t>& data, double 
 
 RuleTable ReductionRules() {
   return {
-      {"_softmax", Softmax},     {"cumprod", Product}, {"cumsum", RunningSum},
-      {"mean", Reduction(true)}, {"prod", Product},    {"softmax", Softmax},
+      {"_softmax", Softmax},     {"cumprod", ProductOfElements}, {"cumsum", RunningSum},
+      {"mean", Reduction(true)}, {"prod", ProductOfElements},    {"softmax", Softmax},
       {"sum", Reduction(false)},
   };
 }

@@ -15,7 +15,7 @@
 namespace difftest::reference {
 namespace {
 
-struct Side {
+struct ResizedAxis {
   int64_t axis;
   int64_t from;
   int64_t to;
@@ -24,10 +24,10 @@ struct Side {
 };
 
 // (self, sizes, [align_corners,] factors), which are a list, or else an operand for each side.
-std::vector<Side> SidesOf(const Call& call, bool interpolates) {
+std::vector<ResizedAxis> SidesOf(const Call& call, bool interpolates) {
   const at::Tensor x = call.At(0).native;
   const size_t factors = interpolates ? 3 : 2;
-  std::vector<Side> sides;
+  std::vector<ResizedAxis> sides;
   for (int64_t axis = 2; axis < x.dim(); ++axis) {
     const size_t place = factors + axis - 2;
     double factor = call.Has(place) && call[place].isDouble() ? call[place].toDouble() : 0;
@@ -35,19 +35,19 @@ std::vector<Side> SidesOf(const Call& call, bool interpolates) {
     const auto from = static_cast<double>(x.size(axis));
     const auto to = static_cast<double>(call.result().size(axis));
     double scale = factor > 0 ? 1 / factor : from / to;
-    if (interpolates && call[2].toBool()) scale = (from - 1) / std::max(to - 1, 1.0);
+    if (interpolates && call["align_corners"].toBool()) scale = (from - 1) / std::max(to - 1, 1.0);
     sides.push_back({axis, x.size(axis), call.result().size(axis), factor > 0, scale});
   }
   return sides;
 }
 
-at::Tensor Pick(const at::Tensor& x, const Side& side, const at::Tensor& positions) {
+at::Tensor Pick(const at::Tensor& x, const ResizedAxis& side, const at::Tensor& positions) {
   return x.index_select(side.axis, positions.floor().clamp(0, side.from - 1).to(at::kLong));
 }
 
 // The pixels that LibTorch takes along a side. Its kernel, and so its choice, depends on the layout
 // and the dtype.
-at::Tensor PixelsOfEager(const Call& call, const Side& side) {
+at::Tensor PixelsOfEager(const Call& call, const ResizedAxis& side) {
   const at::Tensor x = call.At(0).native;
   const auto last =
       x.dim() == 5 ? at::MemoryFormat::ChannelsLast3d : at::MemoryFormat::ChannelsLast;
@@ -71,7 +71,7 @@ Rule Nearest(double shift) {
   return [shift](const Call& call) -> Estimate {
     at::Tensor value = call.At(0).Value().to(at::kDouble);
     at::Tensor error = call.At(0).Error();
-    for (const Side& side : SidesOf(call, false)) {
+    for (const ResizedAxis& side : SidesOf(call, false)) {
       // 33 / 1.1 is meant to be 30.
       const at::Tensor exact =
           (at::arange(side.to, at::kDouble) + shift) * side.scale * (1 + 0x1p-48);
@@ -114,7 +114,9 @@ at::Tensor PixelSizes(const Call& call, double headroom) {
 at::Tensor AntialiasedOracle(const Call& call) {
   if (call.result().size(3) != 1) return call.Oracle();
   Call::Replacements transposed = {{0, call.At(0).Value().transpose(2, 3).contiguous()}};
-  if (call.Has(1)) transposed[1] = std::vector{call.result().size(3), call.result().size(2)};
+  if (call.Has("output_size"))
+    transposed[call.PlaceOf("output_size")] =
+        std::vector{call.result().size(3), call.result().size(2)};
   if (call[3].isList()) {
     transposed[3] = std::vector{call[3].toDoubleVector()[1], call[3].toDoubleVector()[0]};
   } else if (call.size() > 4) {
@@ -125,10 +127,11 @@ at::Tensor AntialiasedOracle(const Call& call) {
 
 // The op on an image in fp64, along one of its two sides. That is taken as the height, and the
 // width is at least 2, where all of LibTorch's kernels are right.
-at::Tensor AlongOneSide(const Call& call, const Side& side, const at::Tensor& image) {
+at::Tensor AlongOneSide(const Call& call, const ResizedAxis& side, const at::Tensor& image) {
   const at::Tensor columns = image.transpose(2, side.axis).repeat({1, 1, 1, 2});
   Call::Replacements operands = {{0, columns}};
-  if (call.Has(1)) operands[1] = std::vector{side.to, columns.size(3)};
+  if (call.Has("output_size"))
+    operands[call.PlaceOf("output_size")] = std::vector{side.to, columns.size(3)};
   if (call[3].isList()) {
     operands[3] = std::vector{call[3].toDoubleVector().at(side.axis - 2), 1.0};
   } else if (call.size() > 4) {
@@ -138,9 +141,9 @@ at::Tensor AlongOneSide(const Call& call, const Side& side, const at::Tensor& im
 }
 
 // Where along a side of the input each pixel of the result lies.
-at::Tensor PositionsAlong(const Call& call, const Side& side) {
+at::Tensor PositionsAlong(const Call& call, const ResizedAxis& side) {
   const at::Tensor steps = at::arange(side.to, at::kDouble);
-  return call[2].toBool() ? steps * side.scale : (steps + 0.5) * side.scale - 0.5;
+  return call["align_corners"].toBool() ? steps * side.scale : (steps + 0.5) * side.scale - 0.5;
 }
 
 at::Tensor LinearWeight(const at::Tensor& distance) { return 1 - distance; }
@@ -154,8 +157,8 @@ at::Tensor CubicWeight(const at::Tensor& distance) {
 // LibTorch rounds a position to f32 before it takes the floor, in fp64 too, and so moves one that
 // lies just below a pixel onto it. If that happens, the image is resized here.
 at::Tensor InterpolatedOracle(const Call& call, bool is_cubic) {
-  const std::vector<Side> sides = SidesOf(call, true);
-  const auto slips = [&](const Side& side) {
+  const std::vector<ResizedAxis> sides = SidesOf(call, true);
+  const auto slips = [&](const ResizedAxis& side) {
     const at::Tensor exact = PositionsAlong(call, side);
     return (exact.to(at::kFloat).floor() - exact > exact.abs() * 0x1p-50).any().item<bool>();
   };
@@ -163,7 +166,7 @@ at::Tensor InterpolatedOracle(const Call& call, bool is_cubic) {
     return call.Oracle();
   const int radius = is_cubic ? 2 : 1;
   at::Tensor image = call.At(0).Value();
-  for (const Side& side : sides) {
+  for (const ResizedAxis& side : sides) {
     if (side.from == side.to && !is_cubic) continue;
     const at::Tensor positions = PositionsAlong(call, side);
     at::Tensor sum = image.new_zeros({});
@@ -196,7 +199,7 @@ Estimate OfBytes(const Call& call, double gain) {
   at::Tensor exact = x.Value().to(at::kDouble);
   at::Tensor clamped = exact;
   double reach = 0;
-  for (const Side& side : SidesOf(call, true) | std::views::reverse) {
+  for (const ResizedAxis& side : SidesOf(call, true) | std::views::reverse) {
     if (side.from == side.to && side.scale == 1) continue;
     exact = AlongOneSide(call, side, exact);
     clamped = AlongOneSide(call, side, clamped).clamp(0, UINT8_MAX);
@@ -215,9 +218,9 @@ Estimate Linear(const Call& call) {
   if (!call.result().is_floating_point()) return OfBytes(call, 1);
   at::Tensor sizes = PixelSizes(call, 2);
   double roundings = 0;
-  for (const Side& side : SidesOf(call, true)) {
+  for (const ResizedAxis& side : SidesOf(call, true)) {
     const bool is_dyadic =
-        side.from == side.to || (!call[2].toBool() && side.to % side.from == 0 &&
+        side.from == side.to || (!call["align_corners"].toBool() && side.to % side.from == 0 &&
                                  std::has_single_bit(static_cast<uint64_t>(side.to / side.from)));
     // A position takes three roundings, and two pixels differ by up to twice the larger.
     roundings += 4 + (is_dyadic && !side.has_factor ? 0 : 6 * static_cast<double>(side.from));
@@ -242,7 +245,7 @@ Rule Filtered(bool is_stretched) {
     at::Tensor nearby = PixelSizes(call, 4);
     at::Tensor carried = call.At(0).Error();
     double roundings = 0;
-    for (const Side& side : SidesOf(call, true)) {
+    for (const ResizedAxis& side : SidesOf(call, true)) {
       const double reach = is_stretched ? 2.5 * std::max(side.scale, 1.0) + 1 : 2;
       const int64_t radius = std::min(static_cast<int64_t>(std::ceil(reach)) + 1, side.from);
       const at::Tensor centers = PositionsAlong(call, side) + 0.5;
@@ -258,20 +261,20 @@ Rule Filtered(bool is_stretched) {
 
 // Where LibTorch's rounded position gives another pixel than the exact one.
 at::Tensor WhereEagerSlips(const Call& call) {
-  const at::Tensor image = call.At(0).native;
+  const at::Tensor image = call.At("input").native;
   const at::Tensor numbered = at::arange(1, image.size(2) * image.size(3) + 1, at::kDouble)
                                   .view({image.size(2), image.size(3)})
                                   .repeat({image.size(0), 1, 1, 1});
   const at::ScalarType dtype = image.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
-  return call.Run({{0, numbered.to(dtype)}, {1, call.At(1).native.to(dtype)}})
+  return call.Run({{0, numbered.to(dtype)}, {1, call.At("grid").native.to(dtype)}})
       .ne(call.Run({{0, numbered}}));
 }
 
-// (image, grid, mode, padding_mode, align_corners). Its error goes by the largest pixel of the
+// Its error goes by the largest pixel of the
 // plane.
 Estimate GridSample(const Call& call) {
-  const Operand image = call.At(0);
-  const Operand grid = call.At(1);
+  const Operand image = call.At("input");
+  const Operand grid = call.At("grid");
   if (image.native.dim() != 4) return Unbounded(call);
   // From a coordinate to a pixel takes up to 8 roundings, a reflection's included.
   const at::Tensor moved = (grid.Value().abs() + 2) * (8 * call.unit()) + grid.Error();
@@ -279,10 +282,10 @@ Estimate GridSample(const Call& call) {
   const at::Tensor sizes = PixelSizes(call, 4).amax({2, 3}, true);
   const at::Tensor carried = image.Error().amax({2, 3}, true);
   constexpr int64_t kNearest = 1;
-  if (call[2].toInt() != kNearest) {
+  if (call["interpolation_mode"].toInt() != kNearest) {
     const at::Tensor pixels =
         (moved.select(3, 0) * image.native.size(3) + moved.select(3, 1) * image.native.size(2)) / 2;
-    const bool is_cubic = call[2].toInt() > kNearest;
+    const bool is_cubic = call["interpolation_mode"].toInt() > kNearest;
     const at::Tensor roundings =
         is_cubic ? (pixels * (4 / call.unit()) + 2 * kCubicRoundings) * kCubicGain
                  : pixels * (2 / call.unit()) + 8;

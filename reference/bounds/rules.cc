@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <unordered_map>
 
 #include "ir/op_name.h"
@@ -30,6 +29,8 @@ const Rule* FindRule(const std::string& name) {
     }
     return all;
   }();
+  static const Rule kExact = [](const Call&) { return Estimate(); };
+  if (HasTrait(name, Trait::kFills)) return &kExact;
   auto found = kRules.find(name);
   if (found == kRules.end()) found = kRules.find(name.substr(0, name.rfind('.')));
   return found == kRules.end() ? nullptr : &found->second;
@@ -55,14 +56,42 @@ const Rule* RuleFor(const Call& call) {
                                                                      : FindRule(call.name());
 }
 
-bool IsAmong(const Call& call, const std::set<std::string>& names) {
-  return names.contains(std::string(StemOf(call.name())));
+// The most products in series behind any operand.
+int ProductsBehind(const Call& call) {
+  int products = 0;
+  for (size_t i = 0; i < call.size(); ++i) {
+    for (const Operand& x : call.All(i)) products = std::max(products, x.estimate.products);
+  }
+  return products;
 }
 
-std::set<std::string> StemsOf(const RuleTable& rules) {
-  std::set<std::string> stems;
-  for (const auto& [name, rule] : rules) stems.insert(name.substr(0, name.find('.')));
-  return stems;
+// The ops that the operands' errors go through each time they are asked for.
+int StepsBehind(const Call& call) {
+  int steps = 0;
+  for (size_t i = 0; i < call.size(); ++i) {
+    for (const Operand& x : call.All(i)) steps += x.has_error() ? x.estimate.steps : 0;
+  }
+  return steps;
+}
+
+// Integers that no rounding can tip are exact. LibTorch's own may still be off, if it has left the
+// bound of a float before them, and then the oracle has to stay.
+bool AreExactIntegers(const Estimate& estimate, const at::Tensor& native) {
+  return !native.is_floating_point() && !estimate.error(Tier::kWorst).any().item<bool>() &&
+         estimate.value.reshape(native.sizes()).equal(native);
+}
+
+// Makes its error cheap to ask for again, and to copy into the next op's.
+Estimate Settled(Estimate estimate) {
+  if (estimate.steps > kMostSteps) {
+    estimate = {.value = estimate.value,
+                .error = Fixed(estimate.error(Tier::kWorst)),
+                .products = estimate.products,
+                .is_unrounded = estimate.is_unrounded};
+  }
+  Share(estimate.error);
+  Share(estimate.replay);
+  return estimate;
 }
 
 at::Tensor DiffersInClass(const at::Tensor& a, const at::Tensor& b) {
@@ -119,39 +148,23 @@ Estimate EstimateWithBound(const Call& as_stored) {
     return !x.estimate.is_bounded;
   }) && ReadsElements(as_stored.name());
   if (rule == nullptr || is_behind_unbounded) return Unbounded(as_stored);
-  static const std::set<std::string> kProducts = StemsOf(ProductRules());
-  const Call call =
-      WithFlushedOperands(WithStorageRounding(as_stored, IsAmong(as_stored, kProducts)));
+
+  // An engine may have rounded or flushed the operands on their way, which the rule takes as error.
+  const Call call = WithFlushedOperands(WithStorageRounding(as_stored));
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact() || !estimate.is_bounded) return estimate;
   AllowApproximation(call, estimate);
   AllowHalfFolding(call, estimate);
 
+  // A product computes its operands' errors at once. Other ops leave them until they are needed.
   const bool is_product = estimate.products > 0;
-  int products = 0;
-  for (size_t i = 0; i < call.size(); ++i) {
-    for (const Operand& x : call.All(i)) {
-      products = std::max(products, x.estimate.products);
-      if (!is_product && x.has_error()) estimate.steps += x.estimate.steps;
-    }
-  }
-  if (is_product && products > 0 && SaysNothing(estimate))
+  const int products_behind = ProductsBehind(call);
+  if (is_product && products_behind > 0 && SaysNothing(estimate))
     return {.value = estimate.value, .is_bounded = false};
-  estimate.products = products + (is_product ? 1 : 0);
+  estimate.products = products_behind + (is_product ? 1 : 0);
+  if (!is_product) estimate.steps += StepsBehind(call);
   if (!estimate.error) return estimate;
-  // LibTorch's own integers may be off, if it has left the bound of a float before them.
-  if (!call.result().is_floating_point() && !estimate.error(Tier::kWorst).any().item<bool>() &&
-      estimate.value.reshape(call.result().sizes()).equal(call.result()))
-    return {};
-  if (estimate.steps > kMostSteps) {
-    estimate = {.value = estimate.value,
-                .error = Fixed(estimate.error(Tier::kWorst)),
-                .products = estimate.products,
-                .is_unrounded = estimate.is_unrounded};
-  }
-  Share(estimate.error);
-  Share(estimate.replay);
-  return estimate;
+  return AreExactIntegers(estimate, call.result()) ? Estimate() : Settled(std::move(estimate));
 }
 
 Estimate OwnEstimate(const Call& call) {
@@ -177,16 +190,13 @@ Estimate OwnEstimate(const Call& call) {
 }
 
 Jump JumpOf(const Call& call) {
-  static const std::set<std::string> kOrder = StemsOf(OrderRules());
-  static const std::set<std::string> kStaircases = StemsOf(StaircaseRules());
-  static const std::set<std::string> kToWhole = {"ceil", "floor", "round", "trunc"};
   if (!call.result().is_floating_point()) {
-    if (IsAmong(call, kOrder)) return Jump::kRank;
+    if (call.Is(Trait::kRanks)) return Jump::kRank;
     return call.result().scalar_type() == at::kBool ? Jump::kThreshold : Jump::kWhole;
   }
-  if (IsAmong(call, kToWhole)) return Jump::kWhole;
-  const bool is_plain_division = StemOf(call.name()) == "div" && !call.Has(2);
-  return IsAmong(call, kStaircases) && !is_plain_division ? Jump::kThreshold : Jump::kNone;
+  if (call.Is(Trait::kRoundsToWhole)) return Jump::kWhole;
+  const bool is_plain_division = StemOf(call.name()) == "div" && !call.Has("rounding_mode");
+  return call.Is(Trait::kStaircase) && !is_plain_division ? Jump::kThreshold : Jump::kNone;
 }
 
 }  // namespace difftest::reference

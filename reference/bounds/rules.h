@@ -33,9 +33,6 @@ Estimate BoundDivision(const Call& call);
 // For a cast of operand 0 or 1 to or from an integer or a bool.
 Estimate BoundIntegerCast(const Call& call, size_t source);
 
-// False for an op such as zeros_like, whose operands give it only a shape or a dtype.
-bool ReadsElements(const std::string& op_name);
-
 bool HasRule(const Operator& callee);
 
 // Applies the op's rule. Without one, the estimate is not bounded.

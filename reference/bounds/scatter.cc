@@ -19,18 +19,19 @@ at::Tensor Arrivals(const Call& call) {
   const at::Tensor none = call.result().new_zeros(call.result().sizes(), at::kDouble);
   const at::Tensor ones = none.new_ones(call.At(SourceOf(call)).native.sizes());
   if (IsIndexPut(call)) return call.Run({{0, none}, {2, ones}, {3, true}});
-  const at::Tensor indices = call.At(2).Value().to(at::kLong);
-  return call.name().starts_with("aten.index") ? none.index_add(call[1].toInt(), indices, ones)
-                                               : none.scatter_add(call[1].toInt(), indices, ones);
+  const at::Tensor indices = call.At("index").Value().to(at::kLong);
+  return call.name().starts_with("aten.index")
+             ? none.index_add(call["dim"].toInt(), indices, ones)
+             : none.scatter_add(call["dim"].toInt(), indices, ones);
 }
 
 // For each element of the source that is written, its row-major place in the result.
 at::Tensor Places(const Call& call) {
   const at::Tensor all = at::arange(call.result().numel()).view(call.result().sizes());
   if (IsIndexPut(call)) return all.index(call.Mapped(1, &Operand::Value).toOptionalTensorList());
-  const at::Tensor indices = call.At(2).Value().to(at::kLong);
-  return call.name().starts_with("aten.index") ? all.index_select(call[1].toInt(), indices)
-                                               : all.gather(call[1].toInt(), indices);
+  const at::Tensor indices = call.At("index").Value().to(at::kLong);
+  return call.name().starts_with("aten.index") ? all.index_select(call["dim"].toInt(), indices)
+                                               : all.gather(call["dim"].toInt(), indices);
 }
 
 // A tensor in the source's shape, as the elements that go to `places`.
@@ -77,17 +78,16 @@ double MostTerms(const Call& call) { return Arrivals(call).max().item<double>() 
 Estimate Accumulation(const Call& call) {
   Sum sum = {.magnitude = {}, .count = MostTerms(call)};
   Call::Replacements fixed;
-  if (call.name() == "aten.index_add" && call[4].toScalar().toDouble() != 1) {
-    fixed[4] = std::abs(call[4].toScalar().toDouble());
+  if (call.name() == "aten.index_add" && call.Number("alpha") != 1) {
+    fixed[call.PlaceOf("alpha")] = std::abs(call.Number("alpha"));
     sum.roundings = 2;
     sum.shared = 1;
   }
   return BoundLinear(call, sum, {0, SourceOf(call)}, fixed);
 }
 
-// (self, axis, indices, source, reduction, include_self)
 Estimate ScatterReduce(const Call& call) {
-  const std::string& reduction = call[4].toStringRef();
+  const std::string& reduction = call["reduce"].toStringRef();
   if (reduction == "sum") return Accumulation(call);
   if (reduction == "mean")
     return BoundLinear(
@@ -104,7 +104,7 @@ RuleTable ScatterRules() {
       {"index_copy", WithSureIndices(Replacement)},
       {"index_fill", Selection({0, 3})},
       {"index_put", WithSureIndices([](const Call& call) {
-         return call[3].toBool() ? Accumulation(call) : Replacement(call);
+         return call["accumulate"].toBool() ? Accumulation(call) : Replacement(call);
        })},
       {"masked_scatter", Selection({0, 2})},
       {"scatter.src", WithSureIndices(Replacement)},

@@ -55,9 +55,10 @@ Estimate WholeQuotient(const Call& call, bool rounds_down) {
   });
 }
 
-// (self, other, mode)
 Estimate DivisionByMode(const Call& call) {
-  return call.Has(2) ? WholeQuotient(call, call[2].toStringRef() == "floor") : BoundDivision(call);
+  return call.Has("rounding_mode")
+             ? WholeQuotient(call, call["rounding_mode"].toStringRef() == "floor")
+             : BoundDivision(call);
 }
 
 // fmod is exact, and `remainder` may add the divisor to it.
@@ -82,9 +83,9 @@ Rule Remainder(double roundings) {
   };
 }
 
-// (self, decimals). The operand is scaled by a rounded power of ten, made whole, and scaled back.
+// The operand is scaled by a rounded power of ten, made whole, and scaled back.
 Estimate RoundToDecimals(const Call& call) {
-  const double power = std::pow(10, static_cast<double>(call[1].toInt()));
+  const double power = std::pow(10, static_cast<double>(call["decimals"].toInt()));
   return JumpingOnlyWithEager(call, [&](bool may_jump) {
     return BoundElements<0>(call, [=](In x, Out y) {
       const double scaled = x.value * power;

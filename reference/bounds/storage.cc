@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "ir/op_name.h"
 #include "reference/bounds/elements.h"
@@ -11,42 +10,6 @@
 
 namespace difftest::reference {
 namespace {
-
-// These only pick or negate elements, so rounding before them is the same as rounding after. Left
-// to the end, it costs the bound nothing, and a store that truncates is still exposed.
-bool CommutesWithRounding(std::string_view op_name) {
-  static const std::set<std::string_view> kStems = {"_to_copy",
-                                                    "abs",
-                                                    "amax",
-                                                    "amin",
-                                                    "cat",
-                                                    "clamp",
-                                                    "clone",
-                                                    "constant_pad_nd",
-                                                    "contiguous",
-                                                    "copy",
-                                                    "dropout",
-                                                    "flatten",
-                                                    "flip",
-                                                    "gather",
-                                                    "index",
-                                                    "index_select",
-                                                    "masked_fill",
-                                                    "max_pool2d",
-                                                    "maximum",
-                                                    "minimum",
-                                                    "neg",
-                                                    "relu",
-                                                    "repeat",
-                                                    "reshape",
-                                                    "roll",
-                                                    "stack",
-                                                    "to",
-                                                    "topk",
-                                                    "upsample_nearest2d",
-                                                    "where"};
-  return kStems.contains(StemOf(op_name));
-}
 
 double WidenedByRounding(DType dtype, double y, double error) {
   if (!std::isfinite(y)) return error;
@@ -98,16 +61,17 @@ Estimate MaybeRounded(const Estimate& before, DType dtype, bool at_any_scale) {
 
 }  // namespace
 
-Call WithStorageRounding(const Call& call, bool is_product) {
+Call WithStorageRounding(const Call& call) {
+  const bool is_product = call.Is(Trait::kProduct) || call.Is(Trait::kRescales);
   return call.WithOperands([&](const Operand& x) -> Operand {
     const DType dtype = DTypeOf(x.native).value_or(DType::kF64);
     // An op in f64 would not notice that an f32 operand may have overflowed.
     const bool is_widened = dtype == DType::kF32 && DTypeOf(call.result()) == DType::kF64;
     if (x.estimate.is_exact() || (!IsHalf(dtype) && !x.estimate.is_unrounded && !is_widened))
       return x;
-    if (IsHalf(dtype) && dtype == DTypeOf(call.result()) && CommutesWithRounding(call.name()))
-      return x;
-    return {x.native, MaybeRounded(x.estimate, dtype, is_product && IsHalf(dtype)), x.step};
+    // Left to the end, it costs the bound nothing, and a store that truncates is still exposed.
+    if (IsHalf(dtype) && dtype == DTypeOf(call.result()) && call.Is(Trait::kPicks)) return x;
+    return {x.native, MaybeRounded(x.estimate, dtype, is_product && IsHalf(dtype)), x.scale};
   });
 }
 

@@ -9,6 +9,6 @@ namespace difftest::reference {
 // way to the next op, or not. This gives the call operands whose errors allow for both.
 // A product's factor may have been rounded at another scale, as attention's weights are before they
 // are divided by their sum.
-Call WithStorageRounding(const Call& call, bool is_product);
+Call WithStorageRounding(const Call& call);
 
 }  // namespace difftest::reference

@@ -51,14 +51,9 @@ Operand Narrowed(const Operand& x, const Profile& profile) {
 }
 
 void AllowApproximation(const Call& call, Estimate& estimate) {
-  constexpr auto kActivations = std::to_array<std::string_view>(
-      {"aten._softmax", "aten.cos", "aten.erf", "aten.exp", "aten.gelu", "aten.log", "aten.sigmoid",
-       "aten.silu", "aten.sin", "aten.softmax.int", "aten.tanh"});
   const double relative = call.profile().activation_relative;
   const double absolute = call.profile().activation_absolute;
-  if (relative + absolute == 0 || !estimate.error ||
-      std::ranges::count(kActivations, call.name()) == 0)
-    return;
+  if (relative + absolute == 0 || !estimate.error || !call.Is(Trait::kActivation)) return;
   at::Tensor allowance = estimate.value.abs() * relative + absolute;
   // These are their operand times a gate.
   if (call.name() == "aten.silu" || call.name() == "aten.gelu")

@@ -31,7 +31,7 @@ bool MayUseWinograd(const Call& call) {
   const std::optional<Window> window =
       profile.winograd_tile == 0 ? std::nullopt : Window::Of(call.name(), call.arguments());
   if (!window || window->is_transposed || window->stride.size() < 2) return false;
-  const at::Tensor filter = call.At(1).native;
+  const at::Tensor filter = call.At("weight").native;
   for (const int64_t side : {-1, -2}) {
     if (filter.size(side) != 3 || window->stride.end()[side] != 1 ||
         window->dilation.end()[side] != 1)

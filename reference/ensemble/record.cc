@@ -56,9 +56,9 @@ std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimat
   std::vector<bool> is_input;
   Call detached = call.Detached([&](const Operand& x) -> Operand {
     is_input.push_back(x.estimate.node != nullptr);
-    if (!x.estimate.node) return {x.native, {.value = x.estimate.value}, x.step};
+    if (!x.estimate.node) return {x.native, {.value = x.estimate.value}, x.scale};
     inputs.push_back(x.estimate.node);
-    return {Placeholder(x.native), {}, x.step};
+    return {Placeholder(x.native), {}, x.scale};
   });
   const bool is_index =
       !call.result().is_floating_point() &&

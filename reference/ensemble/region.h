@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "ir/random.h"
-#include "reference/reference.h"
+#include "reference/expectation.h"
+#include "reference/profile.h"
 
 // What has been computed since the last adopted values, as a graph that can be run again. Each
 // rerun makes errors of its own, such as a right engine could make. docs/ensemble.md has the model.

@@ -6,7 +6,6 @@
 #include <cfloat>
 #include <cmath>
 #include <numbers>
-#include <set>
 
 #include "ir/error.h"
 #include "ir/op_name.h"
@@ -47,7 +46,7 @@ class CallRerun {
     size_t next = 0;
     call_ = call_.WithOperands([&](const Operand& x) {
       for (; next == first->size(); next = 0) ++first;
-      return Operand{(*first)[next++][0].to(x.native.scalar_type()), {}, x.step};
+      return Operand{(*first)[next++][0].to(x.native.scalar_type()), {}, x.scale};
     });
   }
 
@@ -98,9 +97,7 @@ class CallRerun {
   }
 
   bool HandsIndicesOn() const {
-    static const std::set<std::string_view> kCopies = {
-        "_to_copy", "clone", "contiguous", "convert_element_type", "reshape", "to"};
-    return draw_->inherited && kCopies.contains(StemOf(call_.name())) && !IsFloat(dtype_) &&
+    return draw_->inherited && call_.Is(Trait::kCopy) && !IsFloat(dtype_) &&
            RangeOf(dtype_).highest >= static_cast<double>(draw_->inherited->length);
   }
 
@@ -175,7 +172,8 @@ class CallRerun {
   Runs InAnyOrder(const Runs& runs) const {
     Runs turned;
     for (size_t run = 0; run < draw_->runs; ++run)
-      turned.push_back(runs.In(run).roll(static_cast<int64_t>(run), call_[2].toInt()).contiguous());
+      turned.push_back(
+          runs.In(run).roll(static_cast<int64_t>(run), call_["dim"].toInt()).contiguous());
     return turned;
   }
 
@@ -199,7 +197,7 @@ class CallRerun {
         auto next = operands_[i].begin();
         operands[i] = call_.Mapped(i, [&](const Operand&) { return ForCall(next++->In(run)); });
       }
-      if (IsUnsortedTopK(call_)) operands[4] = true;
+      if (IsUnsortedTopK(call_)) operands[call_.PlaceOf("sorted")] = true;
       runs[run] = call_.Run(operands).to(type_);
       if (runs[run].sizes() != call_.result().sizes())
         throw UnsupportedError("a shape depends on rounding");

@@ -72,11 +72,11 @@ void CheckType(const Value& value, const IValue& actual) {
   }
 }
 
+}  // namespace
+
 std::string FirstLine(std::string_view text) {
   return std::string(text.substr(0, text.find('\n')));
 }
-
-}  // namespace
 
 IValue ToIValue(const Constant& constant) {
   return std::visit(
@@ -353,7 +353,7 @@ void Interpreter::NoteWrite(const at::Tensor& target) {
 void Interpreter::BeforeRun(const Stack& /*arguments*/) {}
 
 void Interpreter::CallOperator(const Function& /*function*/, const Op& /*op*/,
-                               const Operator* /*callee*/, Stack& stack, const Step& run) {
+                               const Operator* /*callee*/, Stack& stack, const Body& run) {
   run(stack);
 }
 

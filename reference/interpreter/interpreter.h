@@ -9,11 +9,14 @@
 
 #include "reference/composites/composer.h"
 #include "reference/interpreter/operator.h"
-#include "reference/reference.h"
+#include "reference/lock_step.h"
 
 namespace difftest::reference {
 
 c10::IValue ToIValue(const Constant& constant);
+
+// Of one of LibTorch's messages, which go on with advice for Python.
+std::string FirstLine(std::string_view text);
 
 // Runs a function op by op with real views and in-place writes, checks every declared type against
 // what ran, and frees each value after its last use.
@@ -32,13 +35,13 @@ class Interpreter {
   // For a composition of the ATen calls that Apply() sees.
   virtual Composer::Context ContextFor(const Op* op);
   // Replaces the operands on a stack with the results.
-  using Step = std::function<void(Stack&)>;
+  using Body = std::function<void(Stack&)>;
 
   // With the function's arguments.
   virtual void BeforeRun(const Stack& arguments);
   // For each of the program's operators, to have it `run`. `callee` is null for a composite.
   virtual void CallOperator(const Function& function, const Op& op, const Operator* callee,
-                            Stack& stack, const Step& run);
+                            Stack& stack, const Body& run);
   // For each call of LibTorch, those within a composite too. The arguments are boxed.
   virtual void Apply(const Operator& callee, Stack& stack);
   // The same within an op that only expands a compressed weight.

@@ -14,6 +14,7 @@
 #include "ir/format.h"
 #include "reference/interpreter/tensors.h"
 #include "reference/reference.h"
+#include "reference/traits.h"
 
 namespace difftest::reference {
 namespace {
@@ -84,7 +85,7 @@ std::optional<Operator> Look(std::string name) {
   if (const auto handle = c10::Dispatcher::singleton().findSchema(qualified)) {
     return Operator(name, handle->schema(),
                     [op = *handle, is_widened = IsWidened(qualified.name),
-                     is_empty = LeavesUninitialised(name)](Stack& stack) {
+                     is_empty = HasTrait(name, Trait::kAllocates)](Stack& stack) {
                       if (is_empty) return CallAndClear(op, stack);
                       is_widened ? CallWidened(op, stack) : op.callBoxed(stack);
                     });
@@ -205,10 +206,6 @@ void Operator::Call(Stack& stack) const {
     for (const size_t i : statistics_) ForEachTensor(stack[i], PrepareToWrite);
   }
   kernel_(stack);
-}
-
-bool LeavesUninitialised(std::string_view op_name) {
-  return op_name.starts_with("aten.empty") || op_name.starts_with("aten.new_empty");
 }
 
 std::vector<CoreOp> CoreOps() {

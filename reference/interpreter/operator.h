@@ -48,8 +48,6 @@ class Operator {
   std::optional<size_t> training_;
 };
 
-bool LeavesUninitialised(std::string_view op_name);
-
 // Calls `visit` for the value, or for all that its lists and tuples hold.
 void ForEachLeaf(const c10::IValue& value, const std::function<void(const c10::IValue&)>& visit,
                  int depth = 0);

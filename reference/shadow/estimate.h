@@ -46,7 +46,7 @@ inline std::function<at::Tensor(Tier)> Fixed(const at::Tensor& error) {
 struct Operand {
   at::Tensor native;
   Estimate estimate = {};
-  double step = 0;  // The largest scale that it was dequantized with, if it was.
+  double scale = 0;  // The largest scale that it was dequantized with, if it was.
 
   // These have the tensor's shape.
   at::Tensor Value() const {

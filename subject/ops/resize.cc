@@ -11,7 +11,7 @@
 namespace difftest::subject {
 namespace {
 
-struct Side {
+struct ResizedAxis {
   size_t axis;
   int64_t from;
   int64_t to;
@@ -33,10 +33,10 @@ struct Side {
   }
 };
 
-using Method = std::function<View(Graph&, const View&, const Side&)>;
+using Method = std::function<View(Graph&, const View&, const ResizedAxis&)>;
 
 Method Nearest(double shift) {
-  return [shift](Graph& graph, const View& x, Side side) {
+  return [shift](Graph& graph, const View& x, ResizedAxis side) {
     if (shift == 0 && side.trusts_sizes && (side.to == side.from || side.to == 2 * side.from))
       side.factor = 0;
     std::vector<int64_t> sources(side.to);
@@ -49,14 +49,14 @@ Method Nearest(double shift) {
   };
 }
 
-View Linear(Graph& graph, const View& x, const Side& side) {
+View Interpolated(Graph& graph, const View& x, const ResizedAxis& side) {
   if (side.from == side.to) return x;
   std::vector<double> positions(side.to);
   for (int64_t i = 0; i < side.to; ++i) positions[i] = side.Position(i);
   return Interpolate(graph, x, side.axis, positions, ComputeType(x.dtype));
 }
 
-View Cubic(Graph& graph, const View& x, const Side& side) {
+View Cubic(Graph& graph, const View& x, const ResizedAxis& side) {
   std::vector<int64_t> starts;
   std::vector<std::vector<double>> weights(side.to);
   for (int64_t i = 0; i < side.to; ++i) {
@@ -71,7 +71,7 @@ View Cubic(Graph& graph, const View& x, const Side& side) {
 // When it shrinks, the kernel is stretched by the scale. It is cut at the edges, and made to sum
 // to 1.
 Method Antialiased(bool is_cubic) {
-  return [is_cubic](Graph& graph, const View& x, const Side& side) {
+  return [is_cubic](Graph& graph, const View& x, const ResizedAxis& side) {
     if (side.from == side.to) return x;
     const double stretch = std::max(side.Scaled(1), 1.0);
     const double reach = stretch * (is_cubic ? 2 : 1);
@@ -96,7 +96,7 @@ Method Antialiased(bool is_cubic) {
 }
 
 // Whether PyTorch takes its kernel for images that are channels last, which also serves small ones.
-bool TakesChannelsLastKernel(const Layout& x, const std::vector<Side>& sides) {
+bool TakesChannelsLastKernel(const Layout& x, const std::vector<ResizedAxis>& sides) {
   constexpr int64_t kSmallSides = 128;
   if (sides.size() == 1) return false;
   return (x.shape[1] > 3 && x.Permute(ChannelsLastOrder(x.rank())).IsDense()) ||
@@ -105,7 +105,7 @@ bool TakesChannelsLastKernel(const Layout& x, const std::vector<Side>& sides) {
 
 // (self, sizes, [align_corners,] factors). The factors are a list in place of the sizes, or else
 // one operand for each side.
-Lowering Resize(size_t count, const Method& method, bool interpolates) {
+Lowering ResizeImages(size_t count, const Method& method, bool interpolates) {
   return [=](const Call& call) {
     View y = call.Read(0);
     Require(y.rank() == count + 2, "the input has the wrong rank");
@@ -114,7 +114,7 @@ Lowering Resize(size_t count, const Method& method, bool interpolates) {
     const size_t factors = interpolates ? 3 : 2;
     const TracedList* list = std::get_if<TracedList>(&call[factors]);
     Require(list == nullptr || (*list)->size() == count, "it needs a factor for each side");
-    std::vector<Side> sides;
+    std::vector<ResizedAxis> sides;
     for (size_t i = count; i-- > 0;) {
       const int64_t from = y.shape()[2 + i];
       const double factor = list != nullptr ? (*list)->at(i).ToDouble() : call.Real(factors + i, 0);
@@ -125,7 +125,7 @@ Lowering Resize(size_t count, const Method& method, bool interpolates) {
       sides.push_back(
           {2 + i, from, static_cast<int64_t>(to), factor, interpolates && call.Flag(2)});
     }
-    for (Side& side : sides) {
+    for (ResizedAxis& side : sides) {
       side.trusts_sizes = TakesChannelsLastKernel(call.Self().alias(), sides);
       y = method(call.graph(), y, side);
     }
@@ -137,8 +137,8 @@ Lowering Resize(size_t count, const Method& method, bool interpolates) {
 // torch-mlir writes the others.
 Traced ByMode(const Call& call) {
   static const std::map<std::string, Method> kMethods = {
-      {"nearest", Nearest(0)}, {"nearest-exact", Nearest(0.5)}, {"linear", Linear},
-      {"bilinear", Linear},    {"trilinear", Linear},           {"bicubic", Cubic}};
+      {"nearest", Nearest(0)},    {"nearest-exact", Nearest(0.5)}, {"linear", Interpolated},
+      {"bilinear", Interpolated}, {"trilinear", Interpolated},     {"bicubic", Cubic}};
   const std::string mode = call.Text(3, "nearest");
   if (!kMethods.contains(mode) || call.Flag(5) || call.Flag(6))
     throw UnsupportedError("the engine lacks this way to interpolate");
@@ -146,25 +146,25 @@ Traced ByMode(const Call& call) {
   const bool interpolates = !mode.starts_with("nearest");
   std::vector<Traced> operands = {call[0], call[1], call[2]};
   if (interpolates) operands.insert(operands.begin() + 2, call[4]);
-  return Resize(call.Self().rank() - 2, kMethods.at(mode),
-                interpolates)({call.graph(), call.op(), operands, call.context()});
+  return ResizeImages(call.Self().rank() - 2, kMethods.at(mode),
+                      interpolates)({call.graph(), call.op(), operands, call.context()});
 }
 
 }  // namespace
 
 OpTable ResizeOps() {
   OpTable ops = {
-      {"_upsample_bicubic2d_aa", Resize(2, Antialiased(true), true)},
-      {"_upsample_bilinear2d_aa", Resize(2, Antialiased(false), true)},
-      {"upsample_bicubic2d", Resize(2, Cubic, true)},
-      {"upsample_bilinear2d", Resize(2, Linear, true)},
-      {"upsample_linear1d", Resize(1, Linear, true)},
-      {"upsample_trilinear3d", Resize(3, Linear, true)},
+      {"_upsample_bicubic2d_aa", ResizeImages(2, Antialiased(true), true)},
+      {"_upsample_bilinear2d_aa", ResizeImages(2, Antialiased(false), true)},
+      {"upsample_bicubic2d", ResizeImages(2, Cubic, true)},
+      {"upsample_bilinear2d", ResizeImages(2, Interpolated, true)},
+      {"upsample_linear1d", ResizeImages(1, Interpolated, true)},
+      {"upsample_trilinear3d", ResizeImages(3, Interpolated, true)},
   };
   for (size_t count = 1; count <= 3; ++count) {
-    ops.emplace_back(Format("upsample_nearest{}d", count), Resize(count, Nearest(0), false));
+    ops.emplace_back(Format("upsample_nearest{}d", count), ResizeImages(count, Nearest(0), false));
     ops.emplace_back(Format("_upsample_nearest_exact{}d", count),
-                     Resize(count, Nearest(0.5), false));
+                     ResizeImages(count, Nearest(0.5), false));
   }
   for (const auto& [name, lowering] : OpTable(ops)) ops.emplace_back(name + ".vec", lowering);
   ops.emplace_back("__interpolate.size_list_scale_list", ByMode);

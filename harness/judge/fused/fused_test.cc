@@ -129,9 +129,9 @@ class FusedKernels : public testing::Test {
 
   static reference::Expectation ExpectationOf(const reference::Job& job) {
     reference::Expectation expected;
-    reference::RunFreely(job, [&](const reference::Site& site, const auto& expect) {
-      if (site.kind == reference::Site::Kind::kResult) expected = expect();
-      return std::nullopt;
+    reference::LockStep lock_step({}, reference::LockStep::Bounds::kNone);
+    lock_step.Run(job, [&](const reference::Site& site) {
+      if (site.kind == reference::Site::Kind::kResult) expected = lock_step.Expect(site);
     });
     return expected;
   }

@@ -55,7 +55,7 @@ View FromCodes(const Arguments& in) {
 }
 
 // One side of a product. Its zero point broadcasts to it.
-struct Side {
+struct QuantizedOperand {
   View codes;
   View zero_point;
 
@@ -80,7 +80,7 @@ View ByRow(const View& parameter) {
   return parameter.rank() == 1 && parameter.shape()[0] > 1 ? parameter.Unsqueeze(1) : parameter;
 }
 
-View SumsOfMatrices(Graph& graph, Side a, Side b) {
+View SumsOfMatrices(Graph& graph, QuantizedOperand a, QuantizedOperand b) {
   a.zero_point = ByRow(a.zero_point);
   const std::optional<Codes> codes = a.codes.rank() >= 2 && b.codes.rank() == 2
                                          ? CodesFor(graph, b.zero_point, b.codes.shape()[1])
@@ -92,7 +92,7 @@ View SumsOfMatrices(Graph& graph, Side a, Side b) {
                    DType::kI32);
 }
 
-View SumsOfWindows(const Arguments& in, Side x, Side filter) {
+View SumsOfWindows(const Arguments& in, QuantizedOperand x, QuantizedOperand filter) {
   Graph& graph = in.graph();
   const Geometry geometry = GeometryOf(in, x.codes, filter.codes);
   x.zero_point = graph.Cast(graph.Reshape(x.zero_point, {}), x.codes.dtype);

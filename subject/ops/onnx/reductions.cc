@@ -44,7 +44,7 @@ Lowering Plain(Reduction reduction, double of_none) {
       of_none);
 }
 
-View Mean(const Formula& x, const std::vector<int64_t>& axes) {
+View MeanOver(const Formula& x, const std::vector<int64_t>& axes) {
   if (IsFloat(x.view().dtype)) return x.Reduced(Reduction::kMean, axes).view();
   const Formula sum = x.Reduced(Reduction::kSum, axes);
   const int64_t count = x.view().layout.size() / sum.view().layout.size();
@@ -130,7 +130,7 @@ Table ReductionOps() {
        Reducing([](const Formula& x, const auto& axes) { return LogSumExp(x, axes).view(); },
                 -HUGE_VAL)},
       {"ReduceMax", Plain(kMax, -HUGE_VAL)},
-      {"ReduceMean", Reducing(Mean, NAN)},
+      {"ReduceMean", Reducing(MeanOver, NAN)},
       {"ReduceMin", Plain(kMin, HUGE_VAL)},
       {"ReduceProd", Plain(kProduct, 1)},
       {"ReduceSum", Plain(kSum, 0)},

@@ -10,7 +10,7 @@
 namespace difftest::subject::onnx {
 namespace {
 
-struct Side {
+struct ResizedAxis {
   size_t axis;
   int64_t from;
   int64_t to = 0;
@@ -32,25 +32,25 @@ std::string Transformation(const Arguments& in) {
                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
-void FitToSizes(const Arguments& in, std::vector<Side>& sides) {
+void FitToSizes(const Arguments& in, std::vector<ResizedAxis>& sides) {
   const Shape sizes = in.Sizes("sizes", sides.size(), 0);
-  for (size_t i = 0; Side& side : sides) {
+  for (size_t i = 0; ResizedAxis& side : sides) {
     side.to = sizes[i++];
     side.scale = static_cast<double>(side.to) / static_cast<double>(side.from);
   }
   const std::string policy =
       in.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch" || sides.empty()) return;
-  const auto [least, most] = std::ranges::minmax(sides, {}, &Side::scale);
-  for (Side& side : sides) {
+  const auto [least, most] = std::ranges::minmax(sides, {}, &ResizedAxis::scale);
+  for (ResizedAxis& side : sides) {
     side.scale = policy == "not_larger" ? least.scale : most.scale;
     side.to = std::llround(side.scale * static_cast<double>(side.from));
   }
 }
 
-std::vector<Side> SidesOf(const Arguments& in) {
+std::vector<ResizedAxis> SidesOf(const Arguments& in) {
   const View x = in[0];
-  std::vector<Side> sides;
+  std::vector<ResizedAxis> sides;
   for (const int64_t axis :
        in.Has("axes") ? in.Ints("axes") : Offsets(Layout::Dense({std::ssize(x.shape())})))
     sides.push_back({WrapAxis(axis, x.rank()), x.shape()[WrapAxis(axis, x.rank())]});
@@ -74,7 +74,7 @@ std::vector<Side> SidesOf(const Arguments& in) {
 }
 
 // Where each element of the result lies in the input.
-std::vector<double> PositionsAlong(const Side& side, const std::string& transformation) {
+std::vector<double> PositionsAlong(const ResizedAxis& side, const std::string& transformation) {
   const auto from = static_cast<double>(side.from);
   const auto to = static_cast<double>(side.to);
   const auto [start, end] = side.crop;
@@ -100,7 +100,7 @@ std::vector<double> PositionsAlong(const Side& side, const std::string& transfor
   return positions;
 }
 
-View Nearest(const Arguments& in, const View& x, const Side& side,
+View Nearest(const Arguments& in, const View& x, const ResizedAxis& side,
              const std::vector<double>& positions) {
   // Before opset 11 it goes by the scale.
   const std::string by_scale = side.scale >= 1 ? "floor" : "ceil";
@@ -118,7 +118,7 @@ View Nearest(const Arguments& in, const View& x, const Side& side,
   return Take(in.graph(), x, side.axis, sources);
 }
 
-View Filtered(const Arguments& in, const View& x, const Side& side,
+View Filtered(const Arguments& in, const View& x, const ResizedAxis& side,
               const std::vector<double>& positions) {
   if (!IsFloat(x.dtype)) throw UnsupportedError("the engine interpolates no integers");
   const bool is_cubic = in.Text("mode", "") == "cubic";
@@ -153,7 +153,7 @@ View Resize(const Arguments& in) {
              "antialias", "keep_aspect_ratio_policy"});
   View y = in[0];
   std::optional<Formula> is_outside;
-  for (const Side& side : SidesOf(in)) {
+  for (const ResizedAxis& side : SidesOf(in)) {
     Require(side.to > 0, "a size is 0");
     if (side.from == side.to && side.scale == 1 && side.crop == std::array{0.0, 1.0}) continue;
     const std::vector<double> positions = PositionsAlong(side, transformation);

@@ -1,0 +1,7 @@
+#include "harness/base/version.h"
+
+namespace difftest::harness {
+
+std::string Version() { return DIFFTEST_VERSION; }
+
+}  // namespace difftest::harness

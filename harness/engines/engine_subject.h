@@ -1,0 +1,43 @@
+#pragma once
+
+#include <utility>
+
+#include "harness/judge/subject.h"
+#include "subject/engine.h"
+
+namespace difftest::harness {
+
+// Our own engine, as it ships.
+class EngineSubject : public Subject {
+ public:
+  explicit EngineSubject(subject::Options options, int repeat = 1)
+      : options_(std::move(options)), repeat_(repeat) {}
+
+  std::string name() const override { return "engine"; }
+  bool is_ours() const override { return true; }
+  bool Supports(std::string_view op_name) const override { return subject::Supports(op_name); }
+  // LibTorch stands in for an op that it lacks.
+  bool Accepts(const Function& /*function*/, const Op& /*op*/) const override { return true; }
+  std::vector<std::string> Passes() const override;
+  reference::Profile profile() const override;
+  Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) final;
+  bool streams() const override { return repeat_ == 1; }
+  Observations Start(const reference::Job& job, const std::set<std::string>& without_passes) final;
+
+ protected:
+  virtual Observations RunOnce(const reference::Job& job,
+                               const std::set<std::string>& without_passes);
+  // Lets a test plant a fault: the engine goes on from what this returns.
+  virtual std::optional<Tensor> Replace(const std::string& /*key*/, const Tensor& /*value*/) {
+    return std::nullopt;
+  }
+
+ private:
+  subject::Options options_;
+  int repeat_;
+};
+
+// An engine with the job's function and weights. The job's program has to outlive it.
+subject::Engine LoadEngine(const reference::Job& job, subject::Options options);
+
+}  // namespace difftest::harness

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <variant>
+
+#include "ir/case/case.h"
+#include "reference/reference.h"
+#include "subject/engine.h"
+
+namespace difftest::harness::faults {
+
+// What is known of a run so far.
+class Scene {
+ public:
+  // A value, by the function that it is in.
+  using Place = std::pair<const Function*, ValueId>;
+
+  Scene(const reference::Job& job, const NamedTensors& observed, subject::Options options);
+
+  // Back through casts, copies and calls to where the value was made.
+  Place Origin(Place place) const;
+  // Null for an argument.
+  const Op* Definition(Place place) const;
+  // Undefined unless it is an input or a weight, or has been observed.
+  Tensor Contents(Place place) const;
+
+  const subject::Options& options() const { return options_; }
+
+ private:
+  const reference::Job* job_;
+  const NamedTensors* observed_;
+  subject::Options options_;
+  std::map<Place, const Op*> definitions_;
+  std::map<Place, Place> passed_;  // From a function's arguments to its caller's operands.
+};
+
+// An op that has just run, as a fault sees it. Arguments have the names of the op's generator.
+// What cannot be known, such as a size that the program computes, throws UnsupportedError.
+class Site {
+ public:
+  using Change = std::pair<std::string, std::variant<Operand, Tensor>>;
+
+  Site(const Scene& scene, const Function& function, const Op& op)
+      : scene_(&scene), function_(&function), op_(&op) {}
+
+  const std::string& op() const { return op_->name; }
+  int threads() const { return scene_->options().threads; }
+
+  Tensor y() const;                                  // Its right result.
+  Tensor x() const { return (*this)[FirstName()]; }  // Its first argument.
+  Tensor operator[](std::string_view name) const;
+
+  bool Has(std::string_view name) const;
+  // A number, or the first element of a tensor.
+  double Number(std::string_view name, double fallback = 0) const;
+  bool Flag(std::string_view name) const { return Number(name) != 0; }
+  Ints List(std::string_view name) const;
+  // Two ints, or one for both.
+  std::array<int64_t, 2> Pair(std::string_view name) const;
+  std::string Text(std::string_view name) const;
+
+  // The op that made an argument, if its name starts with one of these.
+  std::optional<Site> Source(std::string_view name,
+                             std::initializer_list<std::string_view> ops) const;
+  // Whether an argument is the very value that is `other`'s.
+  bool Shares(std::string_view name, const Site& other, std::string_view other_name) const;
+  // An earlier op of the same name on the same first argument.
+  std::optional<Site> Twin() const;
+
+  // False if an operand has been written to since it was observed. A fault that struck there would
+  // be wider than it says it is, and so easier to catch.
+  bool IsReproducible() const;
+
+  // The engine's result for the same op with some arguments changed.
+  Tensor With(const std::vector<Change>& changes) const;
+
+ private:
+  std::string FirstName() const;
+  std::optional<Scene::Place> Find(std::string_view name) const;
+  Tensor ContentsOf(Scene::Place place) const;
+  Operand Resolve(std::string_view name, Case& c) const;
+
+  const Scene* scene_;
+  const Function* function_;
+  const Op* op_;
+};
+
+}  // namespace difftest::harness::faults

@@ -1,0 +1,262 @@
+// The ops that rearrange, convert or make elements.
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "harness/engines/onnx/translation.h"
+
+namespace difftest::harness::to_onnx {
+namespace {
+
+using enum DType;
+
+constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
+
+Wire Self(const Translation& c) { return c.As(c.first(), c.dtype()); }
+
+Ints Axes(int64_t rank) {
+  Ints axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Wire Dropout(const Translation& c) {
+  if (c.Int("train") != 0) c.Refuse("in training it is random");
+  return Self(c);
+}
+
+Wire Swap(const Translation& c) {
+  const int64_t rank = c.RankOf("self");
+  Ints order = Axes(rank);
+  if (rank > 1)
+    std::swap(order[Wrapped(c.Int("dim0", 0), rank)], order[Wrapped(c.Int("dim1", 1), rank)]);
+  return c.Transpose(c["self"], order);
+}
+
+Wire Slice(const Translation& c, const Wire& x, const Ints& starts, const Ints& ends,
+           const Ints& axes, const Ints& steps) {
+  return c("Slice", {x, c.Numbers(starts), c.Numbers(ends), c.Numbers(axes), c.Numbers(steps)});
+}
+
+Wire SliceAlong(const Translation& c, const Wire& x, int64_t axis) {
+  return Slice(c, x, {c.Int("start")}, {c.Int("end", kEnd)}, {axis}, {c.Int("step", 1)});
+}
+
+Wire SliceByIndex(const Translation& c) {
+  const Shape shape = c.ShapeOf("x");
+  const Ints none(shape.size(), 0);
+  Ints starts = c.List("begin");
+  Ints ends = c.List("end");
+  Ints steps = c.List("stride", Ints(shape.size(), 1));
+  bool squeezes = false;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const bool is_squeezed = c.List("squeeze_mask", none)[i] != 0;
+    if (is_squeezed) steps[i] = 1;
+    if (c.List("begin_mask", none)[i] != 0) starts[i] = steps[i] > 0 ? 0 : -1;
+    if (c.List("end_mask", none)[i] != 0) ends[i] = steps[i] > 0 ? kEnd : -kEnd;
+    if (is_squeezed) ends[i] = Wrapped(starts[i], shape[i]) + 1;
+    // Going backwards from before the first element gives nothing, and in ONNX that element.
+    if (steps[i] < 0 && starts[i] < -shape[i]) starts[i] = ends[i] = 0;
+    squeezes |= is_squeezed;
+  }
+  const Wire y = Slice(c, c["x"], starts, ends, Axes(std::ssize(shape)), steps);
+  return squeezes ? c.Reshape(y, c.shape()) : y;
+}
+
+// It writes to the positions that the view would read.
+Wire Scatter(const Translation& c) {
+  const int64_t axis = Wrapped(c.Int("dim"), c.RankOf("self"));
+  Shape part = c.ShapeOf("src");
+  const Ints all = Axes(c.shape()[axis]);
+  if (c.Has("index")) part.insert(part.begin() + axis, 1);
+  const Wire positions =
+      c.Has("index") ? c.Numbers({c.Int("index")}) : SliceAlong(c, c.Numbers(all), 0);
+  Shape along(part.size(), 1);
+  along[axis] = part[axis];
+  if (ElementCount(part) == 0) return c["self"];
+  return c("ScatterElements",
+           {c["self"], c.Expand(c.Reshape(positions, along), part), c.Reshape(c["src"], part)},
+           {{"axis", axis}});
+}
+
+Wire Repeat(const Translation& c) {
+  const Ints counts = c.List(c.Has("reps") ? "reps" : "repeats");
+  Shape shape = c.ShapeOf(c.first());
+  if (counts.empty()) return Self(c);
+  const bool grows = counts.size() > shape.size();
+  shape.insert(shape.begin(), counts.size() - shape.size(), 1);
+  return c("Tile", {grows ? c.Reshape(Self(c), shape) : Self(c), c.Numbers(counts)});
+}
+
+Rule Spread(std::string_view name) {
+  return [name](const Translation& c) { return c.Expand(c.As(name, c.dtype()), c.shape()); };
+}
+
+Rule Filled(double value) {
+  return [value](const Translation& c) { return c.Expand(c.Number(c.dtype(), value), c.shape()); };
+}
+
+// ONNX's Range may add the step up, where these ops multiply it.
+Wire Arange(const Translation& c) {
+  const Wire count =
+      c("Range",
+        {c.Number(kI64, 0), c.Number(kI64, static_cast<double>(c.shape()[0])), c.Number(kI64, 1)});
+  const DType dtype = Wide(c.dtype());
+  Wire y = c.Cast(count, dtype);
+  if (c.Has("step")) y = c("Mul", {y, c.As("step", dtype)});
+  return c.Has("start") ? c("Add", {y, c.As("start", dtype)}) : y;
+}
+
+Wire Stack(const Translation& c, Wires parts, int64_t axis) {
+  for (Wire& part : parts) part = c("Unsqueeze", {part, c.Numbers({axis})});
+  return c("Concat", parts, {{"axis", axis}});
+}
+
+Wire Concat(const Translation& c) {
+  Wires parts = c.Tensors(c.first());
+  for (Wire& part : parts) part = c.Cast(part, c.dtype());
+  const int64_t axis = Wrapped(c.Int("axis", c.Int("dim")), std::ssize(c.shape()));
+  const Refs reads = c.step().Reads();
+  if (!reads.empty() && (*c.context().c)[reads[0]].shape.empty()) return Stack(c, parts, 0);
+  if (c.Int("interleave") != 0) return c.Reshape(Stack(c, parts, axis + 1), c.shape());
+  // PyTorch skips a part of shape [0], whatever the rank of the others.
+  for (size_t i = parts.size(); c.shape().size() > 1 && i-- > 0;) {
+    if ((*c.context().c)[reads[i]].shape == Shape{0})
+      parts.erase(parts.begin() + static_cast<int64_t>(i));
+  }
+  return c("Concat", parts, {{"axis", axis}});
+}
+
+Wires Split(const Translation& c) {
+  const size_t count = c.step().results.size();
+  const int64_t axis = Wrapped(c.Int("axis"), c.RankOf("x"));
+  const Ints sizes =
+      c.List("split_sizes", Ints(count, c.ShapeOf("x")[axis] / static_cast<int64_t>(count)));
+  return c.Node("Split", {c["x"], c.Numbers(sizes)}, {{"axis", axis}},
+                std::vector(count, c.dtype()));
+}
+
+// Into parts of the sizes that its results have.
+Wires SplitLikeResults(const Translation& c) {
+  const int64_t axis = Wrapped(c.Int("dim"), c.RankOf("self"));
+  Ints sizes;
+  for (const Ref part : c.step().results) sizes.push_back((*c.context().c)[part].shape[axis]);
+  return c.Node("Split", {c["self"], c.Numbers(sizes)}, {{"axis", axis}},
+                std::vector(sizes.size(), c.dtype()));
+}
+
+// GatherND takes the indexed axes first, and puts the indices' own in their place.
+Wire Index(const Translation& c) {
+  const auto& list = std::get<Refs>(c.step().arguments[1].value);
+  Ints order = Axes(c.RankOf("self"));
+  const auto rest = std::ranges::stable_partition(
+      order, [&](size_t axis) { return axis < list.size() && list[axis] != kGap; });
+  const int64_t count = rest.begin() - order.begin();
+  const int64_t rank = std::ssize(c.shape()) - std::ssize(rest);
+  // PyTorch leaves them where they were if they are adjacent.
+  const int64_t place = order[count - 1] - order[0] == count - 1 ? order[0] : 0;
+  Wires indices;
+  for (int64_t i = 0; i < count; ++i) {
+    const Wire index = c.WireOf(list[order[i]]);
+    if (index.dtype != kI64 && index.dtype != kI32)
+      c.Refuse("difftest has no translation of a mask");
+    indices.push_back(c.Expand(c.Cast(index, kI64),
+                               {c.shape().begin() + place, c.shape().begin() + place + rank}));
+  }
+  Ints back = Axes(std::ssize(c.shape()));
+  std::rotate(back.begin(), back.begin() + rank, back.begin() + rank + place);
+  return c.Transpose(c("GatherND", {c.Transpose(c["self"], order), Stack(c, indices, rank)}), back);
+}
+
+Rule AlongDim(const std::string& type) {
+  return [type](const Translation& c) {
+    if (c.RankOf("self") == 0 || c.RankOf("index") == 0) c.Refuse("ONNX's gathers need an axis");
+    return c(type, {c["self"], c.As("index", kI64)}, {{"axis", c.Int("dim")}});
+  };
+}
+
+Rule Triangle(bool is_upper) {
+  return [is_upper](const Translation& c) {
+    return c("Trilu", {c["self"], c.As("diagonal", kI64)}, {{"upper", is_upper ? 1 : 0}});
+  };
+}
+
+Wire Pad(const Translation& c) {
+  const int64_t rank = c.RankOf("x");
+  const Ints pairs = c.List("pad");
+  Ints pads(2 * rank, 0);
+  for (int64_t i = 0; i < std::ssize(pairs); ++i)
+    pads[i % 2 * rank + rank - std::ssize(pairs) / 2 + i / 2] = pairs[i];
+  const std::string mode = c.Text("mode", "constant");
+  return c("Pad",
+           {c["x"], c.Numbers(pads),
+            mode == "constant" ? c.Parameter("constant_val", c.dtype()) : Wire()},
+           {{"mode", mode == "replicate" ? "edge" : mode}});
+}
+
+Rule Gather(const std::string& type) {
+  return [type](const Translation& c) {
+    const Variable* indices = c.Find("indices");
+    return c(type,
+             {Self(c), c.As("indices", indices != nullptr && indices->dtype == kI32 ? kI32 : kI64)},
+             {{"axis", c.Int("axis")}});
+  };
+}
+
+}  // namespace
+
+RuleTable MovementRules() {
+  return {
+      {"aten._to_copy aten.alias aten.clone aten.contiguous aten.detach aten.int_repr "
+       "aten.lift_fresh_copy aten.to.dtype mil.cast mil.constexpr_cast mil.identity "
+       "prims.convert_element_type",
+       Self},
+      {"aten._unsafe_view aten.flatten.using_ints aten.reshape aten.squeeze.dim aten.view "
+       "aten.squeeze.dims aten.unflatten.int mil.reshape mil.squeeze prims.collapse",
+       [](const Translation& c) { return c.Reshape(Self(c), c.shape()); }},
+      {"aten.arange aten.arange.start aten.arange.start_step mil.range_1d", Arange},
+      {"aten.cat mil.concat", Concat},
+      {"aten.chunk aten.split.Tensor aten.split_with_sizes", SplitLikeResults},
+      {"aten.copy", Spread("src")},
+      {"aten.gather", AlongDim("GatherElements")},
+      {"aten.index.Tensor", Index},
+      {"aten.index_select", AlongDim("Gather")},
+      {"aten.tril", Triangle(false)},
+      {"aten.triu", Triangle(true)},
+      {"aten.dropout", Dropout},
+      {"aten.embedding mil.gather", Gather("Gather")},
+      {"aten.expand", Spread("self")},
+      {"aten.fill.Scalar aten.fill.Tensor", Spread("value")},
+      {"aten.full aten.full_like", Spread("fill_value")},
+      {"aten.new_ones aten.ones aten.ones_like", Filled(1)},
+      {"aten.new_zeros aten.zero aten.zeros aten.zeros_like", Filled(0)},
+      {"aten.permute", [](const Translation& c) { return c.Transpose(c["self"], c.List("dims")); }},
+      {"aten.repeat mil.tile", Repeat},
+      {"aten.scalar_tensor", [](const Translation& c) { return c.As("s", c.dtype()); }},
+      {"aten.select.int",
+       [](const Translation& c) {
+         return c("Gather", {c["self"], c.As("index", kI64)}, {{"axis", c.Int("dim")}});
+       }},
+      {"aten.select_scatter aten.slice_scatter", Scatter},
+      {"aten.slice.Tensor",
+       [](const Translation& c) { return SliceAlong(c, c["self"], c.Int("dim")); }},
+      {"aten.t aten.transpose.int", Swap},
+      {"aten.unsqueeze mil.expand_dims",
+       [](const Translation& c) {
+         return c("Unsqueeze", {Self(c), c.Numbers(c.List(c.Has("dim") ? "dim" : "axes"))});
+       }},
+      {"mil.gather_along_axis", Gather("GatherElements")},
+      {"mil.pad", Pad},
+      {"mil.pixel_buffer_to_tensor",
+       [](const Translation& c) { return c.Transpose(c["input"], {2, 0, 1}); }},
+      {"mil.shape", [](const Translation& c) { return c("Shape", {c["x"]}, {}, kI64); }},
+      {"mil.slice_by_index", SliceByIndex},
+      {"mil.split", Split},
+      {"mil.stack",
+       [](const Translation& c) { return Stack(c, c.Tensors("values"), c.Int("axis")); }},
+      {"mil.transpose", [](const Translation& c) { return c.Transpose(c["x"], c.List("perm")); }},
+  };
+}
+
+}  // namespace difftest::harness::to_onnx

@@ -1,0 +1,185 @@
+#include "harness/explain/causes/diagnose.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <ranges>
+#include <utility>
+
+#include "fuzz/op_table.h"
+#include "harness/base/text.h"
+#include "harness/explain/causes/experiment.h"
+#include "harness/explain/causes/explain.h"
+#include "harness/explain/causes/passes.h"
+#include "harness/explain/causes/patterns.h"
+#include "harness/explain/causes/picture.h"
+#include "ir/files/file.h"
+#include "ir/format.h"
+#include "ir/onnx/reader.h"
+
+namespace difftest::harness {
+namespace {
+
+constexpr size_t kMostNeighbours = 12;  // In each role.
+
+// Once so many have been made, a row gets only the guess that explained the last of its op.
+constexpr int kMostSearchesOfAnOp = 3;
+constexpr int kMostSearches = 12;
+constexpr int64_t kMostSearchedElements = 4'000'000;
+
+// Nothing if the model is no file.
+std::string SourceLine(const Program& program, int line) {
+  constexpr size_t kLongest = 600;
+  std::error_code ignored;
+  if (line < 1 || !std::filesystem::exists(program.path, ignored) || program.sha256.empty() ||
+      onnx::IsFromFile(program))
+    return "";
+  const FileContents file = FileContents::OfText(program.path);
+  for (const auto part : file.text() | std::views::split('\n') | std::views::drop(line - 1)) {
+    std::string_view text(part.begin(), part.end());
+    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+    if (text.ends_with('\r')) text.remove_suffix(1);
+    return std::string(text.substr(0, kLongest)) + (text.size() > kLongest ? " ..." : "");
+  }
+  return "";
+}
+
+class CauseFinder {
+ public:
+  CauseFinder(const reference::Job& job, const Observations& observations, Subject* subject,
+              Judgement& judgement)
+      : job_(&job), subject_(subject), ops_(&judgement.ops), traced_(TraceCase(job, observations)) {
+    Refs wanted;
+    for (const Mismatch& mismatch : judgement.mismatches)
+      std::ranges::copy(ContextOf(traced_, *ops_, (*ops_)[mismatch.row]),
+                        std::back_inserter(wanted));
+    LoadContents(wanted, job, observations, traced_);
+  }
+
+  void Charge(OpResult& row, const OpResult& culprit) const {
+    Detail& detail = row.detail ? *row.detail : row.detail.emplace();
+    detail.op = culprit.op;
+    detail.dtype = row.type.substr(row.type.rfind(' ') + 1);
+    const std::optional<size_t> index = traced_.StepOf(culprit.value);
+    if (!index || traced_.whole.steps[*index].op != culprit.op) return;
+    detail.dtype = Name(traced_.whole.DTypeOf(traced_.whole.steps[*index]));
+    detail.attributes = fuzz::UnusualArguments(traced_.whole.steps[*index]);
+  }
+
+  void Examine(const Mismatch& mismatch) {
+    OpResult& row = (*ops_)[mismatch.row];
+    Detail& detail = row.detail ? *row.detail : row.detail.emplace();
+    detail.source = SourceLine(*job_->program, row.line);
+    detail.neighbours = NeighboursOf(row);
+    const Example example = ExampleOf(traced_, *ops_, mismatch);
+    Diagnosis diagnosis;
+    if (!example.wrong.empty()) diagnosis = Search(row.op, example);
+    if (row.symptom == Symptom::kShape) {
+      const auto note = ShapePattern(mismatch.observed.shape(), mismatch.expected.native.shape());
+      diagnosis.patterns = note ? std::vector{*note} : std::vector<Note>();
+    } else if (row.symptom == Symptom::kDType) {
+      diagnosis = {};
+      if (example.wrong.empty())
+        diagnosis.explanation = {"dtype", "only the dtype is wrong, not the values"};
+    } else if (!example.wrong.empty()) {
+      detail.picture = PictureOf(example);
+    }
+    diagnosis.pass = detail.diagnosis.pass;
+    detail.diagnosis = diagnosis;
+    std::vector<std::string> clauses = Clauses(diagnosis);
+    clauses.push_back(row.cause);
+    row.cause = Join(clauses, "; ");
+  }
+
+ private:
+  Diagnosis Search(const std::string& op, const Example& example) {
+    Diagnosis alike = ExplainAlike(example, likely_[op]);
+    if (alike.explanation || searches_[op] == kMostSearchesOfAnOp ||
+        all_searches_ == kMostSearches || searched_elements_ > kMostSearchedElements)
+      return alike;
+    ++searches_[op];
+    ++all_searches_;
+    searched_elements_ += example.observed.size();
+    const Experimenter experiment = [&](int round) {
+      return subject_ != nullptr ? Experiment(example, *subject_, job_->profile, round)
+                                 : std::nullopt;
+    };
+    return Explain(example, experiment, likely_[op]);
+  }
+
+  Neighbour Describe(const std::string& role, Ref ref) const {
+    const Variable& x = traced_.whole[ref];
+    Neighbour neighbour = {role, traced_.keys[ref.index], "input", 0,
+                           difftest::Describe(x.dtype, x.shape)};
+    if (x.source == Variable::Source::kWeight) neighbour.op = "weight";
+    if (traced_.producers.contains(ref.index)) {
+      neighbour.op = traced_.whole.steps[traced_.producers.at(ref.index)].op;
+      neighbour.line = traced_.lines[traced_.producers.at(ref.index)];
+    }
+    return neighbour;
+  }
+
+  std::vector<Neighbour> NeighboursOf(const OpResult& row) const {
+    const std::vector<size_t> region = RegionOf(traced_, *ops_, row);
+    if (region.empty()) return {};
+    std::vector<Neighbour> neighbours;
+    const auto add = [&](const std::string& role, Ref ref, const std::string& name = "") {
+      if (std::cmp_equal(std::ranges::count(neighbours, role, &Neighbour::role), kMostNeighbours))
+        return;
+      neighbours.push_back(Describe(role, ref));
+      if (neighbours.back().value.empty()) neighbours.back().value = name;
+    };
+    for (const size_t step : region) {
+      for (const Argument& argument : traced_.whole.steps[step].arguments) {
+        for (const Ref ref : Step{"", {argument}}.Reads()) {
+          const bool is_inside =
+              traced_.producers.contains(ref.index) &&
+              std::ranges::binary_search(region, traced_.producers.at(ref.index));
+          if (!is_inside) add("operand", ref, argument.name);
+        }
+      }
+    }
+    for (const size_t step : region) {
+      if (step != region.back()) add("region", traced_.whole.steps[step].results[0]);
+    }
+    for (const size_t step : traced_.Readers(region.back()))
+      add("reader", traced_.whole.steps[step].results[0]);
+    return neighbours;
+  }
+
+  const reference::Job* job_;
+  Subject* subject_;
+  std::vector<OpResult>* ops_;
+  TracedCase traced_;
+  std::map<std::string, std::string> likely_;  // By op: the guess that explained its last row.
+  std::map<std::string, int> searches_;
+  int all_searches_ = 0;
+  int64_t searched_elements_ = 0;
+};
+
+}  // namespace
+
+void Diagnose(const reference::Job& job, const Observations& observations, Subject* subject,
+              Judgement& judgement) {
+  // The verdicts stand, whatever becomes of this.
+  try {
+    CauseFinder finder(job, observations, subject, judgement);
+    PassBlame blame(job, subject);
+    for (OpResult& row : judgement.ops) {
+      if (Fails(row.verdict)) finder.Charge(row, blame.Narrow(judgement.ops, row));
+    }
+    for (const Mismatch& mismatch : judgement.mismatches) finder.Examine(mismatch);
+  } catch (const std::exception& error) {
+    const auto first = std::ranges::find_if(judgement.ops, Fails, &OpResult::verdict);
+    if (first != judgement.ops.end())
+      first->cause += Format("; diagnosis failed: {}", error.what());
+  }
+}
+
+std::vector<std::string> Clauses(const Diagnosis& diagnosis) {
+  std::vector<std::string> clauses;
+  if (diagnosis.explanation) clauses.push_back(diagnosis.explanation->text);
+  for (const Note& pattern : diagnosis.patterns) clauses.push_back(pattern.text);
+  return clauses;
+}
+
+}  // namespace difftest::harness

@@ -1,0 +1,139 @@
+#include "harness/explain/causes/example.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "fuzz/data.h"
+#include "harness/judge/compare.h"
+
+namespace difftest::harness {
+namespace {
+
+// How far back a wrong rewrite or a wrong layout is looked for.
+constexpr size_t kContextLevels = 2;
+
+// Codes alone do not make one of PyTorch's quantized tensors, so its maker has to run again too.
+bool GivesQuantized(const Step& step) {
+  return step.op.starts_with("aten._make_per_") || step.op.starts_with("aten.quantize_per_");
+}
+
+// The last op before it of the same name on the same input. An engine may take the two for one.
+std::optional<size_t> TwinOf(const Case& c, size_t step) {
+  const Refs reads = c.steps[step].Reads();
+  for (size_t other = step; other-- > 0 && reads.size() == 1;) {
+    if (c.steps[other].op == c.steps[step].op && c.steps[other].Reads() == reads) return other;
+  }
+  return std::nullopt;
+}
+
+std::vector<size_t> StepsAround(const TracedCase& traced, const std::vector<size_t>& region) {
+  std::vector<size_t> all = traced.WithAncestors(region, kContextLevels);
+  const std::optional<size_t> twin = TwinOf(traced.whole, region.back());
+  if (twin && !std::ranges::binary_search(all, *twin))
+    all.insert(std::ranges::lower_bound(all, *twin), *twin);
+  return all;
+}
+
+void SetContext(const TracedCase& traced, const std::vector<size_t>& region, Example& example) {
+  const std::vector<size_t> all = StepsAround(traced, region);
+  example.context = Excerpt(traced.whole, all);
+  for (size_t i = 0; i < all.size(); ++i) {
+    const Step& step = example.context.steps[i];
+    if (std::ranges::binary_search(region, all[i]) || GivesQuantized(step)) {
+      example.steps.push_back(i);
+    } else {
+      // So that an experiment sees them, as the run did.
+      for (const Ref result : step.results) example.context[result].is_returned = true;
+    }
+  }
+}
+
+// The next few steps after the row's that write a tensor of that shape in place.
+std::vector<size_t> LaterWrites(const TracedCase& traced, const OpResult& row, const Shape& shape) {
+  constexpr size_t kMost = 4;
+  const std::vector<Step>& steps = traced.whole.steps;
+  std::vector<size_t> writes;
+  for (size_t i = traced.StepOf(row.value).value_or(steps.size()) + 1; i < steps.size(); ++i) {
+    if (steps[i].writes_in_place() && traced.whole[steps[i].results[0]].shape == shape &&
+        writes.size() < kMost)
+      writes.push_back(i);
+  }
+  return writes;
+}
+
+}  // namespace
+
+Tensor Example::input() const {
+  if (step() == nullptr)
+    return context.variables.empty() ? Tensor() : context.variables[0].contents;
+  const Refs reads = step()->Reads();
+  return reads.empty() ? Tensor() : context[reads[0]].contents;
+}
+
+std::vector<size_t> RegionOf(const TracedCase& traced, const std::vector<OpResult>& ops,
+                             const OpResult& row) {
+  const std::optional<size_t> last = traced.StepOf(row.value);
+  if (!last || traced.whole.steps[*last].op != row.op) return {};
+  std::set<size_t> steps = {*last};
+  for (const OpResult& member : ops) {
+    const std::optional<size_t> step =
+        member.region == row.value ? traced.StepOf(member.value) : std::nullopt;
+    if (step && *step < *last) steps.insert(*step);
+  }
+  return {steps.begin(), steps.end()};
+}
+
+Refs ContextOf(const TracedCase& traced, const std::vector<OpResult>& ops, const OpResult& row) {
+  const std::vector<size_t> region = RegionOf(traced, ops, row);
+  Refs context = region.empty() ? Refs() : traced.VariablesOf(StepsAround(traced, region));
+  if (!traced.refs.contains(row.value)) return context;
+  context.push_back(traced.refs.at(row.value));
+  for (const size_t step : LaterWrites(traced, row, traced.whole[context.back()].shape))
+    context.push_back(traced.whole.steps[step].results[0]);
+  return context;
+}
+
+Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops,
+                  const Mismatch& mismatch) {
+  const OpResult& row = ops[mismatch.row];
+  Example example = {mismatch.observed, mismatch.expected.oracle, mismatch.expected.bound};
+  if (row.symptom == Symptom::kShape) {
+    example.oracle = Tensor::Full(DType::kF64, mismatch.observed.shape(), NAN);
+    example.bound = {};
+    example.has_wrong_shape = true;
+    example.ratios.assign(example.observed.size(), HUGE_VAL);
+  } else {
+    if (row.symptom == Symptom::kDType)
+      example.observed = fuzz::Converted(example.observed, mismatch.expected.native.dtype());
+    example.ratios = Ratios(example.observed, mismatch.expected);
+  }
+  for (int64_t i = 0; i < example.observed.size(); ++i) {
+    if (example.ratios[i] > 1) example.wrong.push_back(i);
+  }
+  example.is_as_libtorch = !example.wrong.empty() && mismatch.observed == mismatch.expected.native;
+
+  const std::vector<size_t> region = RegionOf(traced, ops, row);
+  if (!region.empty() &&
+      std::ranges::none_of(region, [&](size_t step) { return traced.broken.contains(step); })) {
+    SetContext(traced, region, example);
+    const Refs& results = traced.whole.steps[region.back()].results;
+    example.result = std::ranges::find(results, traced.refs.at(row.value)) - results.begin();
+  } else if (row.op == "mutated input" && traced.refs.contains(row.value)) {
+    example.context.Add(traced.whole[traced.refs.at(row.value)]);
+  }
+  for (const size_t i : LaterWrites(traced, row, example.observed.shape())) {
+    const Step& step = traced.whole.steps[i];
+    const Tensor& written = traced.whole[step.results[0]].contents;
+    if (written.defined()) example.later_writes.emplace_back(step.op, written);
+  }
+  return example;
+}
+
+Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops, const OpResult& row,
+                  const Tensor& right) {
+  const auto index = static_cast<size_t>(&row - ops.data());
+  return ExampleOf(traced, ops, {index, right, {right, right, {}}});
+}
+
+}  // namespace difftest::harness

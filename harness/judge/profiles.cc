@@ -1,0 +1,188 @@
+#include "harness/judge/profiles.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "harness/base/text.h"
+#include "harness/base/toml.h"
+#include "ir/error.h"
+#include "ir/files/file.h"
+
+namespace difftest::harness {
+namespace {
+
+constexpr int kFormat = 1;
+constexpr std::array kAccumulators = {DType::kF32, DType::kF16, DType::kBF16};
+constexpr std::array kInputNames = {"exact", "tf32", "bf16"};
+constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Profile::*>>(
+    {{"flush_denormals", &Profile::flushes_denormals},
+     {"half_arithmetic", &Profile::computes_in_half},
+     {"half_folding", &Profile::folds_in_half},
+     {"moved_scales", &Profile::moves_scales},
+     {"integer_bias", &Profile::rounds_bias},
+     {"excess_precision", &Profile::keeps_excess_precision}});
+
+const std::map<std::string, void (*)(Profile&)>& Named() {
+  static const std::map<std::string, void (*)(Profile&)> kNamed = {
+      {"default", [](Profile&) {}},
+      {"tf32", [](Profile& p) { p.inputs = Profile::Inputs::kTf32; }},
+      {"bf16-inputs", [](Profile& p) { p.inputs = Profile::Inputs::kBF16; }},
+      {"f16-accumulator", [](Profile& p) { p.accumulator = DType::kF16; }},
+      {"bf16-accumulator", [](Profile& p) { p.accumulator = DType::kBF16; }},
+      {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
+      {"winograd-2",
+       [](Profile& p) {
+         p.winograd_tile = 2;
+         p.winograd_channels = 1;
+       }},
+      {"winograd-4",
+       [](Profile& p) {
+         p.winograd_tile = 4;
+         p.winograd_channels = 1;
+       }},
+      {"half-arithmetic", [](Profile& p) { p.computes_in_half = true; }},
+      {"half-folding", [](Profile& p) { p.folds_in_half = true; }},
+      {"moved-scales", [](Profile& p) { p.moves_scales = true; }},
+      {"integer-bias", [](Profile& p) { p.rounds_bias = true; }},
+      {"excess-precision", [](Profile& p) { p.keeps_excess_precision = true; }},
+      {"iree",
+       [](Profile& p) {
+         p.flushes_denormals = p.computes_in_half = p.keeps_excess_precision = true;
+       }},
+      {"onnxruntime",
+       [](Profile& p) {
+         p.activation_absolute = 2e-7;
+         p.folds_in_half = p.moves_scales = p.rounds_bias = true;
+       }},
+      {"fast-activations",
+       [](Profile& p) {
+         p.activation_relative = 1e-5;
+         p.activation_absolute = 1e-6;
+       }},
+  };
+  return kNamed;
+}
+
+// With the table's [[tolerance]] entries in front of those of `base`.
+Profile WithTolerances(const TomlTable& table, Profile base) {
+  std::vector<reference::Tolerance> given;
+  for (const TomlTable& entry : table.Tables("tolerance")) {
+    entry.AllowOnly({"op", "rtol", "atol", "reason"});
+    if (!entry.Has("rtol") && !entry.Has("atol")) entry.Fail("rtol", "or 'atol' is missing");
+    given.push_back({entry.RequiredText("op"), entry.Number("rtol", 0, 1).value_or(0),
+                     entry.Number("atol", 0, 1e30).value_or(0), entry.RequiredText("reason")});
+  }
+  for (const reference::Tolerance& old : base.tolerances) {
+    if (std::ranges::count(given, old.op, &reference::Tolerance::op) == 0) given.push_back(old);
+  }
+  base.tolerances = given;
+  return base;
+}
+
+}  // namespace
+
+Profile ProfileOf(const TomlTable& table, Profile base) {
+  if (table.Number("format", 1, 1e9) > kFormat) table.Fail("format", "is that of a newer difftest");
+  std::vector<std::string> keys = {"format",
+                                   "accumulator",
+                                   "inputs",
+                                   "winograd_tile",
+                                   "winograd_channels",
+                                   "activation_relative",
+                                   "activation_absolute",
+                                   "tolerance"};
+  for (const auto& [key, field] : kFlags) keys.emplace_back(key);
+  table.AllowOnly(keys);
+  base = WithTolerances(table, base);
+  if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
+    base.accumulator = kAccumulators.at(*choice);
+  if (const auto choice = table.Choice("inputs", {kInputNames.begin(), kInputNames.end()}))
+    base.inputs = static_cast<Profile::Inputs>(*choice);
+  for (const auto& [key, field] : kFlags) base.*field = table.Flag(key).value_or(base.*field);
+  const double tile = table.Number("winograd_tile", 0, 4).value_or(base.winograd_tile);
+  if (tile != 0 && tile != 2 && tile != 4) table.Fail("winograd_tile", "must be 0, 2 or 4");
+  base.winograd_tile = static_cast<int>(tile);
+  base.winograd_channels =
+      static_cast<int>(table.Number("winograd_channels", 1, 1e6)
+                           .value_or(table.Has("winograd_tile") ? 1 : base.winograd_channels));
+  base.activation_relative =
+      table.Number("activation_relative", 0, 1).value_or(base.activation_relative);
+  base.activation_absolute =
+      table.Number("activation_absolute", 0, 1).value_or(base.activation_absolute);
+  return base;
+}
+
+TomlTable ReadGateSettings(const std::filesystem::path& path) {
+  if (!Exists(path)) {
+    throw InputError(path.string(),
+                     "there is no such file; `difftest gate --init` writes a starter, and --config "
+                     "names another");
+  }
+  TomlTable file = TomlTable::Read(path);
+  file.RequireFormat(kFormat);
+  file.AllowOnly({"format", "subject", "cases", "model", "fuzz", "profile", "tolerance", "known"});
+  return file;
+}
+
+Profile GateProfileOf(const TomlTable& settings, const Profile& base) {
+  return WithTolerances(settings, ProfileOf(settings.Table("profile"), base));
+}
+
+Profile ReadProfile(const std::string& names_or_path, Profile base) {
+  const auto is_file = [](const std::string& word) {
+    std::error_code ignored;
+    return !Named().contains(word) && std::filesystem::exists(word, ignored);
+  };
+  for (const std::string& word :
+       is_file(names_or_path) ? std::vector{names_or_path} : Split(names_or_path, ',')) {
+    if (is_file(word)) {
+      base = ProfileOf(TomlTable::Read(word), base);
+    } else if (Named().contains(word)) {
+      Named().at(word)(base);
+    } else {
+      throw InputError(Format("there is no profile or file '{}'; choose from {}{}", word,
+                              Join(ProfileNames()), Suggestion(word, ProfileNames())));
+    }
+  }
+  return base;
+}
+
+Profile Combined(Profile earlier, const Profile& later) {
+  earlier.tolerances.insert(earlier.tolerances.begin(), later.tolerances.begin(),
+                            later.tolerances.end());
+  Profile both = ProfileOf(TomlTable::Parse(Join(Declarations(later), "\n"), "profile"), earlier);
+  if (earlier.winograd_tile > 0) {
+    both.winograd_tile = std::max(both.winograd_tile, earlier.winograd_tile);
+    both.winograd_channels = std::min(both.winograd_channels, earlier.winograd_channels);
+  }
+  return both;
+}
+
+std::vector<std::string> ProfileNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, apply] : Named()) names.push_back(name);
+  return names;
+}
+
+std::vector<std::string> Declarations(const Profile& profile) {
+  std::vector<std::string> lines;
+  if (profile.accumulator != DType::kF32)
+    lines.push_back("accumulator = " + Quoted(Name(profile.accumulator)));
+  if (profile.inputs != Profile::Inputs::kExact)
+    lines.push_back("inputs = " + Quoted(kInputNames.at(static_cast<size_t>(profile.inputs))));
+  for (const auto& [key, field] : kFlags) {
+    if (profile.*field) lines.push_back(Format("{} = true", key));
+  }
+  if (profile.winograd_tile > 0)
+    lines.push_back(Format("winograd_tile = {}", profile.winograd_tile));
+  if (profile.winograd_tile > 0 && profile.winograd_channels > 1)
+    lines.push_back(Format("winograd_channels = {}", profile.winograd_channels));
+  if (profile.activation_relative > 0)
+    lines.push_back(Format("activation_relative = {}", profile.activation_relative));
+  if (profile.activation_absolute > 0)
+    lines.push_back(Format("activation_absolute = {}", profile.activation_absolute));
+  return lines;
+}
+
+}  // namespace difftest::harness

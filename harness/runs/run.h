@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/explain/precision/meter.h"
+#include "harness/inputs/prepare.h"
+#include "harness/judge/result.h"
+#include "harness/judge/stated.h"
+#include "harness/judge/subject.h"
+
+namespace difftest::harness {
+
+enum class Diagnosing : uint8_t { kWithReruns, kWithoutReruns, kNot };
+
+struct RunOptions {
+  std::string function = {};  // Names, with commas between them. Every entry function if empty.
+  DataOptions data = {};
+  bool measure_drift = false;       // A divergence has it measured anyway.
+  std::filesystem::path save = {};  // Where to write the observed values, if anywhere.
+  std::optional<DType> dtype = {};  // The precision to run at, if not the model's own.
+  std::map<std::string, std::string> carries = {};  // In a clip: from outputs to arguments.
+  reference::Profile profile = {};
+  StatedValues stated = {};
+  Diagnosing diagnosing = Diagnosing::kWithReruns;
+  bool* is_diagnosing = nullptr;  // Is set meanwhile, for a supervisor that finds the process dead.
+  std::filesystem::path expect = {};  // Known-good outputs.
+  PrecisionOptions precision = {};
+};
+
+struct RunResult {
+  Verdict verdict = Verdict::kAgree;
+  std::optional<double> resolution = {};  // The coarsest of its ops'.
+  std::vector<std::string> wanted = {};   // If it is inconclusive: the values to hand over next.
+  std::string subject = {};
+  std::vector<OpResult> ops = {};
+  std::vector<Port> inputs = {};
+  std::vector<Port> outputs = {};
+  std::vector<Frame> frames = {};
+  std::vector<PrecisionLoss> precision = {};
+  std::optional<Loss> loss = {};
+  std::vector<ExpectedOutput> expected = {};
+  std::vector<std::string> assumed = {};
+  std::vector<std::string> warnings = {};
+  std::map<std::string, double> seconds =
+      {};  // By phase: data, subject, judge, diagnosis, drift, precision.
+};
+
+// Judges one model on one subject. Throws InputError if the model or the data is invalid.
+RunResult RunModel(const Program& program, Subject& subject, const RunOptions& options);
+
+}  // namespace difftest::harness
