@@ -25,7 +25,7 @@ bool IsF32(const c10::IValue& x) {
 class NarrowedRun : public Interpreter {
  public:
   NarrowedRun(const Job& job, const std::function<Narrowing(size_t)>& narrowing_of,
-              const std::function<void(const Sighting&)>& see)
+              const std::function<void(const ComputedTensor&)>& see)
       : Interpreter(job), narrowing_of_(narrowing_of), see_(see) {
     IgnoreDeclaredTypes();
     for (const Function& function : job.program->functions) {
@@ -80,7 +80,7 @@ class NarrowedRun : public Interpreter {
 
  private:
   const std::function<Narrowing(size_t)>& narrowing_of_;
-  const std::function<void(const Sighting&)>& see_;
+  const std::function<void(const ComputedTensor&)>& see_;
   std::unordered_map<const Op*, size_t> numbers_;
   KeyCounter keys_;
   std::optional<double> clipped_;  // By the op that is running.
@@ -96,7 +96,7 @@ bool GivesSizes(const Op& op, size_t operand) {
 }
 
 Outputs RunNarrowed(const Job& job, const std::function<Narrowing(size_t)>& narrowing_of,
-                    const std::function<void(const Sighting&)>& see) {
+                    const std::function<void(const ComputedTensor&)>& see) {
   return NarrowedRun(job, narrowing_of, see).Run();
 }
 

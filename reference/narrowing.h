@@ -16,7 +16,7 @@ struct Narrowing {
 };
 
 // A tensor that an op has computed.
-struct Sighting {
+struct ComputedTensor {
   const Op* op;
   size_t number;  // Of the op, among the operators of all functions, in source order.
   std::string key;
@@ -31,6 +31,6 @@ bool GivesSizes(const Op& op, size_t operand);
 
 // `narrowing_of` takes an op's number. Declared types are not checked.
 Outputs RunNarrowed(const Job& job, const std::function<Narrowing(size_t)>& narrowing_of,
-                    const std::function<void(const Sighting&)>& see = {});
+                    const std::function<void(const ComputedTensor&)>& see = {});
 
 }  // namespace difftest::reference

@@ -49,7 +49,7 @@ std::optional<Layout> WrittenLayout(const Operator* callee, const Stack& operand
 
 class Tracer : public Interpreter {
  public:
-  Tracer(const Job& job, const TraceOptions& options) : Interpreter(job), options_(options) {}
+  Tracer(const Job& job, TraceOptions options) : Interpreter(job), options_(std::move(options)) {}
 
   std::vector<TracedOp> Take() { return std::move(ops_); }
 

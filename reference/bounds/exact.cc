@@ -43,6 +43,7 @@ Rule Cast(size_t source) {
     // From f64, PyTorch rounds to f32 on the way to f16 or bf16.
     const bool rounds_twice = from == at::kDouble && c10::isReducedFloatingType(to);
     Estimate same = x.estimate;
+    if (!same.is_exact()) same.value = x.Value();
     if (x.native.numel() != result.numel() || rounds_twice) {
       const at::Tensor first =
           x.Value().abs().nan_to_num(0, 0, 0) * (rounds_twice ? call.unit() : 0);

@@ -108,7 +108,7 @@ Estimate WithMoreError(const Operand& x, const at::Tensor& error) {
   Estimate estimate = x.estimate;
   if (!estimate.is_bounded) return estimate;
   const at::Tensor more = error.to(at::kDouble).expand(x.native.sizes()).contiguous();
-  if (estimate.is_exact()) estimate.value = x.Value().clone(at::MemoryFormat::Contiguous);
+  estimate.value = estimate.is_exact() ? x.Value().clone(at::MemoryFormat::Contiguous) : x.Value();
   estimate.error = [x, more](Tier tier) { return (x.Error(tier) + more).contiguous(); };
   estimate.sum = nullptr;
   if (estimate.replay) {
@@ -133,7 +133,8 @@ Estimate EstimateAsDefined(const Call& call, const Operand& defined) {
     return Unbounded(call);
   Estimate estimate = defined.estimate;
   if (estimate.is_exact() && defined.native.equal(result)) return {};
-  if (estimate.is_exact()) estimate.value = defined.Value().clone(at::MemoryFormat::Contiguous);
+  estimate.value =
+      estimate.is_exact() ? defined.Value().clone(at::MemoryFormat::Contiguous) : defined.Value();
   const at::Tensor value = estimate.value.view(result.sizes());
   if (!result.is_floating_point() || !DiffersInClass(value, result).any().item<bool>())
     return estimate;

@@ -8,7 +8,7 @@
 #include "reference/bounds/call.h"
 #include "reference/shadow/estimate.h"
 
-// docs/judging.md derives each of these bounds.
+// docs/design/judging.md derives each of these bounds.
 namespace difftest::reference {
 
 // Gives the oracle and the error of an op, whose operands may carry errors of their own.

@@ -1,4 +1,4 @@
-// docs/judging.md derives these.
+// docs/design/judging.md derives these.
 
 #include "reference/bounds/winograd.h"
 

@@ -53,6 +53,9 @@ class Composer {
     // Sees a quantizer's codes before they are rounded and clamped.
     std::function<void(const at::Tensor& codes, const at::Tensor& zero_point, Range)> watch = {};
     bool spares_codes = false;  // Quantizers give floats, and neither round nor clip them.
+    // Whether a value is as good as given, with no region behind it. Empty where no bounds are
+    // kept.
+    std::function<bool(const at::Tensor&)> starts_region = {};
   };
 
   Composer(const Context& context, const Stack& operands)
@@ -79,6 +82,13 @@ class Composer {
   }
   at::Tensor Reshape(const at::Tensor& x, const Ints& shape) const {
     return (*this)("reshape", {x, shape});
+  }
+
+  // Whether it is as large as a language model's table of tokens, and as good as given. To shadow
+  // each step on all of it at once would take gigabytes.
+  bool IsHugeTable(const at::Tensor& x) const {
+    constexpr int64_t kHuge = int64_t{1} << 24;
+    return x.numel() >= kHuge && context_->starts_region && context_->starts_region(x);
   }
 
   // Operands by place, as ATen has them. One that is left out is None.

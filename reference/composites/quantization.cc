@@ -5,6 +5,7 @@
 
 #include <ATen/ScalarOps.h>
 
+#include <algorithm>
 #include <map>
 
 #include "reference/interpreter/tensors.h"
@@ -195,7 +196,21 @@ at::Tensor RoundToCodes(const Composer& c, const at::Tensor& x, const Affine& af
 
 at::Tensor Quantize(const Composer& c, const at::Tensor& x, const Affine& affine, Range range,
                     at::ScalarType dtype) {
-  return AsCodes(c, RoundToCodes(c, x, affine, range), dtype);
+  if (!c.IsHugeTable(x)) return AsCodes(c, RoundToCodes(c, x, affine, range), dtype);
+  constexpr int64_t kSlices = 16;
+  const int64_t axis = std::ranges::max_element(x.sizes()) - x.sizes().begin();
+  std::vector<at::Tensor> slices;
+  for (int64_t i = 0; i < std::min(kSlices, x.size(axis)); ++i) {
+    const auto slice = [&](const at::Tensor& whole) {
+      return whole.defined() && whole.dim() > 0
+                 ? whole.expand(x.sizes()).tensor_split(kSlices, axis).at(i)
+                 : whole;
+    };
+    slices.push_back(AsCodes(
+        c, RoundToCodes(c, slice(x), {slice(affine.scale), slice(affine.zero_point)}, range),
+        dtype));
+  }
+  return c("cat", {slices, axis});
 }
 
 at::Tensor Dequantize(const Composer& c, const at::Tensor& codes, const Affine& affine,

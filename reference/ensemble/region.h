@@ -12,7 +12,8 @@
 #include "reference/profile.h"
 
 // What has been computed since the last adopted values, as a graph that can be run again. Each
-// rerun makes errors of its own, such as a right engine could make. docs/ensemble.md has the model.
+// rerun makes errors of its own, such as a right engine could make. docs/design/ensemble.md has the
+// model.
 namespace difftest::reference {
 
 // A tensor in each rerun, row-major; or a single one that all reruns share. Floats are in f32 where

@@ -287,11 +287,14 @@ void Interpreter::RunComposite(const Function& function, const Op& op, const Com
   const bool is_constant = op.name.starts_with("mil.constexpr_");
   Composer::Context context = ContextFor(&op);
   // The steps of these would take many times a large weight's memory to shadow.
-  const bool is_large_weight =
-      op.name == "onnx.DequantizeLinear" &&
-      std::ranges::all_of(
-          stack, [&](const IValue& x) { return !x.isTensor() || IsWeight(x.toTensor()); }) &&
-      stack.at(0).isTensor() && stack[0].toTensor().numel() >= kLargeWeight;
+  const auto is_given = [&](const IValue& x) {
+    return !x.isTensor() || IsWeight(x.toTensor()) ||
+           (!x.toTensor().is_floating_point() &&
+            Composer(context, stack).IsHugeTable(x.toTensor()));
+  };
+  const bool is_large_weight = op.name == "onnx.DequantizeLinear" &&
+                               std::ranges::all_of(stack, is_given) && stack.at(0).isTensor() &&
+                               stack[0].toTensor().numel() >= kLargeWeight;
   if (is_constant || is_large_weight)
     context.apply = [&](const Operator& callee, Stack& arguments) { Expand(callee, arguments); };
   if (!op.results.empty()) context.declared = function.values[op.results[0]].type.dtype;

@@ -21,7 +21,8 @@ enum class Tier : uint8_t { kTypical, kWorst };
 // The true value of a tensor, and how far from it a right implementation can be. Its tensors are
 // row-major and are never written; only their number of elements matters, not their shape.
 struct Estimate {
-  at::Tensor value;  // In fp64 for floats. Undefined if LibTorch's own result is exact.
+  // In fp64 for floats, or in a large weight's own dtype. Undefined if LibTorch's result is exact.
+  at::Tensor value;
   std::function<at::Tensor(Tier)> error = {};  // In fp64. Empty if there is none.
   std::function<double(int64_t)> replay = {};  // See Expectation::replay.
   std::shared_ptr<const Sum> sum = {};         // Set while further terms may join it.
@@ -50,11 +51,13 @@ struct Operand {
 
   // These have the tensor's shape.
   at::Tensor Value() const {
-    if (!estimate.is_exact()) return estimate.value.view(native.sizes());
-    return native.is_floating_point() ? native.to(at::kDouble) : native;
+    const at::Tensor value = Unwidened();
+    return value.is_floating_point() ? value.to(at::kDouble) : value;
   }
   // The same, but left in its own dtype where that is exact.
-  at::Tensor Unwidened() const { return estimate.is_exact() ? native : Value(); }
+  at::Tensor Unwidened() const {
+    return estimate.is_exact() ? native : estimate.value.view(native.sizes());
+  }
   at::Tensor Error(Tier tier = Tier::kWorst) const {
     return has_error() ? estimate.error(tier).view(native.sizes())
                        : native.new_zeros({}, at::kDouble).expand(native.sizes());

@@ -46,6 +46,7 @@ Composer::Context Shadowing::ContextFor(const Op* op) {
   context.op = op;
   context.apply = [this](const Operator& callee, Stack& stack) { Apply(callee, stack); };
   if (!keeps_bounds_) return context;
+  context.starts_region = [this](const at::Tensor& x) { return shadows_.StartsRegion(x); };
   context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
     const Operand before = shadows_.Read(x);
     Estimate after = WithMoreError(before, error);
@@ -79,6 +80,9 @@ void Shadowing::Apply(const Operator& callee, Stack& stack) {
   ForEachResult(&callee, arguments, stack, [&](const Result& result) {
     if (result.is_view) return;
     if (!call) call = read();
+    // The earlier steps of a composite would else be held until it ends.
+    constexpr int64_t kLargeResult = 1 << 20;
+    if (result.tensor.numel() >= kLargeResult) shadows_.ForgetDead();
     call->SetResult(result.tensor, result.index, result.element);
     if (result.index >= defined.size())
       return shadows_.Write(result.tensor, EstimateOf(callee, *call));
@@ -167,10 +171,11 @@ void Shadowing::AssumeHidden(const at::Tensor& x, const at::Tensor& truth) {
 // It is within a rounding of the true value, and a right engine's is within another.
 void Shadowing::AssumeRoundedOnce(const at::Tensor& x) {
   if (!keeps_bounds_) return;
-  const at::Tensor value = x.to(at::kDouble).contiguous();
+  const at::Tensor value = Snapshot(x).contiguous();
   const double unit = UnitRoundoff(DTypeOf(x).value_or(DType::kF32));
-  shadows_.Write(x, {.value = value,
-                     .error = [=](Tier) { return value.abs().mul_(2 * unit).nan_to_num_(0, 0); }});
+  shadows_.Write(x, {.value = value, .error = [=](Tier) {
+                       return value.abs().to(at::kDouble).mul_(2 * unit).nan_to_num_(0, 0);
+                     }});
 }
 
 Expectation Shadowing::Expect(const at::Tensor& x) const {

@@ -17,6 +17,11 @@ class Shadows {
   void Write(const at::Tensor& x, Estimate estimate);
 
   bool IsExact(const at::Tensor& x) const { return Find(x) == nullptr; }
+  // Whether no op is behind it that reruns would repeat. Only a float may have an error then.
+  bool StartsRegion(const at::Tensor& x) const {
+    const Estimate* stored = Find(x);
+    return stored == nullptr || (x.is_floating_point() && stored->is_bounded && !stored->node);
+  }
   void ForgetDead() { estimates_.ForgetDead(); }
 
  private:
