@@ -7,6 +7,7 @@ dependencies:
   - ninja
   - ccache
   - mold
+  - patchelf                    # for installing with bundled libraries
   - libtorch=2.14.1=cpu_mkl*    # unpinned, the solver falls back to 2.8
   - onnxruntime-cpp=*=*cpu      # optional: it is --subject onnxruntime
   - libonnx

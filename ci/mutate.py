@@ -6,6 +6,7 @@ is made in a scratch copy of its file, which is compiled and linked in place of 
 
 import argparse
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -44,15 +45,27 @@ def command_for(target: str) -> list[str]:
     return [word for word in words if word != "-MD" and "--dependency-file" not in word]
 
 
+def unit_of(file: str, copy: Path) -> tuple[Path, str]:
+    """What to compile, which is the copy or its folder's batch, and the usual object file."""
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    objects = {
+        Path(entry["file"]): os.path.relpath(BUILD / entry["output"], BUILD) for entry in entries
+    }
+    if ROOT / file in objects:
+        return copy, objects[ROOT / file]
+    batch = BUILD / "batches/difftest_subject" / f"{Path(file).parent}.cc"
+    return batch, objects[batch]
+
+
 def build(mutation: Mutation, scratch: Path) -> Path:
     source, mutant, program = scratch / mutation.file, scratch / "mutant.o", scratch / "difftest"
     source.parent.mkdir(parents=True)
     source.write_text(mutation.apply())
-    inner = Path(mutation.file).relative_to("subject")
-    compiler, *flags = command_for(f"subject/CMakeFiles/difftest_subject.dir/{inner}.o")
+    unit, target = unit_of(mutation.file, source)
+    compiler, *flags = command_for(target)
     linker, *inputs = command_for("bin/difftest")
-    # A kernel includes itself once for each SIMD target, and has to find its copy.
-    compile_it = [compiler, f"-I{scratch}", *flags, "-w", "-c", str(source), "-o", str(mutant)]
+    # The batch, or a kernel that includes itself for each SIMD target, has to find the copy.
+    compile_it = [compiler, f"-I{scratch}", *flags, "-w", "-c", str(unit), "-o", str(mutant)]
     subprocess.run(compile_it, check=True, cwd=BUILD)
     subprocess.run([linker, str(mutant), *inputs, "-o", str(program)], check=True, cwd=BUILD)
     return program

@@ -2,18 +2,21 @@
 # that the installation outlives the checkout. Conda's libraries look for each other beside themselves.
 cmake_policy(VERSION 3.25)
 
+find_program(patchelf patchelf HINTS ${source}/../bin REQUIRED)
+
 function(add_to_bundle name)
   file(INSTALL ${source}/${name} DESTINATION ${CMAKE_INSTALL_PREFIX}/${bundle}
     USE_SOURCE_PERMISSIONS FOLLOW_SYMLINK_CHAIN)
   # But conda-forge's SQLiteCpp names sqlite by its whole path, at which file(GET_RUNTIME_DEPENDENCIES)
-  # gives up too. In the copy, the name and the folder change places, with a NUL between them.
-  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${source}/${name} OUTPUT_VARIABLE headers
+  # gives up too. The copy names it without the folder.
+  execute_process(COMMAND ${patchelf} --print-needed ${source}/${name} OUTPUT_VARIABLE paths
     COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCHALL "NEEDED +/[^\n]+" paths "${headers}")
+  string(REPLACE "\n" ";" paths "${paths}")
+  list(FILTER paths INCLUDE REGEX "^/")
   foreach(path IN LISTS paths)
     cmake_path(GET path FILENAME needed)
     add_to_bundle(${needed})
-    execute_process(COMMAND env LC_ALL=C sed -zEi --follow-symlinks "s|^(/.*)/(${needed})$|\\2\\x00\\1|"
+    execute_process(COMMAND ${patchelf} --replace-needed ${path} ${needed}
       $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${bundle}/${name} COMMAND_ERROR_IS_FATAL ANY)
   endforeach()
   set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} PARENT_SCOPE)

@@ -77,8 +77,7 @@ if(DIFFTEST_BUNDLE)
   install(CODE "
     set(linked [[${linked}]])
     set(source [[${DIFFTEST_BUNDLE}]])
-    set(bundle [[${bundle}]])
-    set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])")
+    set(bundle [[${bundle}]])")
   install(SCRIPT cmake/bundle.cmake)
 endif()
 

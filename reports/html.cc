@@ -9,11 +9,10 @@
 namespace difftest::reports {
 namespace {
 
-using Json = nlohmann::json;
-
 const std::map<std::string_view, std::string_view>& Assets() {
   static const std::map<std::string_view, std::string_view> kAssets = {
 #include "embedded/assets.inc"
+#include "reports/json.h"
   };
   return kAssets;
 }

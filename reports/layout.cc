@@ -7,10 +7,10 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "reports/json.h"
+
 namespace difftest::reports {
 namespace {
-
-using Json = nlohmann::json;
 
 // As many as have a picture. More would only make the page slow.
 constexpr size_t kMostDivergences = 100;

@@ -1,4 +1,4 @@
-"""ONNX Runtime and IREE as subjects, and the bugs that docs/reference/findings.md claims of them."""
+"""ONNX Runtime and IREE as subjects, and the bugs that the manual claims of them."""
 
 import re
 import sys
@@ -79,7 +79,8 @@ def test_each_listed_bug_is_confirmed(project, engine):
 
 
 def test_the_python_guide_works_as_it_is_written(project):
-    guide = (ROOT / "docs/how-to/your-engine.md").read_text().split("from Python\n")[1].split("\n## ")[0]
+    page = (ROOT / "docs/how-to/your-engine.md").read_text()
+    guide = page.split("from Python\n")[1].split("\n## ")[0]
     (project.folder / "adapters").symlink_to(ROOT / "adapters")
     blocks = re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)
     commands = "".join(blocks).replace("python3", sys.executable).splitlines()

@@ -1,6 +1,7 @@
 """The store loses nothing: not to a kill, a crowd, a full disk or a newer release."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -15,7 +16,7 @@ FUZZ = "./difftest fuzz --subject fault:avg-pool-divisor --op avg_pool2d --kind 
 FORMATS = ROOT / "corpus/formats"
 
 
-def test_all_that_was_announced_outlives_200_kills(project):
+def test_all_that_was_announced_outlives_many_kills(project):
     commands = [f"exec {RUN}", f"exec {FUZZ} --cases 50 --seed {{}}"]
     spans = []
     for command in commands:
@@ -38,7 +39,7 @@ def test_all_that_was_announced_outlives_200_kills(project):
 
     printed = []
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(kill, range(200)))
+        list(pool.map(kill, range(30 if "DIFFTEST_SAMPLE" in os.environ else 200)))
     text = "".join(printed)
     runs = dict(project.query("SELECT run, count(*) FROM ops GROUP BY run"))
     assert set(map(int, re.findall(r"Recorded as run:(\d+)", text))) <= set(runs)

@@ -1,4 +1,4 @@
-"""Shows each bug of docs/findings.md on IREE's own API, with no part of difftest.
+"""Shows each bug of docs/reference/findings.md on IREE's own API, with no part of difftest.
 
     pip install iree-base-compiler==3.14.0 iree-base-runtime==3.14.0 torch
     python confirm_iree.py [NAME...]

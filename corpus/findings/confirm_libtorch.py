@@ -1,4 +1,4 @@
-"""Shows the LibTorch results of docs/findings.md in PyTorch."""
+"""Shows the LibTorch results of docs/reference/findings.md in PyTorch."""
 
 import functools
 import multiprocessing

@@ -1,4 +1,4 @@
-"""Shows each bug of docs/findings.md on ONNX Runtime's own API, with no part of difftest.
+"""Shows each bug of docs/reference/findings.md on ONNX Runtime's own API, with no part of difftest.
 
     pip install onnx onnxruntime==1.24.2
     python confirm_onnxruntime.py [NAME...]

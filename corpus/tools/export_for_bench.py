@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the models that docs/performance.md times besides the corpus's own.
+"""Writes the models that docs/reference/measurements.md times besides the corpus's own.
 
 Usage: export_for_bench.py FOLDER
 """

@@ -8,8 +8,8 @@
 #include "harness/base/option_list.h"
 
 namespace boost::program_options {
-class options_description;
-class value_semantic;
+class options_description;  // NOLINT(readability-identifier-naming)
+class value_semantic;       // NOLINT(readability-identifier-naming)
 }  // namespace boost::program_options
 
 namespace difftest::harness {

@@ -101,7 +101,7 @@ std::string DescribeChoices(const Words& options) {
         "  engine               difftest's own\n"
         "  onnxruntime[:LEVEL]  at the optimisation level none, basic, extended or all\n"
         "  iree[:FLAGS]         with those flags for its compiler\n"
-        "  exec:COMMAND         your engine as a child process; see docs/engines.md\n"
+        "  exec:COMMAND         your engine as a child process; see docs/how-to/your-engine.md\n"
         "  dump:PATH            values that were computed elsewhere; see `export`\n"
         "  fault:NAME           our engine with a planted fault; see `faults --list`\n";
   }

@@ -56,9 +56,9 @@ std::string DescribePicture(const Picture& picture) {
                    strips;
 }
 
-std::string DescribeHistory(const std::vector<Sighting>& history) {
+std::string DescribeHistory(const std::vector<Occurrence>& history) {
   if (history.empty()) return "";
-  const auto when = [](const Sighting& x) {
+  const auto when = [](const Occurrence& x) {
     return Format("{} on {}{}", x.id().text(), x.time.substr(0, 10),
                   x.git_commit.empty() ? "" : " at commit " + x.git_commit.substr(0, 7));
   };

@@ -16,7 +16,7 @@
 namespace difftest::harness {
 namespace {
 
-// The metadata. docs/files.md describes it; all of it is optional.
+// The metadata. docs/reference/files.md describes it; all of it is optional.
 constexpr const char* kFormatKey = "difftest_dump";
 constexpr const char* kFormat = "1";
 constexpr const char* kSeedKey = "seed";

@@ -13,8 +13,9 @@ struct BoundDump {
   std::vector<std::string> warnings = {};
 };
 
-// By the rules that docs/files.md gives. A name is bound by what the model says, and never by which
-// value its tensor is nearest to. Throws InputError if two tensors differ that stand for one value.
+// By the rules that docs/reference/files.md gives. A name is bound by what the model says, and
+// never by which value its tensor is nearest to. Throws InputError if two tensors differ that stand
+// for one value.
 BoundDump BindDump(const NamedTensors& dump, const std::vector<reference::Job>& jobs,
                    bool is_partial);
 

@@ -29,9 +29,9 @@ class Outsider : public FlatSubject {
   size_t most_results = 1000;
   std::vector<size_t> asked;  // How many results each program had.
 
- protected:
   bool takes_single_ops() const override { return is_op_by_op; }
 
+ protected:
   Loaded Load(const Case& c, const Refs& results,
               const std::set<std::string>& /*without_passes*/) override {
     asked.push_back(results.size());

@@ -53,7 +53,7 @@ std::unique_ptr<Subject> MakeLiveSubject(const std::string& name, const SubjectS
 #ifdef DIFFTEST_ONNXRUNTIME
     return MakeOnnxRuntimeSubject(rest, settings);
 #else
-    throw InputError("this difftest was built without ONNX Runtime; see docs/building.md");
+    throw InputError("this difftest was built without ONNX Runtime; see docs/how-to/build.md");
 #endif
   }
   if (!settings.disabled_passes.empty())

@@ -9,7 +9,8 @@
 #include "harness/judge/profiles.h"
 #include "ir/case/case.h"
 
-// A case as a folder: its program, its inputs and case.toml. docs/files.md has the format.
+// A case as a folder: its program, its inputs and case.toml. docs/reference/files.md has the
+// format.
 namespace difftest::harness {
 
 inline constexpr int kMaxThreads = 256;

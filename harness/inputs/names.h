@@ -8,8 +8,9 @@
 
 namespace difftest::harness {
 
-// A dump's tensors by our keys. `map` may be empty, or a file of the form that docs/files.md gives.
-// Entries of it that fit no tensor are added to `warnings`. Throws InputError.
+// A dump's tensors by our keys. `map` may be empty, or a file of the form that
+// docs/reference/files.md gives. Entries of it that fit no tensor are added to `warnings`. Throws
+// InputError.
 NamedTensors Renamed(const NamedTensors& tensors, const std::filesystem::path& map,
                      std::vector<std::string>& warnings, std::string_view owner = "dump");
 

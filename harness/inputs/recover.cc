@@ -34,10 +34,10 @@ struct Unrecoverable : std::runtime_error {
 };
 
 // One op, with what is known of its arguments.
-class Site {
+class KnownOp {
  public:
-  Site(const Function& function, const Op& op, const std::map<ValueId, const Op*>& definitions,
-       const std::vector<Tensor>& weights)
+  KnownOp(const Function& function, const Op& op, const std::map<ValueId, const Op*>& definitions,
+          const std::vector<Tensor>& weights)
       : function_(&function), op_(&op), definitions_(&definitions), weights_(&weights) {}
 
   const Op& op() const { return *op_; }
@@ -121,7 +121,7 @@ Ints Repeats(const Shape& from, Shape to) {
   return to;
 }
 
-Ints SplitSizes(const Site& site) {
+Ints SplitSizes(const KnownOp& site) {
   const int64_t rank = std::ssize(site.ShapeOf("x"));
   const int64_t axis = site.Get("axis", 1, 0)[0];
   Ints sizes;
@@ -141,7 +141,7 @@ class Recovery {
     std::map<ValueId, const Op*> definitions;
     ForEachOp(function, [&](const Function&, const Op& op) {
       for (const ValueId id : op.results) definitions[id] = &op;
-      const Site site(function, op, definitions, known_);
+      const KnownOp site(function, op, definitions, known_);
       for (const std::string& argument : op.operand_names) {
         const Op* constant = site.Definition(argument, OpKind::kWeight);
         if (constant != nullptr && !site.Knows(argument) &&
@@ -176,7 +176,7 @@ class Recovery {
     if (std::ranges::count(assumed_[convention], name) == 0) assumed_[convention].push_back(name);
   }
 
-  void Recover(const Site& site, const std::string& argument, size_t index) {
+  void Recover(const KnownOp& site, const std::string& argument, size_t index) {
     const Weight& weight = program_.weights[index];
     try {
       const Ints values = Apply(site, argument, ElementCount(weight.shape));
@@ -195,7 +195,7 @@ class Recovery {
     }
   }
 
-  Ints Apply(const Site& site, const std::string& argument, int64_t length) {
+  Ints Apply(const KnownOp& site, const std::string& argument, int64_t length) {
     const std::string rule = site.op().name.substr(site.op().name.find('.') + 1) + "." + argument;
     if (rule == "conv.pad" || rule == "avg_pool.pad" || rule == "max_pool.pad")
       return site.Is("pad_type", "custom") ? WindowPadding(site) : Ints(length);
@@ -210,7 +210,7 @@ class Recovery {
     throw Unrecoverable("no rule tells it from the declared shapes");
   }
 
-  Ints WindowPadding(const Site& site) {
+  Ints WindowPadding(const KnownOp& site) {
     const Shape from = site.ShapeOf("x");
     const Shape to = site.Result();
     const bool is_conv = site.op().name == "mil.conv";
@@ -236,7 +236,7 @@ class Recovery {
     return pad;
   }
 
-  Ints Padding(const Site& site, size_t axes) {
+  Ints Padding(const KnownOp& site, size_t axes) {
     const Shape from = site.ShapeOf("x");
     const Shape to = site.Result();
     RequireFit(to.size() == from.size() && axes <= from.size());
@@ -250,7 +250,7 @@ class Recovery {
     return pad;
   }
 
-  const std::pair<Ints, Ints>& Bounds(const Site& site) {
+  const std::pair<Ints, Ints>& Bounds(const KnownOp& site) {
     const auto [entry, is_new] = bounds_.try_emplace(&site.op());
     if (!is_new) return entry->second;
     auto& [begin, end] = entry->second;
@@ -271,7 +271,7 @@ class Recovery {
     return entry->second;
   }
 
-  int64_t Start(const Site& site, size_t axis, int64_t count) {
+  int64_t Start(const KnownOp& site, size_t axis, int64_t count) {
     const Shape from = site.ShapeOf("x");
     const auto at = [&](std::string_view name) { return site.Get(name, from.size(), 0)[axis]; };
     const auto position = [&](std::string_view name) {

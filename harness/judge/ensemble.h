@@ -9,7 +9,7 @@ namespace difftest::harness {
 
 // Judges a region's result by reruns that each make the errors of a right engine. The result has to
 // be no further from fp64 than they are: at its worst element, overall, in each slice, and in its
-// gain and offset. docs/ensemble.md gives the limits.
+// gain and offset. docs/design/ensemble.md gives the limits.
 class Ensemble {
  public:
   // Empty if the region cannot be rerun. `expected` has to outlive it.

@@ -10,7 +10,7 @@
 #include "harness/base/enum_names.h"
 #include "ir/tensor.h"
 
-// What judging finds. docs/judging.md says what each verdict means.
+// What judging finds. docs/design/judging.md says what each verdict means.
 namespace difftest::harness {
 
 enum class Verdict : uint8_t {
@@ -85,7 +85,7 @@ struct Drift {
   double reference = 0;
 };
 
-// One thing that diagnosis found. docs/causes.md lists the kinds.
+// One thing that diagnosis found. docs/reference/causes.md lists the kinds.
 struct Note {
   std::string kind;
   std::string text;

@@ -4,7 +4,8 @@
 #include "harness/judge/result.h"
 #include "reference/profile.h"
 
-// As docs/json.md describes them. Scripts depend on these fields: add, but never rename or remove.
+// As docs/reference/json.md describes them. Scripts depend on these fields: add, but never rename
+// or remove.
 namespace difftest::harness {
 
 void ListFields(Fields& fields, Drift& drift);

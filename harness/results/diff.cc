@@ -78,11 +78,11 @@ Results Load(Store& store, const std::string& text) {
 }
 
 // The same trial on the same subject; else on another, if that is the only one.
-const RunRecord* Partner(const Results& others, const Results& own, const RunRecord& run) {
-  if (others.runs.size() == 1 && own.runs.size() == 1) return others.runs.data();
+const RunRecord* Partner(const Results& among, const Results& beside, const RunRecord& run) {
+  if (among.runs.size() == 1 && beside.runs.size() == 1) return among.runs.data();
   const std::string trial = TrialOf(run);
   std::vector<const RunRecord*> alike;
-  for (const RunRecord& other : others.runs) {
+  for (const RunRecord& other : among.runs) {
     if (other.model != run.model || TrialOf(other) != trial) continue;
     if (other.subject == run.subject) return &other;
     alike.push_back(&other);
@@ -182,11 +182,11 @@ void CompareCampaigns(const Results& before, const Results& after, Difference& d
              before.campaigns.empty() ? before.name + " has no campaign" : "");
     }
   }
-  for (const CampaignRecord& campaign : before.campaigns) {
-    for (const Finding& finding : campaign.findings) {
+  for (const CampaignRecord& finder : before.campaigns) {
+    for (const Finding& finding : finder.findings) {
       if (!later.insert(signature(finding)).second) continue;
-      const bool is_gone = std::ranges::any_of(after.campaigns, [&](const CampaignRecord& other) {
-        return HasTried(other, campaign, finding.first_case);
+      const bool is_gone = std::ranges::any_of(after.campaigns, [&](const CampaignRecord& retrial) {
+        return HasTried(retrial, finder, finding.first_case);
       });
       note(finding, difference.fixed,
            is_gone ? "" : after.name + " did not try the case that found it");

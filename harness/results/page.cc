@@ -29,7 +29,7 @@ class PageWriter {
       return Page(id, ToJson(campaign), SubjectTitle(campaign.subject, campaign.subject_version),
                   hints_->Repeat("fuzz", campaign.command), ChecksOf(campaign));
     }
-    const std::vector<Sighting> history = store_->GetFinding(id.number).history;
+    const std::vector<Occurrence> history = store_->GetFinding(id.number).history;
     if (history.empty()) throw InputError(Format("all runs of finding {} were pruned", id.number));
     return Write(history.back().id());
   }

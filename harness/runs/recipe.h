@@ -10,7 +10,8 @@
 #include "ir/case/case.h"
 
 // What a run or a campaign is, as a user gives it, and so all that is needed to repeat it. The
-// command line, the gate and the library fill these in. docs/cli.md says what each option means.
+// command line, the gate and the library fill these in. docs/reference/cli.md says what each option
+// means.
 namespace difftest::harness {
 
 // A model's data, and how its file is read.

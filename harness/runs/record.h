@@ -24,6 +24,7 @@ struct Circumstances {
 };
 
 // A run with all that is needed to repeat it.
+// NOLINTNEXTLINE(misc-multiple-inheritance): both are plain data, and its JSON is flat too.
 struct RunRecord : RunResult, Circumstances {
   std::string model = {};
   std::string model_sha256 = {};

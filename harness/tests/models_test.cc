@@ -69,8 +69,8 @@ class Model : public testing::TestWithParam<std::string> {
   Program program_;
 };
 
-TEST_P(Model, AgreesOnFiveSeedsWithPassesOnAndOff) {
-  for (uint64_t seed = 1; seed <= 5; ++seed) {
+TEST_P(Model, AgreesOnSeveralSeedsWithPassesOnAndOff) {
+  for (uint64_t seed = 1; std::cmp_less_equal(seed, FullOrSample(5, 1)); ++seed) {
     ExpectAgreement({.seed = seed});
     if (TakesImages()) ExpectAgreement({.shapes = {{"arg0", {2, 3, 97, 131}}}, .seed = seed});
   }

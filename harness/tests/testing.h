@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 #include <string>
 #include <utility>
@@ -128,5 +129,11 @@ class SlightlyWrongEngine : public EngineSubject {
  private:
   std::string key_;
 };
+
+// How much of a long suite to run. CI asks for a sample.
+inline int FullOrSample(int full, int sample) {
+  const char* is_sample = std::getenv("DIFFTEST_SAMPLE");  // NOLINT(concurrency-mt-unsafe)
+  return is_sample != nullptr ? sample : full;
+}
 
 }  // namespace difftest::harness

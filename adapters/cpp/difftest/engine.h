@@ -2,7 +2,7 @@
 
 // Plugs a C++ engine into difftest. It needs only this folder and nlohmann/json, and links nothing:
 // difftest and LibTorch stay in a process of their own, which also survives the engine's crashes.
-// docs/engines.md is the guide. This interface is stable.
+// docs/how-to/your-engine.md is the guide. This interface is stable.
 
 #include <cstdint>
 #include <cstring>
@@ -50,8 +50,9 @@ struct Op {
 struct Program {
   std::vector<Op> ops;
   std::vector<std::string> outputs;
-  Tensors tensors;         // Its inputs and its weights.
-  nlohmann::json request;  // All of it, as docs/protocol.md has it: "text", "types", "threads".
+  Tensors tensors;  // Its inputs and its weights.
+  nlohmann::json
+      request;  // All of it, as docs/reference/protocol.md has it: "text", "types", "threads".
 };
 
 // What an engine says of itself. An empty list means all.

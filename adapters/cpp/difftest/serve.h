@@ -1,6 +1,6 @@
 #pragma once
 
-// An Engine's side of the protocol in docs/protocol.md.
+// An Engine's side of the protocol in docs/reference/protocol.md.
 
 #include <algorithm>
 #include <array>

@@ -9,8 +9,8 @@
 #include "ir/case/case.h"
 #include "reference/profile.h"
 
-// The messages between the harness and a child engine. docs/protocol.md describes them, and other
-// people's programs depend on them: add, but never rename or remove.
+// The messages between the harness and a child engine. docs/reference/protocol.md describes them,
+// and other people's programs depend on them: add, but never rename or remove.
 namespace difftest::harness::protocol {
 
 inline constexpr int kVersion = 1;

@@ -54,11 +54,11 @@ class FaultyRun {
 
  private:
   void RunOnce(Observations& seen) {
-    const faults::Scene scene(job_, seen.values, options_);
+    const faults::RunSoFar run(job_, seen.values, options_);
     std::map<std::string, Site> sites;
     ForEachReachableOp(program_, *job_.function, [&](const Function& function, const Op& op) {
       if (fault_.strike && fault_.Concerns(op.name) && !op.results.empty())
-        sites.emplace(function.values[op.results[0]].key, Site(scene, function, op));
+        sites.emplace(function.values[op.results[0]].key, Site(run, function, op));
     });
     subject::Engine engine = LoadEngine(job_, options_);
     seen.outputs =

@@ -18,7 +18,8 @@ Ref AddInput(Case& c, const Tensor& x) {
 
 }  // namespace
 
-Scene::Scene(const reference::Job& job, const NamedTensors& observed, subject::Options options)
+RunSoFar::RunSoFar(const reference::Job& job, const NamedTensors& observed,
+                   subject::Options options)
     : job_(&job), observed_(&observed), options_(std::move(options)) {
   ForEachReachableOp(*job.program, *job.function, [&](const Function& function, const Op& op) {
     for (const ValueId result : op.results) definitions_[{&function, result}] = &op;
@@ -31,18 +32,18 @@ Scene::Scene(const reference::Job& job, const NamedTensors& observed, subject::O
   });
 }
 
-Scene::Place Scene::Origin(Place place) const {
+RunSoFar::Place RunSoFar::Origin(Place place) const {
   if (passed_.contains(place)) return Origin(passed_.at(place));
   const Op* op = Definition(place);
   const bool hands_on = op != nullptr && (op->kind == OpKind::kAlias || op->kind == OpKind::kCopy);
   return hands_on ? Origin({place.first, op->operands[0]}) : place;
 }
 
-const Op* Scene::Definition(Place place) const {
+const Op* RunSoFar::Definition(Place place) const {
   return definitions_.contains(place) ? definitions_.at(place) : nullptr;
 }
 
-Tensor Scene::Contents(Place place) const {
+Tensor RunSoFar::Contents(Place place) const {
   const auto& [function, id] = place;
   const std::vector<ValueId>& arguments = function->body.arguments;
   const auto argument = std::ranges::find(arguments, id);
@@ -56,28 +57,28 @@ Tensor Scene::Contents(Place place) const {
 
 std::string Site::FirstName() const { return fuzz::ParametersOf(op()).at(0).name; }
 
-std::optional<Scene::Place> Site::Find(std::string_view name) const {
+std::optional<RunSoFar::Place> Site::Find(std::string_view name) const {
   const std::vector<fuzz::Parameter>& parameters = fuzz::ParametersOf(op());
   const auto parameter = std::ranges::find(parameters, name, &fuzz::Parameter::name);
   if (parameter == parameters.end()) return std::nullopt;
   const size_t index = op_->operand_names.empty() ? parameter - parameters.begin()
                                                   : op_->FindOperand(name).value_or(SIZE_MAX);
   if (index >= op_->operands.size()) return std::nullopt;
-  return scene_->Origin({function_, op_->operands[index]});
+  return run_->Origin({function_, op_->operands[index]});
 }
 
-Tensor Site::ContentsOf(Scene::Place place) const {
-  if (Tensor known = scene_->Contents(place); known.defined()) return known;
+Tensor Site::ContentsOf(RunSoFar::Place place) const {
+  if (Tensor known = run_->Contents(place); known.defined()) return known;
   // The engine shows no view of a weight.
-  const Op* op = scene_->Definition(place);
+  const Op* op = run_->Definition(place);
   if (op == nullptr || op->kind != OpKind::kOperator || op->results.size() != 1) Unknown();
-  return Site(*scene_, *place.first, *op).With({});
+  return Site(*run_, *place.first, *op).With({});
 }
 
 Operand Site::Resolve(std::string_view name, Case& c) const {
-  const std::optional<Scene::Place> place = Find(name);
+  const std::optional<RunSoFar::Place> place = Find(name);
   if (!place) return {};
-  const Op* op = scene_->Definition(*place);
+  const Op* op = run_->Definition(*place);
   if (op != nullptr && op->kind == OpKind::kConstant)
     return std::visit([](const auto& constant) { return Operand(constant); }, op->constant);
   if (op == nullptr || op->kind != OpKind::kPack) {
@@ -90,8 +91,8 @@ Operand Site::Resolve(std::string_view name, Case& c) const {
   Ints ints;
   Refs tensors;
   for (const ValueId id : op->operands) {
-    const Scene::Place item = scene_->Origin({place->first, id});
-    const Op* source = scene_->Definition(item);
+    const RunSoFar::Place item = run_->Origin({place->first, id});
+    const Op* source = run_->Definition(item);
     if (source != nullptr && source->kind == OpKind::kConstant &&
         std::holds_alternative<int64_t>(source->constant)) {
       ints.push_back(std::get<int64_t>(source->constant));
@@ -106,7 +107,7 @@ Operand Site::Resolve(std::string_view name, Case& c) const {
 Tensor Site::y() const { return ContentsOf({function_, op_->results.at(0)}); }
 
 Tensor Site::operator[](std::string_view name) const {
-  const std::optional<Scene::Place> place = Find(name);
+  const std::optional<RunSoFar::Place> place = Find(name);
   if (!place) Unknown();
   return ContentsOf(*place);
 }
@@ -148,13 +149,13 @@ std::string Site::Text(std::string_view name) const {
 
 std::optional<Site> Site::Source(std::string_view name,
                                  std::initializer_list<std::string_view> ops) const {
-  const std::optional<Scene::Place> place = Find(name);
-  const Op* op = place ? scene_->Definition(*place) : nullptr;
+  const std::optional<RunSoFar::Place> place = Find(name);
+  const Op* op = place ? run_->Definition(*place) : nullptr;
   if (!place || op == nullptr || std::ranges::none_of(ops, [&](std::string_view start) {
         return op->name.starts_with(start);
       }))
     return std::nullopt;
-  const Site source(*scene_, *place->first, *op);
+  const Site source(*run_, *place->first, *op);
   return source.IsReproducible() ? std::optional(source) : std::nullopt;
 }
 
@@ -167,7 +168,7 @@ bool Site::Shares(std::string_view name, const Site& other, std::string_view oth
 std::optional<Site> Site::Twin() const {
   for (const Op& earlier : function_->body.ops) {
     if (&earlier == op_) break;
-    const Site other(*scene_, *function_, earlier);
+    const Site other(*run_, *function_, earlier);
     if (earlier.name == op() && Shares(FirstName(), other, FirstName())) return other;
   }
   return std::nullopt;
@@ -188,7 +189,7 @@ Tensor Site::With(const std::vector<Change>& changes) const {
   }
   while (step.results.size() < op_->results.size()) step.results.push_back(c.Add({}));
   c.steps.push_back(std::move(step));
-  return subject::Engine(ToProgram(c).program, {.simd = scene_->options().simd})
+  return subject::Engine(ToProgram(c).program, {.simd = run_->options().simd})
       .Run({})
       .results.at(0);
 }

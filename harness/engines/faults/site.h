@@ -11,12 +11,12 @@
 namespace difftest::harness::faults {
 
 // What is known of a run so far.
-class Scene {
+class RunSoFar {
  public:
   // A value, by the function that it is in.
   using Place = std::pair<const Function*, ValueId>;
 
-  Scene(const reference::Job& job, const NamedTensors& observed, subject::Options options);
+  RunSoFar(const reference::Job& job, const NamedTensors& observed, subject::Options options);
 
   // Back through casts, copies and calls to where the value was made.
   Place Origin(Place place) const;
@@ -41,11 +41,11 @@ class Site {
  public:
   using Change = std::pair<std::string, std::variant<Operand, Tensor>>;
 
-  Site(const Scene& scene, const Function& function, const Op& op)
-      : scene_(&scene), function_(&function), op_(&op) {}
+  Site(const RunSoFar& run, const Function& function, const Op& op)
+      : run_(&run), function_(&function), op_(&op) {}
 
   const std::string& op() const { return op_->name; }
-  int threads() const { return scene_->options().threads; }
+  int threads() const { return run_->options().threads; }
 
   Tensor y() const;                                  // Its right result.
   Tensor x() const { return (*this)[FirstName()]; }  // Its first argument.
@@ -77,11 +77,11 @@ class Site {
 
  private:
   std::string FirstName() const;
-  std::optional<Scene::Place> Find(std::string_view name) const;
-  Tensor ContentsOf(Scene::Place place) const;
+  std::optional<RunSoFar::Place> Find(std::string_view name) const;
+  Tensor ContentsOf(RunSoFar::Place place) const;
   Operand Resolve(std::string_view name, Case& c) const;
 
-  const Scene* scene_;
+  const RunSoFar* run_;
   const Function* function_;
   const Op* op_;
 };

@@ -95,7 +95,8 @@ TEST(OnnxRuntime, OrdinaryGraphsComeUponTheLayerNormThatIsNone) {
         failure->row && failure->row->ratio > 1e4)
       return;
   }
-  ADD_FAILURE() << "no case shows it; if ONNX Runtime has mended it, say so in docs/findings.md";
+  ADD_FAILURE()
+      << "no case shows it; if ONNX Runtime has mended it, say so in docs/reference/findings.md";
 }
 
 TEST(OnnxRuntime, RefusesOptionsThatItDoesNotHave) {

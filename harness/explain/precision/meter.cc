@@ -13,8 +13,8 @@
 namespace difftest::harness {
 namespace {
 
+using reference::ComputedTensor;
 using reference::Narrowing;
-using reference::Sighting;
 
 // How many elements the runs of a ranking may compute in all: some seconds' worth.
 constexpr int64_t kRankingElements = 1'000'000'000;
@@ -127,9 +127,9 @@ void PrecisionMeter::AddData(const reference::Job& in_float, const reference::Jo
 Outputs PrecisionMeter::Add(const reference::Job& in_float, const reference::Job& narrowed,
                             const Observations& observations, const std::vector<Port>& outputs) {
   AddData(in_float, narrowed);
-  std::map<std::string, Sighting> seen;
+  std::map<std::string, ComputedTensor> seen;
   elements_ = 0;
-  const auto note = [&](Sighting x) {
+  const auto note = [&](ComputedTensor x) {
     elements_ += x.value.size();
     const bool is_half = IsHalf(x.value.dtype());
     if (is_half || x.clipped) {
@@ -146,10 +146,10 @@ Outputs PrecisionMeter::Add(const reference::Job& in_float, const reference::Job
   std::vector<Tensor> results =
       RunNarrowed(narrowed, [](size_t) { return Narrowing(); }, note).results;
 
-  const auto compare = [&](const Sighting& standard) {
+  const auto compare = [&](const ComputedTensor& standard) {
     const auto found = seen.find(standard.key);
     if (found == seen.end()) return;
-    const Sighting& x = found->second;
+    const ComputedTensor& x = found->second;
     // A float model may have real values under the name of codes.
     const bool is_codes = !IsFloat(x.value.dtype());
     if (CanCompare(x.value, standard.value) && (!is_codes || standard.clipped))

@@ -9,8 +9,9 @@
 #include "harness/judge/profiles.h"
 #include "harness/runs/recipe.h"
 
-// The gate's settings. docs/gate.md has the format. Paths in it are relative to the file, and here
-// to the working folder. Every call throws InputError with the file and the line.
+// The gate's settings. docs/reference/gate-settings.md has the format. Paths in it are relative to
+// the file, and here to the working folder. Every call throws InputError with the file and the
+// line.
 namespace difftest::harness {
 
 inline constexpr const char* kUsualConfig = "corpus/gate.toml";

@@ -6,7 +6,8 @@
 
 namespace difftest::harness {
 
-// Turns runs and campaigns into checks, against what is known. docs/gate.md says when one fails.
+// Turns runs and campaigns into checks, against what is known. docs/reference/gate-settings.md says
+// when one fails.
 class Gate {
  public:
   using Status = Check::Status;

@@ -5,7 +5,7 @@
 
 namespace difftest::harness {
 
-// One line of a gate's result. docs/gate.md says what each status means.
+// One line of a gate's result. docs/how-to/gate.md says what each status means.
 struct Check {
   enum class Status : uint8_t { kPass, kKnown, kNew, kFixed, kUnsupported, kInconclusive, kError };
 

@@ -124,12 +124,12 @@ bool StoredFinding::has_current_case() const {
   return cause.starts_with(row->detail->diagnosis.explanation.value_or(Note()).text);
 }
 
-void ListFields(Fields& fields, Sighting& sighting) {
-  fields("time", sighting.time);
-  fields.OrNull("git_commit", sighting.git_commit);
-  fields("run", sighting.run);
-  fields("campaign", sighting.campaign);
-  fields("count", sighting.count);
+void ListFields(Fields& fields, Occurrence& occurrence) {
+  fields("time", occurrence.time);
+  fields.OrNull("git_commit", occurrence.git_commit);
+  fields("run", occurrence.run);
+  fields("campaign", occurrence.campaign);
+  fields("count", occurrence.count);
 }
 
 void ListFields(Fields& fields, StoredFinding& finding) {

@@ -139,7 +139,7 @@ Json Store::List(Id::Kind kind, const Filter& filter) {
   where.Add("instr(model, ?)", filter.model);
   where.Add("instr(lower(cause), lower(?))", filter.cause);
   where.Add("iif(kind = 'crash', 'crash', 'diverge') = ?", filter.verdict);
-  // With max(), sqlite takes the bare column git_commit from the latest sighting.
+  // With max(), sqlite takes the bare column git_commit from the latest occurrence.
   const Json all = database_.Select(ListedColumns(kind),
                                     Format("findings LEFT JOIN finding_history ON finding = id {} "
                                            "GROUP BY id ORDER BY max(time) DESC, id DESC",

@@ -26,7 +26,7 @@ void InsertList(Database& database, const std::string& table, Columns columns, J
 
 }  // namespace
 
-// A run of a finding's own case is one more sight of that finding.
+// A run of a finding's own case is one more occurrence of that finding.
 int64_t Store::FindingFor(const RunRecord& run, const OpResult& row) {
   const Detail detail = row.detail.value_or(Detail{.op = row.op});
   const std::filesystem::path folder = std::filesystem::path(run.model).parent_path();

@@ -38,7 +38,7 @@ struct Filter {
 };
 
 // A run or a campaign that saw a finding.
-struct Sighting {
+struct Occurrence {
   std::string time, git_commit;
   std::optional<int64_t> run, campaign;
   int64_t count = 0;
@@ -53,13 +53,13 @@ struct StoredFinding : Finding {
   std::string model;                    // Empty for one of the fuzzer's.
   std::optional<int64_t> run;           // The latest of that model which has it.
   std::optional<int64_t> reduced_from;  // The run that its case is from.
-  std::vector<Sighting> history;
+  std::vector<Occurrence> history;
 
   // False too if its model has failed with another cause since the case was made.
   bool has_current_case() const;
 };
 
-void ListFields(Fields& fields, Sighting& sighting);
+void ListFields(Fields& fields, Occurrence& occurrence);
 void ListFields(Fields& fields, StoredFinding& finding);
 
 // How many there are of each.
@@ -75,8 +75,8 @@ struct Merged {
   std::vector<CampaignRecord> campaigns;
 };
 
-// The sqlite file of results. docs/store.md has its schema, and docs/json.md what goes in and out.
-// Its calls throw InputError.
+// The sqlite file of results. docs/reference/store.md has its schema, and docs/reference/json.md
+// what goes in and out. Its calls throw InputError.
 class Store {
  public:
   // A file that is not a store, or is a newer version's, is refused and left untouched.

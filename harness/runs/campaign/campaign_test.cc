@@ -170,13 +170,16 @@ TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
   for (const faults::Fault& fault : faults::All()) kinds[fault.kind].push_back(fault.name);
   ASSERT_EQ(kinds.size(), 13);
   Words command = {"faults", "--json", "--seconds=1000", "--threads=2"};
-  for (const auto& [kind, names] : kinds) {
+  size_t tried = 0;
+  for (int i = 0; const auto& [kind, names] : kinds) {
     EXPECT_GE(names.size(), 5) << kind;
+    if (i++ % FullOrSample(1, 3) != 0) continue;
     command.push_back(names[0]);
+    ++tried;
   }
   EXPECT_EQ(Command(command), 0) << err_;
   const json rows = json::parse(out_)["faults"];
-  EXPECT_EQ(rows.size(), kinds.size());
+  EXPECT_EQ(rows.size(), tried);
   for (const json& row : rows) {
     EXPECT_TRUE(row["caught"] && row["located"] && row["small"]) << row;
     // No guess gives the values of the first. The second is said to fail on large inputs, which is

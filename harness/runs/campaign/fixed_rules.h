@@ -4,11 +4,11 @@
 
 #include "ir/case/case.h"
 
-struct Plan;
-
 // Other tools' rules, with one rtol and atol for the outputs, for `difftest faults` to show beside
 // ours.
 namespace difftest::harness {
+
+struct Plan;
 
 inline constexpr std::array<std::string_view, 2> kFixedRules = {"assert_close", "nnsmith"};
 

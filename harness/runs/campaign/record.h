@@ -16,6 +16,7 @@ struct ShardRecord {
 };
 
 // A campaign with all that is needed to repeat it. It lists only the ops that it met, by name.
+// NOLINTNEXTLINE(misc-multiple-inheritance): both are plain data, and its JSON is flat too.
 struct CampaignRecord : CampaignResult, Circumstances {
   std::optional<Verdict> verdict = {};  // Empty unless it has ended.
   std::string subject = {};

@@ -6,7 +6,7 @@
 // The harness as a library. This header is all of its public interface.
 namespace difftest::harness {
 
-// docs/json.md says what the fields mean.
+// docs/reference/json.md says what the fields mean.
 struct ModelVerdict {
   struct Row {
     std::string function;
