@@ -3,6 +3,7 @@
 #include <inja/inja.hpp>
 #include <nlohmann/json.hpp>
 
+#include "reports/json.h"
 #include "reports/layout.h"
 #include "reports/reports.h"
 
@@ -12,7 +13,6 @@ namespace {
 const std::map<std::string_view, std::string_view>& Assets() {
   static const std::map<std::string_view, std::string_view> kAssets = {
 #include "embedded/assets.inc"
-#include "reports/json.h"
   };
   return kAssets;
 }

@@ -1,4 +1,5 @@
 #include "reports/layout.h"
+#include "reports/json.h"
 
 #include <algorithm>
 #include <array>
@@ -6,8 +7,6 @@
 #include <format>
 #include <map>
 #include <nlohmann/json.hpp>
-
-#include "reports/json.h"
 
 namespace difftest::reports {
 namespace {
