@@ -25,10 +25,20 @@ int Checked(int result, const char* what) {
   return result;
 }
 
+// Whoever started us may have ignored SIGCHLD, and the kernel would then not keep a child's status.
+void KeepStatusOfChildren() {
+  struct sigaction action = {};
+  if (sigaction(SIGCHLD, nullptr, &action) != 0 || action.sa_handler != SIG_IGN) return;
+  action.sa_handler = SIG_DFL;
+  sigaction(SIGCHLD, &action, nullptr);
+}
+
 // It leaves the child to be reaped later.
 std::optional<int> StatusOf(pid_t id, int options) {
   siginfo_t end = {};
-  while (waitid(P_PID, id, &end, WEXITED | WNOWAIT | options) < 0 && errno == EINTR) continue;
+  while (waitid(P_PID, id, &end, WEXITED | WNOWAIT | options) < 0) {
+    if (errno != EINTR) Checked(-1, "cannot wait for a child process");
+  }
   if (end.si_pid == 0) return std::nullopt;
   return end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status;
 }
@@ -69,6 +79,7 @@ Pipe Pipe::Open() {
 Process::Process(const std::vector<std::string>& command, const std::map<int, int>& files)
     : parent_(getpid()), has_group_(true) {
   namespace process = boost::process::v1;
+  KeepStatusOfChildren();
   const auto set_up = [&](auto& /*executor*/) {
     setpgid(0, 0);
     for (const auto& [theirs, ours] : files) dup2(ours, theirs);
@@ -86,6 +97,7 @@ Process::Process(const std::vector<std::string>& command, const std::map<int, in
 }
 
 Process::Process(const std::function<int()>& work) : parent_(getpid()) {
+  KeepStatusOfChildren();
   std::cout.flush();  // Or the child would write it again.
   id_ = Checked(fork(), "cannot start a process");
   if (id_ == 0) ExitWith(work, parent_);

@@ -21,6 +21,12 @@ TEST(ChildProcess, SaysHowItEnded) {
               testing::StartsWith("it died of signal 9"));
 }
 
+TEST(ChildProcess, SaysSoEvenIfOurParentIgnoredItsChildren) {
+  ASSERT_NE(std::signal(SIGCHLD, SIG_IGN), SIG_ERR);
+  EXPECT_EQ(DescribeExit(Process({"/bin/sh", "-c", "exit 3"}, {}).Wait()),
+            "it exited with status 3");
+}
+
 TEST(ChildProcess, TakesAllThatItStartedWithIt) {
   Pipe pipe = Pipe::Open();
   {

@@ -382,7 +382,7 @@ TEST(WholeModelsInBf16, AGainOfTwoPercentShows) {
 }
 
 TEST(WholeModelsInBf16, OneWhoseRightRunsDifferInGainIsNotBlamed) {
-  for (const uint64_t seed : {0, 1, 2, 3}) {
+  for (int seed = 0; seed < FullOrSample(4, 1); ++seed) {
     EXPECT_THAT(FromOutputsAlone("mobilenet_v3.mlir", seed),
                 testing::ElementsAre(testing::Ne(kDiverge), testing::Ne(kDiverge), testing::_));
   }

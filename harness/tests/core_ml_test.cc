@@ -83,7 +83,7 @@ TEST(CoreMl, OtherPeoplesModelsAgree) {
 TEST(CoreMl, TheVideoModelAgreesAndStaysAlive) {
   SKIP_UNLESS_PRESENT(test::SharedPath("models/video_segmentation.mil"));
   const Program program = ReadProgram(test::SharedPath("models/video_segmentation.mil"));
-  for (uint64_t seed = 1; seed <= 3; ++seed) {
+  for (uint64_t seed = 1; std::cmp_less_equal(seed, FullOrSample(3, 1)); ++seed) {
     for (const reference::Job& job : Prepare(program, program.Entries(), {.seed = seed}).jobs) {
       SCOPED_TRACE(Format("seed {}, {}", seed, job.function->name));
       const Judgement judgement = JudgeJob(job, EngineSubject({.threads = 2}).Run(job, {}));

@@ -29,6 +29,9 @@ class Model : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     SKIP_UNLESS_PRESENT(test::SourcePath(GetParam()));
+    const std::string_view name = testing::UnitTest::GetInstance()->current_test_info()->name();
+    if (IsSample() && !GetParam().starts_with("corpus/") && !name.starts_with("Agrees"))
+      GTEST_SKIP() << "a sample tries this only on the corpus's export of the same network";
     program_ = ReadProgram(test::SourcePath(GetParam()));
   }
 

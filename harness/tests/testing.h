@@ -130,10 +130,11 @@ class SlightlyWrongEngine : public EngineSubject {
   std::string key_;
 };
 
-// How much of a long suite to run. CI asks for a sample.
-inline int FullOrSample(int full, int sample) {
-  const char* is_sample = std::getenv("DIFFTEST_SAMPLE");  // NOLINT(concurrency-mt-unsafe)
-  return is_sample != nullptr ? sample : full;
+// CI asks for a sample of each long suite.
+inline bool IsSample() {
+  return std::getenv("DIFFTEST_SAMPLE") != nullptr;  // NOLINT(concurrency-mt-unsafe)
 }
+
+inline int FullOrSample(int full, int sample) { return IsSample() ? sample : full; }
 
 }  // namespace difftest::harness
