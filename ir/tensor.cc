@@ -34,6 +34,13 @@ int64_t ElementCount(const Shape& shape) {
   return std::ranges::count(shape, 0) > 0 ? 0 : nonzero_product;
 }
 
+std::vector<int64_t> IndexAt(const Shape& shape, int64_t flat) {
+  std::vector<int64_t> index(shape.size());
+  for (size_t axis = index.size(); axis-- > 0; flat /= shape[axis])
+    index[axis] = flat % shape[axis];
+  return index;
+}
+
 std::string ToString(const Shape& shape) {
   std::string text;
   for (const int64_t size : shape) {

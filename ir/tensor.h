@@ -23,6 +23,9 @@ inline constexpr int64_t kMaxSize = int64_t{1} << 30;
 // Throws InputError for a negative dimension or past a limit of limits.h, and cannot overflow.
 int64_t ElementCount(const Shape& shape);
 
+// Along each axis, of the element at a row-major index.
+std::vector<int64_t> IndexAt(const Shape& shape, int64_t flat);
+
 // "1x3x?x?", or "scalar" for rank 0.
 std::string ToString(const Shape& shape);
 

@@ -243,13 +243,6 @@ double ShownBound(DType dtype, double oracle, double bound) {
              : bound;
 }
 
-std::vector<int64_t> IndexAt(const Shape& shape, int64_t flat) {
-  std::vector<int64_t> index(shape.size());
-  for (size_t axis = index.size(); axis-- > 0; flat /= shape[axis])
-    index[axis] = flat % shape[axis];
-  return index;
-}
-
 std::vector<double> Ratios(const Tensor& observed, const reference::Expectation& expected) {
   std::vector<double> ratios(observed.size());
   const auto* bounds = expected.bound.data<const double>();

@@ -29,8 +29,6 @@ reference::Expectation WithTolerance(reference::Expectation expected,
 // In f16 and bf16, storing the value costs more than its bound. A reader has to be shown that.
 double ShownBound(DType dtype, double oracle, double bound);
 
-std::vector<int64_t> IndexAt(const Shape& shape, int64_t flat);
-
 // Floats as fp64, and so fit to be an oracle. Integers stay as they are.
 Tensor Widened(const Tensor& x);
 

@@ -40,27 +40,31 @@ at::Tensor ShareOfLargestTap(const Call& call, const at::Tensor& value) {
 // The deviation of one element's error, from its value y and its magnitude S.
 class Deviation {
  public:
-  Deviation(const Sum& sum, double unit, double share) : sum_(&sum), unit_(unit), share_(share) {}
+  Deviation(const Sum& sum, double unit, double share)
+      : per_value_(unit * std::sqrt(std::max(sum.count - 1, 0.0) / 9)),
+        per_terms_(unit * share * std::sqrt(((sum.count - 1) / 2 + sum.roundings) / 3)),
+        usual_share_(std::sqrt(kUnevenness / sum.count)),
+        per_partial_sum_(unit / 4 * std::sqrt((sum.count + sum.roundings) / 3)) {}
 
   // Partial sums grow toward y, and wander as those of K terms of mixed signs do.
   double Usual(double y, double magnitude, double largest_share = 0) const {
-    constexpr double kUnevenness = 2.5;  // K·Σt² / S², for products of normal factors.
-    const double squares = std::pow(share_ * magnitude, 2) *
-                           std::max(kUnevenness / sum_->count, largest_share * largest_share);
-    return unit_ *
-           std::sqrt(((sum_->count - 1) * (y * y / 3 + squares / 2) + sum_->roundings * squares) /
-                     3);
+    const double growing = per_value_ * y;
+    const double wandering = per_terms_ * magnitude * std::max(usual_share_, largest_share);
+    return std::sqrt(growing * growing + wandering * wandering);
   }
 
   // Of terms that cannot be looked at: each partial sum may be as large as the largest.
   double Wary(double y, double magnitude) const {
-    return unit_ * (magnitude + std::abs(y)) / 4 * std::sqrt((sum_->count + sum_->roundings) / 3);
+    return per_partial_sum_ * (magnitude + std::abs(y));
   }
 
  private:
-  const Sum* sum_;
-  double unit_;
-  double share_;
+  static constexpr double kUnevenness = 2.5;  // K·Σt² / S², for products of normal factors.
+
+  double per_value_;
+  double per_terms_;    // Of √Σt².
+  double usual_share_;  // That √Σt² has of S.
+  double per_partial_sum_;
 };
 
 // The largest error of adding them in f32 in as many lanes as other vectors have.
@@ -180,8 +184,9 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
   const at::Tensor peaks = ShareOfLargestTap(call, value);
   const auto* peak = peaks.defined() ? peaks.const_data_ptr<double>() : nullptr;
   // A shared factor is rounded apart for a term that cancels the others, as a norm's shift does.
-  const auto shared = [&](int64_t i) {
-    return unit * std::sqrt(sum.shared / 3) * std::max(std::abs(y[i]), size[i] / sum.count);
+  const auto shared = [&, error = unit * std::sqrt(sum.shared / 3),
+                       one_term = 1 / sum.count](int64_t i) {
+    return error * std::max(std::abs(y[i]), size[i] * one_term);
   };
   const at::Tensor scatter = Generate(value, [&](int64_t i) {
     if (!std::isfinite(most[i]) || !std::isfinite(y[i])) return most[i];
@@ -192,12 +197,13 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
     return std::min(own * excess.scatter + shared(i) + rest, most[i] / 2);
   });
   // Roundings lean where the terms have one sign, since the partial sums then only grow.
+  const double replayed_lean = excess.lean / excess.scatter;
   const at::Tensor lean = Generate(value, [&, own = scatter.const_data_ptr<double>()](int64_t i) {
     if (size[i] == 0 || !std::isfinite(most[i] + y[i])) return 0.0;
-    if (sum.is_running) return own[i] * (1 + excess.lean / excess.scatter);
+    if (sum.is_running) return own[i] * (1 + replayed_lean);
     const double oneness = std::min(std::abs(y[i]) / size[i], 1.0);
     const double leaning =
-        has_terms ? own[i] * (oneness / 2 + excess.lean / excess.scatter) : most[i] * oneness / 8;
+        has_terms ? own[i] * (oneness / 2 + replayed_lean) : most[i] * oneness / 8;
     return std::min(leaning + shared(i), most[i] / 2);
   });
   return {scatter, lean};

@@ -2,9 +2,9 @@
 // them.
 
 #include <algorithm>
-
-#include <ATen/ops/arange.h>
 #include <cmath>
+#include <utility>
+
 #include "ir/tensor.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
@@ -151,41 +151,62 @@ Estimate AddMatMul(const Call& call) {
   return BoundSum(call, sum);
 }
 
-// Along one side: the taps that reach an element of the result, and the pixels that they weigh.
-// Taps that fall on padding add exact zeros, and are left out.
-std::pair<at::Tensor, at::Tensor> TapsAndPixels(const Window& window, size_t side, int64_t position,
-                                                int64_t taps, int64_t pixels) {
-  const at::Tensor all = at::arange(taps, at::kLong);
-  const at::Tensor offsets = all * window.dilation[side] - window.padding[side];
+// Where a term's two factors are stored.
+struct Tap {
+  int64_t pixel;
+  int64_t weight;
+};
+
+// Along one side, the pixel that a tap weighs for the result at `position`. One that falls on
+// padding adds an exact zero, and has none.
+std::optional<int64_t> PixelOfTap(const Window& window, size_t side, int64_t position, int64_t tap,
+                                  int64_t pixels) {
+  const int64_t offset = tap * window.dilation[side] - window.padding[side];
   const int64_t stride = window.stride[side];
-  const at::Tensor places = window.is_transposed ? (position - offsets).floor_divide(stride)
-                                                 : offsets + position * stride;
-  const at::Tensor is_met = places.ge(0).logical_and(places.lt(pixels));
-  if (window.is_transposed) is_met.logical_and_((places * stride + offsets).eq(position));
-  return {all.masked_select(is_met), places.masked_select(is_met)};
+  if (window.is_transposed && (position - offset) % stride != 0) return std::nullopt;
+  const int64_t pixel =
+      window.is_transposed ? (position - offset) / stride : offset + position * stride;
+  return pixel >= 0 && pixel < pixels ? std::optional(pixel) : std::nullopt;
+}
+
+// Those of one channel that reach an element of the result, in the filter's order.
+std::vector<Tap> TapsOf(const Window& window, const at::Tensor& image, const at::Tensor& filter,
+                        const std::vector<int64_t>& element) {
+  std::vector<Tap> taps = {{0, 0}};
+  for (int64_t axis = 2; axis < filter.dim(); ++axis) {
+    for (const Tap& outer : std::exchange(taps, {})) {
+      for (int64_t i = 0; i < filter.size(axis); ++i) {
+        if (const auto pixel = PixelOfTap(window, axis - 2, element[axis], i, image.size(axis))) {
+          taps.push_back(
+              {outer.pixel + *pixel * image.stride(axis), outer.weight + i * filter.stride(axis)});
+        }
+      }
+    }
+  }
+  return taps;
 }
 
 std::function<Terms(int64_t)> ConvolutionTerms(const Call& call, const Window& window) {
   return [window, image = call.At("input").Unwidened(), filter = call.At("weight").Unwidened(),
           bias = call.Has("bias") ? call.At("bias").Unwidened() : at::Tensor(),
           shape = call.result().sizes().vec()](int64_t index) {
-    const int64_t plane = index / ElementCount({shape.begin() + 2, shape.end()});
-    const int64_t channel = plane % shape[1];
+    const std::vector<int64_t> element = IndexAt(shape, index);
+    const int64_t channel = element[1];
     const int64_t outputs = shape[1] / window.groups;
     const int64_t inputs = image.size(1) / window.groups;
-    at::Tensor pixels = image[plane / shape[1]].narrow(0, channel / outputs * inputs, inputs);
-    at::Tensor weights =
-        window.is_transposed
-            ? filter.narrow(0, channel / outputs * inputs, inputs).select(1, channel % outputs)
-            : filter[channel];
-    for (int64_t axis = std::ssize(shape) - 2; axis > 0; index /= shape[1 + axis--]) {
-      const auto [taps, places] = TapsAndPixels(window, axis - 1, index % shape[1 + axis],
-                                                weights.size(axis), pixels.size(axis));
-      pixels = pixels.index_select(axis, places);
-      weights = weights.index_select(axis, taps);
+    const std::vector<Tap> taps = TapsOf(window, image, filter, element);
+    Terms terms = {{}, std::max<size_t>(taps.size(), 1)};
+    for (int64_t i = 0; i < inputs; ++i) {
+      const int64_t input = channel / outputs * inputs + i;
+      const int64_t pixels = element[0] * image.stride(0) + input * image.stride(1);
+      const int64_t weights = window.is_transposed
+                                  ? input * filter.stride(0) + channel % outputs * filter.stride(1)
+                                  : channel * filter.stride(0) + i * filter.stride(1);
+      for (const Tap& tap : taps) {
+        terms.main.push_back(StoredAt(image, pixels + tap.pixel) *
+                             StoredAt(filter, weights + tap.weight));
+      }
     }
-    Terms terms = {ToVector(pixels.to(at::kDouble) * weights.to(at::kDouble)),
-                   static_cast<size_t>(std::max<int64_t>(weights.numel() / inputs, 1))};
     if (bias.defined()) terms.addends = {ElementAt(bias, channel)};
     return terms;
   };

@@ -1,5 +1,7 @@
 #include "reference/bounds/sum.h"
 
+#include <c10/core/DynamicCast.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -144,8 +146,13 @@ std::vector<double> ToVector(const at::Tensor& x) {
   return {dense.const_data_ptr<double>(), dense.const_data_ptr<double>() + dense.numel()};
 }
 
+double StoredAt(const at::Tensor& x, int64_t offset) {
+  const auto* first = static_cast<const char*>(x.const_data_ptr());
+  return c10::fetch_and_cast<double>(x.scalar_type(), first + offset * x.element_size());
+}
+
 double ElementAt(const at::Tensor& x, int64_t index) {
-  return x.as_strided({}, {}, StorageIndex(x, index)).item<double>();
+  return StoredAt(x, StorageIndex(x, index) - x.storage_offset());
 }
 
 bool Sum::IsOpen(const Operand& x, const at::Tensor& result) {

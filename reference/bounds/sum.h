@@ -73,5 +73,7 @@ std::vector<double> ToVector(const at::Tensor& x);
 
 // The element at a row-major index, without making `x` dense.
 double ElementAt(const at::Tensor& x, int64_t index);
+// `offset` is from its first element, in the units of its strides.
+double StoredAt(const at::Tensor& x, int64_t offset);
 
 }  // namespace difftest::reference

@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -89,11 +90,16 @@ template <typename T>
 DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t first, int64_t count,
                                    const double* value, const double* keys, const double* scatter,
                                    const double* lean, Chance chance) {
+  // In a loop of its own, so that the arithmetic below does not wait for each hash.
+  std::array<int32_t, kBlock> draws;  // NOLINT(*-member-init)
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
     const uint32_t key = KeyOf(keys[i]) + static_cast<uint32_t>(first + i) * chance.stride;
-    const double own =
-        static_cast<int32_t>(Hash(key, chance.seed)) * (0x1p-31 * std::numbers::sqrt3);
+    draws[i] = static_cast<int32_t>(Hash(key, chance.seed));
+  }
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    const double own = draws[i] * (0x1p-31 * std::numbers::sqrt3);
     const double outward = scatter[i] * own + lean[i] * chance.outward;
     const double moved = from[i] + std::copysign(1.0, value[i]) * outward + lean[i] * chance.upward;
     const double kept = chance.spares_short && IsShort(value[i]) ? from[i] : moved;
