@@ -6,6 +6,7 @@
 #include "harness/cli/command.h"
 #include "harness/cli/options.h"
 #include "ir/error.h"
+#include "ir/files/file.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -46,8 +47,7 @@ void RefuseToOverwrite(const GivenWords& given, const std::vector<fs::path>& fil
   for (const auto& [name, value] : given.options) {
     if (OptionCalled(name).kind != Option::Kind::kFileToWrite) continue;
     const fs::path output = value;
-    std::error_code ignored;
-    const bool replaces_data = HoldsModelOrData(output) && fs::exists(output, ignored);
+    const bool replaces_data = HoldsModelOrData(output) && Exists(output);
     const auto is_it = [&](const fs::path& path) { return IsSame(output, path); };
     const auto holds_it = [&](const fs::path& folder) {
       return replaces_data && IsSame(fs::absolute(output).parent_path(), folder);

@@ -5,6 +5,7 @@
 #include "harness/cli/options.h"
 #include "harness/engines/exec/trust.h"
 #include "harness/engines/live.h"
+#include "ir/files/file.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -41,11 +42,10 @@ RunRecipe RecipeOfRun(Store& store, const RunRecord& run, RunRecipe changes) {
   recipe.ListOptions(parser);
   GivenWords old = parser.Parse(run.command);
   // Its paths are tried from here first, since a CI job's store is read in another checkout.
-  std::error_code ignored;
   const std::filesystem::path base =
-      std::filesystem::exists(old.operand(), ignored) ? "" : store.DirectoryOf(run.id.value_or(0));
+      Exists(old.operand()) ? "" : store.DirectoryOf(run.id.value_or(0));
   const auto rebased = [&](const std::string& path) {
-    return std::filesystem::exists(base / path, ignored) ? (base / path).string() : path;
+    return Exists(base / path) ? (base / path).string() : path;
   };
   recipe.model = rebased(old.operand());
   for (auto& [name, value] : old.options) {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <map>
 
 #include "harness/base/text.h"
 #include "harness/results/store/store.h"
 #include "ir/error.h"
 #include "ir/op_name.h"
+#include "ir/scanner.h"
 
 namespace difftest::harness {
 namespace {
@@ -16,20 +16,15 @@ namespace {
 constexpr std::array<std::string_view, 4> kNouns = {"finding", "run", "campaign", "gate"};
 
 // A WHERE clause, with a condition for each filter that is set.
-class Conditions {
- public:
-  void Add(const std::string& sql, const std::string& value) {
+struct Conditions {
+  std::string sql = "WHERE true";
+  std::vector<Json> values;
+
+  void Add(const std::string& condition, const std::string& value) {
     if (value.empty()) return;
-    sql_ += " AND " + sql;
-    values_.emplace_back(value);
+    sql += " AND " + condition;
+    values.emplace_back(value);
   }
-
-  const std::string& sql() const { return sql_; }
-  const std::vector<Json>& values() const { return values_; }
-
- private:
-  std::string sql_ = "WHERE true";
-  std::vector<Json> values_;
 };
 
 Columns ListedColumns(Id::Kind kind) {
@@ -90,12 +85,8 @@ std::optional<Id> Id::Parse(std::string_view text) {
   const auto* noun = colon == std::string_view::npos
                          ? kNouns.begin()
                          : std::ranges::find(kNouns, text.substr(0, colon));
-  text.remove_prefix(colon + 1);
   int64_t number = 0;
-  const std::from_chars_result parsed =
-      std::from_chars(text.data(), text.data() + text.size(), number);
-  if (noun == kNouns.end() || parsed.ec != std::errc() || parsed.ptr != text.data() + text.size())
-    return std::nullopt;
+  if (noun == kNouns.end() || !ParseWhole(text.substr(colon + 1), number)) return std::nullopt;
   return Id{static_cast<Kind>(noun - kNouns.begin()), number};
 }
 
@@ -132,8 +123,8 @@ Json Store::List(Id::Kind kind, const Filter& filter) {
     where.Add(kind == Id::Kind::kRun ? "instr(model, ?)" : "instr(models, ?)", filter.model);
     return database_.Select(ListedColumns(kind),
                             Format("{}s {} ORDER BY time DESC, id DESC LIMIT {}",
-                                   Id{kind, 0}.noun(), where.sql(), filter.limit),
-                            where.values());
+                                   Id{kind, 0}.noun(), where.sql, filter.limit),
+                            where.values);
   }
 
   where.Add("instr(model, ?)", filter.model);
@@ -143,8 +134,8 @@ Json Store::List(Id::Kind kind, const Filter& filter) {
   const Json all = database_.Select(ListedColumns(kind),
                                     Format("findings LEFT JOIN finding_history ON finding = id {} "
                                            "GROUP BY id ORDER BY max(time) DESC, id DESC",
-                                           where.sql()),
-                                    where.values());
+                                           where.sql),
+                                    where.values);
   Json findings = Json::array();
   for (const Json& finding : all) {
     const auto selects = [&](const std::string& op) { return SelectsOp(op, Text(finding["op"])); };
@@ -160,8 +151,8 @@ Json Store::Commits(const Filter& filter) {
   return database_.Query(
       Format("SELECT * FROM commits {} ORDER BY first_time DESC, (SELECT min(id) FROM runs WHERE "
              "runs.git_commit = commits.git_commit) DESC LIMIT {}",
-             where.sql(), filter.limit),
-      where.values());
+             where.sql, filter.limit),
+      where.values);
 }
 
 Json Store::History() {
