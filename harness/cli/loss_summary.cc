@@ -1,10 +1,9 @@
-#include "harness/cli/loss_summary.h"
-
 #include <algorithm>
 #include <cmath>
 #include <ranges>
 
 #include "harness/base/text.h"
+#include "harness/cli/summary.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "harness/base/text.h"
-#include "harness/cli/loss_summary.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "harness/base/option_list.h"
 #include "harness/results/hints.h"
 #include "harness/results/store/store.h"
 
@@ -24,6 +25,9 @@ Words NamedCounts(std::span<const std::string_view> names, std::span<const int64
 std::string WorstLine(const std::optional<OpResult>& row);
 
 std::string ToleranceLine(const reference::Tolerance& rule);
+
+// What a run at reduced precision loses, and where. Empty for any other run.
+std::string SummarizeLoss(const RunRecord& run);
 
 // A run in one screen: the verdict, then the first op that diverges, then the rest.
 std::string SummarizeRun(const RunRecord& run, bool color);
