@@ -58,108 +58,98 @@ struct CaseToAdd {
   std::optional<double> size = {};
 };
 
-class AddCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    list.Add("config", config_);
-    list.Add("name", name_);
-    list.Add("known", known_);
-    ListStore(list);
-    ListJson(list);
+// It sets `config` to the last gate's, unless that option is given.
+CaseToAdd FromStore(Invocation& cli, Id id, const std::string& known, std::string& config) {
+  Store store = cli.ExistingStore(Access::kRead);
+  const std::optional<int64_t> number = FindingOf(store, id);
+  if (!number) throw InputError(Format("nothing fails in {}", id.text()));
+  const StoredFinding finding = store.GetFinding(*number);
+  if (!finding.has_current_case())
+    throw InputError(Format("finding {} has no case yet; make one with `{}`", *number,
+                            cli.hints().Command({"reduce", std::to_string(*number)})));
+  if (finding.side != Side::kSubject)
+    throw InputError("this is a crash of LibTorch, so its case would judge nothing");
+  if (!known.empty() && finding.op == "function")
+    cli.Warn(R"(a case does not cover a model's crash; that needs [[known]] with op = "function")");
+  if (!known.empty() && IsDump(finding.subject))
+    throw InputError(Format(
+        "the gate cannot run a dump's engine on a case; declare it as [[known]] with op = \"{}\"",
+        finding.op));
+  // The gate that ran last is most likely the one that found it.
+  for (const Json& gate : store.List(Id::Kind::kGate, {.limit = 1})) {
+    if (!cli.given().Has("config") && Exists(Text(gate["config"]))) config = Text(gate["config"]);
   }
+  return {FolderNameOf(finding), store.CaseOf(*number), finding.subject,
+          SizeOfFinding(store, finding)};
+}
 
- protected:
-  ExitStatus Run() override {
-    const std::optional<Id> id = IdOrPath(given(), "ID or case");
-    CaseToAdd c = id ? FromStore(*id) : FromFolder(given().operand());
-    const GateConfig gate = ReadGateConfig(config_);
-    if (gate.folders.empty())
-      throw InputError(config_, "its 'cases' names no folder to add cases to");
-    if (!known_.empty()) {
-      if (!id) c.size = SizeOfCase(given().operand(), gate.subject);
-      c.files = MarkedKnown(c.files, known_, c.size);
-    }
-    const fs::path place =
-        PlaceFor(c.files, gate.folders[0], name_.empty() ? c.name : name_, !name_.empty());
-    // If it is there already, it stays as known as it was, unless a reason is given.
-    const bool is_new = !Exists(place) || !known_.empty();
-    if (is_new) WriteCaseFolder(place, c.files);
+CaseToAdd FromFolder(const std::string& path, const std::string& known) {
+  const CaseFolder folder = ReadCaseFolder(path);
+  ReadProgram(folder.program);  // A bad one would break the gate.
+  if (!known.empty() && !folder.known.empty())
+    throw InputError(path, "this case is a known divergence already");
+  return {fs::weakly_canonical(path).filename(), ReadCaseFiles(path)};
+}
 
-    Words words = {"gate", "--only", place};
-    if (config_ != kUsualConfig) words.insert(words.end(), {"--config", config_});
-    if (IsDump(c.subject)) {
-      Warn(Format("the gate runs its cases on {}, not on the engine that made the dump",
-                  SubjectTitle(gate.subject)));
-    } else if (id && c.subject != gate.subject) {
-      words.insert(words.end(), {"--subject", c.subject});
-    }
-    std::string as_known = known_.empty() ? "" : " as a known divergence";
-    if (!known_.empty() && c.size) as_known += Format(" of size {:.3g}", *c.size);
-    Print(Json{{"format", 1}, {"case", place.string()}, {"config", config_}},
-          Printable(Format("{} {}{}. Commit that folder.\n{}",
-                           is_new ? "Added" : "It is already there as", place.string(), as_known,
-                           ToText({{"see the gate check it", hints().Command(words)}}))));
-    return ExitStatus::kAgree;
+// A case that has none on record is run as the gate would run it.
+std::optional<double> SizeOfCase(const std::string& folder, const std::string& subject,
+                                 const std::string& config, const Host& host) {
+  const CaseFailure failure = ReadCaseFolder(folder).failure;
+  if (failure.size || (!failure.kind.empty() && failure.kind != "values")) return failure.size;
+  RunRecipe recipe;
+  recipe.model = folder;
+  recipe.subject.given_name = subject;
+  recipe.subject.config = config;
+  std::optional<double> size;
+  for (const OpResult& row : Model(recipe, host).Judge().ops) {
+    if (Fails(row.verdict)) size = std::max(size.value_or(0), ErrorSize(row));
   }
-
- private:
-  CaseToAdd FromStore(Id id) {
-    Store store = ExistingStore(Access::kRead);
-    const std::optional<int64_t> number = FindingOf(store, id);
-    if (!number) throw InputError(Format("nothing fails in {}", id.text()));
-    const StoredFinding finding = store.GetFinding(*number);
-    if (!finding.has_current_case())
-      throw InputError(Format("finding {} has no case yet; make one with `{}`", *number,
-                              hints().Command({"reduce", std::to_string(*number)})));
-    if (finding.side != Side::kSubject)
-      throw InputError("this is a crash of LibTorch, so its case would judge nothing");
-    if (!known_.empty() && finding.op == "function")
-      Warn(R"(a case does not cover a model's crash; that needs [[known]] with op = "function")");
-    if (!known_.empty() && IsDump(finding.subject))
-      throw InputError(Format(
-          "the gate cannot run a dump's engine on a case; declare it as [[known]] with op = \"{}\"",
-          finding.op));
-    // The gate that ran last is most likely the one that found it.
-    for (const Json& gate : store.List(Id::Kind::kGate, {.limit = 1})) {
-      if (!given().Has("config") && Exists(Text(gate["config"]))) config_ = Text(gate["config"]);
-    }
-    return {FolderNameOf(finding), store.CaseOf(*number), finding.subject,
-            SizeOfFinding(store, finding)};
-  }
-
-  CaseToAdd FromFolder(const std::string& path) const {
-    const CaseFolder folder = ReadCaseFolder(path);
-    ReadProgram(folder.program);  // A bad one would break the gate.
-    if (!known_.empty() && !folder.known.empty())
-      throw InputError(path, "this case is a known divergence already");
-    return {fs::weakly_canonical(path).filename(), ReadCaseFiles(path)};
-  }
-
-  // A case that has none on record is run as the gate would run it.
-  std::optional<double> SizeOfCase(const std::string& folder, const std::string& subject) {
-    const CaseFailure failure = ReadCaseFolder(folder).failure;
-    if (failure.size || (!failure.kind.empty() && failure.kind != "values")) return failure.size;
-    RunRecipe recipe;
-    recipe.model = folder;
-    recipe.subject.given_name = subject;
-    recipe.subject.config = config_;
-    std::optional<double> size;
-    for (const OpResult& row : Model(recipe, host()).Judge().ops) {
-      if (Fails(row.verdict)) size = std::max(size.value_or(0), ErrorSize(row));
-    }
-    if (!size)
-      Warn(Format("the case does not fail on {}, so it gets no size, and covers nothing gross",
-                  SubjectTitle(subject)));
-    return size;
-  }
-
-  std::string config_ = kUsualConfig;
-  std::string name_;
-  std::string known_;
-};
+  if (!size)
+    host.warn(Format("the case does not fail on {}, so it gets no size, and covers nothing gross",
+                     SubjectTitle(subject)));
+  return size;
+}
 
 }  // namespace
 
-std::unique_ptr<Command> NewAddCommand() { return std::make_unique<AddCommand>(); }
+ExitStatus AddCommand(Invocation& cli) {
+  std::string config = kUsualConfig;
+  std::string name;
+  std::string known;
+  cli.options().Add("config", config);
+  cli.options().Add("name", name);
+  cli.options().Add("known", known);
+  const GivenWords& given = cli.Parse({"db", "json"});
+
+  const std::optional<Id> id = IdOrPath(given, "ID or case");
+  CaseToAdd c = id ? FromStore(cli, *id, known, config) : FromFolder(given.operand(), known);
+  const GateConfig gate = ReadGateConfig(config);
+  if (gate.folders.empty()) throw InputError(config, "its 'cases' names no folder to add cases to");
+  if (!known.empty()) {
+    if (!id) c.size = SizeOfCase(given.operand(), gate.subject, config, cli.host());
+    c.files = MarkedKnown(c.files, known, c.size);
+  }
+  const fs::path place =
+      PlaceFor(c.files, gate.folders[0], name.empty() ? c.name : name, !name.empty());
+  // If it is there already, it stays as known as it was, unless a reason is given.
+  const bool is_new = !Exists(place) || !known.empty();
+  if (is_new) WriteCaseFolder(place, c.files);
+
+  Words words = {"gate", "--only", place};
+  if (config != kUsualConfig) words.insert(words.end(), {"--config", config});
+  if (IsDump(c.subject)) {
+    cli.Warn(Format("the gate runs its cases on {}, not on the engine that made the dump",
+                    SubjectTitle(gate.subject)));
+  } else if (id && c.subject != gate.subject) {
+    words.insert(words.end(), {"--subject", c.subject});
+  }
+  std::string as_known = known.empty() ? "" : " as a known divergence";
+  if (!known.empty() && c.size) as_known += Format(" of size {:.3g}", *c.size);
+  cli.Print(Json{{"format", 1}, {"case", place.string()}, {"config", config}},
+            Printable(Format("{} {}{}. Commit that folder.\n{}",
+                             is_new ? "Added" : "It is already there as", place.string(), as_known,
+                             ToText({{"see the gate check it", cli.hints().Command(words)}}))));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

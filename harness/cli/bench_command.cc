@@ -1,15 +1,140 @@
+#include <algorithm>
 #include <list>
+#include <map>
+#include <nlohmann/json.hpp>
 #include <ranges>
 #include <set>
 
-#include "harness/cli/bench_summary.h"
+#include "harness/base/text.h"
 #include "harness/cli/command_table.h"
 #include "harness/inputs/retype.h"
+#include "harness/runs/bench.h"
+#include "harness/runs/environment.h"
 #include "harness/runs/recipe.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
+
+using subject::StepCost;
+
+double BillionsPerSecond(double amount, double seconds) {
+  return seconds > 0 ? amount / seconds / 1e9 : 0;
+}
+
+Json ProfileAsJson(const Race& race) {
+  Json steps = Json::array();
+  for (const StepCost& step : race.costs.steps) {
+    steps.push_back({{"value", step.value},
+                     {"kernel", step.kernel},
+                     {"type", step.type},
+                     {"ms", step.seconds * 1e3},
+                     {"gflops", BillionsPerSecond(step.operations, step.seconds)},
+                     {"gb_per_s", BillionsPerSecond(step.bytes, step.seconds)}});
+  }
+  return {{"model", race.model},
+          {"function", race.function},
+          {"threads", race.threads},
+          {"peak_gflops", race.peaks.operations_per_second / 1e9},
+          {"peak_gb_per_s", race.peaks.bytes_per_second / 1e9},
+          {"arena_bytes", race.costs.arena_bytes},
+          {"live_bytes", race.costs.live_bytes},
+          {"constant_bytes", race.costs.constant_bytes},
+          {"ops", steps}};
+}
+
+// One sum for each kernel.
+std::vector<StepCost> ByKernel(const std::vector<StepCost>& steps) {
+  std::map<std::string, StepCost> sums;
+  for (const StepCost& step : steps) {
+    StepCost& sum = sums[step.kernel];
+    sum.kernel = step.kernel;
+    sum.operations += step.operations;
+    sum.bytes += step.bytes;
+    sum.seconds += step.seconds;
+  }
+  std::vector<StepCost> all;
+  for (auto& [kernel, sum] : sums) {
+    sum.type = Format("all {}", std::ranges::count(steps, kernel, &StepCost::kernel));
+    all.push_back(sum);
+  }
+  return all;
+}
+
+std::string Slowest(std::vector<StepCost> steps, size_t count, const subject::Peaks& peaks) {
+  std::ranges::stable_sort(steps, std::greater(), &StepCost::seconds);
+  std::string text;
+  for (const StepCost& step : steps | std::views::take(count)) {
+    const double gflops = BillionsPerSecond(step.operations, step.seconds);
+    const double bandwidth = BillionsPerSecond(step.bytes, step.seconds);
+    text +=
+        Format("  {:22}{:22}{:>9.3f}{:>9.1f}{:>6.0f}%{:>8.1f}{:>6.0f}%  {}\n", step.kernel,
+               step.type, step.seconds * 1e3, gflops, gflops * 1e11 / peaks.operations_per_second,
+               bandwidth, bandwidth * 1e11 / peaks.bytes_per_second, step.value);
+  }
+  return text;
+}
+
+std::string ProfileText(const Race& race, size_t steps) {
+  const subject::Costs& costs = race.costs;
+  const auto megabytes = [](size_t bytes) { return static_cast<double>(bytes) / 1e6; };
+  return Format("{} of {}, threads: {}\n", race.function, race.model, race.threads) +
+         Format(
+             "  Peaks: {:.0f} GFLOP/s and {:.1f} GB/s. Memory: {:.1f} MB of constants, and an "
+             "arena of {:.1f} MB for {:.1f} MB live.\n",
+             race.peaks.operations_per_second / 1e9, race.peaks.bytes_per_second / 1e9,
+             megabytes(costs.constant_bytes), megabytes(costs.arena_bytes),
+             megabytes(costs.live_bytes)) +
+         Format("  {:22}{:22}{:>9}{:>9}{:>7}{:>8}{:>7}  value\n", "kernel", "result", "ms",
+                "GFLOP/s", "peak", "GB/s", "peak") +
+         Slowest(ByKernel(costs.steps), steps, race.peaks) +
+         Slowest(costs.steps, steps, race.peaks) + "\n";
+}
+
+std::string TimesText(const Race& race) {
+  std::string text = Format("{:16}{:>8}", race.function, race.threads);
+  for (size_t i = 0; i < 3; ++i) {
+    const Timing* timing = i < race.timings.size() ? &race.timings[i] : nullptr;
+    text += timing == nullptr ? Format("{:>18}", "-")
+                              : Format("{:>11.3f} {:>5.1f}%", timing->median_ms,
+                                       100 * timing->spread_ms / timing->median_ms);
+  }
+  const Timing peer = std::ranges::min(race.timings | std::views::drop(1), {}, &Timing::median_ms);
+  return text + Format("{:>9.2f}x  {}\n", peer.median_ms / race.timings[0].median_ms, race.model);
+}
+
+Json BenchJson(const std::vector<Race>& races) {
+  Json rows = Json::array();
+  Json profiles = Json::array();
+  for (const Race& race : races) {
+    profiles.push_back(ProfileAsJson(race));
+    for (const Timing& row : race.timings) {
+      rows.push_back({{"model", race.model},
+                      {"engine", row.engine},
+                      {"function", race.function},
+                      {"threads", race.threads},
+                      {"median_ms", row.median_ms},
+                      {"min_ms", row.min_ms},
+                      {"max_ms", row.max_ms},
+                      {"spread_ms", row.spread_ms},
+                      {"runs", row.runs}});
+    }
+  }
+  return {
+      {"format", 1}, {"cpu", DescribeEnvironment().cpu}, {"rows", rows}, {"profiles", profiles}};
+}
+
+// Where our engine's time goes, with each race's `steps` slowest, and then the table of times.
+std::string BenchSummary(const std::vector<Race>& races, size_t steps) {
+  std::string text;
+  for (const Race& race : races) text += ProfileText(race, steps);
+  text +=
+      "Medians in ms, each with its spread between the quartiles; speed-up over the faster peer\n";
+  text += Format("{:16}{:>8}{:>18}{:>18}{:>18}{:>10}  model\n", "function", "threads", "engine",
+                 "LibTorch", "ONNX Runtime", "speed-up");
+  for (const Race& race : races) text += TimesText(race);
+  return Printable(text);
+}
 
 // The models to time, and the programs that their jobs point into.
 struct Workloads {
@@ -43,65 +168,56 @@ struct Workloads {
   }
 };
 
-class BenchCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    data_.ListOptions(list);
-    list.Add("dtype", dtype_);
-    list.Add("threads", engine_.threads, 1, kMaxThreads);
-    list.Add("disable-pass", engine_.disabled_passes);
-    list.Add("simd", engine_.simd);
-    list.Add("repeat", engine_.repeat, 1, kMostRepeats);
-    list.Add("seconds", seconds_, 0, kMostSeconds);
-    list.Add("limit", limit_, 1, 1'000'000'000);
-    ListJson(list);
+std::vector<Race> RunAll(const std::vector<Workload>& workloads, const SubjectRecipe& engine,
+                         double seconds) {
+  const SubjectSettings settings = engine.Settings();
+  std::vector<Race> races;
+  for (const int threads : std::set{engine.threads ? settings.threads : 1, settings.threads}) {
+    const subject::Options options = {
+        .threads = threads, .disabled_passes = settings.disabled_passes, .simd = settings.simd};
+    subject::Validate(options);
+    std::ranges::copy(Bench(workloads, options, {seconds, engine.repeat}),
+                      std::back_inserter(races));
   }
-
- protected:
-  ExitStatus Run() override {
-    constexpr int64_t kUsualSteps = 5;
-    if (given().operands.empty()) throw InputError("give a model; see --help");
-    Workloads models;
-    try {
-      for (const std::string& model : given().operands)
-        models.Add(model, data_, ParseDType(dtype_), host());
-      const std::vector<Race> races = RunAll(models.workloads);
-      for (const Race& race : races | std::views::take(models.workloads.size())) {
-        if (!race.warning.empty()) Warn(race.warning);
-      }
-      Print(BenchJson(races), BenchSummary(races, limit_.value_or(kUsualSteps)));
-      return ExitStatus::kAgree;
-    } catch (const UnsupportedError& error) {
-      const Op* op = error.op();
-      if (op == nullptr) throw;
-      throw UnsupportedError(Format("{}: {}: {}; `difftest inspect` lists all unknown ops",
-                                    models.PlaceOf(*op), op->name, error.what()));
-    }
-  }
-
- private:
-  std::vector<Race> RunAll(const std::vector<Workload>& workloads) const {
-    const SubjectSettings settings = engine_.Settings();
-    std::vector<Race> races;
-    for (const int threads : std::set{engine_.threads ? settings.threads : 1, settings.threads}) {
-      const subject::Options options = {
-          .threads = threads, .disabled_passes = settings.disabled_passes, .simd = settings.simd};
-      subject::Validate(options);
-      std::ranges::copy(Bench(workloads, options, {seconds_.value_or(1), engine_.repeat}),
-                        std::back_inserter(races));
-    }
-    return races;
-  }
-
-  DataRecipe data_;
-  SubjectRecipe engine_;
-  std::string dtype_;
-  std::optional<double> seconds_;
-  std::optional<int64_t> limit_;
-};
+  return races;
+}
 
 }  // namespace
 
-std::unique_ptr<Command> NewBenchCommand() { return std::make_unique<BenchCommand>(); }
+ExitStatus BenchCommand(Invocation& cli) {
+  DataRecipe data;
+  SubjectRecipe engine;
+  std::string dtype;
+  std::optional<double> seconds;
+  std::optional<int64_t> limit;
+  data.ListOptions(cli.options());
+  cli.options().Add("dtype", dtype);
+  cli.options().Add("threads", engine.threads, 1, kMaxThreads);
+  cli.options().Add("disable-pass", engine.disabled_passes);
+  cli.options().Add("simd", engine.simd);
+  cli.options().Add("repeat", engine.repeat, 1, kMostRepeats);
+  cli.options().Add("seconds", seconds, 0, kMostSeconds);
+  cli.options().Add("limit", limit, 1, 1'000'000'000);
+  const GivenWords& given = cli.Parse({"json"});
+
+  constexpr int64_t kUsualSteps = 5;
+  if (given.operands.empty()) throw InputError("give a model; see --help");
+  Workloads models;
+  try {
+    for (const std::string& model : given.operands)
+      models.Add(model, data, ParseDType(dtype), cli.host());
+    const std::vector<Race> races = RunAll(models.workloads, engine, seconds.value_or(1));
+    for (const Race& race : races | std::views::take(models.workloads.size())) {
+      if (!race.warning.empty()) cli.Warn(race.warning);
+    }
+    cli.Print(BenchJson(races), BenchSummary(races, limit.value_or(kUsualSteps)));
+    return ExitStatus::kAgree;
+  } catch (const UnsupportedError& error) {
+    const Op* op = error.op();
+    if (op == nullptr) throw;
+    throw UnsupportedError(Format("{}: {}: {}; `difftest inspect` lists all unknown ops",
+                                  models.PlaceOf(*op), op->name, error.what()));
+  }
+}
 
 }  // namespace difftest::harness

@@ -8,8 +8,6 @@
 #include "harness/base/text.h"
 #include "harness/base/version.h"
 #include "harness/cli/command_table.h"
-#include "harness/cli/overwriting.h"
-#include "harness/engines/exec/trust.h"
 #include "harness/runs/campaign/plan.h"
 #include "ir/format.h"
 #include "subject/engine.h"
@@ -46,10 +44,7 @@ std::string Help(const CommandEntry& command, const std::string& program) {
   for (const std::string_view example : command.examples) text += Format("  {}\n", line(example));
   if (command.operands.find("ID") != std::string_view::npos)
     text += "\nAn ID is a finding's number, or run:N, campaign:N or gate:N. `list` shows them.\n";
-  OptionParser parser;
-  const std::unique_ptr<Command> options = command.make();
-  options->ListOptions(parser);
-  return text + "\n" + parser.Help();
+  return text + "\n" + command.Options().text;
 }
 
 ExitStatus Dispatch(std::span<const std::string> words, const Console& console) {
@@ -67,20 +62,13 @@ ExitStatus Dispatch(std::span<const std::string> words, const Console& console) 
                            reference::LibTorchVersion(), subject::SimdTargets().front());
     return ExitStatus::kAgree;
   }
-  const std::unique_ptr<Command> command =
-      words[0] == kWorkerCommand ? NewWorkerCommand() : FindCommand(words[0]).make();
-  OptionParser parser;
-  command->ListOptions(parser);
-  const GivenWords given = parser.Parse(words.subspan(1));
-  if (given.Has("help")) {
+  try {
+    Invocation cli(words, console);
+    return words[0] == kWorkerCommand ? WorkerCommand(cli) : FindCommand(words[0]).run(cli);
+  } catch (const OptionHelp&) {
     *console.out << Help(FindCommand(words[0]), console.program);
     return ExitStatus::kAgree;
   }
-  for (const auto& [name, value] : given.options) {
-    if (name == "subject" && words[0] != "list" && words[0] != kWorkerCommand) Trust(value);
-  }
-  RefuseToOverwrite(given);
-  return command->RunWith(given, console);
 }
 
 }  // namespace

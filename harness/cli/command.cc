@@ -4,33 +4,41 @@
 #include <chrono>
 
 #include "harness/base/text.h"
+#include "harness/cli/overwriting.h"
+#include "harness/engines/exec/trust.h"
 #include "harness/results/page.h"
+#include "harness/runs/campaign/plan.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
 #include "reports/reports.h"
 
 namespace difftest::harness {
 
-ExitStatus Command::RunWith(GivenWords given, const Console& console) {
-  given_ = std::move(given);
-  console_ = &console;
-  line_.ShowOn(console);
-  return Run();
+const GivenWords& Invocation::Parse(const Words& shared) {
+  for (const std::string& name : shared) {
+    if (name == "json") {
+      parser_.Add("json", is_json_);
+    } else {
+      parser_.Add(name.c_str(), name == "db" ? database_ : reports_[name]);
+    }
+  }
+  given_ = parser_.Parse(words_.subspan(1));
+  if (given_.Has("help")) throw OptionHelp{parser_.names(), parser_.Help()};
+  for (const auto& [name, value] : given_.options) {
+    if (name == "subject" && words_[0] != "list" && words_[0] != kWorkerCommand) Trust(value);
+  }
+  RefuseToOverwrite(given_);
+  return given_;
 }
 
-void Command::ListReports(OptionList& list, const Words& kinds) {
-  for (const std::string& kind : kinds) list.Add(kind.c_str(), reports_[kind]);
-}
-
-Store Command::ExistingStore(Access access) const {
-  if (std::error_code ignored; std::filesystem::exists(database(), ignored))
-    return Store(database(), access);
+Store Invocation::ExistingStore(Access access) const {
+  if (Exists(database())) return Store(database(), access);
   throw InputError(
       database(),
       "there is no store yet; `run`, `fuzz` and `gate` make one, and --db names another");
 }
 
-Id Command::GivenOrLatestId(Store& store) const {
+Id Invocation::GivenOrLatestId(Store& store) const {
   const std::optional<Id> id =
       given_.operands.empty() ? store.Latest() : Id::Parse(given_.operand("ID"));
   if (id) return *id;
@@ -39,7 +47,7 @@ Id Command::GivenOrLatestId(Store& store) const {
                           given_.operand()));
 }
 
-void Command::WriteReports(Store& store, Id id) const {
+void Invocation::WriteReports(Store& store, Id id) const {
   std::string page;
   for (const auto& [kind, path] : reports_) {
     if (path.empty()) continue;
@@ -50,20 +58,20 @@ void Command::WriteReports(Store& store, Id id) const {
   }
 }
 
-Host Command::host() {
+Host Invocation::host() {
   return {console_->executable, console_->may_fork,
           [this](const std::string& warning) { Warn(warning); },
           [this](const std::string& text) { line_.Say(text); },
           [this](const std::string& text) { line_.Show(text); }};
 }
 
-void Command::Warn(const std::string& warning) { line_.Say("warning: " + warning); }
+void Invocation::Warn(const std::string& warning) { line_.Say("warning: " + warning); }
 
-void Command::PrintText(const std::string& text) {
+void Invocation::PrintText(const std::string& text) {
   if (!is_json_) Write(Printable(text));
 }
 
-void Command::Write(const std::string& text) {
+void Invocation::Write(const std::string& text) {
   line_.Clear();
   *console_->out << text << std::flush;
 }

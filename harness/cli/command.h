@@ -1,6 +1,7 @@
 #pragma once
 
-#include <memory>
+#include <map>
+#include <span>
 
 #include "harness/cli/cli.h"
 #include "harness/cli/live_line.h"
@@ -12,27 +13,27 @@ namespace difftest::harness {
 
 inline constexpr const char* kUsualStore = ".difftest/results.sqlite";
 
-// A command lists its own options, which are filled before it runs.
-class Command {
+// A command's options, as --help and completion show them. It is thrown, but is no failure.
+struct OptionHelp {
+  Words names;
+  std::string text;
+};
+
+// One use of a command: its words, its store, and where its output goes. A command is a function
+// that adds its own options, calls Parse(), and only then does its work.
+class Invocation {
  public:
-  Command() = default;
-  Command(const Command&) = delete;
-  Command& operator=(const Command&) = delete;
-  virtual ~Command() = default;
+  // `words` start with the command's name. They and the console have to outlive this.
+  Invocation(std::span<const std::string> words, const Console& console)
+      : words_(words), console_(&console), line_(console) {}
 
-  virtual void ListOptions(OptionList& list) = 0;
-  ExitStatus RunWith(GivenWords given, const Console& console);
-
- protected:
-  virtual ExitStatus Run() = 0;
-
-  // The options that many commands have.
-  void ListJson(OptionList& list) { list.Add("json", is_json_); }
-  void ListStore(OptionList& list) { list.Add("db", database_); }
-  void ListReports(OptionList& list, const Words& kinds);
+  OptionList& options() { return parser_; }
+  // Fills the options. `shared` adds any of "json", "db", "report", "junit" and "markdown", whose
+  // values are kept here. With --help it throws OptionHelp.
+  const GivenWords& Parse(const Words& shared = {});
 
   const GivenWords& given() const { return given_; }
-  const Console& console() const { return *console_; }
+  bool color() const { return console_->color; }
   bool is_json() const { return is_json_; }
   std::string database() const { return database_.empty() ? kUsualStore : database_; }
   Hints hints() const { return {console_->program, database_}; }
@@ -57,9 +58,11 @@ class Command {
   void Write(const std::string& text);
 
  private:
-  GivenWords given_;
-  const Console* console_ = nullptr;
+  std::span<const std::string> words_;
+  const Console* console_;
   LiveLine line_;
+  OptionParser parser_;
+  GivenWords given_;
   bool is_json_ = false;
   std::string database_;
   std::map<std::string, std::string> reports_;

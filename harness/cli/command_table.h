@@ -8,10 +8,10 @@ struct CommandEntry {
   std::string_view name;
   std::string_view operands;
   std::string_view summary;
-  std::unique_ptr<Command> (*make)();
+  ExitStatus (*run)(Invocation&);
   std::vector<std::string_view> examples;
 
-  Words OptionNames() const;
+  OptionHelp Options() const;
 };
 
 const std::vector<CommandEntry>& Commands();
@@ -19,26 +19,26 @@ const std::vector<CommandEntry>& Commands();
 // Throws InputError, with a suggestion.
 const CommandEntry& FindCommand(std::string_view name);
 
-// Each is in the file of its name. A campaign's worker is in that of `fuzz`.
-std::unique_ptr<Command> NewAddCommand();
-std::unique_ptr<Command> NewBenchCommand();
-std::unique_ptr<Command> NewCompareCommand();
-std::unique_ptr<Command> NewCompletionCommand();
-std::unique_ptr<Command> NewDiffCommand();
-std::unique_ptr<Command> NewExportCommand();
-std::unique_ptr<Command> NewFaultsCommand();
-std::unique_ptr<Command> NewFuzzCommand();
-std::unique_ptr<Command> NewGateCommand();
-std::unique_ptr<Command> NewInspectCommand();
-std::unique_ptr<Command> NewListCommand();
-std::unique_ptr<Command> NewMergeCommand();
-std::unique_ptr<Command> NewOpsCommand();
-std::unique_ptr<Command> NewPruneCommand();
-std::unique_ptr<Command> NewReduceCommand();
-std::unique_ptr<Command> NewReplayCommand();
-std::unique_ptr<Command> NewReportCommand();
-std::unique_ptr<Command> NewRunCommand();
-std::unique_ptr<Command> NewShowCommand();
-std::unique_ptr<Command> NewWorkerCommand();
+// Each is in the file of its name, but `replay` is with `run`, and a campaign's worker with `fuzz`.
+ExitStatus AddCommand(Invocation& cli);
+ExitStatus BenchCommand(Invocation& cli);
+ExitStatus CompareCommand(Invocation& cli);
+ExitStatus CompletionCommand(Invocation& cli);
+ExitStatus DiffCommand(Invocation& cli);
+ExitStatus ExportCommand(Invocation& cli);
+ExitStatus FaultsCommand(Invocation& cli);
+ExitStatus FuzzCommand(Invocation& cli);
+ExitStatus GateCommand(Invocation& cli);
+ExitStatus InspectCommand(Invocation& cli);
+ExitStatus ListCommand(Invocation& cli);
+ExitStatus MergeCommand(Invocation& cli);
+ExitStatus OpsCommand(Invocation& cli);
+ExitStatus PruneCommand(Invocation& cli);
+ExitStatus ReduceCommand(Invocation& cli);
+ExitStatus ReplayCommand(Invocation& cli);
+ExitStatus ReportCommand(Invocation& cli);
+ExitStatus RunCommand(Invocation& cli);
+ExitStatus ShowCommand(Invocation& cli);
+ExitStatus WorkerCommand(Invocation& cli);
 
 }  // namespace difftest::harness

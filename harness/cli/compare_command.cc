@@ -53,41 +53,31 @@ std::string SummarizeComparison(const DumpComparison& result, bool color) {
   return Paint(result.verdict(), color) + Printable(text);
 }
 
-class CompareCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    list.Add("names", names_);
-    list.Add("channels-last", is_channels_last_);
-    list.Add("min-sqnr", min_sqnr_db_, -100, 400);
-    list.Add("max", limits_);
-    list.Add("report", report_);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    const Words& paths = given().operands;
-    if (paths.size() != 2)
-      throw InputError(Format("give two dumps, not {}; see --help", Abridge(paths)));
-    const DumpSubject a(paths[0]);
-    const DumpSubject b(paths[1], names_, is_channels_last_);
-    for (const std::string& warning : b.Warnings()) Warn(warning);
-    const DumpComparison result = CompareDumps(a, b, min_sqnr_db_);
-    Print(result, SummarizeComparison(result, console().color));
-    if (!report_.empty()) WriteFile(report_, reports::RenderComparison(Compact(ToJson(result))));
-    if (result.pairs.empty()) return ExitStatus::kUndecided;
-    return result.first ? ExitStatus::kDiverge : ExitStatus::kAgree;
-  }
-
- private:
-  std::string names_, report_;
-  bool is_channels_last_ = false;
-  std::optional<double> min_sqnr_db_;
-  Words limits_;
-};
-
 }  // namespace
 
-std::unique_ptr<Command> NewCompareCommand() { return std::make_unique<CompareCommand>(); }
+ExitStatus CompareCommand(Invocation& cli) {
+  std::string names;
+  std::string report;
+  bool is_channels_last = false;
+  std::optional<double> min_sqnr_db;
+  Words limits;
+  cli.options().Add("names", names);
+  cli.options().Add("channels-last", is_channels_last);
+  cli.options().Add("min-sqnr", min_sqnr_db, -100, 400);
+  cli.options().Add("max", limits);
+  cli.options().Add("report", report);
+  const Words& paths = cli.Parse({"json"}).operands;
+
+  if (paths.size() != 2)
+    throw InputError(Format("give two dumps, not {}; see --help", Abridge(paths)));
+  const DumpSubject a(paths[0]);
+  const DumpSubject b(paths[1], names, is_channels_last);
+  for (const std::string& warning : b.Warnings()) cli.Warn(warning);
+  const DumpComparison result = CompareDumps(a, b, min_sqnr_db);
+  cli.Print(result, SummarizeComparison(result, cli.color()));
+  if (!report.empty()) WriteFile(report, reports::RenderComparison(Compact(ToJson(result))));
+  if (result.pairs.empty()) return ExitStatus::kUndecided;
+  return result.first ? ExitStatus::kDiverge : ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

@@ -47,7 +47,7 @@ std::string Offers() {
   for (const CommandEntry& command : Commands()) {
     names.emplace_back(command.name);
     text += Format("  {},-*) offer='--help", command.name);
-    for (const std::string& option : command.OptionNames()) text += Format(" --{}", option);
+    for (const std::string& option : command.Options().names) text += Format(" --{}", option);
     text += "' ;;\n";
     if (const std::string operands = OperandsOf(command); !operands.empty())
       text += Format("  {},*) ((place != 2)) || offer='{}' ;;\n", command.name, operands);
@@ -101,7 +101,7 @@ std::string ForFish() {
          std::string(command.summary)});
     if (const std::string operands = OperandsOf(command); !operands.empty())
       add({"-f", "-n", within, "-a", operands});
-    for (const std::string& name : command.OptionNames()) {
+    for (const std::string& name : command.Options().names) {
       const Option& option = OptionCalled(name);
       Words words = {"-n", within, "-l", option.name, "-d", option.help};
       if (option.operand != nullptr) words.emplace_back("-r");
@@ -113,24 +113,16 @@ std::string ForFish() {
   return text;
 }
 
-class CompletionCommand : public Command {
- public:
-  void ListOptions(OptionList& /*list*/) override {}
-
- protected:
-  ExitStatus Run() override {
-    const std::map<std::string, std::string (*)()> writers = {
-        {"bash", ForBash}, {"zsh", ForZsh}, {"fish", ForFish}};
-    const std::string& shell = given().operand("shell");
-    if (!writers.contains(shell))
-      throw InputError(Format("there is completion for bash, zsh and fish, not for '{}'", shell));
-    Write(writers.at(shell)());
-    return ExitStatus::kAgree;
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Command> NewCompletionCommand() { return std::make_unique<CompletionCommand>(); }
+ExitStatus CompletionCommand(Invocation& cli) {
+  const std::string& shell = cli.Parse().operand("shell");
+  const std::map<std::string, std::string (*)()> writers = {
+      {"bash", ForBash}, {"zsh", ForZsh}, {"fish", ForFish}};
+  if (!writers.contains(shell))
+    throw InputError(Format("there is completion for bash, zsh and fish, not for '{}'", shell));
+  cli.Write(writers.at(shell)());
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

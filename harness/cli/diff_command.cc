@@ -35,43 +35,31 @@ std::string Section(std::string_view heading, const std::vector<Item>& items) {
   return text;
 }
 
-class DiffCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    ListStore(list);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    const Words& operands = given().operands;
-    if (operands.size() != 2)
-      throw InputError(Format("give two runs, campaigns, gates or commits, not {}; see --help",
-                              Abridge(operands)));
-    const Difference diff = [&] {
-      Store store = ExistingStore(Access::kRead);
-      return Diff(store, operands[0], operands[1]);
-    }();
-    const bool is_void = diff.compared == 0 && diff.added.empty() && diff.fixed.empty();
-    std::string text = Format("From {} to {}: {}\n", diff.before, diff.after,
-                              is_void ? "they have nothing in common"
-                                      : Format("{} new, {} fixed, {} worse", diff.added.size(),
-                                               diff.fixed.size(), diff.worse.size()));
-    text += Section("New", diff.added) + Section("Worse", diff.worse) +
-            Section("Fixed", diff.fixed) + Section("Not compared", diff.not_compared);
-    if (!diff.added.empty())
-      text +=
-          "\n" +
-          ToText({{"see the first",
-                   hints().Command({"show", std::to_string(diff.added[0].finding.value_or(0))})}});
-    Print(diff, Printable(text));
-    if (!diff.added.empty() || !diff.worse.empty()) return ExitStatus::kDiverge;
-    return is_void ? ExitStatus::kUndecided : ExitStatus::kAgree;
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Command> NewDiffCommand() { return std::make_unique<DiffCommand>(); }
+ExitStatus DiffCommand(Invocation& cli) {
+  const Words& operands = cli.Parse({"db", "json"}).operands;
+  if (operands.size() != 2)
+    throw InputError(Format("give two runs, campaigns, gates or commits, not {}; see --help",
+                            Abridge(operands)));
+  const Difference diff = [&] {
+    Store store = cli.ExistingStore(Access::kRead);
+    return Diff(store, operands[0], operands[1]);
+  }();
+  const bool is_void = diff.compared == 0 && diff.added.empty() && diff.fixed.empty();
+  std::string text = Format("From {} to {}: {}\n", diff.before, diff.after,
+                            is_void ? "they have nothing in common"
+                                    : Format("{} new, {} fixed, {} worse", diff.added.size(),
+                                             diff.fixed.size(), diff.worse.size()));
+  text += Section("New", diff.added) + Section("Worse", diff.worse) + Section("Fixed", diff.fixed) +
+          Section("Not compared", diff.not_compared);
+  if (!diff.added.empty())
+    text += "\n" + ToText({{"see the first",
+                            cli.hints().Command(
+                                {"show", std::to_string(diff.added[0].finding.value_or(0))})}});
+  cli.Print(diff, Printable(text));
+  if (!diff.added.empty() || !diff.worse.empty()) return ExitStatus::kDiverge;
+  return is_void ? ExitStatus::kUndecided : ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

@@ -60,72 +60,62 @@ std::string ValueTable(const Data& data) {
   return text;
 }
 
-class ExportCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    data_.ListOptions(list);
-    list.Add("frames", frames_, 1, kMostFrames);
-    list.Add("dtype", dtype_);
-    list.Add("out", out_);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    const fs::path folder = out_;
-    const Program program = data_.ReadModel(given().operand());
-    if (std::error_code ignored; fs::exists(folder, ignored) && !fs::is_empty(folder))
-      throw InputError(folder.string(),
-                       "it is not empty, and is left as it is; --out names another folder");
-    DataOptions options = data_.Options();
-    options.frames = frames_;
-    const std::optional<DType> dtype = ParseDType(dtype_);
-    Data data = Prepare(program, ChooseFunctions(program, data_.function), options);
-    const std::optional<Program> narrowed =
-        dtype ? std::optional(Retype(program, *dtype)) : std::nullopt;
-    if (narrowed) data.jobs = Retype(data.jobs, *narrowed);
-    for (const std::string& warning : data.warnings) Warn(warning);
-    const std::string table = ValueTable(data);
-
-    std::vector<std::string> judge = given().AsWords([](const std::string& name) {
-      return std::set<std::string>{"module", "function", "frames", "max", "dtype"}.contains(name);
-    });
-    judge.insert(judge.begin(), {"run", AsOperand(given().operand()), "--subject", "dump:VALUES"});
-    if (!data_.Blobs().empty()) judge.insert(judge.end(), {"--weights", data_.Blobs()});
-    Json json = {{"format", 1}, {"inputs", nullptr}, {"weights", nullptr}};
-    std::string text;
-    for (const auto& [name, tensors] :
-         {std::pair("inputs", InputsOf(data)), {"weights", WeightsOf(data.jobs[0])}}) {
-      if (tensors.empty()) continue;
-      const std::string path = folder / Format("{}.safetensors", name);
-      WriteSafetensors(path, {tensors});
-      judge.insert(judge.end(), {Format("--{}", name), path});
-      json[name] = path;
-      text += Format("Wrote {}: {}\n", path, Count(tensors.size(), "tensor"));
-    }
-    const std::string path = folder / "values.tsv";
-    WriteFile(path, table);
-    const std::string command = hints().Portable(judge);
-    json.update({{"values", path}, {"assumed", data.assumed}, {"command", command}});
-    text += Format("Wrote {}: the values that can be judged\n", path);
-    for (const std::string& assumption : data.assumed) text += Format("  {}\n", assumption);
-    text +=
-        "\nRun the model on those, and save any of its values by key: as safetensors, npz or a\n"
-        "folder of npy. " +
-        ToText({{"judge them", command}});
-    Print(json, Printable(text));
-    return ExitStatus::kAgree;
-  }
-
- private:
-  DataRecipe data_;
-  std::optional<int64_t> frames_;
-  std::string dtype_;
-  std::string out_ = "exported";
-};
-
 }  // namespace
 
-std::unique_ptr<Command> NewExportCommand() { return std::make_unique<ExportCommand>(); }
+ExitStatus ExportCommand(Invocation& cli) {
+  DataRecipe recipe;
+  std::optional<int64_t> frames;
+  std::string dtype;
+  std::string out = "exported";
+  recipe.ListOptions(cli.options());
+  cli.options().Add("frames", frames, 1, kMostFrames);
+  cli.options().Add("dtype", dtype);
+  cli.options().Add("out", out);
+  const GivenWords& given = cli.Parse({"json"});
+
+  const fs::path folder = out;
+  const Program program = recipe.ReadModel(given.operand());
+  if (Exists(folder) && !fs::is_empty(folder))
+    throw InputError(folder.string(),
+                     "it is not empty, and is left as it is; --out names another folder");
+  DataOptions options = recipe.Options();
+  options.frames = frames;
+  const std::optional<DType> narrow = ParseDType(dtype);
+  Data data = Prepare(program, ChooseFunctions(program, recipe.function), options);
+  const std::optional<Program> narrowed =
+      narrow ? std::optional(Retype(program, *narrow)) : std::nullopt;
+  if (narrowed) data.jobs = Retype(data.jobs, *narrowed);
+  for (const std::string& warning : data.warnings) cli.Warn(warning);
+  const std::string table = ValueTable(data);
+
+  std::vector<std::string> judge = given.AsWords([](const std::string& name) {
+    return std::set<std::string>{"module", "function", "frames", "max", "dtype"}.contains(name);
+  });
+  judge.insert(judge.begin(), {"run", AsOperand(given.operand()), "--subject", "dump:VALUES"});
+  if (!recipe.Blobs().empty()) judge.insert(judge.end(), {"--weights", recipe.Blobs()});
+  Json json = {{"format", 1}, {"inputs", nullptr}, {"weights", nullptr}};
+  std::string text;
+  for (const auto& [name, tensors] :
+       {std::pair("inputs", InputsOf(data)), {"weights", WeightsOf(data.jobs[0])}}) {
+    if (tensors.empty()) continue;
+    const std::string path = folder / Format("{}.safetensors", name);
+    WriteSafetensors(path, {tensors});
+    judge.insert(judge.end(), {Format("--{}", name), path});
+    json[name] = path;
+    text += Format("Wrote {}: {}\n", path, Count(tensors.size(), "tensor"));
+  }
+  const std::string path = folder / "values.tsv";
+  WriteFile(path, table);
+  const std::string command = cli.hints().Portable(judge);
+  json.update({{"values", path}, {"assumed", data.assumed}, {"command", command}});
+  text += Format("Wrote {}: the values that can be judged\n", path);
+  for (const std::string& assumption : data.assumed) text += Format("  {}\n", assumption);
+  text +=
+      "\nRun the model on those, and save any of its values by key: as safetensors, npz or a\n"
+      "folder of npy. " +
+      ToText({{"judge them", command}});
+  cli.Print(json, Printable(text));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

@@ -138,82 +138,70 @@ std::string DescribeTotals(const std::vector<FaultResult>& rows) {
              count([](const FaultResult& row) { return row.IsCaughtBy(1); }));
 }
 
-class FaultsCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    list.Add("cases", recipe_.cases, 1, kMostCases);
-    list.Add("seed", recipe_.data.seed, 0, kLargestSeed);
-    list.Add("threads", recipe_.subject.threads, 1, kMaxThreads);
-    list.Add("timeout", recipe_.subject.timeout, 0.1, kMostSeconds);
-    list.Add("seconds", recipe_.seconds, 0, kMostSeconds);
-    list.Add("list", only_lists_);
-    ListJson(list);
+ExitStatus ListFaults(Invocation& cli, const std::vector<const Fault*>& chosen) {
+  Json list = Json::array();
+  std::string text;
+  for (std::string kind; const Fault* fault : chosen) {
+    list.push_back(AsJson(*fault));
+    if (std::exchange(kind, fault->kind) != fault->kind) text += kind + "\n";
+    text += Format("  {:34}{}\n", fault->name, fault->summary);
   }
+  cli.Print(Json{{"faults", list}}, text);
+  return ExitStatus::kAgree;
+}
 
- protected:
-  ExitStatus Run() override {
-    const std::vector<const Fault*> chosen = Choose(given().operands);
-    if (only_lists_) return ListFaults(chosen);
-    PrintText(Format(kColumns, "fault", "cases", "seconds", "op", "cause", "ops", "elements",
-                     "assert_close", "NNSmith"));
-    std::vector<FaultResult> rows;
-    Json list = Json::array();
-    for (const Fault* fault : chosen) {
-      FaultResult row = Measure(*fault);
-      if (row.result.was_interrupted) {
-        Warn(Format("interrupted, with {} left", Count(chosen.size() - rows.size(), "fault")));
-        break;
-      }
-      list.push_back(AsJson(row));
-      PrintText(FaultLine(row));
-      rows.push_back(std::move(row));
-    }
-    Print(Json{{"format", 1}, {"seed", recipe_.data.seed.value_or(0)}, {"faults", list}},
-          DescribeTotals(rows));
-    if (const auto missed = std::ranges::find(rows, nullptr, &FaultResult::finding);
-        missed != rows.end()) {
-      PrintText(ToText({{"look longer for the first that was missed",
-                         hints().Command({"fuzz", "--subject", "fault:" + missed->fault->name,
-                                          "--seconds", "600", "--stop-at-first"})}}));
-      return ExitStatus::kDiverge;
-    }
-    return rows.size() == chosen.size() ? ExitStatus::kAgree : ExitStatus::kUndecided;
-  }
-
- private:
-  ExitStatus ListFaults(const std::vector<const Fault*>& chosen) {
-    Json list = Json::array();
-    std::string text;
-    for (std::string kind; const Fault* fault : chosen) {
-      list.push_back(AsJson(*fault));
-      if (std::exchange(kind, fault->kind) != fault->kind) text += kind + "\n";
-      text += Format("  {:34}{}\n", fault->name, fault->summary);
-    }
-    Print(Json{{"faults", list}}, text);
-    return ExitStatus::kAgree;
-  }
-
-  FaultResult Measure(const Fault& fault) {
-    constexpr double kUsualSeconds = 60;
-    FuzzRecipe recipe = recipe_;
-    recipe.subject.given_name = "fault:" + fault.name;
-    recipe.stops_at_first = !recipe.cases;
-    if (!recipe.seconds && !recipe.cases) recipe.seconds = kUsualSeconds;
-    const Host user = host();
-    CampaignOptions options = OptionsOf(recipe, user);
-    options.tries_fixed_rules = true;
-    const auto show = [&](const CampaignResult& so_far) {
-      user.show_progress(Format("{}: {}", fault.name, Progress(so_far)));
-    };
-    return {&fault, RunCampaign(options, {.progress = show}), recipe.cases.has_value()};
-  }
-
-  FuzzRecipe recipe_;
-  bool only_lists_ = false;
-};
+FaultResult Measure(const Fault& fault, FuzzRecipe recipe, const Host& host) {
+  constexpr double kUsualSeconds = 60;
+  recipe.subject.given_name = "fault:" + fault.name;
+  recipe.stops_at_first = !recipe.cases;
+  if (!recipe.seconds && !recipe.cases) recipe.seconds = kUsualSeconds;
+  CampaignOptions options = OptionsOf(recipe, host);
+  options.tries_fixed_rules = true;
+  const auto show = [&](const CampaignResult& so_far) {
+    host.show_progress(Format("{}: {}", fault.name, Progress(so_far)));
+  };
+  return {&fault, RunCampaign(options, {.progress = show}), recipe.cases.has_value()};
+}
 
 }  // namespace
 
-std::unique_ptr<Command> NewFaultsCommand() { return std::make_unique<FaultsCommand>(); }
+ExitStatus FaultsCommand(Invocation& cli) {
+  FuzzRecipe recipe;
+  bool only_lists = false;
+  cli.options().Add("cases", recipe.cases, 1, kMostCases);
+  cli.options().Add("seed", recipe.data.seed, 0, kLargestSeed);
+  cli.options().Add("threads", recipe.subject.threads, 1, kMaxThreads);
+  cli.options().Add("timeout", recipe.subject.timeout, 0.1, kMostSeconds);
+  cli.options().Add("seconds", recipe.seconds, 0, kMostSeconds);
+  cli.options().Add("list", only_lists);
+  const GivenWords& given = cli.Parse({"json"});
+
+  const std::vector<const Fault*> chosen = Choose(given.operands);
+  if (only_lists) return ListFaults(cli, chosen);
+  cli.PrintText(Format(kColumns, "fault", "cases", "seconds", "op", "cause", "ops", "elements",
+                       "assert_close", "NNSmith"));
+  std::vector<FaultResult> rows;
+  Json list = Json::array();
+  for (const Fault* fault : chosen) {
+    FaultResult row = Measure(*fault, recipe, cli.host());
+    if (row.result.was_interrupted) {
+      cli.Warn(Format("interrupted, with {} left", Count(chosen.size() - rows.size(), "fault")));
+      break;
+    }
+    list.push_back(AsJson(row));
+    cli.PrintText(FaultLine(row));
+    rows.push_back(std::move(row));
+  }
+  cli.Print(Json{{"format", 1}, {"seed", recipe.data.seed.value_or(0)}, {"faults", list}},
+            DescribeTotals(rows));
+  if (const auto missed = std::ranges::find(rows, nullptr, &FaultResult::finding);
+      missed != rows.end()) {
+    cli.PrintText(ToText({{"look longer for the first that was missed",
+                           cli.hints().Command({"fuzz", "--subject", "fault:" + missed->fault->name,
+                                                "--seconds", "600", "--stop-at-first"})}}));
+    return ExitStatus::kDiverge;
+  }
+  return rows.size() == chosen.size() ? ExitStatus::kAgree : ExitStatus::kUndecided;
+}
 
 }  // namespace difftest::harness

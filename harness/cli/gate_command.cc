@@ -18,65 +18,53 @@ ExitStatus StatusOfChecks(const std::vector<Check>& checks) {
   return std::ranges::all_of(checks, &Check::passes) ? ExitStatus::kAgree : ExitStatus::kUndecided;
 }
 
-class GateCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    recipe_.ListOptions(list);
-    list.Add("init", writes_starter_);
-    list.Add("out", out_);
-    ListReports(list, {"report", "junit", "markdown"});
-    ListStore(list);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    if (writes_starter_) return WriteStarter();
-    if (!given().operands.empty())
+ExitStatus WriteStarter(Invocation& cli, GateRecipe& recipe) {
+  for (const auto& [option, value] : cli.given().options) {
+    if (option != "init" && option != "config" && option != "db" && option != "subject")
       throw InputError(
-          "the gate takes no operand; --config names its settings, and those list its models");
-    const std::filesystem::path folder =
-        out_.empty() ? std::filesystem::path(database()).parent_path() / "gate"
-                     : std::filesystem::path(out_);
-    for (const auto& [kind, name] :
-         {std::pair("report", "report.html"), {"junit", "junit.xml"}, {"markdown", "summary.md"}}) {
-      if (reports()[kind].empty()) reports()[kind] = folder / name;
-    }
-    GateRecord gate = RunGate(recipe_, database(), host());
-    Store store(database());
-    store.AddGate(gate);
-    Print(gate, SummarizeGate(gate, store, hints(), console().color));
-    const Id id = {Id::Kind::kGate, gate.id.value_or(0)};
-    WriteReports(store, id);
-    PrintText(Format("\nRecorded as {} in {}.\nWrote {}, {} and {}.\n", id.text(), database(),
-                     reports()["report"], reports()["junit"], reports()["markdown"]));
-    return StatusOfChecks(gate.checks);
+          Format("--init does not take --{}; set that in the file that it writes", option));
   }
-
- private:
-  ExitStatus WriteStarter() {
-    for (const auto& [option, value] : given().options) {
-      if (option != "init" && option != "config" && option != "db" && option != "subject")
-        throw InputError(
-            Format("--init does not take --{}; set that in the file that it writes", option));
-    }
-    const std::string path = recipe_.config.empty() ? kUsualConfig : recipe_.config;
-    WriteStarterConfig(path, recipe_.subject.empty() ? "engine" : recipe_.subject,
-                       given().operands);
-    OptionWriter command({"gate"});
-    command.Add("config", recipe_.config);
-    PrintText(
-        Format("Wrote {}.\n{}", path, ToText({{"run it", hints().Command(command.words())}})));
-    return ExitStatus::kAgree;
-  }
-
-  GateRecipe recipe_;
-  bool writes_starter_ = false;
-  std::string out_;
-};
+  const std::string path = recipe.config.empty() ? kUsualConfig : recipe.config;
+  WriteStarterConfig(path, recipe.subject.empty() ? "engine" : recipe.subject,
+                     cli.given().operands);
+  OptionWriter command({"gate"});
+  command.Add("config", recipe.config);
+  cli.PrintText(
+      Format("Wrote {}.\n{}", path, ToText({{"run it", cli.hints().Command(command.words())}})));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace
 
-std::unique_ptr<Command> NewGateCommand() { return std::make_unique<GateCommand>(); }
+ExitStatus GateCommand(Invocation& cli) {
+  GateRecipe recipe;
+  bool writes_starter = false;
+  std::string out;
+  recipe.ListOptions(cli.options());
+  cli.options().Add("init", writes_starter);
+  cli.options().Add("out", out);
+  const GivenWords& given = cli.Parse({"report", "junit", "markdown", "db", "json"});
+
+  if (writes_starter) return WriteStarter(cli, recipe);
+  if (!given.operands.empty())
+    throw InputError(
+        "the gate takes no operand; --config names its settings, and those list its models");
+  const std::filesystem::path folder =
+      out.empty() ? std::filesystem::path(cli.database()).parent_path() / "gate"
+                  : std::filesystem::path(out);
+  for (const auto& [kind, name] :
+       {std::pair("report", "report.html"), {"junit", "junit.xml"}, {"markdown", "summary.md"}}) {
+    if (cli.reports()[kind].empty()) cli.reports()[kind] = folder / name;
+  }
+  GateRecord gate = RunGate(recipe, cli.database(), cli.host());
+  Store store(cli.database());
+  store.AddGate(gate);
+  cli.Print(gate, SummarizeGate(gate, store, cli.hints(), cli.color()));
+  const Id id = {Id::Kind::kGate, gate.id.value_or(0)};
+  cli.WriteReports(store, id);
+  cli.PrintText(Format("\nRecorded as {} in {}.\nWrote {}, {} and {}.\n", id.text(), cli.database(),
+                       cli.reports()["report"], cli.reports()["junit"], cli.reports()["markdown"]));
+  return StatusOfChecks(gate.checks);
+}
 
 }  // namespace difftest::harness

@@ -92,36 +92,26 @@ std::string DescribeModel(const Program& program, const Functions& chosen, const
   return Printable(text);
 }
 
-class InspectCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    list.Add("weights", data_.weights);
-    list.Add("module", data_.module);
-    list.Add("function", data_.function);
-    list.Add("max", data_.limits);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    const Program program = data_.ReadModel(given().operand());
-    const Functions chosen = ChooseFunctions(program, data_.function);
-    OpUses counts;
-    for (const Function* function : chosen) {
-      ForEachReachableOp(program, *function, [&](const Function&, const Op& op) {
-        if (op.kind == OpKind::kOperator) ++counts[op.name];
-      });
-    }
-    Print(ModelAsJson(program, chosen, counts), DescribeModel(program, chosen, counts));
-    return ExitStatus::kAgree;
-  }
-
- private:
-  DataRecipe data_;
-};
-
 }  // namespace
 
-std::unique_ptr<Command> NewInspectCommand() { return std::make_unique<InspectCommand>(); }
+ExitStatus InspectCommand(Invocation& cli) {
+  DataRecipe data;
+  cli.options().Add("weights", data.weights);
+  cli.options().Add("module", data.module);
+  cli.options().Add("function", data.function);
+  cli.options().Add("max", data.limits);
+  const GivenWords& given = cli.Parse({"json"});
+
+  const Program program = data.ReadModel(given.operand());
+  const Functions chosen = ChooseFunctions(program, data.function);
+  OpUses counts;
+  for (const Function* function : chosen) {
+    ForEachReachableOp(program, *function, [&](const Function&, const Op& op) {
+      if (op.kind == OpKind::kOperator) ++counts[op.name];
+    });
+  }
+  cli.Print(ModelAsJson(program, chosen, counts), DescribeModel(program, chosen, counts));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

@@ -113,67 +113,54 @@ const Listing& ListingOf(const GivenWords& given) {
                           Suggestion(name, names)));
 }
 
-class ListCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    list.Add("subject", filter_.subject);
-    list.Add("op", filter_.ops);
-    list.Add("model", filter_.model);
-    list.Add("cause", filter_.cause);
-    list.Add("verdict", filter_.verdict);
-    list.Add("commit", filter_.commit);
-    list.Add("since", filter_.since);
-    list.Add("limit", limit_, 1, 1'000'000'000);
-    ListStore(list);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    const Listing& listing = ListingOf(given());
-    CompleteFilter(listing);
-    const Json items =
-        listing.name == "commits"
-            ? ExistingStore(Access::kRead).Commits(filter_)
-            : ExistingStore(Access::kRead)
-                  .List(static_cast<Id::Kind>(&listing - Listings().data()), filter_);
-    std::vector<Words> rows = {listing.heading};
-    std::ranges::transform(items, std::back_inserter(rows), listing.cells);
-    const bool is_filtered = given().options.size() > (given().Has("db") ? 1U : 0U);
-    std::string text = items.empty() ? Format("No {}{} in {}.\n", listing.name,
-                                              is_filtered ? " of that kind" : "", database())
-                                     : Table(rows);
-    if (std::ssize(items) == filter_.limit && !limit_)
-      text += "There may be more; --limit N shows them.\n";
-    if (!items.empty() && listing.name == "findings")
-      text += "\n" + ToText({{"see the latest", hints().Command({"show", rows[1][0]})}});
-    Print(Json{{"format", 1}, {listing.name, items}}, Printable(text));
-    return ExitStatus::kAgree;
-  }
-
- private:
-  void CompleteFilter(const Listing& listing) {
-    constexpr int64_t kUsualLimit = 30;
-    CheckDate("since", filter_.since);
-    const Words verdicts = listing.name == "gates"
-                               ? Words{"pass", "fail"}
-                               : Words(kVerdictNames.begin(), kVerdictNames.end());
-    if (!filter_.verdict.empty() && std::ranges::count(verdicts, filter_.verdict) == 0)
-      throw InputError(Format("--verdict needs one of {}, not '{}'{}", Join(verdicts),
-                              filter_.verdict, Suggestion(filter_.verdict, verdicts)));
-    if (const std::string hash = filter_.commit.empty() ? "" : GitCommit(filter_.commit);
-        !hash.empty())
-      filter_.commit = hash;
-    filter_.ops = SplitAll(filter_.ops);
-    filter_.limit = limit_.value_or(is_json() ? -1 : kUsualLimit);
-  }
-
-  Filter filter_;
-  std::optional<int64_t> limit_;
-};
+void CompleteFilter(Filter& filter, const Listing& listing) {
+  CheckDate("since", filter.since);
+  const Words verdicts = listing.name == "gates"
+                             ? Words{"pass", "fail"}
+                             : Words(kVerdictNames.begin(), kVerdictNames.end());
+  if (!filter.verdict.empty() && std::ranges::count(verdicts, filter.verdict) == 0)
+    throw InputError(Format("--verdict needs one of {}, not '{}'{}", Join(verdicts), filter.verdict,
+                            Suggestion(filter.verdict, verdicts)));
+  if (const std::string hash = filter.commit.empty() ? "" : GitCommit(filter.commit); !hash.empty())
+    filter.commit = hash;
+  filter.ops = SplitAll(filter.ops);
+}
 
 }  // namespace
 
-std::unique_ptr<Command> NewListCommand() { return std::make_unique<ListCommand>(); }
+ExitStatus ListCommand(Invocation& cli) {
+  constexpr int64_t kUsualLimit = 30;
+  Filter filter;
+  std::optional<int64_t> limit;
+  cli.options().Add("subject", filter.subject);
+  cli.options().Add("op", filter.ops);
+  cli.options().Add("model", filter.model);
+  cli.options().Add("cause", filter.cause);
+  cli.options().Add("verdict", filter.verdict);
+  cli.options().Add("commit", filter.commit);
+  cli.options().Add("since", filter.since);
+  cli.options().Add("limit", limit, 1, 1'000'000'000);
+  const GivenWords& given = cli.Parse({"db", "json"});
+
+  const Listing& listing = ListingOf(given);
+  CompleteFilter(filter, listing);
+  filter.limit = limit.value_or(cli.is_json() ? -1 : kUsualLimit);
+  const Json items = listing.name == "commits"
+                         ? cli.ExistingStore(Access::kRead).Commits(filter)
+                         : cli.ExistingStore(Access::kRead)
+                               .List(static_cast<Id::Kind>(&listing - Listings().data()), filter);
+  std::vector<Words> rows = {listing.heading};
+  std::ranges::transform(items, std::back_inserter(rows), listing.cells);
+  const bool is_filtered = given.options.size() > (given.Has("db") ? 1U : 0U);
+  std::string text = items.empty() ? Format("No {}{} in {}.\n", listing.name,
+                                            is_filtered ? " of that kind" : "", cli.database())
+                                   : Table(rows);
+  if (std::ssize(items) == filter.limit && !limit)
+    text += "There may be more; --limit N shows them.\n";
+  if (!items.empty() && listing.name == "findings")
+    text += "\n" + ToText({{"see the latest", cli.hints().Command({"show", rows[1][0]})}});
+  cli.Print(Json{{"format", 1}, {listing.name, items}}, Printable(text));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

@@ -19,51 +19,39 @@ ExitStatus StatusOfCampaigns(const std::vector<CampaignRecord>& campaigns) {
   return status;
 }
 
-class MergeCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    list.Add("check", checks_);
-    ListStore(list);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    const Words& paths = given().operands;
-    if (paths.empty()) throw InputError("give the stores to merge; see --help");
-    // Before the work, so that a bad one leaves no new store behind.
-    for (const std::string& path : paths) {
-      if (!Exists(path))
-        throw InputError(path, "there is no such store; --db names the one to merge into");
-      static_cast<void>(Store(path, Access::kRead));
-    }
-    const auto [added, campaigns] = Store(database()).Merge(paths);
-    Words news;
-    for (const auto& [count, kind] : {std::pair(added.runs, "run"),
-                                      {added.campaigns, "campaign"},
-                                      {added.gates, "gate"},
-                                      {added.findings, "finding"}}) {
-      if (count > 0) news.push_back(Count(count, kind));
-    }
-    std::string text = Printable(Format("Merged {} into {}, which adds {}.\n",
-                                        Count(paths.size(), "store"), database(), Abridge(news)));
-    for (const CampaignRecord& campaign : campaigns) {
-      if (const std::string lack = LackingShards(campaign); !lack.empty())
-        Warn(Format("campaign:{} is not whole: {}", campaign.id.value_or(0), lack));
-      if (campaign.shards != 1 || checks_)
-        text += "\n" + SummarizeCampaign(campaign, hints(), console().color);
-    }
-    if (checks_ && campaigns.empty()) Warn("there is no campaign to check");
-    Print(Json{{"format", 1}, {"added", ToJson(added)}, {"campaigns", ToJson(campaigns)}}, text);
-    return checks_ ? StatusOfCampaigns(campaigns) : ExitStatus::kAgree;
-  }
-
- private:
-  bool checks_ = false;
-};
-
 }  // namespace
 
-std::unique_ptr<Command> NewMergeCommand() { return std::make_unique<MergeCommand>(); }
+ExitStatus MergeCommand(Invocation& cli) {
+  bool checks = false;
+  cli.options().Add("check", checks);
+  const Words& paths = cli.Parse({"db", "json"}).operands;
+
+  if (paths.empty()) throw InputError("give the stores to merge; see --help");
+  // Before the work, so that a bad one leaves no new store behind.
+  for (const std::string& path : paths) {
+    if (!Exists(path))
+      throw InputError(path, "there is no such store; --db names the one to merge into");
+    static_cast<void>(Store(path, Access::kRead));
+  }
+  const auto [added, campaigns] = Store(cli.database()).Merge(paths);
+  Words news;
+  for (const auto& [count, kind] : {std::pair(added.runs, "run"),
+                                    {added.campaigns, "campaign"},
+                                    {added.gates, "gate"},
+                                    {added.findings, "finding"}}) {
+    if (count > 0) news.push_back(Count(count, kind));
+  }
+  std::string text = Printable(Format("Merged {} into {}, which adds {}.\n",
+                                      Count(paths.size(), "store"), cli.database(), Abridge(news)));
+  for (const CampaignRecord& campaign : campaigns) {
+    if (const std::string lack = LackingShards(campaign); !lack.empty())
+      cli.Warn(Format("campaign:{} is not whole: {}", campaign.id.value_or(0), lack));
+    if (campaign.shards != 1 || checks)
+      text += "\n" + SummarizeCampaign(campaign, cli.hints(), cli.color());
+  }
+  if (checks && campaigns.empty()) cli.Warn("there is no campaign to check");
+  cli.Print(Json{{"format", 1}, {"added", ToJson(added)}, {"campaigns", ToJson(campaigns)}}, text);
+  return checks ? StatusOfCampaigns(campaigns) : ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

@@ -71,30 +71,20 @@ std::string DescribeSupport(const std::vector<OpSupport>& ops) {
                        count([](const OpSupport& x) { return !x.left_out.empty(); }));
 }
 
-class OpsCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    list.Add("op", ops_);
-    list.Add("core", only_core_);
-    ListJson(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    if (!given().operands.empty())
-      throw InputError("`ops` takes no operand; `inspect MODEL` lists a model's ops");
-    const std::vector<OpSupport> ops = SupportOf(SplitAll(ops_), only_core_);
-    Print(Json{{"format", 1}, {"ops", ToJson(ops)}}, DescribeSupport(ops));
-    return ExitStatus::kAgree;
-  }
-
- private:
-  Words ops_;
-  bool only_core_ = false;
-};
-
 }  // namespace
 
-std::unique_ptr<Command> NewOpsCommand() { return std::make_unique<OpsCommand>(); }
+ExitStatus OpsCommand(Invocation& cli) {
+  Words wanted;
+  bool only_core = false;
+  cli.options().Add("op", wanted);
+  cli.options().Add("core", only_core);
+  const GivenWords& given = cli.Parse({"json"});
+
+  if (!given.operands.empty())
+    throw InputError("`ops` takes no operand; `inspect MODEL` lists a model's ops");
+  const std::vector<OpSupport> ops = SupportOf(SplitAll(wanted), only_core);
+  cli.Print(Json{{"format", 1}, {"ops", ToJson(ops)}}, DescribeSupport(ops));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

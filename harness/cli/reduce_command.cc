@@ -43,93 +43,82 @@ std::string DescribeCase(const Finding& finding) {
   return text + "\n";
 }
 
-class ReduceCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    recipe_.ListOptions(list);
-    list.Add("seconds", seconds_, 0, kMostSeconds);
-    list.Add("out", out_);
-    ListStore(list);
-    ListJson(list);
+// A model is judged first, and may have none.
+std::optional<int64_t> FindingToReduce(Invocation& cli, RunRecipe& recipe) {
+  if (const std::optional<Id> id = IdOrPath(cli.given(), "ID or model")) {
+    Store store = cli.ExistingStore(Access::kWrite);
+    return FindingOf(store, *id);
   }
+  recipe.model = cli.given().operand();
+  RunRecord run = Model(recipe, cli.host()).Judge();
+  Store(cli.database()).AddRun(run);
+  return run.FindRow() == nullptr ? std::nullopt : run.FindRow()->finding;
+}
 
- protected:
-  ExitStatus Run() override {
-    constexpr double kUsualSeconds = 60;
-    const std::optional<int64_t> id = FindingToReduce();
-    if (!id)
-      throw UnsupportedError(
-          Format("nothing fails in {}, so there is nothing to reduce", given().operand()));
-    StoredFinding old;
-    RunRecipe source;
-    WantedFailure wanted;
-    {
-      Store store = ExistingStore(Access::kWrite);  // It cannot stay open across a fork.
-      old = store.GetFinding(*id);
-      old.files = store.CaseOf(*id);
-      source = RecipeOfFinding(store, old, recipe_, false);
-      wanted = WantedFailureOf(store, old);
-    }
-    if (Exists(out_) && !std::filesystem::is_empty(out_) &&
-        (old.files.empty() || ReadCaseFiles(out_) != old.files))
-      throw InputError(out_,
-                       "it holds something other than this finding's case, and is left as it is");
-    if (given().Has("subject") && source.subject.name() != old.subject)
-      throw InputError(Format("finding {} is of {}; to reduce for another subject, give the model",
-                              *id, old.subject));
-    std::optional<Finding> finding =
-        Model(source, host()).Reduce(wanted, seconds_.value_or(kUsualSeconds));
-    if (!finding)
-      throw UnsupportedError(Format("finding {} no longer shows in {}", *id, source.model));
-    Keep(*finding, old);
-    Print(*finding, Printable(DescribeCase(*finding) + ToText(NextSteps(*finding))));
-    return ExitStatus::kAgree;
+void KeepCase(Finding& finding, const StoredFinding& old, const std::string& database) {
+  finding.id = old.id;
+  // A shorter try must not cost the smaller case that an earlier one made.
+  if (old.reduced_from == old.run && old.IsSmallerThan(finding)) {
+    std::tie(finding.row, finding.ops, finding.elements, finding.files) =
+        std::tie(old.row, old.ops, old.elements, old.files);
+    finding.cause = old.row ? old.row->cause : old.cause;
   }
+  Store(database).KeepReduced(finding, old.run.value_or(0));
+}
 
- private:
-  // A model is judged first, and may have none.
-  std::optional<int64_t> FindingToReduce() {
-    if (const std::optional<Id> id = IdOrPath(given(), "ID or model")) {
-      Store store = ExistingStore(Access::kWrite);
-      return FindingOf(store, *id);
-    }
-    recipe_.model = given().operand();
-    RunRecord run = Model(recipe_, host()).Judge();
-    Store(database()).AddRun(run);
-    return run.FindRow() == nullptr ? std::nullopt : run.FindRow()->finding;
+std::vector<Hint> NextSteps(const Finding& finding, const Hints& hints) {
+  const std::string id = std::to_string(finding.id);
+  std::vector<Hint> next = {{"run it again", hints.Command({"replay", id})},
+                            {"keep it in the gate", hints.Command({"add", id})}};
+  if (finding.files.contains(kValuesFile) && finding.row) {
+    next[1] = {Format("judge your engine on it, once you have saved its '{}' as YOURS",
+                      finding.row->value),
+               hints.Command({"replay", id, "--subject", "dump:YOURS"})};
   }
-
-  void Keep(Finding& finding, const StoredFinding& old) const {
-    finding.id = old.id;
-    // A shorter try must not cost the smaller case that an earlier one made.
-    if (old.reduced_from == old.run && old.IsSmallerThan(finding)) {
-      std::tie(finding.row, finding.ops, finding.elements, finding.files) =
-          std::tie(old.row, old.ops, old.elements, old.files);
-      finding.cause = old.row ? old.row->cause : old.cause;
-    }
-    Store(database()).KeepReduced(finding, old.run.value_or(0));
-    if (!out_.empty()) WriteCaseFolder(finding.folder = out_, finding.files);
-  }
-
-  std::vector<Hint> NextSteps(const Finding& finding) const {
-    const std::string id = std::to_string(finding.id);
-    std::vector<Hint> next = {{"run it again", hints().Command({"replay", id})},
-                              {"keep it in the gate", hints().Command({"add", id})}};
-    if (finding.files.contains(kValuesFile) && finding.row) {
-      next[1] = {Format("judge your engine on it, once you have saved its '{}' as YOURS",
-                        finding.row->value),
-                 hints().Command({"replay", id, "--subject", "dump:YOURS"})};
-    }
-    return next;
-  }
-
-  RunRecipe recipe_;
-  std::optional<double> seconds_;
-  std::string out_;
-};
+  return next;
+}
 
 }  // namespace
 
-std::unique_ptr<Command> NewReduceCommand() { return std::make_unique<ReduceCommand>(); }
+ExitStatus ReduceCommand(Invocation& cli) {
+  RunRecipe recipe;
+  std::optional<double> seconds;
+  std::string out;
+  recipe.ListOptions(cli.options());
+  cli.options().Add("seconds", seconds, 0, kMostSeconds);
+  cli.options().Add("out", out);
+  const GivenWords& given = cli.Parse({"db", "json"});
+
+  constexpr double kUsualSeconds = 60;
+  const std::optional<int64_t> id = FindingToReduce(cli, recipe);
+  if (!id)
+    throw UnsupportedError(
+        Format("nothing fails in {}, so there is nothing to reduce", given.operand()));
+  StoredFinding old;
+  RunRecipe source;
+  WantedFailure wanted;
+  {
+    Store store = cli.ExistingStore(Access::kWrite);  // It cannot stay open across a fork.
+    old = store.GetFinding(*id);
+    old.files = store.CaseOf(*id);
+    source = RecipeOfFinding(store, old, recipe, false);
+    wanted = WantedFailureOf(store, old);
+  }
+  if (Exists(out) && !std::filesystem::is_empty(out) &&
+      (old.files.empty() || ReadCaseFiles(out) != old.files))
+    throw InputError(out,
+                     "it holds something other than this finding's case, and is left as it is");
+  if (given.Has("subject") && source.subject.name() != old.subject)
+    throw InputError(Format("finding {} is of {}; to reduce for another subject, give the model",
+                            *id, old.subject));
+  std::optional<Finding> finding =
+      Model(source, cli.host()).Reduce(wanted, seconds.value_or(kUsualSeconds));
+  if (!finding)
+    throw UnsupportedError(Format("finding {} no longer shows in {}", *id, source.model));
+  KeepCase(*finding, old, cli.database());
+  if (!out.empty()) WriteCaseFolder(finding->folder = out, finding->files);
+  cli.Print(*finding, Printable(DescribeCase(*finding) + ToText(NextSteps(*finding, cli.hints()))));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

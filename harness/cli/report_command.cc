@@ -2,30 +2,17 @@
 #include "ir/format.h"
 
 namespace difftest::harness {
-namespace {
 
-class ReportCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    ListReports(list, {"report", "junit", "markdown"});
-    ListStore(list);
-  }
-
- protected:
-  ExitStatus Run() override {
-    std::erase_if(reports(), [](const auto& entry) { return entry.second.empty(); });
-    if (reports().empty()) reports()["report"] = "report.html";
-    Store store = ExistingStore(Access::kRead);
-    const Id id = GivenOrLatestId(store);
-    WriteReports(store, id);
-    for (const auto& [kind, path] : reports())
-      PrintText(Format("Wrote {} from {} {}.\n", path, id.noun(), id.number));
-    return ExitStatus::kAgree;
-  }
-};
-
-}  // namespace
-
-std::unique_ptr<Command> NewReportCommand() { return std::make_unique<ReportCommand>(); }
+ExitStatus ReportCommand(Invocation& cli) {
+  cli.Parse({"report", "junit", "markdown", "db"});
+  std::erase_if(cli.reports(), [](const auto& entry) { return entry.second.empty(); });
+  if (cli.reports().empty()) cli.reports()["report"] = "report.html";
+  Store store = cli.ExistingStore(Access::kRead);
+  const Id id = cli.GivenOrLatestId(store);
+  cli.WriteReports(store, id);
+  for (const auto& [kind, path] : cli.reports())
+    cli.PrintText(Format("Wrote {} from {} {}.\n", path, id.noun(), id.number));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness

@@ -92,49 +92,39 @@ std::string DescribeFinding(const StoredFinding& finding, bool has_case, Store& 
   return Printable(text + DescribeHistory(finding.history) + ToText(next));
 }
 
-class ShowCommand : public Command {
- public:
-  void ListOptions(OptionList& list) override {
-    ListStore(list);
-    ListJson(list);
+// The store is closed before this is printed.
+std::string Shown(const Invocation& cli) {
+  Store store = cli.ExistingStore(Access::kRead);
+  const Id id = cli.GivenOrLatestId(store);
+  const bool color = cli.color();
+  const Hints hints = cli.hints();
+  if (id.kind == Id::Kind::kGate) {
+    const GateRecord gate = store.GetGate(id.number);
+    return cli.is_json() ? Dump(ToJson(gate)) : SummarizeGate(gate, store, hints, color);
   }
-
- protected:
-  ExitStatus Run() override {
-    Write(Shown());
-    return ExitStatus::kAgree;
+  if (id.kind == Id::Kind::kCampaign) {
+    const CampaignRecord campaign = store.GetCampaign(id.number);
+    return cli.is_json() ? Dump(ToJson(campaign)) : SummarizeCampaign(campaign, hints, color);
   }
-
- private:
-  // The store is closed before this is printed.
-  std::string Shown() const {
-    Store store = ExistingStore(Access::kRead);
-    const Id id = GivenOrLatestId(store);
-    const bool color = console().color;
-    if (id.kind == Id::Kind::kGate) {
-      const GateRecord gate = store.GetGate(id.number);
-      return is_json() ? Dump(ToJson(gate)) : SummarizeGate(gate, store, hints(), color);
-    }
-    if (id.kind == Id::Kind::kCampaign) {
-      const CampaignRecord campaign = store.GetCampaign(id.number);
-      return is_json() ? Dump(ToJson(campaign)) : SummarizeCampaign(campaign, hints(), color);
-    }
-    if (id.kind == Id::Kind::kRun) {
-      const RunRecord run = store.GetRun(id.number);
-      return is_json()
-                 ? Dump(ToJson(run))
-                 : SummarizeRun(run, color) + Printable(ToText(HintsAfterRun(run, store, hints())));
-    }
-    StoredFinding finding = store.GetFinding(id.number);
-    const bool has_case = finding.has_current_case();
-    // A finding in a model is shown where it was last seen there, and not in its reduced case.
-    if (finding.run) finding.row = *store.GetRun(*finding.run).FindRow(finding.id);
-    return is_json() ? Dump(ToJson(finding)) : DescribeFinding(finding, has_case, store, hints());
+  if (id.kind == Id::Kind::kRun) {
+    const RunRecord run = store.GetRun(id.number);
+    return cli.is_json()
+               ? Dump(ToJson(run))
+               : SummarizeRun(run, color) + Printable(ToText(HintsAfterRun(run, store, hints)));
   }
-};
+  StoredFinding finding = store.GetFinding(id.number);
+  const bool has_case = finding.has_current_case();
+  // A finding in a model is shown where it was last seen there, and not in its reduced case.
+  if (finding.run) finding.row = *store.GetRun(*finding.run).FindRow(finding.id);
+  return cli.is_json() ? Dump(ToJson(finding)) : DescribeFinding(finding, has_case, store, hints);
+}
 
 }  // namespace
 
-std::unique_ptr<Command> NewShowCommand() { return std::make_unique<ShowCommand>(); }
+ExitStatus ShowCommand(Invocation& cli) {
+  cli.Parse({"db", "json"});
+  cli.Write(Shown(cli));
+  return ExitStatus::kAgree;
+}
 
 }  // namespace difftest::harness
