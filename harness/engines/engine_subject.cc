@@ -11,9 +11,10 @@
 namespace difftest::harness {
 namespace {
 
-// `observations` is told of them when the engine compiles.
-void StandInForLacks(const reference::Job& job, subject::Engine& engine,
-                     Observations& observations) {
+// LibTorch stands in for the ops that it lacks. `observations` is told of them when it compiles.
+subject::Engine LoadWithStandIns(const reference::Job& job, const subject::Options& options,
+                                 Observations& observations) {
+  subject::Engine engine = LoadEngine(job, options);
   engine.SetStandIn(
       {.results =
            [&](const Function& function, const Op& op, const std::vector<Datum>& operands) {
@@ -25,6 +26,7 @@ void StandInForLacks(const reference::Job& job, subject::Engine& engine,
              for (const std::string& key : keys) observations.stand_ins[key] = cause;
              if (keys.empty()) observations.lacking[&op] = cause;
            }});
+  return engine;
 }
 
 class EngineStream : public Stream {
@@ -91,18 +93,20 @@ reference::Profile EngineSubject::profile() const {
   return {.winograd_tile = 2, .winograd_channels = subject::kWinogradChannels};
 }
 
+subject::Options EngineSubject::OptionsWithout(const std::set<std::string>& passes) const {
+  subject::Options options = options_;
+  options.disabled_passes.insert(passes.begin(), passes.end());
+  return options;
+}
+
 Observations EngineSubject::Start(const reference::Job& job,
                                   const std::set<std::string>& without_passes) {
   if (!streams()) return Run(job, without_passes);
   const Running running(Side::kSubject);
-  subject::Options options = options_;
-  options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   Observations observations;
   observations.restart = [this, &job, without_passes] { return Start(job, without_passes); };
-  subject::Engine engine = LoadEngine(job, options);
-  StandInForLacks(job, engine, observations);
   observations.stream = std::make_shared<EngineStream>(
-      std::move(engine), job.inputs,
+      LoadWithStandIns(job, OptionsWithout(without_passes), observations), job.inputs,
       [this](const std::string& key, const Tensor& value) { return Replace(key, value); });
   return observations;
 }
@@ -123,11 +127,8 @@ Observations EngineSubject::Run(const reference::Job& job,
 
 Observations EngineSubject::RunOnce(const reference::Job& job,
                                     const std::set<std::string>& without_passes) {
-  subject::Options options = options_;
-  options.disabled_passes.insert(without_passes.begin(), without_passes.end());
   Observations observations;
-  subject::Engine engine = LoadEngine(job, options);
-  StandInForLacks(job, engine, observations);
+  subject::Engine engine = LoadWithStandIns(job, OptionsWithout(without_passes), observations);
   observations.outputs = engine.Run(job.inputs, [&](const std::string& key, const Tensor& value) {
     std::optional<Tensor> replacement = Replace(key, value);
     observations.values[key] = replacement.value_or(value);

@@ -25,6 +25,7 @@ class EngineSubject : public Subject {
   Observations Start(const reference::Job& job, const std::set<std::string>& without_passes) final;
 
  protected:
+  subject::Options OptionsWithout(const std::set<std::string>& passes) const;
   virtual Observations RunOnce(const reference::Job& job,
                                const std::set<std::string>& without_passes);
   // Lets a test plant a fault: the engine goes on from what this returns.

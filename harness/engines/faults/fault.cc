@@ -1,7 +1,6 @@
 #include "harness/engines/faults/fault.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "harness/base/text.h"
 #include "ir/error.h"
@@ -46,20 +45,6 @@ const Fault& Find(std::string_view name) {
                             Suggestion(name, names)));
   }
   return *found;
-}
-
-Tensor Mapped(const Tensor& x, const std::function<double(int64_t, double)>& change) {
-  const Range range = RangeOf(x.dtype());
-  Tensor y = x.Clone();
-  for (int64_t i = 0; i < x.size(); ++i) {
-    const double value = change(i, x.At(i));
-    // What stays is not written, since a double does not hold every i64.
-    if (value == x.At(i) || (std::isnan(value) && (std::isnan(x.At(i)) || !IsFloat(x.dtype()))))
-      continue;
-    y.Set(i, IsFloat(x.dtype()) ? value
-                                : std::clamp(value, range.lowest, std::min(range.highest, 0x1p62)));
-  }
-  return y;
 }
 
 }  // namespace difftest::harness::faults

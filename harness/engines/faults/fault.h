@@ -13,13 +13,14 @@ namespace difftest::harness::faults {
 
 // What an op gives in place of its right result; nothing where the fault does not strike.
 using Wrong = std::optional<Tensor>;
+using Strike = std::function<Wrong(const Site&)>;
 
 struct Fault {
   std::string name;
   std::string summary;
-  std::vector<std::string>
-      ops;  // Where it lies. A name that ends in a dot stands for all overloads.
-  std::function<Wrong(const Site&)> strike = {};
+  // Where it lies. A name that ends in a dot stands for all overloads.
+  std::vector<std::string> ops;
+  Strike strike = {};
   int64_t least_elements = 0;  // If no smaller case can show it.
   // For a fault that changes an op, not a value. It is offered each of `ops`.
   std::function<void(const Function&, Op&)> rewrite = {};
@@ -57,8 +58,5 @@ inline std::vector<std::string> Convolutions() {
 inline std::vector<std::string> Quantizers() {
   return {"quantized_decomposed.quantize_per_tensor", "quantized_decomposed.quantize_per_tensor."};
 }
-
-// `x` with element i replaced by `change(i, x[i])`.
-Tensor Mapped(const Tensor& x, const std::function<double(int64_t, double)>& change);
 
 }  // namespace difftest::harness::faults

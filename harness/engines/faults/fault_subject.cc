@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-#include "ir/case/case.h"
 #include "ir/error.h"
+#include "ir/program.h"
 
 namespace difftest::harness {
 namespace {
@@ -100,7 +100,7 @@ class FaultyRun {
                        .location = op.location,
                        .results = op.results,
                        .target = weight};
-        if (!Step{op.name, {}}.writes_in_place()) {
+        if (!WritesInPlace(op.name)) {
           op = constant;
           return;
         }
@@ -133,8 +133,7 @@ Observations FaultSubject::RunOnce(const reference::Job& job,
     is_concerned |= fault_->Concerns(op.name);
   });
   if (!is_concerned) return EngineSubject::RunOnce(job, without_passes);
-  subject::Options options = options_;
-  options.disabled_passes.insert(without_passes.begin(), without_passes.end());
+  subject::Options options = OptionsWithout(without_passes);
   options.disabled_passes.insert({"pool-codes", "integer-products", "fuse-bias", "fold-batch-norm",
                                   "fuse-residual", "fuse-activation"});
   FaultyRun run(*fault_, job, options);

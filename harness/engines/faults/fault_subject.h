@@ -10,7 +10,7 @@ namespace difftest::harness {
 class FaultSubject : public EngineSubject {
  public:
   FaultSubject(const faults::Fault& fault, const subject::Options& options, int repeat = 1)
-      : EngineSubject(options, repeat), fault_(&fault), options_(options) {}
+      : EngineSubject(options, repeat), fault_(&fault) {}
 
   std::string name() const override { return "fault:" + fault_->name; }
   bool streams() const override { return false; }
@@ -23,7 +23,6 @@ class FaultSubject : public EngineSubject {
  private:
   const faults::Fault* fault_;
   bool has_struck_ = false;
-  subject::Options options_;
 };
 
 }  // namespace difftest::harness

@@ -1,7 +1,6 @@
 // Faults in which elements an op reads: windows, indices and attributes.
 
 #include <algorithm>
-#include <csignal>
 #include <vector>
 
 #include "fuzz/data.h"
@@ -102,9 +101,7 @@ Wrong BackwardSliceFromItsLength(const Site& s) {
 }
 
 Wrong NegativeIndexClamped(const Site& s) {
-  return s.With({{"indices", Mapped(s["indices"], [](int64_t, double index) {
-                    return index < -1 ? 0 : index;
-                  })}});
+  return s.WithMapped("indices", [](int64_t, double index) { return index < -1 ? 0 : index; });
 }
 
 Wrong ReflectionRepeatsTheEdge(const Site& s) {
@@ -133,14 +130,14 @@ Wrong MergedWithItsTwin(const Site& s) {
 }
 
 Wrong SquareOperandNotTransposed(const Site& s) {
-  return s.Flag("transpose_y") &&
-                 Side(s["y"], 1) == Side(s["y"], std::min<size_t>(s["y"].shape().size(), 2))
-             ? s.With({{"transpose_y", false}})
-             : Wrong();
+  if (!s.Flag("transpose_y")) return {};
+  const Tensor y = s["y"];
+  if (Side(y, 1) != Side(y, std::min<size_t>(y.shape().size(), 2))) return {};
+  return s.With({{"transpose_y", false}});
 }
 
 // The op as if that argument had this value.
-std::function<Wrong(const Site&)> AsIf(const std::string& name, const Operand& value) {
+Strike AsIf(const std::string& name, const Operand& value) {
   return [=](const Site& s) { return s.With({{name, value}}); };
 }
 

@@ -26,10 +26,9 @@ std::string RightOf(const Site& s) {
 Wrong SecondPanelStopsEarly(const Site& s) {
   const Tensor b = s[RightOf(s)];
   if (Rows(b) <= kBlock || Columns(b) <= kBlock) return {};
-  return s.With({{RightOf(s), Mapped(b, [&](int64_t i, double value) {
-                    return i % Columns(b) >= kBlock && i / Columns(b) % Rows(b) >= kBlock ? 0
-                                                                                          : value;
-                  })}});
+  return s.WithMapped(RightOf(s), [&](int64_t i, double value) {
+    return i % Columns(b) >= kBlock && i / Columns(b) % Rows(b) >= kBlock ? 0 : value;
+  });
 }
 
 Wrong CornerTileNotWritten(const Site& s) {
@@ -45,15 +44,13 @@ Wrong LargeProductInBF16(const Site& s) {
   const Tensor b = s[RightOf(s)];
   if (b.dtype() != DType::kF32 || Rows(b) < kBlock || Columns(b) < kBlock || Rows(s.y()) < kBlock)
     return {};
-  return s.With(
-      {{RightOf(s), Mapped(b, [](int64_t, double x) { return RoundTo(DType::kBF16, x); })}});
+  return s.WithMapped(RightOf(s), [](int64_t, double x) { return RoundTo(DType::kBF16, x); });
 }
 
 Wrong PackingWraps(const Site& s) {
   const Tensor b = s[RightOf(s)];
   if (b.size() <= kPackingBuffer) return {};
-  return s.With(
-      {{RightOf(s), Mapped(b, [&](int64_t i, double) { return b.At(i % kPackingBuffer); })}});
+  return s.WithMapped(RightOf(s), [&](int64_t i, double) { return b.At(i % kPackingBuffer); });
 }
 
 Wrong LateKeysDropped(const Site& s) {
@@ -72,16 +69,15 @@ Wrong LastChannelsDropped(const Site& s) {
   const int64_t inputs = filter.shape()[1];
   if (inputs <= kBlock || filter.shape()[0] < kBlock / 2) return {};
   const int64_t taps = filter.size() / filter.shape()[0] / inputs;
-  return s.With({{"weight", Mapped(filter, [&](int64_t i, double value) {
-                    return i / taps % inputs < inputs / 64 * 64 ? value : 0;
-                  })}});
+  return s.WithMapped("weight", [&](int64_t i, double value) {
+    return i / taps % inputs < inputs / 64 * 64 ? value : 0;
+  });
 }
 
 Wrong ChannelInAByte(const Site& s) {
   if (!s.Has("weight")) return {};
   const Tensor weight = s["weight"];
-  return s.With(
-      {{"weight", Mapped(weight, [&](int64_t i, double) { return weight.At(i % kBlock); })}});
+  return s.WithMapped("weight", [&](int64_t i, double) { return weight.At(i % kBlock); });
 }
 
 Wrong LaterRowsKeepTheirSum(const Site& s) {

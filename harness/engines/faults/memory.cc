@@ -27,11 +27,6 @@ Tensor Rectified(const Tensor& x) {
   return Mapped(x, [](int64_t, double value) { return std::max(value, 0.0); });
 }
 
-std::optional<Site> ProductBehind(const Site& s, std::string_view name) {
-  return s.Source(
-      name, {"aten.conv", "aten._conv", "aten.linear", "aten.mm", "aten.matmul", "aten.addmm"});
-}
-
 Wrong IntegerMaximumStartsAtZero(const Site& s) {
   return s.Source("self", {"aten.permute"}) && !IsFloat(s.y().dtype()) ? Rectified(s.y()) : Wrong();
 }
@@ -141,7 +136,9 @@ Wrong FoldedWithoutTheBias(const Site& s) {
 
 Wrong ActivationBeforeResidual(const Site& s) {
   const std::optional<Site> sum = s.Source("self", {"aten.add.Tensor"});
-  if (!sum || !ProductBehind(*sum, "self")) return {};
+  if (!sum || !sum->Source("self", {"aten.conv", "aten._conv", "aten.linear", "aten.mm",
+                                    "aten.matmul", "aten.addmm"}))
+    return {};
   return sum->With({{"self", Rectified(sum->x())}});
 }
 

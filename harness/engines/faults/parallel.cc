@@ -40,26 +40,21 @@ Wrong TailRoundsAway(const Site& s) {
 Wrong LoneColumnMissesATerm(const Site& s) {
   const Tensor b = s["mat2"];
   if (b.shape()[1] % kLanes != 1 || b.shape()[1] == 1) return {};
-  return s.With({{"mat2", Mapped(b, [&](int64_t i, double value) {
-                    return i + 1 == b.size() ? 0 : value;
-                  })}});
+  return s.WithMapped("mat2", [&](int64_t i, double x) { return i + 1 == b.size() ? 0 : x; });
 }
 
 Wrong LoneTermDropped(const Site& s) {
   const Tensor x = s.x();
   if (s.y().size() != 1 || x.size() % (2 * kLanes) != 1 || x.size() == 1) return {};
-  return s.With({{"self", Mapped(x, [&](int64_t i, double value) {
-                    return i + 1 == x.size() ? 0 : value;
-                  })}});
+  return s.WithMapped("self", [&](int64_t i, double term) { return i + 1 == x.size() ? 0 : term; });
 }
 
 Wrong TailChannelsWithoutBias(const Site& s) {
   const int64_t channels = s.y().shape()[1];
   if (s.Number("groups") != static_cast<double>(channels) || channels < kLanes || !s.Has("bias"))
     return {};
-  return s.With({{"bias", Mapped(s["bias"], [&](int64_t i, double bias) {
-                    return i < WholeVectors(channels) ? bias : 0;
-                  })}});
+  return s.WithMapped(
+      "bias", [&](int64_t i, double bias) { return i < WholeVectors(channels) ? bias : 0; });
 }
 
 Wrong ReadsPastTheEnd(const Site& s) {
@@ -84,9 +79,8 @@ Wrong PiecesOfMissingThreads(const Site& s) {
 Wrong PartialSumLost(const Site& s) {
   const Tensor x = s.x();
   if (s.threads() == 1 || x.size() < kEarlySplit || !s.Source("self", {"aten.expand"})) return {};
-  return s.With({{"self", Mapped(x, [&](int64_t i, double term) {
-                    return i < x.size() / s.threads() ? 0 : term;
-                  })}});
+  return s.WithMapped(
+      "self", [&](int64_t i, double term) { return i < x.size() / s.threads() ? 0 : term; });
 }
 
 Wrong RemainderOfTheSplit(const Site& s) {

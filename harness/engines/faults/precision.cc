@@ -24,8 +24,8 @@ Tensor Requantized(const Site& s, const std::function<double(double)>& round) {
 }
 
 Wrong HalfInputTruncated(const Site& s) {
-  return s.x().dtype() == DType::kF16 ? Requantized(s, [](double x) { return std::trunc(x); })
-                                      : Wrong();
+  if (s.x().dtype() != DType::kF16) return {};
+  return Requantized(s, [](double x) { return std::trunc(x); });
 }
 
 Wrong TiesAwayFromZero(const Site& s) {
@@ -39,8 +39,8 @@ Wrong ZeroPointAddedFirst(const Site& s) {
 }
 
 Wrong UnsignedWithoutZeroPoint(const Site& s) {
-  return s.Has("zero_point") ? Wrong()
-                             : Mapped(s.y(), [](int64_t, double y) { return std::max(y, 0.0); });
+  if (s.Has("zero_point")) return {};
+  return Mapped(s.y(), [](int64_t, double y) { return std::max(y, 0.0); });
 }
 
 Wrong HugeValueWrapsToTheBottom(const Site& s) {
@@ -52,14 +52,13 @@ Wrong HugeValueWrapsToTheBottom(const Site& s) {
 
 Wrong FirstZeroPointForAll(const Site& s) {
   if (s.Number("axis") == 0) return {};
-  return s.With({{"zero_point", Mapped(s["zero_point"], [first = s.Number("zero_point")](
-                                                            int64_t, double) { return first; })}});
+  const double first = s.Number("zero_point");
+  return s.WithMapped("zero_point", [&](int64_t, double) { return first; });
 }
 
 Wrong SymmetricSaturation(const Site& s) {
-  return s.y().dtype() == DType::kI8
-             ? Mapped(s.y(), [](int64_t, double code) { return std::max(code, -127.0); })
-             : Wrong();
+  if (s.y().dtype() != DType::kI8) return {};
+  return Mapped(s.y(), [](int64_t, double code) { return std::max(code, -127.0); });
 }
 
 Wrong DifferenceWrapsInAByte(const Site& s) {
@@ -82,20 +81,20 @@ Wrong VarianceInOnePass(const Site& s) {
   const int64_t length = x.shape().back();
   float mean = 0;
   float variance = 0;
-  return Mapped(s.y(),
-                [&, epsilon = static_cast<float>(s.Number("epsilon", 1e-5))](int64_t i, double) {
-                  if (i % length == 0) {
-                    float sum = 0;
-                    float squares = 0;
-                    for (int64_t k = i; k < i + length; ++k) {
-                      sum += static_cast<float>(x.At(k));
-                      squares += static_cast<float>(x.At(k) * x.At(k));
-                    }
-                    mean = sum / static_cast<float>(length);
-                    variance = squares / static_cast<float>(length) - mean * mean;
-                  }
-                  return (x.At(i) - mean) / std::sqrt(variance + epsilon);
-                });
+  const auto epsilon = static_cast<float>(s.Number("epsilon", 1e-5));
+  return Mapped(s.y(), [&](int64_t i, double) {
+    if (i % length == 0) {
+      float sum = 0;
+      float squares = 0;
+      for (int64_t k = i; k < i + length; ++k) {
+        sum += static_cast<float>(x.At(k));
+        squares += static_cast<float>(x.At(k) * x.At(k));
+      }
+      mean = sum / static_cast<float>(length);
+      variance = squares / static_cast<float>(length) - mean * mean;
+    }
+    return (x.At(i) - mean) / std::sqrt(variance + epsilon);
+  });
 }
 
 Wrong PairsSaturate(const Site& s) {
@@ -132,9 +131,8 @@ Wrong Tf32Inputs(const Site& s) {
 
 Wrong BFloat16Filter(const Site& s) {
   const Shape filter = s["weight"].shape();
-  return s.y().dtype() == DType::kF32 && filter[2] * filter[3] == 1
-             ? s.With({{"weight", Narrowed(s["weight"], 7)}})
-             : Wrong();
+  if (s.y().dtype() != DType::kF32 || filter[2] * filter[3] != 1) return {};
+  return s.With({{"weight", Narrowed(s["weight"], 7)}});
 }
 
 Wrong HalfAccumulator(const Site& s) {
@@ -161,10 +159,8 @@ Wrong StoreTruncates(const Site& s) {
 constexpr int64_t kLongSum = 16384;
 
 Wrong LongSumDropsATerm(const Site& s) {
-  const Tensor x = s.x();
-  if (s.y().size() != 1 || x.size() < kLongSum || s.y().dtype() != DType::kF32) return {};
-  return s.With(
-      {{"self", Mapped(x, [](int64_t i, double term) { return i == kLongSum - 1 ? 0 : term; })}});
+  if (s.y().size() != 1 || s.x().size() < kLongSum || s.y().dtype() != DType::kF32) return {};
+  return s.WithMapped("self", [](int64_t i, double x) { return i == kLongSum - 1 ? 0 : x; });
 }
 
 Wrong IntegerSumWraps(const Site& s) {

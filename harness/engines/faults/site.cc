@@ -1,6 +1,7 @@
 #include "harness/engines/faults/site.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "fuzz/op_table.h"
 #include "ir/case/attributes.h"
@@ -17,6 +18,20 @@ Ref AddInput(Case& c, const Tensor& x) {
 }
 
 }  // namespace
+
+Tensor Mapped(const Tensor& x, const ElementChange& change) {
+  const Range range = RangeOf(x.dtype());
+  Tensor y = x.Clone();
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const double value = change(i, x.At(i));
+    // What stays is not written, since a double does not hold every i64.
+    if (value == x.At(i) || (std::isnan(value) && (std::isnan(x.At(i)) || !IsFloat(x.dtype()))))
+      continue;
+    y.Set(i, IsFloat(x.dtype()) ? value
+                                : std::clamp(value, range.lowest, std::min(range.highest, 0x1p62)));
+  }
+  return y;
+}
 
 RunSoFar::RunSoFar(const reference::Job& job, const NamedTensors& observed,
                    subject::Options options)
@@ -85,8 +100,7 @@ Operand Site::Resolve(std::string_view name, Case& c) const {
     const Tensor x = ContentsOf(*place);
     const std::optional<Operand> attribute =
         op_->operand_names.empty() ? std::nullopt : AsMilAttribute(name, x);
-    if (attribute) return *attribute;
-    return AddInput(c, x);
+    return attribute ? *attribute : AddInput(c, x);
   }
   Ints ints;
   Refs tensors;
@@ -129,22 +143,10 @@ double Site::Number(std::string_view name, double fallback) const {
       Resolve(name, c));
 }
 
-Ints Site::List(std::string_view name) const {
-  Case c;
-  const Operand value = Resolve(name, c);
-  return std::holds_alternative<Ints>(value) ? std::get<Ints>(value) : Ints();
-}
-
 std::array<int64_t, 2> Site::Pair(std::string_view name) const {
   const Ints list = List(name);
   if (list.empty()) Unknown();
   return {list.front(), list.back()};
-}
-
-std::string Site::Text(std::string_view name) const {
-  Case c;
-  const Operand value = Resolve(name, c);
-  return std::holds_alternative<std::string>(value) ? std::get<std::string>(value) : "";
 }
 
 std::optional<Site> Site::Source(std::string_view name,

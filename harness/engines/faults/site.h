@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <variant>
@@ -9,6 +10,11 @@
 #include "subject/engine.h"
 
 namespace difftest::harness::faults {
+
+using ElementChange = std::function<double(int64_t, double)>;
+
+// `x` with element i replaced by `change(i, x[i])`.
+Tensor Mapped(const Tensor& x, const ElementChange& change);
 
 // What is known of a run so far.
 class RunSoFar {
@@ -55,10 +61,10 @@ class Site {
   // A number, or the first element of a tensor.
   double Number(std::string_view name, double fallback = 0) const;
   bool Flag(std::string_view name) const { return Number(name) != 0; }
-  Ints List(std::string_view name) const;
+  Ints List(std::string_view name) const { return Get<Ints>(name); }
   // Two ints, or one for both.
   std::array<int64_t, 2> Pair(std::string_view name) const;
-  std::string Text(std::string_view name) const;
+  std::string Text(std::string_view name) const { return Get<std::string>(name); }
 
   // The op that made an argument, if its name starts with one of these.
   std::optional<Site> Source(std::string_view name,
@@ -74,12 +80,23 @@ class Site {
 
   // The engine's result for the same op with some arguments changed.
   Tensor With(const std::vector<Change>& changes) const;
+  Tensor WithMapped(const std::string& name, const ElementChange& change) const {
+    return With({{name, Mapped((*this)[name], change)}});
+  }
 
  private:
   std::string FirstName() const;
   std::optional<RunSoFar::Place> Find(std::string_view name) const;
   Tensor ContentsOf(RunSoFar::Place place) const;
   Operand Resolve(std::string_view name, Case& c) const;
+
+  // Empty if the argument is of another type.
+  template <typename T>
+  T Get(std::string_view name) const {
+    Case c;
+    const Operand value = Resolve(name, c);
+    return std::holds_alternative<T>(value) ? std::get<T>(value) : T();
+  }
 
   const RunSoFar* run_;
   const Function* function_;

@@ -9,8 +9,6 @@
 namespace difftest::harness::faults {
 namespace {
 
-using Strike = std::function<Wrong(const Site&)>;
-
 // For an op whose result has its first operand's shape: `change(x, y)` of each element.
 Strike OnElements(const std::function<double(double, double)>& change, int64_t least = 1) {
   return [=](const Site& s) -> Wrong {
@@ -21,31 +19,23 @@ Strike OnElements(const std::function<double(double, double)>& change, int64_t l
 
 Wrong OnlyAFirstNanIsKept(const Site& s) {
   if (s.y().size() != 1) return {};
-  return s.With({{"self", Mapped(s.x(), [](int64_t i, double x) {
-                    return i > 0 && std::isnan(x) ? -HUGE_VAL : x;
-                  })}});
+  return s.WithMapped("self",
+                      [](int64_t i, double x) { return i > 0 && std::isnan(x) ? -HUGE_VAL : x; });
 }
 
 Wrong SecondNanIsDropped(const Site& s) {
-  return s.With({{"other", Mapped(s["other"], [](int64_t, double x) {
-                    return std::isnan(x) ? -HUGE_VAL : x;
-                  })}});
+  return s.WithMapped("other", [](int64_t, double x) { return std::isnan(x) ? -HUGE_VAL : x; });
 }
 
-// The two operands of a binary op, if they are alike.
-std::optional<std::pair<Tensor, Tensor>> Pair(const Site& s, std::string_view second, DType dtype) {
-  if (s.x().dtype() != dtype || Describe(s[second]) != Describe(s.x())) return std::nullopt;
-  return std::pair(s.x(), s[second]);
-}
-
+// For a binary op whose two operands are alike: `change(a, b, y)` of each element.
 Strike OnPairs(std::string_view second, DType dtype,
                const std::function<double(double, double, double)>& change) {
   return [=](const Site& s) -> Wrong {
-    const auto pair = Pair(s, second, dtype);
-    if (!pair || s.Number("alpha", 1) != 1) return {};
-    return Mapped(s.y(), [&](int64_t i, double y) {
-      return change(pair->first.At(i), pair->second.At(i), y);
-    });
+    const Tensor a = s.x();
+    if (a.dtype() != dtype) return {};
+    const Tensor b = s[second];
+    if (Describe(b) != Describe(a) || s.Number("alpha", 1) != 1) return {};
+    return Mapped(s.y(), [&](int64_t i, double y) { return change(a.At(i), b.At(i), y); });
   };
 }
 
