@@ -1,11 +1,12 @@
 #include "harness/engines/onnx/graph.h"
 
 #include <onnx/checker.h>
-
+#include <onnx/defs/attr_proto_util.h>
 #include <onnx/defs/schema.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "harness/engines/flat_subject.h"
 #include "ir/onnx/types.h"
@@ -16,6 +17,7 @@ namespace onnx = ::onnx;
 
 namespace {
 
+using difftest::onnx::CodeOf;
 using Parameters = std::vector<onnx::OpSchema::FormalParameter>;
 
 void CheckDTypes(const Node& node, const Wires& wires, const Parameters& parameters, int opset) {
@@ -32,24 +34,13 @@ void CheckDTypes(const Node& node, const Wires& wires, const Parameters& paramet
   }
 }
 
-void Write(const Attribute& value, onnx::AttributeProto& proto) {
-  if (const auto* whole = std::get_if<int64_t>(&value)) {
-    proto.set_type(onnx::AttributeProto::INT);
-    proto.set_i(*whole);
-  } else if (const auto* real = std::get_if<double>(&value)) {
-    proto.set_type(onnx::AttributeProto::FLOAT);
-    proto.set_f(static_cast<float>(*real));
-  } else if (const auto* text = std::get_if<std::string>(&value)) {
-    proto.set_type(onnx::AttributeProto::STRING);
-    proto.set_s(*text);
-  } else if (const auto* ints = std::get_if<Ints>(&value)) {
-    proto.set_type(onnx::AttributeProto::INTS);
-    for (const int64_t item : *ints) proto.add_ints(item);
-  } else {
-    proto.set_type(onnx::AttributeProto::STRINGS);
-    for (const std::string& item : std::get<std::vector<std::string>>(value))
-      proto.add_strings(item);
-  }
+onnx::AttributeProto ProtoOf(const std::string& name, const Attribute& attribute) {
+  return std::visit(
+      [&]<typename T>(const T& value) {
+        using Held = std::conditional_t<std::is_same_v<T, double>, float, T>;
+        return onnx::MakeAttribute(name, static_cast<Held>(value));
+      },
+      attribute);
 }
 
 void Write(const Node& node, int opset, onnx::GraphProto& graph) {
@@ -63,11 +54,7 @@ void Write(const Node& node, int opset, onnx::GraphProto& graph) {
   proto.set_name(Format("step{}_{}", node.step, graph.node_size()));
   for (const Wire& wire : node.inputs) proto.add_input(wire.name);
   for (const Wire& wire : node.outputs) proto.add_output(wire.name);
-  for (const auto& [name, value] : node.attributes) {
-    onnx::AttributeProto& attribute = *proto.add_attribute();
-    attribute.set_name(name);
-    Write(value, attribute);
-  }
+  for (const auto& [name, value] : node.attributes) *proto.add_attribute() = ProtoOf(name, value);
 }
 
 void Write(const Port& port, bool has_sizes, onnx::ValueInfoProto& proto) {
@@ -82,8 +69,6 @@ void Write(const Port& port, bool has_sizes, onnx::ValueInfoProto& proto) {
 }
 
 }  // namespace
-
-int64_t CodeOf(DType dtype) { return difftest::onnx::CodeOf(dtype); }
 
 std::string Serialize(const Graph& graph) {
   constexpr int64_t kIrVersion = 10;

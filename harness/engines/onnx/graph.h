@@ -43,9 +43,6 @@ struct Graph {
   NamedTensors initializers = {};
 };
 
-// TensorProto's number for it.
-int64_t CodeOf(DType dtype);
-
 // The bytes of an .onnx file that ONNX's checker has passed. Throws UnsupportedStep where ONNX does
 // not define an op for its dtypes, and UnsupportedError if the checker refuses the model.
 std::string Serialize(const Graph& graph);

@@ -3,19 +3,72 @@
 #include <onnxruntime/core/session/onnxruntime_cxx_api.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <ranges>
 
-#include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/engines/flat_subject.h"
 #include "harness/engines/onnx/optimizers.h"
-#include "harness/engines/onnx/own_model.h"
 #include "harness/engines/onnx/translate.h"
 #include "harness/inputs/case_folder.h"
 #include "ir/case/program.h"
+#include "ir/files/file.h"
+#include "ir/onnx/reader.h"
 #include "ir/onnx/tensors.h"
+#include "ir/onnx/writer.h"
 
 namespace difftest::harness {
 namespace {
+
+// A program of ONNX's ops, for an engine that reads ONNX. It is the user's own file, unless --dtype
+// or given weights have changed it. It is so byte for byte, unless more than its outputs are asked
+// for, or its external data lies behind links.
+struct OwnModel {
+  std::string bytes;
+  std::string folder;  // Of its external data.
+  NamedTensors inputs = {};
+  std::map<std::string, size_t> outputs = {};  // By name: the variable that each is.
+};
+
+bool IsAsInItsFile(const reference::Job& job) {
+  const Program& program = *job.program;
+  const auto is_own = [](const Tensor& given, const Weight& weight) {
+    return given.data<void>() == weight.data.data<void>();
+  };
+  std::error_code ignored;
+  return onnx::IsFromFile(program) && program.default_float == DType::kF32 &&
+         std::ranges::equal(job.weights, program.weights, is_own) &&
+         std::filesystem::exists(program.path, ignored);
+}
+
+// `results` start with OutputsOf(flat). Those inside an If are left out. Throws UnsupportedError.
+OwnModel OwnModelOf(const reference::Job& job, const FlatProgram& flat, const Refs& results) {
+  const Function& function = *job.function;
+  const std::string& path = job.program->path;
+  onnx::Located file = IsAsInItsFile(job)
+                           ? onnx::WithoutLinks(FileContents(path).text(), path)
+                           : onnx::Located{onnx::Write(*job.program, function, job.weights), {}};
+  OwnModel model = {std::move(file.bytes), file.folder};
+  for (size_t i = 0; const ValueId id : function.body.arguments) {
+    if (function.values[id].type.text.ends_with("int4"))
+      throw UnsupportedError("an input of four bits cannot be handed over");
+    model.inputs[function.values[id].name] = job.inputs[i++];
+  }
+  for (size_t i = 0; const ValueId id : function.body.results)
+    model.outputs[function.values[id].name] = flat.results.at(i++).index;
+
+  std::map<std::string, size_t> wanted;
+  for (const Ref ref : results | std::views::drop(OutputsOf(flat).size()))
+    wanted[flat.keys[ref.index]] = ref.index;
+  if (wanted.empty()) return model;
+  const auto names = wanted | std::views::keys;
+  onnx::Exposed exposed = onnx::WithOutputs(model.bytes, {names.begin(), names.end()});
+  model.bytes = std::move(exposed.bytes);
+  for (const std::string& name : exposed.outputs) {
+    if (wanted.contains(name)) model.outputs.emplace(name, wanted.at(name));
+  }
+  return model;
+}
 
 GraphOptimizationLevel LevelOf(const std::string& name) {
   if (name.empty() || name == "all") return ORT_ENABLE_ALL;
@@ -138,11 +191,6 @@ class OnnxRuntime : public FlatSubject {
     }
   }
 
-  Loaded LoadForOutputs(const reference::Job& job, const FlatProgram& flat) {
-    return LoadWhole(job, flat, OutputsOf(flat), {});
-  }
-
- protected:
   Loaded Load(const Case& c, const Refs& results,
               const std::set<std::string>& without_passes) override {
     const std::vector<std::string> names = NamesOf(c);
@@ -255,7 +303,7 @@ std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads) {
   OnnxRuntime runtime(
       Format("session.intra_op.allow_spinning=1,session.disable_quant_qdq={:d}", !has_quantizer),
       {.threads = threads});
-  return [flat, loaded = runtime.LoadForOutputs(job, *flat)] { loaded(); };
+  return [flat, loaded = runtime.LoadWhole(job, *flat, OutputsOf(*flat), {})] { loaded(); };
 }
 
 }  // namespace difftest::harness

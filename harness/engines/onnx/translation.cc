@@ -4,6 +4,7 @@
 
 #include "fuzz/data.h"
 #include "harness/engines/flat_subject.h"
+#include "ir/onnx/types.h"
 
 namespace difftest::harness::to_onnx {
 namespace {
@@ -24,19 +25,14 @@ Tensor Integers(DType dtype, const Shape& shape, const Ints& values) {
 
 void Translation::Refuse(const std::string& reason) const { throw UnsupportedStep(reason, index_); }
 
-const Operand& Translation::OperandOf(std::string_view name) const {
-  static const Operand kAbsent;
-  const auto found = std::ranges::find(step().arguments, name, &Argument::name);
-  return found == step().arguments.end() ? kAbsent : found->value;
-}
-
 bool Translation::Has(std::string_view name) const {
-  return !std::holds_alternative<std::monostate>(OperandOf(name));
+  const auto found = std::ranges::find(step().arguments, name, &Argument::name);
+  return found != step().arguments.end() && !std::holds_alternative<std::monostate>(found->value);
 }
 
 const Variable* Translation::Find(std::string_view name) const {
   const auto* ref = step().Find<Ref>(name);
-  return ref == nullptr ? nullptr : &(*context_->c)[*ref];
+  return ref == nullptr ? nullptr : &VariableOf(*ref);
 }
 
 Shape Translation::ShapeOf(std::string_view name) const {
@@ -56,14 +52,12 @@ double Translation::Real(std::string_view name, double fallback) const {
 }
 
 int64_t Translation::Int(std::string_view name, int64_t fallback) const {
-  const auto* whole = step().Find<int64_t>(name);
-  if (whole != nullptr) return *whole;
+  if (const auto* whole = step().Find<int64_t>(name)) return *whole;
   return Has(name) ? static_cast<int64_t>(Real(name)) : fallback;
 }
 
 Ints Translation::List(std::string_view name, const Ints& fallback) const {
-  const auto* ints = step().Find<Ints>(name);
-  if (ints != nullptr) return *ints;
+  if (const auto* ints = step().Find<Ints>(name)) return *ints;
   return Has(name) ? Ints{Int(name)} : fallback;
 }
 
@@ -73,7 +67,7 @@ std::string Translation::Text(std::string_view name, std::string_view fallback) 
 }
 
 Wire Translation::WireOf(Ref ref) const {
-  const Variable& x = (*context_->c)[ref];
+  const Variable& x = VariableOf(ref);
   const std::string& name = context_->names[ref.index];
   if (x.source == Source::kWeight) context_->graph.initializers[name] = x.contents;
   return {name, x.dtype};
@@ -139,7 +133,8 @@ Wire Translation::Numbers(const Ints& values) const {
 }
 
 Wire Translation::Cast(const Wire& x, DType dtype) const {
-  return x.dtype == dtype ? x : (*this)("Cast", {x}, {{"to", CodeOf(dtype)}}, dtype);
+  return x.dtype == dtype ? x
+                          : (*this)("Cast", {x}, {{"to", difftest::onnx::CodeOf(dtype)}}, dtype);
 }
 
 Wire Translation::Reshape(const Wire& x, const Shape& shape) const {

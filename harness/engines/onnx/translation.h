@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <numeric>
 #include <optional>
 #include <string_view>
 
@@ -34,9 +35,10 @@ class Translation {
   Context& context() const { return *context_; }
   [[noreturn]] void Refuse(const std::string& reason) const;
 
+  const Variable& VariableOf(Ref ref) const { return (*context_->c)[ref]; }
   // Of a result, as the reference has it.
-  DType dtype(size_t result = 0) const { return (*context_->c)[step().results[result]].dtype; }
-  const Shape& shape() const { return (*context_->c)[step().results[0]].shape; }
+  DType dtype(size_t result = 0) const { return VariableOf(step().results[result]).dtype; }
+  const Shape& shape() const { return VariableOf(step().results[0]).shape; }
 
   // The name of the first argument, which ATen and MIL spell differently.
   std::string_view first() const { return step().arguments[0].name; }
@@ -80,8 +82,6 @@ class Translation {
   Wire Reduce(const std::string& type, const Wire& x, const Ints& axes, bool keeps_axes) const;
 
  private:
-  const Operand& OperandOf(std::string_view name) const;
-
   Context* context_;
   size_t index_;
 };
@@ -90,6 +90,12 @@ class Translation {
 inline DType Wide(DType dtype) { return IsHalf(dtype) ? DType::kF32 : dtype; }
 
 inline int64_t Wrapped(int64_t axis, int64_t rank) { return axis < 0 ? axis + rank : axis; }
+
+inline Ints Axes(int64_t rank) {
+  Ints axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
 
 // Gives an op's result, or its results. They are then cast to the dtypes that they should have.
 struct Rule : std::function<Wires(const Translation&)> {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <numeric>
 
 #include "harness/engines/onnx/translation.h"
 
@@ -16,14 +15,17 @@ Wire MatMul(const Translation& c) {
   return Product(c, "MatMul", "MatMulInteger", {"self", c.Has("mat2") ? "mat2" : "other"}, {});
 }
 
+Wire SwapLastAxes(const Translation& c, const Wire& x, int64_t rank) {
+  Ints order = Axes(rank);
+  std::swap(order.back(), order.end()[-2]);
+  return c.Transpose(x, order);
+}
+
 Wire MilMatMul(const Translation& c) {
   const DType dtype = c["x"].dtype == c["y"].dtype ? c.dtype() : Wide(c.dtype());
   const auto operand = [&](const std::string& name) {
-    Ints order(c.RankOf(name));
-    if (order.size() < 2 || c.Int("transpose_" + name) == 0) return c.As(name, dtype);
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order.back(), order[order.size() - 2]);
-    return c.Transpose(c.As(name, dtype), order);
+    if (c.RankOf(name) < 2 || c.Int("transpose_" + name) == 0) return c.As(name, dtype);
+    return SwapLastAxes(c, c.As(name, dtype), c.RankOf(name));
   };
   return c("MatMul", {operand("x"), operand("y")});
 }
@@ -109,8 +111,7 @@ Wires BatchNorm(const Translation& c) {
 // ONNX normalizes the last axes, so others are moved there and back.
 Wire LayerNorm(const Translation& c) {
   const int64_t rank = c.RankOf("x");
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Ints order = Axes(rank);
   Ints axes = c.List("axes", order);
   for (int64_t& axis : axes) axis = Wrapped(axis, rank);
   std::ranges::stable_partition(order,
@@ -161,11 +162,8 @@ Wire Attention(const Translation& c) {
   if (c.Real("dropout_p") != 0) c.Refuse("with dropout it is random");
   const DType dtype = Wide(c.dtype());
   const Shape query = c.ShapeOf("query");
-  Ints order(c.RankOf("key"));
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order.back(), order.end()[-2]);
-  const Wire products =
-      c("MatMul", {c.As("query", dtype), c.Transpose(PerHead(c, "key", dtype), order)});
+  const Wire products = c(
+      "MatMul", {c.As("query", dtype), SwapLastAxes(c, PerHead(c, "key", dtype), c.RankOf("key"))});
   Wire scores = c("Mul", {products, c.Number(dtype, c.Real("scale", 1 / std::sqrt(query.back())))});
   const Wire hidden = c.Number(dtype, -HUGE_VAL);
   Wire mask = c.Has("attn_mask") ? c["attn_mask"] : Wire();
@@ -241,7 +239,6 @@ RuleTable LayerRules() {
       {"mil.layer_norm", LayerNorm},
       {"mil.lstm", Lstm},
       {"mil.matmul", MilMatMul},
-
       {"mil.topk", TopK},
   };
 }

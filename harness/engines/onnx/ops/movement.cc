@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "harness/engines/onnx/translation.h"
 
@@ -14,12 +13,6 @@ using enum DType;
 constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
 
 Wire Self(const Translation& c) { return c.As(c.first(), c.dtype()); }
-
-Ints Axes(int64_t rank) {
-  Ints axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 Wire Dropout(const Translation& c) {
   if (c.Int("train") != 0) c.Refuse("in training it is random");
@@ -118,11 +111,11 @@ Wire Concat(const Translation& c) {
   for (Wire& part : parts) part = c.Cast(part, c.dtype());
   const int64_t axis = Wrapped(c.Int("axis", c.Int("dim")), std::ssize(c.shape()));
   const Refs reads = c.step().Reads();
-  if (!reads.empty() && (*c.context().c)[reads[0]].shape.empty()) return Stack(c, parts, 0);
+  if (!reads.empty() && c.VariableOf(reads[0]).shape.empty()) return Stack(c, parts, 0);
   if (c.Int("interleave") != 0) return c.Reshape(Stack(c, parts, axis + 1), c.shape());
   // PyTorch skips a part of shape [0], whatever the rank of the others.
   for (size_t i = parts.size(); c.shape().size() > 1 && i-- > 0;) {
-    if ((*c.context().c)[reads[i]].shape == Shape{0})
+    if (c.VariableOf(reads[i]).shape == Shape{0})
       parts.erase(parts.begin() + static_cast<int64_t>(i));
   }
   return c("Concat", parts, {{"axis", axis}});
@@ -141,7 +134,7 @@ Wires Split(const Translation& c) {
 Wires SplitLikeResults(const Translation& c) {
   const int64_t axis = Wrapped(c.Int("dim"), c.RankOf("self"));
   Ints sizes;
-  for (const Ref part : c.step().results) sizes.push_back((*c.context().c)[part].shape[axis]);
+  for (const Ref part : c.step().results) sizes.push_back(c.VariableOf(part).shape[axis]);
   return c.Node("Split", {c["self"], c.Numbers(sizes)}, {{"axis", axis}},
                 std::vector(sizes.size(), c.dtype()));
 }

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "harness/engines/onnx/translation.h"
 
@@ -113,9 +112,8 @@ Wire LookUp(const Translation& c) {
   const Wire rows =
       c("Add", {c.As("indices", kI64), PerElement(c, c.Numbers(firsts), blocks, shape)});
   const Wire entries = c.Reshape(c["lut"], {ElementCount(table) / table.back(), table.back()});
-  Ints order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
   const int64_t rank = std::ssize(shape);
+  Ints order = Axes(rank);
   order.insert(order.begin() + Wrapped(c.Int("vector_axis", -1), rank) + 1, rank);
   return c.Reshape(c.Transpose(c("Gather", {entries, rows}), order), c.shape());
 }
