@@ -4,7 +4,6 @@
 
 #include "harness/base/text.h"
 #include "harness/engines/exec/exec_subject.h"
-#include "harness/engines/exec/iree.h"
 #include "harness/engines/faults/fault_subject.h"
 #include "harness/engines/onnx/runtime.h"
 
@@ -16,6 +15,17 @@ std::pair<std::string, std::string> Parts(std::string_view name) {
   const size_t colon = std::min(name.find(':'), name.size());
   return {std::string(name.substr(0, colon)),
           std::string(name.substr(std::min(colon + 1, name.size())))};
+}
+
+// The shell command that starts the adapter for IREE. `flags` go to IREE's compiler, and are split
+// as a shell would.
+std::string IreeCommand(const std::string& flags) {
+  // The script is part of the program, so that it is there wherever that is put.
+  // Python would import from the working folder first.
+  const char* script = "import sys; sys.path[:] = filter(None, sys.path)\n"
+#include "embedded/iree_adapter.inc"
+      ;
+  return R"(exec "${DIFFTEST_PYTHON:-python3}" )" + ShellCommand({"-c", script, flags});
 }
 
 }  // namespace

@@ -1,7 +1,12 @@
 #include "harness/engines/exec/exec_subject.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <nlohmann/json.hpp>
+#include <system_error>
 
 #include "fuzz/op_table.h"
 #include "harness/base/harness_failure.h"
@@ -9,7 +14,6 @@
 #include "harness/base/text.h"
 #include "harness/engines/exec/child.h"
 #include "harness/engines/exec/protocol.h"
-#include "harness/engines/exec/room.h"
 #include "harness/engines/flat_subject.h"
 #include "ir/case/program.h"
 #include "ir/files/tensor_file.h"
@@ -17,10 +21,41 @@
 namespace difftest::harness {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr double kUsualStartSeconds = 60;
 constexpr double kLeastStartSeconds = 5;
 constexpr double kUnsupervisedSeconds = 600;
 constexpr double kSlackSeconds = 60;  // For writing a request.
+
+// Trying it is the one test in which quotas, `ulimit -f` and a lack of inodes all show.
+std::error_code Reserve(const fs::path& path, int64_t bytes) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0) return {errno, std::generic_category()};
+  const int error = posix_fallocate(file, 0, bytes);
+  close(file);
+  unlink(path.c_str());
+  return {error == EOPNOTSUPP ? 0 : error, std::generic_category()};
+}
+
+// A child that has failed for `cause` is not to blame if our folder could not take its reply of
+// about so many bytes. Then this throws HarnessFailure. It removes what there is of the reply.
+void RequireRoom(const fs::path& reply, int64_t bytes, std::string_view cause) {
+  constexpr int64_t kHeaderBytes = 1 << 14;
+  constexpr uintmax_t kAmpleBytes = 1 << 30;
+  std::error_code ignored;
+  fs::remove_all(reply, ignored);
+  std::error_code refusal = Reserve(reply, bytes + kHeaderBytes);
+  // Other workers share the disk, and may have made room since.
+  const std::error_code full(ENOSPC, std::generic_category());
+  if (cause.find(full.message()) != std::string_view::npos &&
+      fs::space(reply.parent_path(), ignored).available < kAmpleBytes)
+    refusal = full;
+  if (!refusal) return;
+  throw HarnessFailure{
+      Format("the temporary folder {} cannot take the subject's reply: {}; TMPDIR names another",
+             reply.parent_path().string(), refusal.message())};
+}
 
 // A command with its child, which is started again after it has failed.
 class Connection {
@@ -34,7 +69,7 @@ class Connection {
       throw InputError(name, Format("its handshake is wrong: {}", error.what()));
     } catch (const std::runtime_error& error) {
       throw InputError(name, Format("started in {}, it gave no handshake: {}",
-                                    std::filesystem::current_path().string(), error.what()));
+                                    fs::current_path().string(), error.what()));
     }
     child_.reset();
   }
@@ -55,7 +90,7 @@ class Connection {
       });
       return reply;
     } catch (const std::exception& error) {
-      const std::filesystem::path reply = reply_path();
+      const fs::path reply = reply_path();
       const std::unique_ptr<Child> failed = std::move(child_);  // Its folder goes with it.
       RequireRoom(reply, bytes, error.what());
       throw;
@@ -65,7 +100,7 @@ class Connection {
     }
   }
 
-  std::filesystem::path reply_path() const { return child_->folder() / "reply.safetensors"; }
+  fs::path reply_path() const { return child_->folder() / "reply.safetensors"; }
 
  private:
   Json Start() {
@@ -84,7 +119,7 @@ class Connection {
   // The child has no part in this, so nothing that fails here is its crash.
   std::string WriteRequest(const Case& c, const Refs& results) {
     try {
-      std::filesystem::remove(reply_path());
+      fs::remove(reply_path());
       Json request =
           protocol::Request(c, results, child_->folder() / "tensors.safetensors", reply_path());
       request["id"] = ++requests_;
@@ -116,8 +151,8 @@ class ExecSubject : public FlatSubject {
   reference::Profile profile() const override { return says().profile; }
 
   bool Supports(std::string_view op_name) const override {
-    const bool is_done_here = Step{std::string(op_name), {}}.writes_in_place() ||
-                              fuzz::RoleOf(op_name) == fuzz::Role::kScalar;
+    const bool is_done_here =
+        WritesInPlace(op_name) || fuzz::RoleOf(op_name) == fuzz::Role::kScalar;
     const auto& ops = says().ops;
     return !is_done_here && (op_name.starts_with("mil.") ? says().takes_mil : says().takes_mlir) &&
            (!ops || ops->contains(op_name));
@@ -169,7 +204,7 @@ class ExecSubject : public FlatSubject {
     return ValuesIn(connection_->reply_path(), c);
   }
 
-  Values ValuesIn(const std::filesystem::path& path, const Case& c) {
+  Values ValuesIn(const fs::path& path, const Case& c) {
     NamedTensors tensors;
     try {
       tensors = ReadTensorFile(path).tensors;
