@@ -191,6 +191,11 @@ class OnnxRuntime : public FlatSubject {
     }
   }
 
+  Loaded LoadForOutputs(const reference::Job& job, const FlatProgram& flat) {
+    return LoadWhole(job, flat, OutputsOf(flat), {});
+  }
+
+ protected:
   Loaded Load(const Case& c, const Refs& results,
               const std::set<std::string>& without_passes) override {
     const std::vector<std::string> names = NamesOf(c);
@@ -303,7 +308,7 @@ std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads) {
   OnnxRuntime runtime(
       Format("session.intra_op.allow_spinning=1,session.disable_quant_qdq={:d}", !has_quantizer),
       {.threads = threads});
-  return [flat, loaded = runtime.LoadWhole(job, *flat, OutputsOf(*flat), {})] { loaded(); };
+  return [flat, loaded = runtime.LoadForOutputs(job, *flat)] { loaded(); };
 }
 
 }  // namespace difftest::harness
