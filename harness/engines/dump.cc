@@ -1,7 +1,6 @@
 #include "harness/engines/dump.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "harness/base/text.h"
@@ -12,6 +11,7 @@
 #include "harness/judge/compare.h"
 #include "harness/judge/profiles.h"
 #include "ir/format.h"
+#include "ir/scanner.h"
 
 namespace difftest::harness {
 namespace {
@@ -149,13 +149,9 @@ void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
   if (user_gave_seed) return;
 
   const bool has_seed = metadata.contains(kSeedKey);
-  if (has_seed) {
-    const std::string& text = metadata.at(kSeedKey);
-    const std::from_chars_result parsed =
-        std::from_chars(text.data(), text.data() + text.size(), options.seed);
-    if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) {
-      throw InputError(path_, Format("the seed '{}' in its metadata is not a whole number", text));
-    }
+  if (has_seed && !ParseWhole(metadata.at(kSeedKey), options.seed)) {
+    throw InputError(path_, Format("the seed '{}' in its metadata is not a whole number",
+                                   metadata.at(kSeedKey)));
   }
   const auto was_made_up = [&](std::string_view what) {
     return has_seed && (!metadata.contains(kMadeUpKey) ||

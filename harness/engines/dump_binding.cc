@@ -65,10 +65,8 @@ bool HasSizeOf(const Value& value, const Tensor& x) {
   return !shape || std::ranges::count(*shape, kDynamic) > 0 || ElementCount(*shape) == x.size();
 }
 
-bool HasShapeOf(const Type& type, const Tensor& x) { return type.Admits(type.dtype, x.shape()); }
-
 bool Fits(const Value* value, const Tensor& x) {
-  return value != nullptr && HasShapeOf(value->type, x);
+  return value != nullptr && value->type.Admits(value->type.dtype, x.shape());
 }
 
 // The tensors of one frame of a clip, or else of the whole dump.

@@ -1,7 +1,6 @@
 #include "harness/inputs/prepare.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "harness/base/text.h"
@@ -35,19 +34,20 @@ class Preparation {
   Preparation(const Program& program, const std::vector<const Function*>& functions,
               const DataOptions& options, bool at_largest_sizes)
       : program_(program),
+        functions_(functions),
         options_(options),
         at_largest_sizes_(at_largest_sizes),
         roles_(program),
         inputs_(program, functions, options) {}
 
   // With no weights yet.
-  const Data& MakeJobs(const std::vector<const Function*>& functions) {
-    ResolveShapes(functions);
-    const int count = options_.frames.value_or(static_cast<int>(functions.size()));
-    const int repeated = std::max(static_cast<int>(functions.size()) - 1, 1);
+  const Data& MakeJobs() {
+    ResolveShapes();
+    const int count = options_.frames.value_or(static_cast<int>(functions_.size()));
+    const int repeated = std::max(static_cast<int>(functions_.size()) - 1, 1);
     for (int i = 0; i < count; ++i) {
       const Function* function =
-          i == 0 ? functions[0] : functions[functions.size() - repeated + (i - 1) % repeated];
+          i == 0 ? functions_[0] : functions_[functions_.size() - repeated + (i - 1) % repeated];
       reference::Job& job = data_.jobs.emplace_back(&program_, function);
       if (options_.frames) job.frame = i;
       for (const ValueId id : function->body.arguments)
@@ -71,18 +71,18 @@ class Preparation {
     return data_;
   }
 
-  Data Run(const std::vector<const Function*>& functions) {
-    MakeJobs(functions);
-    const std::vector<Tensor> weights = Weights(functions);
+  Data Run() {
+    MakeJobs();
+    const std::vector<Tensor> weights = Weights();
     for (size_t i = 0; reference::Job& job : data_.jobs) {
       job.weights = weights;
       const bool may_not_run = has_larger_sizes_ || !made_up_shapes_.empty();
-      if (i++ < functions.size() && (!adjustable_.empty() || may_not_run)) CalibrateOn(job);
+      if (i++ < functions_.size() && (!adjustable_.empty() || may_not_run)) CalibrateOn(job);
     }
     return std::move(data_);
   }
 
-  std::vector<Tensor> Weights(const std::vector<const Function*>& functions) {
+  std::vector<Tensor> Weights() {
     const Binding binding = BindWeights(program_, options_.weights, options_.weight_names,
                                         data_.assumed, data_.warnings);
     std::vector<Tensor> tensors = binding.tensors;
@@ -97,9 +97,9 @@ class Preparation {
       }
       if (!tensors[i].defined()) tensors[i] = weight.data;
     }
-    const std::vector<std::string> conventions = RecoverConstants(program_, functions, tensors);
+    const std::vector<std::string> conventions = RecoverConstants(program_, functions_, tensors);
     data_.assumed.insert(data_.assumed.begin(), conventions.begin(), conventions.end());
-    if (!options_.weights.empty()) CheckCheckpoint(functions, binding, tensors);
+    if (!options_.weights.empty()) CheckCheckpoint(binding, tensors);
 
     std::vector<std::string> missing;
     for (size_t i = 0; i < tensors.size(); ++i) {
@@ -184,10 +184,10 @@ class Preparation {
     return can_grow && at_largest_sizes_ ? WithDefaultSizes(largest) : usual;
   }
 
-  void ResolveShapes(const std::vector<const Function*>& functions) {
+  void ResolveShapes() {
     std::vector<std::string> names;
     std::vector<std::string> open;
-    for (const Function* function : functions) {
+    for (const Function* function : functions_) {
       for (const ValueId id : function->body.arguments) {
         const Value& argument = function->values[id];
         names.push_back(argument.name);
@@ -294,10 +294,9 @@ class Preparation {
   }
 
   // `tensors` has what the model holds itself too. A weight that no op reads cannot matter.
-  void CheckCheckpoint(const std::vector<const Function*>& functions, const Binding& binding,
-                       const std::vector<Tensor>& tensors) {
+  void CheckCheckpoint(const Binding& binding, const std::vector<Tensor>& tensors) {
     std::set<size_t> read;
-    for (const Function* function : functions) {
+    for (const Function* function : functions_) {
       ForEachReachableOp(program_, *function, [&](const Function&, const Op& op) {
         if (op.kind == OpKind::kWeight) read.insert(op.target);
       });
@@ -353,6 +352,7 @@ class Preparation {
   }
 
   const Program& program_;
+  std::vector<const Function*> functions_;
   const DataOptions& options_;
   bool at_largest_sizes_;
   bool has_larger_sizes_ = false;
@@ -372,21 +372,21 @@ Data Prepare(const Program& program, const std::vector<const Function*>& functio
              const DataOptions& options) {
   Preparation usual(program, functions, options, false);
   try {
-    return usual.Run(functions);
+    return usual.Run();
   } catch (const InputError&) {
     // Core ML's converter makes the least sizes the default, and a model may not run at those.
     if (!usual.has_larger_sizes()) throw;
   }
-  return Preparation(program, functions, options, true).Run(functions);
+  return Preparation(program, functions, options, true).Run();
 }
 
 reference::Job OnSample(reference::Job job, DataOptions options,
                         const std::filesystem::path& sample) {
   options.inputs = sample;
   Preparation preparation(*job.program, {job.function}, options, false);
-  job.inputs = preparation.MakeJobs({job.function}).jobs[0].inputs;
+  job.inputs = preparation.MakeJobs().jobs[0].inputs;
   if (std::ranges::any_of(job.program->weights, &Weight::is_input))
-    job.weights = preparation.Weights({job.function});
+    job.weights = preparation.Weights();
   return job;
 }
 

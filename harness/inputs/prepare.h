@@ -35,8 +35,8 @@ struct Data {
   bool made_up_weights = false;
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
-  std::vector<std::filesystem::path> samples =
-      {};                                     // If there are several. The jobs have the first.
+  // If there are several. The jobs have the first.
+  std::vector<std::filesystem::path> samples = {};
   std::set<std::string> given_by_frame = {};  // The arguments that later frames were given.
   std::map<const Function*, Footprint> footprints = {};
 };

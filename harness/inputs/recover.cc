@@ -5,12 +5,11 @@
 #include <set>
 
 #include "harness/base/text.h"
+#include "ir/case/case.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
-
-using Ints = std::vector<int64_t>;
 
 constexpr std::string_view kEvenWindows =
     "convolutions and pools are padded as little as fits, and evenly";

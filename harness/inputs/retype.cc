@@ -1,11 +1,13 @@
 #include "harness/inputs/retype.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <ranges>
 #include <set>
 
+#include "ir/case/program.h"
 #include "ir/format.h"
 #include "ir/onnx/types.h"
 #include "reference/narrowing.h"
@@ -13,18 +15,9 @@
 namespace difftest::harness {
 namespace {
 
-struct Spelling {
-  int64_t scalar_type;  // PyTorch's number for it.
-  std::string mil;
-};
+constexpr std::array kRetyped = {DType::kF16, DType::kBF16, DType::kF32};
 
-const std::map<DType, Spelling>& Spellings() {
-  static const std::map<DType, Spelling> kSpellings = {
-      {DType::kF16, {5, "fp16"}}, {DType::kBF16, {15, "bf16"}}, {DType::kF32, {6, "fp32"}}};
-  return kSpellings;
-}
-
-bool IsRetyped(std::optional<DType> dtype) { return dtype && Spellings().contains(*dtype); }
+bool IsRetyped(DType dtype) { return std::ranges::count(kRetyped, dtype) > 0; }
 
 double KeepingLargest(double x, DType to) {
   return std::abs(x) == RangeOf(DType::kF32).highest ? std::copysign(RangeOf(to).highest, x) : x;
@@ -44,11 +37,11 @@ Tensor Converted(const Tensor& x, DType to) {
 }
 
 void RetypeValue(Type& type, DType to) {
-  if (!type.dtype || !IsRetyped(type.dtype)) return;
+  if (!type.dtype || !IsRetyped(*type.dtype)) return;
   const bool is_mil = type.text.find("fp") != std::string::npos;
-  const std::string old = is_mil ? Spellings().at(*type.dtype).mil : std::string(Name(*type.dtype));
+  const std::string old = is_mil ? MilName(*type.dtype) : std::string(Name(*type.dtype));
   if (const size_t at = type.text.rfind(old); at != std::string::npos)
-    type.text.replace(at, old.size(), is_mil ? Spellings().at(to).mil : Name(to));
+    type.text.replace(at, old.size(), is_mil ? MilName(to) : Name(to));
   type.dtype = to;
 }
 
@@ -114,15 +107,14 @@ class FunctionRetyper {
     const auto found = constants_.find(op.operands[operand]);
     if (found == constants_.end()) return std::nullopt;
     const Constant& constant = found->second;
-    for (const auto& [dtype, spelling] : Spellings()) {
-      if (constant == Constant(spelling.mil) && !op.operand_names.empty())
-        return Spellings().at(to_).mil;
+    for (const DType dtype : kRetyped) {
+      if (constant == Constant(MilName(dtype)) && !op.operand_names.empty()) return MilName(to_);
       if (onnx::IsOnnxOp(op.name) && constant == Constant(onnx::CodeOf(dtype)) &&
           (op.operand_names[operand] == "to" || op.operand_names[operand].ends_with("dtype")))
         return onnx::CodeOf(to_);
-      if (constant == Constant(spelling.scalar_type) &&
+      if (constant == Constant(ScalarTypeCode(dtype)) &&
           std::ranges::count(reference::DTypeOperands(op.name), operand) > 0)
-        return Spellings().at(to_).scalar_type;
+        return ScalarTypeCode(to_);
     }
     // LibTorch refuses to fill a tensor with a number that overflows it.
     const auto* number = std::get_if<double>(&constant);

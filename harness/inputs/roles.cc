@@ -1,10 +1,11 @@
 #include "harness/inputs/roles.h"
-#include "ir/op_name.h"
 
 #include <algorithm>
 #include <numeric>
 #include <set>
 #include <string_view>
+
+#include "ir/op_name.h"
 
 namespace difftest::harness {
 namespace {
@@ -38,73 +39,40 @@ Role RoleOf(std::string_view stem, std::string_view name) {
 
 // By operand.
 std::vector<Role> RolesIn(const Op& op) {
-  static const std::map<std::string_view, std::vector<Role>> kRoles = {
-      {"conv1d", {kPlain, kFilter, kBias}},
-      {"conv2d", {kPlain, kFilter, kBias}},
-      {"conv3d", {kPlain, kFilter, kBias}},
-      {"conv_transpose1d", {kPlain, kFilter, kBias}},
-      {"conv_transpose2d", {kPlain, kFilter, kBias}},
-      {"conv_transpose3d", {kPlain, kFilter, kBias}},
-      {"baddbmm", {kBias, kPlain, kFilter}},
-      {"_native_batch_norm_legit", {kPlain, kScale, kBias, kBias, kPositive}},
-      {"native_batch_norm", {kPlain, kScale, kBias, kBias, kPositive}},
-      {"instance_norm", {kPlain, kScale, kBias, kBias, kPositive}},
-      {"native_layer_norm", {kPlain, kPlain, kScale, kBias}},
-      {"group_norm", {kPlain, kPlain, kScale, kBias}},
-      {"native_group_norm", {kPlain, kScale, kBias}},
-      {"rms_norm", {kPlain, kPlain, kScale}},
-      {"convolution", {kPlain, kFilter, kBias}},
-      {"_convolution", {kPlain, kFilter, kBias}},
-      {"linear", {kPlain, kFilter, kBias}},
-      {"addmm", {kBias, kPlain, kFilter}},
-      {"mm", {kPlain, kFilter}},
-      {"bmm", {kPlain, kFilter}},
-      {"matmul", {kPlain, kFilter}},
-      {"batch_norm", {kPlain, kScale, kBias, kBias, kPositive}},
-      {"_native_batch_norm_legit_no_training", {kPlain, kScale, kBias, kBias, kPositive}},
-      {"layer_norm", {kPlain, kPlain, kScale, kBias}},
-      {"embedding", {kTable}},
-      {"add", {kBias, kBias}},
-      {"sub", {kBias, kBias}},
-      {"mul", {kScale, kScale}},
-      {"div", {kPlain, kPositive}},
-      {"log", {kPositive}},
-      {"reciprocal", {kPositive}},
-      {"rsqrt", {kPositive}},
-      {"sqrt", {kPositive}},
-      {"_make_per_channel_quantized_tensor", {kCodes, kStep, kZeroPoint}},
-      {"_make_per_tensor_quantized_tensor", {kCodes, kStep, kZeroPoint}},
-      {"dequantize_per_channel", {kCodes, kStep, kZeroPoint}},
-      {"dequantize_per_channel_group", {kCodes, kStep, kZeroPoint}},
-      {"dequantize_per_tensor", {kCodes, kStep, kZeroPoint}},
-      {"fake_quantize_per_channel_affine", {kPlain, kStep, kZeroPoint}},
-      {"fake_quantize_per_channel_affine_cachemask", {kPlain, kStep, kZeroPoint}},
-      {"fake_quantize_per_tensor_affine", {kPlain, kStep, kZeroPoint}},
-      {"quantize_per_channel", {kPlain, kStep, kZeroPoint}},
-      {"quantize_per_channel_group", {kPlain, kStep, kZeroPoint}},
-      {"quantize_per_tensor", {kPlain, kStep, kZeroPoint}},
-      {"Add", {kBias, kBias}},
-      {"BatchNormalization", {kPlain, kScale, kBias, kBias, kPositive}},
-      {"Conv", {kPlain, kFilter, kBias}},
-      {"ConvTranspose", {kPlain, kFilter, kBias}},
-      {"DequantizeLinear", {kCodes, kStep, kZeroPoint}},
-      {"Div", {kPlain, kPositive}},
-      {"Gather", {kTable}},
-      {"Gemm", {kPlain, kFilter, kBias}},
-      {"LayerNormalization", {kPlain, kScale, kBias}},
-      {"Log", {kPositive}},
-      {"MatMul", {kPlain, kFilter}},
-      {"Mul", {kScale, kScale}},
-      {"QuantizeLinear", {kPlain, kStep, kZeroPoint}},
-      {"Sqrt", {kPositive}},
+  static const std::map<std::vector<Role>, std::set<std::string_view>> kStemsWith = {
+      {{kPlain, kFilter, kBias},
+       {"conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
+        "convolution", "_convolution", "linear", "Conv", "ConvTranspose", "Gemm"}},
+      {{kBias, kPlain, kFilter}, {"baddbmm", "addmm"}},
+      {{kPlain, kScale, kBias, kBias, kPositive},
+       {"_native_batch_norm_legit", "native_batch_norm", "instance_norm", "batch_norm",
+        "_native_batch_norm_legit_no_training", "BatchNormalization"}},
+      {{kPlain, kPlain, kScale, kBias}, {"native_layer_norm", "group_norm", "layer_norm"}},
+      {{kPlain, kScale, kBias}, {"native_group_norm", "LayerNormalization"}},
+      {{kPlain, kPlain, kScale}, {"rms_norm"}},
+      {{kPlain, kFilter}, {"mm", "bmm", "matmul", "MatMul"}},
+      {{kTable}, {"embedding", "Gather"}},
+      {{kBias, kBias}, {"add", "sub", "Add"}},
+      {{kScale, kScale}, {"mul", "Mul"}},
+      {{kPlain, kPositive}, {"div", "Div"}},
+      {{kPositive}, {"log", "reciprocal", "rsqrt", "sqrt", "Log", "Sqrt"}},
+      {{kCodes, kStep, kZeroPoint},
+       {"_make_per_channel_quantized_tensor", "_make_per_tensor_quantized_tensor",
+        "dequantize_per_channel", "dequantize_per_channel_group", "dequantize_per_tensor",
+        "DequantizeLinear"}},
+      {{kPlain, kStep, kZeroPoint},
+       {"fake_quantize_per_channel_affine", "fake_quantize_per_channel_affine_cachemask",
+        "fake_quantize_per_tensor_affine", "quantize_per_channel", "quantize_per_channel_group",
+        "quantize_per_tensor", "QuantizeLinear"}},
   };
   if (op.kind != OpKind::kOperator) return {};
   std::vector<Role> roles;
   for (const std::string& name : op.operand_names) {
     if (op.name.starts_with("mil.")) roles.push_back(RoleOf(Stem(op), name));
   }
-  const auto found = kRoles.find(Stem(op));
-  if (roles.empty() && found != kRoles.end()) roles = found->second;
+  for (const auto& [listed, stems] : kStemsWith) {
+    if (roles.empty() && stems.contains(Stem(op))) roles = listed;
+  }
   roles.resize(op.operands.size());
   return roles;
 }

@@ -1,14 +1,13 @@
 #include "harness/inputs/spelled_input.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "harness/base/text.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/mlir/types.h"
+#include "ir/scanner.h"
 
 namespace difftest::harness {
 namespace {
@@ -26,10 +25,7 @@ DType DTypeSpelled(const std::string& name, std::optional<DType> wanted) {
 template <typename T>
 T Parsed(const std::string& word) {
   T value{};
-  const char* end = word.data() + word.size();
-  const std::from_chars_result result =
-      std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), end, value);
-  if (result.ec != std::errc() || result.ptr != end)
+  if (!ParseWhole(word.substr(word.starts_with('+') ? 1 : 0), value))
     throw InputError(Format("'{}' is no number of that dtype", word));
   return value;
 }
@@ -94,11 +90,8 @@ Shape ParseShape(std::string_view text) {
   Shape shape;
   if (text == "scalar") return shape;
   for (const std::string& part : Split(text, 'x')) {
-    const char* end = part.data() + part.size();
-    const std::from_chars_result parsed = std::from_chars(part.data(), end, shape.emplace_back());
-    if (parsed.ec != std::errc() || parsed.ptr != end) {
+    if (!ParseWhole(part, shape.emplace_back()))
       throw InputError(Format("'{}' is not a shape such as 1x3x224x224", text));
-    }
   }
   ElementCount(shape);
   return shape;

@@ -61,10 +61,6 @@ class Binder {
  private:
   bool IsOpen(size_t i) const { return !sources_[i] && !weights_[i].data.defined(); }
 
-  Tensor TensorFor(size_t i, const std::string& name) const {
-    return TypedAs(file_, name, weights_[i].dtype, weights_[i].shape);
-  }
-
   // The tensor that is left for a weight, if no other fits it and no other weight has its shape.
   std::optional<std::string> OnlyOneOfItsShape(size_t i) const {
     const auto fits = [&](const std::string& name) {
@@ -165,13 +161,15 @@ class Binder {
     std::vector<std::string> converted;
     for (const std::optional<std::string>& source : sources_) {
       const Weight& weight = weights_[tensors.size()];
-      Tensor& x = tensors.emplace_back(source ? TensorFor(tensors.size(), *source) : Tensor());
+      Tensor& x = tensors.emplace_back();
+      if (!source) continue;
+      x = TypedAs(file_, *source, weight.dtype, weight.shape);
       // Many checkpoints are published in half precision, and widening them loses nothing.
-      if (source && x.dtype() != weight.dtype) {
+      if (x.dtype() != weight.dtype) {
         converted.push_back(Format("{} from {}", *source, Name(x.dtype())));
         x = Losslessly(x, weight.dtype);
       }
-      if (source && (x.dtype() != weight.dtype || x.shape() != weight.shape)) {
+      if (x.dtype() != weight.dtype || x.shape() != weight.shape) {
         throw InputError(path_, Format("'{}' is {}, but the model needs {}", *source, Describe(x),
                                        Describe(weight.dtype, weight.shape)));
       }
