@@ -22,8 +22,6 @@ using testing::IsEmpty;
 
 class Causes : public testing::Test {
  protected:
-  using Change = std::function<double(int64_t, double)>;
-
   Tensor Right(const Builder::Ref& value) {
     const Program program = b_.Return({value});
     return reference::Native(JobOf(program, b_.inputs())).Run().results.at(0);
@@ -45,13 +43,13 @@ class Causes : public testing::Test {
     return Clauses(row.detail.value_or(Detail()).diagnosis);
   }
 
-  std::vector<std::string> Say(const Builder::Ref& value, const Change& change) {
+  std::vector<std::string> Say(const Builder::Ref& value, const ElementChange& change) {
     const Tensor right = Right(value);
     return Say(value, Changed(right, right.dtype(), change));
   }
 
   // Noise that no guess can give, in the chosen elements.
-  Change Spoiling(const std::function<bool(int64_t)>& is_hit) {
+  ElementChange Spoiling(const std::function<bool(int64_t)>& is_hit) {
     return
         [this, is_hit](int64_t i, double y) { return is_hit(i) ? y + 1 + random_.Uniform() : y; };
   }
@@ -142,7 +140,7 @@ TEST_F(Causes, NarrowOperandsResultsAndSums) {
               ElementsAre("the operands of aten.mm are rounded to bf16"));
   EXPECT_THAT(Say(product, sum(DType::kF32, DType::kF16)),
               ElementsAre("its errors are as large as if the sum were kept in f16"));
-  const Change wide_sum = sum(DType::kF16, DType::kF64);
+  const ElementChange wide_sum = sum(DType::kF16, DType::kF64);
   EXPECT_THAT(
       Say(product, [&](int64_t i, double y) { return RoundTo(DType::kF16, wide_sum(i, y)); }),
       ElementsAre("the operands and the result are rounded to f16"));

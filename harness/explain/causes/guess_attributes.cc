@@ -205,11 +205,11 @@ void GuessAttributes(GuessChecker& checker) {
 void GuessEarlierAttributes(GuessChecker& checker) {
   const Example& example = checker.example();
   std::set<size_t> before;
-  ForEachOperand(checker, [&](size_t step, size_t i, const std::string&, const Tensor&) {
+  for (const auto& [step, i, name, x] : checker.Operands()) {
     const Step* producer =
         example.context.Producer(std::get<Ref>(example.context.steps[step].arguments[i].value));
     if (producer != nullptr) before.insert(producer - example.context.steps.data());
-  });
+  }
   for (const size_t step : before) {
     const bool is_view = HasTrait(example.context.steps[step].op, reference::Trait::kView);
     if (!is_view && std::ranges::count(example.steps, step) == 0)

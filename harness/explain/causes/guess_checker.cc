@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "fuzz/data.h"
-#include "fuzz/op_table.h"
 #include "harness/base/supervisor.h"
 #include "harness/judge/compare.h"
 #include "ir/format.h"
@@ -98,6 +97,11 @@ void Variant::Set(size_t step, size_t argument, const Tensor& x) {
       c.Add({Variable::Source::kInput, x.dtype(), x.shape(), x}));
 }
 
+void Variant::Change(size_t step, size_t argument, const ElementChange& change) {
+  const Tensor& x = c[std::get<Ref>(c.steps[step].arguments[argument].value)].contents;
+  Set(step, argument, Changed(x, x.dtype(), change));
+}
+
 GuessChecker::GuessChecker(const Example& example, std::set<std::string> only)
     : example_(&example), only_(std::move(only)) {
   if (example.steps.empty() || example.steps.size() > kMostSteps) return;
@@ -110,6 +114,20 @@ GuessChecker::GuessChecker(const Example& example, std::set<std::string> only)
     if ((suspects_.empty() || !is_view) && suspects_.size() < kMostSuspects)
       suspects_.insert(suspects_.begin(), step);
   }
+}
+
+std::vector<SuspectOperand> GuessChecker::Operands() const {
+  const Case& context = example_->context;
+  std::vector<SuspectOperand> operands;
+  for (const size_t step : suspects_) {
+    for (size_t i = 0; const auto& [name, value] : context.steps[step].arguments) {
+      const auto* ref = std::get_if<Ref>(&value);
+      if (ref != nullptr && context[*ref].contents.size() > 0)
+        operands.push_back({step, i, NameOf(step, name), context[*ref].contents});
+      ++i;
+    }
+  }
+  return operands;
 }
 
 std::string GuessChecker::NameOf(size_t step, const std::string& argument) const {
@@ -210,34 +228,16 @@ std::optional<reference::Expectation> GuessChecker::Expect(
   return ExpectationOf(TargetOf({example_->context, example_->steps}, example_->result), profile);
 }
 
-Tensor Changed(const Tensor& x, DType dtype, const std::function<double(int64_t, double)>& change) {
+Tensor Changed(const Tensor& x, DType dtype, const ElementChange& change) {
   const Range range = RangeOf(dtype);
+  const double highest = std::min(range.highest, 0x1p62);
   Tensor y(dtype, x.shape());
   for (int64_t i = 0; i < x.size(); ++i) {
-    const double value = change(i, x.At(i));
-    if (IsFloat(dtype)) {
-      y.Set(i, value);
-    } else {
-      y.Set(i, std::isnan(value)
-                   ? 0
-                   : std::clamp(value, range.lowest, std::min(range.highest, 0x1p62)));
-    }
+    double value = change(i, x.At(i));
+    if (!IsFloat(dtype)) value = std::isnan(value) ? 0 : std::clamp(value, range.lowest, highest);
+    y.Set(i, value);
   }
   return y;
-}
-
-void ForEachOperand(
-    const GuessChecker& checker,
-    const std::function<void(size_t, size_t, const std::string&, const Tensor&)>& visit) {
-  const Case& context = checker.example().context;
-  for (const size_t step : checker.suspects()) {
-    for (size_t i = 0; const auto& [name, value] : context.steps[step].arguments) {
-      const auto* ref = std::get_if<Ref>(&value);
-      if (ref != nullptr && context[*ref].contents.size() > 0)
-        visit(step, i, checker.NameOf(step, name), context[*ref].contents);
-      ++i;
-    }
-  }
 }
 
 }  // namespace difftest::harness

@@ -36,12 +36,25 @@ struct Support {
   int64_t contradictions = 0;  // Right elements that it gets wrong. If there are none, it is whole.
 };
 
+// From an element's flat index and its value to its new value.
+using ElementChange = std::function<double(int64_t, double)>;
+
 // The example's context, as a guess changes it.
 struct Variant {
   Case c;
   std::vector<size_t> steps;
 
   void Set(size_t step, size_t argument, const Tensor& x);
+  // Gives the step a changed copy of that tensor.
+  void Change(size_t step, size_t argument, const ElementChange& change);
+};
+
+// A tensor that a suspect reads.
+struct SuspectOperand {
+  size_t step;
+  size_t argument;
+  std::string name;
+  Tensor x;
 };
 
 // Tests guesses against one example.
@@ -55,6 +68,7 @@ class GuessChecker {
 
   // Those of the example's steps whose variants can be tried: the last few that are no views.
   const std::vector<size_t>& suspects() const { return suspects_; }
+  std::vector<SuspectOperand> Operands() const;
   // "bias", or "the bias of aten.conv2d" where that is not plain.
   std::string NameOf(size_t step, const std::string& argument) const;
 
@@ -87,12 +101,7 @@ void GuessOperands(GuessChecker& checker);
 void GuessEarlierAttributes(GuessChecker& checker);
 void GuessResults(GuessChecker& checker);
 
-// `x` with element i replaced by `change(i, x[i])`, in that dtype.
-Tensor Changed(const Tensor& x, DType dtype, const std::function<double(int64_t, double)>& change);
-
-// Calls `visit(step, argument, name, contents)` for each tensor that a suspect reads.
-void ForEachOperand(
-    const GuessChecker& checker,
-    const std::function<void(size_t, size_t, const std::string&, const Tensor&)>& visit);
+// `x` with each element changed, in that dtype.
+Tensor Changed(const Tensor& x, DType dtype, const ElementChange& change);
 
 }  // namespace difftest::harness

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "fuzz/data.h"
-#include "fuzz/op_table.h"
 #include "harness/explain/causes/guess_checker.h"
 #include "ir/format.h"
 #include "reference/traits.h"
@@ -20,13 +19,13 @@ Tensor Reinterpreted(const Tensor& stored, const Shape& shape) {
 
 class OperandGuesser {
  public:
-  OperandGuesser(GuessChecker& checker, size_t step, size_t argument, std::string name, Tensor x)
+  OperandGuesser(GuessChecker& checker, const SuspectOperand& operand)
       : checker_(&checker),
         context_(&checker.example().context),
-        step_(step),
-        argument_(argument),
-        name_(std::move(name)),
-        x_(std::move(x)) {}
+        step_(operand.step),
+        argument_(operand.argument),
+        name_(operand.name),
+        x_(operand.x) {}
 
   void GuessStrides() const {
     const Step* view = Producer();
@@ -49,9 +48,9 @@ class OperandGuesser {
     if (shape.size() == 1 && x_.size() > 1) {
       AsIf({"layout", name_ + " is broadcast along the wrong axis"},
            [&] { return Reinterpreted(x_, {x_.size(), 1}); });
+      if (argument_ > 0 && IsParameter())
+        Moved("layout", "has its first element used for all", [](int64_t) { return 0; });
     }
-    if (shape.size() == 1 && x_.size() > 1 && argument_ > 0 && IsParameter())
-      Moved("layout", "has its first element used for all", [](int64_t) { return 0; });
     if (shape.size() < 2) return;
     const int64_t columns = shape.back();
     const int64_t rows = shape[shape.size() - 2];
@@ -118,9 +117,9 @@ class OperandGuesser {
     const std::string& op = context_->steps[step_].op;
     const bool is_blank =
         std::ranges::all_of(example.wrong, [&](int64_t i) { return example.observed.At(i) == 0; });
-    if ((!HasTrait(op, reference::Trait::kProduct) &&
-         !HasTrait(op, reference::Trait::kReduction)) ||
-        x_.size() < 2 || argument_ > 1 || (is_blank && example.wrong.size() > 1))
+    const bool reduces = HasTrait(op, reference::Trait::kReduction);
+    if ((!reduces && !HasTrait(op, reference::Trait::kProduct)) || x_.size() < 2 || argument_ > 1 ||
+        (is_blank && example.wrong.size() > 1))
       return;
     Without("the last element", [&](int64_t i) { return i + 1 == x_.size(); });
     Without("the first element", [&](int64_t i) { return i == 0; });
@@ -139,16 +138,12 @@ class OperandGuesser {
       ++axis;
     }
     // One thread's share.
-    for (int64_t parts = 2;
-         parts <= 8 && HasTrait(op, reference::Trait::kReduction) && x_.size() >= 16 * parts;
-         ++parts) {
+    for (int64_t parts = 2; parts <= 8 && reduces && x_.size() >= 16 * parts; ++parts) {
       Without(Format("the first 1/{}", parts), [&](int64_t i) { return i < x_.size() / parts; });
       Without(Format("the last 1/{}", parts),
               [&](int64_t i) { return i >= x_.size() - x_.size() / parts; });
     }
-    if (example.observed.size() != 1 || example.wrong.empty() ||
-        !HasTrait(op, reference::Trait::kReduction))
-      return;
+    if (example.observed.size() != 1 || example.wrong.empty() || !reduces) return;
     // A term at the edge of a block.
     const double error = example.oracle.At(0) - example.observed.At(0);
     for (int64_t block = 64; block <= x_.size(); block *= 2) {
@@ -209,9 +204,8 @@ void GuessOperands(GuessChecker& checker) {
   for (const auto guess :
        {&OperandGuesser::GuessStrides, &OperandGuesser::GuessRewrites, &OperandGuesser::GuessOrder,
         &OperandGuesser::GuessOthers, &OperandGuesser::GuessMissingTerms}) {
-    ForEachOperand(checker, [&](size_t step, size_t i, const std::string& name, const Tensor& x) {
-      (OperandGuesser(checker, step, i, name, x).*guess)();
-    });
+    for (const SuspectOperand& operand : checker.Operands())
+      (OperandGuesser(checker, operand).*guess)();
   }
 }
 

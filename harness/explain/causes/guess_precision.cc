@@ -71,19 +71,13 @@ std::vector<size_t> Factors(const Step& step) {
 void GuessNarrowOperands(GuessChecker& checker, size_t index) {
   const Case& context = checker.example().context;
   const Step& step = context.steps[index];
-  const auto contents = [&](size_t i) {
-    return context[std::get<Ref>(step.arguments[i].value)].contents;
-  };
   const auto guess = [&](const std::string& what, const std::vector<size_t>& places) {
+    const DType dtype = context[std::get<Ref>(step.arguments[places[0]].value)].contents.dtype();
     for (const Narrowing& narrow : kNarrowings) {
-      const DType dtype = contents(places[0]).dtype();
       if (narrow.digits >= DigitsOf(dtype) || (!IsFloat(dtype) && narrow.digits < 24)) continue;
       checker.Run({"narrow-operands", Format("{} {}", what, narrow.text())}, [&](Variant& variant) {
-        for (const size_t i : places) {
-          variant.Set(index, i, Changed(contents(i), contents(i).dtype(), [&](int64_t, double x) {
-                        return narrow(x);
-                      }));
-        }
+        for (const size_t i : places)
+          variant.Change(index, i, [&](int64_t, double x) { return narrow(x); });
       });
     }
   };
@@ -110,14 +104,17 @@ void GuessNarrowResult(GuessChecker& checker) {
   }
 }
 
+bool WrongValuesFit(const Example& example, DType dtype) {
+  return std::ranges::all_of(example.wrong, [&](int64_t i) {
+    return RoundTo(dtype, example.observed.At(i)) == example.observed.At(i);
+  });
+}
+
 // As an engine does that keeps every tensor in half precision, and computes in f32.
 void GuessHalfStorage(GuessChecker& checker, DType half) {
   const Example& example = checker.example();
-  const auto fits = [&](int64_t i) {
-    return RoundTo(half, example.observed.At(i)) == example.observed.At(i);
-  };
   if (IsHalf(example.observed.dtype()) || checker.suspects().empty() ||
-      !std::ranges::all_of(example.wrong, fits))
+      !WrongValuesFit(example, half))
     return;
   const Guess guess = {.kind = "narrow-operands",
                        .text = Format("the operands and the result are rounded to {}", Name(half)),
@@ -152,19 +149,17 @@ void GuessFlushing(GuessChecker& checker) {
   const auto is_denormal = [](const Tensor& x, double value) {
     return IsFloat(x.dtype()) && value != 0 && std::abs(value) < LeastNormal(x.dtype());
   };
-  ForEachOperand(checker, [&](size_t, size_t, const std::string&, const Tensor& x) {
+  const std::vector<SuspectOperand> operands = checker.Operands();
+  for (const auto& [step, argument, name, x] : operands) {
     for (int64_t i = 0; i < x.size() && !has_denormals; ++i)
       has_denormals = is_denormal(x, x.At(i));
-  });
+  }
   if (!has_denormals) return;
   checker.Run({"denormals", "denormal operands are read as 0"}, [&](Variant& variant) {
-    ForEachOperand(checker, [&](size_t step, size_t i, const std::string&, const Tensor& x) {
-      if (IsFloat(x.dtype())) {
-        variant.Set(step, i, Changed(x, x.dtype(), [&](int64_t, double value) {
-                      return is_denormal(x, value) ? 0 : value;
-                    }));
-      }
-    });
+    for (const auto& [step, i, name, x] : operands) {
+      if (IsFloat(x.dtype()))
+        variant.Change(step, i, [&](int64_t, double v) { return is_denormal(x, v) ? 0 : v; });
+    }
   });
 }
 
@@ -179,11 +174,8 @@ void GuessAccumulator(GuessChecker& checker, DType accumulator) {
   const Guess guess = {
       "accumulator",
       Format("its errors are as large as if the sum were kept in {}", Name(accumulator)), 1};
-  const auto fits = [&](int64_t i) {
-    return RoundTo(accumulator, observed.At(i)) == observed.At(i);
-  };
   if (!checker.Wants(guess) || (IsHalf(observed.dtype()) && observed.dtype() != accumulator) ||
-      8 * std::ssize(example.wrong) < observed.size() || !std::ranges::all_of(example.wrong, fits))
+      8 * std::ssize(example.wrong) < observed.size() || !WrongValuesFit(example, accumulator))
     return;
   const auto expected = checker.Expect({.accumulator = accumulator});
   if (!expected || Describe(expected->native) != Describe(observed)) return;

@@ -76,13 +76,13 @@ void GuessRounding(GuessChecker& checker, size_t index) {
   const PerElement zero(context, step, "zero_point", 0);
   for (const Rounding& rounding : kRoundings) {
     checker.Run({"rounding", rounding.text}, [&](Variant& variant) {
-      variant.Set(index, 0, Changed(x, x.dtype(), [&](int64_t i, double value) {
-                    const double steps = value / unit(i);
-                    if (!std::isfinite(steps)) return value;
-                    // A quarter more keeps a quotient from falling short of its whole number.
-                    const double slack = divides && IsFloat(x.dtype()) ? 0.25 : 0;
-                    return (rounding.round(steps, zero(i)) + slack) * unit(i);
-                  }));
+      variant.Change(index, 0, [&](int64_t i, double value) {
+        const double steps = value / unit(i);
+        if (!std::isfinite(steps)) return value;
+        // A quarter more keeps a quotient from falling short of its whole number.
+        const double slack = divides && IsFloat(x.dtype()) ? 0.25 : 0;
+        return (rounding.round(steps, zero(i)) + slack) * unit(i);
+      });
     });
   }
   if (!divides || !IsHalf(x.dtype()) || x.shape() != checker.example().observed.shape()) return;
@@ -93,18 +93,13 @@ void GuessRounding(GuessChecker& checker, size_t index) {
 
 void GuessChanged(GuessChecker& checker, size_t step, size_t argument, const Guess& guess,
                   const std::function<double(double)>& change) {
-  const Case& context = checker.example().context;
-  const Operand& value = context.steps[step].arguments[argument].value;
   checker.Run(guess, [&](Variant& variant) {
     Operand& changed = variant.c.steps[step].arguments[argument].value;
     if (auto* real = std::get_if<double>(&changed)) *real = change(*real);
     if (auto* whole = std::get_if<int64_t>(&changed))
       *whole = static_cast<int64_t>(change(static_cast<double>(*whole)));
-    if (const auto* ref = std::get_if<Ref>(&value)) {
-      const Tensor& x = context[*ref].contents;
-      variant.Set(step, argument,
-                  Changed(x, x.dtype(), [&](int64_t, double v) { return change(v); }));
-    }
+    if (std::holds_alternative<Ref>(changed))
+      variant.Change(step, argument, [&](int64_t, double x) { return change(x); });
   });
 }
 
@@ -179,16 +174,13 @@ void GuessSaturatingPairs(GuessChecker& checker, const Step& step) {
 void GuessIntegerWidths(GuessChecker& checker) {
   const Example& example = checker.example();
   const DType dtype = example.observed.dtype();
-  ForEachOperand(checker, [&](size_t step, size_t i, const std::string& name, const Tensor& x) {
-    if (x.dtype() != DType::kU8 && x.dtype() != DType::kI8) return;
+  for (const auto& [step, i, name, x] : checker.Operands()) {
+    if (x.dtype() != DType::kU8 && x.dtype() != DType::kI8) continue;
     const bool is_unsigned = x.dtype() == DType::kU8;
+    const auto misread = [&](int64_t, double value) { return Wrapped(value, 8, is_unsigned); };
     checker.Run({"sign", Format("{} is read as {}signed", name, is_unsigned ? "" : "un")},
-                [&](Variant& variant) {
-                  variant.Set(step, i, Changed(x, DType::kI16, [&](int64_t, double value) {
-                                return Wrapped(value, 8, is_unsigned);
-                              }));
-                });
-  });
+                [&](Variant& variant) { variant.Set(step, i, Changed(x, DType::kI16, misread)); });
+  }
   if (IsFloat(dtype) || dtype == DType::kBool) return;
   for (int bits = 8; std::cmp_less(bits, 8 * SizeOf(dtype)); bits *= 2) {
     checker.Predict(
@@ -197,9 +189,9 @@ void GuessIntegerWidths(GuessChecker& checker) {
   }
   if (checker.suspects().empty() || dtype == DType::kI64) return;
   checker.Run({"saturation", "it saturates where PyTorch wraps around"}, [&](Variant& variant) {
-    ForEachOperand(checker, [&](size_t step, size_t i, const std::string&, const Tensor& x) {
+    for (const auto& [step, i, name, x] : checker.Operands()) {
       if (x.dtype() == dtype) variant.Set(step, i, fuzz::Converted(x, DType::kI64));
-    });
+    }
   });
 }
 
