@@ -140,7 +140,7 @@ void Measure(const Tensor& a, const Tensor& b, std::optional<double> min_sqnr_db
   pair.differing = std::ssize(example.wrong);
   if (!pair.parts || !explains || example.wrong.empty()) return;
   std::string found;
-  pair.patterns = Neutral(Clauses(Explain(example, [](int) { return std::nullopt; }, found)));
+  pair.patterns = Neutral(Clauses(Explain(example, nullptr, {}, found)));
   pair.picture = PictureOf(example);
 }
 

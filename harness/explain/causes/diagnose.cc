@@ -7,7 +7,6 @@
 
 #include "fuzz/op_table.h"
 #include "harness/base/text.h"
-#include "harness/explain/causes/experiment.h"
 #include "harness/explain/causes/explain.h"
 #include "harness/explain/causes/passes.h"
 #include "harness/explain/causes/patterns.h"
@@ -99,11 +98,7 @@ class CauseFinder {
     ++searches_[op];
     ++all_searches_;
     searched_elements_ += example.observed.size();
-    const Experimenter experiment = [&](int round) {
-      return subject_ != nullptr ? Experiment(example, *subject_, job_->profile, round)
-                                 : std::nullopt;
-    };
-    return Explain(example, experiment, likely_[op]);
+    return Explain(example, subject_, job_->profile, likely_[op]);
   }
 
   Neighbour Describe(const std::string& role, Ref ref) const {

@@ -197,18 +197,14 @@ TEST_F(Causes, SaysNothingOfErrorsThatAreScatteredAtRandom) {
   const auto vector = b_("mul.Scalar", {b_.Input(Noise({6}, 3)), 3.0});
   int guesses = 0;
   for (const double share : {0.0003, 0.001, 0.01, 0.3, 1.0}) {
+    const auto scatter = [&](int64_t one) {
+      return Spoiling(
+          [this, one, share](int64_t i) { return i == one || random_.Uniform() < share; });
+    };
     for (int round = 0; round < 4; ++round) {
       const int64_t one = random_.Below(9120);
-      guesses += Say(images, Spoiling([&](int64_t i) {
-                       return i == one || random_.Uniform() < share;
-                     })).empty()
-                     ? 0
-                     : 1;
-      guesses += Say(vector, Spoiling([&](int64_t i) {
-                       return i == one % 6 || random_.Uniform() < share;
-                     })).empty()
-                     ? 0
-                     : 1;
+      if (!Say(images, scatter(one)).empty()) ++guesses;
+      if (!Say(vector, scatter(one % 6)).empty()) ++guesses;
     }
   }
   EXPECT_EQ(guesses, 0);

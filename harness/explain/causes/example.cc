@@ -130,10 +130,4 @@ Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops,
   return example;
 }
 
-Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops, const OpResult& row,
-                  const Tensor& right) {
-  const auto index = static_cast<size_t>(&row - ops.data());
-  return ExampleOf(traced, ops, {index, right, {right, right, {}}});
-}
-
 }  // namespace difftest::harness

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "harness/inputs/traced_case.h"
@@ -36,14 +35,10 @@ struct Example {
 std::vector<size_t> RegionOf(const TracedCase& traced, const std::vector<OpResult>& ops,
                              const OpResult& row);
 
-// The variables whose contents the next two need for that row.
+// The variables whose contents ExampleOf() needs for that row.
 Refs ContextOf(const TracedCase& traced, const std::vector<OpResult>& ops, const OpResult& row);
 
 Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops,
                   const Mismatch& mismatch);
-
-// For a row that agrees. Nothing in it is wrong.
-Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops, const OpResult& row,
-                  const Tensor& right);
 
 }  // namespace difftest::harness

@@ -161,7 +161,10 @@ std::optional<Example> TryVariation(const Variation& variation, size_t result, S
   const auto row = std::ranges::find(judgement.ops, key, &OpResult::value);
   if (row == judgement.ops.end() || !Passes(row->verdict) || !seen.values.contains(key))
     return std::nullopt;
-  return ExampleOf(traced, judgement.ops, *row, seen.values.at(key));
+  // It is its own oracle, so nothing in the example is wrong.
+  const Tensor& right = seen.values.at(key);
+  const size_t index = row - judgement.ops.begin();
+  return ExampleOf(traced, judgement.ops, {index, right, {right, right, {}}});
 }
 
 }  // namespace

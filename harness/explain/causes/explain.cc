@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/explain/causes/experiment.h"
 #include "harness/explain/causes/guess_checker.h"
 #include "harness/explain/causes/patterns.h"
 
@@ -113,12 +114,14 @@ Diagnosis Conclude(const Support* best, std::span<const Example> examples) {
 
 }  // namespace
 
-Diagnosis Explain(const Example& first, const Experimenter& experiment, std::string& found) {
+Diagnosis Explain(const Example& first, Subject* subject, const reference::Profile& profile,
+                  std::string& found) {
   constexpr int64_t kCheapElements = 20'000;
   std::vector<Example> examples = {first};
   std::vector<Support> supported = TryGuesses(first, {});
-  for (int round = 0; round < (first.context.elements() < kCheapElements ? 60 : 3); ++round) {
-    std::optional<Example> next = experiment(round);
+  const int rounds = first.context.elements() < kCheapElements ? 60 : 3;
+  for (int round = 0; subject != nullptr && round < rounds; ++round) {
+    std::optional<Example> next = Experiment(first, *subject, profile, round);
     if (!next) continue;
     Confirm(supported, *next);
     if (!next->wrong.empty()) examples.push_back(std::move(*next));

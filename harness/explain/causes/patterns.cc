@@ -64,7 +64,7 @@ std::pair<int64_t, int64_t> AxisOf(const Shape& shape, size_t axis) {
 class Places {
  public:
   explicit Places(std::span<const Example> examples)
-      : exhibits_(examples),
+      : examples_(examples),
         shape_(examples[0].observed.shape()),
         size_(examples[0].observed.size()),
         is_image_(HasWindows(examples[0])) {
@@ -122,12 +122,12 @@ class Places {
     for (int64_t lanes = 4; lanes <= most_lanes && lanes < size; lanes *= 2) {
       const auto holds = [&](const Example& example) {
         if (axis != kFlat && example.observed.shape().size() != shape_.size()) return true;
-        const std::pair<int64_t, int64_t> its = AxisOf(example.observed.shape(), axis);
+        const auto [length, stride] = AxisOf(example.observed.shape(), axis);
         return std::ranges::all_of(example.wrong, [&](int64_t i) {
-          return i / its.second % its.first >= its.first / lanes * lanes;
+          return i / stride % length >= length / lanes * lanes;
         });
       };
-      if (!std::ranges::all_of(exhibits_, holds)) continue;
+      if (!std::ranges::all_of(examples_, holds)) continue;
       Offer("last-lanes",
             Format("in the last {} of {}{}, after the whole vectors of {}", size % lanes,
                    Count(size, noun), label, lanes),
@@ -137,7 +137,7 @@ class Places {
 
   // Whether errors keep to a small part of the axis at other sizes too.
   bool IsConfinedElsewhere(size_t axis) const {
-    return std::ranges::all_of(exhibits_, [&](const Example& example) {
+    return std::ranges::all_of(examples_, [&](const Example& example) {
       const Shape& shape = example.observed.shape();
       if (shape.size() != shape_.size() || shape[axis] == 1) return true;
       const int64_t stride = AxisOf(shape, axis).second;
@@ -148,8 +148,7 @@ class Places {
   }
 
   void FindRun(size_t index, const std::string& noun, const std::string& kind) {
-    const int64_t size = AxisOf(shape_, index).first;
-    const int64_t stride = AxisOf(shape_, index).second;
+    const auto [size, stride] = AxisOf(shape_, index);
     const std::string axis = index == kFlat ? "" : Format(" (axis {})", index);
     const std::vector<int64_t> hit = Distinct(size, stride);
     const int64_t first = hit.front();
@@ -213,7 +212,7 @@ class Places {
     }
   }
 
-  std::span<const Example> exhibits_;
+  std::span<const Example> examples_;
   Shape shape_;
   int64_t size_;
   bool is_image_;
