@@ -7,6 +7,11 @@ namespace difftest::harness {
 // How near some tensors are to others, over all their elements together.
 class Closeness {
  public:
+  Closeness() = default;
+  Closeness(const Tensor& x, const Tensor& standard, double offset = 0) {
+    Add(x, standard, offset);
+  }
+
   // They have the same shape. `offset` is taken from both, as a zero point is from codes.
   void Add(const Tensor& x, const Tensor& standard, double offset = 0);
 

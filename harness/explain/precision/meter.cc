@@ -101,8 +101,7 @@ void PrecisionMeter::AddData(const reference::Job& in_float, const reference::Jo
   const auto add = [&](const Tensor& x, const Tensor& standard, const std::string& name,
                        const char* kind, int line) {
     if (x.dtype() == standard.dtype()) return;
-    Closeness closeness;
-    closeness.Add(x, standard);
+    const Closeness closeness(x, standard);
     if (closeness.overflowed() || closeness.underflowed())
       RowFor(name, kind, line).closeness = closeness;
   };
@@ -171,9 +170,7 @@ Outputs PrecisionMeter::Add(const reference::Job& in_float, const reference::Job
     auto found = std::ranges::find(outputs_, key, &decltype(outputs_)::value_type::first);
     if (found == outputs_.end()) found = outputs_.emplace(found, key, Closeness());
     found->second.Add(results[i], standard.results[i]);
-    Closeness own;
-    own.Add(results[i], standard.results[i]);
-    worst = std::max(worst, own.noise());
+    worst = std::max(worst, Closeness(results[i], standard.results[i]).noise());
   }
   if (!narrowed.frame) runs_.push_back({in_float, standard.results, worst});
   return standard;

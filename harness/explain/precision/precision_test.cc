@@ -11,24 +11,18 @@ namespace {
 using test::Floats;
 using testing::ElementsAre;
 
-Closeness Between(const Tensor& x, const Tensor& standard, double offset = 0) {
-  Closeness closeness;
-  closeness.Add(x, standard, offset);
-  return closeness;
-}
-
 TEST(Closeness, IsTakenOverAllThatWasAdded) {
-  Closeness closeness = Between(Floats({1}, {4}), Floats({1}, {3}));
+  Closeness closeness(Floats({1}, {4}), Floats({1}, {3}));
   closeness.Add(Floats({1}, {4}), Floats({1}, {4}));
   EXPECT_DOUBLE_EQ(closeness.sqnr_db(), 10 * std::log10(25));
   EXPECT_DOUBLE_EQ(closeness.cosine(), 28 / (5 * std::sqrt(32)));
-  EXPECT_DOUBLE_EQ(Between(Tensor::Of(DType::kU8, {1}, {139}), Floats({1}, {138}), 128).sqnr_db(),
+  EXPECT_DOUBLE_EQ(Closeness(Tensor::Of(DType::kU8, {1}, {139}), Floats({1}, {138}), 128).sqnr_db(),
                    20);
 }
 
 TEST(Closeness, TellsOverflowAndUnderflowFromMasksAndTails) {
   const auto half = [](const std::vector<double>& values) {
-    return Between(Tensor::Of(DType::kF16, {2}, values), Floats({2}, values));
+    return Closeness(Tensor::Of(DType::kF16, {2}, values), Floats({2}, values));
   };
   EXPECT_TRUE(half({1e5, 1}).overflowed());
   EXPECT_EQ(half({1e5, 1}).sqnr_db(), -HUGE_VAL);

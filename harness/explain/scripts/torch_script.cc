@@ -43,9 +43,7 @@ class Writer {
   }
 
   std::string text() const { return data_ + (data_.empty() ? "" : "\n") + calls_; }
-
-  // Empty if no tensor has had that key.
-  std::string NameOf(const std::string& key) const { return keys_.contains(key) ? key : ""; }
+  bool HasNamed(const std::string& key) const { return keys_.contains(key); }
 
  private:
   std::string Name(const TracedTensor& x, std::string_view prefix) {
@@ -99,15 +97,16 @@ class Writer {
   std::map<std::string_view, int> counts_;
 };
 
-std::string Check(const std::string& name, const OpResult& row) {
+std::string Check(const std::string& name, const std::optional<OpResult>& row) {
   std::string text = Format("\nprint(\"PyTorch gives\", {})\n", name);
-  if (row.symptom != Symptom::kValues || !row.worst) {
+  if (!row) return text;
+  if (row->symptom != Symptom::kValues || !row->worst) {
     return text +
            Format("print(\"of\", list({0}.shape), {0}.dtype, \"and the engine gave\", {1})\n", name,
-                  Compact(row.type));
+                  Compact(row->type));
   }
   text += "\n# Index, the engine's value, and the most that rounding can explain.\n" +
-          python::WorstElements(row, &WorstElement::subject);
+          python::WorstElements(*row, &WorstElement::subject);
   return text + Format(R"(for index, engine, bound in worst:
     right = {}[tuple(index)].item()
     print(f"at {{index}}: PyTorch {{right}}, the engine {{engine}}, rounding explains {{bound}}")
@@ -138,10 +137,9 @@ std::optional<std::string> ScriptOf(const Case& c, const std::optional<OpResult>
   } catch (const std::exception&) {
     return std::nullopt;
   }
-  const std::string name = writer.NameOf(row ? row->value : last);
-  if (name.empty()) return std::nullopt;
-  const std::string body =
-      writer.text() + (row ? Check(name, *row) : Format("\nprint(\"PyTorch gives\", {})\n", name));
+  const std::string name = row ? row->value : last;
+  if (!writer.HasNamed(name)) return std::nullopt;
+  const std::string body = writer.text() + Check(name, row);
   return Format("{}{}import torch\n\n{}", python::Comment(shows), python::ImportsFor(body), body);
 }
 
