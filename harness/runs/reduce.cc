@@ -206,7 +206,7 @@ class Reducer {
 
   Finding FindingOf(const FailingCase& failing) const {
     const auto& [c, failure] = failing;
-    const Step& step = c.steps[failure.step.value_or(c.steps.size() - 1)];
+    const Step& step = failing.step();
     Finding finding = {reduction_->subject->name(),
                        failure.side,
                        step.op,

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <csignal>
 #include <list>
+#include <map>
 #include <thread>
 
 #include "fuzz/op_table.h"
@@ -175,7 +176,7 @@ class Campaign {
   void Count(const Tally& tally) {
     ++result_.cases;
     ++result_.verdicts.at(static_cast<size_t>(tally.verdict));
-    ++result_.kinds.at(static_cast<size_t>(tally.kind));
+    ++result_.kinds.at(tally.kind);
     if (tally.is_invalid) ++result_.invalid;
     for (const size_t place : tally.reached) ++result_.coverage.at(place).second;
     for (const size_t op : tally.ops) ++result_.ops.at(op).uses;

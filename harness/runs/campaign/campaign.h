@@ -1,9 +1,7 @@
 #pragma once
 
 #include <array>
-#include <filesystem>
 #include <functional>
-#include <map>
 
 #include "harness/judge/result.h"
 #include "harness/runs/campaign/finding.h"

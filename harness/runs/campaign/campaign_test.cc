@@ -1,6 +1,7 @@
 // Campaigns through the command line, with real worker processes.
 
 #include <SQLiteCpp/SQLiteCpp.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <sstream>
 #include <thread>
 
+#include "harness/base/process.h"
 #include "harness/cli/cli.h"
 #include "harness/engines/faults/fault.h"
 #include "harness/runs/campaign/fixed_rules.h"
@@ -41,17 +43,11 @@ class Campaign : public testing::Test {
 
   // The real program, since only that may fork.
   int RunCase(const json& finding, const std::string& subject) {
-    Words words = {
+    const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+    const Words words = {
         DIFFTEST_EXECUTABLE, "run", finding["case"], "--subject", subject, "--db", store_,
         "--timeout=1"};
-    std::vector<char*> pointers;
-    for (std::string& word : words) pointers.push_back(word.data());
-    pointers.push_back(nullptr);
-    const pid_t child = fork();
-    if (child == 0 && std::freopen("/dev/null", "w", stdout) != nullptr)
-      execv(pointers[0], pointers.data());
-    int status = 0;
-    waitpid(child, &status, 0);
+    const int status = Process(words, {{STDOUT_FILENO, nowhere.number()}}).Wait();
     return WEXITSTATUS(status);
   }
 

@@ -14,14 +14,6 @@ namespace {
 // Cases only get smaller while they shrink, so one that takes this share of the limit has hung.
 constexpr double kShrinkingShare = 0.1;
 
-Outcome OutcomeOf(const Death& death) {
-  return {.verdict = death.side == Side::kSubject ? Verdict::kCrash : Verdict::kInconclusive,
-          .failure = Failure{.symptom = Symptom::kCrash,
-                             .side = death.side,
-                             .cause = death.cause.data(),
-                             .is_over_limit = death.is_over_limit}};
-}
-
 // A small case has few elements to tell guesses apart by, and no borders or lanes left.
 void Inherit(Diagnosis earlier, OpResult& row) {
   if (!row.detail) return;
@@ -57,7 +49,12 @@ Outcome CaseRunner::Try(const Case& c, bool explains) {
   // A subject that spoils the heap often dies only once the reference runs.
   const bool may_be_late = death->side == Side::kReference && !death->is_over_limit;
   const bool is_late = may_be_late && !crashes_->Guard([&] { TryReferenceAlone(c); });
-  return OutcomeOf({is_late ? Side::kSubject : death->side, death->is_over_limit, death->cause});
+  const Side side = is_late ? Side::kSubject : death->side;
+  return {.verdict = side == Side::kSubject ? Verdict::kCrash : Verdict::kInconclusive,
+          .failure = Failure{.symptom = Symptom::kCrash,
+                             .side = side,
+                             .cause = death->cause.data(),
+                             .is_over_limit = death->is_over_limit}};
 }
 
 bool CaseRunner::FailsAlike(const Case& c, Failure& failure, bool explains) {

@@ -8,12 +8,6 @@
 
 namespace difftest::harness {
 
-// A case with the way in which it fails.
-struct FailingCase {
-  Case c;
-  Failure failure;
-};
-
 // Tries, shrinks and diagnoses cases, in a child process that the subject may kill. It goes on
 // after a death by way of the crash log.
 class CaseRunner {

@@ -26,9 +26,8 @@ struct Finding {
   int64_t ops = 0;
   int64_t elements = 0;
   CaseFiles files = {};  // Empty if this only repeats a finding, and was not shrunk.
-
-  int64_t shrunk_from =
-      0;  // The number of that case. Of two that are as small, the earlier is kept.
+  // The number of that case. Of two that are as small, the earlier is kept.
+  int64_t shrunk_from = 0;
 
   int64_t first_case = 0;
   int64_t count = 1;

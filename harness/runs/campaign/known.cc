@@ -10,11 +10,6 @@
 namespace difftest::harness {
 namespace {
 
-// A crash does not say where it was. Once the case is shrunk, it is in the last step.
-const Step& StepOf(const Case& c, const Failure& failure) {
-  return c.steps[failure.step.value_or(c.steps.size() - 1)];
-}
-
 uint32_t AttributesOf(const Step& step) {
   const std::vector<fuzz::Parameter>& parameters = fuzz::ParametersOf(step.op);
   uint32_t bits = 0;
@@ -41,24 +36,23 @@ Finding KnownFindings::Entry::AsFinding(const std::string& subject) const {
   return finding;
 }
 
-KnownFindings::Entry KnownFindings::EntryOf(const Case& first, const Failure& first_failure,
-                                            const Case& c, const Failure& failure) {
-  const Step& step = StepOf(c, failure);
-  const auto same = std::ranges::find(first.steps, step.op, &Step::op);
+KnownFindings::Entry KnownFindings::EntryOf(const FailingCase& first, const FailingCase& last) {
+  const Step& step = last.step();
+  const auto same = std::ranges::find(first.c.steps, step.op, &Step::op);
+  const Step& first_step = first.failure.step || same == first.c.steps.end() ? first.step() : *same;
   return {.op = static_cast<size_t>(fuzz::FindOp(step.op) - fuzz::AllOps().data()),
-          .symptom = failure.symptom,
-          .side = failure.side,
-          .first_dtype = first.DTypeOf(first_failure.step || same == first.steps.end()
-                                           ? StepOf(first, first_failure)
-                                           : *same),
-          .dtype = c.DTypeOf(step),
+          .symptom = last.failure.symptom,
+          .side = last.failure.side,
+          .first_dtype = first.c.DTypeOf(first_step),
+          .dtype = last.c.DTypeOf(step),
           .attributes = AttributesOf(step),
-          .first_fused_with = fuzz::FindOp(first_failure.fused_with),
-          .fused_with = fuzz::FindOp(failure.fused_with),
-          .size = {std::ssize(c.steps), c.elements()}};
+          .first_fused_with = fuzz::FindOp(first.failure.fused_with),
+          .fused_with = fuzz::FindOp(last.failure.fused_with),
+          .size = {std::ssize(last.c.steps), last.c.elements()}};
 }
 
-KnownFindings::Entry* KnownFindings::Find(const Case& c, const Failure& failure) {
+KnownFindings::Entry* KnownFindings::Find(const FailingCase& failing) {
+  const auto& [c, failure] = failing;
   Entry* best = nullptr;
   for (Entry& entry : std::span(entries_).first(count_)) {
     const auto fits = [&](const Step& step) {
@@ -68,7 +62,7 @@ KnownFindings::Entry* KnownFindings::Find(const Case& c, const Failure& failure)
     const bool is_alike =
         entry.symptom == failure.symptom && entry.side == failure.side &&
         entry.first_fused_with == fuzz::FindOp(failure.fused_with) &&
-        (failure.step ? fits(StepOf(c, failure)) : std::ranges::any_of(c.steps, fits));
+        (failure.step ? fits(failing.step()) : std::ranges::any_of(c.steps, fits));
     if (is_alike &&
         (best == nullptr || std::popcount(entry.attributes) > std::popcount(best->attributes)))
       best = &entry;

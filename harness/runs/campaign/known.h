@@ -30,11 +30,10 @@ class KnownFindings {
   };
 
   // The signature of a case that has been shrunk. `first` is the case as it was.
-  static Entry EntryOf(const Case& first, const Failure& first_failure, const Case& c,
-                       const Failure& failure);
+  static Entry EntryOf(const FailingCase& first, const FailingCase& last);
 
   // The finding that a failure probably repeats: of those that fit, the one with most attributes.
-  Entry* Find(const Case& c, const Failure& failure);
+  Entry* Find(const FailingCase& failing);
 
   // Whether no case of that signature has been as small.
   bool IsSmallest(const Entry& entry) const;

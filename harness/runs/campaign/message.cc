@@ -17,9 +17,7 @@ void ListFields(Fields& fields, Tally& tally) {
   fields("conclusive", tally.conclusive);
   fields("doubts", tally.doubts);
   fields("caught", tally.caught);
-  auto kind = static_cast<int>(tally.kind);
-  fields("kind", kind);
-  tally.kind = static_cast<CaseKind>(kind);
+  fields("kind", tally.kind);
 }
 
 void ListFields(Fields& fields, Message& message) {

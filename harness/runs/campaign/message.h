@@ -15,7 +15,7 @@ namespace difftest::harness {
 struct Tally {
   int64_t number = 0;
   Verdict verdict = Verdict::kInconclusive;
-  CaseKind kind = {};
+  size_t kind = 0;  // A CaseKind.
   bool is_invalid = false;
   std::vector<size_t> reached = {};  // Places in CoverageNames().
   std::vector<size_t> ops = {};      // These three have places in fuzz::AllOps().

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ranges>
 
-#include "fuzz/op_table.h"
 #include "harness/base/harness_failure.h"
 #include "harness/engines/exposure.h"
 #include "harness/engines/live.h"

@@ -24,13 +24,22 @@ struct Failure {
   bool IsLike(const Failure& other) const;
 };
 
+// A case with the way in which it fails.
+struct FailingCase {
+  Case c;
+  Failure failure;
+
+  // A crash does not say where it was. Once the case is shrunk, it is in the last step.
+  const Step& step() const { return c.steps[failure.step.value_or(c.steps.size() - 1)]; }
+};
+
 struct Outcome {
   Verdict verdict = Verdict::kInconclusive;
   std::optional<Failure> failure = {};
   bool is_invalid = false;  // The reference refused the case.
   std::set<std::string_view> reached = {};
-  std::vector<std::pair<std::string, Verdict>> doubts =
-      {};                            // The ops that are inconclusive or reference_wrong.
+  // The ops that are inconclusive or reference_wrong.
+  std::vector<std::pair<std::string, Verdict>> doubts = {};
   std::set<size_t> conclusive = {};  // The steps whose results were shown to be right or wrong.
 };
 

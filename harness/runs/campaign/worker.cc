@@ -123,8 +123,7 @@ class Worker {
   // Unless every failure is shrunk, a repeat still is the 2nd, 4th, 8th… time. That finds smaller
   // cases, and a second bug that hides behind the first.
   Finding FindingOf(const FailingCase& first, int64_t index) {
-    KnownFindings::Entry* known =
-        shared_->shrinks_every_failure ? nullptr : known_->Find(first.c, first.failure);
+    KnownFindings::Entry* known = shared_->shrinks_every_failure ? nullptr : known_->Find(first);
     Finding finding = known != nullptr && !std::has_single_bit(known->sightings + 1)
                           ? known->AsFinding(plan_.subject)
                           : Shrunk(first);
@@ -138,8 +137,7 @@ class Worker {
   Finding Shrunk(const FailingCase& first) {
     const auto is_hurried = [&] { return shared_->cuts_shrinking_short.load(); };
     FailingCase last = case_runner_.Shrink(first, kShrinkTime, is_hurried);
-    const KnownFindings::Entry entry =
-        KnownFindings::EntryOf(first.c, first.failure, last.c, last.failure);
+    const KnownFindings::Entry entry = KnownFindings::EntryOf(first, last);
     Finding finding = entry.AsFinding(plan_.subject);
     if (known_->IsSmallest(entry)) {
       case_runner_.Explain(last, is_hurried() ? nullptr : &first);
@@ -150,7 +148,7 @@ class Worker {
   }
 
   Tally TallyOf(const Case& c, const Outcome& outcome, int64_t index) const {
-    Tally tally = {index, outcome.verdict, c.kind, outcome.is_invalid};
+    Tally tally = {index, outcome.verdict, static_cast<size_t>(c.kind), outcome.is_invalid};
     std::ranges::copy(fuzz::EdgesOf(c), std::back_inserter(tally.reached));
     if (places_.contains(c.settings.simd)) tally.reached.push_back(places_.at(c.settings.simd));
     for (const std::string_view name : outcome.reached)
