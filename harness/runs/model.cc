@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "harness/base/text.h"
-#include "harness/base/toml.h"
 #include "harness/engines/dump.h"
 #include "harness/engines/live.h"
 #include "harness/judge/unjudged.h"
@@ -69,11 +68,8 @@ Model::Model(const RunRecipe& recipe, const Host& host)
 
   const Profile declared =
       onnx::HasOnnxOps(program_) ? subject_->onnx_profile() : subject_->profile();
-  options_.profile = folder ? Combined(declared, folder->profile) : declared;
-  if (!recipe.subject.profile.empty())
-    options_.profile = ReadProfile(recipe.subject.profile, declared);
-  if (!recipe.subject.config.empty())
-    options_.profile = GateProfileOf(ReadGateSettings(recipe.subject.config), options_.profile);
+  options_.profile = recipe.subject.ProfileOver(
+      folder && recipe.subject.profile.empty() ? Combined(declared, folder->profile) : declared);
   // What a case states holds for its own inputs, at its own precision.
   if (folder && recipe.data.inputs.empty() && recipe.data.spelled_inputs.empty() &&
       recipe.dtype.empty())

@@ -6,8 +6,10 @@
 #include <array>
 
 #include "harness/base/text.h"
+#include "harness/base/toml.h"
 #include "harness/inputs/case_folder.h"
 #include "harness/inputs/spelled_input.h"
+#include "harness/judge/profiles.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/mil/blob.h"
@@ -96,6 +98,11 @@ SubjectSettings SubjectRecipe::Settings() const {
 Limits SubjectRecipe::LimitsFor(const Subject& subject, Limits usual) const {
   return {timeout.value_or(std::max(usual.seconds, subject.least_timeout())),
           static_cast<size_t>(megabytes.value_or(usual.megabytes))};
+}
+
+reference::Profile SubjectRecipe::ProfileOver(reference::Profile base) const {
+  if (!profile.empty()) base = ReadProfile(profile, base);
+  return config.empty() ? base : GateProfileOf(ReadGateSettings(config), base);
 }
 
 void RunRecipe::ListOptions(OptionList& list) {

@@ -43,6 +43,8 @@ struct SubjectRecipe {
   std::string name() const { return given_name.empty() ? "engine" : given_name; }
   SubjectSettings Settings() const;
   Limits LimitsFor(const Subject& subject, Limits usual) const;
+  // With what --profile and --config add. Throws InputError.
+  reference::Profile ProfileOver(reference::Profile base) const;
 };
 
 struct RunRecipe {

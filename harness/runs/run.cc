@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ranges>
+#include <memory>
 #include <set>
 
 #include "harness/base/harness_failure.h"
@@ -56,7 +56,7 @@ class ModelRun {
     const bool is_narrow = narrowed_ || !precision.float_model.empty() || MayLosePrecision(program);
     if (precision.min_sqnr_db && !is_narrow) throw NothingToMeasure();
     if (IsAskedForPrecision() || (precision.is_thorough && is_narrow))
-      meter_.emplace(program, precision);
+      meter_ = std::make_unique<PrecisionMeter>(program, precision);
     for (const Function& function : program.functions) SpareMeter(FootprintOf(program, function));
   }
 
@@ -260,7 +260,10 @@ class ModelRun {
   }
 
   void AddRows(std::vector<OpResult> rows) {
-    if (samples_.size() > 1) NameSample(samples_[sample_].filename(), rows);
+    for (OpResult& row : rows) {
+      if (samples_.size() > 1 && !Passes(row.verdict) && row.region.empty())
+        row.cause += "; on the sample " + samples_[sample_].filename().string();
+    }
     if (sample_ > 0) return KeepWorst(rows, result_.ops);
     std::ranges::move(rows, std::back_inserter(result_.ops));
   }
@@ -307,7 +310,6 @@ class ModelRun {
   void AddPrecision(const reference::Job& original, const reference::Job& job,
                     const Observations& observations, const std::vector<Port>& outputs,
                     const Clip& clip) {
-    if (!meter_) return;
     try {
       const Outputs in_float = meter_->Add(
           Clip::Resume(meter_->InFloat(original), states_.original), job, observations, outputs);
@@ -320,7 +322,6 @@ class ModelRun {
   }
 
   void AddLoss(bool is_made_up) {
-    if (!meter_) return;
     result_.precision = meter_->Values();
     result_.loss =
         meter_->Total(options_.precision.is_thorough && (IsAskedForPrecision() || !is_made_up));
@@ -421,7 +422,7 @@ class ModelRun {
   Subject& subject_;
   const RunOptions& options_;
   RunResult result_;
-  std::optional<PrecisionMeter> meter_;
+  std::unique_ptr<PrecisionMeter> meter_;
   std::vector<std::filesystem::path> samples_;
   size_t sample_ = 0;                            // The one that is being judged.
   std::vector<std::filesystem::path> expected_;  // By sample.

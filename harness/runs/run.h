@@ -44,8 +44,8 @@ struct RunResult {
   std::vector<ExpectedOutput> expected = {};
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
-  std::map<std::string, double> seconds =
-      {};  // By phase: data, subject, judge, diagnosis, drift, precision.
+  // By phase: data, subject, judge, diagnosis, drift, precision.
+  std::map<std::string, double> seconds = {};
 };
 
 // Judges one model on one subject. Throws InputError if the model or the data is invalid.

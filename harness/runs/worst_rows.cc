@@ -18,12 +18,6 @@ auto Severity(const OpResult& row) {
 
 }  // namespace
 
-void NameSample(const std::string& sample, std::vector<OpResult>& rows) {
-  for (OpResult& row : rows) {
-    if (!Passes(row.verdict) && row.region.empty()) row.cause += "; on the sample " + sample;
-  }
-}
-
 void KeepWorst(const std::vector<OpResult>& next, std::vector<OpResult>& rows) {
   const auto name = [](const OpResult& row) { return std::tuple(row.function, row.value, row.op); };
   std::map<decltype(name({})), size_t> places;

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "harness/judge/result.h"
 
 // Over several samples each op keeps one row: that of the sample on which it does worst.
 namespace difftest::harness {
-
-// Adds to the cause of each row that does not pass.
-void NameSample(const std::string& sample, std::vector<OpResult>& rows);
 
 void KeepWorst(const std::vector<OpResult>& next, std::vector<OpResult>& rows);
 void KeepWorst(const std::vector<ExpectedOutput>& next, std::vector<ExpectedOutput>& outputs);

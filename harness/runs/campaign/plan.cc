@@ -4,7 +4,6 @@
 
 #include "fuzz/op_table.h"
 #include "harness/base/text.h"
-#include "harness/base/toml.h"
 #include "harness/engines/live.h"
 #include "harness/inputs/case_folder.h"
 #include "harness/inputs/traced_case.h"
@@ -61,10 +60,8 @@ Plan PlanOf(const FuzzRecipe& recipe) {
                .settings = given.Settings(),
                .limits = given.LimitsFor(*subject, kCaseLimits)};
   if (!recipe.kind.empty()) plan.kind = recipe.kind == "op" ? CaseKind::kOp : CaseKind::kGraph;
-  plan.profile = DrawsOnnxOps(plan) ? subject->onnx_profile() : subject->profile();
-  if (!given.profile.empty()) plan.profile = ReadProfile(given.profile, plan.profile);
-  if (!given.config.empty())
-    plan.profile = GateProfileOf(ReadGateSettings(given.config), plan.profile);
+  plan.profile =
+      given.ProfileOver(DrawsOnnxOps(plan) ? subject->onnx_profile() : subject->profile());
   return plan;
 }
 

@@ -18,8 +18,8 @@ namespace difftest::harness {
 struct Plan {
   std::string subject = "engine";
   uint64_t seed = 0;
-  std::vector<std::string> ops =
-      {};  // Each is a whole name, or its part up to a dot. Empty means all.
+  // Each is a whole name, or its part up to a dot. Empty means all.
+  std::vector<std::string> ops = {};
   std::optional<CaseKind> kind = {};
   std::vector<std::string> models = {};
   DataRecipe data = {};
