@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "harness/base/text.h"
 #include "harness/inputs/samples.h"
 #include "harness/inputs/widened.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/spread.h"
+#include "harness/judge/unjudged.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/onnx/test_data.h"
@@ -169,18 +171,29 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
     ExpectedOutput& result = results.emplace_back(Weigh(known, subject, rights[i], is_test_data));
     result.value = key;
     if (result.off.empty()) continue;
-    OpResult& row = judgement.ops.emplace_back();
     const bool is_unknown = result.off == "unknown";
     if (is_unknown) judgement.undecided_outputs.push_back(key);
-    row.verdict = is_unknown ? Verdict::kInconclusive : Verdict::kDiverge;
+    OpResult& row = judgement.ops.emplace_back(FunctionRow(
+        function, is_unknown ? Verdict::kInconclusive : Verdict::kDiverge, CauseOf(result)));
     row.evidence = Evidence::kWeak;
-    row.cause = CauseOf(result);
-    row.function = function.name;
     row.value = key;
     row.op = "expected output";
-    row.line = function.location.line;
   }
   return results;
+}
+
+void KeepWorst(const std::vector<ExpectedOutput>& next, std::vector<ExpectedOutput>& outputs) {
+  const auto severity = [](const ExpectedOutput& output) {
+    return std::tuple(!output.off.empty(), output.off != "unknown", output.subject_error);
+  };
+  for (const ExpectedOutput& output : next) {
+    const auto kept = std::ranges::find(outputs, output.value, &ExpectedOutput::value);
+    if (kept == outputs.end()) {
+      outputs.push_back(output);
+    } else if (severity(output) > severity(*kept)) {
+      *kept = output;
+    }
+  }
 }
 
 }  // namespace difftest::harness

@@ -18,4 +18,7 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
                                           const reference::Job& job,
                                           const Observations& observations, Judgement& judgement);
 
+// Over several samples each output keeps its worst result.
+void KeepWorst(const std::vector<ExpectedOutput>& next, std::vector<ExpectedOutput>& outputs);
+
 }  // namespace difftest::harness

@@ -1,9 +1,12 @@
 #include "harness/runs/run.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <map>
 #include <memory>
 #include <set>
+#include <tuple>
 
 #include "harness/base/harness_failure.h"
 #include "harness/base/supervisor.h"
@@ -19,7 +22,6 @@
 #include "harness/judge/stated.h"
 #include "harness/judge/unjudged.h"
 #include "harness/runs/expected.h"
-#include "harness/runs/worst_rows.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -42,6 +44,33 @@ Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeR
     frame.drift = found->second;
   }
   return frame;
+}
+
+auto Severity(const OpResult& row) {
+  constexpr std::array kOrder = {Verdict::kAgree,        Verdict::kReferenceWrong,
+                                 Verdict::kInconclusive, Verdict::kUnsupported,
+                                 Verdict::kDiverge,      Verdict::kCrash};
+  // Of two that fail the first is kept, since that is the one that `reduce` finds.
+  return std::pair(std::ranges::find(kOrder, row.verdict) - kOrder.begin(),
+                   Fails(row.verdict) ? 0 : row.ratio.value_or(0));
+}
+
+// Over several samples each op keeps one row: that of the sample on which it does worst.
+void KeepWorstRows(const std::vector<OpResult>& next, std::vector<OpResult>& rows) {
+  const auto name = [](const OpResult& row) { return std::tuple(row.function, row.value, row.op); };
+  std::map<decltype(name({})), size_t> places;
+  for (size_t i = 0; i < rows.size(); ++i) places.emplace(name(rows[i]), i);
+  for (const OpResult& row : next) {
+    const auto found = places.find(name(row));
+    if (found == places.end()) {
+      rows.push_back(row);
+      continue;
+    }
+    OpResult& kept = rows[found->second];
+    const std::optional<double> resolution = std::max(kept.resolution, row.resolution);
+    if (Severity(row) > Severity(kept)) kept = row;
+    if (Passes(kept.verdict)) kept.resolution = resolution;
+  }
 }
 
 class ModelRun {
@@ -264,7 +293,7 @@ class ModelRun {
       if (samples_.size() > 1 && !Passes(row.verdict) && row.region.empty())
         row.cause += "; on the sample " + samples_[sample_].filename().string();
     }
-    if (sample_ > 0) return KeepWorst(rows, result_.ops);
+    if (sample_ > 0) return KeepWorstRows(rows, result_.ops);
     std::ranges::move(rows, std::back_inserter(result_.ops));
   }
 

@@ -15,6 +15,25 @@ namespace difftest::harness {
 
 namespace {
 
+// Those that the plan asks for and that have a generator.
+std::vector<std::string> WantedOps(const Plan& plan) {
+  for (const std::string& wanted : plan.ops) {
+    if (std::ranges::none_of(fuzz::AllOps(),
+                             [&](const fuzz::OpRow& op) { return SelectsOp(wanted, op.name); }))
+      throw InputError(Format("--op {}: no op of that name has a generator", wanted));
+  }
+  std::vector<std::string> names;
+  for (const fuzz::OpRow& op : fuzz::AllOps()) {
+    // Few engines have ONNX's ops beside PyTorch's, so those are drawn only if they are asked for.
+    const bool is_wanted =
+        (plan.ops.empty() && (!onnx::IsOnnxOp(op.name) || !plan.models.empty())) ||
+        std::ranges::any_of(plan.ops,
+                            [&](const std::string& wanted) { return SelectsOp(wanted, op.name); });
+    if (is_wanted) names.push_back(op.name);
+  }
+  return names;
+}
+
 bool DrawsOnnxOps(const Plan& plan) {
   const bool wants_some = std::ranges::any_of(OpsOf(plan), onnx::IsOnnxOp);
   const auto has_some = [&](const std::string& model) {
@@ -89,24 +108,6 @@ std::vector<std::string> LackingOps(const Plan& plan) {
     });
   });
   return lacking;
-}
-
-std::vector<std::string> WantedOps(const Plan& plan) {
-  for (const std::string& wanted : plan.ops) {
-    if (std::ranges::none_of(fuzz::AllOps(),
-                             [&](const fuzz::OpRow& op) { return SelectsOp(wanted, op.name); }))
-      throw InputError(Format("--op {}: no op of that name has a generator", wanted));
-  }
-  std::vector<std::string> names;
-  for (const fuzz::OpRow& op : fuzz::AllOps()) {
-    // Few engines have ONNX's ops beside PyTorch's, so those are drawn only if they are asked for.
-    const bool is_wanted =
-        (plan.ops.empty() && (!onnx::IsOnnxOp(op.name) || !plan.models.empty())) ||
-        std::ranges::any_of(plan.ops,
-                            [&](const std::string& wanted) { return SelectsOp(wanted, op.name); });
-    if (is_wanted) names.push_back(op.name);
-  }
-  return names;
 }
 
 std::vector<std::string> OpsOf(const Plan& plan) {

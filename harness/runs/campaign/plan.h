@@ -38,9 +38,8 @@ inline constexpr std::string_view kWorkerCommand = "fuzz-worker";
 // Those of the ops that it is to try which its subject does not have.
 std::vector<std::string> LackingOps(const Plan& plan);
 
-// The ops that the plan asks for and that have a generator, and those of them that both sides have.
-// Both throw InputError for a subject or an op that does not exist.
-std::vector<std::string> WantedOps(const Plan& plan);
+// The ops that the plan asks for, that have a generator, and that both sides have. Throws
+// InputError for a subject or an op that does not exist.
 std::vector<std::string> OpsOf(const Plan& plan);
 
 // The models' runs, for the fuzzer to mutate. Throws InputError and UnsupportedError.
