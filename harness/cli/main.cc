@@ -1,12 +1,34 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 
 #include "harness/cli/cli.h"
 
+// NOLINTBEGIN(*-reserved-identifier,*-identifier-naming,cert-dcl*): null unless it is instrumented.
+extern "C" [[gnu::weak]] void __asan_init();
+extern "C" [[gnu::weak]] void __gcov_exit();
+// NOLINTEND(*-reserved-identifier,*-identifier-naming,cert-dcl*)
+
+namespace {
+
+// LibTorch takes longer to unregister its operators than most commands take to do their work. What
+// is made from here on is still destroyed, here and in each fork, since those handlers run first.
+void SkipTeardownOfLibraries() {
+  if (__asan_init != nullptr || __gcov_exit != nullptr) return;  // They report on the way out.
+  const auto leave = [](int status, void* /*argument*/) {
+    static_cast<void>(std::fflush(nullptr));
+    _exit(status);
+  };
+  on_exit(leave, nullptr);
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
+  SkipTeardownOfLibraries();
   // Past `ulimit -f` a write then fails as on a full disk, with a message.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no other threads yet.
