@@ -18,8 +18,7 @@ endif()
 
 # Each layer may use only those before it. docs/design/architecture.md says what each is for.
 difftest_library(harness/base
-  PUBLIC difftest::ir nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus
-  PRIVATE Boost::headers
+  PUBLIC difftest::ir nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus Boost::headers
   COLD base)
 difftest_library(harness/judge PUBLIC difftest::base difftest::reference)
 difftest_library(harness/inputs PUBLIC difftest::judge difftest::subject difftest::fuzz)

@@ -12,6 +12,24 @@ std::string_view Name(DType dtype) {
   return kNames.at(static_cast<size_t>(dtype));
 }
 
+std::vector<std::string> DTypeNames() {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < kDTypeCount; ++i) names.emplace_back(Name(static_cast<DType>(i)));
+  return names;
+}
+
+std::optional<DType> FindDType(std::string_view name) {
+  for (size_t i = 0; i < kDTypeCount; ++i) {
+    if (Name(static_cast<DType>(i)) == name) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+double LeastNormal(DType dtype) {
+  if (dtype == DType::kF16) return 0x1p-14;
+  return dtype == DType::kF64 ? 0x1p-1022 : 0x1p-126;
+}
+
 double UnitRoundoff(DType dtype) {
   // clang-format off
   switch (dtype) {

@@ -5,8 +5,11 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace difftest {
 
@@ -103,6 +106,13 @@ T FromDouble(double x) {
 
 // "bool", "u8", "i64", "bf16" and so on.
 std::string_view Name(DType dtype);
+
+// Of all dtypes, in order.
+std::vector<std::string> DTypeNames();
+std::optional<DType> FindDType(std::string_view name);
+
+// Of a float. Below it, precision is lost.
+double LeastNormal(DType dtype);
 
 // The gap between 1 and the next float, halved. Zero for integers.
 double UnitRoundoff(DType dtype);

@@ -88,6 +88,12 @@ def test_a_dump_is_cut_down_to_the_op_and_what_reached_it(project):
     assert "'alpha' is ignored" in project.run(f"replay {finding['id']}", status=1)
 
 
+def test_a_replay_on_another_engine_drops_the_settings_of_ours(project):
+    project.run("run small.mlir --subject fault:sub-alpha --disable-pass all", status=1)
+    run = project.json("replay 1 --subject onnxruntime")
+    assert (run["subject"], run["disabled_passes"]) == ("onnxruntime", [])
+
+
 def test_a_store_from_another_checkout_brings_its_cases(project):
     project.run("reduce small.mlir --subject fault:sub-alpha --db ci/results.sqlite")
     shutil.rmtree(project.folder / "ci/results.cases")

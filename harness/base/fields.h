@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <boost/describe/class.hpp>
+#include <boost/describe/members.hpp>
 #include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -14,7 +16,8 @@
 #include "ir/error.h"
 
 // Between structs and JSON. A struct lists its fields once, for both directions, in a function
-// `ListFields(Fields&, T&)`.
+// `ListFields(Fields&, T&)`; or with BOOST_DESCRIBE_STRUCT, if they are just members by their
+// names.
 namespace difftest::harness {
 
 template <typename T>
@@ -76,7 +79,9 @@ class Fields {
     if constexpr (std::is_same_v<T, double>) {
       value = NumberOf(json);
     } else if constexpr (std::is_same_v<T, DType>) {
-      value = DTypeCalled(Text(json));
+      const std::optional<DType> dtype = FindDType(Text(json));
+      if (!dtype) throw InputError("there is no dtype " + Text(json));
+      value = *dtype;
     } else if constexpr (std::is_enum_v<T>) {
       const auto& names = NamesOfValues(value);
       const auto found = std::ranges::find(names, Text(json));
@@ -103,16 +108,16 @@ class Fields {
     return &source_->at(name);
   }
 
-  static DType DTypeCalled(const std::string& name) {
-    for (size_t i = 0; i < kDTypeCount; ++i) {
-      if (Name(static_cast<DType>(i)) == name) return static_cast<DType>(i);
-    }
-    throw InputError("there is no dtype " + name);
-  }
-
   const Json* source_;
   Json object_;
 };
+
+template <typename T>
+  requires boost::describe::has_describe_members<T>::value
+void ListFields(Fields& fields, T& value) {
+  boost::mp11::mp_for_each<boost::describe::describe_members<T, boost::describe::mod_public>>(
+      [&](auto member) { fields(member.name, value.*member.pointer); });
+}
 
 template <typename T>
 Json ToJson(T value) {

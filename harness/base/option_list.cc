@@ -7,26 +7,33 @@
 
 namespace difftest::harness {
 
-void OptionWriter::Add(const char* name, bool& flag) {
-  if (flag) words_.push_back(Format("--{}", name));
+namespace {
+
+// One for each time that the option is given. That of a switch is empty.
+Words ValuesOf(const bool* flag) { return Words(*flag ? 1 : 0); }
+Words ValuesOf(const std::string* text) { return text->empty() ? Words() : Words{*text}; }
+Words ValuesOf(const Words* repeated) { return *repeated; }
+
+template <typename T>
+Words ValuesOf(const OptionList::Ranged<T>& ranged) {
+  return *ranged.number ? Words{Format("{}", **ranged.number)} : Words();
 }
 
-void OptionWriter::Add(const char* name, std::string& text) {
-  if (!text.empty()) words_.insert(words_.end(), {Format("--{}", name), text});
+}  // namespace
+
+const OptionList::Target* OptionList::Find(std::string_view name) const {
+  const auto found = std::ranges::find(entries_, name, &decltype(entries_)::value_type::first);
+  return found == entries_.end() ? nullptr : &found->second;
 }
 
-void OptionWriter::Add(const char* name, Words& repeated) {
-  for (std::string& text : repeated) Add(name, text);
-}
-
-void OptionWriter::Add(const char* name, std::optional<int64_t>& number, int64_t /*least*/,
-                       int64_t /*most*/) {
-  if (number) words_.insert(words_.end(), {Format("--{}", name), Format("{}", *number)});
-}
-
-void OptionWriter::Add(const char* name, std::optional<double>& number, double /*least*/,
-                       double /*most*/) {
-  if (number) words_.insert(words_.end(), {Format("--{}", name), Format("{}", *number)});
+Words OptionList::AsWords(Words words) const {
+  for (const auto& [name, target] : entries_) {
+    for (const std::string& value : std::visit([](const auto& x) { return ValuesOf(x); }, target)) {
+      words.push_back("--" + name);
+      if (!value.empty()) words.push_back(value);
+    }
+  }
+  return words;
 }
 
 Words SplitAll(const Words& repeated) {

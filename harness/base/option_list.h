@@ -3,44 +3,42 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace difftest::harness {
 
 using Words = std::vector<std::string>;
 
-// A struct of options lists them once, by their names on the command line. One kind of list fills
-// them from words, and another writes those words again. One that is not given is empty or false.
+// A struct of options lists them once, by their names on the command line, and has to outlive the
+// list. That serves to fill them from words, and to write those words again. One that is not given
+// is empty or false.
 class OptionList {
  public:
-  OptionList() = default;
-  OptionList(const OptionList&) = delete;
-  OptionList& operator=(const OptionList&) = delete;
-  virtual ~OptionList() = default;
+  template <typename T>
+  struct Ranged {
+    std::optional<T>* number;
+    T least, most;
+  };
+  using Target = std::variant<bool*, std::string*, Words*, Ranged<int64_t>, Ranged<double>>;
 
-  virtual void Add(const char* name, bool& flag) = 0;
-  virtual void Add(const char* name, std::string& text) = 0;
-  virtual void Add(const char* name, Words& repeated) = 0;
-  virtual void Add(const char* name, std::optional<int64_t>& number, int64_t least,
-                   int64_t most) = 0;
-  virtual void Add(const char* name, std::optional<double>& number, double least, double most) = 0;
-};
+  template <typename T>
+  void Add(const std::string& name, T& value) {
+    entries_.emplace_back(name, &value);
+  }
+  template <typename T>
+  void Add(const std::string& name, std::optional<T>& number, std::type_identity_t<T> least,
+           std::type_identity_t<T> most) {
+    entries_.emplace_back(name, Ranged<T>{&number, least, most});
+  }
 
-class OptionWriter final : public OptionList {
- public:
-  // The options follow `words`.
-  explicit OptionWriter(Words words = {}) : words_(std::move(words)) {}
-
-  const Words& words() const { return words_; }
-
-  void Add(const char* name, bool& flag) override;
-  void Add(const char* name, std::string& text) override;
-  void Add(const char* name, Words& repeated) override;
-  void Add(const char* name, std::optional<int64_t>& number, int64_t least, int64_t most) override;
-  void Add(const char* name, std::optional<double>& number, double least, double most) override;
+  // Null if it has no such option.
+  const Target* Find(std::string_view name) const;
+  // The options that are given, after `words`.
+  Words AsWords(Words words = {}) const;
 
  private:
-  Words words_;
+  std::vector<std::pair<std::string, Target>> entries_;
 };
 
 // Each item of a repeated option may itself be a list with commas.

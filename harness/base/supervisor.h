@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 
 #include <array>
+#include <chrono>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <string>
@@ -18,6 +20,12 @@ enum class Side : uint8_t { kHarness, kSubject, kReference };
 
 inline std::array<std::string_view, 3> NamesOfValues(Side /*side*/) {
   return {"harness", "subject", "reference"};
+}
+
+using Clock = std::chrono::steady_clock;
+
+inline double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 struct Limits {
@@ -67,5 +75,14 @@ std::shared_ptr<T> Shared(int file = -1) {
   return {file < 0 ? new (memory) T() : static_cast<T*>(memory),
           [](T* x) { munmap(x, sizeof(T)); }};
 }
+
+// difftest's own failure while a side is running, such as a full temporary folder. It is no
+// std::exception, so that it passes all the code that takes one of those for a side's crash.
+struct HarnessFailure {
+  std::string cause;
+};
+
+// Throws HarnessFailure if `error` says that the machine is out of processes, files or room.
+void ThrowIfShortage(const std::exception& error);
 
 }  // namespace difftest::harness

@@ -5,7 +5,7 @@
 #include "harness/cli/recall.h"
 #include "harness/engines/live.h"
 #include "harness/results/gate/config.h"
-#include "harness/runs/campaign/error_size.h"
+#include "harness/runs/campaign/finding.h"
 #include "harness/runs/model.h"
 #include "ir/files/file.h"
 #include "ir/format.h"

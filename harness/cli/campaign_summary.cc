@@ -3,7 +3,7 @@
 
 #include "harness/base/text.h"
 #include "harness/cli/summary.h"
-#include "harness/runs/campaign/gaps.h"
+#include "harness/runs/campaign/record.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

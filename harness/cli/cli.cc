@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <new>
 
-#include "harness/base/harness_failure.h"
+#include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/base/version.h"
 #include "harness/cli/command_table.h"

@@ -4,8 +4,8 @@
 #include <chrono>
 
 #include "harness/base/text.h"
-#include "harness/cli/overwriting.h"
-#include "harness/engines/exec/trust.h"
+#include "harness/cli/options.h"
+#include "harness/engines/live.h"
 #include "harness/results/page.h"
 #include "harness/runs/campaign/plan.h"
 #include "ir/files/file.h"
@@ -17,13 +17,13 @@ namespace difftest::harness {
 const GivenWords& Invocation::Parse(const Words& shared) {
   for (const std::string& name : shared) {
     if (name == "json") {
-      parser_.Add("json", is_json_);
+      options_.Add("json", is_json_);
     } else {
-      parser_.Add(name.c_str(), name == "db" ? database_ : reports_[name]);
+      options_.Add(name, name == "db" ? database_ : reports_[name]);
     }
   }
-  given_ = parser_.Parse(words_.subspan(1));
-  if (given_.Has("help")) throw OptionHelp{parser_.names(), parser_.Help()};
+  given_ = ParseOptions(options_, words_.subspan(1));
+  if (given_.Has("help")) throw OptionHelp{OptionNames(options_), OptionHelpText(options_)};
   for (const auto& [name, value] : given_.options) {
     if (name == "subject" && words_[0] != "list" && words_[0] != kWorkerCommand) Trust(value);
   }

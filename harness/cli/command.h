@@ -27,7 +27,7 @@ class Invocation {
   Invocation(std::span<const std::string> words, const Console& console)
       : words_(words), console_(&console), line_(console) {}
 
-  OptionList& options() { return parser_; }
+  OptionList& options() { return options_; }
   // Fills the options. `shared` adds any of "json", "db", "report", "junit" and "markdown", whose
   // values are kept here. With --help it throws OptionHelp.
   const GivenWords& Parse(const Words& shared = {});
@@ -61,7 +61,7 @@ class Invocation {
   std::span<const std::string> words_;
   const Console* console_;
   LiveLine line_;
-  OptionParser parser_;
+  OptionList options_;
   GivenWords given_;
   bool is_json_ = false;
   std::string database_;

@@ -4,7 +4,7 @@
 
 #include "harness/base/text.h"
 #include "harness/cli/command_table.h"
-#include "harness/engines/other_names.h"
+#include "harness/engines/dump_binding.h"
 #include "harness/inputs/retype.h"
 #include "harness/runs/recipe.h"
 #include "ir/files/file.h"

@@ -2,7 +2,6 @@
 
 #include "harness/base/text.h"
 #include "harness/cli/command_table.h"
-#include "harness/engines/faults/causes.h"
 #include "harness/engines/faults/fault.h"
 #include "harness/runs/campaign/plan.h"
 #include "ir/format.h"

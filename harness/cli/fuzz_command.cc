@@ -2,7 +2,6 @@
 #include "harness/cli/summary.h"
 #include "harness/results/fuzzing.h"
 #include "harness/runs/campaign/plan.h"
-#include "harness/runs/campaign/worker.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

@@ -3,7 +3,7 @@
 #include "harness/cli/command_table.h"
 #include "harness/cli/summary.h"
 #include "harness/results/gate/config.h"
-#include "harness/results/gate/gate_run.h"
+#include "harness/results/gate/gate.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -27,10 +27,10 @@ ExitStatus WriteStarter(Invocation& cli, GateRecipe& recipe) {
   const std::string path = recipe.config.empty() ? kUsualConfig : recipe.config;
   WriteStarterConfig(path, recipe.subject.empty() ? "engine" : recipe.subject,
                      cli.given().operands);
-  OptionWriter command({"gate"});
+  OptionList command;
   command.Add("config", recipe.config);
-  cli.PrintText(
-      Format("Wrote {}.\n{}", path, ToText({{"run it", cli.hints().Command(command.words())}})));
+  cli.PrintText(Format("Wrote {}.\n{}", path,
+                       ToText({{"run it", cli.hints().Command(command.AsWords({"gate"}))}})));
   return ExitStatus::kAgree;
 }
 

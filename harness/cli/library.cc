@@ -1,10 +1,10 @@
 #include <cmath>
 #include <iostream>
 
-#include "harness/base/harness_failure.h"
+#include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/cli/option_parser.h"
-#include "harness/cli/overwriting.h"
+#include "harness/cli/options.h"
 #include "harness/library.h"
 #include "harness/runs/model.h"
 
@@ -13,10 +13,10 @@ namespace difftest::harness {
 ModelVerdict JudgeModel(const std::vector<std::string>& arguments) {
   RunRecipe recipe;
   RunExtras extras;
-  OptionParser parser;
-  recipe.ListOptions(parser);
-  parser.Add("save", extras.save);
-  const GivenWords given = parser.Parse(arguments);
+  OptionList options;
+  recipe.ListOptions(options);
+  options.Add("save", extras.save);
+  const GivenWords given = ParseOptions(options, arguments);
   recipe.model = given.operand();
   RunRecord run;
   try {

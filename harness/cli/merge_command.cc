@@ -1,7 +1,7 @@
 #include "harness/base/text.h"
 #include "harness/cli/command_table.h"
 #include "harness/cli/summary.h"
-#include "harness/runs/campaign/gaps.h"
+#include "harness/runs/campaign/record.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
 

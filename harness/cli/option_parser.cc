@@ -43,6 +43,44 @@ void SetLimit(const std::string& item) {
          static_cast<int64_t>(std::min(value, 1e18)));
 }
 
+po::value_semantic* SemanticOf(bool* flag, const Option& /*option*/) {
+  return po::bool_switch()->notifier([flag](bool is_set) { *flag |= is_set; });
+}
+
+template <typename T>
+po::value_semantic* SemanticOf(T* value, const Option& option) {
+  return po::value(value)->value_name(option.operand);
+}
+
+template <typename T>
+po::value_semantic* SemanticOf(OptionList::Ranged<T> ranged, const Option& option) {
+  return po::value<T>()->value_name(option.operand)->notifier([=](T value) {
+    const bool is_in_range = value >= ranged.least && value <= ranged.most;
+    if (!is_in_range)
+      throw po::validation_error(po::validation_error::invalid_option_value, option.name);
+    *ranged.number = value;
+  });
+}
+
+po::options_description DescriptionOf(const OptionList& list) {
+  po::options_description options("Options", 100);
+  for (const std::string& name : OptionNames(list)) {
+    const Option& option = OptionCalled(name);
+    const auto semantic_of = [&](auto target) { return SemanticOf(target, option); };
+    options.add_options()(option.name, std::visit(semantic_of, *list.Find(name)), option.help);
+  }
+  options.add_options()("help,h", "show this help");
+  return options;
+}
+
+std::string RangeText(const OptionList::Target& target) {
+  const auto describe = [](auto x) -> std::string {
+    if constexpr (requires { x.least; }) return Format("from {} to {}", x.least, x.most);
+    return "";
+  };
+  return std::visit(describe, target);
+}
+
 }  // namespace
 
 bool GivenWords::Has(std::string_view option) const {
@@ -65,70 +103,24 @@ const std::string& GivenWords::operand(std::string_view what) const {
   return operands[0];
 }
 
-void OptionParser::Add(const char* name, bool& flag) {
-  entries_[name] = {[&flag](const char*) {
-    return po::bool_switch()->notifier([&flag](bool is_set) { flag |= is_set; });
-  }};
-}
-
-void OptionParser::Add(const char* name, std::string& text) {
-  entries_[name] = {[&text](const char* operand) { return po::value(&text)->value_name(operand); }};
-}
-
-void OptionParser::Add(const char* name, Words& repeated) {
-  entries_[name] = {
-      [&repeated](const char* operand) { return po::value(&repeated)->value_name(operand); }};
-}
-
-template <typename T>
-void OptionParser::AddNumber(const char* name, std::optional<T>& number, T least, T most) {
-  const auto take = [&number, name, least, most](T value) {
-    const bool is_in_range = value >= least && value <= most;
-    if (!is_in_range) throw po::validation_error(po::validation_error::invalid_option_value, name);
-    number = value;
-  };
-  entries_[name] = {
-      [take](const char* operand) { return po::value<T>()->value_name(operand)->notifier(take); },
-      Format("from {} to {}", least, most)};
-}
-
-void OptionParser::Add(const char* name, std::optional<int64_t>& number, int64_t least,
-                       int64_t most) {
-  AddNumber(name, number, least, most);
-}
-
-void OptionParser::Add(const char* name, std::optional<double>& number, double least, double most) {
-  AddNumber(name, number, least, most);
-}
-
-Words OptionParser::names() const {
+Words OptionNames(const OptionList& list) {
   Words names;
   for (const Option& option : AllOptions()) {
-    if (entries_.contains(option.name)) names.emplace_back(option.name);
+    if (list.Find(option.name) != nullptr) names.emplace_back(option.name);
   }
   return names;
 }
 
-po::options_description OptionParser::Description() const {
-  po::options_description options("Options", 100);
-  for (const std::string& name : names()) {
-    const Option& option = OptionCalled(name);
-    options.add_options()(option.name, entries_.at(name).make_value(option.operand), option.help);
-  }
-  options.add_options()("help,h", "show this help");
-  return options;
-}
-
-std::string OptionParser::Help() const {
+std::string OptionHelpText(const OptionList& list) {
   std::ostringstream text;
-  text << Description();
-  return text.str() + DescribeChoices(names());
+  text << DescriptionOf(list);
+  return text.str() + DescribeChoices(OptionNames(list));
 }
 
-GivenWords OptionParser::Parse(std::span<const std::string> words) const {
+GivenWords ParseOptions(const OptionList& list, std::span<const std::string> words) {
   // No abbreviations: one that works today would break when an option is added.
   const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
-  const po::options_description options = Description();
+  const po::options_description options = DescriptionOf(list);
   GivenWords given;
   try {
     const po::parsed_options parsed =
@@ -153,7 +145,7 @@ GivenWords OptionParser::Parse(std::span<const std::string> words) const {
     for (const auto& [name, value] : given.options) {
       if (error.get_option_name() == name || error.get_option_name() == "--" + name)
         throw InputError(
-            Format("--{} needs a number {}, not '{}'", name, entries_.at(name).range, value));
+            Format("--{} needs a number {}, not '{}'", name, RangeText(*list.Find(name)), value));
     }
     throw;
   } catch (const po::error& error) {

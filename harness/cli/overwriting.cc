@@ -1,5 +1,3 @@
-#include "harness/cli/overwriting.h"
-
 #include <algorithm>
 #include <array>
 

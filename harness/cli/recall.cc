@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "harness/cli/options.h"
-#include "harness/engines/exec/trust.h"
 #include "harness/engines/live.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
@@ -38,9 +37,9 @@ RunRecipe RecipeOfCase(const std::filesystem::path& folder, const std::string& s
 RunRecipe RecipeOfRun(Store& store, const RunRecord& run, RunRecipe changes) {
   // A store is data, and a recipe has no option that writes a file.
   RunRecipe recipe;
-  OptionParser parser;
-  recipe.ListOptions(parser);
-  GivenWords old = parser.Parse(run.command);
+  OptionList options;
+  recipe.ListOptions(options);
+  GivenWords old = ParseOptions(options, run.command);
   // Its paths are tried from here first, since a CI job's store is read in another checkout.
   const std::filesystem::path base =
       Exists(old.operand()) ? "" : store.DirectoryOf(run.id.value_or(0));
@@ -52,16 +51,20 @@ RunRecipe RecipeOfRun(Store& store, const RunRecord& run, RunRecipe changes) {
     if (const size_t path = StartOfPathToRead(name, value); path != std::string::npos)
       value = value.substr(0, path) + rebased(value.substr(path));
   }
-  parser.Parse(old.AsWords());
+  ParseOptions(options, old.AsWords());
 
   const std::string& subject = changes.subject.given_name;
   if (subject.empty()) CheckTrusted(recipe.subject.name());
   if (!subject.empty() && subject != recipe.subject.name()) recipe.subject.opset.reset();
+  if (!subject.empty() && IsOurs(subject) != IsOurs(recipe.subject.name())) {
+    recipe.subject.simd.clear();
+    recipe.subject.disabled_passes.clear();
+  }
   if (!subject.empty() && !IsDump(subject))
     std::tie(recipe.names, recipe.is_channels_last) = std::pair("", false);
-  OptionWriter writer;
-  changes.ListOptions(writer);
-  parser.Parse(writer.words());
+  OptionList changed;
+  changes.ListOptions(changed);
+  ParseOptions(options, changed.AsWords());
   if (!recipe.subject.threads) recipe.subject.threads = std::clamp(run.threads, 1, kMaxThreads);
   return recipe;
 }

@@ -1,7 +1,7 @@
 // `run` and `replay` both judge a model, record the run, and print it.
 
 #include "harness/cli/command_table.h"
-#include "harness/cli/overwriting.h"
+#include "harness/cli/options.h"
 #include "harness/cli/recall.h"
 #include "harness/cli/summary.h"
 #include "harness/inputs/case_folder.h"

@@ -7,9 +7,9 @@
 #include "harness/base/toml.h"
 #include "harness/engines/dump_binding.h"
 #include "harness/inputs/names.h"
-#include "harness/inputs/spelled_input.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/profiles.h"
+#include "ir/files/spelled_input.h"
 #include "ir/format.h"
 #include "ir/scanner.h"
 

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "harness/base/text.h"
-#include "harness/engines/other_names.h"
-#include "harness/inputs/widened.h"
+#include "harness/inputs/retype.h"
 #include "ir/format.h"
 #include "ir/onnx/reader.h"
 #include "ir/onnx/types.h"

@@ -1,12 +1,9 @@
 #include "harness/engines/engine_subject.h"
 
 #include <algorithm>
-#include <chrono>
 #include <memory>
 
-#include "harness/base/harness_failure.h"
 #include "harness/base/supervisor.h"
-#include "harness/engines/repeat.h"
 
 namespace difftest::harness {
 namespace {
@@ -61,20 +58,20 @@ class EngineStream : public Stream {
     return outputs_;
   }
 
-  double seconds() const override { return spent_.count(); }
+  double seconds() const override { return spent_; }
 
  private:
   template <typename Work>
   void Advance(const Work& work) {
     const Running running(Side::kSubject);
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Clock::now();
     try {
       work();
     } catch (const std::exception& error) {
       ThrowIfShortage(error);
       throw BrokenStream{error.what()};
     }
-    spent_ += std::chrono::steady_clock::now() - start;
+    spent_ += SecondsSince(start);
   }
 
   subject::Engine engine_;
@@ -83,7 +80,7 @@ class EngineStream : public Stream {
   size_t shown_bytes_ = 0;
   Outputs outputs_;
   bool has_ended_ = false;
-  std::chrono::duration<double> spent_ = {};
+  double spent_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <utility>
 
 #include "harness/judge/subject.h"
@@ -40,5 +41,9 @@ class EngineSubject : public Subject {
 
 // An engine with the job's function and weights. The job's program has to outlive it.
 subject::Engine LoadEngine(const reference::Job& job, subject::Options options);
+
+// Runs a subject so many times, and gives the first run that differs from the very first, or else
+// that one. It notes which values changed.
+Observations Repeat(int count, const std::function<Observations()>& run);
 
 }  // namespace difftest::harness

@@ -9,7 +9,6 @@
 #include "harness/engines/flat_subject.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/judge_job.h"
-#include "harness/judge/unjudged.h"
 #include "reference/traits.h"
 
 namespace difftest::harness {

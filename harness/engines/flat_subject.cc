@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "harness/base/supervisor.h"
-#include "harness/engines/repeat.h"
+#include "harness/engines/engine_subject.h"
 #include "harness/inputs/traced_case.h"
 #include "ir/op_name.h"
 

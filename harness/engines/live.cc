@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "harness/base/text.h"
-#include "harness/engines/exec/exec_subject.h"
 #include "harness/engines/faults/fault_subject.h"
 #include "harness/engines/onnx/runtime.h"
 

@@ -1,9 +1,8 @@
-#include "harness/engines/other_names.h"
-
 #include <algorithm>
 #include <ranges>
 #include <set>
 
+#include "harness/engines/dump_binding.h"
 #include "ir/format.h"
 #include "ir/onnx/reader.h"
 

@@ -1,8 +1,7 @@
-#include "harness/engines/repeat.h"
-
 #include <cmath>
 
 #include "harness/base/supervisor.h"
+#include "harness/engines/engine_subject.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

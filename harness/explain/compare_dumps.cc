@@ -6,8 +6,6 @@
 
 #include "harness/explain/causes/diagnose.h"
 #include "harness/explain/causes/explain.h"
-#include "harness/explain/causes/patterns.h"
-#include "harness/explain/causes/picture.h"
 #include "harness/explain/precision/closeness.h"
 #include "harness/judge/compare.h"
 
@@ -184,21 +182,6 @@ DumpComparison CompareDumps(const DumpSubject& a, const DumpSubject& b,
 std::string_view DumpComparison::verdict() const {
   if (pairs.empty()) return "inconclusive";
   return first ? "part" : "alike";
-}
-
-void ListFields(Fields& fields, TensorPair& pair) {
-  fields("a", pair.a);
-  fields("b", pair.b);
-  fields("type_a", pair.type_a);
-  fields("type_b", pair.type_b);
-  fields("parts", pair.parts);
-  fields("sqnr_db", pair.sqnr_db);
-  fields("cosine", pair.cosine);
-  fields("max_difference", pair.max_difference);
-  fields("elements", pair.elements);
-  fields("differing", pair.differing);
-  fields("patterns", pair.patterns);
-  fields("picture", pair.picture);
 }
 
 void ListFields(Fields& fields, DumpComparison& comparison) {

@@ -28,7 +28,9 @@ struct DumpComparison {
   std::string_view verdict() const;
 };
 
-void ListFields(Fields& fields, TensorPair& pair);
+BOOST_DESCRIBE_STRUCT(TensorPair, (),
+                      (a, b, type_a, type_b, parts, sqnr_db, cosine, max_difference, elements,
+                       differing, patterns, picture))
 void ListFields(Fields& fields, DumpComparison& comparison);
 
 // Pairs the tensors of two dumps, by name or else by order and shape, and says where they part.

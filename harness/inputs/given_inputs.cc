@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "harness/base/text.h"
-#include "harness/inputs/near_misses.h"
-#include "harness/inputs/samples.h"
-#include "harness/inputs/spelled_input.h"
+#include "harness/inputs/names.h"
+#include "ir/files/spelled_input.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/onnx/test_data.h"

@@ -6,6 +6,9 @@
 #include <vector>
 
 #include "harness/inputs/prepare.h"
+#include "ir/program.h"
+#include "ir/tensor.h"
+#include "ir/type.h"
 
 namespace difftest::harness {
 
@@ -40,5 +43,10 @@ class GivenInputs {
   std::set<std::string> missing_;
   std::set<std::string> missing_stems_;  // Their keys and names, without the frame.
 };
+
+// What `path` holds if it is a folder of samples, each with all of a run's inputs, in order; and
+// else nothing. docs/reference/model-data.md says how one is told from a folder of arguments.
+std::vector<std::filesystem::path> SamplesIn(const std::filesystem::path& path,
+                                             const Function& function);
 
 }  // namespace difftest::harness

@@ -1,5 +1,3 @@
-#include "harness/inputs/lacking_weights.h"
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -7,7 +5,7 @@
 
 #include "harness/base/text.h"
 #include "harness/inputs/names.h"
-#include "harness/inputs/near_misses.h"
+#include "harness/inputs/weights.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

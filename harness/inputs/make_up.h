@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "harness/inputs/roles.h"
+#include "ir/program.h"
 #include "reference/reference.h"
 
 namespace difftest::harness {

@@ -2,6 +2,7 @@
 
 #include "harness/inputs/prepare.h"
 #include "harness/tests/testing.h"
+#include "ir/files/file.h"
 
 namespace difftest::harness {
 namespace {
@@ -64,6 +65,22 @@ TEST(Prepare, ChoosesSizesForABatchAnImageAndTheRest) {
   EXPECT_EQ(Describe(data.jobs[0].inputs[0]), "1x3x224x224 f32");
   EXPECT_EQ(Describe(data.jobs[0].inputs[1]), "1x16 i64");
   EXPECT_THAT(data.assumed, Each(testing::HasSubstr("default sizes")));
+}
+
+TEST(Prepare, RecoversWhatARealBlobHolds) {
+  const std::filesystem::path folder = test::SourcePath("corpus/models/tracker.mlmodelc");
+  const Program whole = ReadProgram(folder);
+  const Program bare = ParseProgram(FileContents(folder / "model.mil").text());
+  const Data data = Prepare(bare, bare.Entries(), {});
+  int count = 0;
+  for (size_t i = 0; i < whole.weights.size(); ++i) {
+    if (!whole.weights[i].blob || whole.weights[i].dtype != DType::kI32) continue;
+    EXPECT_EQ(data.jobs[0].weights[i], whole.weights[i].data) << whole.weights[i].name();
+    ++count;
+  }
+  EXPECT_GT(count, 10);
+  EXPECT_THAT(Prepare(whole, whole.Entries(), {}).assumed,
+              testing::Each(testing::HasSubstr("input")));
 }
 
 }  // namespace

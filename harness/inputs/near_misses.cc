@@ -1,5 +1,3 @@
-#include "harness/inputs/near_misses.h"
-
 #include <algorithm>
 #include <cctype>
 #include <optional>
@@ -7,6 +5,7 @@
 #include <tuple>
 
 #include "harness/base/text.h"
+#include "harness/inputs/names.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

@@ -5,12 +5,11 @@
 
 #include "harness/base/text.h"
 #include "harness/inputs/given_inputs.h"
-#include "harness/inputs/lacking_weights.h"
 #include "harness/inputs/make_up.h"
-#include "harness/inputs/recover.h"
+#include "harness/inputs/retype.h"
 #include "harness/inputs/weights.h"
-#include "harness/inputs/widened.h"
 #include "ir/format.h"
+#include "ir/mil/recover.h"
 
 namespace difftest::harness {
 namespace {
@@ -97,7 +96,9 @@ class Preparation {
       }
       if (!tensors[i].defined()) tensors[i] = weight.data;
     }
-    const std::vector<std::string> conventions = RecoverConstants(program_, functions_, tensors);
+    std::vector<std::string> conventions;
+    for (const auto& [convention, names] : mil::RecoverConstants(program_, functions_, tensors))
+      conventions.push_back(Format("without the blob, {}: {}", convention, Abridge(names, 2)));
     data_.assumed.insert(data_.assumed.begin(), conventions.begin(), conventions.end());
     if (!options_.weights.empty()) CheckCheckpoint(binding, tensors);
 

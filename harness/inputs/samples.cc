@@ -1,10 +1,9 @@
-#include "harness/inputs/samples.h"
-
 #include <algorithm>
 #include <map>
 #include <ranges>
 
 #include "harness/base/text.h"
+#include "harness/inputs/given_inputs.h"
 #include "ir/files/tensor_file.h"
 #include "ir/onnx/test_data.h"
 

@@ -5,9 +5,8 @@
 #include <set>
 
 #include "harness/base/text.h"
-#include "harness/inputs/lacking_weights.h"
 #include "harness/inputs/names.h"
-#include "harness/inputs/widened.h"
+#include "harness/inputs/retype.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 

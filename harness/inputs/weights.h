@@ -28,4 +28,17 @@ Binding BindWeights(const Program& program, const std::filesystem::path& checkpo
                     const std::filesystem::path& names, std::vector<std::string>& assumed,
                     std::vector<std::string>& warnings);
 
+// What to tell the user of the weights that a checkpoint has left without a tensor.
+
+// Those of a model's own weights for which other values are left over, under nearly their name.
+std::vector<const Weight*> MeantToBeReplaced(const std::vector<const Weight*>& held,
+                                             const Binding& binding);
+
+// "it lacks fc.bias", with what is left over and the near misses among that.
+std::string DescribeLack(const std::vector<const Weight*>& lacking, const Binding& binding);
+
+// The end of a message: a line that introduces a file for --weight-names, and then that file, with
+// what can be guessed from names, shapes and order. Empty if nothing can.
+std::string GuessedNamesFile(const std::vector<const Weight*>& lacking, const Binding& binding);
+
 }  // namespace difftest::harness

@@ -1,7 +1,6 @@
-#include "harness/inputs/widened.h"
-
 #include <cmath>
 
+#include "harness/inputs/retype.h"
 #include "ir/files/file.h"
 
 namespace difftest::harness {

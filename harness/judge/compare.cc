@@ -8,7 +8,6 @@
 
 #include "harness/judge/ensemble.h"
 #include "harness/judge/parts.h"
-#include "harness/judge/unordered.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

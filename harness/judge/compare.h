@@ -1,7 +1,10 @@
 #pragma once
 
+#include <vector>
+
 #include "harness/judge/resolution.h"
 #include "harness/judge/result.h"
+#include "ir/tensor.h"
 #include "reference/expectation.h"
 #include "reference/reference.h"
 
@@ -34,5 +37,13 @@ Tensor Widened(const Tensor& x);
 
 // Of `x` from `oracle`, over the elements where both are finite.
 ErrorStatistics Distance(const Tensor& x, const Tensor& oracle);
+
+// For a result whose lines along an axis may come in any order.
+
+// For each place of `standard`, the element of `x` in the same line that belongs there. Floats go
+// by their rank, and so do the integers that have no equal.
+std::vector<int64_t> OrderOf(const Tensor& standard, const Tensor& x, size_t axis);
+
+Tensor Arranged(const Tensor& x, const std::vector<int64_t>& order);
 
 }  // namespace difftest::harness

@@ -1,6 +1,5 @@
-#include "harness/judge/drift.h"
-
 #include "harness/judge/compare.h"
+#include "harness/judge/judge_job.h"
 #include "reference/lock_step.h"
 
 namespace difftest::harness {

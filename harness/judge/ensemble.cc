@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "harness/judge/compare.h"
-#include "harness/judge/indices.h"
 #include "harness/judge/resolution.h"
 #include "ir/format.h"
 #include "reference/parallel.h"

@@ -4,6 +4,8 @@
 
 #include "harness/judge/result.h"
 #include "harness/judge/spread.h"
+#include "reference/expectation.h"
+#include "reference/reference.h"
 
 namespace difftest::harness {
 
@@ -56,5 +58,10 @@ class Ensemble {
   double count_ = 0;            // Of the elements that have a z.
   Scores limits_;
 };
+
+// Judges indices by reruns. Where none of them tips, an index has one right value. At a near tie it
+// may name any element whose value is as good, and is inconclusive if those values are not known.
+Comparison JudgeIndices(const Tensor& observed, const reference::Expectation& expected,
+                        const reference::Reruns& reruns);
 
 }  // namespace difftest::harness

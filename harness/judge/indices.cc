@@ -1,11 +1,10 @@
-#include "harness/judge/indices.h"
-
 #include <cmath>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "harness/judge/compare.h"
+#include "harness/judge/ensemble.h"
 #include "harness/judge/spread.h"
 #include "ir/format.h"
 

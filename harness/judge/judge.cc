@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "harness/judge/compare.h"
-#include "harness/judge/unordered.h"
 #include "ir/format.h"
 #include "reference/traits.h"
 

@@ -10,7 +10,7 @@
 
 #include <numbers>
 #include "harness/explain/causes/diagnose.h"
-#include "harness/tests/testing.h"
+#include "harness/judge/testing.h"
 
 namespace difftest::harness {
 namespace {
@@ -29,25 +29,9 @@ std::vector<OpResult> JudgeDump(Builder& b, const Builder::Ref& result,
   return JudgeJob(JobOf(program, b.inputs()), {values}).ops;
 }
 
-using Dot = std::function<float(std::span<const float>, std::span<const float>)>;
-
-Dot InLanes(size_t count, bool fused) {
-  return [=](std::span<const float> a, std::span<const float> b) {
-    std::vector<float> lanes(count);
-    for (size_t k = 0; k < a.size(); ++k) {
-      float& sum = lanes[k % count];
-      sum = fused ? std::fma(a[k], b[k], sum) : sum + a[k] * b[k];
-    }
-    return std::accumulate(lanes.begin(), lanes.end(), 0.0F);
-  };
-}
-
-Verdict JudgeLinear(const Tensor& x, const Tensor& weight, const Dot& dot) {
-  const size_t depth = x.size();
+Verdict JudgeLinear(const Tensor& x, const Tensor& weight, const Adder& dot) {
   const Tensor y(DType::kF32, {weight.shape()[0]});
-  for (int64_t n = 0; n < y.size(); ++n)
-    y.data<float>()[n] =
-        dot(x.elements<float>(), weight.elements<float>().subspan(n * depth, depth));
+  for (int64_t n = 0; n < y.size(); ++n) y.Set(n, dot(RowAt(x, 0), RowAt(weight, n)));
   Builder b;
   const auto result = b("linear", {b.Input(x), b.Weight(weight)});
   return JudgeDump(b, result, {{result.name, y}}).at(0).verdict;
@@ -70,7 +54,7 @@ TEST(Sums, NoRightOrderIsRefusedOnHostileData) {
       for (int64_t k = 0; k < weight.size(); ++k) weight.Set(k, kinds[kind](weight.At(k), 0));
       for (const size_t lanes : {1, 4, 16, 64}) {
         for (const bool fused : {false, true}) {
-          EXPECT_NE(JudgeLinear(x, weight, InLanes(lanes, fused)), kDiverge)
+          EXPECT_NE(JudgeLinear(x, weight, DotInLanes(lanes, fused)), kDiverge)
               << depth << " terms of kind " << kind << " in " << lanes;
         }
       }
@@ -79,18 +63,18 @@ TEST(Sums, NoRightOrderIsRefusedOnHostileData) {
 }
 
 TEST(Sums, NarrowedInputsAndADroppedTermAreCaught) {
-  const Dot tf32 = [](std::span<const float> a, std::span<const float> b) {
+  const Adder tf32 = [](const Row& a, const Row& b) {
     const auto narrow = [](float x) {
       return std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1FFFU);
     };
     return std::inner_product(a.begin(), a.end(), b.begin(), 0.0F, std::plus(),
                               [&](float x, float y) { return narrow(x) * narrow(y); });
   };
-  const Dot drops_last = [](std::span<const float> a, std::span<const float> b) {
-    return InLanes(16, true)(a.first(a.size() - 1), b);
+  const Adder drops_last = [](const Row& a, const Row& b) {
+    return DotInLanes(16, true)(Row(a.begin(), a.end() - 1), b);
   };
   for (const int64_t depth : {9, 64, 576, 4608}) {
-    for (const Dot& wrong : {tf32, drops_last}) {
+    for (const Adder& wrong : {tf32, drops_last}) {
       EXPECT_EQ(JudgeLinear(Noise({depth}, 1), Noise({256, depth}, 2), wrong), kDiverge) << depth;
     }
   }

@@ -4,18 +4,6 @@
 
 namespace difftest::harness {
 
-void ListFields(Fields& fields, Drift& drift) {
-  fields("subject", drift.subject);
-  fields("reference", drift.reference);
-}
-
-void ListFields(Fields& fields, WorstElement& element) {
-  fields("index", element.index);
-  fields("subject", element.subject);
-  fields("expected", element.expected);
-  fields("bound", element.bound);
-}
-
 void ListFields(Fields& fields, ErrorStatistics& errors) {
   fields("elements", errors.elements);
   fields("outside", errors.outside);
@@ -23,25 +11,6 @@ void ListFields(Fields& fields, ErrorStatistics& errors) {
   fields("max", errors.max_error);
   fields("rms", errors.rms_error);
   fields("rms_value", errors.rms_value);
-}
-
-void ListFields(Fields& fields, Note& note) {
-  fields("kind", note.kind);
-  fields("text", note.text);
-}
-
-void ListFields(Fields& fields, Neighbour& neighbour) {
-  fields("role", neighbour.role);
-  fields("value", neighbour.value);
-  fields("op", neighbour.op);
-  fields("line", neighbour.line);
-  fields("type", neighbour.type);
-}
-
-void ListFields(Fields& fields, Loss::Output& output) {
-  fields("value", output.value);
-  fields("sqnr_db", output.sqnr_db);
-  fields("cosine", output.cosine);
 }
 
 void ListFields(Fields& fields, OpToKeep& op) {
@@ -123,17 +92,6 @@ void ListFields(Fields& fields, ExpectedOutput& output) {
   fields.OrNull("off", output.off);
 }
 
-void ListFields(Fields& fields, PrecisionLoss& loss) {
-  fields("value", loss.value);
-  fields("op", loss.op);
-  fields("line", loss.line);
-  fields("sqnr_db", loss.sqnr_db);
-  fields("overflowed", loss.overflowed);
-  fields("clipped", loss.clipped);
-  fields("cosine", loss.cosine);
-  fields("underflowed", loss.underflowed);
-}
-
 void ListFields(Fields& fields, Loss& loss) {
   fields.OrNull("against", loss.against);
   fields("samples", loss.samples);
@@ -152,27 +110,9 @@ void ListFields(Fields& fields, Frame& frame) {
   fields("drift", frame.drift);
 }
 
-void ListFields(Fields& fields, Port& port) {
-  fields("function", port.function);
-  fields("value", port.value);
-  fields("dtype", port.dtype);
-  fields("shape", port.shape);
-}
-
 void ListResolution(Fields& fields, std::optional<double>& resolution) {
   if (resolution && !std::isfinite(*resolution)) resolution.reset();
   fields("resolution", resolution);
 }
 
 }  // namespace difftest::harness
-
-namespace difftest::reference {
-
-void ListFields(harness::Fields& fields, Tolerance& tolerance) {
-  fields("op", tolerance.op);
-  fields("rtol", tolerance.rtol);
-  fields("atol", tolerance.atol);
-  fields("reason", tolerance.reason);
-}
-
-}  // namespace difftest::reference

@@ -8,20 +8,21 @@
 // or remove.
 namespace difftest::harness {
 
-void ListFields(Fields& fields, Drift& drift);
-void ListFields(Fields& fields, WorstElement& element);
+BOOST_DESCRIBE_STRUCT(Drift, (), (subject, reference))
+BOOST_DESCRIBE_STRUCT(WorstElement, (), (index, subject, expected, bound))
 void ListFields(Fields& fields, ErrorStatistics& errors);
-void ListFields(Fields& fields, Note& note);
-void ListFields(Fields& fields, Neighbour& neighbour);
-void ListFields(Fields& fields, Loss::Output& output);
+BOOST_DESCRIBE_STRUCT(Note, (), (kind, text))
+BOOST_DESCRIBE_STRUCT(Neighbour, (), (role, value, op, line, type))
+BOOST_DESCRIBE_STRUCT(Loss::Output, (), (value, sqnr_db, cosine))
 void ListFields(Fields& fields, OpToKeep& op);
 void ListFields(Fields& fields, OpResult& row);
 void ListFields(Fields& fields, Picture& picture);
 void ListFields(Fields& fields, ExpectedOutput& output);
-void ListFields(Fields& fields, PrecisionLoss& loss);
+BOOST_DESCRIBE_STRUCT(PrecisionLoss, (),
+                      (value, op, line, sqnr_db, overflowed, clipped, cosine, underflowed))
 void ListFields(Fields& fields, Loss& loss);
 void ListFields(Fields& fields, Frame& frame);
-void ListFields(Fields& fields, Port& port);
+BOOST_DESCRIBE_STRUCT(Port, (), (function, value, dtype, shape))
 
 // Null too where any error would have passed.
 void ListResolution(Fields& fields, std::optional<double>& resolution);
@@ -29,5 +30,5 @@ void ListResolution(Fields& fields, std::optional<double>& resolution);
 }  // namespace difftest::harness
 
 namespace difftest::reference {
-void ListFields(harness::Fields& fields, Tolerance& tolerance);
+BOOST_DESCRIBE_STRUCT(Tolerance, (), (op, rtol, atol, reason))
 }

@@ -57,11 +57,6 @@ void Read(const Tensor& x, int64_t begin, int64_t end, double* values) {
   });
 }
 
-double LeastNormal(DType dtype) {
-  if (dtype == DType::kF16) return 0x1p-14;
-  return dtype == DType::kF64 ? DBL_MIN : FLT_MIN;
-}
-
 // `unlike` of the runs have another class than the oracle.
 Kind KindOf(double stored, double native, double bound, size_t unlike, size_t runs) {
   const bool is_in_doubt = unlike > 0 || !IsSameClass(stored, native);

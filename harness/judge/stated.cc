@@ -1,8 +1,7 @@
-#include "harness/judge/stated.h"
-
 #include <algorithm>
 #include <cmath>
 
+#include "harness/judge/judge_job.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

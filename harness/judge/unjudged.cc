@@ -1,8 +1,7 @@
-#include "harness/judge/unjudged.h"
-
 #include <algorithm>
 #include <array>
 
+#include "harness/judge/judge_job.h"
 #include "ir/onnx/types.h"
 
 namespace difftest::harness {

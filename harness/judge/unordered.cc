@@ -1,7 +1,7 @@
-#include "harness/judge/unordered.h"
-
 #include <cmath>
 #include <map>
+
+#include "harness/judge/compare.h"
 
 namespace difftest::harness {
 

@@ -209,11 +209,6 @@ Difference Diff(Store& store, const std::string& before, const std::string& afte
   return difference;
 }
 
-void ListFields(Fields& fields, RowState& state) {
-  fields("verdict", state.verdict);
-  fields("ratio", state.ratio);
-}
-
 void ListFields(Fields& fields, Change& change) {
   fields.OrNull("model", change.model);
   fields("op", change.op);
@@ -228,11 +223,6 @@ void ListFields(Fields& fields, Change& change) {
   }
   fields.OrNull("cause", change.cause);
   fields("finding", change.finding);
-}
-
-void ListFields(Fields& fields, NotCompared& skipped) {
-  fields("what", skipped.what);
-  fields("why", skipped.why);
 }
 
 void ListFields(Fields& fields, Difference& difference) {

@@ -31,9 +31,9 @@ struct Difference {
   std::vector<NotCompared> not_compared = {};
 };
 
-void ListFields(Fields& fields, RowState& state);
+BOOST_DESCRIBE_STRUCT(RowState, (), (verdict, ratio))
 void ListFields(Fields& fields, Change& change);
-void ListFields(Fields& fields, NotCompared& skipped);
+BOOST_DESCRIBE_STRUCT(NotCompared, (), (what, why))
 void ListFields(Fields& fields, Difference& difference);
 
 // What is new, fixed or worse from `before` to `after`. Each is a run, a campaign, a gate or a

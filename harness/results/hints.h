@@ -13,10 +13,7 @@ struct Hint {
   std::string command;
 };
 
-inline void ListFields(Fields& fields, Hint& hint) {
-  fields("purpose", hint.purpose);
-  fields("command", hint.command);
-}
+BOOST_DESCRIBE_STRUCT(Hint, (), (purpose, command))
 
 // Writes commands that can be pasted: with the program as the user calls it, on the same store.
 class Hints {

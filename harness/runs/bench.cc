@@ -8,6 +8,7 @@
 #include <memory>
 #include <thread>
 
+#include "harness/base/supervisor.h"
 #include "harness/engines/engine_subject.h"
 #include "harness/engines/onnx/runtime.h"
 #include "ir/format.h"
@@ -15,7 +16,6 @@
 namespace difftest::harness {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
 constexpr int kRounds = 6;

@@ -5,11 +5,11 @@
 #include <tuple>
 
 #include "harness/base/text.h"
-#include "harness/inputs/samples.h"
-#include "harness/inputs/widened.h"
+#include "harness/inputs/given_inputs.h"
+#include "harness/inputs/retype.h"
 #include "harness/judge/compare.h"
+#include "harness/judge/judge_job.h"
 #include "harness/judge/spread.h"
-#include "harness/judge/unjudged.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/onnx/test_data.h"

@@ -8,7 +8,7 @@
 #include "harness/base/text.h"
 #include "harness/engines/dump.h"
 #include "harness/engines/live.h"
-#include "harness/judge/unjudged.h"
+#include "harness/judge/judge_job.h"
 #include "ir/format.h"
 #include "ir/onnx/types.h"
 #include "subject/engine.h"

@@ -8,8 +8,8 @@
 #include "harness/base/text.h"
 #include "harness/base/toml.h"
 #include "harness/inputs/case_folder.h"
-#include "harness/inputs/spelled_input.h"
 #include "harness/judge/profiles.h"
+#include "ir/files/spelled_input.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/mil/blob.h"
@@ -130,16 +130,16 @@ void FuzzRecipe::ListOptions(OptionList& list) {
 }
 
 Words CommandOf(RunRecipe recipe) {
-  OptionWriter writer({AsOperand(recipe.model)});
-  recipe.ListOptions(writer);
-  return writer.words();
+  OptionList options;
+  recipe.ListOptions(options);
+  return options.AsWords({AsOperand(recipe.model)});
 }
 
 Words CommandOf(FuzzRecipe recipe) {
   std::ranges::transform(recipe.models, recipe.models.begin(), AsOperand);
-  OptionWriter writer(recipe.models);
-  recipe.ListOptions(writer);
-  return writer.words();
+  OptionList options;
+  recipe.ListOptions(options);
+  return options.AsWords(recipe.models);
 }
 
 std::optional<DType> ParseDType(const std::string& text) {

@@ -5,7 +5,7 @@
 
 #include "fuzz/edit.h"
 #include "fuzz/op_table.h"
-#include "harness/base/harness_failure.h"
+#include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/engines/exposure.h"
 #include "harness/explain/causes/diagnose.h"

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <map>
 #include <memory>
 #include <set>
 #include <tuple>
 
-#include "harness/base/harness_failure.h"
 #include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/engines/dump.h"
@@ -17,10 +15,7 @@
 #include "harness/inputs/clip.h"
 #include "harness/inputs/footprint.h"
 #include "harness/inputs/retype.h"
-#include "harness/judge/drift.h"
 #include "harness/judge/judge_job.h"
-#include "harness/judge/stated.h"
-#include "harness/judge/unjudged.h"
 #include "harness/runs/expected.h"
 #include "ir/format.h"
 
@@ -156,10 +151,9 @@ class ModelRun {
 
   template <typename Work>
   void Timed(const std::string& phase, const Work& work) {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Clock::now();
     work();
-    result_.seconds[phase] +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    result_.seconds[phase] += SecondsSince(start);
   }
 
   // The same for work that drives the subject's stream.

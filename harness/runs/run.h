@@ -7,8 +7,8 @@
 
 #include "harness/explain/precision/meter.h"
 #include "harness/inputs/prepare.h"
+#include "harness/judge/judge_job.h"
 #include "harness/judge/result.h"
-#include "harness/judge/stated.h"
 #include "harness/judge/subject.h"
 
 namespace difftest::harness {

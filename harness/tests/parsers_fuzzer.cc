@@ -5,9 +5,9 @@
 #include <map>
 
 #include "harness/inputs/names.h"
-#include "harness/inputs/spelled_input.h"
 #include "ir/files/file.h"
 #include "ir/files/npz.h"
+#include "ir/files/spelled_input.h"
 #include "ir/files/tensor_file.h"
 #include "ir/limits.h"
 #include "ir/mil/printer.h"

@@ -12,14 +12,13 @@
 #include <thread>
 #include <utility>
 
+#include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/judge/subject.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr size_t kLongestLine = 1 << 20;
 constexpr size_t kLongestQuote = 200;
@@ -127,7 +126,7 @@ void Child::Ask(std::string_view request, double seconds,
     if (files[2].revents != 0) Drain(errors_, {});
     if (is_idle_) return;
     if (had_ended && files[1].revents == 0 && files[2].revents == 0) ReportEnd();
-    if (Clock::now() - start > std::chrono::duration<double>(seconds))
+    if (SecondsSince(start) > seconds)
       throw Timeout(Format("it ran for more than {:g} s without a reply{}", seconds, LastWords()));
   }
 }

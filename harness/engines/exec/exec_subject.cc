@@ -1,5 +1,3 @@
-#include "harness/engines/exec/exec_subject.h"
-
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -9,12 +7,12 @@
 #include <system_error>
 
 #include "fuzz/op_table.h"
-#include "harness/base/harness_failure.h"
 #include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/engines/exec/child.h"
 #include "harness/engines/exec/protocol.h"
 #include "harness/engines/flat_subject.h"
+#include "harness/engines/live.h"
 #include "ir/case/program.h"
 #include "ir/files/tensor_file.h"
 

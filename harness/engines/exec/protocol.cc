@@ -43,14 +43,12 @@ std::set<std::string, std::less<>> OpsIn(const Json& reply) {
 }
 
 std::set<DType> DTypesIn(const Json& reply) {
-  std::vector<std::string> names;
-  for (size_t i = 0; i < kDTypeCount; ++i) names.emplace_back(Name(static_cast<DType>(i)));
   std::set<DType> dtypes;
   for (const std::string& name : TextsAt(reply, "dtypes")) {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end())
-      throw InputError(Format("'dtypes' has '{}'; choose from {}", name, Join(names)));
-    dtypes.insert(static_cast<DType>(found - names.begin()));
+    const std::optional<DType> dtype = FindDType(name);
+    if (!dtype)
+      throw InputError(Format("'dtypes' has '{}'; choose from {}", name, Join(DTypeNames())));
+    dtypes.insert(*dtype);
   }
   return dtypes;
 }

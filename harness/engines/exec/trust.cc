@@ -1,5 +1,3 @@
-#include "harness/engines/exec/trust.h"
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -7,6 +5,7 @@
 
 #include "harness/base/json.h"
 #include "harness/base/text.h"
+#include "harness/engines/live.h"
 #include "ir/error.h"
 
 namespace difftest::harness {

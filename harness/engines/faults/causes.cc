@@ -1,12 +1,11 @@
 // What diagnosis is scored against. The labels are model-labelled, from each fault's definition. A
 // fault that only crashes has none.
 
-#include "harness/engines/faults/causes.h"
-
 #include <algorithm>
 #include <map>
 
 #include "harness/base/text.h"
+#include "harness/engines/faults/fault.h"
 
 namespace difftest::harness::faults {
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness/engines/faults/site.h"
@@ -58,5 +59,8 @@ inline std::vector<std::string> Convolutions() {
 inline std::vector<std::string> Quantizers() {
   return {"quantized_decomposed.quantize_per_tensor", "quantized_decomposed.quantize_per_tensor."};
 }
+
+// Whether an explanation or a pattern of that kind is true of the fault, and would lead to it.
+bool IsRightCause(const Fault& fault, std::string_view kind);
 
 }  // namespace difftest::harness::faults

@@ -1,9 +1,8 @@
-#include "harness/engines/onnx/optimizers.h"
-
 #include <algorithm>
 #include <map>
 
 #include "harness/base/text.h"
+#include "harness/engines/onnx/runtime.h"
 #include "ir/error.h"
 #include "ir/format.h"
 

@@ -8,7 +8,6 @@
 
 #include "harness/base/text.h"
 #include "harness/engines/flat_subject.h"
-#include "harness/engines/onnx/optimizers.h"
 #include "harness/engines/onnx/translate.h"
 #include "harness/inputs/case_folder.h"
 #include "ir/case/program.h"
@@ -217,7 +216,14 @@ class OnnxRuntime : public FlatSubject {
  private:
   Loaded Open(OwnModel model, const Case& c, const std::set<std::string>& without_passes) const {
     const std::string bytes = std::exchange(model.bytes, {});
+    // Its arena would keep every result while we copy them, and a model's values are then held
+    // twice.
+    constexpr int64_t kMostBytesInArena = 1 << 28;
+    int64_t result_bytes = 0;
+    for (const auto& [name, index] : model.outputs)
+      result_bytes += ElementCount(c.variables[index].shape) * SizeOf(c.variables[index].dtype);
     const auto session_with = [&](Ort::SessionOptions options) {
+      if (result_bytes > kMostBytesInArena) options.DisableCpuMemArena();
       if (!model.folder.empty())
         options.AddConfigEntry("session.model_external_initializers_file_folder_path",
                                model.folder.c_str());
@@ -265,12 +271,12 @@ class OnnxRuntime : public FlatSubject {
     std::vector<const char*> output_names;
     for (const auto& [name, index] : model.outputs) output_names.push_back(name.c_str());
     try {
-      const std::vector<Ort::Value> outputs =
+      std::vector<Ort::Value> outputs =
           session.Run({}, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
                       output_names.size());
       Values values;
       for (size_t i = 0; const auto& [name, index] : model.outputs)
-        values[index] = CopyOf(outputs[i++], c.variables[index].dtype);
+        values[index] = CopyOf(Ort::Value(std::move(outputs[i++])), c.variables[index].dtype);
       return values;
     } catch (const Ort::Exception& error) {
       Rethrow(error, c.is_onnx());

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "harness/judge/subject.h"
 #include "ir/case/case.h"
@@ -15,5 +18,16 @@ std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
 // What runs the job on it, at its fastest: all is optimised, and its threads spin. Throws
 // UnsupportedError.
 std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads);
+
+// ONNX Runtime's optimizers. It ignores a name that it does not know, so a slip is caught here.
+
+// In the order in which they first apply.
+std::vector<std::string> OptimizersOfOnnxRuntime();
+
+// Some run twice, under two names. This takes either, and gives that of both. Throws InputError.
+std::string OptimizerCalled(const std::string& name);
+
+// For the session's entry "optimization.disable_specified_optimizers".
+std::string NamesOfAllCopies(const std::set<std::string>& optimizers);
 
 }  // namespace difftest::harness

@@ -9,8 +9,6 @@
 #include "harness/base/text.h"
 #include "harness/explain/causes/explain.h"
 #include "harness/explain/causes/passes.h"
-#include "harness/explain/causes/patterns.h"
-#include "harness/explain/causes/picture.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
 #include "ir/onnx/reader.h"

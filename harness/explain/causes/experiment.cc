@@ -1,5 +1,3 @@
-#include "harness/explain/causes/experiment.h"
-
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -8,6 +6,7 @@
 #include "fuzz/edit.h"
 #include "harness/base/supervisor.h"
 #include "harness/engines/exposure.h"
+#include "harness/explain/causes/explain.h"
 #include "ir/random.h"
 
 namespace difftest::harness {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/explain/causes/experiment.h"
 #include "harness/explain/causes/guess_checker.h"
-#include "harness/explain/causes/patterns.h"
 
 namespace difftest::harness {
 namespace {

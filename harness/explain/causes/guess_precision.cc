@@ -52,11 +52,6 @@ int DigitsOf(DType dtype) {
   return IsFloat(dtype) ? -std::ilogb(UnitRoundoff(dtype)) : 8 * static_cast<int>(SizeOf(dtype));
 }
 
-double LeastNormal(DType dtype) {
-  if (dtype == DType::kF16) return 0x1p-14;
-  return dtype == DType::kF64 ? 0x1p-1022 : 0x1p-126;
-}
-
 // Of a product, the two factors; of another op, its first two tensors.
 std::vector<size_t> Factors(const Step& step) {
   std::vector<size_t> places;

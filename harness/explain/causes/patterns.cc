@@ -1,5 +1,3 @@
-#include "harness/explain/causes/patterns.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,6 +5,7 @@
 #include <set>
 
 #include "harness/base/text.h"
+#include "harness/explain/causes/explain.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

@@ -1,8 +1,7 @@
-#include "harness/explain/causes/picture.h"
-
 #include <algorithm>
 #include <cmath>
 
+#include "harness/explain/causes/explain.h"
 #include "harness/judge/compare.h"
 
 namespace difftest::harness {

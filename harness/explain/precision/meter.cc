@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "harness/base/text.h"
-#include "harness/explain/precision/ranking.h"
 #include "harness/inputs/prepare.h"
 #include "harness/inputs/retype.h"
 #include "ir/read.h"

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "harness/explain/precision/closeness.h"
@@ -78,5 +80,17 @@ class PrecisionMeter {
   std::vector<Run> runs_;                // But for those of a clip.
   int64_t elements_ = 0;                 // That the last run computed.
 };
+
+struct Culprit {
+  size_t op;
+  double share;  // Of the error of all.
+};
+
+// The few of `ops` that do the most harm, the worst first. `harm` runs the model with only the
+// given ones narrowed. If there are too many to try alone, each is found by halving, and the search
+// stops early after `most_runs`.
+std::vector<Culprit> WorstOps(std::span<const size_t> ops,
+                              const std::function<double(std::span<const size_t>)>& harm,
+                              size_t most_runs);
 
 }  // namespace difftest::harness

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "harness/explain/precision/closeness.h"
-#include "harness/explain/precision/ranking.h"
+#include "harness/explain/precision/meter.h"
 #include "harness/tests/testing.h"
 
 namespace difftest::harness {

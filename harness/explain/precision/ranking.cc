@@ -1,7 +1,7 @@
-#include "harness/explain/precision/ranking.h"
-
 #include <algorithm>
 #include <cmath>
+
+#include "harness/explain/precision/meter.h"
 
 namespace difftest::harness {
 namespace {

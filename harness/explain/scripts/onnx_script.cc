@@ -1,11 +1,10 @@
-#include "harness/explain/scripts/onnx_script.h"
-
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/json.h"
 #include "harness/base/text.h"
 #include "harness/explain/scripts/python.h"
+#include "harness/explain/scripts/scripts.h"
 #include "ir/case/program.h"
 
 namespace difftest::harness {

@@ -1,5 +1,3 @@
-#include "harness/explain/scripts/torch_script.h"
-
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -8,6 +6,7 @@
 #include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/explain/scripts/python.h"
+#include "harness/explain/scripts/scripts.h"
 #include "harness/inputs/traced_case.h"
 #include "ir/format.h"
 

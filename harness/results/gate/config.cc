@@ -164,9 +164,7 @@ class Reader {
   void AddKnown(const TomlTable& table) {
     table.AllowOnly({"op", "model", "value", "dtype", "kind", "size", "reason"});
     table.Choice("kind", {"values", "shape", "dtype", "crash", "unsupported"});
-    std::vector<std::string> dtypes;
-    for (size_t i = 0; i < kDTypeCount; ++i) dtypes.emplace_back(Name(static_cast<DType>(i)));
-    table.Choice("dtype", dtypes);
+    table.Choice("dtype", DTypeNames());
     Known known = {table.RequiredText("reason"),     table.Place(),
                    table.RequiredText("op"),         table.Text("model").value_or(""),
                    table.Text("value").value_or(""), table.Text("dtype").value_or(""),

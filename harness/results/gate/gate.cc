@@ -4,8 +4,8 @@
 
 #include "harness/base/text.h"
 #include "harness/engines/live.h"
-#include "harness/runs/campaign/error_size.h"
-#include "harness/runs/campaign/gaps.h"
+#include "harness/runs/campaign/finding.h"
+#include "harness/runs/campaign/record.h"
 #include "ir/format.h"
 #include "ir/op_name.h"
 

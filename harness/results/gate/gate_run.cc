@@ -1,11 +1,7 @@
-#include "harness/results/gate/gate_run.h"
-
 #include <algorithm>
-#include <chrono>
 
-#include "harness/base/harness_failure.h"
+#include "harness/base/supervisor.h"
 #include "harness/base/text.h"
-#include "harness/engines/exec/trust.h"
 #include "harness/engines/live.h"
 #include "harness/results/fuzzing.h"
 #include "harness/results/gate/gate.h"
@@ -16,12 +12,6 @@
 
 namespace difftest::harness {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 class GateRun {
  public:
@@ -53,10 +43,10 @@ class GateRun {
 
   GateRecord Run() {
     const Clock::time_point start = Clock::now();
-    OptionWriter command;
+    OptionList command;
     given_.ListOptions(command);
     GateRecord gate = {
-        {}, subject_, path_, command.words(), config_.profile.tolerances, DescribeEnvironment()};
+        {}, subject_, path_, command.AsWords(), config_.profile.tolerances, DescribeEnvironment()};
 
     for (const std::filesystem::path& folder : config_.cases) RunCase(folder);
     for (const GateConfig::Model& model : config_.models) RunListedModel(model);

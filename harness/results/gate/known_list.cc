@@ -7,7 +7,7 @@
 #include "harness/base/text.h"
 #include "harness/engines/live.h"
 #include "harness/inputs/case_folder.h"
-#include "harness/runs/campaign/error_size.h"
+#include "harness/runs/campaign/finding.h"
 #include "ir/format.h"
 #include "ir/op_name.h"
 

@@ -224,11 +224,4 @@ Totals Store::Prune(std::optional<int64_t> keep, const std::string& before) {
   return FromJson<Totals>(deleted);
 }
 
-void ListFields(Fields& fields, Totals& totals) {
-  fields("runs", totals.runs);
-  fields("campaigns", totals.campaigns);
-  fields("gates", totals.gates);
-  fields("findings", totals.findings);
-}
-
 }  // namespace difftest::harness

@@ -7,7 +7,6 @@
 #include "harness/results/gate/record.h"
 #include "harness/results/store/database.h"
 #include "harness/runs/campaign/finding.h"
-#include "harness/runs/campaign/identity.h"
 #include "harness/runs/campaign/record.h"
 
 namespace difftest::harness {
@@ -67,7 +66,7 @@ struct Totals {
   int64_t runs = 0, campaigns = 0, gates = 0, findings = 0;
 };
 
-void ListFields(Fields& fields, Totals& totals);
+BOOST_DESCRIBE_STRUCT(Totals, (), (runs, campaigns, gates, findings))
 
 struct Merged {
   Totals added;

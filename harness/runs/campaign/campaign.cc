@@ -1,9 +1,9 @@
 #include "harness/runs/campaign/campaign.h"
 
 #include <poll.h>
-
 #include <sys/mman.h>
 #include <unistd.h>
+
 #include <chrono>
 #include <csignal>
 #include <list>
@@ -15,14 +15,11 @@
 #include "harness/base/supervisor.h"
 #include "harness/base/text.h"
 #include "harness/runs/campaign/message.h"
-#include "harness/runs/campaign/shared_state.h"
 #include "ir/error.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 volatile std::sig_atomic_t interruption = 0;  // The signal.
 
@@ -136,10 +133,6 @@ class Campaign {
   }
 
  private:
-  static double SecondsSince(Clock::time_point start) {
-    return std::chrono::duration<double>(Clock::now() - start).count();
-  }
-
   int64_t NextToCount() const {
     return options_.shard.CaseNumber(options_.cases_done + result_.cases);
   }

@@ -4,9 +4,8 @@
 #include "harness/base/text.h"
 #include "harness/engines/live.h"
 #include "harness/explain/causes/diagnose.h"
-#include "harness/explain/scripts/onnx_script.h"
-#include "harness/explain/scripts/torch_script.h"
-#include "harness/runs/campaign/error_size.h"
+#include "harness/explain/scripts/scripts.h"
+#include "harness/runs/campaign/finding.h"
 
 namespace difftest::harness {
 namespace {

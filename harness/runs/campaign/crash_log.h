@@ -68,10 +68,9 @@ class CrashLog {
   // Shrinking is allowed some time, and some deaths, since each costs a new start. A replay stops
   // where the last child did, or else not before it has come as far.
   bool MustStop(bool is_interrupted, std::chrono::milliseconds allowed) {
-    if (!deadline_) deadline_ = std::chrono::steady_clock::now() + allowed;
+    if (!deadline_) deadline_ = Clock::now() + allowed;
     const bool is_up_to_date = deaths_ == 0 || call_ >= entries_.at(deaths_ - 1).call;
-    const bool is_spent =
-        is_interrupted || deaths_ >= kMostDeaths || std::chrono::steady_clock::now() > *deadline_;
+    const bool is_spent = is_interrupted || deaths_ >= kMostDeaths || Clock::now() > *deadline_;
     if (!stop_ && is_up_to_date && is_spent) stop_ = call_;
     return is_lost_ || (stop_ && call_ >= *stop_);
   }
@@ -91,7 +90,7 @@ class CrashLog {
   bool first_has_recurred_ = false;
   bool has_stray_ = false;
   bool is_lost_ = false;  // It dies somewhere else each time, so no more calls are made.
-  std::optional<std::chrono::steady_clock::time_point> deadline_;
+  std::optional<Clock::time_point> deadline_;
   std::optional<int64_t> stop_;
 };
 

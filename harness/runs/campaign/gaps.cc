@@ -1,9 +1,8 @@
-#include "harness/runs/campaign/gaps.h"
-
 #include <set>
 
 #include "harness/base/option_list.h"
 #include "harness/base/text.h"
+#include "harness/runs/campaign/record.h"
 #include "ir/format.h"
 #include "ir/op_name.h"
 #include "ir/scanner.h"

@@ -1,5 +1,3 @@
-#include "harness/runs/campaign/identity.h"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include <set>
 
 #include "harness/base/text.h"
+#include "harness/runs/campaign/record.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

@@ -8,18 +8,6 @@
 
 namespace difftest::harness {
 
-void ListFields(Fields& fields, Tally& tally) {
-  fields("number", tally.number);
-  fields("verdict", tally.verdict);
-  fields("is_invalid", tally.is_invalid);
-  fields("reached", tally.reached);
-  fields("ops", tally.ops);
-  fields("conclusive", tally.conclusive);
-  fields("doubts", tally.doubts);
-  fields("caught", tally.caught);
-  fields("kind", tally.kind);
-}
-
 void ListFields(Fields& fields, Message& message) {
   fields("tally", message.tally);
   fields("finding", message.finding);

@@ -45,4 +45,8 @@ std::vector<std::string> OpsOf(const Plan& plan);
 // The models' runs, for the fuzzer to mutate. Throws InputError and UnsupportedError.
 std::vector<Case> TraceModels(const Plan& plan);
 
+// All of a worker process: it takes cases off the shared state until none is left, shrinks those
+// that fail, and sends the findings. The work is done by a child, which is replaced when it dies.
+void ServeCampaign(const Plan& plan);
+
 }  // namespace difftest::harness

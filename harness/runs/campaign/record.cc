@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "harness/engines/live.h"
-#include "harness/runs/campaign/gaps.h"
 
 namespace difftest::harness {
 namespace {

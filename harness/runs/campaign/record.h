@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "harness/runs/campaign/campaign.h"
 #include "harness/runs/record.h"
 
@@ -44,5 +46,32 @@ struct CampaignRecord : CampaignResult, Circumstances {
 void ListFields(Fields& fields, OpCounts& op);
 void ListFields(Fields& fields, ShardRecord& part);
 void ListFields(Fields& fields, CampaignRecord& campaign);
+
+// What a campaign was asked to check and did not. It is told from its record, so it holds for one
+// that was resumed, or joined from shards, as a whole.
+
+struct Gap {
+  std::string text;
+  std::string op = {};  // As --op spells it, if the gap is that op's.
+};
+
+// A campaign that has any does not agree.
+std::vector<Gap> GapsOf(const CampaignRecord& campaign);
+
+// What tells one campaign from another, in the store.
+struct Identity {
+  std::string plan;  // The same for all of its shards, on any machine.
+  // Changes with the program and with any file that the command names. Cases that ran on other
+  // files say nothing of these, so a campaign is resumed only while it stays the same.
+  std::string files;
+};
+
+// Of one that is about to begin.
+Identity IdentityOf(const CampaignRecord& campaign, const std::string& executable);
+
+// "host 1234".
+std::string ThisProcess();
+// False too for one on another machine, where that cannot be told.
+bool IsRunning(const std::string& process);
 
 }  // namespace difftest::harness

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "harness/base/harness_failure.h"
+#include "harness/base/supervisor.h"
 #include "harness/engines/exposure.h"
 #include "harness/engines/live.h"
 #include "harness/explain/causes/diagnose.h"

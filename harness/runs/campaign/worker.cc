@@ -1,5 +1,3 @@
-#include "harness/runs/campaign/worker.h"
-
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -12,14 +10,14 @@
 #include "fuzz/edges.h"
 #include "fuzz/generate.h"
 #include "fuzz/op_table.h"
-#include "harness/base/harness_failure.h"
+#include "harness/base/supervisor.h"
 #include "harness/engines/live.h"
 #include "harness/runs/campaign/case_runner.h"
 #include "harness/runs/campaign/crash_log.h"
-#include "harness/runs/campaign/error_size.h"
+#include "harness/runs/campaign/finding.h"
 #include "harness/runs/campaign/known.h"
 #include "harness/runs/campaign/message.h"
-#include "harness/runs/campaign/shared_state.h"
+#include "harness/runs/campaign/plan.h"
 #include "harness/runs/campaign/trial.h"
 #include "subject/engine.h"
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "ir/tensor.h"
 #include "ir/type.h"
 
-namespace difftest::harness {
+namespace difftest {
 
 // "2x3x97x131". Throws InputError.
 Shape ParseShape(std::string_view text);
@@ -14,4 +15,4 @@ Shape ParseShape(std::string_view text);
 // `2x2xi32=[1 2][3 4]`, `4xf32=@x.bin`, `4xf32` for zeros, or a bare number. Throws InputError.
 Tensor ReadSpelledInput(const std::string& text, const Type& type);
 
-}  // namespace difftest::harness
+}  // namespace difftest

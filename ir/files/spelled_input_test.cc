@@ -1,10 +1,10 @@
-#include "harness/inputs/spelled_input.h"
+#include "ir/files/spelled_input.h"
 
-#include "harness/tests/testing.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
+#include "ir/testing.h"
 
-namespace difftest::harness {
+namespace difftest {
 namespace {
 
 using enum DType;
@@ -42,4 +42,4 @@ TEST(SpelledInput, NamesWhatIsWrong) {
 }
 
 }  // namespace
-}  // namespace difftest::harness
+}  // namespace difftest

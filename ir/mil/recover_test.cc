@@ -1,19 +1,19 @@
-#include "harness/inputs/recover.h"
+#include "ir/mil/recover.h"
 
-#include "harness/tests/testing.h"
-#include "ir/files/file.h"
+#include "ir/testing.h"
 
-namespace difftest::harness {
+namespace difftest::mil {
 namespace {
 
 using test::FailsWith;
 using testing::ElementsAre;
-using testing::HasSubstr;
+using testing::EndsWith;
 using testing::IsEmpty;
+using testing::Pair;
 
 struct Recovered {
   std::vector<std::vector<double>> values;  // Of the constants in the blob, in order.
-  std::vector<std::string> assumed;
+  Conventions assumed;
 };
 
 // In `statements`, #N stands for N int32 values in the blob. x is 1x6x8x8.
@@ -63,9 +63,10 @@ TEST(Recover, WhatRestsOnAConventionIsListed) {
                                                                 {1, 6, 8, 8},
                                                                 {0, 0, 0, 0},
                                                                 {1, 6, 3, 8}}));
-  EXPECT_THAT(recovered.assumed,
-              ElementsAre(HasSubstr("evenly: y"), HasSubstr("after: padded"),
-                          HasSubstr("axis: first, second"), HasSubstr("beginning: lone")));
+  EXPECT_THAT(recovered.assumed, ElementsAre(Pair(EndsWith("evenly"), ElementsAre("y")),
+                                             Pair(EndsWith("after"), ElementsAre("padded")),
+                                             Pair(EndsWith("axis"), ElementsAre("first", "second")),
+                                             Pair(EndsWith("beginning"), ElementsAre("lone"))));
 }
 
 TEST(Recover, WhatIsLeftOpenIsRefusedByName) {
@@ -82,20 +83,5 @@ TEST(Recover, WhatIsLeftOpenIsRefusedByName) {
   }
 }
 
-TEST(Recover, FindsWhatARealBlobHolds) {
-  const std::filesystem::path folder = test::SourcePath("corpus/models/tracker.mlmodelc");
-  const Program whole = ReadProgram(folder);
-  const Program bare = ParseProgram(FileContents(folder / "model.mil").text());
-  const Data data = Prepare(bare, bare.Entries(), {});
-  int count = 0;
-  for (size_t i = 0; i < whole.weights.size(); ++i) {
-    if (!whole.weights[i].blob || whole.weights[i].dtype != DType::kI32) continue;
-    EXPECT_EQ(data.jobs[0].weights[i], whole.weights[i].data) << whole.weights[i].name();
-    ++count;
-  }
-  EXPECT_GT(count, 10);
-  EXPECT_THAT(Prepare(whole, whole.Entries(), {}).assumed, testing::Each(HasSubstr("input")));
-}
-
 }  // namespace
-}  // namespace difftest::harness
+}  // namespace difftest::mil

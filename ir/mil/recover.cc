@@ -1,14 +1,13 @@
-#include "harness/inputs/recover.h"
+#include "ir/mil/recover.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "harness/base/text.h"
 #include "ir/case/case.h"
 #include "ir/format.h"
 
-namespace difftest::harness {
+namespace difftest::mil {
 namespace {
 
 constexpr std::string_view kEvenWindows =
@@ -155,13 +154,7 @@ class Recovery {
     tilings_.clear();
   }
 
-  std::vector<std::string> Assumptions() const {
-    std::vector<std::string> sentences;
-    for (const auto& [convention, names] : assumed_) {
-      sentences.push_back(Format("without the blob, {}: {}", convention, Abridge(names, 2)));
-    }
-    return sentences;
-  }
+  const Conventions& assumed() const { return assumed_; }
 
  private:
   // The slices of one tensor along one axis, so far.
@@ -298,17 +291,16 @@ class Recovery {
   std::vector<Tensor>& weights_;
   std::map<std::pair<ValueId, size_t>, Tiling> tilings_;
   std::map<const Op*, std::pair<Ints, Ints>> bounds_;
-  std::map<std::string_view, std::vector<std::string>> assumed_;
+  Conventions assumed_;
 };
 
 }  // namespace
 
-std::vector<std::string> RecoverConstants(const Program& program,
-                                          const std::vector<const Function*>& functions,
-                                          std::vector<Tensor>& weights) {
+Conventions RecoverConstants(const Program& program, const std::vector<const Function*>& functions,
+                             std::vector<Tensor>& weights) {
   Recovery recovery(program, weights);
   for (const Function* function : functions) recovery.Visit(*function);
-  return recovery.Assumptions();
+  return recovery.assumed();
 }
 
-}  // namespace difftest::harness
+}  // namespace difftest::mil

@@ -1,15 +1,15 @@
-#include "harness/inputs/spelled_input.h"
+#include "ir/files/spelled_input.h"
 
-#include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
 
-#include "harness/base/text.h"
 #include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/mlir/types.h"
 #include "ir/scanner.h"
 
-namespace difftest::harness {
+namespace difftest {
 namespace {
 
 // `i8` and the like have no sign, and take the argument's.
@@ -30,10 +30,13 @@ T Parsed(const std::string& word) {
   return value;
 }
 
-Tensor Elements(std::string text, DType dtype, const Shape& shape) {
-  std::ranges::replace_if(
-      text, [](char c) { return c == '[' || c == ']' || c == ',' || c == '\n'; }, ' ');
-  std::vector<std::string> words = Split(text, ' ');
+std::vector<std::string> SplitAtAnyOf(std::string_view text, const char* separators) {
+  std::vector<std::string> parts;
+  return boost::algorithm::split(parts, text, boost::algorithm::is_any_of(separators));
+}
+
+Tensor Elements(const std::string& text, DType dtype, const Shape& shape) {
+  std::vector<std::string> words = SplitAtAnyOf(text, "[],\n ");
   std::erase(words, "");
   if (words.empty()) words = {"0"};
   Tensor x(dtype, shape);
@@ -89,7 +92,7 @@ Tensor Read(const std::string& text, const Type& type) {
 Shape ParseShape(std::string_view text) {
   Shape shape;
   if (text == "scalar") return shape;
-  for (const std::string& part : Split(text, 'x')) {
+  for (const std::string& part : SplitAtAnyOf(text, "x")) {
     if (!ParseWhole(part, shape.emplace_back()))
       throw InputError(Format("'{}' is not a shape such as 1x3x224x224", text));
   }
@@ -106,4 +109,4 @@ Tensor ReadSpelledInput(const std::string& text, const Type& type) {
   }
 }
 
-}  // namespace difftest::harness
+}  // namespace difftest
