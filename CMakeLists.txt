@@ -5,7 +5,6 @@ option(DIFFTEST_TESTS "Build the tests" ON)
 option(DIFFTEST_WERROR "Treat warnings as errors" ON)
 option(DIFFTEST_HARNESS "Build the program and the harness; without them, the engine alone" ON)
 option(DIFFTEST_LIBFUZZER "Build the program of ci/fuzz-parsers, with clang" OFF)
-option(DIFFTEST_UNITY "Compile the sources of each folder as one file" ON)
 include(CMakeDependentOption)
 cmake_dependent_option(DIFFTEST_ONNX "Read ONNX models in the engine alone" ON "NOT DIFFTEST_HARNESS" ON)
 

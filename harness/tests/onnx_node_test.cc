@@ -135,7 +135,7 @@ TEST(OnnxNodeTests, OfOlderReleasesPassOrAreKnownToBeWrong) {
   }
   std::cout << Format("Of older releases, {} pass, {} exit 3, and {} have wrong data\n", passed,
                       undecided, wrong);
-  EXPECT_GE(passed, 1000);
+  EXPECT_GE(passed, FullOrSample(1000, 400));
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ std::string_view HeaderValue(std::string_view header, std::string_view key, char
   return header.substr(begin, header.find(closer, begin) - begin);
 }
 
-Shape ParseShape(std::string_view sizes) {
+Shape ShapeInHeader(std::string_view sizes) {
   Shape shape;
   for (size_t at = 0; (at = sizes.find_first_not_of(", L", at)) != std::string_view::npos;) {
     const auto parsed =
@@ -103,7 +103,7 @@ Tensor ParseNpy(std::string_view bytes) {
   const auto dtype = kDTypes.find(descr.substr(1));
   if (dtype == kDTypes.end()) throw InputError(Format("its dtype {} is unsupported", descr));
   const size_t width = SizeOf(dtype->second);
-  const Shape shape = ParseShape(HeaderValue(header, "shape", ')'));
+  const Shape shape = ShapeInHeader(HeaderValue(header, "shape", ')'));
   const Tensor tensor = TensorFromBytes(
       Part(bytes, start + header.size(), ElementCount(shape) * width), dtype->second, shape);
 

@@ -58,7 +58,7 @@ Tensor Elements(const std::string& text, DType dtype, const Shape& shape) {
   return x;
 }
 
-Tensor Read(const std::string& text, const Type& type) {
+Tensor ReadSpelling(const std::string& text, const Type& type) {
   if (text.starts_with('@')) {
     const TensorFile file = ReadTensors(text.substr(1));
     if (file.tensors.size() != 1)
@@ -103,7 +103,7 @@ Shape ParseShape(std::string_view text) {
 Tensor ReadSpelledInput(const std::string& text, const Type& type) {
   constexpr size_t kMostShown = 60;
   try {
-    return Read(text, type);
+    return ReadSpelling(text, type);
   } catch (const InputError& error) {
     throw InputError(Format("--input {}: {}", text.substr(0, kMostShown), error.what()));
   }

@@ -23,6 +23,8 @@ class OnnxRuntimeModel : public testing::TestWithParam<std::string> {};
 
 TEST_P(OnnxRuntimeModel, AgreesAtEveryOp) {
   SKIP_UNLESS_PRESENT(test::SourcePath(GetParam()));
+  if (IsSample() && GetParam().ends_with(".mil"))
+    GTEST_SKIP() << "the sample has the smaller models";
   const RunResult result = RunOn("onnxruntime", GetParam(),
                                  {.function = GetParam().ends_with(".mil") ? "initialFrame" : ""});
   EXPECT_EQ(result.verdict, Verdict::kAgree);

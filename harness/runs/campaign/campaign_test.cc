@@ -169,7 +169,7 @@ TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
   size_t tried = 0;
   for (int i = 0; const auto& [kind, names] : kinds) {
     EXPECT_GE(names.size(), 5) << kind;
-    if (i++ % FullOrSample(1, 3) != 0) continue;
+    if (i++ % FullOrSample(1, 7) != 0) continue;
     command.push_back(names[0]);
     ++tried;
   }

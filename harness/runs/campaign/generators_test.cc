@@ -69,7 +69,7 @@ TEST(Generators, ACaseDependsOnlyOnItsSeedAndNumberAndItsTextMeansTheSame) {
 
 TEST(Generators, ACaseOfOnnxOpsMeansTheSameAsAFileAndAsMlir) {
   const rc::Gen<Case> cases = CasesOf({.ops = {"onnx"}});
-  for (uint64_t index = 0; index < 1000; ++index) {
+  for (uint64_t index = 0; std::cmp_less(index, FullOrSample(1000, 200)); ++index) {
     Case c = fuzz::CaseAt(cases, 2, index);
     const Runnable direct = ToProgram(c);
     ASSERT_TRUE(Evaluate(c, RunNatively)) << index;

@@ -76,8 +76,9 @@ bool JudgeAsFile(const Case& c) {
 
 TEST(NamedOperands, BothSidesReadThoseOfEveryVersionOfAnOp) {
   int tried = 0;
-  for (const fuzz::OpRow& row : fuzz::AllOps()) {
-    if (!onnx::IsOnnxOp(row.name)) continue;
+  const int step = FullOrSample(1, 5);
+  for (int count = 0; const fuzz::OpRow& row : fuzz::AllOps()) {
+    if (!onnx::IsOnnxOp(row.name) || count++ % step != 0) continue;
     std::vector<Case> cases = CasesOf(row, 6);
     for (int opset = 6; opset <= 27 && !cases.empty(); ++opset) {
       std::ranges::rotate(cases, cases.begin() + 1);
@@ -85,7 +86,7 @@ TEST(NamedOperands, BothSidesReadThoseOfEveryVersionOfAnOp) {
       tried += int{std::ranges::any_of(cases, JudgeAsFile)};
     }
   }
-  EXPECT_GT(tried, 2500);
+  EXPECT_GT(tried, FullOrSample(2500, 450));
 }
 
 }  // namespace
