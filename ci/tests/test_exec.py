@@ -99,6 +99,30 @@ def test_a_declared_profile_counts(project):
         assert "activation_relative = 1e-05" in project.run(f"run model.mlir {subject}")
 
 
+def test_a_case_does_not_lend_one_engines_profile_to_another(project):
+    loose = declares('"profile": {"activation_relative": 0.01}')
+    gross = engine(project, ("np.tanh(self)", "np.tanh(self) * np.float32(1.5)"), loose)
+    project.run(f"reduce model.mlir {gross}")
+    slight = ("np.tanh(self)", "np.tanh(self) * np.float32(1.005)")
+    project.run(f"replay 1 {engine(project, slight, loose)}")
+    project.run(f"replay 1 {engine(project, slight)}", 1)
+
+
+def test_a_case_keeps_the_profile_that_the_user_gave(project):
+    gross = engine(project, ("np.tanh(self)", "np.tanh(self) * np.float32(1.5)"))
+    project.run(f"reduce model.mlir {gross} --profile fast-activations")
+    assert "activation_relative = 1e-05" in project.run("replay 1 --subject engine")
+
+
+def test_a_dumps_case_keeps_its_profile_for_that_dump_alone(project):
+    loose = declares('"profile": {"activation_relative": 0.01}')
+    gross = engine(project, ("np.tanh(self)", "np.tanh(self) * np.float32(1.5)"), loose)
+    project.run(f"run model.mlir {gross} --save theirs.safetensors --db other.db", 1)
+    project.run("reduce model.mlir --subject dump:theirs.safetensors")
+    assert "activation_relative" in project.run("replay 1", 1)
+    assert "activation_relative" not in project.run("replay 1 --subject engine")
+
+
 def test_repeat_finds_what_changes(project):
     jitter = ("np.tanh(self)", "np.tanh(self) * np.float32(1 + next(STEPS) * 2**-23)")
     steps = ("Array = Any", "import itertools\nSTEPS = itertools.cycle([0, 1])\nArray = Any")

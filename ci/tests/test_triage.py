@@ -210,6 +210,7 @@ def test_a_finding_of_the_fuzzer_is_fixed_only_if_its_case_was_tried_again(proje
         ("run small.mlir --subject fault:sub-alhpa", "did you mean 'sub-alpha'?"),
         ("run small.mlir --cases 3", "this command does not take --cases"),
         ("list rusn", "did you mean 'runs'?"),
+        ("run small.mlir --report --json", "--report needs a value"),
         ("list --since yesterday", "needs a date"),
         ("prune --before 2026-31-01", "needs a date"),
         ("prune --before 2026-02-30", "needs a date"),

@@ -127,6 +127,10 @@ GivenWords ParseOptions(const OptionList& list, std::span<const std::string> wor
         po::command_line_parser({words.begin(), words.end()}).options(options).style(style).run();
     given.operands = po::collect_unrecognized(parsed.options, po::include_positional);
     for (const po::option& option : parsed.options) {
+      const Words& tokens = option.original_tokens;
+      if (tokens.size() == 2 && tokens[1].starts_with("--") &&
+          list.Find(tokens[1].substr(2)) != nullptr)
+        throw InputError(Format("{} needs a value, and {} is an option", tokens[0], tokens[1]));
       if (option.position_key < 0)
         given.options.emplace_back(option.string_key, option.value.empty() ? "" : option.value[0]);
     }

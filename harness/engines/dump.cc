@@ -162,11 +162,16 @@ void DumpSubject::Constrain(DataOptions& options, bool user_gave_seed) const {
   options.must_make_up_weights = options.may_make_up_weights && metadata.contains(kMadeUpKey);
 }
 
+TensorFile DumpOf(const NamedTensors& values, const reference::Profile& profile) {
+  TensorFile file = {values, {{kFormatKey, kFormat}}};
+  for (const std::string& line : Declarations(profile)) file.metadata[kProfileKey] += line + "\n";
+  return file;
+}
+
 void SaveDump(const std::filesystem::path& path, const NamedTensors& values,
               const std::vector<OpResult>& ops, const Data& data, uint64_t seed,
               const reference::Profile& profile) {
-  TensorFile file = {values, {{kFormatKey, kFormat}}};
-  for (const std::string& line : Declarations(profile)) file.metadata[kProfileKey] += line + "\n";
+  TensorFile file = DumpOf(values, profile);
   for (const OpResult& row : ops) {
     if (values.contains(row.value)) file.metadata[kOrderKey] += row.value + "\n";
   }

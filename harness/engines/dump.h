@@ -42,6 +42,9 @@ class DumpSubject : public Subject {
 // Warns of values that are stored channels last or in half precision.
 void NoteOdditiesOfDump(Judgement& judgement, std::vector<std::string>& warnings);
 
+// `values`, from an engine that makes those trades.
+TensorFile DumpOf(const NamedTensors& values, const reference::Profile& profile);
+
 // Writes `values` with the metadata that DumpSubject needs to make up the same data again, the
 // order of `ops`, and the profile that they were judged by.
 void SaveDump(const std::filesystem::path& path, const NamedTensors& values,

@@ -27,7 +27,7 @@ std::string InputBytes(const Runnable& runnable) {
   NamedTensors inputs;
   for (size_t i = 0; i < runnable.inputs.size(); ++i)
     inputs[function.values[function.body.arguments[i]].name] = runnable.inputs[i];
-  return SafetensorsBytes(inputs);
+  return SafetensorsBytes({inputs});
 }
 
 std::string Section(std::string_view name, const std::vector<std::string>& lines) {

@@ -68,8 +68,9 @@ Model::Model(const RunRecipe& recipe, const Host& host)
 
   const Profile declared =
       onnx::HasOnnxOps(program_) ? subject_->onnx_profile() : subject_->profile();
-  options_.profile = recipe.subject.ProfileOver(
-      folder && recipe.subject.profile.empty() ? Combined(declared, folder->profile) : declared);
+  const Profile of_case = folder && recipe.subject.profile.empty() ? folder->profile : Profile();
+  options_.profile = recipe.subject.ProfileOver(Combined(declared, of_case));
+  given_profile_ = recipe.subject.ProfileOver(of_case);
   // What a case states holds for its own inputs, at its own precision.
   if (folder && recipe.data.inputs.empty() && recipe.data.spelled_inputs.empty() &&
       recipe.dtype.empty())
@@ -177,6 +178,7 @@ std::optional<Finding> Model::Reduce(const WantedFailure& wanted, double seconds
       .subject = recipe_.subject.name(),
       .settings = recipe_.subject.Settings(),
       .profile = options_.profile,
+      .given_profile = given_profile_,
       .limits = recipe_.subject.LimitsFor(*subject_, is_case_ ? kCaseLimits : kLimits)};
   return harness::Reduce({&program_, subject_.get(), options_, plan, wanted, seconds, may_fork_});
 }

@@ -40,6 +40,7 @@ class Model {
   bool may_fork_;
   bool is_case_;
   RunOptions options_;
+  reference::Profile given_profile_;  // See Plan.
   Program program_;
   std::unique_ptr<Subject> subject_;
 };

@@ -7,6 +7,7 @@
 #include "fuzz/op_table.h"
 #include "harness/base/supervisor.h"
 #include "harness/base/text.h"
+#include "harness/engines/dump.h"
 #include "harness/engines/exposure.h"
 #include "harness/explain/causes/diagnose.h"
 #include "harness/explain/causes/example.h"
@@ -190,7 +191,8 @@ class Reducer {
       throw UnsupportedError("the dump's value is right once its ops are cut out of the model");
     Finding finding = FindingOf(
         {c, {row->symptom, Side::kSubject, c.steps.size() - 1, row->op, row->cause, false, *row}});
-    finding.files[kValuesFile] = SafetensorsBytes(seen.values);
+    finding.files[kValuesFile] =
+        SafetensorsBytes(DumpOf(seen.values, reduction_->subject->profile()));
     return finding;
   }
 

@@ -95,8 +95,7 @@ std::string SafetensorsHeader(const TensorFile& file) {
   return std::string(length.begin(), length.end()) + text;
 }
 
-std::string SafetensorsBytes(const NamedTensors& tensors) {
-  const TensorFile file = {tensors};
+std::string SafetensorsBytes(const TensorFile& file) {
   std::string bytes = SafetensorsHeader(file);
   for (const auto* entry : InStorageOrder(file.tensors))
     bytes.append(entry->second.data<char>(), entry->second.bytes().size());

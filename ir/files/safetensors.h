@@ -16,6 +16,6 @@ TensorFile ParseSafetensors(const FileContents& file);
 std::string SafetensorsHeader(const TensorFile& file);
 std::vector<const NamedTensors::value_type*> InStorageOrder(const NamedTensors& tensors);
 // The whole of such a file.
-std::string SafetensorsBytes(const NamedTensors& tensors);
+std::string SafetensorsBytes(const TensorFile& file);
 
 }  // namespace difftest

@@ -121,7 +121,8 @@ class Places {
     for (int64_t lanes = 4; lanes <= most_lanes && lanes < size; lanes *= 2) {
       const auto holds = [&](const Example& example) {
         if (axis != kFlat && example.observed.shape().size() != shape_.size()) return true;
-        const auto [length, stride] = AxisOf(example.observed.shape(), axis);
+        const int64_t length = AxisOf(example.observed.shape(), axis).first;
+        const int64_t stride = AxisOf(example.observed.shape(), axis).second;
         return std::ranges::all_of(example.wrong, [&](int64_t i) {
           return i / stride % length >= length / lanes * lanes;
         });
@@ -147,7 +148,8 @@ class Places {
   }
 
   void FindRun(size_t index, const std::string& noun, const std::string& kind) {
-    const auto [size, stride] = AxisOf(shape_, index);
+    const int64_t size = AxisOf(shape_, index).first;
+    const int64_t stride = AxisOf(shape_, index).second;
     const std::string axis = index == kFlat ? "" : Format(" (axis {})", index);
     const std::vector<int64_t> hit = Distinct(size, stride);
     const int64_t first = hit.front();

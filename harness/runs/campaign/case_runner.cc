@@ -98,7 +98,7 @@ void Attach(const FailingCase& failing, const Plan& plan, Finding& finding) {
              failure.side == Side::kSubject ? finding.subject : "LibTorch", failure.cause);
   CaseFailure record = {finding.op, std::string(Name(finding.kind)), ExplanationOf(failure.row)};
   if (failure.row && failure.symptom == Symptom::kValues) record.size = ErrorSize(failure.row);
-  finding.files = FilesOf(c, shows, record, plan.profile);
+  finding.files = FilesOf(c, shows, record, plan.given_profile);
   // To write the script, LibTorch has to run the case.
   if (failure.side != Side::kSubject) return;
   if (c.is_onnx()) return finding.files.merge(OnnxFilesOf(c, failure.row, shows, plan.subject));

@@ -81,6 +81,7 @@ Plan PlanOf(const FuzzRecipe& recipe) {
   if (!recipe.kind.empty()) plan.kind = recipe.kind == "op" ? CaseKind::kOp : CaseKind::kGraph;
   plan.profile =
       given.ProfileOver(DrawsOnnxOps(plan) ? subject->onnx_profile() : subject->profile());
+  plan.given_profile = given.ProfileOver({});
   return plan;
 }
 

@@ -25,6 +25,8 @@ struct Plan {
   DataRecipe data = {};
   SubjectSettings settings = {};  // All but its threads hold for every case.
   reference::Profile profile = {};
+  // Without what the subject declares. A case keeps only this, since any engine may run it.
+  reference::Profile given_profile = {};
   Limits limits = {};
 };
 
