@@ -1,4 +1,5 @@
 #include <ATen/Parallel.h>
+#include <omp.h>
 #include <torch/headeronly/version.h>
 
 #include <algorithm>
@@ -54,6 +55,8 @@ Outputs Native::Run() { return runner_->Run(); }
 std::string LibTorchVersion() { return TORCH_VERSION; }
 
 void SetThreads(int threads) { at::set_num_threads(threads); }
+
+void ReleaseThreads() { omp_pause_resource_all(omp_pause_hard); }
 
 void ForEachInParallel(int64_t count, const std::function<void(int64_t)>& work) {
   at::parallel_for(0, count, 1, [&](int64_t begin, int64_t end) {

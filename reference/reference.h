@@ -32,6 +32,8 @@ struct Job {
 
 std::string LibTorchVersion();
 void SetThreads(int threads);
+// For a process that ends without its libraries' destructors. OpenMP keeps a file in /dev/shm.
+void ReleaseThreads();
 
 // For a thread that runs the fuzzer's cases. oneDNN is switched off, since it generates code for
 // each new shape, which takes longer than a small case does in all. Warnings are not printed.

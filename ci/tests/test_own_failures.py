@@ -70,3 +70,14 @@ def test_threads_that_cannot_be_started(project):
     printed = project.shell(f"{limits} ./difftest run small.mlir --threads 2", 2)
     assert "the machine is out of threads" in printed
     assert blames_nobody(project)
+
+
+def test_nothing_is_left_in_shared_memory(project):
+    project.with_mounts(
+        """mount -t tmpfs none /dev/shm
+        ./difftest run small.mlir --save a.safetensors
+        ./difftest compare a.safetensors a.safetensors
+        ./difftest fuzz --cases 20
+        ls -A /dev/shm >left"""
+    )
+    assert project.read("left") == ""

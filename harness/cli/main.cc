@@ -12,6 +12,8 @@ extern "C" [[gnu::weak]] void __asan_init();
 extern "C" [[gnu::weak]] void __gcov_exit();
 // NOLINTEND(*-reserved-identifier,*-identifier-naming,cert-dcl*)
 
+#include "reference/reference.h"
+
 namespace {
 
 // LibTorch takes longer to unregister its operators than most commands take to do their work. What
@@ -19,6 +21,7 @@ namespace {
 void SkipTeardownOfLibraries() {
   if (__asan_init != nullptr || __gcov_exit != nullptr) return;  // They report on the way out.
   const auto leave = [](int status, void* /*argument*/) {
+    difftest::reference::ReleaseThreads();
     static_cast<void>(std::fflush(nullptr));
     _exit(status);
   };
