@@ -38,8 +38,8 @@ endif()
 include(cmake/install.cmake)
 
 if(DIFFTEST_LIBFUZZER)
-  add_executable(parsers_fuzzer harness/tests/parsers_fuzzer.cc harness/inputs/spelled_input.cc
-    harness/inputs/names.cc harness/base/text.cc)
+  add_executable(parsers_fuzzer harness/tests/parsers_fuzzer.cc harness/inputs/names.cc
+    harness/base/text.cc)
   target_include_directories(parsers_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(parsers_fuzzer PRIVATE difftest::ir nlohmann_json::nlohmann_json -fsanitize=fuzzer)
 endif()
