@@ -1,11 +1,9 @@
 #include "harness/runs/run.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <memory>
 #include <set>
-#include <tuple>
 
 #include "harness/base/supervisor.h"
 #include "harness/base/text.h"
@@ -17,6 +15,7 @@
 #include "harness/inputs/retype.h"
 #include "harness/judge/judge_job.h"
 #include "harness/runs/expected.h"
+#include "harness/runs/worst_rows.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -39,33 +38,6 @@ Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeR
     frame.drift = found->second;
   }
   return frame;
-}
-
-auto Severity(const OpResult& row) {
-  constexpr std::array kOrder = {Verdict::kAgree,        Verdict::kReferenceWrong,
-                                 Verdict::kInconclusive, Verdict::kUnsupported,
-                                 Verdict::kDiverge,      Verdict::kCrash};
-  // Of two that fail the first is kept, since that is the one that `reduce` finds.
-  return std::pair(std::ranges::find(kOrder, row.verdict) - kOrder.begin(),
-                   Fails(row.verdict) ? 0 : row.ratio.value_or(0));
-}
-
-// Over several samples each op keeps one row: that of the sample on which it does worst.
-void KeepWorstRows(const std::vector<OpResult>& next, std::vector<OpResult>& rows) {
-  const auto name = [](const OpResult& row) { return std::tuple(row.function, row.value, row.op); };
-  std::map<decltype(name({})), size_t> places;
-  for (size_t i = 0; i < rows.size(); ++i) places.emplace(name(rows[i]), i);
-  for (const OpResult& row : next) {
-    const auto found = places.find(name(row));
-    if (found == places.end()) {
-      rows.push_back(row);
-      continue;
-    }
-    OpResult& kept = rows[found->second];
-    const std::optional<double> resolution = std::max(kept.resolution, row.resolution);
-    if (Severity(row) > Severity(kept)) kept = row;
-    if (Passes(kept.verdict)) kept.resolution = resolution;
-  }
 }
 
 class ModelRun {
