@@ -11,5 +11,7 @@ difftest_library(reference
   PRECOMPILE <format> <ranges> <ATen/core/Tensor.h> <ATen/core/function_schema.h> <ATen/core/ivalue.h>
     <ATen/TensorOperators.h>)
 target_include_directories(difftest_reference SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
+# No one reads the floating-point flags, and without masks GCC vectorizes no choice that may set them.
+target_compile_options(difftest_reference PRIVATE -fno-trapping-math)
 
 difftest_tests(reference LINK difftest::reference)

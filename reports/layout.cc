@@ -186,7 +186,7 @@ void LayChecks(Json& page) {
   page.update({{"ranked", Json::array()}, {"failing", Json::array()}, {"statuses", Json::array()}});
   for (const std::string status : kStatuses) {
     const size_t before = page["ranked"].size();
-    for (const char* kind : {"model", "fuzz", "case", "known", "gate"}) {
+    for (const char* kind : {"model", "fuzz", "case", "test", "known", "gate"}) {
       for (const Json& check : checks) {
         if (check["status"] != status || check["kind"] != kind) continue;
         page["ranked"].push_back(check);

@@ -98,7 +98,7 @@ std::optional<double> SizeOfCase(const std::string& folder, const std::string& s
   if (failure.size || (!failure.kind.empty() && failure.kind != "values")) return failure.size;
   RunRecipe recipe;
   recipe.model = folder;
-  recipe.subject.given_name = subject;
+  if (subject != "engine") recipe.subject.given_name = subject;
   recipe.subject.config = config;
   std::optional<double> size;
   for (const OpResult& row : Model(recipe, host).Judge().ops) {

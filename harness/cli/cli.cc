@@ -64,6 +64,7 @@ ExitStatus Dispatch(std::span<const std::string> words, const Console& console) 
   }
   try {
     Invocation cli(words, console);
+    if (words[0] == "serve-python") return PythonCommand(cli);
     return words[0] == kWorkerCommand ? WorkerCommand(cli) : FindCommand(words[0]).run(cli);
   } catch (const OptionHelp&) {
     *console.out << Help(FindCommand(words[0]), console.program);

@@ -34,6 +34,7 @@ ExitStatus ListCommand(Invocation& cli);
 ExitStatus MergeCommand(Invocation& cli);
 ExitStatus OpsCommand(Invocation& cli);
 ExitStatus PruneCommand(Invocation& cli);
+ExitStatus PythonCommand(Invocation& cli);
 ExitStatus ReduceCommand(Invocation& cli);
 ExitStatus ReplayCommand(Invocation& cli);
 ExitStatus ReportCommand(Invocation& cli);

@@ -4,6 +4,7 @@
 
 #include "harness/cli/options.h"
 #include "harness/engines/live.h"
+#include "harness/inputs/recording.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
 
@@ -27,14 +28,20 @@ std::optional<int64_t> FindingOf(Store& store, Id id) {
 RunRecipe RecipeOfCase(const std::filesystem::path& folder, const std::string& subject,
                        RunRecipe changes) {
   changes.model = folder;
-  if (!changes.subject.given_name.empty() || subject == "engine") return changes;
+  if (!changes.subject.given_name.empty() || subject == "engine" ||
+      (IsRecorded(subject) && IsRecordedCase(folder)))
+    return changes;
   CheckTrusted(subject);
   changes.subject.given_name =
-      IsDump(subject) ? "dump:" + (folder / kValuesFile).string() : subject;
+      IsDump(subject) || IsRecorded(subject) ? "dump:" + (folder / kValuesFile).string() : subject;
   return changes;
 }
 
 RunRecipe RecipeOfRun(Store& store, const RunRecord& run, RunRecipe changes) {
+  if (run.command.empty())
+    throw UnsupportedError(
+        "this run was made from Python, and only a finding keeps its case; `result.save` writes "
+        "any");
   // A store is data, and a recipe has no option that writes a file.
   RunRecipe recipe;
   OptionList options;
@@ -71,7 +78,7 @@ RunRecipe RecipeOfRun(Store& store, const RunRecord& run, RunRecipe changes) {
 
 RunRecipe RecipeOfFinding(Store& store, const StoredFinding& finding, const RunRecipe& changes,
                           bool prefers_case) {
-  if (finding.has_current_case() && (!finding.run || prefers_case))
+  if (finding.has_current_case() && (!finding.run || prefers_case || IsRecorded(finding.subject)))
     return RecipeOfCase(store.RestoreCase(finding.id), finding.subject, changes);
   return RecipeOfRun(store, store.GetRun(finding.run.value_or(0)), changes);
 }

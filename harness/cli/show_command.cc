@@ -3,6 +3,7 @@
 #include "harness/base/text.h"
 #include "harness/cli/command_table.h"
 #include "harness/cli/summary.h"
+#include "harness/inputs/recording.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -74,20 +75,23 @@ std::string DescribeFinding(const StoredFinding& finding, bool has_case, Store& 
   if (const std::optional<OpResult>& row = finding.row; row && row->detail) {
     const Detail& detail = *row->detail;
     if (finding.run && row->op != "function") {
-      text += Format("\n%{} = {} at {}:{}\n{}{}", row->value, row->op, finding.model, row->line,
+      const std::string place =
+          IsRecorded(finding.subject) ? row->origin : Format("{}:{}", finding.model, row->line);
+      text += Format("\n%{} = {}{}\n{}{}", row->value, row->op, place.empty() ? "" : " at " + place,
                      detail.source.empty() ? "" : Indented(detail.source),
                      DescribeNeighbours(detail.neighbours));
     }
     if (detail.picture) text += DescribePicture(*detail.picture);
   }
-  std::vector<Hint> next = {hints.ForFinding(finding)};
+  std::vector<Hint> next;
+  if (const std::optional<Hint> hint = hints.ForFinding(finding)) next.push_back(*hint);
   if (has_case) {
     text += Format("\nIts case has {} and {}, in {}:\n{}", Count(finding.ops, "op"),
                    Count(finding.elements, "element"), store.RestoreCase(finding.id).string(),
                    Indented(ProgramText(store.CaseOf(finding.id))));
     next.insert(next.begin(),
                 {"run its case again", hints.Command({"replay", std::to_string(finding.id)})});
-    if (next[0].command == next[1].command) next.pop_back();
+    if (next.size() > 1 && next[0].command == next[1].command) next.pop_back();
   }
   return Printable(text + DescribeHistory(finding.history) + ToText(next));
 }

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "harness/base/text.h"
+#include "harness/inputs/recording.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -13,13 +14,22 @@ using Rows = std::vector<const OpResult*>;
 
 std::string Title(const OpResult& row) { return Format("%{} = {}", row.value, row.op); }
 
+// What follows an op's title, to the end of the line and on further ones.
+std::string Whereabouts(const RunRecord& run, const OpResult& row) {
+  if (IsRecorded(run.subject)) {
+    const std::string source = row.detail ? row.detail->source : "";
+    return Format("{}\n{}", row.origin.empty() ? "" : " in " + row.origin,
+                  source.empty() ? "" : Format("    {}\n", source));
+  }
+  if (PlaceOf(row).starts_with("node")) return Format(" at {}, {}\n", run.model, PlaceOf(row));
+  return Format(" at {}:{}\n{}", run.model, row.line,
+                row.origin.empty() ? "" : Format("  in {}\n", row.origin));
+}
+
 std::string FirstFailure(const RunRecord& run, const OpResult& row) {
   if (row.verdict == Verdict::kCrash)
     return Format("The subject crashed in {}:\n  {}\n", row.function, row.cause);
-  const bool is_node = PlaceOf(row).starts_with("node");
-  std::string text = Format("First divergence: {} at {}{}\n{}{}{}", Title(row), run.model,
-                            is_node ? ", " + PlaceOf(row) : Format(":{}", row.line),
-                            row.origin.empty() || is_node ? "" : Format("  in {}\n", row.origin),
+  std::string text = Format("First divergence: {}{}{}{}", Title(row), Whereabouts(run, row),
                             CauseLines(row.cause), WorstLine(row));
   Words members;
   for (const OpResult& other : run.ops) {
@@ -212,12 +222,12 @@ std::string SummarizeRun(const RunRecord& run, bool color) {
 std::vector<Hint> HintsAfterRun(const RunRecord& run, Store& store, const Hints& hints) {
   if (const OpResult* row = run.FindRow()) {
     const StoredFinding finding = store.GetFinding(row->finding.value_or(0));
-    const Hint next = hints.ForFinding(finding);
+    const std::optional<Hint> next = hints.ForFinding(finding);
     // Whoever has just run a case needs no hint to run it again.
-    if (!next.purpose.starts_with("run")) return {next};
+    if (next && !next->purpose.starts_with("run")) return {*next};
     return {{"see where its errors sit", hints.Command({"show", std::to_string(finding.id)})}};
   }
-  if (run.verdict == Verdict::kUnsupported)
+  if (run.verdict == Verdict::kUnsupported && !IsRecorded(run.subject))
     return {{"see all that the model needs", hints.Portable({"inspect", run.command.at(0)})}};
   if (run.verdict != Verdict::kInconclusive) return {};
   return {{"see what was told of each op",

@@ -17,9 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kFormat = 1;
-constexpr const char* kSettings = "case.toml";
-constexpr const char* kInputs = "inputs.safetensors";
-constexpr const char* kMlir = "case.mlir";
 constexpr const char* kMil = "case.mil";
 
 std::string InputBytes(const Runnable& runnable) {
@@ -61,18 +58,19 @@ CaseFiles FilesOf(const Case& c, const std::string& shows, const CaseFailure& fa
                   const Profile& profile) {
   std::vector<std::string> fails = {"op = " + Quoted(failure.op), "kind = " + Quoted(failure.kind)};
   if (!failure.explanation.empty()) fails.push_back("explanation = " + Quoted(failure.explanation));
-  return {
-      {c.is_mil() ? kMil : kMlir, ToText(c)},
-      {kInputs, InputBytes(ToProgram(c))},
-      {kSettings, Format("format = {}\nshows = {}\n{}{}{}", kFormat, Quoted(shows),
-                         failure.size ? SizeLine(*failure.size) + "\n" : "",
-                         Section("failure", fails) + Section("subject", Declarations(c.settings)),
-                         Section("profile", Declarations(profile)) + Tolerances(profile))}};
+  return {{c.is_mil() ? kMil : kMlirFile, ToText(c)},
+          {kInputsFile, InputBytes(ToProgram(c))},
+          {kSettingsFile,
+           Format("format = {}\nshows = {}\n{}{}{}", kFormat, Quoted(shows),
+                  failure.size ? SizeLine(*failure.size) + "\n" : "",
+                  Section("failure", fails) + Section("subject", Declarations(c.settings)),
+                  Section("profile", Declarations(profile)) + Tolerances(profile))}};
 }
 
 void WriteCaseFolder(const fs::path& folder, const CaseFiles& files) {
   for (const auto& [name, contents] : files) WriteFile(folder / name, contents);
-  for (const char* name : {kMil, kMlir, kScriptFile, kValuesFile, kOnnxFile}) {
+  for (const char* name :
+       {kMil, kMlirFile, kScriptFile, kValuesFile, kOnnxFile, kRecordingFile, kReferenceFile}) {
     std::error_code ignored;
     if (!files.contains(name)) fs::remove(folder / name, ignored);
   }
@@ -80,7 +78,8 @@ void WriteCaseFolder(const fs::path& folder, const CaseFiles& files) {
 
 CaseFiles ReadCaseFiles(const fs::path& folder) {
   CaseFiles files;
-  for (const char* name : {kSettings, kInputs, kMil, kMlir, kScriptFile, kValuesFile, kOnnxFile}) {
+  for (const char* name : {kSettingsFile, kInputsFile, kMil, kMlirFile, kScriptFile, kValuesFile,
+                           kOnnxFile, kRecordingFile, kReferenceFile}) {
     if (Exists(folder / name)) files[name] = FileContents(folder / name).text();
   }
   return files;
@@ -95,12 +94,12 @@ std::string ProgramText(const CaseFiles& files) {
     if (end != std::string::npos)
       return script.substr(start + kImport.size(), end - start - kImport.size());
   }
-  const auto found = files.find(files.contains(kMil) ? kMil : kMlir);
+  const auto found = files.find(files.contains(kMil) ? kMil : kMlirFile);
   return found == files.end() ? "" : found->second;
 }
 
 CaseFiles MarkedKnown(CaseFiles files, const std::string& reason, std::optional<double> size) {
-  std::vector<std::string> lines = Split(files[kSettings], '\n');
+  std::vector<std::string> lines = Split(files[kSettingsFile], '\n');
   if (lines[0].starts_with("known = ")) lines.erase(lines.begin());
   std::erase_if(lines, [](std::string line) {
     std::erase_if(line, [](char c) { return c == ' ' || c == '\t'; });
@@ -109,16 +108,16 @@ CaseFiles MarkedKnown(CaseFiles files, const std::string& reason, std::optional<
   // A key that comes first is in no section.
   if (size) lines.insert(lines.begin(), SizeLine(*size));
   if (!reason.empty()) lines.insert(lines.begin(), "known = " + Quoted(reason));
-  files[kSettings] = Join(lines, "\n");
+  files[kSettingsFile] = Join(lines, "\n");
   return files;
 }
 
 std::string SizeLine(double size) { return Format("size = {:.3g}", size); }
 
-bool IsCaseFolder(const fs::path& path) { return Exists(path / kSettings); }
+bool IsCaseFolder(const fs::path& path) { return Exists(path / kSettingsFile); }
 
 CaseFolder ReadCaseFolder(const fs::path& folder) {
-  const TomlTable file = TomlTable::Read(folder / kSettings);
+  const TomlTable file = TomlTable::Read(folder / kSettingsFile);
   file.RequireFormat(kFormat);
   file.AllowOnly({"format", "shows", "source", "known", "size", "expected", "tolerance", "failure",
                   "subject", "profile"});
@@ -132,11 +131,11 @@ CaseFolder ReadCaseFolder(const fs::path& folder) {
   } catch (const InputError& error) {
     subject.Fail("disabled_passes", Format("is wrong: {}", error.what()));
   }
-  const bool has_inputs = !ReadTensorFile(folder / kInputs).tensors.empty();
-  const bool has_only_onnx = Exists(folder / kOnnxFile) && !Exists(folder / kMlir);
-  const char* other = has_only_onnx ? kOnnxFile : kMlir;
+  const bool has_inputs = !ReadTensorFile(folder / kInputsFile).tensors.empty();
+  const bool has_only_onnx = Exists(folder / kOnnxFile) && !Exists(folder / kMlirFile);
+  const char* other = has_only_onnx ? kOnnxFile : kMlirFile;
   return {.program = folder / (Exists(folder / kMil) ? kMil : other),
-          .inputs = has_inputs ? folder / kInputs : "",
+          .inputs = has_inputs ? folder / kInputsFile : "",
           .shows = file.Text("shows").value_or(""),
           .known = file.Has("known") ? file.RequiredText("known") : "",
           .failure = {failure.Text("op").value_or(""), failure.Text("kind").value_or(""),

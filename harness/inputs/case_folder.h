@@ -18,10 +18,16 @@ inline constexpr int kMaxThreads = 256;
 // The contents of each, by name.
 using CaseFiles = std::map<std::string, std::string>;
 
+inline constexpr const char* kSettingsFile = "case.toml";
+inline constexpr const char* kMlirFile = "case.mlir";
+inline constexpr const char* kInputsFile = "inputs.safetensors";
 // What a case may have besides: the PyTorch script, what a dump held, and its translation.
 inline constexpr const char* kScriptFile = "repro.py";
 inline constexpr const char* kValuesFile = "values.safetensors";
 inline constexpr const char* kOnnxFile = "case.onnx";
+// One that was saved from Python has these two, and the subject's values.
+inline constexpr const char* kRecordingFile = "recording.json";
+inline constexpr const char* kReferenceFile = "reference.safetensors";
 
 // How a case failed when it was made. All is empty if that is not on record.
 struct CaseFailure {

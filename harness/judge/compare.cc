@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <numeric>
+#include <tuple>
 #include <type_traits>
 
 #include "harness/judge/ensemble.h"
@@ -122,16 +124,26 @@ Check CheckElements(const T* x, const Oracle* y, const reference::Expectation& e
   const DType dtype = expected.native.dtype();
   Element worst = {.bound = bounds != nullptr ? bounds[0] : 0};
   std::vector<Element> outside;
-  for (const Scan& scan : InParts(expected.native.size(), [&](int64_t begin, int64_t end) {
-         return ScanElements(x, y, bounds, dtype, least_ratio, begin, end);
-       })) {
+  std::vector<Scan> scans = InParts(expected.native.size(), [&](int64_t begin, int64_t end) {
+    return ScanElements(x, y, bounds, dtype, least_ratio, begin, end);
+  });
+  outside.reserve(std::transform_reduce(scans.begin(), scans.end(), size_t{0}, std::plus(),
+                                        [](const Scan& scan) { return scan.outside.size(); }));
+  for (const Scan& scan : scans) {
     if (scan.worst.ratio > worst.ratio) worst = scan.worst;
     outside.insert(outside.end(), scan.outside.begin(), scan.outside.end());
   }
 
-  std::ranges::stable_sort(outside, std::greater(), &Element::ratio);
+  scans.clear();
+  // The worst comes first. Few are looked at once one has failed, so they are not all sorted.
+  const auto is_better = [](const Element& a, const Element& b) {
+    return std::tie(a.ratio, b.index) < std::tie(b.ratio, a.index);
+  };
+  std::ranges::make_heap(outside, is_better);
   Check check = {worst, std::ssize(outside)};
-  for (int late_replays = 0; Element element : outside) {
+  for (int late_replays = 0; !outside.empty(); outside.pop_back()) {
+    std::ranges::pop_heap(outside, is_better);
+    Element element = outside.back();
     if (check.worst.ratio > 1 &&
         (element.ratio <= check.worst.ratio || ++late_replays > kReplaysAfterFailure))
       break;

@@ -5,6 +5,7 @@
 #include "harness/base/text.h"
 #include "harness/engines/live.h"
 #include "harness/inputs/case_folder.h"
+#include "harness/inputs/recording.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -20,28 +21,33 @@ std::string Hints::Portable(std::vector<std::string> words) const {
 }
 
 std::string Hints::Repeat(const std::string& verb, std::vector<std::string> command) const {
+  if (verb == "run" && command.empty()) return "";
   command.insert(command.begin(), verb);
   return Portable(std::move(command));
 }
 
-Hint Hints::ForFinding(const StoredFinding& finding) const {
+std::optional<Hint> Hints::ForFinding(const StoredFinding& finding) const {
   const std::string id = std::to_string(finding.id);
   const std::filesystem::path model = finding.model;
+  if (IsRecorded(finding.subject) && !IsCaseFolder(model.parent_path())) {
+    if (!finding.has_current_case()) return std::nullopt;
+    return Hint{"judge its case again", Command({"replay", id})};
+  }
   // A smaller model would have no expected outputs.
   if (finding.side != Side::kSubject || finding.op == "expected output" ||
       (IsCaseFolder(model.parent_path()) && model.stem() == "case"))
-    return {"run that case again", Command({"replay", id})};
+    return Hint{"run that case again", Command({"replay", id})};
   if (!model.empty() && finding.reduced_from != finding.run)
-    return {"shrink it to a small case", Command({"reduce", id})};
+    return Hint{"shrink it to a small case", Command({"reduce", id})};
   // The gate cannot run a dump's engine on a case.
-  if (IsDump(finding.subject)) return {"run that case again", Command({"replay", id})};
-  return {"keep its case in the gate", Command({"add", id})};
+  if (IsDump(finding.subject)) return Hint{"run that case again", Command({"replay", id})};
+  return Hint{"keep its case in the gate", Command({"add", id})};
 }
 
 std::optional<Hint> Hints::ForCheck(const Check& check, Store& store) const {
   if (check.passes() || check.status == Check::Status::kFixed) return std::nullopt;
   if (check.finding) return ForFinding(store.GetFinding(*check.finding));
-  if (!check.run && !check.campaign) return std::nullopt;
+  if ((!check.run && !check.campaign) || check.kind == "test") return std::nullopt;
   const Id id =
       check.run ? Id{Id::Kind::kRun, *check.run} : Id{Id::Kind::kCampaign, *check.campaign};
   return Hint{Format("see the {}", id.noun()), Command({"show", id.text()})};
@@ -54,7 +60,8 @@ std::string ToText(const std::vector<Hint>& hints) {
 }
 
 std::string SubjectTitle(const std::string& subject, const std::string& version) {
-  return (subject == "engine" ? "difftest's own engine" : subject) +
+  const std::string name = subject.substr(IsRecorded(subject) ? kPythonPrefix.size() : 0);
+  return (subject == "engine" ? "difftest's own engine" : name) +
          (version.empty() ? "" : Format(" ({})", version));
 }
 

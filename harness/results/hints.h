@@ -25,11 +25,11 @@ class Hints {
   std::string Command(std::vector<std::string> words) const;
   // One that needs no store, and so works on another machine too.
   std::string Portable(std::vector<std::string> words) const;
-  // `verb` with the command of a run, a campaign or a gate.
+  // `verb` with the command of a run, a campaign or a gate. Empty for a run from Python.
   std::string Repeat(const std::string& verb, std::vector<std::string> command) const;
 
-  // The next step from a finding toward a case in the gate.
-  Hint ForFinding(const StoredFinding& finding) const;
+  // The next step from a finding toward a case in the gate. One from Python may have none.
+  std::optional<Hint> ForFinding(const StoredFinding& finding) const;
   // The command to run after a check that fails.
   std::optional<Hint> ForCheck(const Check& check, Store& store) const;
 

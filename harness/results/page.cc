@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "harness/base/text.h"
 #include "harness/results/gate/gate.h"
 #include "ir/error.h"
 
@@ -16,8 +17,10 @@ class PageWriter {
   Json Write(Id id) {
     if (id.kind == Id::Kind::kGate) {
       const GateRecord gate = store_->GetGate(id.number);
-      return Page(id, ToJson(gate), SubjectTitle(gate.subject),
-                  hints_->Repeat("gate", gate.command), gate.checks);
+      return Page(
+          id, ToJson(gate), SubjectTitle(gate.subject),
+          gate.is_of_tests() ? ShellCommand(gate.command) : hints_->Repeat("gate", gate.command),
+          gate.checks);
     }
     if (id.kind == Id::Kind::kRun) {
       const RunRecord run = store_->GetRun(id.number);

@@ -9,8 +9,10 @@
 #include "harness/engines/dump.h"
 #include "harness/engines/live.h"
 #include "harness/judge/judge_job.h"
+#include "harness/runs/recorded/run.h"
 #include "ir/format.h"
 #include "ir/onnx/types.h"
+#include "ir/read.h"
 #include "subject/engine.h"
 
 namespace difftest::harness {
@@ -64,7 +66,16 @@ Model::Model(const RunRecipe& recipe, const Host& host)
               .precision = {recipe.min_sqnr_db, recipe.float_model}};
   options_.data.frames = recipe.frames;
   program_ = recipe.data.ReadModel(recipe_.model);
-  MakeSubject();
+  if (folder && recipe.subject.given_name.empty() && IsRecordedCase(recipe.model)) {
+    if (!recipe.data.inputs.empty() || !recipe.data.spelled_inputs.empty() || options_.dtype ||
+        recipe.frames)
+      throw InputError(recipe.model,
+                       "its values were recorded on its own inputs, in its own dtypes; to run it "
+                       "otherwise, give --subject");
+    OpenRecording(RecordedFiles::In(recipe.model));
+  } else {
+    MakeSubject();
+  }
 
   const Profile declared =
       onnx::HasOnnxOps(program_) ? subject_->onnx_profile() : subject_->profile();
@@ -75,6 +86,24 @@ Model::Model(const RunRecipe& recipe, const Host& host)
   if (folder && recipe.data.inputs.empty() && recipe.data.spelled_inputs.empty() &&
       recipe.dtype.empty())
     options_.stated = {folder->expected, folder->tolerance};
+}
+
+Model::Model(const RecordedFiles& files, int threads) : program_(ReadProgram(files.program)) {
+  recipe_.subject.threads = threads;
+  if (!program_.Entry().body.arguments.empty()) options_.data.inputs = files.inputs;
+  OpenRecording(files);
+  options_.profile = subject_->profile();
+}
+
+void Model::OpenRecording(const RecordedFiles& files) {
+  subject_ = std::make_unique<RecordedSubject>(files, Recording::Read(files.recording));
+  options_.data.may_make_up_inputs = options_.data.may_make_up_weights = false;
+}
+
+RunResult Model::Run() {
+  auto* recorded = dynamic_cast<RecordedSubject*>(subject_.get());
+  return recorded != nullptr ? RunRecorded(program_, *recorded, options_)
+                             : RunModel(program_, *subject_, options_);
 }
 
 // A case folder stands for its program, with its inputs, and its settings where no option is given.
@@ -132,6 +161,9 @@ RunRecord Model::NewRecord() const {
                       settings.simd,
                       settings.disabled_passes,
                       options_.dtype};
+  if (const auto* recorded = dynamic_cast<RecordedSubject*>(subject_.get());
+      recorded != nullptr && command_.empty())
+    record.model = recorded->recording().reference;
   if (subject_->is_ours() && record.simd.empty()) record.simd = subject::SimdTargets().front();
   return record;
 }
@@ -146,7 +178,7 @@ RunRecord Model::Judge(const RunExtras& extras) {
   const auto judge = [&] {
     if (may_fork_) KeepFreedMemory();
     reference::SetThreads(record.threads);
-    result = RunModel(program_, *subject_, options_);
+    result = Run();
     return Compact(ToJson(record));
   };
   if (!may_fork_) return FromJson<RunRecord>(ParseJson(judge()));

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "harness/inputs/recording.h"
 #include "harness/runs/host.h"
 #include "harness/runs/recipe.h"
 #include "harness/runs/record.h"
@@ -21,6 +22,8 @@ class Model {
  public:
   // Throws InputError.
   Model(const RunRecipe& recipe, const Host& host);
+  // A call that the Python package has just recorded. Nothing can repeat it.
+  Model(const RecordedFiles& files, int threads);
 
   // Those that the recipe's path stands for.
   std::vector<std::filesystem::path> files() const { return {program_.path, options_.data.inputs}; }
@@ -33,12 +36,14 @@ class Model {
  private:
   void OpenCase(const CaseFolder& folder, const Host& host);
   void MakeSubject();
+  void OpenRecording(const RecordedFiles& files);
+  RunResult Run();
   RunRecord NewRecord() const;
 
   RunRecipe recipe_;  // With a case's settings where no option is given.
   Words command_;
-  bool may_fork_;
-  bool is_case_;
+  bool may_fork_ = false;
+  bool is_case_ = true;
   RunOptions options_;
   reference::Profile given_profile_;  // See Plan.
   Program program_;

@@ -9,6 +9,7 @@
 #include "harness/base/text.h"
 #include "harness/engines/dump.h"
 #include "harness/engines/exposure.h"
+#include "harness/engines/live.h"
 #include "harness/explain/causes/diagnose.h"
 #include "harness/inputs/clip.h"
 #include "harness/inputs/footprint.h"
@@ -214,7 +215,7 @@ class ModelRun {
       CheckStatedValues(options_.stated, *job.function, *observations, judgement);
       const bool diverges = std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict);
       if (diverges) Timed("diagnosis", [&] { AddDiagnosis(job, *observations, judgement); });
-      if (!subject_.is_live()) NoteOdditiesOfDump(judgement, result_.warnings);
+      if (IsDump(subject_.name())) NoteOdditiesOfDump(judgement, result_.warnings);
       if (job.frame) {
         const std::vector<std::string> assumed =
             clip.Connect(*job.function, judgement.outputs, judgement.results);

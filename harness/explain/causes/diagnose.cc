@@ -22,6 +22,8 @@ constexpr size_t kMostNeighbours = 12;  // In each role.
 constexpr int kMostSearchesOfAnOp = 3;
 constexpr int kMostSearches = 12;
 constexpr int64_t kMostSearchedElements = 4'000'000;
+// Each guess computes the op again, so a search over a larger result would take minutes.
+constexpr int64_t kLargestSearched = 1 << 23;
 
 // Nothing if the model is no file.
 std::string SourceLine(const Program& program, int line) {
@@ -90,8 +92,9 @@ class CauseFinder {
  private:
   Diagnosis Search(const std::string& op, const Example& example) {
     Diagnosis alike = ExplainAlike(example, likely_[op]);
-    if (alike.explanation || searches_[op] == kMostSearchesOfAnOp ||
-        all_searches_ == kMostSearches || searched_elements_ > kMostSearchedElements)
+    if (alike.explanation || example.observed.size() > kLargestSearched ||
+        searches_[op] == kMostSearchesOfAnOp || all_searches_ == kMostSearches ||
+        searched_elements_ > kMostSearchedElements)
       return alike;
     ++searches_[op];
     ++all_searches_;

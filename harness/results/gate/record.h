@@ -9,7 +9,7 @@ namespace difftest::harness {
 struct Check {
   enum class Status : uint8_t { kPass, kKnown, kNew, kFixed, kUnsupported, kInconclusive, kError };
 
-  std::string kind;  // "case", "model", "fuzz", "known" or "gate".
+  std::string kind;  // "case", "model", "fuzz", "known", "gate", or "test" for one of pytest's.
   std::string name;
   Status status = Status::kPass;
   std::string message = {};
@@ -34,6 +34,8 @@ struct GateRecord {
   double seconds = 0;
   std::vector<Check> checks = {};
 
+  // Those of a run of pytest, whose whole command it then has.
+  bool is_of_tests() const { return !checks.empty() && checks[0].kind == "test"; }
   std::string_view verdict() const {
     return std::ranges::all_of(checks, &Check::passes) ? "pass" : "fail";
   }

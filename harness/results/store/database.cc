@@ -127,6 +127,10 @@ Database::Database(std::string path, Access access) : path_(std::move(path)) {
 Database::~Database() = default;
 
 void Database::OpenToWrite() {
+  if (path_ == kInMemory) {
+    sqlite_ = std::make_unique<SQLite::Database>(path_, SQLite::OPEN_READWRITE);
+    return Migrate();
+  }
   try {
     MakeWritableFolder(fs::path(path_).parent_path());
   } catch (const InputError& error) {

@@ -25,6 +25,9 @@ struct Column {
 };
 using Columns = std::vector<Column>;
 
+// The path of a store that is no file, and is gone once it is closed.
+inline constexpr const char* kInMemory = ":memory:";
+
 enum class Access : uint8_t {
   kWrite,  // Makes the file and its folder if need be, and migrates an older version's.
   kRead,   // Needs no right to write and no free space, and leaves an older version's as it is.

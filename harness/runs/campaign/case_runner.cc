@@ -5,6 +5,7 @@
 #include "harness/engines/live.h"
 #include "harness/explain/causes/diagnose.h"
 #include "harness/explain/scripts/scripts.h"
+#include "harness/inputs/recording.h"
 #include "harness/runs/campaign/finding.h"
 
 namespace difftest::harness {
@@ -104,7 +105,7 @@ void Attach(const FailingCase& failing, const Plan& plan, Finding& finding) {
   if (c.is_onnx()) return finding.files.merge(OnnxFilesOf(c, failure.row, shows, plan.subject));
   if (const std::optional<std::string> script = ScriptOf(c, failure.row, shows))
     finding.files[kScriptFile] = *script;
-  if (IsDump(plan.subject)) return;
+  if (IsDump(plan.subject) || IsRecorded(plan.subject)) return;
   const Runnable runnable = ToProgram(c);
   finding.files.merge(SubjectFor(c, plan)->FilesFor(JobOf(runnable)));
 }

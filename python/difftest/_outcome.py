@@ -1,0 +1,138 @@
+"""What one call gave and did, and how that differs from another's where no rounding is involved."""
+
+import dataclasses
+import itertools
+import traceback
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from torch import Tensor
+
+from ._graph import Fact
+from ._origins import Origin
+from ._tensors import DTYPES, as_tensor, same_bits, share_elements, snapshot
+
+# A storage: an argument's label, or the id of one that the function has by itself.
+Place = str | int
+
+
+class Probe(NamedTuple):
+    """A value on the way to the results."""
+
+    layer: str
+    call: int = 0
+    leaf: str = ""  # Of what the layer returned, such as "[0]".
+
+
+def result_key(label: str) -> Place:
+    """Among an outcome's outputs, where an argument may have the same label."""
+    return f"={label}"
+
+
+@dataclasses.dataclass
+class Outcome:
+    values: dict[str, Tensor] = dataclasses.field(default_factory=dict)  # Results and gradients.
+    foreign: set[str] = dataclasses.field(default_factory=set)  # Those that were not PyTorch's.
+    texts: dict[str, str] = dataclasses.field(default_factory=dict)  # The other results.
+    aliases: set[tuple[str, str]] = dataclasses.field(default_factory=set)  # Result and argument.
+    twins: set[frozenset[str]] = dataclasses.field(default_factory=set)  # Results that overlap.
+    changes: dict[Place, Tensor] = dataclasses.field(default_factory=dict)  # The new bytes.
+    probes: dict[Probe, Tensor] = dataclasses.field(default_factory=dict)
+    error: Exception | None = None
+
+    def add_results(
+        self, leaves: dict[str, object], arguments: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        """Gives the tensors among them, in the memory in which they were returned."""
+        tensors = {}
+        for label, leaf in leaves.items():
+            if (x := as_tensor(leaf)) is not None:
+                tensors[label], self.values[label] = x, snapshot(x)
+                self.foreign |= set() if x is leaf else {label}
+            elif isinstance(leaf, str):
+                self.texts[label] = repr(leaf)
+        self.aliases = {
+            (a, b)
+            for a, b in itertools.product(tensors, arguments)
+            if share_elements(tensors[a], arguments[b])
+        }
+        self.twins = {
+            frozenset((a, b))
+            for a, b in itertools.combinations(tensors, 2)
+            if share_elements(tensors[a], tensors[b])
+        }
+        return tensors
+
+    def outputs(self) -> dict[Place, Tensor]:
+        return {result_key(label): x for label, x in self.values.items()} | self.changes
+
+    def repeated_in(self, other: "Outcome") -> set[Place]:
+        """The outputs that have the same bits in both."""
+        theirs = other.outputs()
+        return {
+            key for key, x in self.outputs().items() if key in theirs and same_bits(x, theirs[key])
+        }
+
+    def is_same_as(self, other: "Outcome") -> bool:
+        return (
+            other.error is None
+            and self.outputs().keys() == other.outputs().keys() == self.repeated_in(other)
+        )
+
+    def has_variety(self) -> bool:
+        return any(x.numel() > 1 and (x != x.flatten()[0]).any() for x in self.values.values())
+
+    def value_like(self, label: str, wanted: Tensor) -> Tensor:
+        """numpy has no bf16, and Python one kind of float, so theirs may be stored wider."""
+        x = self.values[label]
+        if (
+            label not in self.foreign
+            or x.is_floating_point() != wanted.is_floating_point()
+            or x.is_complex() != wanted.is_complex()
+        ):
+            return x
+        narrowed = x.to(wanted.dtype)
+        return narrowed if bool(((narrowed.to(x.dtype) == x) | (x != x)).all()) else x
+
+
+def crash_of(error: Exception) -> Fact:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    origin = Origin(frame.filename, frame.lineno or 0)
+    said = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+    return Fact("crash", "", "", f"{said}, at {origin}", origin)
+
+
+def differences(subject: Outcome, reference: Outcome) -> list[Fact]:
+    """In what is returned, or else in the memory that it lies in."""
+    of_form = [Fact("diverge", x, "return", cause) for x, cause in _of_form(subject, reference)]
+    return of_form or [
+        Fact("diverge", x, "alias", why) for x, why in _of_memory(subject, reference)
+    ]
+
+
+def _of_form(subject: Outcome, reference: Outcome) -> Iterator[tuple[str, str]]:
+    ours, theirs = (
+        {**dict.fromkeys(x.values, "a tensor"), **x.texts} for x in (subject, reference)
+    )
+    for label in theirs:
+        if label not in ours:
+            yield label, f"the reference gives {label}, and the subject does not"
+        elif ours[label] != theirs[label]:
+            yield label, f"it is {ours[label]}, and should be {theirs[label]}"
+        elif label in subject.values and (dtype := subject.values[label].dtype) not in DTYPES:
+            yield label, f"it is of {dtype}, and should be of {reference.values[label].dtype}"
+    for label in sorted(ours.keys() - theirs.keys()):
+        yield label, f"the subject gives {label}, and the reference does not"
+
+
+def _of_memory(subject: Outcome, reference: Outcome) -> Iterator[tuple[str, str]]:
+    for result, argument in sorted(subject.aliases - reference.aliases):
+        yield result, f"{result} is an alias of the argument {argument}, and the reference's is not"
+    for result, argument in sorted(reference.aliases - subject.aliases):
+        if result not in subject.foreign:
+            cause = (
+                f"{result} is a copy, and the reference's is an alias of the argument {argument}"
+            )
+            yield result, f"{cause}; if a copy is meant, let the reference clone it"
+    for first, second in sorted(map(sorted, subject.twins - reference.twins)):
+        yield second, f"{second} is an alias of {first}, and the reference's is not"

@@ -1,0 +1,133 @@
+"""One call of the reference, with the graph of its ops."""
+
+import contextlib
+import dataclasses
+
+import torch
+from torch import Tensor
+
+from . import _gradients, _judge, _program
+from ._arguments import Contents
+from ._graph import Graph, Memory, Step, Value
+from ._layers import Probing
+from ._outcome import Outcome, Place, Probe
+from ._pair import Pair
+from ._recorder import Recorder
+from ._schemas import Op, name_of, stem_of
+from ._state import named_tensors
+from ._tensors import snapshot, storage_id, why_unjudgeable
+
+
+@dataclasses.dataclass
+class Trace:
+    contents: Contents
+    graph: Graph
+    outcome: Outcome = dataclasses.field(default_factory=Outcome)
+    values: dict[str, Value] = dataclasses.field(default_factory=dict)  # Results and gradients.
+    probes: dict[Probe, Value] = dataclasses.field(default_factory=dict)
+    memories: dict[Place, Memory] = dataclasses.field(default_factory=dict)  # That it was given.
+    keeps_state: bool = False
+    has_drawn: bool = False  # From Python's random numbers, or numpy's.
+
+
+def trace(pair: Pair, contents: Contents | None = None, probing: Probing | None = None) -> Trace:
+    """Records the reference, and undoes what it has changed."""
+    try:
+        with pair.grad_mode():
+            return _Tracer(pair, contents or pair.arguments.contents).run(probing)
+    finally:
+        pair.state.restore()
+
+
+def _has_bound(op: Op) -> bool:
+    if _program.find():
+        return _judge.has_bound(name_of(op))
+    # Where the program is not, this is a guess. A wrong one costs only sharpness.
+    return op.namespace == "aten" and (torch.Tag.core in op.tags or "attention" in stem_of(op))
+
+
+class _Tracer:
+    def __init__(self, pair: Pair, contents: Contents) -> None:
+        self._pair = pair
+        self._bound = pair.bind(contents)
+        self._given = {storage_id(x): contents[label] for label, x in self._bound.storages.items()}
+        self._captured: dict[int, Tensor] = {}  # What it reads besides its arguments, by id.
+        self._recorder = Recorder(self._keep, _has_bound, pair.origins)
+        self._values = self._recorder.values
+        self._trace = Trace(contents, self._recorder.graph)
+
+    def run(self, probing: Probing | None) -> Trace:
+        pair, bound, trace = self._pair, self._bound, self._trace
+        for label, x in bound.tensors.items():
+            if not why_unjudgeable(x):
+                value = self._values.read(x)
+                value.name, trace.memories[pair.arguments.storage_of[label]] = label, value.memory
+
+        hooks = probing(self._listen) if probing else contextlib.nullcontext()
+        with pair.origins.following(pair.reference), hooks, self._recorder.recording():
+            returned = pair.reference(*bound.args, **bound.kwargs)
+        leaves = pair.results_of(returned, bound)
+        results = trace.outcome.add_results(leaves, bound.tensors)
+        for label, x in results.items():
+            self._add_result(label, x, leaves[label])
+        if pair.backward and not trace.graph.gaps:
+            self._run_backward(pair.backward, results)
+
+        trace.outcome.changes = pair.changes(bound, trace.contents)
+        trace.has_drawn = pair.state.randomness.was_drawn_outside_torch()
+        trace.keeps_state = pair.state.has_other_attributes()
+        for x in self._captured.values():
+            if memory := self._values.memory_of(x):
+                trace.memories[storage_id(x)] = memory
+                trace.keeps_state |= memory.writes > 0
+        for name, x in named_tensors(pair.reference).items():
+            if (found := self._values.find(x)) and not found.name:
+                found.name = name
+        return trace
+
+    def _keep(self, x: Tensor) -> Tensor:
+        if storage_id(x) in self._given:
+            return self._given[storage_id(x)]
+        self._captured[id(x)] = x
+        return self._pair.state.keep(x)
+
+    def _add_result(self, label: str, x: Tensor, leaf: object) -> None:
+        """`leaf` is what was returned, which may be a number."""
+        if why := why_unjudgeable(x):
+            self._recorder.steps.add_gap("return", why)
+            return
+        number = self._recorder.steps.source_of(leaf) if isinstance(leaf, float) else None
+        value = number or self._values.read(x, is_constant=leaf is not x)
+        value.name, self._trace.values[label] = value.name or label, value
+
+    def _run_backward(self, backward: _gradients.Backward, results: dict[str, Tensor]) -> None:
+        pair = self._pair
+        own = [*named_tensors(pair.reference).values(), *self._captured.values()]
+        leaves = {id(x): x for x in own if x.requires_grad and x.is_leaf}
+        parameters = {
+            pair.names.get(key, f"parameter {i}"): x for i, (key, x) in enumerate(leaves.items())
+        }
+        pair.parameters = {name: pair.counterpart(x) for name, x in parameters.items()}
+        upstream = backward.upstream_for(results)
+        for label, x in upstream.items():
+            self._values.read(x, is_constant=True).name = _gradients.label_of(label)
+        with self._recorder.recording():
+            found = _gradients.of(results, upstream, self._bound.sources | parameters)
+        for label, x in found.items():
+            self._trace.outcome.values[label] = snapshot(x)
+            self._add_result(label, x, x)
+
+    def _listen(self, probe: Probe, x: Tensor) -> None:
+        with self._recorder.paused():
+            if why_unjudgeable(x):
+                return
+            self._trace.outcome.probes[probe] = snapshot(x)
+            value = self._values.read(x)
+        if x.numel() == 0 or (value.is_input and not value.memory.writes):
+            return
+        # It is judged at its op, which has to give what `x` holds now, and stand for nothing else.
+        if value.is_input or value.name or value.writes != value.memory.writes:
+            value, base = Value(value.memory, value.layout, writes=value.memory.writes), value
+            origin = self._pair.origins.current()
+            self._trace.graph.steps.append(Step("aten.alias", [base], [value], origin))
+        value.name, self._trace.probes[probe] = probe.layer + probe.leaf, value

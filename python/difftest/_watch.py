@@ -1,0 +1,151 @@
+"""`watch`: each eager op is its own subject."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from . import _judge, _rewrites, _schemas, _trees
+from ._origins import Origins
+from ._outcome import Outcome
+from ._pair import Pair
+from ._recorder import without_compiling
+from ._result import Result, announced
+from ._schemas import Arguments, Op, named, stem_of, tensors_in
+from ._tensors import is_plain, raw_bytes, same_bits, snapshot
+from ._trace import trace
+from ._verdicts import Profile, judged, profile_of
+from ._writeup import Terms, case_of
+
+
+@contextlib.contextmanager
+def watch(*, profile: Profile = None) -> Iterator[Result]:
+    """Judges each op that the block runs, from that op's own operands, as its device computes it.
+
+    The block runs as it would have, and the result is there once it has ended. An error is charged
+    to the op that made it and to no later one. Views, allocations and random ops are not judged.
+
+        with difftest.watch() as result:
+            model(x)
+        assert result, result
+
+    Args:
+        profile: What the device trades for speed, as for `check`.
+    """
+    watcher, result = _Watcher(profile_of(profile)), Result()
+    try:
+        with without_compiling(), watcher:
+            yield result
+    finally:
+        watcher.conclude(result)
+    announced(result)
+
+
+class _Watcher(TorchDispatchMode):
+    def __init__(self, profile: tuple[str, ...]) -> None:
+        super().__init__()
+        self._terms = Terms(
+            profile, titles=("eager PyTorch", "the watched block"), is_own_reference=True
+        )
+        self._origins = Origins()
+        self._runs: list[_judge.Json] = []
+        self._values = 0
+        self._random: set[str] = set()
+        self._worst: dict[bool, Result] = {}  # The first that fails, by whether it diverges.
+
+    def conclude(self, result: Result) -> None:
+        if not self._runs:
+            pair = Pair(tuple, tuple, (), {})
+            self._runs.append(case_of(pair, trace(pair), Outcome(), self._terms).judge().json)
+        assumed = [f"{op} draws random numbers, so it is not judged" for op in sorted(self._random)]
+        result._reply = _judge.ask("join", runs=self._runs, assumed=assumed)
+        result._case = self._worst[max(self._worst)]._case if self._worst else None
+
+    def __torch_dispatch__(
+        self, func: Op, types: Any, args: tuple[Any, ...] = (), kwargs: Arguments | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if kernel := _schemas.composite_kernel(func):
+            with self:
+                return kernel(*args, **kwargs)
+        if not _computes(func):
+            return func(*args, **kwargs)
+        if _schemas.draws_random_numbers(func, named(func, args, kwargs)):
+            self._random.add(_schemas.name_of(func))
+            return func(*args, **kwargs)
+
+        operands = tensors_in([args, [*kwargs.values()]])
+        copies = {id(x): _dense_copy(x) for x in operands}
+        returned = func(*args, **kwargs)
+        with contextlib.closing(
+            self._pair_for(func, *_trees.with_leaves((args, kwargs), copies))
+        ) as pair:
+            self._judge(
+                pair, _defined(func, args, kwargs, returned), [(copies[id(x)], x) for x in operands]
+            )
+        return returned
+
+    def _pair_for(self, op: Op, args: tuple[Any, ...], kwargs: Arguments) -> Pair:
+        def reference(*args: Any, **kwargs: Any) -> Any:
+            return _defined(op, args, kwargs, op(*args, **kwargs))
+
+        pair = Pair(op, reference, args, kwargs)
+        pair.origins.given = self._origins.current()
+        return pair
+
+    def _judge(self, pair: Pair, returned: object, operands: list[tuple[Tensor, Tensor]]) -> None:
+        """`operands` are the copies from before the call, each with the tensor as it is now."""
+        recorded = trace(pair)
+        outcome = Outcome()
+        outcome.add_results(dict(_trees.leaves(returned, "result")), {})
+        # The copies share no memory, and are resized as the operands are.
+        outcome.aliases, outcome.twins = recorded.outcome.aliases, recorded.outcome.twins
+        recorded.outcome.values = {
+            label: x for label, x in recorded.outcome.values.items() if label.startswith("result")
+        }
+        labels = {id(x): label for label, x in pair.arguments.tensors.items()}
+        for before, now in operands:
+            if (
+                is_plain(before)
+                and before.shape == now.shape
+                and not same_bits(before, after := snapshot(now))
+            ):
+                outcome.changes[labels[id(before)]] = raw_bytes(after)
+
+        result = judged(
+            pair, recorded, outcome, dataclasses.replace(self._terms, first_number=self._values)
+        )
+        self._runs.append(result.json)
+        self._values += 2 * len(result.ops)
+        if not result:
+            self._worst.setdefault(result.verdict == "diverge", result)
+
+
+def _computes(op: Op) -> bool:
+    gives_tensors = op._schema.is_mutable or any(
+        "Tensor" in str(x.type) for x in op._schema.returns
+    )
+    is_view = op.is_view or torch.Tag.inplace_view in op.tags or stem_of(op) == "aten._unsafe_view"
+    return gives_tensors and not is_view and "empty" not in stem_of(op)
+
+
+def _dense_copy(x: Tensor) -> Tensor:
+    """On its device, whose own ops the reference may have to run. A subclass is read out."""
+    if x.layout != torch.strided or x.is_nested or x.is_quantized or x.is_meta:
+        return x
+    return snapshot(x).to(x.device) if is_plain(x) else snapshot(x)
+
+
+def _defined(op: Op, args: tuple[Any, ...], kwargs: Arguments, results: Any) -> Any:
+    """The further results of a device's attention and recurrent cells are its own business."""
+    if _rewrites.attention_operands(op, named(op, args, kwargs)):
+        return results[0]
+    return (
+        results[:-1]
+        if stem_of(op) in ("aten._thnn_fused_lstm_cell", "aten._thnn_fused_gru_cell")
+        else results
+    )
