@@ -247,9 +247,8 @@ class _Writer:
             for i, x in enumerate(results)
         ]
         names, types = (", ".join(part) for part in zip(*typed, strict=True))
-        self._lines.append(
-            f'{names} = torch.operator "torch.{op}"({operands}) : ({operand_types}) -> ({types}) {_location(step.origin)}'
-        )
+        call = f'torch.operator "torch.{op}"({operands}) : ({operand_types}) -> ({types})'
+        self._lines.append(f"{names} = {call} {_location(step.origin)}")
         self._program.origins.add(step.origin)
         for x, (name, kind) in zip(results, typed, strict=True):
             if isinstance(x, list) and x:

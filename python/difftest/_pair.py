@@ -86,7 +86,7 @@ class Pair:
         return results
 
     def changes(self, bound: Bound, contents: Contents) -> dict[Place, Tensor]:
-        changes: dict[Place, Tensor] = {**self.state.changes()}
+        changes: dict[Place, Tensor] = {key: raw for key, raw in self.state.changes().items()}
         for label, raw in bound.storages.items():
             now = raw_bytes(raw)
             if now.shape == contents[label].shape and not same_bits(now, contents[label]):

@@ -248,7 +248,7 @@ class _FunctionWatcher(TorchFunctionMode):
             return func(*args, **(kwargs or {}))
 
     def _note_export(self, x: Tensor, method: str) -> None:
-        """Whole numbers most likely steer Python. Floats are computed on, where that is not seen."""
+        """Whole numbers most likely steer Python. What it makes of floats is not seen."""
         is_whole = not x.is_floating_point() and not x.is_complex()
         steers = (
             method in ("tolist", "numpy") if is_whole else method == "tolist" and x.numel() == 1

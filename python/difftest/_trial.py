@@ -50,6 +50,9 @@ class Trial:
             return failure
         is_steady = first.is_same_as(later)
         result = judged(self._pair, self._trace, later if is_steady else first, self._terms)
+        # What a layer has rounded may blur a later value that the outputs alone decide.
+        if result.verdict == "inconclusive" and is_steady and later.probes:
+            result = judged(self._pair, self._trace, first, self._terms)
         diverges = result.verdict == "diverge"
         suspects = []
         if not is_steady and not later.error and (later.probes or not diverges):
@@ -85,7 +88,7 @@ class Trial:
         return (contents, outcome) if any(outcome.outputs()[key].numel() for key in same) else None
 
     def _later_calls(self) -> tuple[Outcome, Outcome | None]:
-        """A call like the first, with the layers' values; and one whose poison shows, if it does."""
+        """A call like the first, with the layers' values; and one whose poison shows, if any."""
         unwritten = None
         # Compiled code allocates past the poison.
         if not original_of(self._pair.subject):

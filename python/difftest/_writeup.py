@@ -127,13 +127,19 @@ class _Writeup:
             for x in values_in(step.results)
         }
         if given and torch.float64 not in given and any(x == torch.float64 for _, x in dtypes):
-            return "the reference computes in f64, so the subject has to; write it in the subject's dtypes, since the judge has fp64 anyway"
+            return (
+                "the reference computes in f64, so the subject has to; "
+                "write it in the subject's dtypes, since the judge has fp64 anyway"
+            )
         profile = {
             frozenset([torch.bfloat16]): "bf16-inputs",
             frozenset([torch.float16]): "tf32",
         }.get(frozenset(given))
         if profile and (True, torch.float32) in dtypes and not self._terms.profile:
-            return f'the reference multiplies in f32, so the subject has to; if it rounds the factors of products, give profile="{profile}"'
+            return (
+                "the reference multiplies in f32, so the subject has to; "
+                f'if it rounds the factors of products, give profile="{profile}"'
+            )
         return ""
 
     def _with_same_gradients(self) -> tuple[Outcome, Outcome]:
@@ -185,7 +191,7 @@ class _Writeup:
                 f"the subject lacks {name}, so what is written to it is not judged"
             )
         elif not any(value.memory is memory for value in self._trace.values.values()):
-            cause = "the reference writes a tensor that is no argument, and the subject does not; pass it to both"
+            cause = "only the reference writes this tensor, which is no argument; pass it to both"
             origin = next(step.origin for step in self._trace.graph.steps if step.written is memory)
             self._facts.append(Fact("inconclusive", "state", "mutated input", cause, origin))
 
@@ -215,7 +221,10 @@ class _Writeup:
             count = len(
                 torch.unique_consecutive((after != memory.contents).nonzero() // x.itemsize)
             )
-            cause = f"the subject changed {what}, which the reference leaves alone; {count} of the elements in its storage are others now"
+            cause = (
+                f"the subject changed {what}, which the reference leaves alone; "
+                f"{count} of the elements in its storage are others now"
+            )
             self._facts.append(Fact("diverge", name, "mutated input", cause))
 
     def _shared_probes(self) -> list[Probe]:

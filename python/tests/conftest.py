@@ -1,4 +1,4 @@
-"""These test the package that Python imports: the wheel, or the checkout's with DIFFTEST_PROGRAM."""
+"""These test the package that Python finds: the wheel, or a checkout's with DIFFTEST_PROGRAM."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ import sys
 import pytest
 import torch
 
+os.environ["TRITON_INTERPRET"] = "1"  # Before anything imports Triton.
 IS_SAMPLE = bool(os.environ.get("DIFFTEST_SAMPLE"))
 
 

@@ -104,3 +104,17 @@ def test_a_gradient_that_is_zero_but_for_rounding(dtype):
     args = randn(64, 100, dtype=dtype), randn(64, 1, dtype=dtype)
     difftest.assert_agrees(subject, reference, args, backward=True)
     assert not difftest.check(lambda *x: subject(*x, 0.01), reference, args, backward=True)
+
+
+def test_a_parameter_of_a_closure():
+    w, args = nn.Parameter(randn(8, 8)), (randn(4, 8),)
+    assert difftest.check(lambda x: F.linear(x, w.t()), lambda x: x @ w, args, backward=True)
+    result = difftest.check(lambda x: x @ w.detach(), lambda x: x @ w, args, backward=True)
+    assert result.verdict == "diverge"
+
+
+def test_modules_without_a_parameter_in_common_have_no_gradient_to_judge():
+    reference = nn.Embedding(9, 4)
+    subject = nn.Sequential(copy.deepcopy(reference))
+    result = difftest.check(subject, reference, (torch.arange(9),), backward=True)
+    assert result.verdict == "inconclusive"

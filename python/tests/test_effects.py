@@ -199,3 +199,16 @@ def test_a_subject_that_raises_has_crashed():
     with pytest.raises(AssertionError, match="ValueError: no such tile") as raised:
         difftest.assert_agrees(broken, torch.exp, (randn(3),))
     assert isinstance(raised.value.__cause__, ValueError)
+
+
+def test_a_write_that_the_subject_forgets_to_a_tensor_of_a_closure():
+    total = torch.zeros(9)
+
+    def reference(x):
+        total.add_(x)
+        return x * 2
+
+    args = (randn(9),)
+    assert difftest.check(lambda x: x * 2, reference, args).verdict == "inconclusive"
+    diverges(lambda x: x * 2 + 0 * total, reference, args)
+    assert difftest.check(lambda x: (total.copy_(total + x), x + x)[1], reference, args)

@@ -271,3 +271,13 @@ def test_what_pytorchs_own_kernel_rounds_is_allowed_and_no_more():
 
     for subject in (scaled(pool, 1.02), spoils_one):
         assert difftest.check(subject, pool, args).verdict == "diverge"
+
+
+def test_a_reference_that_widens_its_operands_says_what_that_asks():
+    args = tuple(randn(1, 2, 100, 64, dtype=torch.bfloat16) for _ in range(3))
+    fused = F.scaled_dot_product_attention
+    widened = lambda *x: attention(*(y.float() for y in x)).bfloat16()  # noqa: E731
+    assert 'give profile="bf16-inputs"' in str(difftest.check(fused, widened, args))
+    assert difftest.check(fused, widened, args, profile="bf16-inputs")
+    in_f64 = lambda a, b: (a.double() @ b.double()).float()  # noqa: E731
+    assert "computes in f64" in str(difftest.check(torch.mm, in_f64, (randn(9, 99), randn(99, 9))))

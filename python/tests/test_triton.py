@@ -1,13 +1,11 @@
 """Real Triton kernels. Its interpreter runs them on a CPU, but has no arithmetic in bf16."""
 
 import functools
-import os
 
 import difftest
 import pytest
 import torch
 
-os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 from triton_kernels import KERNELS, softmax, swiglu
 

@@ -25,7 +25,10 @@ def test_kernel(scale, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     difftest.assert_agrees(lambda x: (x * scale).softmax(-1), plain, (torch.randn(4, 50),))
 """
-ONE_CHECK = "import difftest, os, torch\nrun = lambda: difftest.check(torch.exp, torch.exp, (torch.ones(3),))\n"
+ONE_CHECK = """
+import difftest, os, torch
+run = lambda: difftest.check(torch.exp, torch.exp, (torch.ones(3),))
+"""
 
 
 def judges(parent):
@@ -191,3 +194,10 @@ def test_the_client_alone_records_a_case(python, tmp_path, monkeypatch):
         difftest.record(tmp_path / "bad", lambda x: x.var(-1), reference, (torch.randn(4, 50),))
     python("-m", "difftest", "replay", "good")
     python("-m", "difftest", "replay", "bad", status=1)
+
+
+def test_a_case_as_its_format_was_released_still_replays(python):
+    case = Path(__file__).resolve().parents[2] / "corpus/formats/recording-1"
+    assert "First divergence: %result = aten.mm" in python(
+        "-m", "difftest", "replay", case, status=1
+    )

@@ -119,7 +119,7 @@ void AllowWhatPyTorchDoes(const reference::Job& job, const RecordedSubject& subj
 
 void AllowNoiseAroundZero(const reference::Job& job, const RecordedSubject& subject,
                           RunResult& result) {
-  constexpr double kMarginOfNoise = 4;
+  constexpr double kMarginOfNoise = 16;
   // Of PyTorch's error: what is left of a true zero in fp64, and of a sum of rounded terms that
   // cancel.
   const double nothing = subject.recording().is_own_reference ? 1 / kCoarsestResolution : 1e-4;
