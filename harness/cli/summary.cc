@@ -29,13 +29,20 @@ std::string Whereabouts(const RunRecord& run, const OpResult& row) {
 std::string FirstFailure(const RunRecord& run, const OpResult& row) {
   if (row.verdict == Verdict::kCrash)
     return Format("The subject crashed in {}:\n  {}\n", row.function, row.cause);
-  std::string text = Format("First divergence: {}{}{}{}", Title(row), Whereabouts(run, row),
-                            CauseLines(row.cause), WorstLine(row));
   Words members;
   for (const OpResult& other : run.ops) {
+    // Python's own functions make many views, which the user never wrote.
+    if (other.is_view && IsRecorded(run.subject)) continue;
     if (!other.region.empty() && other.region == row.value && other.function == row.function)
       members.push_back(Title(other));
   }
+  std::string title = Title(row);
+  if (row.is_view && IsRecorded(run.subject) && !members.empty()) {
+    title = Format("%{}, a view of {}", row.value, members.back());
+    members.pop_back();
+  }
+  std::string text = Format("First divergence: {}{}{}{}", title, Whereabouts(run, row),
+                            CauseLines(row.cause), WorstLine(row));
   if (!members.empty())
     text += Format("  it is judged with what was not observed: {}\n", Abridge(members, 3));
   return text;

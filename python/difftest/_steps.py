@@ -24,7 +24,6 @@ _MEMORY_FORMATS = [
 # A graph has values, where these only set a flag or skip a check.
 _PLAINER = {
     "aten._conj": "aten.conj_physical",
-    "aten._efficientzerotensor": "aten.zeros",
     "aten._neg_view": "aten.neg",
     "aten._reshape_alias": "aten.view",
 }

@@ -59,7 +59,8 @@ def judge(op, dtype, count, backward=False):
             if "has a gradient" in str(error) or "only supported on CUDA" in str(error):
                 continue
             verdict, cause = "error", f"{type(error).__name__}: {error}"
-        if op.has_nondeterministic_output or "draws random numbers" in (cause or ""):
+        is_open = getattr(op, "has_nondeterministic_output", "empty" in op.name)
+        if is_open or "draws random numbers" in (cause or ""):
             return Entry(op.full_name, dtype)
         if entry.verdict is None or WORST_FIRST.index(verdict) < WORST_FIRST.index(entry.verdict):
             entry.verdict, entry.cause = verdict, cause

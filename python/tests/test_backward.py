@@ -118,3 +118,7 @@ def test_modules_without_a_parameter_in_common_have_no_gradient_to_judge():
     subject = nn.Sequential(copy.deepcopy(reference))
     result = difftest.check(subject, reference, (torch.arange(9),), backward=True)
     assert result.verdict == "inconclusive"
+
+
+def test_a_gradient_of_zeros_that_has_no_memory():
+    difftest.assert_agrees(torch.sgn, torch.sgn, (randn(9),), backward=True)

@@ -46,11 +46,11 @@ def layer_norm(x, w, b, fault=""):
 
 
 @triton.jit
-def _matmul(a, b, c, m, n, k, block: tl.constexpr, fault: tl.constexpr):
+def _matmul(a, b, c, m, n, k: tl.constexpr, block: tl.constexpr, fault: tl.constexpr):
     rows = tl.program_id(0) * block + tl.arange(0, block)[:, None]
     columns = tl.program_id(1) * block + tl.arange(0, block)[None, :]
     total = tl.zeros((block, block), tl.float32)
-    for tile in range(k // block if fault == "drops the tail" else tl.cdiv(k, block)):
+    for tile in range(k // block if fault == "drops the tail" else (k + block - 1) // block):
         inner = tile * block + tl.arange(0, block)
         left = tl.load(a + rows * k + inner[None, :], (rows < m) & (inner[None, :] < k), 0.0)
         right = tl.load(b + inner[:, None] * n + columns, (inner[:, None] < k) & (columns < n), 0.0)
@@ -70,14 +70,22 @@ def matmul(a, b, fault=""):
 
 @triton.jit
 def _attention(
-    q, k, v, y, tokens, scale, width: tl.constexpr, block: tl.constexpr, fault: tl.constexpr
+    q,
+    k,
+    v,
+    y,
+    tokens: tl.constexpr,
+    scale,
+    width: tl.constexpr,
+    block: tl.constexpr,
+    fault: tl.constexpr,
 ):
     head = tl.program_id(1) * tokens * width + tl.arange(0, width)[None, :]
     rows = tl.program_id(0) * block + tl.arange(0, block)[:, None]
     queries = tl.load(q + head + rows * width, rows < tokens, 0.0)
     highest = tl.full((block,), float("-inf"), tl.float32)
     total, weighted = tl.zeros((block,), tl.float32), tl.zeros((block, width), tl.float32)
-    for tile in range(tl.program_id(0) + 1):
+    for tile in range((tokens + block - 1) // block):
         places = tile * block + tl.arange(0, block)
         keys = tl.load(k + head + places[:, None] * width, places[:, None] < tokens, 0.0)
         values = tl.load(v + head + places[:, None] * width, places[:, None] < tokens, 0.0)

@@ -68,11 +68,13 @@ void CallAndClear(const c10::OperatorHandle& op, Stack& stack) {
 }
 
 std::optional<Operator> Look(std::string name) {
-  // Ops of torch's Python side whose ATen namesakes take the same operands.
+  // Ops of torch's Python side, and ones that skip a check or have no memory, whose ATen namesakes
+  // take the same operands.
   static const std::map<std::string, std::string> kNamesakes = {
       {"prims.convert_element_type", "aten._to_copy"},
       {"prims.collapse", "aten.flatten.using_ints"},
-      {"aten._unsafe_view", "aten.reshape"}};
+      {"aten._unsafe_view", "aten.reshape"},
+      {"aten._efficientzerotensor", "aten.zeros"}};
   // A model is data: it gets no files, and no way to point a tensor at other memory.
   static const std::set<std::string> kForbidden = {
       "aten::from_file",  "aten::save",   "aten::set_",  "aten::set_data",      "aten::resize_",
