@@ -36,8 +36,8 @@ class Arguments:
     def __init__(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
-        self._tree = args, kwargs
-        trees = [*zip(_parameter_names(function, len(args)), args, strict=True), *kwargs.items()]
+        self.tree, self._names = (args, kwargs), _parameter_names(function, len(args))
+        trees = self.by_name(args, kwargs).items()
         self.leaves = [pair for name, tree in trees for pair in _trees.leaves(tree, name)]
         self.tensors: dict[str, Tensor] = {}
         self.storage_of: dict[str, str] = {}
@@ -49,6 +49,9 @@ class Arguments:
                 self.storage_of[label] = first
                 if first == label:
                     self.contents[label] = snapshot(raw_bytes(x))
+
+    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, object]:
+        return dict(zip(self._names, args, strict=True)) | kwargs
 
     def bind(self, contents: Contents, storages: Contents, needs_gradients: bool) -> Bound:
         """New tensors, in those storages where they fit.
@@ -74,7 +77,7 @@ class Arguments:
         for label, given in self.tensors.items():
             if given.is_leaf and given.grad is not None:
                 tensors[label].grad = copies[id(given.grad)]
-        return Bound(*_trees.with_leaves(self._tree, copies), tensors, sources, storages)
+        return Bound(*_trees.with_leaves(self.tree, copies), tensors, sources, storages)
 
     def other_contents(self, seed: int) -> Contents | None:
         """Other data that is as valid: signs, zeros, masks and indices stay, and nothing grows."""

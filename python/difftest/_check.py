@@ -2,13 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from . import _compiled
 from ._gradients import Backward
 from ._pair import Function, Pair
+from ._recorder import one_at_a_time
 from ._result import Result, announced
 from ._trace import trace
 from ._trial import Trial
@@ -85,10 +86,11 @@ def record(
     It works where the program is missing. The other arguments are those of `check`.
     """
     terms = Terms(profile_of(profile))
-    with contextlib.closing(_pair_of(subject, reference, args, kwargs, backward, seed)) as pair:
+    with _pair_of(subject, reference, args, kwargs, backward, seed) as pair:
         case_of(pair, trace(pair), pair.run(), terms).save(Path(folder))
 
 
+@contextlib.contextmanager
 def _pair_of(
     subject: Function,
     reference: Function,
@@ -96,14 +98,21 @@ def _pair_of(
     kwargs: Mapping[str, Any] | None,
     backward: bool,
     seed: int,
-) -> Pair:
+) -> Iterator[Pair]:
     if not isinstance(args, tuple | list):
         raise TypeError(f"args must be a tuple, such as (x,), and not a {type(args).__name__}")
     if not callable(subject) or not callable(reference):
         raise TypeError("the subject and the reference must be functions or modules, not results")
-    return Pair(
-        subject, reference, tuple(args), dict(kwargs or {}), Backward(seed) if backward else None
-    )
+    with one_at_a_time:
+        pair = Pair(
+            subject,
+            reference,
+            tuple(args),
+            dict(kwargs or {}),
+            Backward(seed) if backward else None,
+        )
+        with contextlib.closing(pair):
+            yield pair
 
 
 def _checked(
@@ -116,7 +125,7 @@ def _checked(
     seed: int,
 ) -> tuple[Result, Exception | None]:
     terms = Terms(profile_of(profile))
-    with contextlib.closing(_pair_of(subject, reference, args, kwargs, backward, seed)) as pair:
+    with _pair_of(subject, reference, args, kwargs, backward, seed) as pair:
         trial = Trial(pair, terms, seed)
         result = trial.verdict()
         if result.verdict == "diverge":

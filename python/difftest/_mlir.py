@@ -33,11 +33,12 @@ def program_of(
     written: set[Memory],
     decomposes: bool,
     first_number: int = 0,
+    declares_types: bool = True,
 ) -> Program:
     """It returns `results`, and computes no more than those, `observed` and `written` need."""
     same: dict[Value, Value] = {}
     steps = list(_expanded(graph.steps, decomposes, same))
-    writer = _Writer(same, first_number)
+    writer = _Writer(same, first_number, declares_types)
     roots = [writer.resolved(x) for x in (*results, *observed, *graph.escapes)]
     steps = _needed(steps, roots, written, writer)
     return writer.write(steps, roots, results, written)
@@ -91,8 +92,8 @@ def _location(origin: Origin) -> str:
 
 
 class _Writer:
-    def __init__(self, same: dict[Value, Value], first_number: int) -> None:
-        self._same = same
+    def __init__(self, same: dict[Value, Value], first_number: int, declares_types: bool) -> None:
+        self._same, self._declares_types = same, declares_types
         self._number = first_number
         self._kind = "vtensor"
         self._lines: list[str] = []
@@ -238,7 +239,7 @@ class _Writer:
         )
         # Further results, such as a norm's statistics, have other types on other devices.
         typed = [
-            self._define(x, is_typed=i == 0)
+            self._define(x, is_typed=i == 0 and self._declares_types)
             if isinstance(x, Value)
             else (
                 self._name(""),

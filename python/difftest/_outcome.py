@@ -1,11 +1,13 @@
 """What one call gave and did, and how that differs from another's where no rounding is involved."""
 
 import dataclasses
+import enum
 import itertools
 import traceback
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from ._graph import Fact
@@ -29,7 +31,7 @@ def result_key(label: str) -> Place:
     return f"={label}"
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Outcome:
     values: dict[str, Tensor] = dataclasses.field(default_factory=dict)  # Results and gradients.
     foreign: set[str] = dataclasses.field(default_factory=set)  # Those that were not PyTorch's.
@@ -38,19 +40,28 @@ class Outcome:
     twins: set[frozenset[str]] = dataclasses.field(default_factory=set)  # Results that overlap.
     changes: dict[Place, Tensor] = dataclasses.field(default_factory=dict)  # The new bytes.
     probes: dict[Probe, Tensor] = dataclasses.field(default_factory=dict)
+    unpaired: set[str] = dataclasses.field(default_factory=set)  # State that the subject lacks.
+    strangers: set[str] = dataclasses.field(default_factory=set)  # Results of no known kind.
     error: Exception | None = None
+
+    def add_value(self, label: str, leaf: object) -> Tensor | None:
+        """Gives it as a tensor, if it can be one."""
+        x = as_tensor(leaf)
+        if x is not None:
+            self.values[label] = snapshot(x)
+            self.foreign |= set() if x is leaf else {label}
+        elif isinstance(leaf, str | bytes | int | enum.Enum | torch.dtype):
+            self.texts[label] = repr(leaf)
+        elif leaf is not None:
+            self.strangers.add(label)
+        return x
 
     def add_results(
         self, leaves: dict[str, object], arguments: dict[str, Tensor]
     ) -> dict[str, Tensor]:
         """Gives the tensors among them, in the memory in which they were returned."""
-        tensors = {}
-        for label, leaf in leaves.items():
-            if (x := as_tensor(leaf)) is not None:
-                tensors[label], self.values[label] = x, snapshot(x)
-                self.foreign |= set() if x is leaf else {label}
-            elif isinstance(leaf, str):
-                self.texts[label] = repr(leaf)
+        added = {label: self.add_value(label, leaf) for label, leaf in leaves.items()}
+        tensors = {label: x for label, x in added.items() if x is not None}
         self.aliases = {
             (a, b)
             for a, b in itertools.product(tensors, arguments)
@@ -62,6 +73,11 @@ class Outcome:
             if share_elements(tensors[a], tensors[b])
         }
         return tensors
+
+    def without(self, labels: set[str]) -> "Outcome":
+        values = {label: x for label, x in self.values.items() if label not in labels}
+        texts = {label: x for label, x in self.texts.items() if label not in labels}
+        return dataclasses.replace(self, values=values, texts=texts)
 
     def outputs(self) -> dict[Place, Tensor]:
         return {result_key(label): x for label, x in self.values.items()} | self.changes
@@ -79,6 +95,15 @@ class Outcome:
             and self.outputs().keys() == other.outputs().keys() == self.repeated_in(other)
         )
 
+    def rows_repeated_in(self, other: "Outcome") -> dict[Place, Tensor]:
+        """Of each result: whether each of its rows has the same values in both."""
+        pairs = {label: (x, other.values.get(label)) for label, x in self.values.items()}
+        return {
+            result_key(label): (x == y).all(-1)
+            for label, (x, y) in pairs.items()
+            if y is not None and x.shape == y.shape and x.dim() > 1 and x.size(-1) >= 4
+        }
+
     def has_variety(self) -> bool:
         return any(x.numel() > 1 and (x != x.flatten()[0]).any() for x in self.values.values())
 
@@ -95,11 +120,11 @@ class Outcome:
         return narrowed if bool(((narrowed.to(x.dtype) == x) | (x != x)).all()) else x
 
 
-def crash_of(error: Exception) -> Fact:
+def crash_of(error: Exception, remark: str) -> Fact:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     origin = Origin(frame.filename, frame.lineno or 0)
     said = f"{type(error).__name__}: {error}".strip().splitlines()[0]
-    return Fact("crash", "", "", f"{said}, at {origin}", origin)
+    return Fact("crash", "", "", "; ".join(filter(None, [f"{said}, at {origin}", remark])), origin)
 
 
 def differences(subject: Outcome, reference: Outcome) -> list[Fact]:

@@ -1,7 +1,6 @@
 """Memory that a kernel leaves unwritten often holds the right values, from an earlier call."""
 
 import contextlib
-import dataclasses
 import warnings
 from collections.abc import Iterator
 
@@ -9,7 +8,6 @@ import torch
 from torch import Tensor
 
 from ._arguments import Contents
-from ._outcome import Outcome
 from ._recorder import without_compiling
 from ._tensors import snapshot
 from ._trace import Trace
@@ -22,18 +20,14 @@ def _poison_for(x: Tensor) -> bool | int | float:
     return True if x.dtype == torch.bool else int(torch.iinfo(x.dtype).max)
 
 
-def _is_poison(x: Tensor) -> Tensor:
-    return x.isnan() if x.is_floating_point() or x.is_complex() else x == _poison_for(x)
-
-
 @contextlib.contextmanager
-def in_fresh_memory() -> Iterator[None]:
+def in_fresh_memory(fills: bool) -> Iterator[None]:
     """Deterministic mode fills it, also in extensions. Dynamo would compile anew for that mode."""
     was_on = torch.are_deterministic_algorithms_enabled()
     did_warn = torch.is_deterministic_algorithms_warn_only_enabled()
     did_fill = torch._C._get_deterministic_fill_uninitialized_memory()
     torch._C._set_deterministic_algorithms(True, warn_only=True)
-    torch._C._set_deterministic_fill_uninitialized_memory(True)
+    torch._C._set_deterministic_fill_uninitialized_memory(fills)
     try:
         with without_compiling(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -54,22 +48,3 @@ def in_output_arguments(trace: Trace) -> Contents:
             for x in (layout.over(contents[label]) for layout in layouts):
                 x.fill_(_poison_for(x))
     return contents
-
-
-def if_it_shows(
-    poisoned: Outcome, contents: Contents, plain: Outcome, trace: Trace
-) -> Outcome | None:
-    """The outcome of a call on those contents, if it holds poison where the plain one does not."""
-    pairs = [
-        (x, plain.values[label]) for label, x in poisoned.values.items() if label in plain.values
-    ]
-    changes = dict(poisoned.changes)
-    for label, raw in contents.items():
-        if raw is not trace.contents[label] and not poisoned.error:
-            after, before = (
-                changes.setdefault(label, raw),
-                plain.changes.get(label, trace.contents[label]),
-            )
-            pairs += [(x.over(after), x.over(before)) for x in trace.memories[label].overwritten]
-    shows = any(x.shape == y.shape and (_is_poison(x) & ~_is_poison(y)).any() for x, y in pairs)
-    return dataclasses.replace(poisoned, changes=changes) if shows else None

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,6 +20,9 @@ from ._schemas import Arguments, Op, name_of, named, stem_of, tensors_in
 from ._steps import OVERWRITES, Steps
 from ._tensors import is_plain, storage_id, why_unjudgeable
 from ._values import Keeper, Values
+
+# A check switches settings that the whole process shares, so threads take turns.
+one_at_a_time = threading.RLock()
 
 _OPAQUE = "the reference calls an op whose inside is not seen; write it with PyTorch's own ops"
 _OUTSIDE = "the reference hands a tensor to code outside PyTorch's ops; write it with those ops"

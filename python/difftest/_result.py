@@ -34,7 +34,11 @@ class Result:
         """Why it does not agree: the cause of the first op that has its verdict."""
         if self:
             return None
-        own = (op for op in self.ops if op["verdict"] == self.verdict and not op["region"])
+
+        def is_member(op: _judge.Json) -> bool:
+            return bool(op["region"]) and op["verdict"] == "inconclusive"
+
+        own = (op for op in self.ops if op["verdict"] == self.verdict and not is_member(op))
         return next((str(op["cause"]) for op in own), "nothing was judged")
 
     @property

@@ -143,7 +143,7 @@ def as_tensor(x: Any) -> Tensor | None:
         if array.dtype.name == "bfloat16":
             return torch.from_numpy(array.view("int16")).view(torch.bfloat16)
         return torch.from_numpy(array) if array.dtype.kind in "biufc" else None
-    if isinstance(x, bool | int | float | complex):
+    if isinstance(x, float | complex) or (isinstance(x, int) and -(2**63) <= x < 2**63):
         dtypes = {bool: torch.bool, int: torch.int64, float: torch.float64}
         dtype = next((v for k, v in dtypes.items() if isinstance(x, k)), torch.complex128)
         return torch.tensor(x, dtype=dtype, device="cpu")

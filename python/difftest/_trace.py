@@ -6,16 +6,17 @@ import dataclasses
 import torch
 from torch import Tensor
 
-from . import _gradients, _judge, _program
+from . import _assignments, _gradients, _judge, _program
 from ._arguments import Contents
+from ._assignments import Assignments
 from ._graph import Graph, Memory, Step, Value
+from ._holdings import named_tensors
 from ._layers import Probing
 from ._outcome import Outcome, Place, Probe
-from ._pair import Pair
+from ._pair import Pair, results_in
 from ._recorder import Recorder
 from ._schemas import Op, name_of, stem_of
-from ._state import named_tensors
-from ._tensors import snapshot, storage_id, why_unjudgeable
+from ._tensors import Layout, snapshot, storage_id, why_unjudgeable
 
 
 @dataclasses.dataclass
@@ -23,9 +24,12 @@ class Trace:
     contents: Contents
     graph: Graph
     outcome: Outcome = dataclasses.field(default_factory=Outcome)
-    values: dict[str, Value] = dataclasses.field(default_factory=dict)  # Results and gradients.
+    values: dict[str, Value] = dataclasses.field(default_factory=dict)  # By label.
     probes: dict[Probe, Value] = dataclasses.field(default_factory=dict)
     memories: dict[Place, Memory] = dataclasses.field(default_factory=dict)  # That it was given.
+    # State that it has not assigned, with what that holds in the end, in case the subject does.
+    unassigned: Outcome = dataclasses.field(default_factory=Outcome)
+    replaced: set[Memory] = dataclasses.field(default_factory=set)  # By its assignments.
     keeps_state: bool = False
     has_drawn: bool = False  # From Python's random numbers, or numpy's.
 
@@ -64,12 +68,13 @@ class _Tracer:
                 value.name, trace.memories[pair.arguments.storage_of[label]] = label, value.memory
 
         hooks = probing(self._listen) if probing else contextlib.nullcontext()
+        assignments = pair.assignments(pair.reference, bound)
         with pair.origins.following(pair.reference), hooks, self._recorder.recording():
-            returned = pair.reference(*bound.args, **bound.kwargs)
-        leaves = pair.results_of(returned, bound)
+            leaves = results_in(pair.reference(*bound.args, **bound.kwargs))
         results = trace.outcome.add_results(leaves, bound.tensors)
         for label, x in results.items():
             self._add_result(label, x, leaves[label])
+        self._add_state(assignments)
         if pair.backward and not trace.graph.gaps:
             self._run_backward(pair.backward, results)
 
@@ -100,6 +105,30 @@ class _Tracer:
         value = number or self._values.read(x, is_constant=leaf is not x)
         value.name, self._trace.values[label] = value.name or label, value
 
+    def _add_state(self, assignments: Assignments) -> None:
+        trace, leaves = self._trace, assignments.leaves()
+        changes = assignments.changes(leaves)
+        self._pair.assigned |= {
+            path: (assignments.before.get(path), x) for path, x in changes.items()
+        }
+        for path, leaf in (leaves | changes).items():
+            label, before = _assignments.label_of(path), assignments.before.get(path)
+            is_tensor = isinstance(before, Tensor) and not why_unjudgeable(before)
+            memory = (
+                self._values.memory_of(before) if isinstance(before, Tensor) and is_tensor else None
+            )
+            if path in changes:
+                trace.replaced |= {memory} if memory else set()
+                x = trace.outcome.add_value(label, leaf)
+            elif not isinstance(leaf, Tensor) or (memory and memory.writes):
+                x = trace.unassigned.add_value(label, leaf)
+            elif memory and memory.contents is not None and not _assignments.is_own(path):
+                x, trace.unassigned.values[label] = leaf, Layout.of(leaf).over(memory.contents)
+            else:
+                continue
+            if x is not None:
+                self._add_result(label, x, leaf)
+
     def _run_backward(self, backward: _gradients.Backward, results: dict[str, Tensor]) -> None:
         pair = self._pair
         own = [*named_tensors(pair.reference).values(), *self._captured.values()]
@@ -117,9 +146,9 @@ class _Tracer:
             self._trace.outcome.values[label] = snapshot(x)
             self._add_result(label, x, x)
 
-    def _listen(self, probe: Probe, x: Tensor) -> None:
+    def _listen(self, probe: Probe, x: Tensor | None) -> None:
         with self._recorder.paused():
-            if why_unjudgeable(x):
+            if x is None or why_unjudgeable(x):
                 return
             self._trace.outcome.probes[probe] = snapshot(x)
             value = self._values.read(x)

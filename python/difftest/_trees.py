@@ -6,12 +6,18 @@ import enum
 import sys
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar
 
 import torch
 
 Tree = TypeVar("Tree")
+
+
+class Text(str):
+    """A leaf that stands for something else, and is shown without quotes."""
+
+    __repr__ = str.__str__
 
 
 def leaves(
@@ -33,32 +39,42 @@ def with_leaves(tree: Tree, replacements: Mapping[int, object]) -> Tree:
     return copy.deepcopy(tree, kept | dict(replacements))
 
 
+def fields(x: Any) -> dict[str, object]:
+    is_code = isinstance(x, type | types.FunctionType | types.MethodType | types.ModuleType)
+    if is_code or _is_array(x) or isinstance(x, enum.Enum):
+        return {}
+    slots = [
+        name
+        for kind in type(x).__mro__
+        for name, member in vars(kind).items()
+        if isinstance(member, types.MemberDescriptorType) and "__slots__" in vars(kind)
+    ]
+    return {name: getattr(x, name, None) for name in slots} | dict(getattr(x, "__dict__", {}))
+
+
+def holds_array(x: Any, depth: int = 5) -> bool:
+    """An object such as a cache is looked into. One such as a logger or a stream is a leaf."""
+    if _is_array(x) or depth == 0 or isinstance(x, int | float | str | None):
+        return _is_array(x)
+    if not isinstance(x, tuple | list | deque):
+        x = (x if isinstance(x, MutableMapping) else fields(x)).values()
+    return any(holds_array(child, depth - 1) for child in x)
+
+
 def _children(tree: Any) -> Iterable[tuple[str, object]] | None:
-    if isinstance(tree, Mapping):
+    if isinstance(tree, MutableMapping):
         return [(f"[{key!r}]", child) for key, child in tree.items()]
     if isinstance(tree, tuple | list | deque):
         return [(f"[{i}]", child) for i, child in enumerate(tree)]
-    fields = _fields(tree)
-    return [(f".{name}", child) for name, child in fields.items()] if _holds_array(fields) else None
+    is_record = isinstance(tree, types.SimpleNamespace) or dataclasses.is_dataclass(tree)
+    own = fields(tree)
+    return (
+        [(f".{name}", x) for name, x in own.items()]
+        if (own and is_record) or holds_array(own)
+        else None
+    )
 
 
 def _is_array(x: object) -> bool:
-    return hasattr(type(x), "__dlpack__")
-
-
-def _fields(x: Any) -> dict[str, object]:
-    is_code = isinstance(x, type | types.FunctionType | types.MethodType | types.ModuleType)
-    if is_code or _is_array(x) or isinstance(x, torch.nn.Module | enum.Enum):
-        return {}
-    if dataclasses.is_dataclass(x):
-        return {field.name: getattr(x, field.name, None) for field in dataclasses.fields(x)}
-    return dict(getattr(x, "__dict__", {}))
-
-
-def _holds_array(x: Any, depth: int = 5) -> bool:
-    """An object such as a cache is looked into. One such as a logger or a stream is a leaf."""
-    if _is_array(x) or depth == 0:
-        return _is_array(x)
-    if not isinstance(x, tuple | list | deque):
-        x = (x if isinstance(x, Mapping) else _fields(x)).values()
-    return any(_holds_array(child, depth - 1) for child in x)
+    """A module counts as one."""
+    return hasattr(type(x), "__dlpack__") or isinstance(x, torch.nn.Module)

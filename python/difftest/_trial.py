@@ -13,8 +13,11 @@ from ._trace import Trace, trace
 from ._verdicts import judged
 from ._writeup import Terms, case_of
 
-_UNWRITTEN = "output is left unwritten, or computed from uninitialized memory: it holds its poison"
+_UNWRITTEN = (
+    "it depends on what fresh memory holds, so something is left unwritten or uninitialized"
+)
 _STALE = "other data gave the very same bits, so it is a stale result, kept from the last call"
+_LATER = "its first call did not raise, and this later one did"
 _UNSTEADY = "its first call did not diverge, so it may keep something from call to call"
 
 
@@ -39,15 +42,15 @@ class Trial:
         first = self.first
         if self._trace.graph.gaps or first.error:
             return case_of(self._pair, self._trace, first, self._terms).judge()
+        # Compiled code allocates past the poison.
+        poisoned = None if original_of(self._pair.subject) is not None else self._call_with_poison()
+        later = self._later_call(poisoned)
+        unwritten = self._if_poison_matters(poisoned, later)
         on_other_data = self._call_on_other_data()
-        later, unwritten = self._later_calls()
         self._pair.close()
 
-        if (
-            unwritten
-            and (failure := self._failure(self._suspect(unwritten, _UNWRITTEN))) is not None
-        ):
-            return failure
+        if later.error:
+            return case_of(self._pair, *self._suspect(later, _LATER)).judge()
         is_steady = first.is_same_as(later)
         result = judged(self._pair, self._trace, later if is_steady else first, self._terms)
         # What a layer has rounded may blur a later value that the outputs alone decide.
@@ -55,10 +58,14 @@ class Trial:
             result = judged(self._pair, self._trace, first, self._terms)
         diverges = result.verdict == "diverge"
         suspects = []
-        if not is_steady and not later.error and (later.probes or not diverges):
+        if not is_steady and (later.probes or not diverges):
             suspects.append(self._suspect(later, "" if diverges else _UNSTEADY))
-        # Zeros stay the same on any data too, and have a better cause.
-        if on_other_data and (not diverges or first.has_variety()):
+        if unwritten:
+            suspects.insert(0 if is_steady or diverges else 1, self._suspect(unwritten, _UNWRITTEN))
+        # A result that is merely constant has a better cause.
+        if on_other_data and (
+            not diverges or (first.has_variety() and first.is_same_as(on_other_data[1]))
+        ):
             suspects += self._stale(*on_other_data)
         failures = (self._failure(suspect) for suspect in suspects)
         return next((failure for failure in failures if failure is not None), result)
@@ -68,7 +75,7 @@ class Trial:
 
     def _failure(self, suspect: _Suspect) -> Result | None:
         result = judged(self._pair, *suspect)
-        return result if result.verdict == "diverge" else None
+        return result if result.verdict in ("diverge", "crash") else None
 
     def _run(self, **how: Any) -> Outcome:
         """What only the subject keeps stays, since that is what is looked for."""
@@ -78,34 +85,52 @@ class Trial:
         self._pair.state.randomness.restore()
         return self._pair.run(**how)
 
+    def _call_with_poison(self) -> Outcome:
+        contents = _poison.in_output_arguments(self._trace)
+        outcome = self._run(contents=contents, around=_poison.in_fresh_memory(True))
+        # What it has left alone has changed all the same.
+        for label, raw in contents.items():
+            if raw is not self._trace.contents[label]:
+                outcome.changes.setdefault(label, raw)
+        return self.first if self.first.is_same_as(outcome) else outcome
+
+    def _later_call(self, poisoned: Outcome | None) -> Outcome:
+        """One like the first, with the layers' values."""
+        if poisoned is self.first and not self._probing:
+            return self.first
+        later = self._run(probing=self._probing)
+        # Something has changed the bits, and that may be every other call, as with two buffers.
+        if poisoned not in (None, self.first) and self.first.is_same_as(later):
+            later = self._run(probing=self._probing)
+        return self.first if self.first.is_same_as(later) and not later.probes else later
+
+    def _if_poison_matters(self, poisoned: Outcome | None, later: Outcome) -> Outcome | None:
+        """That call had other settings too, so it is compared with one that has just those."""
+        if poisoned is None or poisoned is self.first or later.error:
+            return None
+        control = self._run(around=_poison.in_fresh_memory(False))
+        return None if control.error or control.is_same_as(poisoned) else poisoned
+
     def _call_on_other_data(self) -> tuple[Contents, Outcome] | None:
-        """In the same memory. Gives that data and its outcome, if an output has stayed the same."""
+        """In the same memory. Gives that data and its outcome, if anything has stayed the same."""
         contents = self._pair.arguments.other_contents(self._seed)
         if contents is None:
             return None
         outcome = self._run(contents=contents)
-        same = self.first.repeated_in(outcome)
-        return (contents, outcome) if any(outcome.outputs()[key].numel() for key in same) else None
-
-    def _later_calls(self) -> tuple[Outcome, Outcome | None]:
-        """A call like the first, with the layers' values; and one whose poison shows, if any."""
-        unwritten = None
-        # Compiled code allocates past the poison.
-        if not original_of(self._pair.subject):
-            contents = _poison.in_output_arguments(self._trace)
-            poisoned = self._run(contents=contents, around=_poison.in_fresh_memory())
-            if self.first.is_same_as(poisoned) and not self._probing:
-                return self.first, None
-            unwritten = _poison.if_it_shows(poisoned, contents, self.first, self._trace)
-        later = self._run(probing=self._probing)
-        return self.first if self.first.is_same_as(later) and not later.probes else later, unwritten
+        has_output = any(outcome.outputs()[key].numel() for key in self.first.repeated_in(outcome))
+        has_row = any(rows.any() for rows in self.first.rows_repeated_in(outcome).values())
+        return (contents, outcome) if has_output or has_row else None
 
     def _stale(self, contents: Contents, outcome: Outcome) -> list[_Suspect]:
-        """Only the outputs that have stayed the same, where the reference's have not."""
+        """Only the outputs with a row that has stayed the same where the reference's has not."""
         try:
             other = trace(self._pair, contents)
         except Exception:  # The other data is not valid after all.
             return []
         same = self.first.repeated_in(outcome) - self._trace.outcome.repeated_in(other.outcome)
+        theirs = self._trace.outcome.rows_repeated_in(other.outcome)
+        for key, rows in self.first.rows_repeated_in(outcome).items():
+            if key in theirs and rows.shape == theirs[key].shape and (rows & ~theirs[key]).any():
+                same.add(key)
         terms = dataclasses.replace(self._terms, remark=_STALE, only=frozenset(same))
         return [_Suspect(other, outcome, terms)] if same else []

@@ -12,8 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from . import _judge, _rewrites, _schemas, _trees
 from ._origins import Origins
 from ._outcome import Outcome
-from ._pair import Pair
-from ._recorder import without_compiling
+from ._pair import Pair, results_in
+from ._recorder import one_at_a_time, without_compiling
 from ._result import Result, announced
 from ._schemas import Arguments, Op, named, stem_of, tensors_in
 from ._tensors import is_plain, raw_bytes, same_bits, snapshot
@@ -21,13 +21,20 @@ from ._trace import trace
 from ._verdicts import Profile, judged, profile_of
 from ._writeup import Terms, case_of
 
+_WITH_WORKSPACE = (
+    "aten._thnn_fused_gru_cell",
+    "aten._thnn_fused_lstm_cell",
+    "aten.mkldnn_rnn_layer",
+)
+
 
 @contextlib.contextmanager
 def watch(*, profile: Profile = None) -> Iterator[Result]:
     """Judges each op that the block runs, from that op's own operands, as its device computes it.
 
-    The block runs as it would have, and the result is there once it has ended. An error is charged
-    to the op that made it and to no later one. Views, allocations and random ops are not judged.
+    The result is there once the block has ended. An error is charged to the op that made it and to
+    no later one. Compiled functions run eagerly meanwhile. Views, allocations, random ops and those
+    that give no tensor are not judged.
 
         with difftest.watch() as result:
             model(x)
@@ -38,7 +45,7 @@ def watch(*, profile: Profile = None) -> Iterator[Result]:
     """
     watcher, result = _Watcher(profile_of(profile)), Result()
     try:
-        with without_compiling(), watcher:
+        with one_at_a_time, without_compiling(), watcher:
             yield result
     finally:
         watcher.conclude(result)
@@ -100,17 +107,24 @@ class _Watcher(TorchDispatchMode):
     def _judge(self, pair: Pair, returned: object, operands: list[tuple[Tensor, Tensor]]) -> None:
         """`operands` are the copies from before the call, each with the tensor as it is now."""
         recorded = trace(pair)
+        op: Op = pair.subject
+        labels = {id(x): label for label, x in pair.arguments.tensors.items()}
         outcome = Outcome()
-        outcome.add_results(dict(_trees.leaves(returned, "result")), {})
-        # The copies share no memory, and are resized as the operands are.
-        outcome.aliases, outcome.twins = recorded.outcome.aliases, recorded.outcome.twins
+        outcome.add_results(
+            results_in(returned), {labels[id(before)]: now for before, now in operands}
+        )
+        # The schema says what may be an alias. The copies share no memory, and are resized alike.
+        may_alias = op._schema.is_mutable or "unsafe" in stem_of(op)
+        recorded.outcome.aliases = outcome.aliases if may_alias else set()
+        recorded.outcome.twins = outcome.twins
         recorded.outcome.values = {
             label: x for label, x in recorded.outcome.values.items() if label.startswith("result")
         }
-        labels = {id(x): label for label, x in pair.arguments.tensors.items()}
+        scratch = named(op, *pair.arguments.tree).get("workspace")
         for before, now in operands:
             if (
-                is_plain(before)
+                before is not scratch
+                and is_plain(before)
                 and before.shape == now.shape
                 and not same_bits(before, after := snapshot(now))
             ):
@@ -144,8 +158,4 @@ def _defined(op: Op, args: tuple[Any, ...], kwargs: Arguments, results: Any) -> 
     """The further results of a device's attention and recurrent cells are its own business."""
     if _rewrites.attention_operands(op, named(op, args, kwargs)):
         return results[0]
-    return (
-        results[:-1]
-        if stem_of(op) in ("aten._thnn_fused_lstm_cell", "aten._thnn_fused_gru_cell")
-        else results
-    )
+    return results[:-1] if stem_of(op) in _WITH_WORKSPACE else results

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import _gradients
+from . import _assignments, _gradients
 from ._case import Case
 from ._graph import Fact, Graph, Memory, values_in
 from ._mlir import Program, program_of
@@ -53,20 +53,39 @@ class _Writeup:
 
     def case(self) -> Case:
         trace, outcome, only = self._trace, self._outcome, self._terms.only
-        self._facts += trace.graph.gaps or ([crash_of(outcome.error)] if outcome.error else [])
+        self._facts += trace.graph.gaps or (
+            [crash_of(outcome.error, self._terms.remark)] if outcome.error else []
+        )
         if self._facts:
             return self._assembled(program_of(Graph(), [], [], set(), False), {}, {})
 
         self._note_stray_writes()
-        given, wanted = self._with_same_gradients()
+        given, wanted = self._with_same_state(*self._with_same_gradients())
         self._facts += differences(given, wanted)
-        writes = self._writes()
+        if wanted.strangers:
+            self._assumed.append(
+                "these are no tensors or numbers, so they are not judged: "
+                + ", ".join(sorted(wanted.strangers))
+            )
+        # The subject may assign what the reference writes in place.
+        assigned = [trace.values[x].memory for x in wanted.values if x in trace.unassigned.values]
+        writes = {
+            x: write
+            for x, write in self._writes().items()
+            if x not in assigned or not self._holds_one_tensor(write.place)
+        }
         labels = [x for x in wanted.values if x in given.values and given.values[x].dtype in DTYPES]
         if only is not None:
             labels = [label for label in labels if result_key(label) in only]
             writes = {memory: write for memory, write in writes.items() if write.place in only}
             self._facts.clear()
-        probes = self._shared_probes()
+        # A layer's value may be in another layout than the result that it becomes.
+        returned = {trace.values[label]: given.values[label] for label in labels}
+        probes = [
+            x
+            for x in self._shared_probes()
+            if same_bits(given.probes[x], returned.get(trace.probes[x], given.probes[x]))
+        ]
         program = program_of(
             trace.graph,
             results=[trace.values[label] for label in labels],
@@ -74,6 +93,7 @@ class _Writeup:
             written=set(writes),
             decomposes=self._terms.decomposes,
             first_number=self._terms.first_number,
+            declares_types=not self._terms.is_own_reference,
         )
 
         both = {
@@ -161,11 +181,33 @@ class _Writeup:
 
         def without_spare(side: Outcome, other: Outcome) -> Outcome:
             lone = [x for x in side.values if _gradients.is_label(x) and x not in other.values]
-            spare = {x for x in lone if x in unpaired or not side.values[x].any()}
-            values = {label: x for label, x in side.values.items() if label not in spare}
-            return dataclasses.replace(side, values=values)
+            return side.without({x for x in lone if x in unpaired or not side.values[x].any()})
 
         return without_spare(ours, theirs), without_spare(theirs, ours)
+
+    def _with_same_state(self, ours: Outcome, theirs: Outcome) -> tuple[Outcome, Outcome]:
+        """What only the subject has assigned is compared with what the reference has left there."""
+        left = self._trace.unassigned
+        if unpaired := sorted(ours.unpaired):
+            self._assumed.append(
+                f"the subject keeps other state, so these are not judged: {', '.join(unpaired)}"
+            )
+        given = {*ours.values, *ours.texts}
+        known = {*theirs.values, *theirs.texts, *left.values, *left.texts}
+        own = {
+            x
+            for x in given - known
+            if (path := _assignments.path_of(x)) and not path.endswith(".grad")
+        }
+        both = dataclasses.replace(
+            theirs,
+            values=theirs.values | {x: y for x, y in left.values.items() if x in given},
+            texts=theirs.texts | {x: y for x, y in left.texts.items() if x in given},
+        )
+        return ours.without(own | ours.unpaired), both.without(ours.unpaired)
+
+    def _holds_one_tensor(self, place: Place) -> bool:
+        return list(self._pair.arguments.storage_of.values()).count(str(place)) <= 1
 
     def _writes(self) -> dict[Memory, _Write]:
         pair, trace, changes = self._pair, self._trace, self._outcome.changes
@@ -205,6 +247,7 @@ class _Writeup:
                 or memory.writes
                 or memory.contents is None
                 or memory.size != len(after)
+                or memory in self._trace.replaced
             ):
                 continue
             x = (

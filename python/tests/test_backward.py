@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from conftest import attention
 from torch import nn, randn
+from torch.utils.checkpoint import checkpoint
 
 DTYPES = [torch.float32, torch.bfloat16]
 
@@ -122,3 +123,19 @@ def test_modules_without_a_parameter_in_common_have_no_gradient_to_judge():
 
 def test_a_gradient_of_zeros_that_has_no_memory():
     difftest.assert_agrees(torch.sgn, torch.sgn, (randn(9),), backward=True)
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_a_checkpoint_has_the_same_gradients(is_reentrant):
+    def subject(x):
+        return checkpoint(torch.tanh, x, use_reentrant=is_reentrant)
+
+    difftest.assert_agrees(subject, torch.tanh, (randn(8, 16),), backward=True)
+
+
+def test_a_result_that_is_detached_in_the_reference_alone():
+    def loss(detach):
+        return lambda x: (x.tanh(), detach(x).exp())
+
+    result = difftest.check(loss(torch.clone), loss(torch.detach), (randn(9),), backward=True)
+    assert result.verdict == "diverge"

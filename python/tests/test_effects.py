@@ -1,6 +1,8 @@
 """What kernels get wrong besides values."""
 
+import itertools
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import difftest
 import numpy as np
@@ -212,3 +214,54 @@ def test_a_write_that_the_subject_forgets_to_a_tensor_of_a_closure():
     assert difftest.check(lambda x: x * 2, reference, args).verdict == "inconclusive"
     diverges(lambda x: x * 2 + 0 * total, reference, args)
     assert difftest.check(lambda x: (total.copy_(total + x), x + x)[1], reference, args)
+
+
+def test_strides_of_an_argument_that_are_changed():
+    diverges(lambda x, w: x @ w.t_(), lambda x, w: x @ w.t(), (randn(4, 8), randn(8, 8)))
+
+
+def test_a_later_call_that_raises_or_is_wrong():
+    def in_turns(*factors):
+        factors = itertools.cycle(factors)
+        return lambda x: x * next(factors)
+
+    args = (randn(9),)
+    assert "from call to call" in diverges(in_turns(2, 7), in_turns(2), args)
+    result = difftest.check(in_turns(2, *[None] * 9), in_turns(2), args)
+    assert result.verdict == "crash"
+    assert "this later one did" in result.cause
+
+
+def test_memory_that_is_never_zeroed_and_leaves_no_nan():
+    def zeros_by_luck(size, dtype):
+        fresh = torch.empty(size, dtype=dtype)
+        return fresh if torch.are_deterministic_algorithms_enabled() else fresh.zero_()
+
+    def counts(i):
+        return zeros_by_luck(4, torch.int32).index_add_(0, i, torch.ones_like(i, dtype=torch.int32))
+
+    def heaviest_row(x):
+        return (zeros_by_luck(8, x.dtype) + x.sum(1)).argmax()
+
+    indices, x = torch.arange(32) % 4, randn(8, 16) + torch.arange(8.0)[:, None]
+    assert "uninitialized" in diverges(counts, lambda i: i.bincount().int(), (indices,))
+    assert "uninitialized" in diverges(heaviest_row, lambda x: x.sum(1).argmax(), (x,))
+
+
+def test_a_row_that_is_kept_from_the_first_call():
+    first = []
+
+    def kernel(x):
+        first[:] = first or [x[-1].exp()]
+        return torch.cat([x[:-1].exp(), first[0][None]])
+
+    assert "kept from the last call" in diverges(kernel, torch.exp, (randn(8, 16),))
+
+
+def test_threads_take_turns():
+    def verdict(factor):
+        return difftest.check(lambda x: x.exp() * factor, torch.exp, (randn(64, 64),)).verdict
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(verdict, [1, 1.01] * 6)) == ["agree", "diverge"] * 6
+    assert not torch.are_deterministic_algorithms_enabled()

@@ -94,3 +94,9 @@ def test_a_fault_that_hooks_make_vanish_still_diverges():
 
     reference = nn.Sequential(nn.Linear(8, 8), nn.Tanh())
     assert difftest.check(Shy(*reference), reference, (randn(4, 8),)).verdict == "diverge"
+
+
+def test_an_activation_that_is_fused_into_the_layer_before_it():
+    reference = nn.Sequential(nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 16))
+    subject = nn.Sequential(nn.Sequential(*reference[:2]), nn.Identity(), reference[2])
+    difftest.assert_agrees(subject, reference, (randn(8, 16),))

@@ -86,3 +86,20 @@ def test_a_block_that_computes_nothing_does_not_agree():
             bool(result)
         torch.empty(3).view(3, 1)
     assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "kernel", [lambda x: x.abs_(), lambda x: x.clamp(min=0)[1:]], ids=["alias", "shape"]
+)
+def test_a_result_with_right_values_in_the_wrong_place(kernel):
+    x = torch.rand(4, 6)
+    with kernels(relu=kernel), difftest.watch() as result:
+        x.relu()
+    assert result.verdict == "diverge", result
+
+
+def test_a_workspace_is_no_result():
+    lstm, x = nn.LSTM(16, 4), randn(8, 16)
+    with difftest.watch() as result:
+        lstm(x)[0].sum().backward()
+    assert wrong_ops(result) == []
