@@ -39,7 +39,7 @@ int LineIn(const std::string& origin) {
 // The user has never seen the program's text.
 void UseLinesOfPython(const Recording& recording, std::vector<OpResult>& rows) {
   std::map<int, int> lines;
-  for (OpResult& row : rows) lines[row.line] = LineIn(row.origin);
+  for (const OpResult& row : rows) lines[row.line] = LineIn(row.origin);
   for (OpResult& row : rows) {
     row.line = LineIn(row.origin);
     if (!row.detail) continue;
