@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import itertools
 import math
 import random
@@ -281,3 +282,14 @@ def test_a_reference_that_widens_its_operands_says_what_that_asks():
     assert difftest.check(fused, widened, args, profile="bf16-inputs")
     in_f64 = lambda a, b: (a.double() @ b.double()).float()  # noqa: E731
     assert "computes in f64" in str(difftest.check(torch.mm, in_f64, (randn(9, 99), randn(99, 9))))
+
+
+@pytest.mark.parametrize("norm", [functools.partial(F.batch_norm, training=True), F.instance_norm])
+def test_running_statistics_may_be_rounded_as_pytorch_rounds_them(norm):
+    def with_momentum(momentum):
+        return lambda x, mean, variance: norm(x, mean, variance, momentum=momentum)
+
+    for _ in range(20):
+        args = tuple(x.bfloat16() for x in (randn(3, 4, 3, 4) * 5 + 1, randn(4), torch.rand(4) * 4))
+        difftest.assert_agrees(with_momentum(0.9), with_momentum(0.9), args)
+        assert difftest.check(with_momentum(0.85), with_momentum(0.9), args).verdict == "diverge"
