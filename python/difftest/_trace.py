@@ -54,9 +54,17 @@ class _Tracer:
     def __init__(self, pair: Pair, contents: Contents) -> None:
         self._pair = pair
         self._bound = pair.bind(contents)
-        self._given = {storage_id(x): contents[label] for label, x in self._bound.storages.items()}
-        self._captured: dict[int, Tensor] = {}  # What it reads besides its arguments, by id.
-        self._recorder = Recorder(self._keep, _has_bound, pair.origins)
+        given = {storage_id(x): contents[label] for label, x in self._bound.storages.items()}
+        captured: dict[int, Tensor] = {}  # What it reads besides its arguments, by id.
+
+        # Not a method, since that cycle would hold the call's tensors until a collection.
+        def keep(x: Tensor) -> Tensor:
+            if storage_id(x) in given:
+                return given[storage_id(x)]
+            captured[id(x)] = x
+            return pair.state.keep(x)
+
+        self._captured, self._recorder = captured, Recorder(keep, _has_bound, pair.origins)
         self._values = self._recorder.values
         self._trace = Trace(contents, self._recorder.graph)
 
@@ -89,12 +97,6 @@ class _Tracer:
             if (found := self._values.find(x)) and not found.name:
                 found.name = name
         return trace
-
-    def _keep(self, x: Tensor) -> Tensor:
-        if storage_id(x) in self._given:
-            return self._given[storage_id(x)]
-        self._captured[id(x)] = x
-        return self._pair.state.keep(x)
 
     def _add_result(self, label: str, x: Tensor, leaf: object) -> None:
         """`leaf` is what was returned, which may be a number."""

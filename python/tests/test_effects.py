@@ -1,7 +1,9 @@
 """What kernels get wrong besides values."""
 
+import gc
 import itertools
 import random
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import difftest
@@ -265,3 +267,20 @@ def test_threads_take_turns():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(verdict, [1, 1.01] * 6)) == ["agree", "diverge"] * 6
     assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_the_copies_of_the_arguments_are_freed_without_a_collection():
+    copies = []
+
+    def kernel(x):
+        copies.append(weakref.ref(x))
+        return x.exp()
+
+    difftest.assert_agrees(kernel, kernel, (randn(9),))  # The first imports much.
+    gc.disable()
+    try:
+        copies.clear()
+        difftest.assert_agrees(kernel, kernel, (randn(9),))
+        assert {x() is None for x in copies} == {True}
+    finally:
+        gc.enable()

@@ -7,6 +7,7 @@ pytest.importorskip("expecttest")
 import opinfo
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # Some entries are deprecated.
 @pytest.mark.parametrize("dtype", opinfo.DTYPES)
 def test_ops_agree_with_themselves_and_not_with_results_that_are_off(dtype):
     ops = [op for op, own in opinfo.entries() if own == dtype][:: 4 if IS_SAMPLE else 1]
