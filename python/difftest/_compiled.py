@@ -106,24 +106,23 @@ class _Exposure:
         """A fusion's fault goes once its values are shown. Then the fewest are kept hidden."""
         if (result := self._divergence(range(0))) is not None:
             return result
-        start, stop = 0, len(self._names)
-        if (result := self._divergence(range(start, stop))) is None:
+        count = len(self._names)
+        if (result := self._divergence(range(count))) is None:
             return None
-        cured = stop
-        while cured - start > 1:
-            middle = (start + cured) // 2
-            found = self._divergence(range(middle, stop))
-            start, cured, result = (
-                (start, middle, result) if found is None else (middle, cured, found)
-            )
-        cured = start
-        while stop - cured > 1:
-            middle = (cured + stop) // 2
-            found = self._divergence(range(start, middle))
-            cured, stop, result = (
-                (middle, stop, result) if found is None else (cured, middle, found)
-            )
-        return result
+        start, result = self._bisect(0, count, result, lambda edge: range(edge, count))
+        return self._bisect(count, start, result, lambda edge: range(start, edge))[1]
+
+    def _bisect(
+        self, diverging: int, cured: int, result: Result, hidden: Callable[[int], range]
+    ) -> tuple[int, Result]:
+        """Moves one edge of the hidden values as near to `cured` as still diverges."""
+        while abs(cured - diverging) > 1:
+            middle = (diverging + cured) // 2
+            if (found := self._divergence(hidden(middle))) is None:
+                cured = middle
+            else:
+                diverging, result = middle, found
+        return diverging, result
 
     def _divergence(self, hidden: range) -> Result | None:
         shown = self._names[: hidden.start] + self._names[hidden.stop :]
