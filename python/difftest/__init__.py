@@ -14,14 +14,16 @@ from ._result import Result
 
 if TYPE_CHECKING:
     from ._check import assert_agrees, check, record
+    from ._fuzz import fuzz
     from ._watch import watch
 
-__all__ = ["JudgeError", "Result", "assert_agrees", "check", "record", "watch"]
+__all__ = ["JudgeError", "Result", "assert_agrees", "check", "fuzz", "record", "watch"]
 
 # The command and the pytest plugin start without PyTorch, which may not even be installed.
 _NEEDING_TORCH = {
     "assert_agrees": "._check",
     "check": "._check",
+    "fuzz": "._fuzz",
     "record": "._check",
     "watch": "._watch",
 }

@@ -70,7 +70,7 @@ class Arguments:
                 x = torch.nn.Parameter(x, requires_grad=False)
             if given.requires_grad or (takes_all and (x.is_floating_point() or x.is_complex())):
                 is_leaf = (given.requires_grad and given.is_leaf) or raw is None
-                sources[label] = x.requires_grad_() if is_leaf else _derive(x)
+                sources[label] = x.requires_grad_() if is_leaf else derive(x)
             vars(x).update(vars(given))
             tensors[label] = x
         copies = {id(self.tensors[label]): x for label, x in tensors.items()}
@@ -112,7 +112,7 @@ class Arguments:
         return list({id(x): (label, x) for label, x in reversed(tensors)}.values())[::-1]
 
 
-def _derive(x: Tensor) -> Tensor:
+def derive(x: Tensor) -> Tensor:
     """Gives a leaf that `x` is now computed from, so that `x` may be written in place."""
     source = x.clone().requires_grad_()
     try:

@@ -35,10 +35,13 @@ class Case:
     values: dict[str, Tensor]
     reference: dict[str, Tensor]
     recording: _judge.Json
+    diagnoses: bool = True
 
     def judge(self) -> Result:
+        threads = torch.get_num_threads()
         with self.opened() as files:
-            return Result(_judge.ask("judge", files=files, threads=torch.get_num_threads()), self)
+            reply = _judge.ask("judge", files=files, threads=threads, diagnose=self.diagnoses)
+        return Result(reply, self)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[dict[str, str]]:

@@ -86,12 +86,12 @@ def record(
     It works where the program is missing. The other arguments are those of `check`.
     """
     terms = Terms(profile_of(profile))
-    with _pair_of(subject, reference, args, kwargs, backward, seed) as pair:
+    with pair_of(subject, reference, args, kwargs, backward, seed) as pair:
         case_of(pair, trace(pair), pair.run(), terms).save(Path(folder))
 
 
 @contextlib.contextmanager
-def _pair_of(
+def pair_of(
     subject: Function,
     reference: Function,
     args: tuple[Any, ...],
@@ -125,10 +125,16 @@ def _checked(
     seed: int,
 ) -> tuple[Result, Exception | None]:
     terms = Terms(profile_of(profile))
-    with _pair_of(subject, reference, args, kwargs, backward, seed) as pair:
+    with pair_of(subject, reference, args, kwargs, backward, seed) as pair:
         trial = Trial(pair, terms, seed)
-        result = trial.verdict()
-        if result.verdict == "diverge":
-            located = _compiled.located(pair, terms, result)
-            result = result if located is None else located
+        result = concluded(trial, pair, terms)
     return announced(result), trial.first.error
+
+
+def concluded(trial: Trial, pair: Pair, terms: Terms) -> Result:
+    """Its verdict, with a fault of `torch.compile` at its op."""
+    result = trial.verdict()
+    if result.verdict != "diverge" or not terms.diagnoses:
+        return result
+    located = _compiled.located(pair, terms, result)
+    return result if located is None else located

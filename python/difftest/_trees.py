@@ -6,7 +6,7 @@ import enum
 import sys
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar
 
 import torch
@@ -24,7 +24,7 @@ def leaves(
     tree: object, label: str, above: frozenset[int] = frozenset()
 ) -> Iterator[tuple[str, Any]]:
     """Each leaf with its label, such as "result[0]". A tuple and a list give the same labels."""
-    children = _children(tree)
+    children = children_of(tree)
     if children is None:
         yield label, tree
     elif id(tree) not in above:
@@ -37,6 +37,27 @@ def with_leaves(tree: Tree, replacements: Mapping[int, object]) -> Tree:
     numpy: Any = sys.modules.get("numpy")
     kept = {id(x): x for _, x in leaves(tree, "") if not (numpy and isinstance(x, numpy.ndarray))}
     return copy.deepcopy(tree, kept | dict(replacements))
+
+
+def mapped(
+    tree: Any, label: str, change: Callable[[str, Any], Any], above: frozenset[int] = frozenset()
+) -> Any:
+    """With `change(label, leaf)` for each leaf, copied only where needed. A module is a leaf."""
+    children = None if isinstance(tree, torch.nn.Module) else children_of(tree)
+    if children is None or id(tree) in above:
+        return change(label, tree)
+    new = [mapped(child, label + step, change, above | {id(tree)}) for step, child in children]
+    if all(x is child for x, (_, child) in zip(new, children, strict=True)):
+        return tree
+    if isinstance(tree, tuple | list | deque):
+        return getattr(tree, "_make", type(tree))(new)
+    other = copy.copy(tree)
+    if isinstance(tree, MutableMapping):
+        other.update(zip(tree, new, strict=True))
+    else:
+        for name, x in zip(fields(tree), new, strict=True):
+            object.__setattr__(other, name, x)
+    return other
 
 
 def fields(x: Any) -> dict[str, object]:
@@ -61,7 +82,7 @@ def holds_array(x: Any, depth: int = 5) -> bool:
     return any(holds_array(child, depth - 1) for child in x)
 
 
-def _children(tree: Any) -> Iterable[tuple[str, object]] | None:
+def children_of(tree: Any) -> list[tuple[str, object]] | None:
     if isinstance(tree, MutableMapping):
         return [(f"[{key!r}]", child) for key, child in tree.items()]
     if isinstance(tree, tuple | list | deque):

@@ -38,6 +38,10 @@ class Trial:
         self._trace = trace(pair, probing=of_reference)
         self.first = Outcome() if self._trace.graph.gaps else pair.run()
 
+    @property
+    def expected(self) -> Outcome:
+        return self._trace.outcome
+
     def verdict(self) -> Result:
         first = self.first
         if self._trace.graph.gaps or first.error:

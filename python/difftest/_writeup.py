@@ -31,6 +31,7 @@ class Terms:
     titles: tuple[str, str] | None = None
     first_number: int = 0  # Of the values that have no name.
     is_own_reference: bool = False
+    diagnoses: bool = True  # Finding a cause is slow, and decides no verdict.
 
 
 def case_of(pair: Pair, trace: Trace, outcome: Outcome, terms: Terms) -> Case:
@@ -131,7 +132,7 @@ class _Writeup:
             "advice": self._advice(program),
             "lines": {x.place: x.text for x in sorted(program.origins) if x.text},
         }
-        return Case(program.text, program.inputs, ours, theirs, recording)
+        return Case(program.text, program.inputs, ours, theirs, recording, terms.diagnoses)
 
     def _advice(self, program: Program) -> str:
         """A reference that widens its operands asks as much of the subject, which may surprise."""
