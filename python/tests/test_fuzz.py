@@ -8,6 +8,7 @@ from pathlib import Path
 import difftest
 import pytest
 import torch
+from conftest import IS_SAMPLE
 from difftest import _judge, _result
 from fuzz_kernels import KERNELS, as_if_contiguous, plain_rms_norm, rms_norm
 from torch.export import Dim
@@ -155,6 +156,14 @@ def test_an_argument_that_only_the_subject_reads_may_be_derived():
     assert result.verdict == "inconclusive" and "only the subject reads lse" in result.cause
 
 
+def test_an_argument_that_python_reads_is_no_such_one():
+    def reference(x, scale, count, sizes, spare):
+        return [part[: int(count)] * scale.item() for part in x.split(sizes.tolist())]
+
+    args = torch.randn(9), torch.tensor(0.3), torch.tensor(3), torch.tensor([4, 5]), torch.randn(7)
+    assert difftest.fuzz(reference, reference, args, cases=10)
+
+
 def test_the_example_has_the_first_word():
     x = torch.randn(4, 32)
     assert "the example fails" in str(difftest.fuzz(lambda x: x.mean(-1), row_sums, (x,)))
@@ -245,6 +254,7 @@ def test_the_printed_test_fails_in_the_same_way(number):
     assert str(result).startswith(str(failure.value))
 
 
+@pytest.mark.skipif(IS_SAMPLE, reason="it starts another Python")
 def test_pytest_runs_it_once_its_blanks_are_filled(python, tmp_path):
     args = (torch.randn(3, 64),)
     result = difftest.fuzz(lambda x: without_tail(x), row_sums, args, dynamic_shapes=[{1: N}])

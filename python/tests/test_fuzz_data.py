@@ -170,6 +170,14 @@ def test_integers_follow_the_size_that_they_equal():
         assert shape == (n,) == x.shape[1:] and block == other == 64
 
 
+def test_integers_stay_within_an_axis():
+    def reference(x, length, position):
+        return x[:length].sum() + x[position:].sum()
+
+    for x, length, position in calls(reference, (torch.randn(128), 100, 90), {"x": (N,)}):
+        assert (length, position) == (min(100, len(x)), min(90, len(x) - 1))
+
+
 def test_aliases_stay():
     def reference(q, k, v, again, ahead, behind):
         return q * k + v + again, ahead - behind

@@ -99,7 +99,8 @@ class Contents:
         if x.dtype in (torch.int16, torch.int32, torch.int64):
             return self._kind_of_whole(label, torch.atleast_1d(x))
         distinct = len(x.double().unique())
-        if distinct <= 2 and not x.isnan().any():
+        is_chance = distinct == x.numel() == 2 and x.is_floating_point() and x.frac().all()
+        if distinct <= 2 and not x.isnan().any() and not is_chance:
             return Table(x, patterns.two_valued) if distinct == 2 else Table(x)
         if not x.is_floating_point():
             return Codes(x)

@@ -1,4 +1,4 @@
-"""Python's integers among the arguments, which follow the size or the length that they equal."""
+"""Python's integers among the arguments, which follow the sizes that they equal or lie within."""
 
 import re
 from typing import Any
@@ -13,6 +13,9 @@ _SETTING = re.compile(
     r"ignore|pad|bits|stride|offset|start|idx|index",
     re.IGNORECASE,
 )
+# A slice past the end is cut short in the reference, and reads on in a kernel.
+_LENGTH = re.compile(r"(?i)^(?!.*(max|block|tile|chunk))(.*(len|valid|count|tokens)|end|stop|n$)")
+_POSITION = re.compile(r"pos|start|offset|past|idx|^index", re.IGNORECASE)
 
 
 class Numbers:
@@ -32,6 +35,13 @@ class Numbers:
             namesakes = [axis for axis in equal if str(axis.dimension).lower() == label.lower()]
             if equal:
                 self.axes[label] = namesakes or equal
+        static = {axis.example for axis in shapes.all_axes() if not axis.dimension}
+        self._inside = {
+            label: (x, [axis for axis in dynamic if axis.example > x])
+            for label, x in leaves.items()
+            if type(x) is int
+            and (_POSITION.search(label) or (_LENGTH.search(label) and x not in static))
+        }
         self._longest = {x: int(kind.spans(kind.x).max()) for x, kind in self._indices.items()}
 
     def values(self, sizes: Sizes, recipes: dict[str, Recipe]) -> dict[str, int]:
@@ -39,7 +49,10 @@ class Numbers:
             label: int(kind.spans(recipes[label].values().long()).max())
             for label, kind in self._indices.items()
         }
-        values = {}
+        values = {
+            label: min([x, *(axis.size(sizes) - bool(_POSITION.search(label)) for axis in axes)])
+            for label, (x, axes) in self._inside.items()
+        }
         for label, x in self._given.items():
             if equal := [longest[name] for name, old in self._longest.items() if old == x]:
                 values[label] = max(equal)

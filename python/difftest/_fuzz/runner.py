@@ -15,8 +15,8 @@ from .variation import Variation
 
 # On large arguments a right `exp2(x * log2(e))` is many ulps off, and tiny results are flushed.
 _FOR_LOUD_DATA = ("fast-activations", "flush-denormals")
-# A fused backward pass takes a softmax from its rounded logarithm, and cancels where it saturates.
-_FOR_LOUD_GRADIENTS = ("tf32",)
+# Where attention saturates, its fused backward pass cancels more than the plain formula does.
+_FOR_LOUD_GRADIENTS = ("bf16-accumulator",)
 
 
 class Invalid(Exception):
@@ -58,7 +58,7 @@ class Runner:
         """It goes before the user's, which thus has the last word."""
         if not variation.is_loud:
             return ()
-        saturates = self.sides.backward and self.example.survey.has_exponentials
+        saturates = self.sides.backward and self.example.survey.has_attention
         return _FOR_LOUD_DATA + _FOR_LOUD_GRADIENTS if saturates else _FOR_LOUD_DATA
 
     def look(self, call: Call) -> screen.Look:

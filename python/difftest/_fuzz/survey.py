@@ -2,6 +2,7 @@
 
 import re
 
+from .._arguments import Contents
 from .._graph import Memory, values_in
 from .._pair import Pair
 from .._tensors import Layout
@@ -29,6 +30,8 @@ class Survey:
         memories = {x: recorded.memories[y] for x, y in storages.items() if y in recorded.memories}
         ops = {_stem(step.op) for step in recorded.graph.steps}
         self.has_exponentials = any(map(_EXPONENTIAL.search, ops))
+        has_products = any(op.endswith("mm") or "attention" in op for op in ops)
+        self.has_attention = self.has_exponentials and has_products
         self.solves = any(map(_SOLVING.search, ops))
         self.minds_ties = bool(ops & _RANKING or (pair.backward and ops & _KINKED))
         self.written = {label for label, memory in memories.items() if memory.writes}
@@ -36,7 +39,11 @@ class Survey:
         indexed = _indexed_sizes(recorded)
         self.indexed = {label: indexed.get(memory, set()) for label, memory in memories.items()}
         used = _used_memories(recorded)
-        ignored = [x for x, memory in memories.items() if memory not in used]
+        ignored = [
+            label
+            for label, memory in memories.items()
+            if memory not in used and not _matters_to_reference(pair, label, recorded)
+        ]
         self.unread = {
             label
             for label, memory in memories.items()
@@ -66,18 +73,27 @@ def _indexed_sizes(recorded: Trace) -> dict[Memory, set[int]]:
 
 def _used_memories(recorded: Trace) -> set[Memory]:
     operands = values_in([step.operands for step in recorded.graph.steps])
-    return {x.memory for x in (*operands, *recorded.graph.escapes, *recorded.values.values())}
+    results = [x for label, x in recorded.values.items() if label in recorded.outcome.values]
+    return {x.memory for x in (*operands, *recorded.graph.escapes, *results)}
+
+
+def _with_zeros(pair: Pair, label: str) -> Contents:
+    storage, contents = pair.arguments.storage_of[label], pair.arguments.contents
+    return contents | {storage: contents[storage].new_zeros(len(contents[storage]))}
+
+
+def _matters_to_reference(pair: Pair, label: str, recorded: Trace) -> bool:
+    """What only Python reads, as with `tolist()`, is in no op."""
+    try:
+        return not recorded.outcome.is_same_as(trace(pair, _with_zeros(pair, label)).outcome)
+    except Exception:
+        return True
 
 
 def _matters_to_subject(pair: Pair, label: str) -> bool:
-    """Whether it gives something else once that argument is zeros."""
-    storage, contents = pair.arguments.storage_of[label], pair.arguments.contents
-    try:
-        before = pair.run()
+    outcomes = []
+    for contents in pair.arguments.contents, _with_zeros(pair, label):
+        outcomes.append(pair.run(contents))
+        outcomes[-1].changes.pop(pair.arguments.storage_of[label], None)  # It may be a workspace.
         pair.state.restore()
-        after = pair.run(contents | {storage: contents[storage].new_zeros(len(contents[storage]))})
-    finally:
-        pair.state.restore()
-    for outcome in before, after:
-        outcome.changes.pop(storage, None)  # It may be a workspace.
-    return not before.is_same_as(after)
+    return not outcomes[0].is_same_as(outcomes[1])
