@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,10 +22,11 @@ struct Tolerance {
 
 // What an engine declares that it trades for speed. Each field widens only the bounds it concerns.
 struct Profile {
-  enum class Inputs : uint8_t { kExact, kTf32, kBF16 };
+  enum class Inputs : uint8_t { kExact, kTf32, kBF16, kF16 };
 
-  DType accumulator = DType::kF32;  // Of sums, where they would otherwise be in f32.
-  Inputs inputs = Inputs::kExact;   // What a product's operands are narrowed to.
+  DType accumulator = DType::kF32;    // Of sums, where they would otherwise be in f32.
+  Inputs inputs = Inputs::kExact;     // What a product's operands are narrowed to.
+  std::optional<DType> storage = {};  // What any wider float may be rounded to.
   bool flushes_denormals = false;
   int winograd_tile = 0;          // 2 or 4: the m of F(m×m, 3×3).
   int winograd_channels = 1;      // The fewest input channels, in a group, that it uses that for.
@@ -37,6 +39,9 @@ struct Profile {
   double activation_relative = 0;
   double activation_absolute = 0;
   std::vector<Tolerance> tolerances = {};
+
+  // TF32 and bf16 are the first bits of an f32, so an engine may just cut the others off.
+  bool truncates_inputs() const { return inputs == Inputs::kTf32 || inputs == Inputs::kBF16; }
 
   // The first that fits, or null.
   const Tolerance* ToleranceFor(std::string_view op) const {

@@ -13,8 +13,8 @@ namespace difftest::harness {
 namespace {
 
 constexpr int kFormat = 1;
-constexpr std::array kAccumulators = {DType::kF32, DType::kF16, DType::kBF16};
-constexpr std::array kInputNames = {"exact", "tf32", "bf16"};
+constexpr std::array kFormats = {DType::kF32, DType::kF16, DType::kBF16};
+constexpr std::array kInputNames = {"exact", "tf32", "bf16", "f16"};
 constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Profile::*>>(
     {{"flush_denormals", &Profile::flushes_denormals},
      {"half_arithmetic", &Profile::computes_in_half},
@@ -28,6 +28,10 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
       {"default", [](Profile&) {}},
       {"tf32", [](Profile& p) { p.inputs = Profile::Inputs::kTf32; }},
       {"bf16-inputs", [](Profile& p) { p.inputs = Profile::Inputs::kBF16; }},
+      {"f16-inputs", [](Profile& p) { p.inputs = Profile::Inputs::kF16; }},
+      {"f32-storage", [](Profile& p) { p.storage = DType::kF32; }},
+      {"f16-storage", [](Profile& p) { p.storage = DType::kF16; }},
+      {"bf16-storage", [](Profile& p) { p.storage = DType::kBF16; }},
       {"f16-accumulator", [](Profile& p) { p.accumulator = DType::kF16; }},
       {"bf16-accumulator", [](Profile& p) { p.accumulator = DType::kBF16; }},
       {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
@@ -87,6 +91,7 @@ Profile ProfileOf(const TomlTable& table, Profile base) {
   std::vector<std::string> keys = {"format",
                                    "accumulator",
                                    "inputs",
+                                   "storage",
                                    "winograd_tile",
                                    "winograd_channels",
                                    "activation_relative",
@@ -96,7 +101,9 @@ Profile ProfileOf(const TomlTable& table, Profile base) {
   table.AllowOnly(keys);
   base = WithTolerances(table, base);
   if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
-    base.accumulator = kAccumulators.at(*choice);
+    base.accumulator = kFormats.at(*choice);
+  if (const auto choice = table.Choice("storage", {"f32", "f16", "bf16"}))
+    base.storage = kFormats.at(*choice);
   if (const auto choice = table.Choice("inputs", {kInputNames.begin(), kInputNames.end()}))
     base.inputs = static_cast<Profile::Inputs>(*choice);
   for (const auto& [key, field] : kFlags) base.*field = table.Flag(key).value_or(base.*field);
@@ -171,6 +178,7 @@ std::vector<std::string> Declarations(const Profile& profile) {
     lines.push_back("accumulator = " + Quoted(Name(profile.accumulator)));
   if (profile.inputs != Profile::Inputs::kExact)
     lines.push_back("inputs = " + Quoted(kInputNames.at(static_cast<size_t>(profile.inputs))));
+  if (profile.storage) lines.push_back("storage = " + Quoted(Name(*profile.storage)));
   for (const auto& [key, field] : kFlags) {
     if (profile.*field) lines.push_back(Format("{} = true", key));
   }

@@ -1,7 +1,9 @@
 // Each trade is refused until a profile declares it, and a bug is refused even then.
 
+#include "fuzz/data.h"
 #include "harness/judge/profiles.h"
 #include "harness/judge/testing.h"
+#include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
@@ -35,6 +37,69 @@ TEST(Trades, NarrowInputsAndAccumulators) {
     Builder b;
     ExpectOnlyDeclared(b, b("linear", {b.Input(x), b.Weight(weight)}), y, profile);
   }
+}
+
+Tensor Through(DType format, const Tensor& x) {
+  return fuzz::Converted(fuzz::Converted(x, format), x.dtype());
+}
+
+TEST(Trades, OperandsInF16AreRoundedAndNeverCut) {
+  const Tensor x = Noise({12}, 1);
+  const Tensor weight = Noise({64, 12}, 2);
+  const Tensor rounded(DType::kF32, {64});
+  const Tensor cut(DType::kF32, {64});
+  for (int64_t n = 0; n < rounded.size(); ++n) {
+    rounded.Set(
+        n, DotPairwise(RowAt(Through(DType::kF16, x), 0), RowAt(Through(DType::kF16, weight), n)));
+    cut.Set(n, DotOfNarrowed(10)(RowAt(x, 0), RowAt(weight, n)));
+  }
+  Builder b;
+  const auto y = b("linear", {b.Input(x), b.Weight(weight)});
+  ExpectOnlyDeclared(b, y, rounded, "f16-inputs", 1.002);
+  EXPECT_EQ(VerdictOn(b.Return({y}), b.inputs(), cut, ReadProfile("f16-inputs")), kDiverge);
+}
+
+TEST(Trades, NarrowStorage) {
+  for (const auto& [format, own] : {std::pair(DType::kF16, DType::kF32),
+                                    {DType::kBF16, DType::kF32},
+                                    {DType::kF32, DType::kF64},
+                                    {DType::kBF16, DType::kF64}}) {
+    const Tensor x = fuzz::Converted(Noise({32, 64}, 1), own);
+    const Tensor y(own, x.shape());
+    for (int64_t i = 0; i < x.size(); ++i)
+      y.Set(i, RoundTo(format, std::tanh(RoundTo(format, RoundTo(format, x.At(i)) * 0.7))));
+    Builder b;
+    ExpectOnlyDeclared(b, b("tanh", {b("mul.Scalar", {b.Input(x), 0.7})}), y,
+                       Format("{}-storage", Name(format)), 1.00001 + 8 * UnitRoundoff(format));
+  }
+}
+
+TEST(Trades, StorageExcusesNoOverflowAndNoRoundedPosition) {
+  Builder large;
+  const auto square = large("pow.Tensor_Scalar", {large.Input(Floats({2}, {300.5, 1.5})), 2});
+  const Program squaring = large.Return({square});
+  EXPECT_TRUE(Passes(
+      VerdictOn(squaring, large.inputs(), Floats({2}, {90304, 2.25}), ReadProfile("f16-storage"))));
+  EXPECT_EQ(VerdictOn(squaring, large.inputs(), Floats({2}, {INFINITY, 2.25}),
+                      ReadProfile("f16-storage")),
+            kDiverge);
+
+  Builder places;
+  const Program turning = places.Return({places("sin", {places.Input(Floats({2}, {1, 257}))})});
+  EXPECT_EQ(VerdictOn(turning, places.inputs(), Floats({2}, {std::sin(1), std::sin(256)}),
+                      ReadProfile("bf16-storage")),
+            kDiverge);
+}
+
+TEST(Trades, AFoldedSumMayBeReshapedOnItsWay) {
+  Builder b;
+  const auto sums = b("linear", {b.Input(Tensor::Of(DType::kF16, {1, 3, 1}, {0.3, 0.7, 1.1})),
+                                 b.Weight(Tensor::Full(DType::kF16, {1, 1}, 1))});
+  const auto y = b("add.Tensor", {b("clone", {b("reshape", {sums, Ints{3}})}),
+                                  b.Input(Tensor::Full(DType::kF16, {}, 0)), 1});
+  EXPECT_EQ(VerdictOn(b.Return({y}), b.inputs(), Tensor::Of(DType::kF16, {3}, {0.3, 0.7, 1.1}),
+                      ReadProfile("half-folding")),
+            kAgree);
 }
 
 TEST(Trades, FlushedDenormals) {

@@ -111,8 +111,9 @@ bool Call::Any(const std::function<bool(const Operand&)>& predicate) const {
 
 DType Call::working_type() const {
   const DType dtype = DTypeOf(result_).value_or(DType::kF32);
-  return dtype == DType::kF64 || (IsHalf(dtype) && profile_->computes_in_half) ? dtype
-                                                                               : DType::kF32;
+  const bool is_own =
+      dtype == DType::kF64 ? !profile_->storage : IsHalf(dtype) && profile_->computes_in_half;
+  return is_own ? dtype : DType::kF32;
 }
 
 double Call::unit() const {

@@ -66,7 +66,7 @@ class Call {
     return !Any([](const Operand& x) { return !x.estimate.is_exact(); });
   }
 
-  // f32 for f16 and bf16, unless the profile says otherwise.
+  // f32 for f16 and bf16, and f64 for f64, unless the profile says otherwise.
   DType working_type() const;
   // Of the type that it is computed in: the unit roundoff, what one rounding can lose by underflow,
   // and the largest finite value. The first two are 0 for integers.

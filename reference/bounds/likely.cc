@@ -176,7 +176,10 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
   const double underflow = LikelyUnderflow(call, sum);
 
   const at::Tensor worst = estimate.error(Tier::kWorst);
-  const at::Tensor carried = sum.carried.defined() ? DenseLike(sum.carried, value) : at::Tensor();
+  const at::Tensor carried =
+      sum.carried.defined()
+          ? DenseLike(sum.carried.expand_as(sum.magnitude).reshape(value.sizes()), value)
+          : at::Tensor();
   const auto* y = value.const_data_ptr<double>();
   const auto* size = magnitude.const_data_ptr<double>();
   const auto* most = worst.const_data_ptr<double>();

@@ -223,7 +223,8 @@ Estimate Sum::Bound(const at::Tensor& value, const Call& call) const {
                          ? BoundEach<float>(bound, value, open->magnitude, replayed)
                          : BoundEach<double>(bound, value, open->magnitude, replayed);
     if (!open->carried.defined()) return own;
-    const at::Tensor brought = DenseLike(open->carried, own);
+    const at::Tensor brought =
+        DenseLike(open->carried.expand_as(open->magnitude).reshape(own.sizes()), own);
     return Generate(own, [y = value.const_data_ptr<double>(), a = own.const_data_ptr<double>(),
                           b = brought.const_data_ptr<double>()](int64_t i) {
       return std::isfinite(b[i]) ? a[i] + (std::isfinite(y[i]) ? b[i] : 0) : kInfinity;

@@ -24,6 +24,14 @@ Operand WithError(const Operand& x, const Formula& more) {
   return {x.native, {.value = value, .error = Fixed(error), .products = x.estimate.products}};
 }
 
+// What rounding to the nearest adds to a value that may be off by `error` already.
+double ErrorOfStoring(double y, double error, DType dtype) {
+  if (error == 0 && RoundTo(dtype, y) == y) return 0;
+  const double size = std::abs(y) + error;
+  if (!std::isfinite(size)) return 0;
+  return std::ldexp(UnitRoundoff(dtype), std::ilogb(std::max(size, LeastNormal(dtype))));
+}
+
 }  // namespace
 
 Call WithFlushedOperands(const Call& call) {
@@ -39,6 +47,10 @@ Call WithFlushedOperands(const Call& call) {
 
 Operand Narrowed(const Operand& x, const Profile& profile) {
   if (profile.inputs == Profile::Inputs::kExact || x.native.scalar_type() != at::kFloat) return x;
+  if (profile.inputs == Profile::Inputs::kF16) {
+    return WithError(
+        x, [](double y, double error) { return error + ErrorOfStoring(y, error, DType::kF16); });
+  }
   const int fraction_bits = profile.inputs == Profile::Inputs::kTf32 ? 10 : 7;
   return WithError(x, [fraction_bits](double y, double error) {
     const double size = std::abs(y) + error;
@@ -48,6 +60,22 @@ Operand Narrowed(const Operand& x, const Profile& profile) {
     if (error > 0) return error + gap;
     return below == 0 ? 0 : std::max(below, gap - below);
   });
+}
+
+at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile) {
+  const std::optional<DType> dtype = DTypeOf(x.native);
+  if (!profile.storage || !dtype || !IsFloat(*dtype) || SizeOf(*dtype) <= SizeOf(*profile.storage))
+    return {};
+  const at::Tensor value = x.Value().contiguous();
+  // Positions and counts are no measurements, and an engine that rounds them is wrong.
+  if (x.estimate.is_exact() && value.frac().nan_to_num(0).eq(0).all().item<bool>()) return {};
+  const at::Tensor before = x.Error().contiguous();
+  const at::Tensor error =
+      Generate(value, [storage = *profile.storage, y = value.const_data_ptr<double>(),
+                       e = before.const_data_ptr<double>()](int64_t i) {
+        return ErrorOfStoring(y[i], e[i], storage);
+      });
+  return x.estimate.is_exact() && !error.any().item<bool>() ? at::Tensor() : error;
 }
 
 void AllowApproximation(const Call& call, Estimate& estimate) {

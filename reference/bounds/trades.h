@@ -8,8 +8,11 @@ namespace difftest::reference {
 // An engine that flushes denormals may read each as zero.
 Call WithFlushedOperands(const Call& call);
 
-// An operand of a product, which may be narrowed to TF32 or bf16 by rounding or by truncation.
+// An operand of a product, which may be rounded to f16, or rounded or truncated to TF32 or bf16.
 Operand Narrowed(const Operand& x, const Profile& profile);
+
+// What a value loses if it is kept in the profile's storage format. Undefined if that is nothing.
+at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile);
 
 // Adds the allowance for an approximate activation, if the op is one.
 void AllowApproximation(const Call& call, Estimate& estimate);

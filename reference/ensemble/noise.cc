@@ -239,7 +239,7 @@ Noise NoiseOf(const Call& call, const Estimate& own) {
   noise.is_of_indices = JumpOf(call) == Jump::kRank;
   // In f64 the reruns and the oracle have errors of the same size.
   constexpr double kMarginOfF64 = 4;
-  if (noise.scatter.defined() && call.result().scalar_type() == at::kDouble)
+  if (noise.scatter.defined() && call.working_type() == DType::kF64)
     return {noise.scatter * kMarginOfF64, (noise.scatter + noise.lean) * kMarginOfF64};
   return noise;
 }
@@ -298,7 +298,14 @@ FloatFormat FormatOf(DType dtype) {
           RangeOf(dtype).highest};
 }
 
+FloatFormat WithoutOverflow(DType dtype) {
+  FloatFormat format = FormatOf(dtype);
+  format.largest = HUGE_VAL;
+  return format;
+}
+
 FloatFormat FormatOf(Profile::Inputs inputs) {
+  if (inputs == Profile::Inputs::kF16) return WithoutOverflow(DType::kF16);
   return {inputs == Profile::Inputs::kTf32 ? 10 : 7, FLT_MIN, FLT_MAX, true};
 }
 

@@ -39,6 +39,8 @@ struct FloatFormat {
 };
 FloatFormat FormatOf(DType dtype);
 FloatFormat FormatOf(Profile::Inputs inputs);
+// For a value that the model has in a wider dtype. If that overflows, it is no mere rounding.
+FloatFormat WithoutOverflow(DType dtype);
 
 // The first run rounds to that format. Some others do or do not, as an engine may, and the rest
 // move each value as far as rounding would, to either side.

@@ -98,6 +98,12 @@ std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype) {
   return Changed(x, [dtype](Runs& runs, Draw& draw) { AddRounding(FormatOf(dtype), runs, draw); });
 }
 
+std::shared_ptr<RegionNode> RecordStorage(const Operand& x, DType dtype) {
+  return Changed(x, [format = WithoutOverflow(dtype)](Runs& runs, Draw& draw) {
+    AddRounding(format, runs, draw);
+  });
+}
+
 std::shared_ptr<RegionNode> RecordUnrounding(const Operand& x) {
   return Changed(x, [bound = x.Error()](Runs& runs, Draw& draw) {
     const at::Tensor value = runs[0];

@@ -22,6 +22,9 @@ std::shared_ptr<RegionNode> RecordApproximation(const Operand& x, const at::Tens
 // `x` where it may be stored in a narrower dtype on its way.
 std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype);
 
+// The same where only a profile narrows it.
+std::shared_ptr<RegionNode> RecordStorage(const Operand& x, DType dtype);
+
 // What `x` may have been before it was rounded, which is within its error.
 std::shared_ptr<RegionNode> RecordUnrounding(const Operand& x);
 

@@ -88,7 +88,7 @@ Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile) {
   const c10::InferenceMode no_autograd;
   Visits visits;
   const std::vector<RegionNode*> order = InOrder(result.get(), visits);
-  const bool truncates = profile.inputs != Profile::Inputs::kExact;
+  const bool truncates = profile.truncates_inputs();
   const size_t count = CountOfRuns(order, truncates ? 1 : 0);
   for (uint64_t place = 0; RegionNode* node : order) {
     Draw draw = {count, Random(node->depth << 32 | place++, "ensemble"), truncates};

@@ -21,7 +21,7 @@ Reruns RerunsOf(const std::shared_ptr<RegionNode>& node, const Shape& shape,
     return {};
   }
   if (reruns.results.size() == 1) reruns.results.resize(kFewestRuns + 1, reruns.results[0]);
-  if (profile.inputs == Profile::Inputs::kExact) return reruns;
+  if (!profile.truncates_inputs()) return reruns;
   reruns.truncated = reruns.results.back();
   reruns.results.pop_back();
   return reruns;

@@ -66,7 +66,8 @@ void Shadowing::Apply(const Operator& callee, Stack& stack) {
   // An op that writes is read first. Any other may turn out to be a view, which needs nothing.
   const Stack arguments = stack;
   const auto read = [&] {
-    return Call(callee, arguments, [&](const at::Tensor& x) { return Read(x); }, *profile_);
+    return Call(
+        callee, arguments, [&](const at::Tensor& x) { return StoredIfExact(Read(x)); }, *profile_);
   };
   std::optional<Call> call;
   const Definition* definition = keeps_bounds_ ? FindDefinition(callee.plain_name()) : nullptr;
@@ -84,12 +85,30 @@ void Shadowing::Apply(const Operator& callee, Stack& stack) {
     constexpr int64_t kLargeResult = 1 << 20;
     if (result.tensor.numel() >= kLargeResult) shadows_.ForgetDead();
     call->SetResult(result.tensor, result.index, result.element);
-    if (result.index >= defined.size())
-      return shadows_.Write(result.tensor, EstimateOf(callee, *call));
-    Estimate estimate = EstimateAsDefined(*call, defined[result.index]);
-    if (!estimate.is_exact() && !estimate.node) estimate.node = RecordCall(*call, estimate);
-    shadows_.Write(result.tensor, estimate);
+    Estimate estimate;
+    if (result.index >= defined.size()) {
+      estimate = EstimateOf(callee, *call);
+    } else {
+      estimate = EstimateAsDefined(*call, defined[result.index]);
+      if (!estimate.is_exact() && !estimate.node) estimate.node = RecordCall(*call, estimate);
+    }
+    const bool is_new = !estimate.is_exact() && !call->Is(Trait::kPicks);
+    shadows_.Write(result.tensor, is_new ? Stored({result.tensor, estimate}).estimate : estimate);
   });
+}
+
+Operand Shadowing::Stored(Operand x) const {
+  const at::Tensor error = keeps_bounds_ ? ErrorOfStorage(x, *profile_) : at::Tensor();
+  if (!error.defined()) return x;
+  Estimate stored = WithMoreError(x, error);
+  stored.node = RecordStorage(x, profile_->storage.value_or(DType::kF64));
+  x.estimate = std::move(stored);
+  return x;
+}
+
+// What an op computes has been stored already.
+Operand Shadowing::StoredIfExact(Operand x) const {
+  return x.estimate.is_exact() ? Stored(std::move(x)) : x;
 }
 
 Estimate Shadowing::EstimateOf(const Operator& callee, const Call& call) {
@@ -179,7 +198,7 @@ void Shadowing::AssumeRoundedOnce(const at::Tensor& x) {
 }
 
 Expectation Shadowing::Expect(const at::Tensor& x) const {
-  return ExpectationOf(shadows_.Read(x), profile_);
+  return ExpectationOf(StoredIfExact(shadows_.Read(x)), profile_);
 }
 
 void Shadowing::Adopt(const Site& site, const Tensor& value) {

@@ -51,6 +51,9 @@ class Shadowing {
   std::vector<Operand> Follow(const Definition& definition, const Stack& arguments);
   void AllowTolerance(const Op& op, const at::Tensor& x);
   Operand Read(const at::Tensor& x) const;
+  // With the rounding to the profile's storage format.
+  Operand Stored(Operand x) const;
+  Operand StoredIfExact(Operand x) const;
   void NoteScale(const Op& op, const Stack& operands, const Stack& results);
 
   std::shared_ptr<const Profile> profile_;  // Reruns may outlive this.
