@@ -128,6 +128,21 @@ void LayLoss(Json& run) {
       {{"quantizers", quantizers}, {"curve", Curve(values, "value", "overflowed", "underflowed")}});
 }
 
+// A region's last op is as innocent as the others.
+Json WithLead(Json row, const Json& ops) {
+  const Json detail = row["detail"].is_object() ? row["detail"] : Json::object();
+  const Json suspects = detail.value("suspects", Json::array());
+  const auto is_member = [&](const Json& other) {
+    return other["region"] == row["value"] && other["view"] == false;
+  };
+  const Json lead = suspects.size() == 1 ? suspects[0] : row;
+  row.update({{"lead", lead},
+              {"suspects", suspects},
+              {"hand_over", detail.value("next", Json())},
+              {"is_region", suspects.size() != 1 && std::ranges::any_of(ops, is_member)}});
+  return row;
+}
+
 void LayRun(Json& run) {
   Json& ops = run["ops"];
   Positions positions;
@@ -140,7 +155,7 @@ void LayRun(Json& run) {
     Json row = ops[i];
     ops[i].erase("detail");
     row["position"] = i;
-    if (first.is_null()) first = row;
+    if (first.is_null()) first = WithLead(row, ops);
     if (row["has_view"] == false) continue;
     const std::string cause = row["cause"];
     row["headline"] = cause.substr(0, cause.find(';'));
@@ -155,12 +170,29 @@ void LayRun(Json& run) {
       used.push_back(rule);
   }
   LayLoss(run);
-  run.update({{"first", first}, {"divergences", divergences}, {"used_tolerances", used}});
+  run.update({{"first", first},
+              {"trade", run.value("trade", Json())},
+              {"divergences", divergences},
+              {"used_tolerances", used}});
 }
 
 void LayCampaign(Json& campaign) {
+  std::map<int64_t, Json> findings;
   for (Json& finding : campaign["findings"]) {
     if (!finding["row"].is_null()) LayPicture(finding["row"]);
+    findings[finding["id"]] = std::move(finding);
+  }
+  // The other findings of a bug stand under its first.
+  campaign["findings"] = Json::array();
+  for (const Json& bug : campaign["bugs"]) {
+    Json first = findings.at(bug[0]);
+    first["others"] = Json::array();
+    for (size_t i = 1; i < bug.size(); ++i) {
+      const Json& other = findings.at(bug[i]);
+      first["others"].push_back(other);
+      first["count"] = first["count"].get<int64_t>() + other["count"].get<int64_t>();
+    }
+    campaign["findings"].push_back(std::move(first));
   }
   const Json coverage = campaign["coverage"];
   const double most = coverage.empty() ? 1.0 : std::ranges::max_element(coverage)->get<double>();

@@ -40,7 +40,9 @@ constexpr std::string_view kPage = R"({
     "loss": {"against": "TEXT", "samples": 2, "made_up": true, "min_sqnr_db": 30, "missed": true,
              "outputs": [{"value": "TEXT", "sqnr_db": "-inf", "cosine": "nan"}],
              "keep_in_float": [{"value": "TEXT", "op": "onnx.Conv", "line": 1, "origin": "TEXT",
-                                "share": 0.75, "sqnr_db": 41.25}]},
+                                "module": null, "ops": 1, "share": 0.75, "sqnr_db": 41.25},
+                               {"value": "TEXT", "op": "TEXT", "line": 2, "origin": "TEXT",
+                                "module": "TEXT", "ops": 3, "share": 0.2, "sqnr_db": 50}]},
     "ops": [{
       "function": "TEXT", "value": "TEXT", "op": "TEXT", "line": 8, "verdict": "diverge",
       "evidence": "observed", "ratio": 1234.5, "resolution": null, "cause": "TEXT", "type": "2x3 f32", "region": null,

@@ -90,4 +90,6 @@ def test_a_relu_that_the_quantizer_does_stays_in_the_float_model(project):
 def test_models_in_mlir_are_measured_too(project, model):
     loss = project.json(f"run models/{model} --shape 1x3x32x32 --min-sqnr 0")["loss"]
     assert 0 < loss["outputs"][0]["sqnr_db"] < 60
-    assert len(loss["keep_in_float"]) == 5
+    gains = [x["sqnr_db"] - loss["outputs"][0]["sqnr_db"] for x in loss["keep_in_float"]]
+    assert all(gain > 0 for gain in gains)
+    assert gains or "int8" not in model

@@ -3,6 +3,7 @@
 
 #include "harness/base/text.h"
 #include "harness/cli/summary.h"
+#include "harness/runs/campaign/bugs.h"
 #include "harness/runs/campaign/record.h"
 #include "ir/format.h"
 
@@ -26,12 +27,24 @@ std::string Wrapped(std::string_view label, const std::vector<std::string>& item
   return items.empty() ? "" : text + "\n";
 }
 
-std::string FindingLines(const Finding& finding, const Hints& hints) {
-  return Format("\nFinding {}{}: {}\n{}{}  seen in {}, and shrunk to {} and {} in {}:\n  {}\n",
-                finding.id, finding.is_new ? "" : " (seen before)", finding.Title(),
-                CauseLines(finding.cause), WorstLine(finding.row), Count(finding.count, "case"),
-                Count(finding.ops, "op"), Count(finding.elements, "element"), finding.folder,
-                hints.Command({"show", std::to_string(finding.id)}));
+std::string BugLines(const std::vector<Finding>& findings, const std::vector<size_t>& bug,
+                     const Hints& hints) {
+  const Finding& first = findings[bug[0]];
+  int64_t cases = 0;
+  bool is_new = false;
+  Words others;
+  for (const size_t i : bug) {
+    cases += findings[i].count;
+    is_new |= findings[i].is_new;
+    if (i != bug[0])
+      others.push_back(Format("{} in {} ({})", findings[i].op, findings[i].dtype, findings[i].id));
+  }
+  return Format("\nFinding {}{}: {}\n{}{}{}  seen in {}, and shrunk to {} and {} in {}:\n  {}\n",
+                first.id, is_new ? "" : " (seen before)", first.Title(), CauseLines(first.cause),
+                WorstLine(first.row),
+                others.empty() ? "" : Format("  it also shows as {}\n", Abridge(others, 3)),
+                Count(cases, "case"), Count(first.ops, "op"), Count(first.elements, "element"),
+                first.folder, hints.Command({"show", std::to_string(first.id)}));
 }
 
 Words OpsWith(const CampaignRecord& campaign, Verdict verdict) {
@@ -113,7 +126,7 @@ std::string LackingShards(const CampaignRecord& campaign) {
 
 std::string SummarizeCampaign(const CampaignRecord& campaign, const Hints& hints, bool color) {
   constexpr size_t kMostFindings = 20;
-  const std::vector<Finding>& findings = campaign.findings;
+  const std::vector<std::vector<size_t>> bugs = GroupedByBug(campaign.findings);
   std::string text = Format(": {} against LibTorch {} on {}{}{}\n",
                             SubjectTitle(campaign.subject, campaign.subject_version),
                             campaign.environment.libtorch_version, Count(campaign.cases, "case"),
@@ -122,10 +135,10 @@ std::string SummarizeCampaign(const CampaignRecord& campaign, const Hints& hints
   if (const std::string lack = LackingShards(campaign); !lack.empty())
     text += Format("  It is not whole: {}.\n", lack);
   for (const Gap& gap : GapsOf(campaign)) text += Format("  {}\n", gap.text);
-  for (const Finding& finding : findings | std::views::take(kMostFindings))
-    text += FindingLines(finding, hints);
-  if (findings.size() > kMostFindings)
-    text += Format("\nAnd {} more; --json lists them all.\n", findings.size() - kMostFindings);
+  for (const std::vector<size_t>& bug : bugs | std::views::take(kMostFindings))
+    text += BugLines(campaign.findings, bug, hints);
+  if (bugs.size() > kMostFindings)
+    text += Format("\nAnd {} more; --json lists them all.\n", bugs.size() - kMostFindings);
   if (campaign.cases > 0) text += "\n" + CountLines(campaign) + Coverage(campaign);
   return Paint(campaign.verdict ? Name(*campaign.verdict) : "unfinished", color) + Printable(text);
 }

@@ -84,7 +84,9 @@ std::string SummarizeLoss(const RunRecord& run) {
     text += "\nOps to keep in float, with their share of the error and the SQNR once they are:\n";
   for (const OpToKeep& op : loss.keep_in_float)
     text +=
-        Format("  {:>6.0f}%   {:>9}   {}\n", 100 * op.share, SqnrText(op.sqnr_db), Where(run, op));
+        Format("  {:>6.0f}%   {:>9}   {}\n", 100 * op.share, SqnrText(op.sqnr_db),
+               op.module.empty() ? Where(run, op)
+                                 : Format("{} ({} of its own)", op.module, Count(op.ops, "op")));
   return text;
 }
 

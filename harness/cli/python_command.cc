@@ -46,6 +46,14 @@ Json Summarized(const RunRecord& run) {
   return {{"run", ToJson(run)}, {"summary", SummarizeRun(run, false)}};
 }
 
+Json AnswerJudge(const Json& request) {
+  const Diagnosing diagnosing =
+      request.value("diagnose", true) ? Diagnosing::kWithReruns : Diagnosing::kNot;
+  return Summarized(
+      Model(FromJson<RecordedFiles>(request.at("files")), request.at("threads"), diagnosing)
+          .Judge());
+}
+
 Json AnswerJoin(const Json& request) {
   const auto runs = FromJson<std::vector<RunRecord>>(request.at("runs"));
   RunRecord all = runs.at(0);
@@ -76,9 +84,7 @@ Json Answer(const Json& request) {
   const std::string verb = request.at("do");
   std::filesystem::current_path(Text(request.at("folder")));
   if (verb == "has_bound") return {{"has_bound", reference::HasBound(Text(request.at("op")))}};
-  if (verb == "judge")
-    return Summarized(
-        Model(FromJson<RecordedFiles>(request.at("files")), request.at("threads")).Judge());
+  if (verb == "judge") return AnswerJudge(request);
   if (verb == "join") return AnswerJoin(request);
   if (verb == "publish") return AnswerPublish(request);
   throw InputError("there is no request '" + verb + "'");

@@ -12,12 +12,15 @@ namespace {
 
 using Rows = std::vector<const OpResult*>;
 
-std::string Title(const OpResult& row) { return Format("%{} = {}", row.value, row.op); }
+template <typename Row>
+std::string Title(const Row& row) {
+  return Format("%{} = {}", row.value, row.op);
+}
 
 // What follows an op's title, to the end of the line and on further ones.
-std::string Whereabouts(const RunRecord& run, const OpResult& row) {
+template <typename Row>
+std::string Whereabouts(const RunRecord& run, const Row& row, const std::string& source) {
   if (IsRecorded(run.subject)) {
-    const std::string source = row.detail ? row.detail->source : "";
     return Format("{}\n{}", row.origin.empty() ? "" : " in " + row.origin,
                   source.empty() ? "" : Format("    {}\n", source));
   }
@@ -26,26 +29,62 @@ std::string Whereabouts(const RunRecord& run, const OpResult& row) {
                 row.origin.empty() ? "" : Format("  in {}\n", row.origin));
 }
 
+// Those of its region that compute something, with itself.
+Words OpsJudgedWith(const RunRecord& run, const OpResult& row) {
+  Words titles;
+  for (const OpResult& other : run.ops) {
+    const bool is_member =
+        !other.region.empty() && other.region == row.value && other.function == row.function;
+    if ((is_member || &other == &row) && !other.is_view && other.op != "return")
+      titles.push_back(Title(other));
+  }
+  return titles;
+}
+
 std::string FirstFailure(const RunRecord& run, const OpResult& row) {
   if (row.verdict == Verdict::kCrash)
     return Format("The subject crashed in {}:\n  {}\n", row.function, row.cause);
-  Words members;
-  for (const OpResult& other : run.ops) {
-    // Python's own functions make many views, which the user never wrote.
-    if (other.is_view && IsRecorded(run.subject)) continue;
-    if (!other.region.empty() && other.region == row.value && other.function == row.function)
-      members.push_back(Title(other));
+  const Detail detail = row.detail.value_or(Detail());
+  const Words ops = OpsJudgedWith(run, row);
+  const std::string findings = CauseLines(row.cause) + WorstLine(row);
+  if (ops.size() < 2) {
+    const bool is_view = row.is_view && !ops.empty();
+    return Format("First divergence: {}{}{}",
+                  is_view ? Format("%{}, a view of {}", row.value, ops[0]) : Title(row),
+                  Whereabouts(run, row, detail.source), findings);
   }
-  std::string title = Title(row);
-  if (row.is_view && IsRecorded(run.subject) && !members.empty()) {
-    title = Format("%{}, a view of {}", row.value, members.back());
-    members.pop_back();
+  std::string text;
+  if (detail.suspects.size() == 1) {
+    const Suspect& suspect = detail.suspects[0];
+    text = Format("First divergence: {}{}{}  it shows in %{}, whose {} ops were judged together\n",
+                  Title(suspect), Whereabouts(run, suspect, detail.source), findings, row.value,
+                  ops.size());
+  } else {
+    text = Format("First divergence: in the {} ops that end in {}{}{}", ops.size(), Title(row),
+                  Whereabouts(run, row, detail.source), findings);
+    Words suspects;
+    for (const Suspect& suspect : detail.suspects)
+      suspects.push_back(Format("{} ({})", Title(suspect), PlaceOf(suspect)));
+    text += suspects.empty()
+                ? Format("  they are judged together: {}\n", Abridge(ops, 3))
+                : Format("  an error in {} would explain it best\n", Join(suspects, " or "));
   }
-  std::string text = Format("First divergence: {}{}{}{}", title, Whereabouts(run, row),
-                            CauseLines(row.cause), WorstLine(row));
-  if (!members.empty())
-    text += Format("  it is judged with what was not observed: {}\n", Abridge(members, 3));
-  return text;
+  if (detail.next.empty()) return text;
+  return text + Format("  to {}, hand over %{}\n",
+                       detail.suspects.size() == 1 ? "make sure" : "narrow it down", detail.next);
+}
+
+std::string TradeLines(const RunRecord& run) {
+  const std::optional<Trade> trade = run.FindTrade();
+  if (!trade) return "";
+  std::string profile = trade->profile;
+  const auto given = std::ranges::find(run.command, "--profile");
+  if (run.command.end() - given > 1) profile = given[1] + "," + profile;
+  const bool is_from_python = IsRecorded(run.subject) && run.command.empty();
+  const char* also = is_from_python && !run.profile.empty() ? " too" : "";
+  return Format(
+      "\nThis is rounding: {}.\nTo accept that{}: {}\n", trade->text, also,
+      is_from_python ? Format("profile=\"{}\"", profile) : ShellCommand({"--profile", profile}));
 }
 
 std::string ListRows(std::string_view heading, std::span<const OpResult* const> rows,
@@ -210,7 +249,7 @@ std::string SummarizeRun(const RunRecord& run, bool color) {
       Format(": {} against LibTorch {} on {}\n", SubjectTitle(run.subject, run.subject_version),
              run.environment.libtorch_version, run.model);
   if (!failures.empty())
-    text += "\n" + FirstFailure(run, *failures[0]) +
+    text += TradeLines(run) + "\n" + FirstFailure(run, *failures[0]) +
             ListRows("Also diverging", std::span(failures).subspan(1), 3);
   text += ListUnsupported(rows[Verdict::kUnsupported]);
   if (failures.empty()) {

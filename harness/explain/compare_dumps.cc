@@ -137,8 +137,7 @@ void Measure(const Tensor& a, const Tensor& b, std::optional<double> min_sqnr_db
   pair.max_difference = Distance(b, example.oracle).max_error;
   pair.differing = std::ssize(example.wrong);
   if (!pair.parts || !explains || example.wrong.empty()) return;
-  std::string found;
-  pair.patterns = Neutral(Clauses(Explain(example, nullptr, {}, found)));
+  pair.patterns = Neutral(Clauses(Explain(example, nullptr, {}).diagnosis));
   pair.picture = PictureOf(example);
 }
 

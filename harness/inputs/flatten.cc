@@ -26,9 +26,10 @@ class Flattener {
     }
   }
 
-  FlatProgram Run() {
+  FlatProgram Run(bool takes_strides) {
     for (index_ = 0; index_ < traced_.whole.steps.size(); ++index_) {
-      if (traced_.broken.contains(index_) || traced_.whole.steps[index_].op == "aten.as_strided")
+      if (traced_.broken.contains(index_) ||
+          (!takes_strides && traced_.whole.steps[index_].op == "aten.as_strided"))
         Refuse("it takes strides or complex numbers, which cannot be handed over");
       Follow(traced_.whole.steps[index_], traced_.effects[index_]);
     }
@@ -187,7 +188,13 @@ FlatProgram Flatten(const reference::Job& job, bool keeps_all_contents) {
   const Running running(Side::kReference);
   return Flattener(TraceCase(job, {.keeps_contents = [=](size_t) { return keeps_all_contents; },
                                    .keeps_effects = true}))
-      .Run();
+      .Run(false);
+}
+
+FlatProgram WithoutWrites(const reference::Job& job) {
+  return Flattener(
+             TraceCase(job, {.keeps_contents = reference::AllContents, .keeps_effects = true}))
+      .Run(true);
 }
 
 }  // namespace difftest::harness

@@ -26,4 +26,7 @@ Refs OutputsOf(const FlatProgram& flat);
 // Of the large values that it computes, only its outputs have their contents, unless all are kept.
 FlatProgram Flatten(const reference::Job& job, bool keeps_all_contents = false);
 
+// The same for LibTorch, which unlike other engines takes strides.
+FlatProgram WithoutWrites(const reference::Job& job);
+
 }  // namespace difftest::harness

@@ -34,7 +34,9 @@ class CaseWriter {
 
  private:
   std::vector<Argument> ArgumentsOf(const reference::TracedOp& traced) {
-    const auto names = traced.name.empty() ? std::vector<std::string>() : traced.op->operand_names;
+    // A call within a composite has ATen's arguments.
+    const bool has_names = !traced.name.empty() && traced.name == traced.op->name;
+    const auto names = has_names ? traced.op->operand_names : std::vector<std::string>();
     std::vector<Argument> arguments;
     for (const fuzz::Parameter& parameter : fuzz::ParametersOf(traced.name))
       arguments.push_back({parameter.name, {}});

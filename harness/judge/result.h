@@ -120,6 +120,20 @@ struct Neighbour {
   std::string type = {};
 };
 
+// An op of a region whose error would explain that of the region's result.
+struct Suspect {
+  std::string value;
+  std::string op;
+  int line = 0;
+  std::string origin = {};
+};
+
+// Profiles under which a run that diverges agrees.
+struct Trade {
+  std::string profile;  // As --profile takes them.
+  std::string text;     // What they allow.
+};
+
 // All that is known of an op that fails, beyond its verdict.
 struct Detail {
   // These three are of the op that the failure is charged to, which in a region may be another.
@@ -131,6 +145,9 @@ struct Detail {
   std::string source = {};  // Its line in the model.
   std::vector<Neighbour> neighbours = {};
   std::optional<Picture> picture = {};
+  std::vector<Suspect> suspects = {};  // None if no op of its region stands out.
+  std::string next = {};               // The value of its region to hand over next.
+  std::optional<Trade> trade = {};     // If that explains all that fails in its function.
 };
 
 // One tensor that an op computes.
@@ -177,8 +194,10 @@ struct OpToKeep {
   std::string op;
   int line = 0;
   std::string origin = {};
-  double share = 0;    // Of the outputs' error.
-  double sqnr_db = 0;  // Of the worst output, with this op and those before it in float.
+  double share = 0;         // Of the outputs' error.
+  double sqnr_db = 0;       // Of the worst output, with this op and those before it in float.
+  std::string module = {};  // If set, all its ops are meant, and the rest is of the first of them.
+  int64_t ops = 1;
 };
 
 // What a run at reduced precision loses in all. An SQNR is infinite if nothing is lost.

@@ -18,6 +18,8 @@ void ListFields(Fields& fields, OpToKeep& op) {
   fields("op", op.op);
   fields("line", op.line);
   fields.OrNull("origin", op.origin);
+  fields.OrNull("module", op.module);
+  fields("ops", op.ops);
   fields("share", op.share);
   fields("sqnr_db", op.sqnr_db);
 }
@@ -45,6 +47,9 @@ void ListDetail(Fields& fields, OpResult& row) {
   fields.OrNull("source", detail.source);
   fields("neighbours", detail.neighbours);
   fields("picture", detail.picture);
+  fields("suspects", detail.suspects);
+  fields.OrNull("next", detail.next);
+  fields("trade", detail.trade);
 }
 
 }  // namespace

@@ -12,6 +12,8 @@ BOOST_DESCRIBE_STRUCT(Drift, (), (subject, reference))
 BOOST_DESCRIBE_STRUCT(WorstElement, (), (index, subject, expected, bound))
 void ListFields(Fields& fields, ErrorStatistics& errors);
 BOOST_DESCRIBE_STRUCT(Note, (), (kind, text))
+BOOST_DESCRIBE_STRUCT(Suspect, (), (value, op, line, origin))
+BOOST_DESCRIBE_STRUCT(Trade, (), (profile, text))
 BOOST_DESCRIBE_STRUCT(Neighbour, (), (role, value, op, line, type))
 BOOST_DESCRIBE_STRUCT(Loss::Output, (), (value, sqnr_db, cosine))
 void ListFields(Fields& fields, OpToKeep& op);

@@ -88,7 +88,9 @@ Model::Model(const RunRecipe& recipe, const Host& host)
     options_.stated = {folder->expected, folder->tolerance};
 }
 
-Model::Model(const RecordedFiles& files, int threads) : program_(ReadProgram(files.program)) {
+Model::Model(const RecordedFiles& files, int threads, Diagnosing diagnosing)
+    : program_(ReadProgram(files.program)) {
+  options_.diagnosing = diagnosing;
   recipe_.subject.threads = threads;
   if (!program_.Entry().body.arguments.empty()) options_.data.inputs = files.inputs;
   OpenRecording(files);

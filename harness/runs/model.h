@@ -23,7 +23,7 @@ class Model {
   // Throws InputError.
   Model(const RunRecipe& recipe, const Host& host);
   // A call that the Python package has just recorded. Nothing can repeat it.
-  Model(const RecordedFiles& files, int threads);
+  Model(const RecordedFiles& files, int threads, Diagnosing diagnosing);
 
   // Those that the recipe's path stands for.
   std::vector<std::filesystem::path> files() const { return {program_.path, options_.data.inputs}; }

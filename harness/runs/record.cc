@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/explain/trades/trades.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -21,6 +22,16 @@ std::array<int64_t, kEvidenceNames.size()> RunRecord::CountEvidence() const {
   return counts;
 }
 
+std::optional<Trade> RunRecord::FindTrade() const {
+  std::vector<Trade> trades;
+  for (const OpResult& row : ops) {
+    if (!Fails(row.verdict)) continue;
+    if (!row.detail || !row.detail->trade) return std::nullopt;
+    trades.push_back(*row.detail->trade);
+  }
+  return trades.empty() ? std::nullopt : std::optional(UnionOf(trades));
+}
+
 const OpResult* RunRecord::FindRow(std::optional<int64_t> finding) const {
   const auto found = std::ranges::find_if(ops, [&](const OpResult& row) {
     return row.finding && (!finding || row.finding == finding);
@@ -36,6 +47,7 @@ void ListFields(Fields& fields, RunRecord& run) {
   fields("verdict", run.verdict);
   ListResolution(fields, run.resolution);
   fields("wanted", run.wanted);
+  fields.Derived("trade", run.FindTrade());
   fields("subject", run.subject);
   fields.OrNull("subject_version", run.subject_version);
   fields("model", run.model);

@@ -36,6 +36,8 @@ struct RunRecord : RunResult, Circumstances {
   VerdictCounts CountVerdicts() const;
   std::array<int64_t, kEvidenceNames.size()> CountEvidence() const;
   bool misses_least_sqnr() const { return loss && loss->is_missed; }
+  // All that its failures need declared, if each of them is only rounding.
+  std::optional<Trade> FindTrade() const;
   // The first row of that finding, or of any. Null if there is none.
   const OpResult* FindRow(std::optional<int64_t> finding = {}) const;
 };

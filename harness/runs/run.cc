@@ -119,7 +119,11 @@ class ModelRun {
         if (!op.origin.empty()) by_line[op.location.line] = op.origin;
       });
     }
-    for (OpResult& row : result_.ops) row.origin = by_line[row.line];
+    for (OpResult& row : result_.ops) {
+      row.origin = by_line[row.line];
+      if (!row.detail) continue;
+      for (Suspect& suspect : row.detail->suspects) suspect.origin = by_line[suspect.line];
+    }
   }
 
   template <typename Work>
@@ -336,6 +340,9 @@ class ModelRun {
     for (OpResult& row : rows) {
       row.value = KeyOf(job, row.value);
       row.region = KeyOf(job, row.region);
+      if (!row.detail) continue;
+      row.detail->next = KeyOf(job, row.detail->next);
+      for (Suspect& suspect : row.detail->suspects) suspect.value = KeyOf(job, suspect.value);
     }
     AddRows(std::move(rows));
     const bool is_excused = options_.data.is_partial && !subject_.is_live();

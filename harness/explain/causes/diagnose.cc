@@ -6,9 +6,14 @@
 #include <utility>
 
 #include "fuzz/op_table.h"
+#include "harness/base/supervisor.h"
 #include "harness/base/text.h"
+#include "harness/engines/exposure.h"
 #include "harness/explain/causes/explain.h"
 #include "harness/explain/causes/passes.h"
+#include "harness/explain/causes/suspects.h"
+#include "harness/explain/regions/explain_region.h"
+#include "harness/explain/trades/trades.h"
 #include "ir/files/file.h"
 #include "ir/format.h"
 #include "ir/onnx/reader.h"
@@ -21,6 +26,7 @@ constexpr size_t kMostNeighbours = 12;  // In each role.
 // Once so many have been made, a row gets only the guess that explained the last of its op.
 constexpr int kMostSearchesOfAnOp = 3;
 constexpr int kMostSearches = 12;
+constexpr int kMostRegionSearches = 3;
 constexpr int64_t kMostSearchedElements = 4'000'000;
 // Each guess computes the op again, so a search over a larger result would take minutes.
 constexpr int64_t kLargestSearched = 1 << 23;
@@ -46,7 +52,11 @@ class CauseFinder {
  public:
   CauseFinder(const reference::Job& job, const Observations& observations, Subject* subject,
               Judgement& judgement)
-      : job_(&job), subject_(subject), ops_(&judgement.ops), traced_(TraceCase(job, observations)) {
+      : job_(&job),
+        subject_(subject),
+        ops_(&judgement.ops),
+        traced_(TraceCase(job, observations)),
+        trades_(job.profile) {
     Refs wanted;
     for (const Mismatch& mismatch : judgement.mismatches)
       std::ranges::copy(ContextOf(traced_, *ops_, (*ops_)[mismatch.row]),
@@ -70,8 +80,10 @@ class CauseFinder {
     detail.source = SourceLine(*job_->program, row.line);
     detail.neighbours = NeighboursOf(row);
     const Example example = ExampleOf(traced_, *ops_, mismatch);
-    Diagnosis diagnosis;
-    if (!example.wrong.empty()) diagnosis = Search(row.op, example);
+    Findings found;
+    if (row.symptom != Symptom::kDType || !example.wrong.empty()) found = Search(row, example);
+    Diagnosis& diagnosis = found.diagnosis;
+    NameSuspects(found.suspects, traced_, *ops_, row);
     if (row.symptom == Symptom::kShape) {
       const auto note = ShapePattern(mismatch.observed.shape(), mismatch.expected.native.shape());
       diagnosis.patterns = note ? std::vector{*note} : std::vector<Note>();
@@ -84,22 +96,61 @@ class CauseFinder {
     }
     diagnosis.pass = detail.diagnosis.pass;
     detail.diagnosis = diagnosis;
+    trades_.Add(example, diagnosis);
     std::vector<std::string> clauses = Clauses(diagnosis);
     clauses.push_back(row.cause);
     row.cause = Join(clauses, "; ");
   }
 
+  const TradeFinder& trades() const { return trades_; }
+
  private:
-  Diagnosis Search(const std::string& op, const Example& example) {
-    Diagnosis alike = ExplainAlike(example, likely_[op]);
-    if (alike.explanation || example.observed.size() > kLargestSearched ||
-        searches_[op] == kMostSearchesOfAnOp || all_searches_ == kMostSearches ||
-        searched_elements_ > kMostSearchedElements)
-      return alike;
+  struct Findings {
+    Diagnosis diagnosis = {};
+    std::vector<std::string> suspects = {};
+  };
+
+  // Guesses about single ops come first, since experiments back them. Then come the mistakes that
+  // may lie anywhere in a region.
+  Findings Search(const OpResult& row, const Example& example) {
+    Explained guessed =
+        example.wrong.empty() ? Explained() : ExplainAlike(example, likely_guesses_[row.op]);
+    RegionDiagnosis fitted;
+    if (!guessed.diagnosis.explanation && likely_mistake_)
+      fitted = ExplainRegionAlike(example, *likely_mistake_, job_->profile);
+    if (!guessed.diagnosis.explanation && !fitted.explanation && MaySearch(row.op, example)) {
+      if (!example.wrong.empty()) guessed = Explain(example, subject_, job_->profile);
+      const bool is_enough =
+          guessed.is_whole && (!guessed.is_fitted || example.cutout.c.steps.size() == 1);
+      if (!is_enough && region_searches_++ < kMostRegionSearches)
+        fitted = ExplainRegion(example, subject_, job_->profile);
+    }
+    if (!guessed.guess.empty()) likely_guesses_[row.op] = guessed.guess;
+    if (fitted.known) likely_mistake_ = fitted.known;
+
+    Findings found = {guessed.diagnosis, fitted.suspects};
+    // That some rows are 0 or NaN says more than that they have a factor of their own.
+    const bool is_told = guessed.diagnosis.explanation ||
+                         (!fitted.known && !example.wrong.empty() && ValuePattern({&example, 1}));
+    if (fitted.explanation && (!fitted.is_partial || !is_told)) {
+      found.diagnosis = {fitted.explanation};
+      const auto place =
+          fitted.is_partial && !example.wrong.empty() ? PlacePattern({&example, 1}) : std::nullopt;
+      if (place) found.diagnosis.patterns = {*place};
+    } else if (guessed.step) {
+      found.suspects = {example.keys.at(*guessed.step)};
+    }
+    return found;
+  }
+
+  bool MaySearch(const std::string& op, const Example& example) {
+    if (example.observed.size() > kLargestSearched || searches_[op] == kMostSearchesOfAnOp ||
+        all_searches_ == kMostSearches || searched_elements_ > kMostSearchedElements)
+      return false;
     ++searches_[op];
     ++all_searches_;
     searched_elements_ += example.observed.size();
-    return Explain(example, subject_, job_->profile, likely_[op]);
+    return true;
   }
 
   Neighbour Describe(const std::string& role, Ref ref) const {
@@ -146,11 +197,38 @@ class CauseFinder {
   Subject* subject_;
   std::vector<OpResult>* ops_;
   TracedCase traced_;
-  std::map<std::string, std::string> likely_;  // By op: the guess that explained its last row.
+  TradeFinder trades_;
+  std::map<std::string, std::string> likely_guesses_;  // By op: what explained its last row.
+  std::optional<RegionDiagnosis::Known> likely_mistake_;
+  int region_searches_ = 0;
   std::map<std::string, int> searches_;
   int all_searches_ = 0;
   int64_t searched_elements_ = 0;
 };
+
+bool AgreesUnder(const reference::Profile& profile, reference::Job job,
+                 const Observations& observations, Subject* subject) {
+  job.profile = profile;
+  const Observations again = [&] {
+    const Running running(Side::kSubject);
+    return subject != nullptr ? Observe(*subject, job, {}, Holding::kLiveValues)
+                              : observations.Again();
+  }();
+  const Running running(Side::kReference);
+  const Judgement judgement = JudgePastDoubts(job, again);
+  return std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict) &&
+         judgement.undecided_outputs.empty();
+}
+
+void NoteTrade(const Trade& trade, Judgement& judgement) {
+  for (OpResult& row : judgement.ops) {
+    if (!Fails(row.verdict) || !row.detail) continue;
+    row.detail->trade = trade;
+    // Rounding is everywhere, and no op's fault.
+    row.detail->suspects.clear();
+    row.detail->next.clear();
+  }
+}
 
 }  // namespace
 
@@ -164,6 +242,11 @@ void Diagnose(const reference::Job& job, const Observations& observations, Subje
       if (Fails(row.verdict)) finder.Charge(row, blame.Narrow(judgement.ops, row));
     }
     for (const Mismatch& mismatch : judgement.mismatches) finder.Examine(mismatch);
+    const std::optional<Trade> trade = finder.trades().Find([&](const reference::Profile& profile) {
+      return AgreesUnder(profile, job, observations, subject);
+    });
+    if (trade) NoteTrade(*trade, judgement);
+
   } catch (const std::exception& error) {
     const auto first = std::ranges::find_if(judgement.ops, Fails, &OpResult::verdict);
     if (first != judgement.ops.end())

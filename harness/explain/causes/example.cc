@@ -6,6 +6,7 @@
 
 #include "fuzz/data.h"
 #include "harness/judge/compare.h"
+#include "reference/traits.h"
 
 namespace difftest::harness {
 namespace {
@@ -40,6 +41,7 @@ void SetContext(const TracedCase& traced, const std::vector<size_t>& region, Exa
   example.context = Excerpt(traced.whole, all);
   for (size_t i = 0; i < all.size(); ++i) {
     const Step& step = example.context.steps[i];
+    example.keys.push_back(traced.keys[traced.whole.steps[all[i]].results[0].index]);
     if (std::ranges::binary_search(region, all[i]) || GivesQuantized(step)) {
       example.steps.push_back(i);
     } else {
@@ -60,6 +62,62 @@ std::vector<size_t> LaterWrites(const TracedCase& traced, const OpResult& row, c
       writes.push_back(i);
   }
   return writes;
+}
+
+// An op is a member of only one of the regions that hold it, so this goes back by itself.
+std::vector<size_t> StepsBehind(const TracedCase& traced, const std::vector<OpResult>& ops,
+                                const OpResult& row) {
+  std::set<size_t> hidden;
+  std::set<size_t> steps;
+  for (const OpResult& other : ops) {
+    const std::optional<size_t> step = traced.StepOf(other.value);
+    if (step && !other.region.empty()) hidden.insert(*step);
+    if (step && (&other == &row || other.region == row.value)) steps.insert(*step);
+  }
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    for (const size_t before : traced.WithAncestors({*step}, 1)) {
+      // No case can start from complex numbers, and their views are in no region.
+      const bool is_complex = traced.broken.contains(before) ||
+                              (traced.broken.contains(*step) &&
+                               HasTrait(traced.whole.steps[before].op, reference::Trait::kView));
+      if (hidden.contains(before) || is_complex) steps.insert(before);
+    }
+  }
+  return {steps.begin(), steps.end()};
+}
+
+// What is written through a view shows in its base.
+Ref BaseOfShape(const TracedCase& traced, Ref x, const Shape& shape) {
+  while (traced.whole[x].shape != shape && traced.producers.contains(x.index)) {
+    const Step& step = traced.whole.steps[traced.producers.at(x.index)];
+    if (!step.writes_in_place() && !HasTrait(step.op, reference::Trait::kView)) break;
+    x = step.Reads()[0];
+  }
+  return x;
+}
+
+Cutout CutoutOf(const TracedCase& traced, const std::vector<size_t>& steps, const std::string& key,
+                const Shape& shape) {
+  if (steps.empty() || !traced.refs.contains(key)) return {};
+  const Ref result = BaseOfShape(traced, traced.refs.at(key), shape);
+  Cutout cutout = {Excerpt(traced.whole, steps), kGap};
+  cutout.keys.resize(cutout.c.variables.size());
+  const Refs old = traced.VariablesOf(steps);
+  for (size_t i = 0; const Step& step : cutout.c.steps) {
+    for (const Refs& some : {step.Reads(), step.results}) {
+      for (const Ref x : some) {
+        if (old[i] == result) cutout.result = x;
+        cutout.keys[x.index] = traced.keys[old[i++].index];
+      }
+    }
+  }
+  if (cutout.result == kGap) return {};
+  if (!cutout.c.writes_in_place()) return cutout;
+  const Variable last = {.dtype = cutout.c[cutout.result].dtype, .shape = shape};
+  cutout.c.steps.push_back({"aten.clone", {{"self", cutout.result}}, {cutout.c.Add(last)}});
+  cutout.result = cutout.c.steps.back().results[0];
+  cutout.keys.push_back(key);
+  return cutout;
 }
 
 }  // namespace
@@ -87,6 +145,7 @@ std::vector<size_t> RegionOf(const TracedCase& traced, const std::vector<OpResul
 Refs ContextOf(const TracedCase& traced, const std::vector<OpResult>& ops, const OpResult& row) {
   const std::vector<size_t> region = RegionOf(traced, ops, row);
   Refs context = region.empty() ? Refs() : traced.VariablesOf(StepsAround(traced, region));
+  std::ranges::copy(traced.VariablesOf(StepsBehind(traced, ops, row)), std::back_inserter(context));
   if (!traced.refs.contains(row.value)) return context;
   context.push_back(traced.refs.at(row.value));
   for (const size_t step : LaterWrites(traced, row, traced.whole[context.back()].shape))
@@ -107,6 +166,7 @@ Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops,
     if (row.symptom == Symptom::kDType)
       example.observed = fuzz::Converted(example.observed, mismatch.expected.native.dtype());
     example.ratios = Ratios(example.observed, mismatch.expected);
+    example.error_of_libtorch = Distance(mismatch.expected.native, example.oracle).rms_error;
   }
   for (int64_t i = 0; i < example.observed.size(); ++i) {
     if (example.ratios[i] > 1) example.wrong.push_back(i);
@@ -122,6 +182,8 @@ Example ExampleOf(const TracedCase& traced, const std::vector<OpResult>& ops,
   } else if (row.op == "mutated input" && traced.refs.contains(row.value)) {
     example.context.Add(traced.whole[traced.refs.at(row.value)]);
   }
+  example.cutout =
+      CutoutOf(traced, StepsBehind(traced, ops, row), row.value, example.observed.shape());
   for (const size_t i : LaterWrites(traced, row, example.observed.shape())) {
     const Step& step = traced.whole.steps[i];
     const Tensor& written = traced.whole[step.results[0]].contents;

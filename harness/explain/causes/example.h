@@ -7,6 +7,13 @@
 
 namespace difftest::harness {
 
+// All the ops that lead to a value from those that were observed, as a case of their own.
+struct Cutout {
+  Case c = {};
+  Ref result = {};
+  std::vector<std::string> keys = {};  // Of each variable, in the model.
+};
+
 // A wrong tensor, with the ops that should have made it on the operands that the subject had.
 struct Example {
   Tensor observed;
@@ -15,15 +22,19 @@ struct Example {
   std::vector<double> ratios = {};
   std::vector<int64_t> wrong = {};  // Flat indices, in order.
   bool has_wrong_shape = false;
-  bool is_as_libtorch = false;  // To the bit.
+  bool is_as_libtorch = false;   // To the bit.
+  double error_of_libtorch = 0;  // Its RMS.
 
   // The ops that were judged together, and those just before them. It has no steps if the tensor
   // is no op's result; a mutated input is then its one variable.
   Case context = {};
   std::vector<size_t> steps = {};  // Those that were judged together. The last gives the tensor,
   size_t result = 0;               // as this one of its results.
+  std::vector<std::string> keys = {};  // Of each step of the context.
   // What the next few ops that write in place leave behind, by op, where that has the same shape.
   std::vector<std::pair<std::string, Tensor>> later_writes = {};
+
+  Cutout cutout = {};
 
   double BoundAt(int64_t i) const { return bound.defined() ? bound.At(i) : 0; }
   // The last of `steps`, and the first tensor that it reads. Null or undefined if there is none.

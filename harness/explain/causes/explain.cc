@@ -110,10 +110,17 @@ Diagnosis Conclude(const Support* best, std::span<const Example> examples) {
   return diagnosis;
 }
 
+Explained ExplainedBy(const Support* best, std::span<const Example> examples) {
+  Explained explained = {Conclude(best, examples)};
+  explained.is_whole = examples[0].is_as_libtorch;
+  if (best == nullptr || !explained.diagnosis.explanation || explained.is_whole) return explained;
+  return {explained.diagnosis, best->guess.text, best->contradictions == 0, best->guess.fitted > 0,
+          best->step};
+}
+
 }  // namespace
 
-Diagnosis Explain(const Example& first, Subject* subject, const reference::Profile& profile,
-                  std::string& found) {
+Explained Explain(const Example& first, Subject* subject, const reference::Profile& profile) {
   constexpr int64_t kCheapElements = 20'000;
   std::vector<Example> examples = {first};
   std::vector<Support> supported = TryGuesses(first, {});
@@ -124,15 +131,13 @@ Diagnosis Explain(const Example& first, Subject* subject, const reference::Profi
     Confirm(supported, *next);
     if (!next->wrong.empty()) examples.push_back(std::move(*next));
   }
-  const Support* best = Best(supported);
-  if (best != nullptr) found = best->guess.text;
-  return Conclude(best, examples);
+  return ExplainedBy(Best(supported), examples);
 }
 
-Diagnosis ExplainAlike(const Example& example, const std::string& text) {
+Explained ExplainAlike(const Example& example, const std::string& text) {
   const std::vector<Support> supported =
       text.empty() ? std::vector<Support>() : TryGuesses(example, {text});
-  return Conclude(Best(supported), {&example, 1});
+  return ExplainedBy(Best(supported), {&example, 1});
 }
 
 }  // namespace difftest::harness

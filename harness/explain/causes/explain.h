@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,14 +9,21 @@
 
 namespace difftest::harness {
 
+struct Explained {
+  Diagnosis diagnosis = {};
+  std::string guess = {};  // The text of the guess that was chosen, if one was.
+  bool is_whole = false;   // It gets every element right.
+  bool is_fitted = false;
+  std::optional<size_t> step = {};  // Of the example's context: the one that the guess changes.
+};
+
 // Finds the guess that gives the wrong values of the example and of every experiment, with more
-// evidence than chance would bring; and the patterns, unless that guess tells all. The guess's own
-// text is left in `found`. Without a `subject` there are no experiments.
-Diagnosis Explain(const Example& first, Subject* subject, const reference::Profile& profile,
-                  std::string& found);
+// evidence than chance would bring; and the patterns, unless that guess tells all. Without a
+// `subject` there are no experiments.
+Explained Explain(const Example& first, Subject* subject, const reference::Profile& profile);
 
 // With just the guess of that text, which has explained another op. That costs little.
-Diagnosis ExplainAlike(const Example& example, const std::string& text);
+Explained ExplainAlike(const Example& example, const std::string& text);
 
 // Runs the subject on a variation of an example's ops, which each `round` makes in its own way.
 // Guesses that one case cannot tell apart part on others.
@@ -25,6 +33,9 @@ Diagnosis ExplainAlike(const Example& example, const std::string& text);
 // would tell nothing.
 std::optional<Example> Experiment(const Example& first, Subject& subject,
                                   const reference::Profile& profile, int round);
+
+// Rounds that change nothing but the data.
+inline constexpr std::array kRoundsOnOtherData = {0, 3};
 
 // What the wrong elements have in common. Each pattern holds for every wrong element of every
 // example, and is reported only if chance would hardly have made it.

@@ -39,12 +39,16 @@ std::vector<Operand> DefaultsOf(const Step& step, size_t i) {
   return value == Operand() ? std::vector<Operand>() : defaults;
 }
 
+using NameOf = std::function<std::string(const std::string&)>;
+
 class Attributes {
  public:
-  Attributes(GuessChecker& checker, size_t step)
-      : checker_(&checker), index_(step), step_(&checker.example().context.steps[step]) {}
+  Attributes(const Case& c, size_t step, NameOf name_of)
+      : case_(&c), step_(&c.steps[step]), name_of_(std::move(name_of)) {}
 
-  void GuessIgnored() const {
+  const std::vector<OtherArgument>& guesses() const { return guesses_; }
+
+  void GuessIgnored() {
     for (size_t i = 0; i < step_->arguments.size(); ++i) {
       const std::string& name = step_->arguments[i].name;
       // Those have guesses of their own, which say more.
@@ -57,11 +61,16 @@ class Attributes {
     }
   }
 
-  void GuessOthers() const {
+  void GuessOthers() {
     for (size_t i = 0; i < step_->arguments.size(); ++i) {
       const auto& [name, value] = step_->arguments[i];
-      if (const std::optional<bool> flag = FlagOf(i))
-        AsIf({"attribute", Format("{} is taken for {}", Name(i), !*flag)}, i, !*flag);
+      if (const std::optional<bool> flag = FlagOf(i)) {
+        const bool is_batch =
+            name == "training" && step_->op.find("batch_norm") != std::string::npos && !*flag;
+        AsIf({"attribute", Format("{} is taken for {}{}", Name(i), !*flag,
+                                  is_batch ? ", so it uses the statistics of the batch" : "")},
+             i, !*flag);
+      }
       if (const auto* list = std::get_if<Ints>(&value)) GuessOrder(i, *list);
       if (name == "dim" || name == "axis") GuessAxis(i);
       if (name == "eps") AsIf({"attribute", Name(i) + " is left out"}, i, 0.0);
@@ -72,17 +81,10 @@ class Attributes {
       }
       GuessMode(i);
     }
-    GuessSampleVariance();
-    GuessZeroPadding();
   }
 
  private:
-  std::string Name(size_t i) const { return checker_->NameOf(index_, step_->arguments[i].name); }
-
-  size_t Place(std::initializer_list<std::string_view> names) const {
-    return std::ranges::find_first_of(step_->arguments, names, {}, &Argument::name) -
-           step_->arguments.begin();
-  }
+  std::string Name(size_t i) const { return name_of_(step_->arguments[i].name); }
 
   // MIL leaves out a flag that is at its default.
   std::optional<bool> FlagOf(size_t i) const {
@@ -93,18 +95,13 @@ class Attributes {
     return parameters[i].neutral != 0;
   }
 
-  const Variable& Input() const { return checker_->example().context[step_->Reads().at(0)]; }
+  const Variable& Input() const { return (*case_)[step_->Reads().at(0)]; }
 
-  void AsIf(const Guess& guess, size_t i, const Operand& value) const {
-    if (value == step_->arguments[i].value) return;
-    checker_->Run(guess, [&](Variant& variant) {
-      variant.c.steps[index_].arguments[i].value = value;
-      if (std::ranges::count(variant.steps, index_) == 0)
-        variant.steps.insert(std::ranges::lower_bound(variant.steps, index_), index_);
-    });
+  void AsIf(const Guess& guess, size_t i, const Operand& value) {
+    if (value != step_->arguments[i].value) guesses_.push_back({guess, i, value});
   }
 
-  void GuessOrder(size_t i, const Ints& list) const {
+  void GuessOrder(size_t i, const Ints& list) {
     const std::string& name = step_->arguments[i].name;
     if (list.size() == 2 && name != "dims" && name != "perm")
       return AsIf({"attribute", Format("the two numbers of {} are swapped", Name(i))}, i,
@@ -120,21 +117,21 @@ class Attributes {
     AsIf({"attribute", Name(i) + " pads the opposite sides"}, i, mirrored);
   }
 
-  void GuessAxis(size_t i) const {
+  void GuessAxis(size_t i) {
     if (!std::holds_alternative<int64_t>(step_->arguments[i].value) || step_->Reads().empty())
       return;
     for (int64_t axis = 0; axis < std::ssize(Input().shape); ++axis)
       AsIf({"attribute", Format("{} is taken for {}", Name(i), axis)}, i, axis);
   }
 
-  void GuessDivisor(size_t i) const {
+  void GuessDivisor(size_t i) {
     const Ints* kernel = step_->Find<Ints>("kernel_size");
     if (kernel == nullptr || kernel->empty()) return;
     AsIf({"variant", "every window is divided by the whole kernel's size"}, i,
          kernel->front() * kernel->back());
   }
 
-  void GuessMode(size_t i) const {
+  void GuessMode(size_t i) {
     static const std::map<std::string, std::vector<std::string>> kModes = {
         {"approximate", {"none", "tanh"}},
         {"mode", {"constant", "reflect", "replicate", "circular"}},
@@ -150,54 +147,82 @@ class Attributes {
     }
   }
 
-  // That is the same op with its weight and its epsilon scaled.
-  void GuessSampleVariance() const {
-    const size_t weight = Place({"weight", "gamma"});
-    if (step_->op.find("layer_norm") == std::string::npos || weight == step_->arguments.size())
-      return;
-    const Case& context = checker_->example().context;
-    const auto* given = std::get_if<Ref>(&step_->arguments[weight].value);
-    const Ints* shape = step_->Find<Ints>("normalized_shape");
-    if (given == nullptr && shape == nullptr) return;
-    const Tensor old =
-        given != nullptr ? context[*given].contents : Tensor::Full(Input().dtype, *shape, 1);
-    const double share = 1 - 1 / static_cast<double>(old.size());
-    checker_->Run({"variant", "the variance is divided by n - 1, not by n"}, [&](Variant& variant) {
-      variant.Set(index_, weight, Changed(old, old.dtype(), [&](int64_t, double x) {
-                    return x * std::sqrt(share);
-                  }));
-      for (Argument& argument : variant.c.steps[index_].arguments) {
-        auto* epsilon = std::get_if<double>(&argument.value);
-        if (epsilon != nullptr) *epsilon *= share;
-      }
-    });
-  }
-
-  void GuessZeroPadding() const {
-    const Ints* padding = step_->Find<Ints>("padding");
-    if (!step_->op.starts_with("aten.max_pool2d") || padding == nullptr || padding->empty()) return;
-    checker_->Run({"variant", "the padding counts as 0, not as -inf"}, [&](Variant& variant) {
-      const Ints pads = {padding->back(), padding->back(), padding->front(), padding->front()};
-      Case& c = variant.c;
-      const Ref padded = c.Add({});
-      c.steps.push_back({"aten.constant_pad_nd", {step_->arguments[0], {"pad", pads}}, {padded}});
-      c.steps[index_].arguments[0].value.emplace<Ref>(padded);
-      c.steps[index_].arguments[Place({"padding"})].value.emplace<Ints>(2, 0);
-      variant.steps.insert(std::ranges::find(variant.steps, index_), c.steps.size() - 1);
-    });
-  }
-
-  GuessChecker* checker_;
-  size_t index_;
+  const Case* case_;
   const Step* step_;
+  NameOf name_of_;
+  std::vector<OtherArgument> guesses_;
 };
+
+size_t PlaceAmong(const Step& step, std::initializer_list<std::string_view> names) {
+  return std::ranges::find_first_of(step.arguments, names, {}, &Argument::name) -
+         step.arguments.begin();
+}
+
+// That is the same op with its weight and its epsilon scaled.
+void GuessSampleVariance(GuessChecker& checker, size_t index) {
+  const Step& step = checker.example().context.steps[index];
+  const size_t weight = PlaceAmong(step, {"weight", "gamma"});
+  if (step.op.find("layer_norm") == std::string::npos || weight == step.arguments.size()) return;
+  const Case& context = checker.example().context;
+  const auto* given = std::get_if<Ref>(&step.arguments[weight].value);
+  const Ints* shape = step.Find<Ints>("normalized_shape");
+  if (given == nullptr && shape == nullptr) return;
+  const Tensor old = given != nullptr ? context[*given].contents
+                                      : Tensor::Full(context[step.Reads().at(0)].dtype, *shape, 1);
+  const double share = 1 - 1 / static_cast<double>(old.size());
+  checker.Run({"variant", "the variance is divided by n - 1, not by n"}, [&](Variant& variant) {
+    variant.Set(index, weight,
+                Changed(old, old.dtype(), [&](int64_t, double x) { return x * std::sqrt(share); }));
+    for (Argument& argument : variant.c.steps[index].arguments) {
+      auto* epsilon = std::get_if<double>(&argument.value);
+      if (epsilon != nullptr) *epsilon *= share;
+    }
+  });
+}
+
+void GuessZeroPadding(GuessChecker& checker, size_t index) {
+  const Step& step = checker.example().context.steps[index];
+  const Ints* padding = step.Find<Ints>("padding");
+  if (!step.op.starts_with("aten.max_pool2d") || padding == nullptr || padding->empty()) return;
+  checker.Run({"variant", "the padding counts as 0, not as -inf"}, [&](Variant& variant) {
+    const Ints pads = {padding->back(), padding->back(), padding->front(), padding->front()};
+    Case& c = variant.c;
+    const Ref padded = c.Add({});
+    c.steps.push_back({"aten.constant_pad_nd", {step.arguments[0], {"pad", pads}}, {padded}});
+    c.steps[index].arguments[0].value.emplace<Ref>(padded);
+    c.steps[index].arguments[PlaceAmong(step, {"padding"})].value.emplace<Ints>(2, 0);
+    variant.steps.insert(std::ranges::find(variant.steps, index), c.steps.size() - 1);
+  });
+}
+
+NameOf NamesIn(const GuessChecker& checker, size_t step) {
+  return [&checker, step](const std::string& argument) { return checker.NameOf(step, argument); };
+}
+
+void RunEach(GuessChecker& checker, size_t step, const std::vector<OtherArgument>& others) {
+  for (const OtherArgument& other : others) {
+    checker.Run(other.guess, [&](Variant& variant) {
+      variant.c.steps[step].arguments[other.place].value = other.value;
+      if (std::ranges::count(variant.steps, step) == 0)
+        variant.steps.insert(std::ranges::lower_bound(variant.steps, step), step);
+    });
+  }
+}
 
 }  // namespace
 
+std::vector<OtherArgument> OtherArguments(const Case& c, size_t step, const NameOf& name_of) {
+  Attributes attributes(c, step, name_of);
+  attributes.GuessIgnored();
+  attributes.GuessOthers();
+  return attributes.guesses();
+}
+
 void GuessAttributes(GuessChecker& checker) {
   for (const size_t step : checker.suspects()) {
-    Attributes(checker, step).GuessIgnored();
-    Attributes(checker, step).GuessOthers();
+    RunEach(checker, step, OtherArguments(checker.example().context, step, NamesIn(checker, step)));
+    GuessSampleVariance(checker, step);
+    GuessZeroPadding(checker, step);
   }
 }
 
@@ -212,8 +237,10 @@ void GuessEarlierAttributes(GuessChecker& checker) {
   }
   for (const size_t step : before) {
     const bool is_view = HasTrait(example.context.steps[step].op, reference::Trait::kView);
-    if (!is_view && std::ranges::count(example.steps, step) == 0)
-      Attributes(checker, step).GuessIgnored();
+    if (is_view || std::ranges::count(example.steps, step) > 0) continue;
+    Attributes attributes(example.context, step, NamesIn(checker, step));
+    attributes.GuessIgnored();
+    RunEach(checker, step, attributes.guesses());
   }
 }
 

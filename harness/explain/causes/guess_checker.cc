@@ -59,22 +59,21 @@ Target TargetOf(const Variant& variant, size_t result) {
   return target;
 }
 
-std::optional<reference::Expectation> ExpectationOf(const Target& target,
-                                                    const reference::Profile& profile) {
-  const Running running(Side::kReference);
-  const Runnable runnable = ToProgram(target.c);
-
-  std::optional<reference::Expectation> expected;
-  try {
-    reference::LockStep lock_step(profile);
-    lock_step.Run(JobOf(runnable), [&](const reference::Site& site) {
-      if (site.kind == reference::Site::Kind::kResult && site.index == target.position)
-        expected = lock_step.Expect(site);
-    });
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
+std::optional<reference::Expectation> BoundedExpectation(const Target& target,
+                                                         const reference::Profile& profile) {
+  const std::optional<reference::Expectation> expected =
+      ExpectationOf(target.c, target.position, profile);
   return expected && !expected->is_bounded ? WithEnsembleBound(*expected) : expected;
+}
+
+std::optional<size_t> FirstChanged(const Variant& variant, const Case& context) {
+  for (const size_t step : variant.steps) {
+    if (step < context.steps.size() &&
+        !std::ranges::equal(variant.c.steps[step].arguments, context.steps[step].arguments, {},
+                            &Argument::value, &Argument::value))
+      return step;
+  }
+  return std::nullopt;
 }
 
 // A kernel that ignores an attribute still fills a result of the right size, from its start.
@@ -211,21 +210,41 @@ void GuessChecker::Run(const Guess& guess, const std::function<void(Variant&)>& 
   if (!results) return;
   const Tensor& plain = results->at(target.position);
   if (!IsCloser(guess.stored_as ? fuzz::Converted(plain, *guess.stored_as) : plain)) return;
-  const std::optional<reference::Expectation> expected = ExpectationOf(target, {});
+  const std::optional<reference::Expectation> expected = BoundedExpectation(target, {});
   if (!expected) return;
   const Tensor& observed = example_->observed;
   const Range range = RangeOf(observed.dtype());
+  const size_t before = supported_.size();
   Predict(guess, [&](int64_t flat) -> Prediction {
     const int64_t i = IndexWithin(expected->oracle.shape(), observed.shape(), flat);
     const double y = expected->oracle.At(i);
     return {IsFloat(observed.dtype()) ? y : std::clamp(y, range.lowest, range.highest),
             expected->bound.defined() ? expected->bound.At(i) : 0};
   });
+  if (supported_.size() > before) supported_.back().step = FirstChanged(variant, example_->context);
 }
 
 std::optional<reference::Expectation> GuessChecker::Expect(
     const reference::Profile& profile) const {
-  return ExpectationOf(TargetOf({example_->context, example_->steps}, example_->result), profile);
+  return BoundedExpectation(TargetOf({example_->context, example_->steps}, example_->result),
+                            profile);
+}
+
+std::optional<reference::Expectation> ExpectationOf(const Case& c, size_t position,
+                                                    const reference::Profile& profile) {
+  const Running running(Side::kReference);
+  const Runnable runnable = ToProgram(c);
+  std::optional<reference::Expectation> expected;
+  try {
+    reference::LockStep lock_step(profile);
+    lock_step.Run(JobOf(runnable), [&](const reference::Site& site) {
+      if (site.kind == reference::Site::Kind::kResult && site.index == position)
+        expected = lock_step.Expect(site);
+    });
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+  return expected;
 }
 
 Tensor Changed(const Tensor& x, DType dtype, const ElementChange& change) {

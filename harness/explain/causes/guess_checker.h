@@ -30,9 +30,10 @@ struct Guess {
 struct Support {
   Guess guess;
   std::map<double, double> value_bits = {};  // By each value that it gets right: from its digits.
-  double plain_bits = 0;       // From zeros, NaN and repeated values, which many guesses give.
-  double place_bits = 0;       // From telling which elements are wrong.
-  int64_t wrong = 0;           // The elements that it explains.
+  double plain_bits = 0;            // From zeros, NaN and repeated values, which many guesses give.
+  double place_bits = 0;            // From telling which elements are wrong.
+  int64_t wrong = 0;                // The elements that it explains.
+  std::optional<size_t> step = {};  // The first that it changes, if it is one about the ops.
   int64_t contradictions = 0;  // Right elements that it gets wrong. If there are none, it is whole.
 };
 
@@ -100,6 +101,20 @@ void GuessOtherValues(GuessChecker& checker);
 void GuessOperands(GuessChecker& checker);
 void GuessEarlierAttributes(GuessChecker& checker);
 void GuessResults(GuessChecker& checker);
+
+// A step that is taken to have another value for one argument.
+struct OtherArgument {
+  Guess guess;
+  size_t place;
+  Operand value;
+};
+// Its defaults, the opposite flags, the other axes and modes. `name_of` words an argument's name.
+std::vector<OtherArgument> OtherArguments(
+    const Case& c, size_t step, const std::function<std::string(const std::string&)>& name_of);
+
+// What the judge expects of one of a case's results. Nothing if it cannot run.
+std::optional<reference::Expectation> ExpectationOf(const Case& c, size_t position,
+                                                    const reference::Profile& profile);
 
 // `x` with each element changed, in that dtype.
 Tensor Changed(const Tensor& x, DType dtype, const ElementChange& change);

@@ -35,14 +35,16 @@ struct Narrowing {
   }
 };
 
+// TF32 has the digits of f16, and is named only where ties or the range tell it apart.
 constexpr auto kNarrowings = std::to_array<Narrowing>({
+    {"f16", 11, -14, Mode::kEven},
     {"TF32", 11, -126, Mode::kAway},
     {"TF32", 11, -126, Mode::kEven},
     {"TF32", 11, -126, Mode::kTruncate},
     {"bf16", 8, -126, Mode::kEven},
     {"bf16", 8, -126, Mode::kAway},
     {"bf16", 8, -126, Mode::kTruncate},
-    {"f16", 11, -14, Mode::kEven},
+
     {"f16", 11, -14, Mode::kTruncate},
     {"f32", 24, -126, Mode::kEven},
     {"f32", 24, -126, Mode::kTruncate},
@@ -83,8 +85,10 @@ void GuessNarrowOperands(GuessChecker& checker, size_t index) {
 
 void GuessNarrowResult(GuessChecker& checker) {
   const Example& example = checker.example();
-  // TF32 and f16 have the same digits, but only f16 is a format that results are stored in.
-  for (const Narrowing& narrow : kNarrowings | std::views::reverse) {
+  auto narrowings = kNarrowings;
+  // TF32 is no format that results are stored in.
+  std::ranges::stable_partition(narrowings, [](const Narrowing& x) { return x.format[0] != 'T'; });
+  for (const Narrowing& narrow : narrowings) {
     const int own = DigitsOf(example.observed.dtype());
     const bool truncates = narrow.mode == Mode::kTruncate;
     if (narrow.digits > own || (narrow.digits == own && (!truncates || narrow.format[0] == 'T')))

@@ -27,6 +27,18 @@ const OpResult* PassBlame::Culprit(const std::set<std::string>& keys,
   return found == ops.end() ? nullptr : &*found;
 }
 
+bool PassBlame::IsCuredWithout(const std::string& pass, const std::set<std::string>& region,
+                               const std::string& key) {
+  try {
+    if (Culprit(region, {pass}) != nullptr) return false;
+  } catch (const std::exception&) {
+    return false;  // That is another bug, which the pass has hidden.
+  }
+  const std::vector<OpResult>& rerun = judged_.at({pass});
+  const auto same = std::ranges::find(rerun, key, &OpResult::value);
+  return same == rerun.end() || Passes(same->verdict);
+}
+
 const OpResult& PassBlame::Narrow(const std::vector<OpResult>& ops, OpResult& row) {
   const auto passes = subject_ != nullptr ? subject_->Passes() : std::vector<std::string>();
   std::set<std::string> region = {row.value};
@@ -39,6 +51,7 @@ const OpResult& PassBlame::Narrow(const std::vector<OpResult>& ops, OpResult& ro
   }
   // With no ratio, it is not the bound that it failed, and a rerun would not show it.
   if (passes.empty() || !row.ratio) return *product;
+  std::string trouble;
   try {
     if (const OpResult* culprit = Culprit(region, {passes.begin(), passes.end()})) {
       if (region.size() > 1) {
@@ -47,24 +60,27 @@ const OpResult& PassBlame::Narrow(const std::vector<OpResult>& ops, OpResult& ro
       }
       return *culprit;
     }
+  } catch (const std::exception& error) {
+    trouble = error.what();  // It may still run with just one of them off.
+  }
+  try {
     if (Culprit(region, {}) == nullptr) {
       row.cause += "; it did not diverge when it was run again";
       return *product;
     }
     // A later pass builds on earlier ones, so switching off any of those may hide its fault too.
     for (const std::string& pass : passes | std::views::reverse) {
-      if (Culprit(region, {pass}) != nullptr) continue;
-      const std::vector<OpResult>& rerun = judged_.at({pass});
-      const auto same = std::ranges::find(rerun, row.value, &OpResult::value);
-      if (same != rerun.end() && !Passes(same->verdict)) continue;
+      if (!IsCuredWithout(pass, region, row.value)) continue;
       row.cause += Format("; it agrees with --disable-pass {}", pass);
       row.detail.emplace().diagnosis.pass = pass;
       return *product;
     }
-    row.cause += "; it agrees with --disable-pass all, but no single pass is to blame";
   } catch (const std::exception& error) {
-    row.cause += Format("; a rerun with passes off failed: {}", error.what());
+    trouble = error.what();
   }
+  row.cause += trouble.empty()
+                   ? "; it agrees with --disable-pass all, but no single pass is to blame"
+                   : "; a rerun with passes off failed: " + trouble;
   return *product;
 }
 

@@ -22,6 +22,9 @@ class PassBlame {
   // The first op among `keys` that diverges without those passes; null if none does.
   const OpResult* Culprit(const std::set<std::string>& keys, const std::set<std::string>& without);
 
+  bool IsCuredWithout(const std::string& pass, const std::set<std::string>& region,
+                      const std::string& key);
+
   const reference::Job* job_;
   Subject* subject_;
   std::map<std::set<std::string>, std::vector<OpResult>> judged_;

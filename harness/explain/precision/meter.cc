@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "harness/base/text.h"
@@ -201,28 +202,79 @@ std::vector<Tensor> PrecisionMeter::Simulate(const reference::Job& in_float,
   return RunNarrowed(in_float, narrowing_of).results;
 }
 
-// Ops are ranked on the sample that loses most, and what keeping them gains is measured on all.
-std::vector<OpToKeep> PrecisionMeter::Rank() const {
+// Parts are ranked on the sample that loses most.
+std::vector<std::pair<Part, double>> PrecisionMeter::WorstParts() const {
+  constexpr size_t kMostModules = 32;  // Past these, one layer's is too small a part to matter,
+  constexpr double kShareOfOneLayer = 0.5;  // unless it does this much of the harm of them all.
   const Run& worst = *std::ranges::max_element(runs_, {}, &Run::noise);
   const std::vector<Tensor> in_full = named_ ? Simulate(worst.in_float, {}) : worst.standard;
-  const auto harm = [&](std::span<const size_t> ops) {
-    Outcome outcome;
-    Compare(nullptr, Simulate(worst.in_float, {ops.begin(), ops.end()}), in_full, outcome);
-    return WorstNoise(outcome);
+  const auto worst_of = [&](const std::vector<Part>& parts, size_t most_runs) {
+    const auto harm = [&](std::span<const size_t> chosen) {
+      std::set<size_t> ops;
+      for (const size_t i : chosen) ops.insert(parts[i].ops.begin(), parts[i].ops.end());
+      Outcome outcome;
+      Compare(nullptr, Simulate(worst.in_float, ops), in_full, outcome);
+      return WorstNoise(outcome);
+    };
+    std::vector<size_t> all(parts.size());
+    std::iota(all.begin(), all.end(), 0);
+    return WorstOps(all, harm, most_runs);
   };
-  const auto numbers = narrowed_ | std::views::keys;
-  const std::vector<size_t> all(numbers.begin(), numbers.end());
-  std::set<size_t> left(all.begin(), all.end());
-  std::vector<OpToKeep> ranking;
-  for (const auto [op, share] : WorstOps(all, harm, kRankingElements / (elements_ + 1))) {
-    left.erase(op);
+  std::map<size_t, OpToKeep> ops;
+  for (const auto& [number, op] : narrowed_) ops.emplace(number, op.description);
+  std::vector<Part> parts = PartsOf(ops, false);
+  if (parts.size() > kMostModules) parts = PartsOf(ops, true);
+
+  std::vector<std::pair<Part, double>> ranked;
+  for (const auto [i, share] : worst_of(parts, kRankingElements / (elements_ + 1)))
+    ranked.emplace_back(parts[i], share);
+  if (ranked.empty() || ranked[0].first.module.find('*') == std::string::npos) return ranked;
+  std::erase_if(ops, [&](const auto& op) {
+    return !std::ranges::binary_search(ranked[0].first.ops, op.first);
+  });
+  const std::vector<Part> layers = PartsOf(ops, false);
+  const std::vector<Culprit> culprits = worst_of(layers, 0);
+  if (!culprits.empty() && culprits[0].share >= kShareOfOneLayer)
+    ranked[0] = {layers[culprits[0].op], ranked[0].second * culprits[0].share};
+  return ranked;
+}
+
+// What keeping a part gains is measured on all samples. Errors that cancelled may then not, so a
+// part that does harm alone need not help.
+std::vector<OpToKeep> PrecisionMeter::Rank(double sqnr_db) const {
+  constexpr double kLeastGainDb = 0.5;
+  const auto sqnr_with = [&](const std::set<size_t>& narrowed) {
     Outcome outcome;
     for (const Run& run : runs_)
-      Compare(run.in_float.function, Simulate(run.in_float, left), run.standard, outcome);
-    OpToKeep& kept = ranking.emplace_back(narrowed_.at(op).description);
+      Compare(run.in_float.function, Simulate(run.in_float, narrowed), run.standard, outcome);
+    return Decibels(WorstNoise(outcome));
+  };
+  const auto numbers = narrowed_ | std::views::keys;
+  std::set<size_t> left(numbers.begin(), numbers.end());
+  double last = sqnr_with(left);
+  // The subject may do better than LibTorch, which rounds every value.
+  double to_beat = std::max(last, sqnr_db);
+  std::vector<OpToKeep> ranking;
+  size_t worth_keeping = 0;
+  for (const auto& [part, share] : WorstParts()) {
+    std::set<size_t> fewer = left;
+    for (const size_t op : part.ops) fewer.erase(op);
+    OpToKeep kept = narrowed_.at(part.ops[0]).description;
     kept.share = share;
-    kept.sqnr_db = Decibels(WorstNoise(outcome));
+    kept.sqnr_db = sqnr_with(fewer);
+    kept.ops = std::ssize(part.ops);
+    if (kept.ops > 1 || !kept.op.starts_with("onnx.")) kept.module = part.module;
+    if (kept.sqnr_db < last - kLeastGainDb) continue;
+    // One may gain only with the next, as an op that overflows does with its reader. Both then
+    // have the SQNR that they reach together.
+    ranking.push_back(kept);
+    last = kept.sqnr_db;
+    left = std::move(fewer);
+    if (last <= to_beat + kLeastGainDb) continue;
+    to_beat = last;
+    for (; worth_keeping < ranking.size(); ++worth_keeping) ranking[worth_keeping].sqnr_db = last;
   }
+  ranking.resize(worth_keeping);
   return ranking;
 }
 
@@ -238,7 +290,8 @@ std::optional<Loss> PrecisionMeter::Total(bool may_rank) const {
                            std::ranges::any_of(loss.outputs, [](const Loss::Output& output) {
                              return output.sqnr_db < kMuchLostDb;
                            });
-  if (((may_rank && is_worth_it) || loss.is_missed) && !runs_.empty()) loss.keep_in_float = Rank();
+  if (((may_rank && is_worth_it) || loss.is_missed) && !runs_.empty() && !loss.outputs.empty())
+    loss.keep_in_float = Rank(std::ranges::min(loss.outputs, {}, &Loss::Output::sqnr_db).sqnr_db);
   return loss;
 }
 

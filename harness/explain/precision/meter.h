@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/explain/precision/closeness.h"
+#include "harness/explain/precision/modules.h"
 #include "harness/judge/result.h"
 #include "harness/judge/subject.h"
 #include "reference/narrowing.h"
@@ -67,7 +68,9 @@ class PrecisionMeter {
   reference::Job OfFloatModel(const reference::Job& in_float) const;
   std::vector<Tensor> Simulate(const reference::Job& in_float,
                                const std::set<size_t>& narrowed) const;
-  std::vector<OpToKeep> Rank() const;
+  std::vector<std::pair<Part, double>> WorstParts() const;
+  // `sqnr_db` is that of the subject's worst output.
+  std::vector<OpToKeep> Rank(double sqnr_db) const;
 
   PrecisionOptions options_;
   std::unique_ptr<const Program> widened_;  // Null if the model has no halves.

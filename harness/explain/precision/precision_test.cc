@@ -20,6 +20,21 @@ TEST(Closeness, IsTakenOverAllThatWasAdded) {
                    20);
 }
 
+TEST(Parts, AreModulesAndTheirKinds) {
+  const std::map<size_t, OpToKeep> ops = {{0, {"a", "aten.mm", 1, "layers.0.mlp at model.py:7"}},
+                                          {1, {"b", "aten.silu", 2, "layers.0.mlp"}},
+                                          {2, {"c", "aten.add", 3, "model.py:9"}},
+                                          {3, {"d", "aten.mm", 4, "layers.11.mlp at model.py:7"}},
+                                          {4, {"e", "onnx.MatMul", 5, "/layers.1/fc2/MatMul"}}};
+  const auto is = [](const std::string& module, const std::vector<size_t>& numbers) {
+    return testing::FieldsAre(module, numbers);
+  };
+  EXPECT_THAT(PartsOf(ops, false), ElementsAre(is("layers.0.mlp", {0, 1}), is("", {2}),
+                                               is("layers.11.mlp", {3}), is("/layers.1/fc2", {4})));
+  EXPECT_THAT(PartsOf(ops, true),
+              ElementsAre(is("layers.*.mlp", {0, 1, 3}), is("", {2}), is("/layers.1/fc2", {4})));
+}
+
 TEST(Closeness, TellsOverflowAndUnderflowFromMasksAndTails) {
   const auto half = [](const std::vector<double>& values) {
     return Closeness(Tensor::Of(DType::kF16, {2}, values), Floats({2}, values));

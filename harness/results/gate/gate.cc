@@ -30,6 +30,7 @@ std::string DescribeMiss(const Loss& loss) {
                             SqnrText(worst.sqnr_db), loss.min_sqnr_db.value_or(0));
   if (loss.keep_in_float.empty()) return text;
   const OpToKeep& op = loss.keep_in_float[0];
+  if (!op.module.empty()) return text + "; it loses most in " + op.module;
   return text + Format("; it loses most by %{} = {} at {}", op.value, op.op, PlaceOf(op));
 }
 

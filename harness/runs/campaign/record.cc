@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "harness/engines/live.h"
+#include "harness/runs/campaign/bugs.h"
 
 namespace difftest::harness {
 namespace {
@@ -128,6 +129,12 @@ void ListFields(Fields& fields, CampaignRecord& campaign) {
   ListCounts(fields, "counts", kVerdictNames, campaign.verdicts);
   fields("invalid", campaign.invalid);
   fields("findings", campaign.findings);
+  std::vector<std::vector<int64_t>> bugs;
+  for (const std::vector<size_t>& places : GroupedByBug(campaign.findings)) {
+    bugs.emplace_back();
+    for (const size_t i : places) bugs.back().push_back(campaign.findings[i].id);
+  }
+  fields.Derived("bugs", bugs);
   fields("coverage", coverage);
   fields("ops", campaign.ops);
   if (!campaign.parts.empty()) fields("parts", campaign.parts);

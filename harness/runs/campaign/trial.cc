@@ -8,6 +8,7 @@
 #include "harness/engines/live.h"
 #include "harness/explain/causes/diagnose.h"
 #include "harness/judge/judge_job.h"
+#include "harness/runs/campaign/bugs.h"
 #include "reference/traits.h"
 
 namespace difftest::harness {
@@ -164,10 +165,8 @@ class Trial {
 
 bool Failure::IsLike(const Failure& other) const {
   // An engine's message tells its errors apart, but for the numbers and shapes in it.
-  const auto gist = [](std::string text) {
-    constexpr size_t kLetters = 120;
-    std::erase_if(text, [](unsigned char c) { return std::isalpha(c) == 0; });
-    return text.starts_with("itfailed") ? text.substr(0, kLetters) : "";
+  const auto gist = [](const std::string& text) {
+    return text.starts_with("it failed") ? GistOf(text) : "";
   };
   return symptom == other.symptom && side == other.side && op == other.op &&
          is_over_limit == other.is_over_limit &&

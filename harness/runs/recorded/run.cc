@@ -43,7 +43,11 @@ void UseLinesOfPython(const Recording& recording, std::vector<OpResult>& rows) {
   for (OpResult& row : rows) {
     row.line = LineIn(row.origin);
     if (!row.detail) continue;
-    const auto text = recording.lines.find(PlaceIn(row.origin));
+    std::vector<Suspect>& suspects = row.detail->suspects;
+    for (Suspect& suspect : suspects) suspect.line = LineIn(suspect.origin);
+    row.detail->next.clear();  // A function shows no more than it returns.
+    const auto text =
+        recording.lines.find(PlaceIn(suspects.size() == 1 ? suspects[0].origin : row.origin));
     row.detail->source = text == recording.lines.end() ? "" : text->second;
     for (Neighbour& neighbour : row.detail->neighbours) neighbour.line = lines[neighbour.line];
   }

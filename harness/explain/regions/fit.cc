@@ -1,0 +1,328 @@
+#include "harness/explain/regions/fit.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <ranges>
+
+#include "ir/format.h"
+
+namespace difftest::harness {
+namespace {
+
+using Kind = Unknown::Kind;
+using Members = std::vector<const Mistake*>;
+
+constexpr size_t kMostInSubsets = 4;  // Of a larger group, only all and each one are tried.
+constexpr double kBitsOfADigit = 3.3;
+
+double IndependentElements(const Probe& probe) {
+  return std::min(kMostIndependentElements, static_cast<double>(probe.errors().size()));
+}
+
+double WithDigits(double x, int digits) { return std::stod(Format("{:.{}e}", x, digits - 1)); }
+
+class Fitter {
+ public:
+  Fitter(Members members, Probe& probe) : probe_(&probe), fit_{std::move(members)} {
+    fit_.bits = static_cast<double>(fit_.mistake().rarity);
+  }
+
+  const Fit& fit() const { return fit_; }
+
+  void Screen() {
+    for (const double guess :
+         unknown().guesses | std::views::take(unknown().kind == Kind::kWhole ? 3 : 2))
+      Try(guess);
+  }
+
+  void Refine() {
+    if (unknown().kind == Kind::kWhole) return RefineWhole();
+    for (const double guess : unknown().guesses) Try(guess);
+    if (unknown().kind == Kind::kReal) RefineReal();
+  }
+
+  // Gives the energy that is left.
+  double Try(double number) {
+    if (!lefts_.contains(number)) Measure(number);
+    return lefts_.at(number);
+  }
+
+  Fit Finished() const {
+    Fit fit = fit_;
+    if (unknown().kind == Kind::kListed) fit.bits += 2;
+    if (unknown().kind == Kind::kWhole)
+      fit.bits += std::log2(1 + std::abs(fit.number - unknown().right));
+    if (unknown().kind == Kind::kReal) fit.bits += kBitsOfADigit * digits_;
+    return fit;
+  }
+
+ private:
+  const Unknown& unknown() const { return fit_.mistake().number; }
+
+  std::optional<Effect> Measure(double number) {
+    const bool is_possible =
+        unknown().least <= number && number <= unknown().most && std::isfinite(number);
+    std::optional<Effect> effect =
+        is_possible ? probe_->EffectOf(fit_.ChangesAt(number)) : std::nullopt;
+    const double left = lefts_[number] =
+        effect ? SquaredDistance(*effect, probe_->errors()) : HUGE_VAL;
+    if (effect) fit_.promise = std::max(fit_.promise, SharedPart(*effect, probe_->errors()));
+    if (left < fit_.left) {
+      fit_.left = left;
+      fit_.number = fit_.shown = number;
+    }
+    return effect;
+  }
+
+  // A sample of the guesses finds the valley, and ever shorter steps its bottom.
+  void RefineWhole() {
+    constexpr size_t kAlwaysTried = 6;
+    std::vector<double> guesses = unknown().guesses;
+    for (const double guess : guesses | std::views::take(kAlwaysTried)) Try(guess);
+    std::ranges::sort(guesses);
+    for (size_t i = 0; i < guesses.size(); i += 3) Try(guesses[i]);
+    for (double last = NAN; std::exchange(last, fit_.number) != fit_.number;) {
+      const auto here = std::ranges::lower_bound(guesses, last);
+      if (here != guesses.begin()) Try(here[-1]);
+      if (guesses.end() - here > 1) Try(here[1]);
+    }
+    if (fit_.left >= probe_->energy()) return;
+    const auto distance = static_cast<uint64_t>(std::abs(fit_.number - unknown().right));
+    for (uint64_t step = std::bit_floor(distance / 3 + 1); step > 0 && !probe_->is_spent();) {
+      const double from = fit_.number;
+      Try(from + static_cast<double>(step));
+      if (fit_.number == from) Try(from - static_cast<double>(step));
+      if (fit_.number == from) step /= 2;
+    }
+    // The floor of a valley may be rough, as where positions turn into angles.
+    constexpr int kRoughness = 8;
+    const double bottom = fit_.number;
+    for (int by = -kRoughness;
+         by <= kRoughness && fit_.left > 0.05 * probe_->energy() && fit_.promise > 0.3; ++by)
+      Try(bottom + by);
+  }
+
+  // Gauss and Newton's method, with secants for the derivative.
+  void RefineReal() {
+    constexpr int kMostSteps = 8;
+    const double right = unknown().right;
+    const bool starts_at_right = fit_.left >= probe_->energy() && std::abs(right) < 1e30;
+    double best = starts_at_right ? right : fit_.number;
+    std::optional<Effect> at_best =
+        starts_at_right ? Effect(probe_->errors().size()) : Measure(best);
+    double next = starts_at_right ? unknown().guesses[0]
+                                  : best + (std::abs(right) < 1e30 ? (right - best) / 16 : 1);
+    if (best != 0 && !starts_at_right)
+      next = std::clamp(next, best - std::abs(best) / 16, best + std::abs(best) / 16);
+    double steepness = 0;
+    for (int step = 0; step < kMostSteps && at_best && next != best; ++step) {
+      const double left = SquaredDistance(*at_best, probe_->errors());
+      std::optional<Effect> at_next = Measure(next);
+      if (!at_next) {
+        next = (next + best) / 2;
+        continue;
+      }
+      Effect change = *at_next;
+      std::ranges::transform(change, *at_best, change.begin(), std::minus());
+      const double size = Dot(change, change);
+      // Any less is lost among the roundings of the two reruns.
+      if (size <= probe_->floor() && step > 0) break;
+      if (size == 0) break;
+      steepness = size / std::pow(next - best, 2);
+      const double aim =
+          best + (next - best) * (Dot(change, probe_->errors()) - Dot(change, *at_best)) / size;
+      if (lefts_.at(next) < left) std::tie(best, at_best) = std::pair(next, std::move(at_next));
+      if (steepness * std::pow(aim - best, 2) < 1e-4 * std::max(fit_.left, probe_->floor())) break;
+      next = aim;
+    }
+    if (steepness > 0) Round(steepness);
+  }
+
+  // To the fewest digits, of the number or of its distance from 1, that fit about as well.
+  void Round(double steepness) {
+    constexpr double kDeviations = 4;
+    constexpr int kMostDigits = 7;
+    const double slack =
+        kDeviations * kDeviations * fit_.left / IndependentElements(*probe_) + probe_->floor();
+    // A constant that the subject holds in half precision is still that constant.
+    const double reach =
+        std::max(std::sqrt(slack / steepness),
+                 2e-4 * std::min(std::abs(fit_.number), std::abs(fit_.number - unknown().right)));
+    for (digits_ = 1; digits_ < kMostDigits; ++digits_) {
+      for (const double shown :
+           {0.0, WithDigits(fit_.number, digits_), 1 + WithDigits(fit_.number - 1, digits_)}) {
+        if (std::abs(shown - fit_.number) > reach || shown == unknown().right) continue;
+        fit_.shown = shown;
+        return;
+      }
+    }
+  }
+
+  Probe* probe_;
+  Fit fit_;
+  std::map<double, double> lefts_;  // By number.
+  int digits_ = 3;
+};
+
+// The mistakes that say the same of places of one kin.
+std::vector<Members> Grouped(const std::vector<Mistake>& mistakes) {
+  std::vector<Members> groups;
+  std::map<std::string, size_t> places;
+  for (const Mistake& mistake : mistakes) {
+    const std::string key = mistake.wording(mistake.number.guesses[0]) + mistake.place.kin;
+    const size_t place = places.emplace(key, groups.size()).first->second;
+    if (place == groups.size()) groups.emplace_back();
+    groups[place].push_back(&mistake);
+  }
+  return groups;
+}
+
+// Each member, and with `has_pairs` each pair.
+std::vector<Members> PartsOf(const Members& group, bool has_pairs) {
+  std::vector<Members> parts;
+  for (size_t i = 0; group.size() > 1 && i < group.size(); ++i) {
+    parts.push_back({group[i]});
+    for (size_t k = 0; has_pairs && group.size() > 2 && k < i; ++k)
+      parts.push_back({group[k], group[i]});
+  }
+  return parts;
+}
+
+class Search {
+ public:
+  explicit Search(Probe& probe) : probe_(&probe) {}
+
+  // Returns the promise of them all.
+  double Screen(const Members& members) {
+    Fitter& fitter = screened_.emplace_back(members, *probe_);
+    fitter.Screen();
+    return fitter.fit().promise;
+  }
+
+  // Only the most promising numbers are fitted.
+  void Refine() {
+    constexpr int kMostRefined = 5;
+    constexpr double kLeastPromise = 0.015;
+    std::ranges::stable_sort(screened_, std::greater(),
+                             [](const Fitter& x) { return x.fit().promise; });
+    for (int refined = 0; Fitter& fitter : screened_) {
+      const bool is_open = fitter.fit().mistake().number.kind != Kind::kNone;
+      // Once the errors are explained, only a rival that comes as near matters.
+      const double least = is_settled_ ? 0.9 : kLeastPromise;
+      if (is_open && fitter.fit().promise >= least && refined++ < kMostRefined) fitter.Refine();
+      fits_.push_back(fitter.Finished());
+      is_settled_ |= LeavesOnlyRounding(fits_.back());
+    }
+    constexpr size_t kMostJoined = 4;
+    for (size_t i = 0; i < std::min(kMostJoined, screened_.size()) && !is_settled_; ++i)
+      JoinOthersTo(screened_[i].Finished());
+    screened_.clear();
+  }
+
+  bool is_settled() const { return is_settled_; }
+
+  std::vector<Fit> Ranked() {
+    std::ranges::stable_sort(fits_, {}, [&](const Fit& fit) { return ScoreOf(fit, *probe_); });
+    return std::move(fits_);
+  }
+
+ private:
+  // The same mistake may be made at places that are no kin.
+  void JoinOthersTo(Fit fit) {
+    constexpr double kLeastPromise = 0.05;
+    const size_t alone = fit.members.size();
+    for (const Fitter& other : screened_) {
+      const Members& more = other.fit().members;
+      if (other.fit().promise < kLeastPromise) break;
+      if (more[0]->wording(fit.shown) != fit.wording() ||
+          std::ranges::find_first_of(more, fit.members) != more.end())
+        continue;
+      Members both = fit.members;
+      both.insert(both.end(), more.begin(), more.end());
+      Fitter joined(both, *probe_);
+      joined.Screen();
+      if (fit.mistake().number.kind != Kind::kNone && joined.fit().promise > fit.promise)
+        joined.Refine();
+      if (joined.fit().left < fit.left / 2) fit = joined.Finished();
+    }
+    if (fit.members.size() == alone) return;
+    constexpr double kBitsOfJoining = 4;
+    fits_.emplace_back(fit).bits += kBitsOfJoining;
+    is_settled_ |= LeavesOnlyRounding(fit);
+  }
+
+  bool LeavesOnlyRounding(const Fit& fit) const {
+    return fit.left <= probe_->floor() ||
+           (fit.left <= 0.01 * probe_->energy() &&
+            fit.left <= 0.1 * static_cast<double>(probe_->errors().size()));
+  }
+
+  Probe* probe_;
+  std::vector<Fitter> screened_;
+  std::vector<Fit> fits_;
+  bool is_settled_ = false;
+};
+
+}  // namespace
+
+Changes Fit::ChangesAt(double other) const {
+  Changes all;
+  for (const Mistake* member : members)
+    std::ranges::move(member->changes(other), std::back_inserter(all));
+  return all;
+}
+
+double ScoreOf(const Fit& fit, const Probe& probe) {
+  return fit.bits + IndependentElements(probe) / 2 *
+                        std::log2(std::max(fit.left, probe.floor()) / probe.energy());
+}
+
+std::vector<Fit> FitMistakes(const std::vector<Mistake>& mistakes, Probe& probe) {
+  constexpr double kPromiseForPairs = 0.1;
+  const std::vector<Members> groups = Grouped(mistakes);
+  Search search(probe);
+  std::multimap<double, const Members*, std::greater<>> large;  // By promise.
+  const auto screen_large = [&](double least_promise) {
+    while (!large.empty() && large.begin()->first >= least_promise && !search.is_settled()) {
+      for (const Members& part : PartsOf(*large.extract(large.begin()).mapped(), false))
+        search.Screen(part);
+      search.Refine();
+    }
+  };
+  for (const Rarity rarity :
+       {Rarity::kCommon, Rarity::kPlain, Rarity::kRare, Rarity::kFarFetched}) {
+    // What is plain is always tried, since it says more than that the result is scaled.
+    if (search.is_settled() && rarity > Rarity::kPlain) break;
+    for (const Members& group : groups) {
+      if (group[0]->rarity != rarity || probe.is_spent()) continue;
+      const double promise = search.Screen(group);
+      if (group.size() > kMostInSubsets) large.emplace(promise, &group);
+      if (group.size() > kMostInSubsets) continue;
+      for (const Members& part : PartsOf(group, promise >= kPromiseForPairs)) search.Screen(part);
+    }
+    search.Refine();
+    screen_large(kPromiseForPairs);
+  }
+  screen_large(0);
+  return search.Ranked();
+}
+
+std::vector<Fit> FitAgain(const std::vector<Mistake>& mistakes, const std::string& wording,
+                          double number, double shown, Probe& probe) {
+  std::vector<Fit> fits;
+  for (const Members& group : Grouped(mistakes)) {
+    if (group[0]->wording(shown) != wording) continue;
+    std::vector<Members> parts = PartsOf(group, group.size() <= kMostInSubsets);
+    parts.insert(parts.begin(), group);
+    for (const Members& part : parts) {
+      Fitter fitter(part, probe);
+      fitter.Try(number);
+      fits.emplace_back(fitter.fit()).shown = shown;
+    }
+  }
+  std::ranges::stable_sort(fits, {}, [&](const Fit& fit) { return ScoreOf(fit, probe); });
+  return fits;
+}
+
+}  // namespace difftest::harness

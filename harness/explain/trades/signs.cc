@@ -1,0 +1,162 @@
+#include "harness/explain/trades/signs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/explain/trades/simulations.h"
+#include "harness/judge/compare.h"
+#include "ir/format.h"
+#include "reference/traits.h"
+
+namespace difftest::harness {
+namespace {
+
+using reference::Trait;
+
+// Spread over all elements, and unrelated to their values.
+bool AreLikeNoise(const Example& example) {
+  constexpr double kMostKurtosis = 60;
+  constexpr double kMostInGain = 0.3;
+  constexpr int64_t kFewestToTellAGain = 32;
+  const Effect errors = ErrorsOf(example);
+  double fourth_powers = 0;
+  double count = 0;
+  for (const double z : errors) {
+    fourth_powers += z * z * z * z;
+    count += z != 0 ? 1 : 0;
+  }
+  const ErrorStatistics all = Distance(example.observed, example.oracle);
+  const double in_gain = std::pow(all.gain * all.rms_value / all.rms_error, 2);
+  return count * fourth_powers <= kMostKurtosis * std::pow(Dot(errors, errors), 2) &&
+         (all.elements < kFewestToTellAGain || !(in_gain > kMostInGain));
+}
+
+// Of what are not whole numbers, which any format holds.
+bool AreStoredAs(const Tensor& x, DType format) {
+  constexpr int64_t kFewestWitnesses = 4;
+  if (!IsFloat(x.dtype())) return false;
+  int64_t witnesses = 0;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (std::isfinite(x.At(i)) && RoundTo(format, x.At(i)) != x.At(i)) return false;
+    witnesses += x.At(i) != std::round(x.At(i)) ? 1 : 0;
+  }
+  return witnesses >= std::min(kFewestWitnesses, x.size());
+}
+
+class Signs {
+ public:
+  explicit Signs(const Example& example) : example_(&example), is_noise_(AreLikeNoise(example)) {
+    constexpr double kMostOverLibTorch = 2.5;
+    const ErrorStatistics errors = Distance(example.observed, example.oracle);
+    size_ = errors.rms_error / errors.rms_value;
+    is_near_libtorch_ =
+        is_noise_ && errors.rms_error <= kMostOverLibTorch * example.error_of_libtorch;
+  }
+
+  const std::set<std::string>& names() const { return names_; }
+
+  // Values that fit a narrower format than their dtype are no accident.
+  void ReadValues() {
+    const DType dtype = example_->observed.dtype();
+    for (const DType format : {DType::kF32, DType::kF16, DType::kBF16}) {
+      if (SizeOf(format) >= SizeOf(dtype) || !AreStoredAs(example_->observed, format)) continue;
+      is_stored_narrow_ = true;
+      AddIf(is_noise_, format, "storage");
+      AddIf(is_noise_ && IsHalf(format), format, "accumulator");
+    }
+  }
+
+  // These have no error that could be redone, so they are believed only of a small one.
+  void ReadOps(const Region& region) {
+    constexpr double kMostOfReordering = 1e-5;
+    constexpr double kMostOfHiddenApproximation = 4e-6;
+    const auto is = [](Trait trait) {
+      return [=](const Step& step) { return HasTrait(step.op, trait); };
+    };
+    const auto is_named = [&](std::string_view part) {
+      return std::ranges::any_of(region.origins, [&](const Region::Origin& x) {
+        return x.op.find(part) != std::string::npos;
+      });
+    };
+    const std::vector<Step>& steps = region.own.steps;
+    const bool multiplies = std::ranges::any_of(steps, is(Trait::kProduct));
+    const auto activation = std::ranges::find_if(steps, is(Trait::kActivation));
+    const bool is_hidden = std::any_of(activation, steps.end(), is(Trait::kProduct));
+    AddIf(activation != steps.end() && (!is_hidden || size_ <= kMostOfHiddenApproximation),
+          "fast-activations");
+    AddIf(multiplies && size_ <= kMostOfReordering, "moved-scales");
+    AddIf(
+        multiplies && (is_named("uantize") || is_named("QLinear") || region.own.steps.size() == 1),
+        "integer-bias");
+    for (const char* name : {"winograd-2", "winograd-4"})
+      AddIf(is_noise_ && is_named("onv") && size_ <= kMostOfReordering, name);
+
+    const DType dtype = example_->observed.dtype();
+    const bool has_f64 =
+        std::ranges::count(region.own.variables, DType::kF64, &Variable::dtype) > 0;
+    AddIf(has_f64 && is_noise_ && size_ <= kMostOfReordering && dtype == DType::kF32,
+          "f32-storage");
+    if (!is_near_libtorch_ || !IsHalf(dtype)) return;
+    names_.insert({"half-arithmetic", "excess-precision"});
+    AddIf(multiplies, "half-folding");
+    AddIf(multiplies, dtype, "inputs");
+    AddIf(true, dtype, "storage");
+  }
+
+  void Simulate(Probe& probe) {
+    constexpr int kReruns = 150;
+    probe.Allow(kReruns);
+    // Errors of hundreds of roundings are not worth the reruns.
+    const auto is_plausible = [&](DType format) { return !(size_ > 200 * UnitRoundoff(format)); };
+    for (const DType format : {DType::kF32, DType::kF16, DType::kBF16})
+      AddIf(is_plausible(format) && ShareOfStorage(format, probe) > 0, format, "storage");
+    if (!is_stored_narrow_ && is_plausible(DType::kBF16)) SimulateInputs(probe);
+    for (const DType format : {DType::kF16, DType::kBF16})
+      AddIf(is_plausible(format) && size_ > UnitRoundoff(format) / 4 &&
+                ShareOfAccumulator(format, probe) > 0,
+            format, "accumulator");
+  }
+
+ private:
+  // TF32 has the digits of f16. It is named only if ties, the range or truncation tell it apart.
+  void SimulateInputs(Probe& probe) {
+    constexpr int kOfTf32 = 10;
+    constexpr int kOfBf16 = 7;
+    const double f16 = ShareOfRoundedInputs(DType::kF16, probe);
+    const double tf32 =
+        std::max(ShareOfCutInputs(kOfTf32, 0.5, probe), ShareOfCutInputs(kOfTf32, 0, probe));
+    const bool is_tf32 = tf32 > 0 && 1 - tf32 < 0.9 * (1 - f16);
+    AddIf(is_tf32, "tf32");
+    AddIf(f16 > 0 && !is_tf32, "f16-inputs");
+    AddIf(ShareOfRoundedInputs(DType::kBF16, probe) > 0 || ShareOfCutInputs(kOfBf16, 0, probe) > 0,
+          "bf16-inputs");
+  }
+
+  void AddIf(bool holds, const std::string& name) {
+    if (holds) names_.insert(name);
+  }
+  void AddIf(bool holds, DType format, const char* use) {
+    AddIf(holds, Format("{}-{}", Name(format), use));
+  }
+
+  const Example* example_;
+  bool is_noise_;
+  bool is_near_libtorch_ = false;
+  bool is_stored_narrow_ = false;
+  double size_ = 0;                                    // Of the errors, relative to the values.
+  std::set<std::string> names_ = {"flush-denormals"};  // That allows nothing else.
+};
+
+}  // namespace
+
+std::set<std::string> TradesSuggestedBy(const Example& example) {
+  Signs signs(example);
+  signs.ReadValues();
+  const std::optional<Region> region = Region::Of(example);
+  if (!region) return signs.names();
+  signs.ReadOps(*region);
+  if (std::optional<Probe> probe = Probe::Of(*region, example)) signs.Simulate(*probe);
+  return signs.names();
+}
+
+}  // namespace difftest::harness
