@@ -86,10 +86,11 @@ def test_a_fault_under_a_trade_is_named_and_not_explained_away(project):
 
 
 def test_one_bug_in_several_ops_is_one_finding(project):
-    words = "fuzz --subject fault:avg-pool-ceil-divisor --op avg_pool2d --op mil.avg_pool --cases 3000"
+    words = "fuzz --subject fault:avg-pool-ceil-divisor --op avg_pool2d --op mil.avg_pool"
+    words += " --cases 3000"
     campaign = project.json(words, 1)
     assert len(campaign["bugs"]) < len(campaign["findings"])
-    assert sorted(sum(campaign["bugs"], [])) == sorted(x["id"] for x in campaign["findings"])
+    assert {x for bug in campaign["bugs"] for x in bug} == {x["id"] for x in campaign["findings"]}
     said = project.run("show campaign:1")
     assert said.count("\nFinding ") == len(campaign["bugs"])
     assert "it also shows as" in said

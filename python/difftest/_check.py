@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _compiled
+from . import _causes, _compiled
 from ._gradients import Backward
 from ._pair import Function, Pair
 from ._recorder import one_at_a_time
@@ -132,9 +132,9 @@ def _checked(
 
 
 def concluded(trial: Trial, pair: Pair, terms: Terms) -> Result:
-    """Its verdict, with a fault of `torch.compile` at its op."""
+    """Its verdict, with a fault of `torch.compile` at its op, and any other cause tested."""
     result = trial.verdict()
     if result.verdict != "diverge" or not terms.diagnoses:
         return result
     located = _compiled.located(pair, terms, result)
-    return result if located is None else located
+    return _causes.examined(pair, terms, result, trial.seed) if located is None else located

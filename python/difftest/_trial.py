@@ -33,7 +33,7 @@ class Trial:
     """The first call is the one that the user would have made. The others can only fail it."""
 
     def __init__(self, pair: Pair, terms: Terms, seed: int) -> None:
-        self._pair, self._terms, self._seed = pair, terms, seed
+        self._pair, self._terms, self.seed = pair, terms, seed
         self._probing, of_reference = _layers.probings(pair.subject, pair.reference)
         self._trace = trace(pair, probing=of_reference)
         self.first = Outcome() if self._trace.graph.gaps else pair.run()
@@ -117,7 +117,7 @@ class Trial:
 
     def _call_on_other_data(self) -> tuple[Contents, Outcome] | None:
         """In the same memory. Gives that data and its outcome, if anything has stayed the same."""
-        contents = self._pair.arguments.other_contents(self._seed)
+        contents = self._pair.arguments.other_contents(self.seed)
         if contents is None:
             return None
         outcome = self._run(contents=contents)

@@ -2,13 +2,12 @@
 
 import re
 
+import difftest
 import pytest
 import torch
 import trades
 from conftest import IS_SAMPLE
 from mistakes import MISTAKES, fused
-
-import difftest
 
 MODELS = [trades.attention] if IS_SAMPLE else [trades.single, trades.mlp, trades.attention]
 
@@ -32,6 +31,23 @@ def test_the_summary_leads_with_the_line_of_the_mistake():
     lines = str(difftest.check(fused(subject), reference, inputs(torch.float32))).splitlines()
     assert "= aten.add.Tensor in mistakes.py:" in lines[2]
     assert "+ eps" in lines[3]
+
+
+def test_a_cause_has_to_hold_on_other_data():
+    x = torch.randn(32, 64)
+    result = difftest.check(lambda x: x.tanh() * x.std().pow(4) * 3, torch.tanh, (x,))
+    assert result.verdict == "diverge"
+    assert "scaled by" not in result.cause
+    assert "scaled by 3" in difftest.check(lambda x: x.tanh() * 3, torch.tanh, (x,)).cause
+
+
+def test_ignored_strides_are_found_by_a_call_without_them():
+    def dense(x, w):
+        return x.as_strided(x.shape, (x.shape[1], 1)).tanh() * w
+
+    args = (torch.randn(32, 192)[:, 64:128], torch.randn(64, 32).T)
+    cause = difftest.check(dense, lambda x, w: x.tanh() * w, args).cause
+    assert "it agrees once x is contiguous" in cause
 
 
 TRADES = {

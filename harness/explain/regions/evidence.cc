@@ -13,6 +13,8 @@ namespace {
 
 // Beyond what it takes to state the fit. A thousand others have had their chance too.
 constexpr double kLeastEvidence = 16;
+// On fewer values, different mistakes give the very same ones.
+constexpr double kFewestWitnesses = 6;
 constexpr double kLeastPlaceBits = 64;
 constexpr double kLeadOverRivals = 4;
 // The most of the errors' energy that a fit may leave, if the judge does not let that pass.
@@ -54,8 +56,8 @@ bool IsBeyondChance(const Effect& effect, const Fit& fit, const Probe& probe) {
   const auto [before, after, count, witnesses] = AffectedBy(effect, fit, probe);
   // To tell exactly which of many elements are wrong is evidence too, however plain their values.
   const auto all = static_cast<double>(effect.size());
-  const bool is_exact = fit.left <= probe.floor() && !probe.is_focused() &&
-                        fit.mistake().number.kind == Unknown::Kind::kNone;
+  const bool is_exact = count >= kFewestWitnesses && fit.left <= probe.floor() &&
+                        !probe.is_focused() && fit.mistake().number.kind == Unknown::Kind::kNone;
   const double place_bits = is_exact
                                 ? std::min(count, all - count) *
                                       std::log2(all / std::max(std::min(count, all - count), 1.0))
@@ -68,7 +70,7 @@ bool IsBeyondChance(const Effect& effect, const Fit& fit, const Probe& probe) {
   const bool is_fitted = fit.mistake().number.kind == Unknown::Kind::kReal;
   const double bits =
       (witnesses - (is_fitted ? 1 : 0)) / 2 * std::log2(before / std::max(after, least));
-  if (!(bits >= fit.bits + kLeastEvidence)) return false;
+  if (witnesses < kFewestWitnesses || !(bits >= fit.bits + kLeastEvidence)) return false;
   // Near the noise, many fitted numbers would do. A mistake without one has to have the right size.
   const double amount = Dot(effect, probe.errors()) / Dot(effect, effect);
   const bool is_clear = after <= before / 4;

@@ -32,8 +32,11 @@ std::vector<const Fit*> TwinsOfBest(const std::vector<Fit>& fits, const Probe& p
   std::vector<const Fit*> twins;
   for (const Fit& fit : fits) {
     if (ScoreOf(fit, probe) > ScoreOf(fits[0], probe) + 1 || twins.size() == kMost) break;
-    if (fit.wording() == fits[0].wording() && fit.members.size() == fits[0].members.size())
-      twins.push_back(&fit);
+    if (fit.wording() != fits[0].wording() || fit.members.size() != fits[0].members.size())
+      continue;
+    // If it may as well be made on the result, no op stands out.
+    if (!fit.mistake().place.step) return {&fit};
+    twins.push_back(&fit);
   }
   return twins;
 }

@@ -53,6 +53,16 @@ void UseLinesOfPython(const Recording& recording, std::vector<OpResult>& rows) {
   }
 }
 
+void DropExplanation(const std::string& text, std::vector<OpResult>& rows) {
+  for (OpResult& row : rows) {
+    if (!row.detail || !row.detail->diagnosis.explanation || !row.cause.starts_with(text + "; "))
+      continue;
+    row.cause.erase(0, text.size() + 2);
+    row.detail->diagnosis.explanation.reset();
+    row.detail->suspects.clear();
+  }
+}
+
 RunResult JudgeValues(const Program& program, RecordedSubject& subject, const RunOptions& options) {
   const Function& function = program.Entry();
   reference::Job job = Prepare(program, {&function}, options.data).jobs.at(0);
@@ -108,6 +118,7 @@ RunResult RunRecorded(const Program& program, RecordedSubject& subject, const Ru
   result.warnings.clear();  // They are for dumps, and for made-up data.
   result.wanted.clear();    // A function shows no more than it returns.
   result.assumed.insert(result.assumed.end(), recording.assumed.begin(), recording.assumed.end());
+  DropExplanation(recording.refuted, result.ops);
   UseLinesOfPython(recording, result.ops);
   return result;
 }

@@ -61,6 +61,10 @@ class Runner:
         saturates = self.sides.backward and self.example.survey.has_attention
         return _FOR_LOUD_DATA + _FOR_LOUD_GRADIENTS if saturates else _FOR_LOUD_DATA
 
+    def is_sharp(self, variation: Variation) -> bool:
+        """Whether it means much that the case passes."""
+        return _FOR_LOUD_GRADIENTS[0] not in self.added_profile(variation)
+
     def look(self, call: Call) -> screen.Look:
         """Raises Invalid."""
         look = self.sides.look(call)

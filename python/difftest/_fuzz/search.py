@@ -95,7 +95,7 @@ class Search:
         if result.verdict in FAILURES:
             self.counts["failed"] += 1
             self.failure = Finding(variation, result)
-        elif result:
+        elif result and self._runner.is_sharp(variation):
             self.counts["agreed"] += 1
             self.agreed += [variation] if variation else []
         else:
