@@ -13,7 +13,7 @@ namespace difftest::harness {
 BOOST_DESCRIBE_STRUCT(Recording::Fact, (), (verdict, value, op, cause, origin))
 BOOST_DESCRIBE_STRUCT(Recording, (),
                       (format, subject, reference, pytorch, profile, is_own_reference, facts,
-                       last_views, escapes, doubt, remark, refuted, assumed, advice, lines))
+                       last_views, escapes, doubt, remark, refuted, assumed, lines))
 
 RecordedFiles RecordedFiles::In(const std::filesystem::path& folder) {
   return {folder / kMlirFile, folder / kInputsFile, folder / kValuesFile, folder / kReferenceFile,

@@ -46,8 +46,7 @@ struct Recording {
   std::string doubt;                    // Why a divergence would prove nothing.
   std::string remark;                   // For the cause of whatever diverges.
   std::vector<std::string> assumed;
-  std::string advice;        // One more assumption, which is told only if a value diverges.
-  std::string refuted = {};  // An explanation that did not hold on other data.
+  std::string refuted = {};                  // An explanation that did not hold on other data.
   std::map<std::string, std::string> lines;  // Of Python, by "file:line".
 
   // Throws InputError.

@@ -49,7 +49,7 @@ class Trial:
         # Compiled code allocates past the poison.
         poisoned = None if original_of(self._pair.subject) is not None else self._call_with_poison()
         later = self._later_call(poisoned)
-        unwritten = self._if_poison_matters(poisoned, later)
+        unwritten, is_certain = self._if_poison_matters(poisoned, later)
         on_other_data = self._call_on_other_data()
         self._pair.close()
 
@@ -64,7 +64,7 @@ class Trial:
         suspects = []
         if not is_steady and (later.probes or not diverges):
             suspects.append(self._suspect(later, "" if diverges else _UNSTEADY))
-        if unwritten:
+        if unwritten and (is_certain or not diverges):
             suspects.insert(0 if is_steady or diverges else 1, self._suspect(unwritten, _UNWRITTEN))
         # A result that is merely constant has a better cause.
         if on_other_data and (
@@ -108,12 +108,17 @@ class Trial:
             later = self._run(probing=self._probing)
         return self.first if self.first.is_same_as(later) and not later.probes else later
 
-    def _if_poison_matters(self, poisoned: Outcome | None, later: Outcome) -> Outcome | None:
-        """That call had other settings too, so it is compared with one that has just those."""
+    def _if_poison_matters(
+        self, poisoned: Outcome | None, later: Outcome
+    ) -> tuple[Outcome | None, bool]:
+        """That call had other settings too, so it is compared with one that has just those.
+
+        If the two are the same, it is not certain. The second may have got the first one's poison.
+        """
         if poisoned is None or poisoned is self.first or later.error:
-            return None
+            return None, False
         control = self._run(around=_poison.in_fresh_memory(False))
-        return None if control.error or control.is_same_as(poisoned) else poisoned
+        return None if control.error else poisoned, not control.is_same_as(poisoned)
 
     def _call_on_other_data(self) -> tuple[Contents, Outcome] | None:
         """In the same memory. Gives that data and its outcome, if anything has stayed the same."""

@@ -9,14 +9,12 @@ from torch import Tensor
 
 from . import _assignments, _gradients
 from ._case import Case
-from ._graph import Fact, Graph, Memory, values_in
+from ._graph import Fact, Graph, Memory
 from ._mlir import Program, program_of
 from ._outcome import Outcome, Place, Probe, crash_of, differences, result_key
 from ._pair import Pair, title_of
 from ._tensors import DTYPES, same_bits, storage_id
 from ._trace import Trace
-
-_PRODUCTS = ("aten.mm", "aten.bmm", "aten.addmm", "aten.baddbmm", "aten.convolution")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,39 +127,9 @@ class _Writeup:
             "doubt": terms.doubt,
             "remark": terms.remark,
             "assumed": self._assumed,
-            "advice": self._advice(program),
             "lines": {x.place: x.text for x in sorted(program.origins) if x.text},
         }
         return Case(program.text, program.inputs, ours, theirs, recording, terms.diagnoses)
-
-    def _advice(self, program: Program) -> str:
-        """A reference that widens its operands asks as much of the subject, which may surprise."""
-        given = {x.dtype for x in program.inputs.values() if x.is_floating_point()}
-        steps = [
-            step
-            for step in self._trace.graph.steps
-            if step.op in _PRODUCTS or step.op.startswith("aten.sum")
-        ]
-        dtypes = {
-            (step.op in _PRODUCTS, x.layout.dtype)
-            for step in steps
-            for x in values_in(step.results)
-        }
-        if given and torch.float64 not in given and any(x == torch.float64 for _, x in dtypes):
-            return (
-                "the reference computes in f64, so the subject has to; "
-                "write it in the subject's dtypes, since the judge has fp64 anyway"
-            )
-        profile = {
-            frozenset([torch.bfloat16]): "bf16-inputs",
-            frozenset([torch.float16]): "tf32",
-        }.get(frozenset(given))
-        if profile and (True, torch.float32) in dtypes and not self._terms.profile:
-            return (
-                "the reference multiplies in f32, so the subject has to; "
-                f'if it rounds the factors of products, give profile="{profile}"'
-            )
-        return ""
 
     def _with_same_gradients(self) -> tuple[Outcome, Outcome]:
         """No gradient is as good as one of zeros. The subject need not have the same parameters."""

@@ -88,6 +88,32 @@ def test_a_narrow_accumulator_is_found(dtype, name):
     assert trade_of(difftest.check(subject, trades.single, args)) == f"{name}-accumulator"
 
 
+def test_a_fault_above_the_noise_of_a_trade_is_not_taken_for_a_wider_trade():
+    def layer(x, w, bias):
+        return (x @ w + bias).relu()
+
+    args = (*trades.inputs_of(trades.single), 0.003 * torch.randn(96))
+    subject = trades.run_in(lambda x, w, _: (x @ w).relu(), torch.float16)
+    assert trade_of(difftest.check(subject, layer, args)) is None
+
+
+def test_an_approximation_is_not_taken_for_storage_in_the_dtype_of_the_result():
+    reference = trades.run_in(torch.nn.functional.gelu, torch.float64)
+    subject = fused(lambda x: torch.nn.functional.gelu(x, approximate="tanh"))
+    args = (2 * torch.randn(128, 256, dtype=torch.bfloat16),)
+    assert trade_of(difftest.check(subject, reference, args)) is None
+
+
+def test_no_number_is_made_up_for_a_single_row():
+    def norm(x, step=1):
+        return x * torch.rsqrt(x[:, ::step].pow(2).mean(-1, True) + 1e-6)
+
+    for _ in range(8):
+        args = (torch.randn(1, 256, dtype=torch.bfloat16),)
+        cause = difftest.check(fused(lambda x: norm(x, 2)), fused(norm), args).cause or ""
+        assert not re.search("epsilon|divides|leaves out", cause), cause
+
+
 SMALL_FAULTS = {
     "noise": lambda model, size: trades.noisy(model, size, is_relative=False),
     "relative noise": lambda model, size: trades.noisy(model, size, is_relative=True),

@@ -250,6 +250,13 @@ def test_memory_that_is_never_zeroed_and_leaves_no_nan():
     assert "uninitialized" in diverges(heaviest_row, lambda x: x.sum(1).argmax(), (x,))
 
 
+def test_poison_that_a_later_call_inherits_is_still_judged():
+    def kernel(x):
+        return x.exp() + (float("nan") if torch.are_deterministic_algorithms_enabled() else 0)
+
+    assert "uninitialized" in diverges(kernel, torch.exp, (randn(8, 16),))
+
+
 def test_a_row_that_is_kept_from_the_first_call():
     first = []
 

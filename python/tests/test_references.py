@@ -278,10 +278,19 @@ def test_a_reference_that_widens_its_operands_says_what_that_asks():
     args = tuple(randn(1, 2, 100, 64, dtype=torch.bfloat16) for _ in range(3))
     fused = F.scaled_dot_product_attention
     widened = lambda *x: attention(*(y.float() for y in x)).bfloat16()  # noqa: E731
-    assert 'give profile="bf16-inputs"' in str(difftest.check(fused, widened, args))
+    assert 'To accept that: profile="bf16-inputs"' in str(difftest.check(fused, widened, args))
     assert difftest.check(fused, widened, args, profile="bf16-inputs")
     in_f64 = lambda a, b: (a.double() @ b.double()).float()  # noqa: E731
-    assert "computes in f64" in str(difftest.check(torch.mm, in_f64, (randn(9, 99), randn(99, 9))))
+    assert "f32-storage" in str(difftest.check(torch.mm, in_f64, (randn(9, 99), randn(99, 9))))
+
+
+def test_a_count_that_bf16_cannot_hold_need_not_be_rounded():
+    def share(x, taken):
+        return x / taken.sum().to(x.dtype)
+
+    args = (randn(257, 8, dtype=torch.bfloat16), torch.ones(257, dtype=torch.bool))
+    for count, verdict in [(257, "agree"), (256, "agree"), (260, "diverge")]:
+        assert difftest.check(lambda x, _, n=count: x / n, share, args).verdict == verdict
 
 
 @pytest.mark.parametrize("norm", [functools.partial(F.batch_norm, training=True), F.instance_norm])

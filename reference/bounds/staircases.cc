@@ -100,12 +100,23 @@ Estimate RoundToDecimals(const Call& call) {
   });
 }
 
+// A count that f16 or bf16 cannot hold may go on unrounded, like any other value. Past 2^24,
+// PyTorch rounds twice.
+Estimate BeforeRounding(const Operand& whole, const at::Tensor& stored) {
+  const at::Tensor value = whole.native.to(at::kDouble).expand(stored.sizes()).contiguous();
+  const bool is_rounded_once =
+      value.abs().le(0x1p24).logical_and(stored.isfinite()).all().item<bool>();
+  return is_rounded_once && !value.equal(stored.to(at::kDouble)) ? Estimate{.value = value}
+                                                                 : Estimate();
+}
+
 }  // namespace
 
 Estimate BoundIntegerCast(const Call& call, size_t source) {
   const DType dtype = DTypeOf(call.result()).value_or(DType::kF64);
   const bool truncates = call.At(source).native.is_floating_point() && dtype != DType::kBool;
-  if (call.is_exact() && !truncates) return {};
+  if (call.is_exact() && !truncates)
+    return IsHalf(dtype) ? BeforeRounding(call.At(source), call.result()) : Estimate();
   return BoundColumns<0>(call, {source}, [=, range = RangeOf(dtype)](In x, Out y) {
     if (dtype == DType::kBool) return Doubt(x);
     const bool may_wrap = !IsFloat(dtype) && x.error > 0 &&

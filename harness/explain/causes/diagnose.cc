@@ -224,6 +224,9 @@ void NoteTrade(const Trade& trade, Judgement& judgement) {
   for (OpResult& row : judgement.ops) {
     if (!Fails(row.verdict) || !row.detail) continue;
     row.detail->trade = trade;
+    // A guess ends in its format, and one with another format than the trade's was a coincidence.
+    const std::string guess = row.detail->diagnosis.explanation.value_or(Note{"", " "}).text;
+    if (trade.text.find(guess.substr(guess.rfind(' '))) == std::string::npos) DropExplanation(row);
     // Rounding is everywhere, and no op's fault.
     row.detail->suspects.clear();
     row.detail->next.clear();
@@ -252,6 +255,13 @@ void Diagnose(const reference::Job& job, const Observations& observations, Subje
     if (first != judgement.ops.end())
       first->cause += Format("; diagnosis failed: {}", error.what());
   }
+}
+
+void DropExplanation(OpResult& row) {
+  if (!row.detail || !row.detail->diagnosis.explanation) return;
+  row.cause.erase(0, row.cause.find("; ") + 2);
+  row.detail->diagnosis.explanation.reset();
+  row.detail->suspects.clear();
 }
 
 std::vector<std::string> Clauses(const Diagnosis& diagnosis) {

@@ -9,6 +9,9 @@ namespace difftest::harness {
 void Diagnose(const reference::Job& job, const Observations& observations, Subject* subject,
               Judgement& judgement);
 
+// Takes it out of the row's detail and its cause, if it has one.
+void DropExplanation(OpResult& row);
+
 // Its explanation and its patterns, as clauses.
 std::vector<std::string> Clauses(const Diagnosis& diagnosis);
 

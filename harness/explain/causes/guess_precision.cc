@@ -13,6 +13,7 @@
 namespace difftest::harness {
 namespace {
 
+// Any slight loss looks like truncation in some elements, so a guess of that has to be whole.
 enum class Mode : uint8_t { kEven, kAway, kTruncate };
 
 struct Narrowing {
@@ -72,10 +73,12 @@ void GuessNarrowOperands(GuessChecker& checker, size_t index) {
     const DType dtype = context[std::get<Ref>(step.arguments[places[0]].value)].contents.dtype();
     for (const Narrowing& narrow : kNarrowings) {
       if (narrow.digits >= DigitsOf(dtype) || (!IsFloat(dtype) && narrow.digits < 24)) continue;
-      checker.Run({"narrow-operands", Format("{} {}", what, narrow.text())}, [&](Variant& variant) {
-        for (const size_t i : places)
-          variant.Change(index, i, [&](int64_t, double x) { return narrow(x); });
-      });
+      checker.Run({"narrow-operands", Format("{} {}", what, narrow.text()), 0,
+                   narrow.mode == Mode::kTruncate},
+                  [&](Variant& variant) {
+                    for (const size_t i : places)
+                      variant.Change(index, i, [&](int64_t, double x) { return narrow(x); });
+                  });
     }
   };
   const std::vector<size_t> factors = Factors(step);
@@ -90,10 +93,12 @@ void GuessNarrowResult(GuessChecker& checker) {
   std::ranges::stable_partition(narrowings, [](const Narrowing& x) { return x.format[0] != 'T'; });
   for (const Narrowing& narrow : narrowings) {
     const int own = DigitsOf(example.observed.dtype());
+
     const bool truncates = narrow.mode == Mode::kTruncate;
     if (narrow.digits > own || (narrow.digits == own && (!truncates || narrow.format[0] == 'T')))
       continue;
-    checker.Predict({truncates ? "truncation" : "narrow-result", "the result is " + narrow.text()},
+    checker.Predict({truncates ? "truncation" : "narrow-result", "the result is " + narrow.text(),
+                     0, truncates},
                     [&](int64_t i) {
                       const double low = narrow(example.oracle.At(i) - example.BoundAt(i));
                       const double high = narrow(example.oracle.At(i) + example.BoundAt(i));

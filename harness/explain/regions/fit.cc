@@ -189,6 +189,13 @@ std::vector<Members> PartsOf(const Members& group, bool has_pairs) {
   return parts;
 }
 
+// It has no number, or one of those that were guessed.
+bool IsLikely(const Fit& fit) {
+  return std::ranges::any_of(fit.mistake().number.guesses, [&](double guess) {
+    return std::abs(guess - fit.shown) <= 1e-3 * std::abs(guess);
+  });
+}
+
 class Search {
  public:
   explicit Search(Probe& probe) : probe_(&probe) {}
@@ -224,6 +231,14 @@ class Search {
 
   std::vector<Fit> Ranked() {
     std::ranges::stable_sort(fits_, {}, [&](const Fit& fit) { return ScoreOf(fit, *probe_); });
+    // In a single row, any number of a norm can stand for a plain factor. Only a likely one is
+    // believed.
+    const auto is_as_plain = [&](const Fit& fit) {
+      return !fit.mistake().place.step &&
+             fit.left <= std::max(1.1 * fits_[0].left, probe_->floor());
+    };
+    const auto plain = std::ranges::find_if(fits_, is_as_plain);
+    if (plain != fits_.end() && !IsLikely(fits_[0])) std::rotate(fits_.begin(), plain, plain + 1);
     return std::move(fits_);
   }
 

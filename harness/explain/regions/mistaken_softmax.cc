@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/base/text.h"
 #include "harness/explain/regions/mistakes.h"
 #include "ir/format.h"
 #include "reference/traits.h"
@@ -52,9 +53,9 @@ class SoftmaxMistakes {
     count.guesses.push_back(1);
     Fit(
         "unmasked-keys", Rarity::kCommon, count,
-        [size = size_, noun = is_attention_ ? "keys" : "elements"](double more) {
-          return Format("padding is not masked: {} more {} after the {} count with a score of 0",
-                        more, noun, size);
+        [size = size_, noun = is_attention_ ? "more key" : "more element"](double more) {
+          return Format("padding is not masked: the softmax has {} after its {}, with a score of 0",
+                        Count(std::llround(more), noun), size);
         },
         [*this](double more) -> Changes {
           const Region& region = list_->region();
@@ -148,7 +149,8 @@ class SoftmaxMistakes {
       }
       list_->Add(
           list_->At(step_), "overflow", Rarity::kPlain,
-          Format("the softmax does not subtract the maximum, so exp overflows in {}", Name(dtype)),
+          Format("the softmax does not subtract its maximum, so exp leaves the range of {}",
+                 Name(dtype)),
           list_->Instead(step_, [dtype, *this](Editor& e) {
             const Ref terms = e.Cast(e.Cast(e("exp", {scores_}), dtype), DType::kF32);
             const Ref sum = e("sum.dim_IntList", {terms, Ints{static_cast<int64_t>(axis_)}, true});

@@ -38,6 +38,9 @@ class ValueMistakes {
     using enum Unknown::Kind;
     const Rarity rarity = is_result_ ? Rarity::kCommon : Rarity::kRare;
     const double size = largest_;
+    if (!list_->region().producers[x_.index])
+      Add("skipped", Rarity::kCommon, "@ is ignored, and counts as 0",
+          [](Editor& e, Ref x) { return e("zeros_like", {x}); });
     Fit("factor", rarity, {kReal, 1, {1.05, -1, 0, 0.1, 0.5, 2, 8}}, FactorWording,
         [](Editor& e, Ref x, double by) { return e("mul.Scalar", {x, by}); });
     Fit("offset", rarity, {kReal, 0, {size / 64, 1, -1, size / 2, -size / 2}}, OffsetWording,

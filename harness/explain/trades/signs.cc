@@ -46,9 +46,11 @@ bool AreStoredAs(const Tensor& x, DType format) {
 class Signs {
  public:
   explicit Signs(const Example& example) : example_(&example), is_noise_(AreLikeNoise(example)) {
+    constexpr double kLeastOverLibTorch = 1.1;
     constexpr double kMostOverLibTorch = 2.5;
     const ErrorStatistics errors = Distance(example.observed, example.oracle);
     size_ = errors.rms_error / errors.rms_value;
+    rounds_more_ = errors.rms_error >= kLeastOverLibTorch * example.error_of_libtorch;
     is_near_libtorch_ =
         is_noise_ && errors.rms_error <= kMostOverLibTorch * example.error_of_libtorch;
   }
@@ -62,7 +64,6 @@ class Signs {
       if (SizeOf(format) >= SizeOf(dtype) || !AreStoredAs(example_->observed, format)) continue;
       is_stored_narrow_ = true;
       AddIf(is_noise_, format, "storage");
-      AddIf(is_noise_ && IsHalf(format), format, "accumulator");
     }
   }
 
@@ -99,8 +100,9 @@ class Signs {
     if (!is_near_libtorch_ || !IsHalf(dtype)) return;
     names_.insert({"half-arithmetic", "excess-precision"});
     AddIf(multiplies, "half-folding");
-    AddIf(multiplies, dtype, "inputs");
-    AddIf(true, dtype, "storage");
+    AddIf(has_f64, "f32-storage");
+    AddIf(rounds_more_ && multiplies, dtype, "inputs");
+    AddIf(rounds_more_, dtype, "storage");
   }
 
   void Simulate(Probe& probe) {
@@ -142,6 +144,7 @@ class Signs {
   const Example* example_;
   bool is_noise_;
   bool is_near_libtorch_ = false;
+  bool rounds_more_ = false;  // Than LibTorch.
   bool is_stored_narrow_ = false;
   double size_ = 0;                                    // Of the errors, relative to the values.
   std::set<std::string> names_ = {"flush-denormals"};  // That allows nothing else.

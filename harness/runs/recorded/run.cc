@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/base/text.h"
+#include "harness/explain/causes/diagnose.h"
 #include "harness/judge/compare.h"
 #include "harness/runs/recorded/conventions.h"
 #include "harness/runs/recorded/doubts.h"
@@ -50,16 +51,6 @@ void UseLinesOfPython(const Recording& recording, std::vector<OpResult>& rows) {
         recording.lines.find(PlaceIn(suspects.size() == 1 ? suspects[0].origin : row.origin));
     row.detail->source = text == recording.lines.end() ? "" : text->second;
     for (Neighbour& neighbour : row.detail->neighbours) neighbour.line = lines[neighbour.line];
-  }
-}
-
-void DropExplanation(const std::string& text, std::vector<OpResult>& rows) {
-  for (OpResult& row : rows) {
-    if (!row.detail || !row.detail->diagnosis.explanation || !row.cause.starts_with(text + "; "))
-      continue;
-    row.cause.erase(0, text.size() + 2);
-    row.detail->diagnosis.explanation.reset();
-    row.detail->suspects.clear();
   }
 }
 
@@ -112,13 +103,14 @@ RunResult RunRecorded(const Program& program, RecordedSubject& subject, const Ru
     place = result.ops.insert(place, RowOf(fact, program.Entry())) + 1;
   const bool is_in_doubt =
       std::ranges::count(recording.facts, Verdict::kInconclusive, &Recording::Fact::verdict) > 0;
-  if (result.verdict == Verdict::kDiverge && !recording.advice.empty())
-    result.assumed.push_back(recording.advice);
   result.verdict = WorstOf(result.ops, result.verdict == Verdict::kAgree && !is_in_doubt);
   result.warnings.clear();  // They are for dumps, and for made-up data.
   result.wanted.clear();    // A function shows no more than it returns.
   result.assumed.insert(result.assumed.end(), recording.assumed.begin(), recording.assumed.end());
-  DropExplanation(recording.refuted, result.ops);
+  for (OpResult& row : result.ops) {
+    if (!recording.refuted.empty() && row.cause.starts_with(recording.refuted))
+      DropExplanation(row);
+  }
   UseLinesOfPython(recording, result.ops);
   return result;
 }
