@@ -180,7 +180,8 @@ void LayCampaign(Json& campaign) {
   std::map<int64_t, Json> findings;
   for (Json& finding : campaign["findings"]) {
     if (!finding["row"].is_null()) LayPicture(finding["row"]);
-    findings[finding["id"]] = std::move(finding);
+    const int64_t id = finding["id"];
+    findings[id] = std::move(finding);
   }
   // The other findings of a bug stand under its first.
   campaign["findings"] = Json::array();

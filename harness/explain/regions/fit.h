@@ -26,6 +26,8 @@ struct Fit {
 // Rounding errors are not independent, so more elements than this are no more evidence.
 inline constexpr double kMostIndependentElements = 1024;
 
+double IndependentElements(const Probe& probe);
+
 // In bits: what it takes to state the fit, and the errors that it leaves. Less is better.
 double ScoreOf(const Fit& fit, const Probe& probe);
 

@@ -104,7 +104,8 @@ class Disturbances {
         [&](Editor& e) {
           Ref term = is_offset ? e("full_like", {y_, size_}) : y_;
           for (size_t axis = 0; axis < box.size(); ++axis) {
-            const auto [start, end] = box[axis];
+            const int64_t start = box[axis].first;
+            const int64_t end = box[axis].second;
             if (end - start == shape[axis]) continue;
             const Tensor is_outside =
                 FlagsAlong(shape, axis, [&](int64_t i) { return i < start || i >= end; });
@@ -129,7 +130,8 @@ class Disturbances {
   // The slice of the box that accounts for most, with those of its neighbours that add to it.
   std::pair<double, Box> BestPart(Box box, size_t axis, bool is_offset) const {
     constexpr int64_t kMostSlices = 12;
-    const auto [start, end] = box[axis];
+    const int64_t start = box[axis].first;
+    const int64_t end = box[axis].second;
     const int64_t count = std::min(kMostSlices, end - start);
     const auto edge = [&](int64_t i) { return start + (end - start) * i / count; };
     std::vector<Effect> effects;

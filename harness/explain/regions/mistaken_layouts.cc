@@ -22,7 +22,7 @@ void AddIndexing(MistakeList& list, Ref x, size_t axis) {
   add("layout", Rarity::kFarFetched, "only at the last index", [=](int64_t) { return size - 1; });
   add("transposition", Rarity::kRare, "in reverse", [=](int64_t i) { return size - 1 - i; });
   if (size < 3) return;
-  Unknown shift = {Unknown::Kind::kListed, 0, {1, -1}};
+  const Unknown shift = {Unknown::Kind::kListed, 0, {1, -1}};
   list.Add({list.At(x), "shift", Rarity::kRare, shift,
             [=](double by) {
               return Format("@ is read at index i {} 1 along axis {}", by > 0 ? '+' : '-', axis);
@@ -68,8 +68,7 @@ void AddOtherStride(MistakeList& list, Ref x, size_t axis) {
                     {own + 1, own - 1, 2 * own, std::floor(own / 2)},
                     1,
                     kMostOverrun * own};
-  for (int64_t unit = 4; unit <= 1024; unit *= 2)
-    stride.guesses.push_back(static_cast<double>((right + unit - 1) / unit * unit));
+  for (int64_t unit = 4; unit <= 1024; unit *= 2) stride.guesses.push_back(PaddedTo(unit, right));
   for (const Ref other : list.region().Values()) {
     const Shape& sizes = list.region().ShapeOf(other);
     if (!sizes.empty() && !list.region().producers[other.index])

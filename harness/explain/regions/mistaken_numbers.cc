@@ -157,7 +157,8 @@ void AddRotaryBase(MistakeList& list, Ref x) {
     return std::pow(base, -static_cast<double>(i) / count);
   };
   for (int64_t i = 0; i < count; ++i) {
-    if (!(right > 2 && std::abs(values.At(i) / frequency(right, i) - 1) < 0.01)) return;
+    const bool fits = right > 2 && std::abs(values.At(i) / frequency(right, i) - 1) < 0.01;
+    if (!fits) return;
   }
   list.Add(
       {list.At(x), "number", Rarity::kCommon, RealNear(right),

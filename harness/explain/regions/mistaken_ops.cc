@@ -202,8 +202,8 @@ void AddArguments(MistakeList& list, size_t step) {
     for (const auto& [factor, text] :
          {std::pair(0.0, "the bias of @ is ignored"), {2.0, "the bias of @ is added twice"}}) {
       list.Add(list.At(step), factor == 0 ? "attribute" : "repeated", Rarity::kPlain, text,
-               list.Reading(step, 0, [factor](Editor& e, Ref bias) {
-                 return e("mul.Scalar", {bias, factor});
+               list.Reading(step, 0, [times = factor](Editor& e, Ref bias) {
+                 return e("mul.Scalar", {bias, times});
                }));
     }
   }

@@ -13,7 +13,8 @@ Tensor FitEachSlice(const Example& example, const Shape& slices, bool is_factor)
   const Shape& shape = example.observed.shape();
   const int64_t count = ElementCount(slices);
   int64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0 && slices[axis] == 1;) stride *= shape[axis];
+  for (size_t axis = shape.size(); axis > 0 && slices[axis - 1] == 1; --axis)
+    stride *= shape[axis - 1];
   std::vector<double> products(count);
   std::vector<double> squares(count);
   for (int64_t i = 0; i < example.observed.size(); ++i) {
@@ -66,7 +67,7 @@ std::vector<Mistake> MistakesOfEachSlice(const Region& region, const Example& ex
                           is_factor ? "factor" : "offset",
                           Rarity::kFarFetched,
                           {},
-                          [=](double) { return text; },
+                          [=](double) { return std::string(text); },
                           [=, y = region.result](double) { return Changes{{y, change}}; }});
     }
   }

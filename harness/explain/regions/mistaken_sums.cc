@@ -55,7 +55,7 @@ void AddOtherCounts(MistakeList& list, size_t step, size_t axis) {
   Unknown count = {Unknown::Kind::kWhole, all, {all - 1, 2 * all, all + 1, all / 2}, 1};
   Unknown padding = {Unknown::Kind::kWhole, 0, {}, 1};
   for (int64_t tile = 4096; tile >= 8; tile /= 2) {
-    count.guesses.push_back(static_cast<double>((size + tile - 1) / tile * tile));
+    count.guesses.push_back(PaddedTo(tile, size));
     padding.guesses.push_back(count.guesses.back() - all);
   }
   // Both means of a norm go wrong together.

@@ -60,7 +60,7 @@ class ValueMistakes {
     if (least_ <= 0) return;
     for (const auto& [op, way] : {std::pair("ceil", "up "), {"floor", "down "}, {"round", ""}}) {
       Add("rounding", Rarity::kFarFetched, Format("@ is rounded {}to a power of two", way),
-          [op](Editor& e, Ref x) { return e("exp2", {e(op, {e("log2", {x})})}); });
+          [rounding = op](Editor& e, Ref x) { return e("exp2", {e(rounding, {e("log2", {x})})}); });
     }
   }
 

@@ -26,6 +26,10 @@ Unknown WholeNear(double right, double least) {
   return number;
 }
 
+double PaddedTo(int64_t tile, int64_t size) {
+  return static_cast<double>(size + (tile - size % tile) % tile);
+}
+
 Unknown TileWithin(int64_t size) {
   Unknown tile = {Unknown::Kind::kListed, 0, {}};
   for (const double guess : {32, 128, 64, 16, 256, 512, 1024, 8}) {
@@ -35,12 +39,13 @@ Unknown TileWithin(int64_t size) {
 }
 
 MistakeList::MistakeList(const Region& region) : region_(&region) {
-  // Casts do not count, since the first layer often has one more than the others.
-  const auto maker = [&](Ref x) { return region.producers[region.Behind(x).index]; };
   for (size_t i = 0; i < region.size(); ++i) {
     std::string& kin = kins_.emplace_back(region.step(i).op);
-    for (const Ref x : region.step(i).Reads())
-      kin += " <" + (maker(x) ? region.step(*maker(x)).op : "");
+    for (const Ref x : region.step(i).Reads()) {
+      // Casts do not count, since the first layer often has one more than the others.
+      const std::optional<size_t> maker = region.producers[region.Behind(x).index];
+      kin += " <" + (maker ? region.step(*maker).op : "");
+    }
     for (const size_t user : region.UsersOf(region.step(i).results[0]))
       kin += " >" + region.step(user).op;
   }

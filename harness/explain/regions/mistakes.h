@@ -25,6 +25,8 @@ struct Unknown {
 // How many of `size` elements are lost.
 Unknown CountAmong(int64_t size);
 Unknown WholeNear(double right, double least = -HUGE_VAL);
+// The least multiple of `tile` that holds `size`.
+double PaddedTo(int64_t tile, int64_t size);
 // The usual sizes of a tile that are less than `size`. It has no guesses if there are none.
 Unknown TileWithin(int64_t size);
 

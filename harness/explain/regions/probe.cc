@@ -71,7 +71,7 @@ float Departure(double x, double base, double weight, float special) {
 
 double Dot(const Effect& a, const Effect& b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0, std::plus(),
-                               std::multiplies<double>());
+                               [](double x, double y) { return x * y; });
 }
 
 double SquaredDistance(const Effect& a, const Effect& b) {

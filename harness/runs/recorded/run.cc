@@ -44,13 +44,14 @@ void UseLinesOfPython(const Recording& recording, std::vector<OpResult>& rows) {
   for (OpResult& row : rows) {
     row.line = LineIn(row.origin);
     if (!row.detail) continue;
-    std::vector<Suspect>& suspects = row.detail->suspects;
+    Detail& detail = *row.detail;
+    std::vector<Suspect>& suspects = detail.suspects;
     for (Suspect& suspect : suspects) suspect.line = LineIn(suspect.origin);
-    row.detail->next.clear();  // A function shows no more than it returns.
+    detail.next.clear();  // A function shows no more than it returns.
     const auto text =
         recording.lines.find(PlaceIn(suspects.size() == 1 ? suspects[0].origin : row.origin));
-    row.detail->source = text == recording.lines.end() ? "" : text->second;
-    for (Neighbour& neighbour : row.detail->neighbours) neighbour.line = lines[neighbour.line];
+    detail.source = text == recording.lines.end() ? "" : text->second;
+    for (Neighbour& neighbour : detail.neighbours) neighbour.line = lines[neighbour.line];
   }
 }
 
