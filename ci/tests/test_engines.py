@@ -35,7 +35,9 @@ def test_a_faulty_rewrite_is_named_and_reduced_to_an_onnx_file(project):
     project.run("run model.mlir --subject onnxruntime:none")
     project.run("run model.mlir --subject onnxruntime --disable-pass SimplifiedLayerNormFusion")
     printed = project.run("run model.mlir --subject onnxruntime --report r.html", 1)
-    assert "%s = aten.mul.Tensor" in printed
+    assert "First divergence: %p = aten.pow.Tensor_Scalar" in printed
+    assert "is 2, not 4" in printed
+    assert "it shows in %s" in printed
     assert "it vanishes once %p is observed" in printed
     assert "--disable-pass SimplifiedLayerNormFusion" in printed
     assert "onnxruntime (1." in project.read("r.html")

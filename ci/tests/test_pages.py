@@ -95,7 +95,9 @@ def test_the_verdict_the_op_and_its_cause_are_on_the_first_screen(page, resnet):
     page.open(resnet)
     assert page.texts("h1 .badge") == ["diverge"]
     assert page.texts(".failure h2 a") == ["%88 = aten.conv2d"]
-    assert page.texts(".headline") == ["'weight' is rounded to bf16"]
+    trade, cause = page.texts(".headline")
+    assert trade.startswith("This is rounding: products take bf16 operands.")
+    assert cause == "'weight' is rounded to bf16"
     (chart,) = page.find(".drift svg")
     assert page.find(".headline")[0].rect["y"] < chart.rect["y"] < 600
     curves = [line.get_attribute("points").split() for line in page.find(".drift polyline")]
