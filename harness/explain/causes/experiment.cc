@@ -158,10 +158,13 @@ std::optional<Example> TryVariation(const Variation& variation, size_t result, S
     if (judgement.ops[mismatch.row].value == key) return ExampleOf(traced, judgement.ops, mismatch);
   }
   const auto row = std::ranges::find(judgement.ops, key, &OpResult::value);
-  if (row == judgement.ops.end() || !Passes(row->verdict) || !seen.values.contains(key))
-    return std::nullopt;
+  Tensor right = seen.Take(key).value_or(Tensor());
+  const size_t place =
+      std::ranges::find(judgement.outputs, key, &Port::value) - judgement.outputs.begin();
+  if (!right.defined() && seen.outputs && place < seen.outputs->results.size())
+    right = seen.outputs->results[place];
+  if (row == judgement.ops.end() || !Passes(row->verdict) || !right.defined()) return std::nullopt;
   // It is its own oracle, so nothing in the example is wrong.
-  const Tensor& right = seen.values.at(key);
   const size_t index = row - judgement.ops.begin();
   return ExampleOf(traced, judgement.ops, {index, right, {right, right, {}}});
 }

@@ -35,7 +35,7 @@ std::optional<Example> Experiment(const Example& first, Subject& subject,
                                   const reference::Profile& profile, int round);
 
 // Rounds that change nothing but the data.
-inline constexpr std::array kRoundsOnOtherData = {0, 3};
+inline constexpr std::array kRoundsOnOtherData = {6, 3, 0};
 
 // What the wrong elements have in common. Each pattern holds for every wrong element of every
 // example, and is reported only if chance would hardly have made it.

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "fuzz/data.h"
 #include "harness/base/text.h"
 #include "harness/explain/causes/explain.h"
 #include "harness/explain/regions/evidence.h"
 #include "harness/explain/regions/locate.h"
+#include "harness/judge/compare.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -85,17 +87,36 @@ std::optional<std::vector<bool>> WrongPart(const Example& example) {
   return is_telling ? std::optional(is_inside) : std::nullopt;
 }
 
-// On other data the subject may be right by luck, but if it is wrong, then in the same way.
+// Whether the mistake, wherever it is made, would spoil a result that the subject has right.
+bool WouldSpoil(const RegionDiagnosis::Known& known, const MistakeList& list, const Tensor& right) {
+  constexpr double kClearError = 0.02;
+  const Region& region = list.region();
+  bool is_listed = false;
+  for (const Mistake& mistake : list.all()) {
+    if (mistake.wording(known.shown) != known.wording) continue;
+    const Tensor y = ResultOf(
+        Edited(region.wide, region.result, mistake.changes(known.number), Steps::kChanged));
+    if (!y.defined() || y.shape() != right.shape()) continue;
+    const ErrorStatistics errors = Distance(y, fuzz::Converted(right, DType::kF64));
+    if (errors.rms_error <= kClearError * errors.rms_value) return false;
+    is_listed = true;
+  }
+  return is_listed;
+}
+
 bool HoldsOnOtherData(const RegionDiagnosis::Known& known, const Example& first, Subject& subject,
                       const reference::Profile& profile) {
   return std::ranges::all_of(kRoundsOnOtherData, [&](int round) {
     const std::optional<Example> next = Experiment(first, subject, profile, round);
-    const std::optional<Region> region =
-        next && !next->wrong.empty() ? Region::Of(*next) : std::nullopt;
-    std::optional<Probe> probe = region ? Probe::Of(*region, *next) : std::nullopt;
+    if (!next) return true;
+    const std::optional<Region> region = Region::Of(*next);
+    if (!region) return true;
+    const MistakeList list(*region);
+    // An example that is right is its own oracle. One whose sums alone are off is not.
+    if (next->observed == next->oracle) return !WouldSpoil(known, list, next->observed);
+    std::optional<Probe> probe = Probe::Of(*region, *next);
     if (!probe) return true;
     probe->Allow(kRerunsOfARetry);
-    const MistakeList list(*region);
     const std::vector<Fit> fits =
         FitAgain(list.all(), known.wording, known.number, known.shown, *probe);
     return fits.empty() || fits[0].left <= probe->energy() / 2;

@@ -56,6 +56,7 @@ TEST(ExplainRegion, FitsANumberAndChargesItsOp) {
 
 TEST(ExplainRegion, DropsWhatOtherDataRefutes) {
   EXPECT_FALSE(DetailWith({0.73, 0.2}).diagnosis.explanation);
+  EXPECT_FALSE(DetailWith({0.73, 0.5}).diagnosis.explanation);
 }
 
 }  // namespace
