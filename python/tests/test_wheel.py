@@ -47,7 +47,7 @@ def test_the_examples_of_the_guide(shell, tmp_path):
     (tmp_path / "guide.py").write_text(examples("docs/how-to/python.md"))
     printed = shell("unset CXX; python guide.py")
     assert re.findall(r"^(\w+): ", printed, re.MULTILINE) == ["diverge", "agree", "diverge"]
-    assert "First divergence: %grad_of_x" in shell("difftest replay case", status=1)
+    assert "ops that end in %grad_of_x" in shell("difftest replay case", status=1)
 
 
 def test_the_command_needs_neither_pytorch_nor_the_users_libraries(shell, tmp_path):

@@ -60,7 +60,8 @@ def test_pytest_gathers_a_whole_run(python, tmp_path, workers):
     plugin = [] if _program.BUNDLED.exists() else ["-p", "difftest.pytest_plugin"]
     options = ["--difftest-report", "all.html", "--difftest-db", "runs.sqlite", "-n", workers]
     printed = python("-m", "pytest", *plugin, *options, status=1)
-    assert "First divergence: %result = aten._softmax in test_mine.py:5" in printed
+    assert "First divergence: %y0 = aten.mul.Tensor in test_mine.py:5" in printed
+    assert "the scale of the softmax's scores is 2.1, not 2" in printed
     assert "return (x * 2).softmax(-1)" in printed
     page = (tmp_path / "all.html").read_text()
     assert "test_kernel[right]" in page
