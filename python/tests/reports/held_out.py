@@ -5,24 +5,9 @@ import math
 import torch
 import torch.nn.functional as F
 
-from .report import bf16, f16, fused, report
+from .report import bf16, delta_rule, delta_rule_inputs, f16, fused, report
 
 REPORTS = []
-
-
-def delta_rule(q, k, v, gate, beta, state):
-    outputs = []
-    for t in range(len(q)):
-        state = state * gate[t].exp()[:, None, None]
-        key = k[t, :, None]
-        state = state + key.mT * ((v[t, :, None] - key @ state) * beta[t, :, None, None])
-        outputs.append((q[t, :, None] @ state)[:, 0])
-    return torch.stack(outputs), state
-
-
-def delta_rule_inputs():
-    q, k = (F.normalize(torch.randn(50, 4, 32), dim=-1) for _ in "qk")
-    return q, k, torch.randn(50, 4, 32), -torch.rand(50, 4) / 5, torch.rand(50, 4)
 
 
 @report(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,18 @@ def bf16(*shape):
 
 def f16(*shape):
     return torch.randn(shape, dtype=torch.float16)
+
+
+def delta_rule(q, k, v, gate, beta, state):
+    outputs = []
+    for t in range(len(q)):
+        state = state * gate[t].exp()[:, None, None]
+        key = k[t, :, None]
+        state = state + key.mT * ((v[t, :, None] - key @ state) * beta[t, :, None, None])
+        outputs.append((q[t, :, None] @ state)[:, 0])
+    return torch.stack(outputs), state
+
+
+def delta_rule_inputs():
+    q, k = (F.normalize(torch.randn(50, 4, 32), dim=-1) for _ in "qk")
+    return q, k, torch.randn(50, 4, 32), -torch.rand(50, 4) / 5, torch.rand(50, 4)
