@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _trees
+from . import _narrow, _trees
 from ._tensors import Layout, is_plain, raw_bytes, snapshot, storage_id
 
-_CHANGEABLE = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+_CHANGEABLE = {torch.float16, torch.bfloat16, torch.float32, torch.float64, *_narrow.ALL}
 _CHANGEABLE |= {torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 
 # The bytes of each storage, by the label of its first tensor.
@@ -56,7 +56,7 @@ class Arguments:
     def bind(self, contents: Contents, storages: Contents, needs_gradients: bool) -> Bound:
         """New tensors, in those storages where they fit.
 
-        For gradients, all floats require them unless the user has chosen some.
+        For gradients, all floats of 16 bits and more require them, unless the user has chosen some.
         """
         storages = {
             label: self._filled(label, raw, storages.get(label)) for label, raw in contents.items()
@@ -68,7 +68,8 @@ class Arguments:
             x = given.detach().clone() if raw is None else Layout.of(given).over(raw)
             if isinstance(given, torch.nn.Parameter):
                 x = torch.nn.Parameter(x, requires_grad=False)
-            if given.requires_grad or (takes_all and (x.is_floating_point() or x.is_complex())):
+            is_float = (x.is_floating_point() or x.is_complex()) and x.dtype not in _narrow.ALL
+            if given.requires_grad or (takes_all and is_float):
                 is_leaf = (given.requires_grad and given.is_leaf) or raw is None
                 sources[label] = x.requires_grad_() if is_leaf else derive(x)
             vars(x).update(vars(given))
@@ -90,9 +91,9 @@ class Arguments:
                 flat[label] = Layout.flat(dtype, len(raw)).over(raw)
         # Floats that are whole may be indices or masks too.
         changed = {
-            label: torch.empty_like(x).uniform_(0.5, 1, generator=generator).mul_(x)
+            label: _shrunk(x, generator)
             for label, x in flat.items()
-            if x.is_floating_point() and (x.frac().abs_() > 0).any()
+            if x.dtype in _narrow.ALL or (x.is_floating_point() and (x.frac().abs_() > 0).any())
         } or {label: x.div(2, rounding_mode="trunc") for label, x in flat.items()}
         return (
             self.contents | {label: raw_bytes(x) for label, x in changed.items()}
@@ -121,6 +122,12 @@ def derive(x: Tensor) -> Tensor:
     except RuntimeError:  # Its elements overlap, so nothing can write it.
         return x.requires_grad_()
     return source
+
+
+def _shrunk(x: Tensor, generator: torch.Generator) -> Tensor:
+    if x.dtype in _narrow.ALL:
+        return _narrow.shrunk(x, generator)
+    return torch.empty_like(x).uniform_(0.5, 1, generator=generator).mul_(x)
 
 
 def _parameter_names(function: Callable[..., Any], count: int) -> list[str]:

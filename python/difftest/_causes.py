@@ -82,7 +82,7 @@ def _whose_strides_matter(pair: Pair, terms: Terms, seed: int) -> str:
         pair.state.restore()
         other = Pair(pair.subject, pair.reference, args, kwargs, pair.backward)
         # The reference may need those strides.
-        with contextlib.closing(other), contextlib.suppress(RuntimeError):
+        with contextlib.closing(other), contextlib.suppress(RuntimeError, ValueError):
             if Trial(other, dataclasses.replace(terms, diagnoses=False), seed).verdict():
                 return names[0] if len(names) == 1 else f"each of {', '.join(names)}"
     return ""

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from . import _narrow
 from ._tensors import snapshot
 
 
@@ -34,8 +35,9 @@ class Backward:
             is_drawn = label in self._upstream and self._upstream[label].shape == x.shape
             if (x.is_floating_point() or x.is_complex()) and not is_drawn:
                 generator = torch.Generator().manual_seed(self._seed ^ zlib.crc32(label.encode()))
+                dtype = torch.float32 if x.dtype in _narrow.ALL else x.dtype
                 self._upstream[label] = torch.randn(
-                    x.shape, dtype=x.dtype, device="cpu", generator=generator
+                    x.shape, dtype=dtype, device="cpu", generator=generator
                 )
         return self.copies_for(results)
 

@@ -12,13 +12,13 @@ from torch._decomp import decomposition_table
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import _rewrites, _schemas
+from . import _narrow, _rewrites, _schemas
 from ._graph import Decomposition, Graph, Step, flattened
 from ._origins import Origins
 from ._rewrites import aten
 from ._schemas import Arguments, Op, name_of, named, stem_of, tensors_in
 from ._steps import OVERWRITES, Steps
-from ._tensors import is_plain, storage_id, why_unjudgeable
+from ._tensors import is_plain, same_bits, storage_id, why_unjudgeable
 from ._values import Keeper, Values
 
 # A check switches settings that the whole process shares, so threads take turns.
@@ -96,6 +96,10 @@ class Recorder(TorchDispatchMode):
         if replacement := _rewrites.replacement_of(op, given):
             with self:
                 return replacement(given)
+        if (source := _rewrites.overflowing_source(op, given)) is not None:
+            with self:
+                marked = _rewrites.with_overflow_as_nan(source)
+            args = tuple(marked if x is source else x for x in args)
         if torch.Tag.inplace_view in op.tags:
             return self._change_layout(op, args, kwargs)
         if op._schema.is_mutable and not self._is_known_write(op):
@@ -292,6 +296,8 @@ def _are_alike(of_kernel: Tensor, other: object) -> bool:
         other.dtype,
     ):
         return False
+    if of_kernel.dtype in _narrow.ALL:
+        return same_bits(of_kernel, other)
     if not of_kernel.is_floating_point() or of_kernel.numel() == 0:
         return bool(torch.equal(of_kernel, other))
     share = 8 * torch.finfo(of_kernel.dtype).eps ** 0.75

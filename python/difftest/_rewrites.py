@@ -13,10 +13,13 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
+from . import _narrow
 from ._schemas import Arguments, Op, stem_of, tensors_in
 
 aten: Any = torch.ops.aten
 Rewrite = Callable[[Arguments], Any]
+
+_E4M3_OVERFLOW = 464  # Halfway from its largest value to where the next would be.
 
 
 def replacement_of(op: Op, given: Arguments) -> Rewrite | None:
@@ -54,6 +57,27 @@ def attention_operands(op: Op, given: Arguments) -> Arguments | None:
         "attn_mask": _mask_of(given),
         "enable_gqa": given["query"].size(1) != given["key"].size(1),
     }
+
+
+def overflowing_source(op: Op, given: Arguments) -> Tensor | None:
+    """That of a cast to e4m3fn which may give NaN here, where the judge's LibTorch saturates."""
+    if stem_of(op) == "aten._to_copy":
+        source, dtype = given["self"], given["dtype"]
+        device = given["device"] or source.device
+    elif stem_of(op) == "aten.copy_" and isinstance(given["src"], Tensor):
+        source, dtype, device = given["src"], given["self"].dtype, given["self"].device
+    else:
+        return None
+    if dtype != torch.float8_e4m3fn or _narrow.saturates(source.device, device):
+        return None
+    # Well below that both casts are the same, and the plain one gives plainer causes.
+    comes_near = (_narrow.workable(source).abs().float() > _E4M3_OVERFLOW - 8).any()
+    return source if comes_near else None
+
+
+def with_overflow_as_nan(x: Tensor) -> Tensor:
+    x = x if x.is_floating_point() and x.dtype not in _narrow.ALL else x.float()
+    return torch.where(x.abs() > _E4M3_OVERFLOW, math.nan, x)
 
 
 def takes_default_dtype(op: Op, given: Arguments, result: Tensor) -> bool:

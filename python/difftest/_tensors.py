@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn.parameter import is_lazy
 from torch.utils.dlpack import from_dlpack
 
+from . import _narrow
+
 
 @dataclasses.dataclass(frozen=True)
 class DType:
@@ -32,9 +34,15 @@ DTYPES = {
     torch.complex128: DType(10, "complex<f64>"),
     torch.bool: DType(11, "i1", "BOOL"),
     torch.bfloat16: DType(15, "bf16", "BF16"),
+    torch.float8_e5m2: DType(23, "f8E5M2", "F8_E5M2"),
+    torch.float8_e4m3fn: DType(24, "f8E4M3FN", "F8_E4M3"),
+    torch.float8_e5m2fnuz: DType(25, "f8E5M2FNUZ", "F8_E5M2FNUZ"),
+    torch.float8_e4m3fnuz: DType(26, "f8E4M3FNUZ", "F8_E4M3FNUZ"),
     torch.uint16: DType(27, "ui16", "U16"),
     torch.uint32: DType(28, "ui32", "U32"),
     torch.uint64: DType(29, "ui64", "U64"),
+    torch.float8_e8m0fnu: DType(44, "f8E8M0FNU", "F8_E8M0"),
+    torch.float4_e2m1fn_x2: DType(0, "ui8", "U8"),  # The judge takes its bytes.
 }
 
 
@@ -95,6 +103,8 @@ def raw_bytes(x: Tensor) -> Tensor:
 def snapshot(x: Tensor) -> Tensor:
     """Its present values, row-major, on the CPU."""
     x = x.detach() if x.layout == torch.strided else x.detach().to_dense()
+    if x.dtype == _narrow.PACKED:  # Deterministic mode cannot allocate it.
+        return snapshot(x.view(torch.uint8)).view(x.dtype)
     return torch.empty(x.shape, dtype=x.dtype, device="cpu").copy_(x)
 
 
@@ -142,6 +152,8 @@ def as_tensor(x: Any) -> Tensor | None:
             array = array.copy()
         if array.dtype.name == "bfloat16":
             return torch.from_numpy(array.view("int16")).view(torch.bfloat16)
+        if array.dtype.type.__module__ != "numpy":
+            return _narrow.from_numpy(array)
         return torch.from_numpy(array) if array.dtype.kind in "biufc" else None
     if isinstance(x, float | complex) or (isinstance(x, int) and -(2**63) <= x < 2**63):
         dtypes = {bool: torch.bool, int: torch.int64, float: torch.float64}

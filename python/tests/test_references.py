@@ -181,7 +181,7 @@ def twice(x: torch.Tensor) -> torch.Tensor:
         (lambda x: torch.tensor([math.exp(y) for y in x.tolist()]), "outside PyTorch's ops"),
         (lambda x: F.dropout(x, 0.5), "draws random numbers"),
         (lambda x: x + torch.randn_like(x), "draws random numbers"),
-        (lambda x: x.to(torch.float8_e4m3fn).float(), "float8_e4m3fn cannot be judged"),
+        (lambda x: x.view(torch.bits16).view(torch.float32), "bits16 cannot be judged"),
         (lambda x: x.to_sparse().to_dense(), "only dense tensors"),
     ],
 )

@@ -6,6 +6,7 @@ from functools import partial
 
 import torch
 
+from .. import _narrow
 from . import steps
 from .floats import Reals
 from .integers import Codes
@@ -57,7 +58,8 @@ class _Changes:
     def __init__(self, data: Reals, survey: Survey, rng: random.Random) -> None:
         self._data, self._rng = data, rng
         # Past 89 a bare exp overflows. Far past that, rounding its argument spoils a right one.
-        self._ceiling = max(128.0 if survey.has_exponentials else 1024.0, 4 * data.peak)
+        ceiling = max(128.0 if survey.has_exponentials else 1024.0, 4 * data.peak)
+        self._ceiling = min(ceiling, data.limit)
         self._unit = _power_of_two(data.rms)
         self._sign = 1 if data.high > 0 else -1
         self._axis = rng.choice([-1, -1, -2, -2, *range(-data.axes, 0)]) % data.axes
@@ -126,6 +128,8 @@ class _Changes:
         """As near to that as keeps clear of overflow and of subnormals."""
         data = self._data
         floor = min(2**-10 if data.dtype == torch.float16 else 2**-14, data.rms / 4)
+        if data.dtype in _narrow.FLOAT8:  # Its subnormals are ordinary data, but not all zeros.
+            floor = max(floor, min(torch.finfo(data.dtype).tiny, data.rms))
         ceiling = min(self._ceiling, max(-data.low, data.high))
         return _power_of_two(min(max(wanted, floor / data.rms), ceiling / data.peak))
 
@@ -134,4 +138,4 @@ class _Changes:
         data = self._data
         size = min(abs(deviations) * data.std, self._ceiling, (data.high - data.low) / 2)
         sign = math.copysign(1, deviations) if data.low < 0 < data.high else self._sign
-        return sign * _power_of_two(size)
+        return sign * min(_power_of_two(size), data.limit)

@@ -2,12 +2,14 @@
 
 import itertools
 import zlib
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from .. import _narrow
 from .._tensors import snapshot
-from . import floats, patterns
+from . import floats, patterns, steps
 from .floats import Reals, Table
 from .integers import Codes, Indices
 from .patterns import Shape
@@ -25,6 +27,7 @@ class Contents:
 
     def __init__(self, tensors: dict[str, Tensor], shapes: Shapes, survey: Survey) -> None:
         self._shapes, self._survey = shapes, survey
+        self._dtypes = {label: x.dtype for label, x in tensors.items()}
         self._cores = {label: _core_of(x) for label, x in tensors.items()}
         self._repeated = {
             label: [i for i in range(x.dim()) if x.size(i) > self._cores[label].size(i)]
@@ -56,7 +59,12 @@ class Contents:
         values = {label: recipes[label].values() for label in self.indices}
         if not all(self._is_below(a, b, values) for a, b in self._orders):
             raise Unfit
-        return recipes
+        as_float4 = partial(steps.reinterpreted, dtype=_narrow.PACKED)
+        return recipes | {
+            label: Recipe(recipe.start, (*recipe.steps, as_float4))
+            for label, recipe in recipes.items()
+            if self._dtypes[label] == _narrow.PACKED
+        }
 
     def _recipe(
         self, label: str, shape: Shape, variation: Variation, redraws_indices: bool
@@ -110,9 +118,11 @@ class Contents:
             return Table(x)
         if (data.double().frexp().mantissa.abs() == 0.5).all():  # Scales that round nothing.
             return Codes(x) if data.numel() == x.numel() else Table(x)
-        if torch.equal(x, x.round()) and x.abs().max() < 2 / torch.finfo(x.dtype).eps:
+        dtype = self._dtypes[label]
+        is_whole = torch.equal(x, x.round()) and x.abs().max() < 2 / torch.finfo(dtype).eps
+        if is_whole and dtype not in _narrow.ALL:
             return self._kind_of_whole(label, x)
-        return floats.table_of(x, others, self._survey.solves) or Reals(x)
+        return floats.table_of(x, others, self._survey.solves) or Reals(x, dtype)
 
     def _kind_of_whole(self, label: str, x: Tensor) -> Kind:
         indexed = self._survey.indexed.get(label, set())
@@ -130,7 +140,7 @@ class Contents:
 
 def _core_of(x: Tensor) -> Tensor:
     """One slice of each axis along which it repeats. Equal lengths need not stay equal."""
-    core = snapshot(x)
+    core = _narrow.workable(snapshot(x))
     for axis in (i for i in range(x.dim()) if x.size(i) > 1):
         first = core.narrow(axis, 0, 1)
         may_be_lengths = x.dim() == 1 and x.dtype in (torch.int32, torch.int64) and x.stride(0)

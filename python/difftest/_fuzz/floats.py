@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from .. import _narrow
 from . import patterns, steps
 from .patterns import Shape
 from .variation import Change, Recipe, Step, Unfit
@@ -33,8 +34,11 @@ class Table:
 class Reals:
     """Data, which keeps its signs, its range, its zeros and infinities, its order and its norm."""
 
-    def __init__(self, x: Tensor) -> None:
-        self._x, self.dtype, self.axes = x, x.dtype, x.dim()
+    def __init__(self, x: Tensor, dtype: torch.dtype) -> None:
+        """`x` may be held wider than its `dtype`."""
+        self._x, self.dtype, self.axes = x, dtype, x.dim()
+        # Data in float8 fills its range, so other data saturates there as a quantizer's would.
+        self.limit = float(torch.finfo(dtype).max) if dtype in _narrow.FLOAT8 else math.inf
         self._holes = holes_of(x)
         data = without_holes(x).double()
         self._least, self._most = float(data.min()), float(data.max())
@@ -57,8 +61,9 @@ class Reals:
         else:
             start = partial(steps.uniform, shape=shape, low=self._least, high=self._most, seed=seed)
         after = [change.step] if change else []
-        if change and (self.low, self.high) != (-math.inf, math.inf):
-            after.append(partial(steps.within, low=self.low, high=self.high))
+        low, high = max(self.low, -self.limit), min(self.high, self.limit)
+        if (change or self.limit < math.inf) and (low, high) != (-math.inf, math.inf):
+            after.append(partial(steps.within, low=low, high=high))
         for value, where in self._holes:
             kept = patterns.resized_mask(~where, shape, true_keeps=True)
             after.append(partial(steps.masked, where=~kept, value=value))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .. import _narrow
 from .._graph import flattened
 from .._outcome import Outcome
 from .._pair import Pair
@@ -55,9 +56,10 @@ def hazards_in(outcome: Outcome) -> set[str]:
 
 def _extremes(tensors: Iterable[Tensor]) -> Iterator[str]:
     for x in tensors:
-        if why_unjudgeable(x) or not x.is_floating_point() or x.numel() == 0:
+        is_float = x.is_floating_point() and x.dtype != _narrow.PACKED
+        if why_unjudgeable(x) or not is_float or x.numel() == 0:
             continue
-        x = x.detach()
+        x = _narrow.workable(x.detach())
         least, most = map(float, x.aminmax())
         if not math.isfinite(least + most):
             places = {"NaN": x.isnan(), "inf": x.isposinf(), "-inf": x.isneginf()}

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _trees
+from .. import _narrow, _trees
 from .._pair import title_of
 from .._tensors import snapshot
 
@@ -121,9 +121,10 @@ class Source:
         x, shape = snapshot(x), tuple(x.shape)
         if x.numel() == 0:
             return f"torch.empty({shape}, dtype={x.dtype})"
-        if not x.is_complex() and (x == x.flatten()[0]).all():
+        has_literals = not x.is_complex() and x.dtype != _narrow.PACKED
+        if has_literals and (x == x.flatten()[0]).all():
             return f"torch.full({shape}, {self.of(x.flatten()[0].item(), '')}, dtype={x.dtype})"
-        if x.numel() <= _LISTED and not x.is_complex():
+        if x.numel() <= _LISTED and has_literals:
             return f"torch.tensor({self.of(x.tolist(), '')}, dtype={x.dtype})"
         self.imports |= {"import base64", "import zlib"}
         data = ctypes.string_at(x.data_ptr(), x.nbytes)

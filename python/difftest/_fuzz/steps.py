@@ -76,6 +76,10 @@ def log_normalized(x: torch.Tensor, axis: int) -> torch.Tensor:
     return x.double().log_softmax(axis)
 
 
+def reinterpreted(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return x.view(dtype)
+
+
 def placed(
     x: torch.Tensor,
     memory: torch.Tensor,
