@@ -1,12 +1,16 @@
 """A recorded call: a straight line of ATen ops, with real views and writes in place."""
 
 import dataclasses
+import re
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ._origins import Origin
 from ._tensors import Layout
+
+_PRODUCT = re.compile(r"aten\.(\w*(mm|mv)_?\b|_addmm_activation|\w*scaled_dot_product)")
 
 
 @dataclasses.dataclass(eq=False)
@@ -79,6 +83,19 @@ class Graph:
     @property
     def has_decompositions(self) -> bool:
         return any(step.decomposition and not step.decomposition.is_required for step in self.steps)
+
+    @property
+    def has_f16_products(self) -> bool:
+        return any(
+            _PRODUCT.match(step.op)
+            and any(x.layout.dtype == torch.float16 for x in values_in(step.operands))
+            for step in self.steps
+        )
+
+    @property
+    def asks_for_fast_accumulation(self) -> bool:
+        """`use_fast_accum` is the last argument of a scaled product."""
+        return any("._scaled_mm" in step.op and step.operands[-1] is True for step in self.steps)
 
 
 def flattened(items: Any) -> list[Any]:

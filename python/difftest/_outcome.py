@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from . import _gpus, _narrow
 from ._graph import Fact
 from ._origins import Origin
 from ._tensors import DTYPES, as_tensor, same_bits, share_elements, snapshot
@@ -42,6 +43,7 @@ class Outcome:
     probes: dict[Probe, Tensor] = dataclasses.field(default_factory=dict)
     unpaired: set[str] = dataclasses.field(default_factory=set)  # State that the subject lacks.
     strangers: set[str] = dataclasses.field(default_factory=set)  # Results of no known kind.
+    devices: set[torch.device] = dataclasses.field(default_factory=set)  # Of its results.
     error: Exception | None = None
 
     def add_value(self, label: str, leaf: object) -> Tensor | None:
@@ -49,6 +51,7 @@ class Outcome:
         x = as_tensor(leaf)
         if x is not None:
             self.values[label] = snapshot(x)
+            self.devices |= _gpus.devices_of([x])
             self.foreign |= set() if x is leaf else {label}
         elif isinstance(leaf, str | bytes | int | enum.Enum | torch.dtype):
             self.texts[label] = repr(leaf)
@@ -99,13 +102,22 @@ class Outcome:
         """Of each result: whether each of its rows has the same values in both."""
         pairs = {label: (x, other.values.get(label)) for label, x in self.values.items()}
         return {
-            result_key(label): (x == y).all(-1)
+            result_key(label): (_narrow.workable(x) == _narrow.workable(y)).all(-1)
             for label, (x, y) in pairs.items()
             if y is not None and x.shape == y.shape and x.dim() > 1 and x.size(-1) >= 4
         }
 
+    def has_nans_beyond(self, other: "Outcome") -> bool:
+        """Whether a result has a NaN where the other's has none."""
+        pairs = ((x, other.values.get(label)) for label, x in self.values.items())
+        return any(
+            y is not None and x.shape == y.shape and (_is_nan(x) & ~_is_nan(y)).any()
+            for x, y in pairs
+        )
+
     def has_variety(self) -> bool:
-        return any(x.numel() > 1 and (x != x.flatten()[0]).any() for x in self.values.values())
+        values = map(_narrow.workable, self.values.values())
+        return any(x.numel() > 1 and (x != x.flatten()[0]).any() for x in values)
 
     def value_like(self, label: str, wanted: Tensor) -> Tensor:
         """numpy has no bf16, and Python one kind of float, so theirs may be stored wider."""
@@ -114,10 +126,15 @@ class Outcome:
             label not in self.foreign
             or x.is_floating_point() != wanted.is_floating_point()
             or x.is_complex() != wanted.is_complex()
+            or _narrow.PACKED in (x.dtype, wanted.dtype)
         ):
             return x
         narrowed = x.to(wanted.dtype)
         return narrowed if bool(((narrowed.to(x.dtype) == x) | (x != x)).all()) else x
+
+
+def _is_nan(x: Tensor) -> Tensor:
+    return _narrow.workable(x).isnan()
 
 
 def crash_of(error: Exception, remark: str) -> Fact:
@@ -144,8 +161,12 @@ def _of_form(subject: Outcome, reference: Outcome) -> Iterator[tuple[str, str]]:
             yield label, f"the reference gives {label}, and the subject does not"
         elif ours[label] != theirs[label]:
             yield label, f"it is {ours[label]}, and should be {theirs[label]}"
-        elif label in subject.values and (dtype := subject.values[label].dtype) not in DTYPES:
-            yield label, f"it is of {dtype}, and should be of {reference.values[label].dtype}"
+        elif label in subject.values:
+            given, wanted = subject.values[label].dtype, reference.values[label].dtype
+            # The judge cannot tell packed float4 from bytes, which are all that numpy has for it.
+            is_hidden = _narrow.PACKED in (given, wanted) and label not in subject.foreign
+            if given not in DTYPES or (is_hidden and given != wanted):
+                yield label, f"it is of {given}, and should be of {wanted}"
     for label in sorted(ours.keys() - theirs.keys()):
         yield label, f"the subject gives {label}, and the reference does not"
 

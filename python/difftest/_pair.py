@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _assignments, _gradients, _trees
+from . import _assignments, _gpus, _gradients, _trees
 from ._arguments import Arguments, Bound, Contents
 from ._assignments import Assignments
 from ._holdings import Holdings, module_of, named_tensors
@@ -54,6 +54,11 @@ class Pair:
         self.parameters: dict[str, Tensor] = {}
         # By path: the state that the reference assigns, as it was before and is after.
         self.assigned: dict[str, tuple[object, object]] = {}
+        # Those of the subject's tensors. The reference may run elsewhere.
+        self.devices = _gpus.devices_of([*self.arguments.tensors.values(), *ours.tensors.values()])
+        self.has_recurrent_layers = any(
+            isinstance(x, torch.nn.RNNBase) for x in ours.modules.values()
+        )
         self._named_by_subject = named_tensors(subject)
         self._held_by_subject = {storage_id(x) for x in ours.tensors.values()}
         self._shared = _shared_by(

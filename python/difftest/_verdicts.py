@@ -46,14 +46,14 @@ def _why_unsteady(pair: Pair, recorded: Trace) -> str:
     if again.has_drawn:
         return "the reference draws random numbers outside PyTorch, and the subject may draw others"
     # Atomic sums and uninitialized memory change the bits of the same program.
-    if recorded.outcome.is_same_as(again.outcome) or _are_same_program(
+    if recorded.outcome.is_same_as(again.outcome) or are_same_program(
         again, trace(pair, recorded.contents)
     ):
         return ""
     return "the reference computes something else in each call"
 
 
-def _are_same_program(*traces: Trace) -> bool:
+def are_same_program(*traces: Trace) -> bool:
     a, b = (
         program_of(x.graph, [*x.values.values()], [], {*x.memories.values()}, False) for x in traces
     )

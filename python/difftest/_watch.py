@@ -9,17 +9,17 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import _judge, _rewrites, _schemas, _trees
+from . import _gpus, _judge, _rewrites, _schemas, _trees
 from ._origins import Origins
 from ._outcome import Outcome
 from ._pair import Pair, results_in
 from ._recorder import one_at_a_time, without_compiling
 from ._result import Result, announced
 from ._schemas import Arguments, Op, named, stem_of, tensors_in
-from ._tensors import is_plain, raw_bytes, same_bits, snapshot
+from ._tensors import Layout, is_plain, raw_bytes, same_bits, snapshot
 from ._trace import trace
 from ._verdicts import Profile, judged, profile_of
-from ._writeup import Terms, case_of
+from ._writeup import Terms, case_of, device_profile
 
 _WITH_WORKSPACE = (
     "aten._thnn_fused_gru_cell",
@@ -62,13 +62,18 @@ class _Watcher(TorchDispatchMode):
         self._runs: list[_judge.Json] = []
         self._values = 0
         self._random: set[str] = set()
+        self._taken: dict[_gpus.Taken, _judge.Json] = {}  # Each device profile, with its first run.
         self._worst: dict[bool, Result] = {}  # The first that fails, by whether it diverges.
 
     def conclude(self, result: Result) -> None:
         if not self._runs:
             pair = Pair(tuple, tuple, (), {})
             self._runs.append(case_of(pair, trace(pair), Outcome(), self._terms).judge().json)
-        assumed = [f"{op} draws random numbers, so it is not judged" for op in sorted(self._random)]
+        assumed = [x.why for x in self._taken]
+        assumed += [f"{x} draws random numbers, so it is not judged" for x in sorted(self._random)]
+        # The whole has the settings of its first run, which may have been on the CPU.
+        if run := next((run for x, run in self._taken.items() if x.names), None):
+            self._runs[0]["profile"] = run["profile"]
         result._reply = _judge.ask("join", runs=self._runs, assumed=assumed)
         result._case = self._worst[max(self._worst)]._case if self._worst else None
 
@@ -86,7 +91,8 @@ class _Watcher(TorchDispatchMode):
             return func(*args, **kwargs)
 
         operands = tensors_in([args, [*kwargs.values()]])
-        copies = {id(x): _dense_copy(x) for x in operands}
+        copy = _strided_copy if _minds_strides(func) else _dense_copy
+        copies = {id(x): copy(x) for x in operands}
         returned = func(*args, **kwargs)
         with contextlib.closing(
             self._pair_for(func, *_trees.with_leaves((args, kwargs), copies))
@@ -128,12 +134,16 @@ class _Watcher(TorchDispatchMode):
                 and before.shape == now.shape
                 and not same_bits(before, after := snapshot(now))
             ):
-                outcome.changes[labels[id(before)]] = raw_bytes(after)
+                raw = snapshot(raw_bytes(now)) if _minds_strides(op) else raw_bytes(after)
+                outcome.changes[labels[id(before)]] = raw
 
-        result = judged(
-            pair, recorded, outcome, dataclasses.replace(self._terms, first_number=self._values)
+        terms = dataclasses.replace(
+            self._terms, switches=_gpus.Switches.now(), first_number=self._values
         )
+        result = judged(pair, recorded, outcome, terms)
         self._runs.append(result.json)
+        if (taken := device_profile(pair, recorded, outcome, terms)).why:
+            self._taken.setdefault(taken, result.json)
         self._values += 2 * len(result.ops)
         if not result:
             self._worst.setdefault(result.verdict == "diverge", result)
@@ -152,6 +162,15 @@ def _dense_copy(x: Tensor) -> Tensor:
     if x.layout != torch.strided or x.is_nested or x.is_quantized or x.is_meta:
         return x
     return snapshot(x).to(x.device) if is_plain(x) else snapshot(x)
+
+
+def _minds_strides(op: Op) -> bool:
+    """A GPU's scaled products take their factors and scales in one order only."""
+    return stem_of(op).startswith("aten._scaled_") and "mm" in stem_of(op)
+
+
+def _strided_copy(x: Tensor) -> Tensor:
+    return Layout.of(x).over(raw_bytes(x).clone()) if is_plain(x) else _dense_copy(x)
 
 
 def _defined(op: Op, args: tuple[Any, ...], kwargs: Arguments, results: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import _assignments, _gradients
+from . import _assignments, _gpus, _gradients
 from ._case import Case
 from ._graph import Fact, Graph, Memory
 from ._mlir import Program, program_of
@@ -21,7 +21,9 @@ from ._trace import Trace
 class Terms:
     """How a call is to be judged."""
 
-    profile: tuple[str, ...] = ()
+    profile: tuple[str, ...] = ()  # Besides the device's.
+    # As they were before the subject ran.
+    switches: _gpus.Switches = dataclasses.field(default_factory=_gpus.Switches.now)
     remark: str = ""  # For the cause of whatever diverges.
     doubt: str = ""  # Why a divergence would prove nothing.
     decomposes: bool = True
@@ -34,6 +36,16 @@ class Terms:
 
 def case_of(pair: Pair, trace: Trace, outcome: Outcome, terms: Terms) -> Case:
     return _Writeup(pair, trace, outcome, terms).case()
+
+
+def device_profile(pair: Pair, trace: Trace, outcome: Outcome, terms: Terms) -> _gpus.Taken:
+    devices, graph = pair.devices | outcome.devices, trace.graph
+    if not devices:
+        return _gpus.Taken()
+    work = _gpus.Work(
+        graph.has_f16_products, pair.has_recurrent_layers, graph.asks_for_fast_accumulation
+    )
+    return _gpus.profile_for(devices, terms.switches, work, terms.profile)
 
 
 class _Write(NamedTuple):
@@ -114,19 +126,20 @@ class _Writeup:
         terms, pair = self._terms, self._pair
         subject, reference = terms.titles or (title_of(pair.subject), title_of(pair.reference))
         escapes = {program.keys[x] for x in self._trace.graph.escapes if x in program.keys}
+        taken = device_profile(pair, self._trace, self._outcome, terms)
         recording = {
             "format": 1,
             "subject": subject,
             "reference": reference,
             "pytorch": str(torch.__version__),
-            "profile": list(terms.profile),
+            "profile": [*taken.names, *terms.profile],
             "is_own_reference": terms.is_own_reference,
             "facts": [vars(fact) | {"origin": str(fact.origin)} for fact in self._facts],
             "last_views": program.last_views,
             "escapes": sorted(escapes),
             "doubt": terms.doubt,
             "remark": terms.remark,
-            "assumed": self._assumed,
+            "assumed": [taken.why] * bool(taken.why) + self._assumed,
             "lines": {x.place: x.text for x in sorted(program.origins) if x.text},
         }
         return Case(program.text, program.inputs, ours, theirs, recording, terms.diagnoses)

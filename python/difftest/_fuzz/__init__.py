@@ -12,6 +12,7 @@ from .._graph import Fact
 from .._recorder import one_at_a_time
 from .._result import Result, announced
 from .._verdicts import Profile, profile_of
+from .._writeup import Terms
 from . import summary
 from .example import Call
 from .reproducer import reproducer_of
@@ -65,7 +66,7 @@ def fuzz(
     """
     if cases < 2:
         raise ValueError(f"cases is {cases}, but it takes the example and at least one more")
-    sides = Sides(subject, reference, profile_of(profile), backward, seed)
+    sides = Sides(subject, reference, Terms(profile_of(profile)), backward, seed)
     with one_at_a_time, _without_recompile_limit():
         result = _fuzzed(sides, (args, dict(kwargs or {})), dynamic_shapes, cases, profile)
     announced(result)
@@ -113,8 +114,15 @@ def _failed(runner: Runner, search: Search, finding: Finding, profile: Profile) 
         larger = _diagnosed(runner, essential)
         if larger is not None and _is_explained(larger):
             lines += summary.of_larger_case(larger)
-    test = reproducer_of(runner, shrunk.variation, profile)
+    test = reproducer_of(runner, shrunk.variation, _device_profile(runner, shrunk), profile)
     return Fuzzed(result, lines + summary.of_test(test), search.counts, test)
+
+
+def _device_profile(runner: Runner, finding: Finding) -> list[str]:
+    """A test names it, since it may run under other switches."""
+    assert finding.result._case
+    own = (*runner.added_profile(finding.variation), *runner.sides.terms.profile)
+    return [name for name in finding.result._case.recording["profile"] if name not in own]
 
 
 def _diagnosed(runner: Runner, finding: Finding) -> Result | None:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _trees
+from .. import _narrow, _trees
 from .._arguments import derive
 from .._pair import Pair
 from .._tensors import Layout, share_elements, storage_id, why_unjudgeable
+from .._writeup import Terms
 from . import layouts, steps
 from .contents import Contents
 from .floats import Reals
@@ -31,14 +32,14 @@ class Draft(NamedTuple):
 
 
 class Example:
-    def __init__(self, pair: Pair, dynamic_shapes: Any) -> None:
+    def __init__(self, pair: Pair, terms: Terms, dynamic_shapes: Any) -> None:
         self.call: Call = pair.arguments.tree
         self.arguments = pair.arguments.by_name(*self.call)
         leaves: dict[str, Any] = {}
         for name, tree in self.arguments.items():
             _trees.mapped(tree, name, leaves.setdefault)
         self.shapes = Shapes(leaves, marks_in(dynamic_shapes, pair))
-        self.survey = Survey(pair)
+        self.survey = Survey(pair, terms)
         for label, x in list(leaves.items()):
             if isinstance(x, Tensor) and x.is_leaf and x.grad is not None:
                 leaves[f"{label}.grad"] = x.grad
@@ -98,12 +99,13 @@ class Example:
         for labels in self.storages:
             first = self.tensors[labels[0]]
             room = max(layouts.room_for(draft.layouts[label]) for label in labels)
-            memory = torch.full([room], gap_for(first), dtype=first.dtype, device=first.device)
+            gap, dtype = gap_for(first)
+            memory = torch.full([room], gap, dtype=dtype, device=first.device).view(first.dtype)
             for label in labels:
                 with torch.device("cpu"):
                     values, layout = draft.recipes[label].values(), draft.layouts[label]
                 x = steps.placed(values, memory, layout.shape, layout.strides, layout.offset)
-                if not x.isfinite().all() and self.tensors[label].isfinite().all():
+                if not _is_finite(x) and _is_finite(self.tensors[label]):
                     raise Unfit
                 tensors[label] = x
         for a, b in itertools.combinations(tensors, 2):
@@ -117,9 +119,15 @@ class Example:
         return tensors
 
 
-def gap_for(x: Tensor) -> int:
+def gap_for(x: Tensor) -> tuple[int, torch.dtype]:
     """What lies between elements: a valid index, or a float that shows if it is read."""
-    return 3 if x.is_floating_point() else 0
+    if x.dtype == _narrow.PACKED:
+        return 0x55, torch.uint8
+    return 3 if x.is_floating_point() else 0, x.dtype
+
+
+def _is_finite(x: Tensor) -> bool:
+    return bool(_narrow.workable(x).isfinite().all())
 
 
 def _dressed_as(given: Tensor, x: Tensor) -> Tensor:

@@ -19,7 +19,9 @@ from .variation import Recipe, Variation
 _TAKEN = {*vars(steps), "difftest", "functools", "subject", "reference", "args", "kwargs", "memory"}
 
 
-def reproducer_of(runner: Runner, variation: Variation, profile: Profile) -> str:
+def reproducer_of(
+    runner: Runner, variation: Variation, of_device: list[str], profile: Profile
+) -> str:
     example, source = runner.example, Source()
     sides = (
         source.of(runner.sides.subject, "subject"),
@@ -51,7 +53,7 @@ def reproducer_of(runner: Runner, variation: Variation, profile: Profile) -> str
     if kwargs := dict(zip(example.call[1], trees[count:], strict=True)):
         words.append(source.of(kwargs, "kwargs"))
     given = [profile] if isinstance(profile, str | os.PathLike) else profile or []
-    profiles = [*runner.added_profile(variation), *(os.fspath(x) for x in given)]
+    profiles = [*of_device, *runner.added_profile(variation), *(os.fspath(x) for x in given)]
     options = {"profile": profiles, "backward": runner.sides.backward, "seed": runner.sides.seed}
     words += [f"{name}={x!r}" for name, x in options.items() if x]
     body.append(f"difftest.assert_agrees({', '.join(words)})")
@@ -78,7 +80,9 @@ def _storage(
     first = next(iter(tensors.values()))
     device = "" if first.is_cpu else f', device="{first.device}"'
     room = max(layouts.room_for(draft.layouts[label]) for label in tensors)
-    memory = f"memory = torch.full([{room}], {gap_for(first)}, dtype={first.dtype}{device})"
+    gap, dtype = gap_for(first)
+    memory = f"memory = torch.full([{room}], {gap}, dtype={dtype}{device})"
+    memory += "" if dtype == first.dtype else f".view({first.dtype})"
     lines = []
     for label in tensors:
         name, recipe, layout = names[label], draft.recipes[label], draft.layouts[label]

@@ -1,6 +1,7 @@
 """Judges one variation of the example."""
 
 import contextlib
+import dataclasses
 from typing import Any, NamedTuple
 
 from .._check import concluded, pair_of
@@ -28,7 +29,7 @@ class Sides(NamedTuple):
 
     subject: Function
     reference: Function
-    profile: tuple[str, ...]
+    terms: Terms
     backward: bool
     seed: int
 
@@ -41,7 +42,7 @@ class Sides(NamedTuple):
 
     def check_example(self, call: Call) -> tuple[Result, set[str]]:
         """Also gives the hazards in the reference's results and gradients."""
-        terms = Terms(self.profile, diagnoses=False)
+        terms = dataclasses.replace(self.terms, diagnoses=False)
         with self.pair(call) as pair:
             trial = Trial(pair, terms, self.seed)
             return trial.verdict(), screen.hazards_in(trial.expected)
@@ -51,7 +52,7 @@ class Runner:
     def __init__(self, sides: Sides, call: Call, dynamic_shapes: Any, hazards: set[str]) -> None:
         self.sides, self._hazards = sides, hazards
         with sides.pair(call) as pair:
-            self.example = Example(pair, dynamic_shapes)
+            self.example = Example(pair, sides.terms, dynamic_shapes)
         self.example_look = sides.look(call)
 
     def added_profile(self, variation: Variation) -> tuple[str, ...]:
@@ -76,7 +77,8 @@ class Runner:
         """Raises Unfit or Invalid."""
         call = self.example.varied(variation)
         self.look(call)
-        terms = Terms(self.added_profile(variation) + self.sides.profile, diagnoses=diagnoses)
+        profile = self.added_profile(variation) + self.sides.terms.profile
+        terms = dataclasses.replace(self.sides.terms, profile=profile, diagnoses=diagnoses)
         with self.sides.pair(call) as pair:
             try:
                 trial = Trial(pair, terms, self.sides.seed)

@@ -1,12 +1,16 @@
 """What the reference does with the example, which tells which other data is fair."""
 
+import dataclasses
 import re
 
 from .._arguments import Contents
 from .._graph import Memory, values_in
+from .._outcome import Outcome
 from .._pair import Pair
 from .._tensors import Layout
 from .._trace import Trace, trace
+from .._verdicts import are_same_program, judged
+from .._writeup import Terms
 
 _INDEXING = {"index", "index_select", "gather", "embedding", "_embedding_bag", "take"}
 _INDEXING |= {"index_put", "index_add", "index_copy", "index_fill", "nll_loss_forward"}
@@ -24,13 +28,13 @@ _KINKED |= {"max_pool2d_with_indices", "hardswish", "hardsigmoid", "elu", "_prel
 class Survey:
     """Tensors go by their labels."""
 
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: Pair, terms: Terms) -> None:
         recorded = trace(pair)
         storages = pair.arguments.storage_of
         memories = {x: recorded.memories[y] for x, y in storages.items() if y in recorded.memories}
         ops = {_stem(step.op) for step in recorded.graph.steps}
         self.has_exponentials = any(map(_EXPONENTIAL.search, ops))
-        has_products = any(op.endswith("mm") or "attention" in op for op in ops)
+        has_products = any(op.endswith(("mm", "mm_v2")) or "attention" in op for op in ops)
         self.has_attention = self.has_exponentials and has_products
         self.solves = any(map(_SOLVING.search, ops))
         self.minds_ties = bool(ops & _RANKING or (pair.backward and ops & _KINKED))
@@ -49,7 +53,9 @@ class Survey:
             for label, memory in memories.items()
             if label in ignored or Layout.of(pair.arguments.tensors[label]) in memory.overwritten
         }
-        self.read_by_subject_only = [x for x in ignored if _matters_to_subject(pair, x)]
+        self.read_by_subject_only = [
+            x for x in ignored if _matters_to_subject(pair, x, recorded, terms)
+        ]
 
 
 def _stem(op: str) -> str:
@@ -85,15 +91,24 @@ def _with_zeros(pair: Pair, label: str) -> Contents:
 def _matters_to_reference(pair: Pair, label: str, recorded: Trace) -> bool:
     """What only Python reads, as with `tolist()`, is in no op."""
     try:
-        return not recorded.outcome.is_same_as(trace(pair, _with_zeros(pair, label)).outcome)
+        other = trace(pair, _with_zeros(pair, label))
     except Exception:
         return True
+    # Atomic sums change the bits of the same program.
+    return not recorded.outcome.is_same_as(other.outcome) and not are_same_program(recorded, other)
 
 
-def _matters_to_subject(pair: Pair, label: str) -> bool:
-    outcomes = []
-    for contents in pair.arguments.contents, _with_zeros(pair, label):
-        outcomes.append(pair.run(contents))
-        outcomes[-1].changes.pop(pair.arguments.storage_of[label], None)  # It may be a workspace.
+def _matters_to_subject(pair: Pair, label: str, recorded: Trace, terms: Terms) -> bool:
+    def run(contents: Contents) -> Outcome:
+        outcome = pair.run(contents)
+        outcome.changes.pop(pair.arguments.storage_of[label], None)  # It may be a workspace.
         pair.state.restore()
-    return not outcomes[0].is_same_as(outcomes[1])
+        return outcome
+
+    as_given, with_zeros = run(pair.arguments.contents), run(_with_zeros(pair, label))
+    if as_given.is_same_as(with_zeros):
+        return False
+    # Where the bits change by themselves, only the judge can tell.
+    is_steady = as_given.is_same_as(run(pair.arguments.contents))
+    terms = dataclasses.replace(terms, diagnoses=False)
+    return is_steady or not judged(pair, recorded, with_zeros, terms)
