@@ -18,7 +18,9 @@ _UNWRITTEN = (
 )
 _STALE = "other data gave the very same bits, so it is a stale result, kept from the last call"
 _LATER = "its first call did not raise, and this later one did"
-_UNSTEADY = "its first call did not diverge, so it may keep something from call to call"
+_UNSTEADY = (
+    "its first call did not diverge, so it may have a race, or keep something from call to call"
+)
 
 
 class _Suspect(NamedTuple):
@@ -37,6 +39,8 @@ class Trial:
         self._probing, of_reference = _layers.probings(pair.subject, pair.reference)
         self._trace = trace(pair, probing=of_reference)
         self.first = Outcome() if self._trace.graph.gaps else pair.run()
+        # Further calls on the same data, which only served to compare bits.
+        self._others: list[Outcome] = []
 
     @property
     def expected(self) -> Outcome:
@@ -66,6 +70,8 @@ class Trial:
             suspects.append(self._suspect(later, "" if diverges else _UNSTEADY))
         if unwritten and (is_certain or not diverges):
             suspects.insert(0 if is_steady or diverges else 1, self._suspect(unwritten, _UNWRITTEN))
+        if not diverges:
+            suspects += [self._suspect(x, _UNSTEADY) for x in self._unseen(suspects)]
         # A result that is merely constant has a better cause.
         if on_other_data and (
             not diverges or (first.has_variety() and first.is_same_as(on_other_data[1]))
@@ -76,6 +82,15 @@ class Trial:
 
     def _suspect(self, outcome: Outcome, remark: str) -> _Suspect:
         return _Suspect(self._trace, outcome, dataclasses.replace(self._terms, remark=remark))
+
+    def _unseen(self, suspects: list[_Suspect]) -> list[Outcome]:
+        """Bits may change from call to call, as atomic sums do, but each call has to be right."""
+        seen = [self.first, *(x.outcome for x in suspects)]
+        count = len(seen)
+        for outcome in self._others:
+            if not outcome.error and not any(x.is_same_as(outcome) for x in seen):
+                seen.append(outcome)
+        return seen[count:]
 
     def _failure(self, suspect: _Suspect) -> Result | None:
         result = judged(self._pair, *suspect)
@@ -92,6 +107,10 @@ class Trial:
     def _call_with_poison(self) -> Outcome:
         contents = _poison.in_output_arguments(self._trace)
         outcome = self._run(contents=contents, around=_poison.in_fresh_memory(True))
+        if _poison.has_failed(outcome.error):
+            outcome = self._run(contents=contents, around=_poison.in_fresh_memory_with_float4())
+        if _poison.has_failed(outcome.error):  # In an op of its own.
+            outcome = self._run(contents=contents)
         # What it has left alone has changed all the same.
         for label, raw in contents.items():
             if raw is not self._trace.contents[label]:
@@ -118,7 +137,19 @@ class Trial:
         if poisoned is None or poisoned is self.first or later.error:
             return None, False
         control = self._run(around=_poison.in_fresh_memory(False))
-        return None if control.error else poisoned, not control.is_same_as(poisoned)
+        if control.error:
+            return None, False
+        self._others.append(control)
+        if control.is_same_as(poisoned):
+            return poisoned, False
+        if poisoned.error or poisoned.has_nans_beyond(control):
+            return poisoned, True
+        # Poison has the same effect each time. A race or an order of atomic sums does not.
+        again = self._call_with_poison()
+        if again.is_same_as(poisoned):
+            return poisoned, True
+        self._others += [poisoned, again]
+        return None, False
 
     def _call_on_other_data(self) -> tuple[Contents, Outcome] | None:
         """In the same memory. Gives that data and its outcome, if anything has stayed the same."""
