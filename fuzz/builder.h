@@ -24,6 +24,7 @@ inline constexpr std::array kNumbersAndBool = {kF32,  kF32, kF32, kF32, kF32, kF
                                                kBF16, kF64, kU8,  kI8,  kI16, kI32, kI64, kBool};
 inline constexpr std::array kAny = {kF32, kF32, kF32, kF32, kF32, kF16,  kF16, kBF16, kF64,
                                     kU8,  kI8,  kI16, kI32, kI64, kBool, kU16, kU32,  kU64};
+inline constexpr std::array kFloat8s = {kF8E4M3Fn, kF8E4M3Fn, kF8E5M2, kF8E4M3Fnuz, kF8E5M2Fnuz};
 inline constexpr std::array kBytes = {kU8, kI8};
 inline constexpr std::array kBools = {kBool};
 inline constexpr std::array kMilFloats = {kF32, kF16};

@@ -20,11 +20,6 @@ Tensor Generate(DType dtype, const Shape& shape, const Element& element) {
   return Tensor::Of(dtype, shape, values);
 }
 
-int LeastNormalExponent(DType dtype) {
-  if (dtype == DType::kF16) return -14;
-  return dtype == DType::kF64 ? -1022 : -126;
-}
-
 // The same number in every element, or the same number give or take a little.
 double Level(Random& random) {
   constexpr std::array kLevels = {0.1, 1.0, -1.0, 0.3, 1.0 / 3, 7.0, -2.7, 0.7};
@@ -55,7 +50,7 @@ Tensor FillFloats(DType dtype, const Shape& shape, Pattern pattern, Random& rand
   const auto noise = [&](double scale, double offset) {
     return Generate(dtype, shape, [&](int64_t) { return random.Normal() * scale + offset; });
   };
-  const int least = LeastNormalExponent(dtype);
+  const int least = std::ilogb(FormatOf(dtype).least_normal());
   // Up to where a product of two leaves the range, and now and then to its very end.
   const auto exponent = [&] {
     return static_cast<int>(2 + random.Below(random.Below(4) == 0 ? -least - 2 : -least / 2));
@@ -71,7 +66,7 @@ Tensor FillFloats(DType dtype, const Shape& shape, Pattern pattern, Random& rand
         return (i % 2 == 0 ? level : -level) * (1 + random.Normal() / 16);
       });
     case Pattern::kOffset:
-      return noise(1, IsHalf(dtype) || random.Below(2) == 0 ? 100 : 1e4);
+      return noise(1, SizeOf(dtype) <= 2 || random.Below(2) == 0 ? 100 : 1e4);
     case Pattern::kNegative:
       return noise(1, -4);
     case Pattern::kTiny:

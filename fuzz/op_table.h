@@ -54,6 +54,7 @@ OpTable AtenPointwise();
 OpTable AtenQuantization();
 OpTable AtenRearranging();
 OpTable AtenScalars();
+OpTable AtenScaledProducts();
 OpTable AtenSequences();
 OpTable AtenStatistics();
 OpTable MilLayers();

@@ -2,13 +2,13 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
 
 namespace difftest {
 
 std::string_view Name(DType dtype) {
-  static constexpr std::array kNames = {"bool", "u8",  "i8",  "i16",  "i32", "i64", "u16",
-                                        "u32",  "u64", "f16", "bf16", "f32", "f64"};
+  static constexpr std::array<std::string_view, kDTypeCount> kNames = {
+      "bool", "u8",   "i8",  "i16", "i32",      "i64",        "u16",    "u32",        "u64",
+      "f16",  "bf16", "f32", "f64", "f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "f8e8m0"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 
@@ -25,30 +25,11 @@ std::optional<DType> FindDType(std::string_view name) {
   return std::nullopt;
 }
 
-double LeastNormal(DType dtype) {
-  if (dtype == DType::kF16) return 0x1p-14;
-  return dtype == DType::kF64 ? 0x1p-1022 : 0x1p-126;
-}
-
-double UnitRoundoff(DType dtype) {
-  // clang-format off
-  switch (dtype) {
-    case DType::kF16:  return 0x1p-11;
-    case DType::kBF16: return 0x1p-8;
-    case DType::kF32:  return 0x1p-24;
-    case DType::kF64:  return 0x1p-53;
-    default:           return 0;
-  }
-  // clang-format on
-}
-
 Range RangeOf(DType dtype, int bits) {
   if (dtype == DType::kBool) return {0, 1};
   if (IsFloat(dtype)) {
-    const double largest =
-        dtype == DType::kF64 ? std::numeric_limits<double>::max()
-                             : std::ldexp(1 - UnitRoundoff(dtype), dtype == DType::kF16 ? 16 : 128);
-    return {-largest, largest};
+    const FloatFormat format = FormatOf(dtype, bits);
+    return {format.is_scale() ? format.least_positive() : -format.largest(), format.largest()};
   }
   const double count = std::ldexp(1.0, bits > 0 ? bits : 8 * static_cast<int>(SizeOf(dtype)));
   const bool is_signed = dtype >= DType::kI8 && dtype <= DType::kI64;

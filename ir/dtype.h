@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -11,17 +12,52 @@
 #include <type_traits>
 #include <vector>
 
+#include "ir/float_format.h"
+
 namespace difftest {
 
 // clang-format off
 enum class DType : uint8_t {
-  kBool, kU8, kI8, kI16, kI32, kI64, kU16, kU32, kU64, kF16, kBF16, kF32, kF64
+  kBool, kU8, kI8, kI16, kI32, kI64, kU16, kU32, kU64, kF16, kBF16, kF32, kF64,
+  kF8E4M3Fn, kF8E4M3Fnuz, kF8E5M2, kF8E5M2Fnuz, kF8E8M0
 };
 // clang-format on
-inline constexpr size_t kDTypeCount = static_cast<size_t>(DType::kF64) + 1;
+inline constexpr size_t kDTypeCount = static_cast<size_t>(DType::kF8E8M0) + 1;
+
+constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16; }
+
+// Engines compute these in f32, and may or may not round a value that nobody sees.
+constexpr bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
+
+// These hold codes, as quantized integers do: a cast to one is a step that no engine may skip.
+constexpr bool IsFloat8(DType dtype) { return dtype >= DType::kF8E4M3Fn; }
+
+// Of a float dtype. Float4 is kept as f8e4m3fn with 4 `bits`, as int4 is kept as i8.
+constexpr FloatFormat FormatOf(DType dtype, int bits = 0) {
+  constexpr std::array kFormats = {formats::kF16,  formats::kBF16,     formats::kF32,
+                                   formats::kF64,  formats::kE4M3Fn,   formats::kE4M3Fnuz,
+                                   formats::kE5M2, formats::kE5M2Fnuz, formats::kE8M0};
+  return bits == 4 ? formats::kE2M1
+                   : kFormats.at(static_cast<size_t>(dtype) - static_cast<size_t>(DType::kF16));
+}
 
 using Float16 = _Float16;
 using BFloat16 = __bf16;
+
+template <DType kOwnDType>
+struct Float8 {
+  static constexpr DType kDType = kOwnDType;
+
+  Float8() = default;
+  explicit Float8(double x) : code(Encode(FormatOf(kDType), x)) {}
+
+  uint8_t code;
+};
+
+template <typename T>
+concept AnyHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+template <typename T>
+concept AnyFloat8 = std::is_same_v<T, Float8<T::kDType>>;
 
 // Calls `visit.operator()<T>()` with the C++ type of the dtype's elements.
 template <typename Visitor>
@@ -41,6 +77,11 @@ decltype(auto) VisitDType(DType dtype, const Visitor& visit) {
     case DType::kBF16: return visit.template operator()<BFloat16>();
     case DType::kF32:  return visit.template operator()<float>();
     case DType::kF64:  break;
+    case DType::kF8E4M3Fn:   return visit.template operator()<Float8<DType::kF8E4M3Fn>>();
+    case DType::kF8E4M3Fnuz: return visit.template operator()<Float8<DType::kF8E4M3Fnuz>>();
+    case DType::kF8E5M2:     return visit.template operator()<Float8<DType::kF8E5M2>>();
+    case DType::kF8E5M2Fnuz: return visit.template operator()<Float8<DType::kF8E5M2Fnuz>>();
+    case DType::kF8E8M0:     return visit.template operator()<Float8<DType::kF8E8M0>>();
   }
   // clang-format on
   return visit.template operator()<double>();
@@ -50,14 +91,14 @@ inline size_t SizeOf(DType dtype) {
   return VisitDType(dtype, []<typename T> { return sizeof(T); });
 }
 
-inline bool IsFloat(DType dtype) { return dtype >= DType::kF16; }
-
-inline bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
-
 // An element's value. The compiler's own conversion of the half types is a slow library call.
 template <typename T>
 double ToDouble(T element) {
   return static_cast<double>(element);
+}
+template <DType kDType>
+double ToDouble(Float8<kDType> element) {
+  return Decode(FormatOf(kDType), element.code);
 }
 inline double ToDouble(BFloat16 element) {
   return std::bit_cast<float>(uint32_t{std::bit_cast<uint16_t>(element)} << 16);
@@ -73,17 +114,12 @@ inline double ToDouble(Float16 element) {
          std::bit_cast<double>((bits >> 15 << 63) | (shift + 999) << 52);
 }
 
-// The nearest value of a float dtype, ties to even; infinity past its range.
+// The nearest value of a float dtype. The half formats are named so that their constants fold.
 inline double RoundTo(DType dtype, double x) {
-  if (!IsHalf(dtype)) return dtype == DType::kF32 ? static_cast<float>(x) : x;
-  const bool is_f16 = dtype == DType::kF16;
-  const double size = std::abs(x);
-  if (size >= (is_f16 ? 0x1.FFEp15 : 0x1.FFp127)) return std::copysign(HUGE_VAL, x);
-  // Beside this much larger number, the sum keeps just the bits that the dtype has.
-  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(size) >> 52 << 52);
-  const double large =
-      is_f16 ? std::max(binade, 0x1p-14) * 0x1p42 : std::max(binade, 0x1p-126) * 0x1p45;
-  return std::copysign(size + large - large, x);
+  if (dtype == DType::kF16) return RoundTo(formats::kF16, x);
+  if (dtype == DType::kBF16) return RoundTo(formats::kBF16, x);
+  if (IsFloat8(dtype)) return RoundTo(FormatOf(dtype), x);
+  return dtype == DType::kF32 ? static_cast<float>(x) : x;
 }
 
 // The element nearest to `x`, which has to be in range for an integer type.
@@ -111,18 +147,17 @@ std::string_view Name(DType dtype);
 std::vector<std::string> DTypeNames();
 std::optional<DType> FindDType(std::string_view name);
 
-// Of a float. Below it, precision is lost.
-double LeastNormal(DType dtype);
-
-// The gap between 1 and the next float, halved. Zero for integers.
-double UnitRoundoff(DType dtype);
+// Zero for integers.
+constexpr double UnitRoundoff(DType dtype) {
+  return IsFloat(dtype) ? FormatOf(dtype).unit_roundoff() : 0;
+}
 
 struct Range {
   double lowest = 0;
   double highest = 0;
 };
 
-// The finite values of a dtype; or of an integer that uses only `bits` of it, if that is not 0.
+// The finite values of a dtype; or of a type that uses only `bits` of it, if that is not 0.
 Range RangeOf(DType dtype, int bits = 0);
 
 }  // namespace difftest

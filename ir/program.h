@@ -113,7 +113,7 @@ struct Weight {
   Shape shape;
   Tensor data = {};        // Undefined if the source elides it or keeps it in another file.
   bool is_global = false;  // Declared outside any function.
-  int bits = 0;  // Of an integer type narrower than a byte. `data` has a byte for each element.
+  int bits = 0;            // Of a type narrower than a byte. `data` has a byte for each element.
   std::optional<BlobReference> blob = {};
   bool is_input = false;  // The model lists it among its inputs, so `data` is only a default.
 

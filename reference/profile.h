@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -40,6 +41,10 @@ struct Profile {
   double activation_absolute = 0;
   std::vector<Tolerance> tolerances = {};
 
+  FloatFormat input_format() const {
+    constexpr std::array kFormats = {formats::kF32, formats::kTf32, formats::kBF16, formats::kF16};
+    return kFormats.at(static_cast<size_t>(inputs));
+  }
   // TF32 and bf16 are the first bits of an f32, so an engine may just cut the others off.
   bool truncates_inputs() const { return inputs == Inputs::kTf32 || inputs == Inputs::kBF16; }
 

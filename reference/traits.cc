@@ -24,7 +24,8 @@ std::vector<Family> Families() {
   return {
       {"aten",
        {kProduct},
-       "_convolution addmm baddbmm bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d "
+       "_convolution _scaled_mm _scaled_mm_v2 addmm baddbmm bmm conv1d conv2d conv3d "
+       "conv_transpose1d conv_transpose2d "
        "conv_transpose3d convolution dot einsum linear matmul mm mv"},
       {"mil", {kProduct}, "conv conv_transpose einsum linear matmul"},
       {"onnx",

@@ -9,7 +9,7 @@ Quantizer DrawQuantizer(Builder& b, Range codes, const Shape& shape, DType scale
   Quantizer q = {Tensor(scale_type, shape), Tensor(zero_point_type, shape),
                  static_cast<int64_t>(codes.lowest), static_cast<int64_t>(codes.highest)};
   const double first = DrawScale(b, scale_type);
-  const bool is_symmetric = b.OneIn(3) && codes.lowest <= 0;
+  const bool is_symmetric = (b.OneIn(3) && codes.lowest <= 0) || IsFloat8(zero_point_type);
   // Beyond this a zero point is no whole number in f32, where PyTorch adds it.
   const Range zero_points = {std::max(codes.lowest, -0x1p16), std::min(codes.highest, 0x1p16)};
   for (int64_t i = 0; i < q.scales.size(); ++i) {

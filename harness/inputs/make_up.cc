@@ -46,8 +46,10 @@ void Fill(const Tensor& tensor, Use use, Random& random) {
   const Range codes = CodesOf(use, tensor.dtype());
   const double levels = codes.highest - codes.lowest + 1;
   // All channels share one, as in real models. Some engines' integer kernels take no other.
-  if (use.role == Role::kZeroPoint)
-    return fill([zero_point = DrawZeroPoint(codes, random)] { return zero_point; });
+  if (use.role == Role::kZeroPoint) {
+    const double zero_point = AnyFloat8<T> ? 0 : DrawZeroPoint(codes, random);
+    return fill([&] { return zero_point; });
+  }
   if (use.role == Role::kMask) return fill([&] { return random.Below(8) == 0 ? 0.0 : 1.0; });
   if constexpr (std::is_integral_v<T>) {
     if (use.role == Role::kCodes) return whole(codes.lowest, levels);
@@ -56,6 +58,8 @@ void Fill(const Tensor& tensor, Use use, Random& random) {
     whole(least, std::min(static_cast<double>(use.index_limit.value_or(2)),
                           RangeOf(tensor.dtype()).highest - least + 1));
   } else {
+    if (use.role == Role::kCodes && AnyFloat8<T>)
+      return fill([&] { return random.Normal() * codes.highest / 4; });
     // The codes then span about ±2.
     if (use.role == Role::kStep) return fill([&] { return (0.5 + random.Uniform()) * 4 / levels; });
     if (use.role == Role::kScale || use.role == Role::kPositive)

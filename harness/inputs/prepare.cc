@@ -8,6 +8,7 @@
 #include "harness/inputs/make_up.h"
 #include "harness/inputs/retype.h"
 #include "harness/inputs/weights.h"
+#include "ir/files/nibbles.h"
 #include "ir/format.h"
 #include "ir/mil/recover.h"
 
@@ -121,7 +122,10 @@ class Preparation {
       Use use = roles_.OfWeight(i);
       if (weight.bits > 0) use.codes = RangeOf(weight.dtype, weight.bits);
       tensors[i] = MakeUp(options_.seed, weight.name(), weight.dtype, weight.shape, use);
-      if ((use.role == Role::kFilter || use.role == Role::kStep) && IsFloat(weight.dtype))
+      if (weight.bits == 4 && IsFloat(weight.dtype))
+        tensors[i] = FromNibbles(ToNibbles(tensors[i]), weight.dtype, weight.shape);
+      if ((use.role == Role::kFilter || use.role == Role::kStep) && IsFloat(weight.dtype) &&
+          !IsFloat8(weight.dtype))
         adjustable_.insert(i);
       elements += tensors[i].size();
     }

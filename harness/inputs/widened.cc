@@ -7,7 +7,8 @@ namespace difftest::harness {
 
 Tensor AsComputed(const Tensor& stored, DType dtype) {
   const DType wide = stored.dtype();
-  if (IsHalf(dtype) && (wide == DType::kU16 || wide == DType::kI16))
+  const bool lacks_in_numpy = IsHalf(dtype) || IsFloat8(dtype);
+  if (lacks_in_numpy && !IsFloat(wide) && wide != DType::kBool && SizeOf(wide) == SizeOf(dtype))
     return TensorFromBytes({stored.data<char>(), stored.bytes().size()}, dtype, stored.shape());
   const bool is_wider = SizeOf(wide) > SizeOf(dtype) || dtype == DType::kBool;
   if (wide == dtype || IsFloat(wide) != IsFloat(dtype) || !is_wider) return stored;

@@ -38,16 +38,6 @@ double Difference(T x, Oracle y) {
   }
 }
 
-template <typename T>
-constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
-
-// Half of the gap between f16 or bf16 values around `x`.
-double StorageError(DType dtype, double x) {
-  const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(std::abs(x)) >> 52 << 52);
-  return dtype == DType::kF16 ? std::max(binade, 0x1p-14) * 0x1p-11
-                              : std::max(binade, 0x1p-126) * 0x1p-8;
-}
-
 // The element's error over its bound: above 1 exactly if it is not acceptable.
 template <typename T, typename Oracle>
 double RatioOf(T element, Oracle oracle, double bound, DType dtype) {
@@ -68,10 +58,10 @@ double RatioOf(T element, Oracle oracle, double bound, DType dtype) {
       if (bound == 0 || !std::isfinite(error)) return 0;
       // In f16 and bf16 some element is always at the end of its interval, just by being stored.
       // Only the error beyond that says how near a right op comes to its bound.
-      return IsHalf(dtype) ? std::clamp((error - StorageError(dtype, x)) / bound, 0.0, 1.0)
+      return IsHalf(dtype) ? std::clamp((error - FormatOf(dtype).HalfUlp(x)) / bound, 0.0, 1.0)
                            : std::min(error / allowed, 1.0);
     }
-    const double least = IsHalf(dtype) ? StorageError(dtype, y) : 0;
+    const double least = IsHalf(dtype) ? FormatOf(dtype).HalfUlp(y) : 0;
     const double ratio =
         error / std::max(least, allowed > 0 ? allowed : unit * std::max(std::abs(x), std::abs(y)));
     return std::isfinite(ratio) ? std::clamp(ratio, std::nextafter(1.0, 2.0), kLargestRatio)
@@ -99,12 +89,13 @@ struct Scan {
 template <typename T, typename Oracle>
 Scan ScanElements(const T* x, const Oracle* y, const double* bounds, DType dtype,
                   double least_ratio, int64_t begin, int64_t end) {
+  const FloatFormat format = FormatOf(AnyHalf<T> ? dtype : DType::kF32);
   Scan scan;
   for (int64_t i = begin; i < end; ++i) {
     const double bound = bounds != nullptr ? bounds[i] : 0;
     const double error = Difference(x[i], y[i]);
     // Nearly all leave here.
-    if (kIsHalf<T> && error < StorageError(dtype, ToDouble(y[i]))) continue;
+    if (AnyHalf<T> && error < format.HalfUlp(ToDouble(y[i]))) continue;
     if (error <= least_ratio * bound) continue;
     const Element element = {RatioOf(x[i], y[i], bound, dtype), i, bound};
     if (element.ratio > 1) {
@@ -250,7 +241,7 @@ Comparison CompareValues(const Tensor& observed, const reference::Expectation& e
 
 double ShownBound(DType dtype, double oracle, double bound) {
   return IsHalf(dtype) && std::isnormal(oracle) && bound > 0
-             ? std::max(bound, StorageError(dtype, oracle))
+             ? std::max(bound, FormatOf(dtype).HalfUlp(oracle))
              : bound;
 }
 

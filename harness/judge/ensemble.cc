@@ -63,7 +63,7 @@ double LimitOfRoundings(const std::vector<double>& seen, double elements) {
 }
 
 // A gain of less is within what any right op may lean.
-double LeastGain(DType dtype) { return UnitRoundoff(dtype) * (IsHalf(dtype) ? 0.25 : 4); }
+double LeastGain(DType dtype) { return StoreRoundoff(dtype) * (IsHalf(dtype) ? 0.25 : 4); }
 
 // Where the deviation is this share of a value, errors are far from normal, as beside a pole. One
 // such error alone then proves nothing, unless it is enormous.
@@ -269,11 +269,11 @@ double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores) co
   if (std::ranges::all_of(std::views::iota(size_t{0}, weights_.size()), is_open)) return HUGE_VAL;
   // Where most integers never vary, any error in them shows.
   const DType dtype = expected_->native.dtype();
-  if (count_ == 0 || (!IsFloat(dtype) && 2 * count_ < std::ssize(weights_))) return 0;
+  if (count_ == 0 || (HoldsCodes(dtype) && 2 * count_ < std::ssize(weights_))) return 0;
   const double gain =
       std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_)) +
       GainOfTruncating();
-  const double resolution = signal_ == 0 ? 0 : std::max(gain / signal_, UnitRoundoff(dtype));
+  const double resolution = signal_ == 0 ? 0 : std::max(gain / signal_, StoreRoundoff(dtype));
   // Noise shows later than a gain does. What the result has of it has passed.
   return elements.noise > kCoarsestResolution ? std::max(resolution, elements.noise) : resolution;
 }

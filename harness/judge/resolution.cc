@@ -104,7 +104,7 @@ void MeasureResolution(const Tensor& observed, const reference::Expectation& exp
   }
   double median = MedianResolution(expected, {});
   // What was only copied must not speak for what was computed beside it.
-  if (errors.unchecked > 0 || (median == 0 && IsFloat(dtype))) {
+  if (errors.unchecked > 0 || (median == 0 && !HoldsCodes(dtype))) {
     const std::vector<bool> is_copied =
         InExactSlices(observed.shape(), [&](int64_t i) { return bounds[i] == 0; });
     errors.copied = std::ranges::count(is_copied, true);
@@ -115,7 +115,7 @@ void MeasureResolution(const Tensor& observed, const reference::Expectation& exp
     median = MedianResolution(expected, computed);
   }
   // A change of less than a rounding is lost when the value is stored.
-  comparison.resolution = open == observed.size() ? HUGE_VAL : median + UnitRoundoff(dtype);
+  comparison.resolution = open == observed.size() ? HUGE_VAL : median + StoreRoundoff(dtype);
 }
 
 std::string WhyInconclusive(const Comparison& comparison) {
@@ -139,7 +139,7 @@ std::string WhyInconclusive(const Comparison& comparison) {
 bool IsAsNearAsLibTorch(const Tensor& observed, const reference::Expectation& expected,
                         const ErrorStatistics& errors) {
   const DType dtype = observed.dtype();
-  if (!IsFloat(dtype)) return errors.max_error == 0 || observed == expected.native;
+  if (HoldsCodes(dtype)) return errors.max_error == 0 || observed == expected.native;
   // In half precision, the rounding of the store. In others, what a sum in another order adds.
   const double usual = UnitRoundoff(dtype) * (IsHalf(dtype) ? 0.5 : 16);
   const double relative = errors.rms_error / errors.rms_value;

@@ -131,10 +131,10 @@ Spread::Spread(const reference::Expectation& expected, const reference::Reruns& 
 void Spread::SetFloors(const Shape& shape, DType dtype, const std::vector<double>& largest) {
   // A few runs tell one element's deviation poorly. The lower quartile is not led astray by a mask.
   const int64_t length = RowLength(shape);
-  least = ByRow(deviation, length, 0.25, !IsFloat(dtype));
+  least = ByRow(deviation, length, 0.25, HoldsCodes(dtype));
   size = ByRow(oracle, length, 0.5, false);
-  const double unit = UnitRoundoff(dtype);
-  const double least_normal = LeastNormal(dtype);
+  const double unit = StoreRoundoff(dtype);
+  const double least_normal = IsFloat(dtype) ? FormatOf(dtype).least_normal() : 0;
   ForEachPart(std::ssize(oracle), [&](int64_t begin, int64_t end) {
     constexpr double kOfStoring = 0.4;    // The deviation of a rounding, over its bound.
     constexpr double kRmsOfMedian = 1.5;  // For normal data.

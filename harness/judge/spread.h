@@ -32,6 +32,10 @@ struct Spread {
   void SetFloors(const Shape& shape, DType dtype, const std::vector<double>& largest);
 };
 
+// Whether its values are codes. Storing those loses nothing, since the oracle is one too.
+inline bool HoldsCodes(DType dtype) { return !IsFloat(dtype) || IsFloat8(dtype); }
+inline double StoreRoundoff(DType dtype) { return HoldsCodes(dtype) ? 0 : UnitRoundoff(dtype); }
+
 // Whether both are finite, or else the same infinity or NaN.
 bool IsSameClass(double a, double b);
 

@@ -65,10 +65,4 @@ Case Excerpt(const Case& whole, const std::vector<size_t>& steps) {
   return part;
 }
 
-int64_t ScalarTypeCode(DType dtype) {
-  // In the order of DType.
-  constexpr std::array<int64_t, kDTypeCount> kCodes = {11, 0, 1, 2, 3, 4, 27, 28, 29, 5, 15, 6, 7};
-  return kCodes.at(static_cast<size_t>(dtype));
-}
-
 }  // namespace difftest

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/tensor.h"
+#include "ir/torch_dtypes.h"
 
 namespace difftest {
 
@@ -138,8 +139,5 @@ void ForEachRead(AnyStep& step, const Visit& visit) {
 
 // Only these steps, with what they read from the others as inputs, and no variable to spare.
 Case Excerpt(const Case& whole, const std::vector<size_t>& steps);
-
-// PyTorch's number for a dtype.
-int64_t ScalarTypeCode(DType dtype);
 
 }  // namespace difftest

@@ -89,10 +89,23 @@ bool IsZip(std::string_view bytes) { return bytes.starts_with("PK"); }
 
 Tensor ParseNpy(std::string_view bytes) {
   static const std::map<std::string_view, DType> kDTypes = {
-      {"b1", DType::kBool}, {"u1", DType::kU8},  {"i1", DType::kI8},  {"i2", DType::kI16},
-      {"i4", DType::kI32},  {"i8", DType::kI64}, {"u2", DType::kU16}, {"u4", DType::kU32},
-      {"u8", DType::kU64},  {"f2", DType::kF16}, {"f4", DType::kF32}, {"f8", DType::kF64},
-      {"V2", DType::kBF16}};  // As ml_dtypes has it.
+      {"b1", DType::kBool},
+      {"u1", DType::kU8},
+      {"i1", DType::kI8},
+      {"i2", DType::kI16},
+      {"i4", DType::kI32},
+      {"i8", DType::kI64},
+      {"u2", DType::kU16},
+      {"u4", DType::kU32},
+      {"u8", DType::kU64},
+      {"f2", DType::kF16},
+      {"f4", DType::kF32},
+      {"f8", DType::kF64},
+
+      // As ml_dtypes saves them. Its other floats of one byte all look alike, and stay bits.
+      {"V2", DType::kBF16},
+      {"f1", DType::kF8E5M2},
+      {"V1", DType::kU8}};
   if (!bytes.starts_with("\x93NUMPY")) throw InputError("it is not a numpy array");
   const bool version_1 = Field<uint8_t>(bytes, 6) == 1;
   const size_t start = version_1 ? 10 : 12;

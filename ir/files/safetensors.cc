@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/error.h"
+#include "ir/files/nibbles.h"
 #include "ir/format.h"
 
 namespace difftest {
@@ -19,24 +20,28 @@ constexpr const char* kMetadata = "__metadata__";
 
 // In the order of DType.
 constexpr std::array<std::string_view, kDTypeCount> kDTypeNames = {
-    "BOOL", "U8", "I8", "I16", "I32", "I64", "U16", "U32", "U64", "F16", "BF16", "F32", "F64"};
+    "BOOL", "U8",   "I8",  "I16", "I32",     "I64",         "U16",     "U32",         "U64",
+    "F16",  "BF16", "F32", "F64", "F8_E4M3", "F8_E4M3FNUZ", "F8_E5M2", "F8_E5M2FNUZ", "F8_E8M0"};
 
 Tensor ParseEntry(const nlohmann::json& entry, const FileContents& file, std::string_view data) {
   const std::string dtype_name = entry.at("dtype");
-  const auto* found = std::ranges::find(kDTypeNames, dtype_name);
+  const bool is_float4 = dtype_name == "F4";
+  const auto* found = std::ranges::find(kDTypeNames, is_float4 ? "F8_E4M3" : dtype_name);
   if (found == kDTypeNames.end()) throw InputError("its dtype " + dtype_name + " is unsupported");
   const auto dtype = static_cast<DType>(found - kDTypeNames.begin());
   const Shape shape = entry.at("shape");
   const size_t begin = entry.at("data_offsets").at(0);
   const size_t end = entry.at("data_offsets").at(1);
-  if (begin > end || end - begin != ElementCount(shape) * SizeOf(dtype)) {
+  const size_t count = ElementCount(shape);
+  if (begin > end || end - begin != (is_float4 ? (count + 1) / 2 : count * SizeOf(dtype))) {
     throw InputError(Format("bytes {} to {} do not fit {}", begin, end, Describe(dtype, shape)));
   }
   if (end > data.size()) {
     throw InputError(
         Format("the file is cut short: it has {} bytes of data, not {}", data.size(), end));
   }
-  return file.TensorAt(data.substr(begin, end - begin), dtype, shape);
+  const std::string_view bytes = data.substr(begin, end - begin);
+  return is_float4 ? FromNibbles(bytes, dtype, shape) : file.TensorAt(bytes, dtype, shape);
 }
 
 }  // namespace

@@ -53,8 +53,8 @@ constexpr auto kElementTypes = std::to_array<ElementType>({{"fp16", DType::kF16}
                                                            {"uint6", DType::kU8, 6},
                                                            {"int32", DType::kI32},
                                                            {"uint32", DType::kU32},
-                                                           {"fp8e4m3fn"},
-                                                           {"fp8e5m2"}});
+                                                           {"fp8e4m3fn", DType::kF8E4M3Fn},
+                                                           {"fp8e5m2", DType::kF8E5M2}});
 
 template <typename T>
 T ReadAt(std::string_view file, size_t offset) {

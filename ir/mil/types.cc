@@ -17,12 +17,12 @@ struct Element {
 const std::unordered_map<std::string_view, Element>& Elements() {
   using enum DType;
   static const std::unordered_map<std::string_view, Element> kElements = {
-      {"bool", {kBool}},   {"fp16", {kF16}},    {"bf16", {kBF16}},   {"fp32", {kF32}},
-      {"fp64", {kF64}},    {"int4", {kI8, 4}},  {"int8", {kI8}},     {"int16", {kI16}},
-      {"int32", {kI32}},   {"int64", {kI64}},   {"uint1", {kU8, 1}}, {"uint2", {kU8, 2}},
-      {"uint3", {kU8, 3}}, {"uint4", {kU8, 4}}, {"uint6", {kU8, 6}}, {"uint8", {kU8}},
-      {"uint16", {kU16}},  {"uint32", {kU32}},  {"uint64", {kU64}},  {"string", {}},
-      {"fp8e4m3fn", {}},   {"fp8e5m2", {}}};
+      {"bool", {kBool}},          {"fp16", {kF16}},      {"bf16", {kBF16}},   {"fp32", {kF32}},
+      {"fp64", {kF64}},           {"int4", {kI8, 4}},    {"int8", {kI8}},     {"int16", {kI16}},
+      {"int32", {kI32}},          {"int64", {kI64}},     {"uint1", {kU8, 1}}, {"uint2", {kU8, 2}},
+      {"uint3", {kU8, 3}},        {"uint4", {kU8, 4}},   {"uint6", {kU8, 6}}, {"uint8", {kU8}},
+      {"uint16", {kU16}},         {"uint32", {kU32}},    {"uint64", {kU64}},  {"string", {}},
+      {"fp8e4m3fn", {kF8E4M3Fn}}, {"fp8e5m2", {kF8E5M2}}};
   return kElements;
 }
 

@@ -14,8 +14,8 @@ using Kind = Type::Kind;
 
 // In the order of DType.
 constexpr std::array<std::string_view, kDTypeCount> kElementNames = {
-    "i1",   "ui8",  "si8", "si16", "si32", "si64", "ui16",
-    "ui32", "ui64", "f16", "bf16", "f32",  "f64"};
+    "i1",  "ui8",  "si8", "si16", "si32",     "si64",       "ui16",   "ui32",       "ui64",
+    "f16", "bf16", "f32", "f64",  "f8E4M3FN", "f8E4M3FNUZ", "f8E5M2", "f8E5M2FNUZ", "f8E8M0FNU"};
 
 std::optional<DType> FindDType(std::string_view name) {
   // A quantized tensor's elements are its codes.

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ir/files/file.h"
+#include "ir/files/nibbles.h"
 #include "ir/format.h"
 #include "ir/onnx/protos.h"
 
@@ -75,13 +76,7 @@ Tensor Unpacked(std::string_view bytes, Element element, const Shape& shape) {
     throw InputError(
         Format("{} bytes cannot be a tensor of {}", bytes.size(), Describe(element.dtype, shape)));
   }
-  if (element.bits == 0) return TensorFromBytes(bytes, element.dtype, shape);
-  Tensor x(element.dtype, shape);
-  for (int64_t i = 0; i < x.size(); ++i) {
-    const int code = static_cast<uint8_t>(bytes[i / 2]) >> (4 * (i % 2)) & 15;
-    x.data<uint8_t>()[i] = element.dtype == DType::kI8 && code > 7 ? code - 16 : code;
-  }
-  return x;
+  return (element.bits == 0 ? TensorFromBytes : FromNibbles)(bytes, element.dtype, shape);
 }
 
 Weight ReadTensor(const proto::TensorProto& tensor, const fs::path& owner) {
@@ -103,12 +98,8 @@ proto::TensorProto TensorProtoOf(const Tensor& x, const std::string& name, int b
   tensor.set_name(name);
   tensor.set_data_type(static_cast<int32_t>(CodeOf(x.dtype(), bits)));
   for (const int64_t size : x.shape()) tensor.add_dims(size);
-  std::string& bytes = *tensor.mutable_raw_data();
-  if (bits == 0) bytes.assign(x.data<char>(), x.bytes().size());
-  for (int64_t i = 0; bits > 0 && i < x.size(); i += 2) {
-    const uint8_t* pair = x.data<uint8_t>() + i;
-    bytes += static_cast<char>((pair[0] & 15) | (i + 1 < x.size() ? pair[1] << 4 : 0));
-  }
+  *tensor.mutable_raw_data() =
+      bits > 0 ? ToNibbles(x) : std::string(x.data<char>(), x.bytes().size());
   return tensor;
 }
 

@@ -17,13 +17,13 @@ int OpsetOf(const Function& function);
 std::string OpsetName(int opset);
 bool HasOnnxOps(const Program& program);
 
-// Four-bit integers are kept one to a byte.
+// Four-bit integers and floats are kept one to a byte.
 struct Element {
   DType dtype;
   int bits = 0;
 };
 
-// By TensorProto's number. Empty for strings, complex numbers, and floats of 8 bits or fewer.
+// By TensorProto's number. Empty for strings, complex numbers, and integers of 2 bits.
 std::optional<Element> FindElement(int64_t code);
 // The same, but it throws UnsupportedError.
 Element ElementOf(int64_t code);

@@ -3,7 +3,6 @@
 #include <ATen/ScalarOps.h>
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <utility>
 
@@ -82,9 +81,7 @@ Operand Call::At(size_t i) const {
 Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
   Operand x = At(i);
   const at::ScalarType own = x.native.scalar_type();
-  if (!c10::isFloatingType(dtype) ||
-      (c10::isFloatingType(own) && c10::promoteTypes(own, dtype) == dtype))
-    return x;
+  if (!c10::isFloatingType(dtype) || CastsExactly(own, dtype)) return x;
   const at::Tensor wide = x.Value().to(at::kDouble).contiguous();
   const auto moved_by = [&](at::ScalarType narrow) {
     return (wide.to(narrow).to(at::kDouble) - wide).abs();
@@ -124,10 +121,10 @@ double Call::unit() const {
 
 double Call::tiny() const {
   if (!result_.is_floating_point()) return 0;
-  if (working_type() == DType::kF16) return 0x1p-24;
-  if (working_type() == DType::kF64) return profile_->flushes_denormals ? DBL_MIN : DBL_TRUE_MIN;
-  if (profile_->flushes_denormals) return FLT_MIN;
-  return working_type() == DType::kBF16 ? 0x1p-133 : FLT_TRUE_MIN;
+  const FloatFormat format = FormatOf(working_type());
+  // The denormals of f16 are normal in f32, and so are not flushed.
+  const bool flushes = profile_->flushes_denormals && working_type() != DType::kF16;
+  return flushes ? format.least_normal() : format.least_positive();
 }
 
 double Call::largest() const { return RangeOf(working_type()).highest; }

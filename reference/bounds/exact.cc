@@ -10,6 +10,8 @@
 
 #include "reference/bounds/rules.h"
 
+#include "reference/interpreter/tensors.h"
+
 namespace difftest::reference {
 namespace {
 
@@ -37,7 +39,7 @@ Rule Cast(size_t source) {
     const at::ScalarType to = result.scalar_type();
     if (from != to && (!c10::isFloatingType(from) || !c10::isFloatingType(to)))
       return BoundIntegerCast(call, source);
-    const bool narrows = c10::promoteTypes(from, to) != to && call[source].isTensor();
+    const bool narrows = from != to && !CastsExactly(from, to) && call[source].isTensor();
     if (x.estimate.is_exact() && !narrows) return {};
 
     // From f64, PyTorch rounds to f32 on the way to f16 or bf16.

@@ -158,7 +158,7 @@ at::Tensor AlikeElements(const Call& call, const Estimate& estimate) {
 }
 
 double LikelyUnderflow(const Call& call, const Sum& sum) {
-  return std::max(call.tiny(), AccumulatorOf(call) == DType::kF16 ? 0x1p-24 : 0) * sum.count *
+  return std::max(call.tiny(), FormatOf(AccumulatorOf(call)).least_positive()) * sum.count *
          (sum.roundings > 1 ? sum.gain : 1);
 }
 

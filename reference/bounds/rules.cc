@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ir/op_name.h"
+#include "reference/bounds/float8.h"
 #include "reference/bounds/storage.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
@@ -74,11 +75,18 @@ int StepsBehind(const Call& call) {
   return steps;
 }
 
-// Integers that no rounding can tip are exact. LibTorch's own may still be off, if it has left the
-// bound of a float before them, and then the oracle has to stay.
-bool AreExactIntegers(const Estimate& estimate, const at::Tensor& native) {
-  return !native.is_floating_point() && !estimate.error(Tier::kWorst).any().item<bool>() &&
-         estimate.value.reshape(native.sizes()).equal(native);
+// Integers and codes that no rounding can tip are exact. LibTorch's own may still be off, if it has
+// left the bound of a float before them, and then the oracle has to stay.
+bool AreExactCodes(const Estimate& estimate, const at::Tensor& native) {
+  const bool is_float8 = c10::isFloat8Type(native.scalar_type());
+  if ((native.is_floating_point() && !is_float8) || estimate.error(Tier::kWorst).any().item<bool>())
+    return false;
+  const at::Tensor value = estimate.value.reshape(native.sizes());
+  return is_float8 ? value.allclose(native.to(at::kDouble), 0, 0, true) : value.equal(native);
+}
+
+Estimate InDType(const Call& call, const Estimate& estimate) {
+  return MakesCodes(call) ? AsCodes(call, estimate) : estimate;
 }
 
 // Makes its error cheap to ask for again, and to copy into the next op's.
@@ -148,12 +156,13 @@ Estimate EstimateWithBound(const Call& as_stored) {
   const bool is_behind_unbounded = as_stored.Any([](const Operand& x) {
     return !x.estimate.is_bounded;
   }) && ReadsElements(as_stored.name());
-  if (rule == nullptr || is_behind_unbounded) return Unbounded(as_stored);
+  if (rule == nullptr || is_behind_unbounded) return InDType(as_stored, Unbounded(as_stored));
 
   // An engine may have rounded or flushed the operands on their way, which the rule takes as error.
   const Call call = WithFlushedOperands(WithStorageRounding(as_stored));
   Estimate estimate = (*rule)(call);
-  if (estimate.is_exact() || !estimate.is_bounded) return estimate;
+  if (estimate.is_exact()) return estimate;
+  if (!estimate.is_bounded) return InDType(call, estimate);
   AllowApproximation(call, estimate);
   AllowHalfFolding(call, estimate);
 
@@ -161,11 +170,12 @@ Estimate EstimateWithBound(const Call& as_stored) {
   const bool is_product = estimate.products > 0;
   const int products_behind = ProductsBehind(call);
   if (is_product && products_behind > 0 && SaysNothing(estimate))
-    return {.value = estimate.value, .is_bounded = false};
+    return InDType(call, {.value = estimate.value, .is_bounded = false});
+  estimate = InDType(call, estimate);
   estimate.products = products_behind + (is_product ? 1 : 0);
   if (!is_product) estimate.steps += StepsBehind(call);
   if (!estimate.error) return estimate;
-  return AreExactIntegers(estimate, call.result()) ? Estimate() : Settled(std::move(estimate));
+  return AreExactCodes(estimate, call.result()) ? Estimate() : Settled(std::move(estimate));
 }
 
 Estimate OwnEstimate(const Call& call) {

@@ -19,9 +19,7 @@ double WidenedByRounding(DType dtype, double y, double error) {
 // The most that rounding moves a value of up to that size.
 double LargestRounding(DType dtype, double size) {
   if (!std::isfinite(RoundTo(dtype, size))) return HUGE_VAL;
-  return size == 0
-             ? 0
-             : UnitRoundoff(dtype) * std::max(size, dtype == DType::kF16 ? 0x1p-14 : 0x1p-126);
+  return size == 0 ? 0 : UnitRoundoff(dtype) * std::max(size, FormatOf(dtype).least_normal());
 }
 
 // Element i is `formula(value[i], error[i])`.

@@ -28,10 +28,7 @@ class SumBound {
   SumBound(const Sum& sum, const Call& call) {
     const DType accumulator = AccumulatorOf(call);
     const double unit = std::max(call.unit(), UnitRoundoff(accumulator));
-    const double tiny =
-        accumulator == DType::kF32 || accumulator == DType::kF64
-            ? call.tiny()
-            : std::max(call.tiny(), accumulator == DType::kF16 ? 0x1p-24 : 0x1p-133);
+    const double tiny = std::max(call.tiny(), FormatOf(accumulator).least_positive());
     const bool is_scaled = sum.roundings > 1;
     per_term_ = unit * sum.roundings;
     per_addition_ = unit * std::max(sum.count - 1, 0.0);

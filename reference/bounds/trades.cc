@@ -29,7 +29,7 @@ double ErrorOfStoring(double y, double error, DType dtype) {
   if (error == 0 && RoundTo(dtype, y) == y) return 0;
   const double size = std::abs(y) + error;
   if (!std::isfinite(size)) return 0;
-  return std::ldexp(UnitRoundoff(dtype), std::ilogb(std::max(size, LeastNormal(dtype))));
+  return FormatOf(dtype).HalfUlp(size);
 }
 
 }  // namespace
@@ -51,11 +51,10 @@ Operand Narrowed(const Operand& x, const Profile& profile) {
     return WithError(
         x, [](double y, double error) { return error + ErrorOfStoring(y, error, DType::kF16); });
   }
-  const int fraction_bits = profile.inputs == Profile::Inputs::kTf32 ? 10 : 7;
-  return WithError(x, [fraction_bits](double y, double error) {
+  return WithError(x, [format = profile.input_format()](double y, double error) {
     const double size = std::abs(y) + error;
     if (size == 0 || !std::isfinite(size)) return error;
-    const double gap = std::ldexp(1, std::max(std::ilogb(size), FLT_MIN_EXP - 1) - fraction_bits);
+    const double gap = 2 * format.HalfUlp(size);
     const double below = std::fmod(size, gap);
     if (error > 0) return error + gap;
     return below == 0 ? 0 : std::max(below, gap - below);
@@ -106,7 +105,7 @@ void AllowHalfFolding(const Call& call, Estimate& estimate) {
     return;
   Sum sum = *estimate.sum;
   // Each step of a shared factor, such as batch norm's, is rounded to that dtype too.
-  const double underflow = dtype == DType::kF16 ? 0x1p-25 * sum.count * sum.gain : 0;
+  const double underflow = FormatOf(dtype).HalfUlp(0) * sum.count * sum.gain;
   const at::Tensor lost = sum.magnitude.to(at::kDouble) * (UnitRoundoff(dtype) * (1 + sum.shared)) +
                           (sum.gain > RangeOf(dtype).highest ? HUGE_VAL : underflow);
   sum.carried = sum.carried.defined() ? sum.carried + lost : lost;
@@ -117,7 +116,7 @@ Estimate AsAdopted(const at::Tensor& x, const Profile& profile) {
   const DType dtype = DTypeOf(x).value_or(DType::kF64);
   if (!profile.keeps_excess_precision || !IsHalf(dtype)) return {};
   const at::Tensor value = x.to(at::kDouble).contiguous();
-  const double least = dtype == DType::kF16 ? 0x1p-14 : 0x1p-126;
+  const double least = FormatOf(dtype).least_normal();
   return {.value = value,
           .error = Fixed(Generate(value, [&, y = value.const_data_ptr<double>()](int64_t i) {
             if (!std::isfinite(y[i])) return std::isnan(y[i]) ? 0 : HUGE_VAL;

@@ -73,7 +73,8 @@ at::ScalarType Composer::NamedType(std::string_view name, std::string_view fallb
 const Composite* FindComposite(std::string_view op_name) {
   static const auto kComposites = [] {
     std::map<std::string, Composite, std::less<>> all;
-    for (const auto family : {AtenComposites, OnnxComposites, QuantizationComposites}) {
+    for (const auto family :
+         {AtenComposites, OnnxComposites, QuantizationComposites, ScaledProducts}) {
       for (const auto& entry : family()) all.insert(entry);
     }
     for (const auto family : {MilCompression, MilElementwise, MilImages, MilLayers, MilTensors}) {

@@ -149,6 +149,7 @@ struct Composite : std::function<Stack(const Composer&)> {
 using CompositeTable = std::vector<std::pair<std::string, Composite>>;
 CompositeTable AtenComposites();
 CompositeTable QuantizationComposites();
+CompositeTable ScaledProducts();
 CompositeTable MilCompression();
 CompositeTable MilElementwise();
 CompositeTable MilImages();

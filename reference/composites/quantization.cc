@@ -21,8 +21,6 @@ at::Tensor AsCodes(const Composer& c, const at::Tensor& whole_numbers, at::Scala
   return c.Cast(c.Cast(whole_numbers, at::kLong), dtype);
 }
 
-bool IsZero(const at::Tensor& x) { return !x.defined() || !x.any().item<bool>(); }
-
 at::Tensor TensorAt(const Composer& c, size_t i) {
   if (c.At(i).isNone()) return {};
   return c.At(i).isTensor() ? c.At(i).toTensor() : c10::scalar_to_tensor(c.At(i).toScalar());
@@ -172,6 +170,8 @@ at::Tensor QuantizedRelu(const Composer& c) {
 }
 
 }  // namespace
+
+bool IsZero(const at::Tensor& x) { return !x.defined() || !x.to(at::kBool).any().item<bool>(); }
 
 at::Tensor RoundToCodes(const Composer& c, const at::Tensor& x, const Affine& affine, Range range) {
   if (!x.is_floating_point()) throw InputError("only floats can be quantized");

@@ -4,6 +4,9 @@
 
 namespace difftest::reference {
 
+// Or left out.
+bool IsZero(const at::Tensor& x);
+
 // clamp(round(x / scale) + zero_point), with ties to even, as floats. The bound of a division
 // allows for multiplying by the reciprocal, so this serves PyTorch and Core ML alike. It makes a
 // code exact, but for ±1 where the quotient is within its bound of a tie.

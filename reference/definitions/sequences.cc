@@ -5,6 +5,8 @@
 
 #include "reference/definitions/definitions.h"
 
+#include "reference/interpreter/tensors.h"
+
 namespace difftest::reference {
 namespace {
 
@@ -49,10 +51,10 @@ Stack Attention(const Composer& c, const Places& at, bool gives_sums) {
       c.HasAt(at.scale) ? c.At(at.scale).toDouble() : 1 / std::sqrt(query.size(-1));
   // Unfused, each step is stored in the values' dtype. Fused kernels round the weights to it.
   const auto may_store = [&](const at::Tensor& x) {
-    if (!c10::isReducedFloatingType(dtype)) return x;
-    const DType half = dtype == at::kHalf ? DType::kF16 : DType::kBF16;
+    const DType half = DTypeOf(c.At(0).toTensor()).value_or(DType::kF32);
+    if (!IsHalf(half)) return x;
     const at::Tensor sizes = x.to(at::kDouble).nan_to_num(0, 0, 0).abs();
-    const double least = dtype == at::kHalf ? 0x1p-25 : 0;
+    const double least = FormatOf(half).HalfUlp(0);
     c.context().may_round(x, half, sizes * UnitRoundoff(half) + sizes.clamp_max(least));
     return x;
   };

@@ -110,14 +110,17 @@ DIFFTEST_WIDE_VECTORS void Scatter(const T* from, T* to, int64_t first, int64_t 
 enum class Rounding : uint8_t { kNone, kNearest, kEitherSide, kTruncated };
 
 template <typename T>
-DIFFTEST_WIDE_VECTORS void Round(const T* from, T* to, int64_t count, const FloatFormat& format,
+DIFFTEST_WIDE_VECTORS void Round(const T* from, T* to, int64_t count, const Narrowing& narrowing,
                                  Rounding rounding, uint32_t seed) {
   constexpr T kInfinity = std::numeric_limits<T>::infinity();
   constexpr T kWhole = 1 / std::numeric_limits<T>::epsilon();  // From here on all are whole.
-  const auto least = static_cast<T>(format.least_normal);
+  const FloatFormat& format = narrowing.format;
+  const auto least = static_cast<T>(format.least_normal());
   const auto digits = static_cast<T>(std::ldexp(1, format.fraction_bits));
   // An engine that rounds overflows, and one that does not may not.
-  const T largest = rounding == Rounding::kNearest ? static_cast<T>(format.largest) : kInfinity;
+  const T largest = rounding == Rounding::kNearest && narrowing.may_overflow
+                        ? static_cast<T>(format.largest())
+                        : kInfinity;
   const uint32_t mirrors = rounding == Rounding::kEitherSide ? 1U << 31 : 0;
   const T cut = rounding == Rounding::kTruncated ? 1 : 0;
 #pragma omp simd
@@ -293,35 +296,19 @@ void AddSteps(const at::Tensor& bound, Runs& runs, Draw& draw) {
   Unsettle(errors.isinf(), false, runs, draw);
 }
 
-FloatFormat FormatOf(DType dtype) {
-  return {-1 - std::ilogb(UnitRoundoff(dtype)), dtype == DType::kF16 ? 0x1p-14 : FLT_MIN,
-          RangeOf(dtype).highest};
-}
-
-FloatFormat WithoutOverflow(DType dtype) {
-  FloatFormat format = FormatOf(dtype);
-  format.largest = HUGE_VAL;
-  return format;
-}
-
-FloatFormat FormatOf(Profile::Inputs inputs) {
-  if (inputs == Profile::Inputs::kF16) return WithoutOverflow(DType::kF16);
-  return {inputs == Profile::Inputs::kTf32 ? 10 : 7, FLT_MIN, FLT_MAX, true};
-}
-
-void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw) {
+void AddRounding(const Narrowing& narrowing, Runs& runs, Draw& draw) {
   std::vector<std::pair<Rounding, uint32_t>> ways;
   for (size_t run = 0; run < draw.runs; ++run) {
     Rounding rounding = Rounding::kEitherSide;
     if (run % 4 == 0)
       rounding = run > 0 && draw.random.Below(4) == 0 ? Rounding::kNone : Rounding::kNearest;
-    if (format.may_be_truncated && draw.Truncates(run)) rounding = Rounding::kTruncated;
+    if (narrowing.may_truncate && draw.Truncates(run)) rounding = Rounding::kTruncated;
     ways.emplace_back(rounding, static_cast<uint32_t>(draw.random.Next()));
   }
   ForFloatType(runs[0], [&]<typename T> {
     ForEachBlock<T>(runs, draw.runs, [&](int64_t, int64_t n, size_t run, const T* x, T* y) {
       const auto [rounding, seed] = ways[run];
-      if (rounding != Rounding::kNone) return Round(x, y, n, format, rounding, seed);
+      if (rounding != Rounding::kNone) return Round(x, y, n, narrowing, rounding, seed);
       if (x != y) std::copy_n(x, n, y);
     });
   });
@@ -355,6 +342,30 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
     moved.push_back(runs.In(run).add(push, run % 2 == 0 ? 1 : -1));
   }
   runs = std::move(moved);
+}
+
+void RoundToCodes(DType dtype, Runs& runs, Draw& draw) {
+  if (runs.varies()) {
+    const FloatFormat format = FormatOf(dtype);
+    const at::Tensor first = runs[0].to(at::kDouble).contiguous();
+    const at::Tensor reach =
+        ReachOf(runs, first, draw) + first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON);
+    const at::Tensor half_steps =
+        Generate(first, [&, x = first.const_data_ptr<double>()](int64_t i) {
+          return std::isfinite(x[i]) ? format.HalfUlp(x[i]) : 0;
+        });
+    // Half a step reaches a tie from anywhere. In all runs, it would grow from one cast to the
+    // next.
+    const at::Tensor far = reach.minimum(half_steps * 1.01);
+    const at::Tensor near = reach.minimum(half_steps / 2);
+    at::Tensor push;
+    for (size_t run = 2; run < runs.size(); ++run) {
+      const auto seed = static_cast<uint32_t>(draw.random.Next());
+      if (run % 2 == 0) push = Pushes(run == 2 ? far : near, first, Jump::kThreshold, seed);
+      runs[run] = runs[run].add(push, run % 2 == 0 ? 1 : -1);
+    }
+  }
+  for (at::Tensor& x : runs) x = x.to(at::kFloat).to(ScalarTypeOf(dtype)).to(at::kFloat);
 }
 
 void ExaggerateScores(Runs& runs, Draw& draw) {

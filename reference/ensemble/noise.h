@@ -30,27 +30,26 @@ void AddNoise(const Noise& noise, const at::Tensor& value, Runs& runs, Draw& dra
 // next.
 void AddSteps(const at::Tensor& bound, Runs& runs, Draw& draw);
 
-// A format of floats that is narrower than the one that they are held in.
-struct FloatFormat {
-  int fraction_bits;
-  double least_normal;
-  double largest;
-  bool may_be_truncated = false;
+// To a format that is narrower than the one that the runs are held in.
+struct Narrowing {
+  FloatFormat format;
+  // Not if the model has the value in a wider dtype, since an overflow is then no mere rounding.
+  bool may_overflow = true;
+  bool may_truncate = false;
 };
-FloatFormat FormatOf(DType dtype);
-FloatFormat FormatOf(Profile::Inputs inputs);
-// For a value that the model has in a wider dtype. If that overflows, it is no mere rounding.
-FloatFormat WithoutOverflow(DType dtype);
 
 // The first run rounds to that format. Some others do or do not, as an engine may, and the rest
 // move each value as far as rounding would, to either side.
-void AddRounding(const FloatFormat& format, Runs& runs, Draw& draw);
+void AddRounding(const Narrowing& narrowing, Runs& runs, Draw& draw);
 
 // Moves the operand of an op whose result jumps further than any engine would, so that whatever an
 // engine may tip over is tipped in some run.
 void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw);
 
-// The same for those scores of a softmax whose deviation is 1 or more, which it then only ranks.
+// Rounds each run to a float8 dtype, with every tie that an engine may tip tipped in some.
+void RoundToCodes(DType dtype, Runs& runs, Draw& draw);
+
+// Exaggerates those scores of a softmax whose deviation is 1 or more, which it then only ranks.
 void ExaggerateScores(Runs& runs, Draw& draw);
 
 }  // namespace difftest::reference

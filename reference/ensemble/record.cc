@@ -95,12 +95,13 @@ std::shared_ptr<RegionNode> RecordApproximation(const Operand& x, const at::Tens
 }
 
 std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype) {
-  return Changed(x, [dtype](Runs& runs, Draw& draw) { AddRounding(FormatOf(dtype), runs, draw); });
+  return Changed(x,
+                 [dtype](Runs& runs, Draw& draw) { AddRounding({FormatOf(dtype)}, runs, draw); });
 }
 
 std::shared_ptr<RegionNode> RecordStorage(const Operand& x, DType dtype) {
-  return Changed(x, [format = WithoutOverflow(dtype)](Runs& runs, Draw& draw) {
-    AddRounding(format, runs, draw);
+  return Changed(x, [dtype](Runs& runs, Draw& draw) {
+    AddRounding({.format = FormatOf(dtype), .may_overflow = false}, runs, draw);
   });
 }
 

@@ -91,7 +91,8 @@ Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile) {
   const bool truncates = profile.truncates_inputs();
   const size_t count = CountOfRuns(order, truncates ? 1 : 0);
   for (uint64_t place = 0; RegionNode* node : order) {
-    Draw draw = {count, Random(node->depth << 32 | place++, "ensemble"), truncates};
+    Draw draw = {count, Random(node->depth << 32 | place++, "ensemble"), truncates,
+                 node->is_read_as_bits};
     std::vector<Runs> inputs;
     for (const auto& input : node->inputs) {
       Visit& visit = visits.at(input.get());

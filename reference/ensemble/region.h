@@ -34,6 +34,7 @@ struct Draw {
   Random random;
   // One further run cuts off the bits that a product's operands lose, where the others round.
   bool has_truncating_run = false;
+  bool is_read_as_bits = false;           // See RegionNode.
   bool is_unsettled = false;              // Set by an op that leaves an element undefined.
   std::optional<Ranking> inherited = {};  // That of its only input.
   std::optional<Ranking> ranking = {};    // Set by an op that ranks, or that hands indices on.
@@ -56,6 +57,8 @@ struct RegionNode {
   uint64_t depth = 0;
   bool is_index = false;     // Its integers name places, so one that is near is no better than any.
   bool is_shuffled = false;  // They are those of an unsorted top k, so its reruns try few orders.
+  bool is_read_as_bits =
+      false;  // So its last digit may decide a step, as in a quantizer made by hand.
   bool is_unsettled = false;            // Its reruns have come by an element that may be anything.
   std::optional<Ranking> ranking = {};  // Once it has been rerun.
   Runs kept = {};  // If a later region will need it. It then has no inputs any more.

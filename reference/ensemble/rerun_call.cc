@@ -9,6 +9,7 @@
 
 #include "ir/error.h"
 #include "ir/op_name.h"
+#include "reference/bounds/float8.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/ensemble/noise.h"
@@ -59,7 +60,10 @@ class CallRerun {
     const Estimate own = OwnEstimate(plain);
     const std::optional<Factors> factors = own.sum ? own.sum->factors : std::nullopt;
     MakeTrades(factors);
-    const Jump jump = JumpOf(call_);
+    // Adding a large number and reading the bits is a way to round, which no engine does otherwise.
+    const bool rounds_by_adding =
+        draw_->is_read_as_bits && dtype_ == DType::kF32 && StemOf(call_.name()) == "add";
+    const Jump jump = rounds_by_adding ? Jump::kThreshold : JumpOf(call_);
     if (jump == Jump::kRank && !IsUnsortedTopK(call_))
       draw_->ranking = RankingOf(call_, operands_[0][0]);
     if (HandsIndicesOn()) draw_->ranking = draw_->inherited;
@@ -73,6 +77,7 @@ class CallRerun {
       runs = factors ? Products(*factors, own) : OneByOne();
     }
     if (IsUnsortedTopK(call_)) return InAnyOrder(runs);
+    if (rounds_by_adding) return runs;
     if (!own.is_exact()) {
       Noise noise = NoiseOf(plain, own);
       if (noise.is_of_indices && noise.scatter.defined()) KeepUntipped(runs, noise.scatter);
@@ -86,7 +91,12 @@ class CallRerun {
     }
     if (IsHalf(dtype_) ? !own.is_exact() || PicksWiderNumber()
                        : dtype_ == DType::kF32 && (own.is_unrounded || Overflows(own)))
-      AddRounding(FormatOf(dtype_), runs, *draw_);
+      AddRounding({FormatOf(dtype_)}, runs, *draw_);
+    if (MakesCodes(call_)) RoundToCodes(dtype_, runs, *draw_);
+    if (draw_->is_read_as_bits && !IsFloat8(dtype_) && !own.is_exact()) {
+      Exaggerate(runs, Jump::kThreshold, false, *draw_);
+      runs = Each(runs, [&](const at::Tensor& x) { return x.to(type_); });
+    }
     return runs;
   }
 
@@ -124,7 +134,7 @@ class CallRerun {
       for (const size_t i : {factors->a, factors->b}) {
         Runs& x = operands_[i][0];
         x = Each(x, [](const at::Tensor& y) { return y.to(at::kDouble).contiguous(); });
-        AddRounding(FormatOf(profile.inputs), x, *draw_);
+        AddRounding({profile.input_format(), false, profile.truncates_inputs()}, x, *draw_);
       }
     }
     if (!profile.folds_in_half || !IsHalf(dtype_) || (!factors && !extends_product_)) return;

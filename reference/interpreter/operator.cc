@@ -61,6 +61,28 @@ void CallWidened(const c10::OperatorHandle& op, Stack& stack) {
   for (IValue& result : stack) Convert(result, *dtypes.begin());
 }
 
+// LibTorch lacks most of its float8 kernels on a CPU. Those run in f32, which holds every code.
+void CallOnAnyFloat(const c10::OperatorHandle& op, Stack& stack) {
+  const auto is_float8 = [](const IValue& x) {
+    return x.isTensor() && c10::isFloat8Type(x.toTensor().scalar_type());
+  };
+  if (stack.empty() || !is_float8(stack[0])) return op.callBoxed(stack);
+  const Stack operands = stack;
+  try {
+    op.callBoxed(stack);
+  } catch (const c10::NotImplementedError&) {
+    const at::Tensor& self = operands[0].toTensor();
+    stack = operands;
+    for (IValue& operand : stack) {
+      if (is_float8(operand)) Convert(operand, at::kFloat);
+    }
+    op.callBoxed(stack);
+    if (stack[0].isTensor() && stack[0].toTensor().is_floating_point())
+      stack[0] = op.schema().is_mutable() ? self.copy_(stack[0].toTensor())
+                                          : stack[0].toTensor().to(self.dtype());
+  }
+}
+
 // So that a run does not depend on what the memory held.
 void CallAndClear(const c10::OperatorHandle& op, Stack& stack) {
   op.callBoxed(stack);
@@ -89,7 +111,7 @@ std::optional<Operator> Look(std::string name) {
                     [op = *handle, is_widened = IsWidened(qualified.name),
                      is_empty = HasTrait(name, Trait::kAllocates)](Stack& stack) {
                       if (is_empty) return CallAndClear(op, stack);
-                      is_widened ? CallWidened(op, stack) : op.callBoxed(stack);
+                      is_widened ? CallWidened(op, stack) : CallOnAnyFloat(op, stack);
                     });
   }
   const std::shared_ptr<torch::jit::Operator> script = torch::jit::findOperatorFor(qualified);

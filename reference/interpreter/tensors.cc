@@ -13,14 +13,30 @@
 #include "ir/error.h"
 #include "ir/format.h"
 #include "ir/limits.h"
+#include "ir/torch_dtypes.h"
 
 namespace difftest::reference {
 namespace {
 
 // In the order of DType.
-constexpr std::array kScalarTypes = {
-    at::kBool,   at::kByte,   at::kChar, at::kShort,    at::kInt,   at::kLong,  at::kUInt16,
-    at::kUInt32, at::kUInt64, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
+constexpr std::array kScalarTypes = {at::kBool,
+                                     at::kByte,
+                                     at::kChar,
+                                     at::kShort,
+                                     at::kInt,
+                                     at::kLong,
+                                     at::kUInt16,
+                                     at::kUInt32,
+                                     at::kUInt64,
+                                     at::kHalf,
+                                     at::kBFloat16,
+                                     at::kFloat,
+                                     at::kDouble,
+                                     at::kFloat8_e4m3fn,
+                                     at::kFloat8_e4m3fnuz,
+                                     at::kFloat8_e5m2,
+                                     at::kFloat8_e5m2fnuz,
+                                     at::kFloat8_e8m0fnu};
 
 // The context of a DataPtr whose memory other storages may be using too.
 struct SharedMemory {
@@ -85,6 +101,12 @@ std::optional<DType> DTypeOf(const at::Tensor& x) {
 }
 
 at::ScalarType ScalarTypeOf(DType dtype) { return kScalarTypes.at(static_cast<size_t>(dtype)); }
+
+bool CastsExactly(at::ScalarType from, at::ScalarType to) {
+  const DType source = FindScalarType(static_cast<int64_t>(from)).value_or(DType::kBool);
+  const DType target = FindScalarType(static_cast<int64_t>(to)).value_or(DType::kBool);
+  return IsFloat(source) && IsFloat(target) && FormatOf(target).Holds(FormatOf(source));
+}
 
 at::Tensor AsReal(const at::Tensor& x) {
   return x.is_complex() ? at::view_as_real(x.resolve_conj()) : x;

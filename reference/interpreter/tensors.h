@@ -13,6 +13,9 @@ namespace difftest::reference {
 std::optional<DType> DTypeOf(const at::Tensor& x);
 at::ScalarType ScalarTypeOf(DType dtype);
 
+// Whether both are floats, and a cast between them rounds nothing.
+bool CastsExactly(at::ScalarType from, at::ScalarType to);
+
 // Complex numbers are judged as pairs along a further axis. Any other tensor stays as it is.
 at::Tensor AsReal(const at::Tensor& x);
 at::Tensor AsComplex(const at::Tensor& pairs);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reference/bounds/float8.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
@@ -116,7 +117,10 @@ Estimate Shadowing::EstimateOf(const Operator& callee, const Call& call) {
   const bool keeps_scale = call.name() == "aten.constant_pad_nd" || call.name() == "aten._to_copy";
   if (keeps_scale && call.At(0).scale > 0)
     scales_.Set(call.result().storage().getWeakStorageImpl(), call.At(0).scale);
-  if (!keeps_bounds_) return {call.Oracle()};
+  if (!keeps_bounds_) {
+    const Estimate unrounded = {.value = call.Oracle(), .is_bounded = false};
+    return {MakesCodes(call) ? AsCodes(call, unrounded).value : unrounded.value};
+  }
   Estimate estimate = Recorded(call);
   if (IsUnsortedTopK(call) && callee.written().empty())
     estimate.unordered = AsIfSorted(callee, call);

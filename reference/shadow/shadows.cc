@@ -6,6 +6,7 @@
 
 #include "reference/bounds/sum.h"
 #include "reference/ensemble/record.h"
+#include "reference/ensemble/rerun_call.h"
 #include "reference/interpreter/tensors.h"
 
 namespace difftest::reference {
@@ -79,17 +80,29 @@ at::Tensor InStorageOrder(const at::Tensor& x) {
   return x.new_empty(x.sizes()).permute(axes);
 }
 
+// The bytes of a storage of `type`, seen as another dtype. Only reruns can follow an error there.
+Operand Reinterpreted(const at::Tensor& view, const Estimate& whole, at::ScalarType type) {
+  Estimate bits = {.value = Operand{view}.Value().clone(at::MemoryFormat::Contiguous),
+                   .is_bounded = false};
+  const bool fits = whole.value.numel() * c10::elementSize(type) == view.storage().nbytes() &&
+                    view.storage().nbytes() % view.itemsize() == 0;
+  if (!whole.node || !fits) return {view, bits};
+  whole.node->is_read_as_bits = true;
+  bits.node = RecordMovement(
+      {{view, whole}}, view.numel(),
+      [type, place = Layout(view), as = view.scalar_type(), held = RerunType(view)](const auto& x) {
+        return PartOf(x[0].flatten().to(type).view(as), place).to(held).contiguous();
+      });
+  return {view, bits};
+}
+
 }  // namespace
 
 Operand Shadows::Read(const at::Tensor& x) const {
-  const Estimate* stored = Find(x);
+  const Shadow* stored = Find(x);
   if (stored == nullptr) return {Snapshot(x)};
-  // The same bytes seen as another dtype.
-  if (stored->value.numel() != WholeStorage(x).numel() ||
-      stored->value.is_floating_point() != x.is_floating_point()) {
-    return {Snapshot(x),
-            {.value = Operand{x}.Value().clone(at::MemoryFormat::Contiguous), .is_bounded = false}};
-  }
+  if (stored->type != x.scalar_type() || stored->value.numel() != WholeStorage(x).numel())
+    return Reinterpreted(Snapshot(x), *stored, stored->type);
   if (IsWholeStorage(x)) return {Snapshot(x), *stored};
 
   const at::Tensor view = Snapshot(x);
@@ -120,7 +133,7 @@ void Shadows::Write(const at::Tensor& x, Estimate estimate) {
           [place = Layout(x)](const auto& both) { return WithPart(both[0], place, both[1]); });
     }
   }
-  estimates_.Set(x.storage().getWeakStorageImpl(), std::move(estimate));
+  estimates_.Set(x.storage().getWeakStorageImpl(), {std::move(estimate), x.scalar_type()});
 }
 
 }  // namespace difftest::reference

@@ -25,11 +25,15 @@ class Shadows {
   void ForgetDead() { estimates_.ForgetDead(); }
 
  private:
-  const Estimate* Find(const at::Tensor& x) const {
+  struct Shadow : Estimate {
+    at::ScalarType type;  // That it was written as.
+  };
+
+  const Shadow* Find(const at::Tensor& x) const {
     return estimates_.Find(x.storage().unsafeGetStorageImpl());
   }
 
-  WeakMap<c10::StorageImpl, Estimate> estimates_;
+  WeakMap<c10::StorageImpl, Shadow> estimates_;
 };
 
 }  // namespace difftest::reference

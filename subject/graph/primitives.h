@@ -18,7 +18,7 @@ namespace difftest::subject {
 // What the kernels compute a dtype in: f32, f64 or i64.
 inline DType ComputeType(DType dtype) {
   if (!IsFloat(dtype)) return DType::kI64;
-  return IsHalf(dtype) ? DType::kF32 : dtype;
+  return dtype == DType::kF64 ? dtype : DType::kF32;
 }
 
 enum class Reduction : uint8_t { kSum, kMean, kMax, kMin, kProduct };

@@ -167,16 +167,28 @@ HWY_EXPORT(VectorConversions);
 HWY_EXPORT(RowsConversion);
 HWY_EXPORT(TransposeFloats);
 
-template <typename T>
-constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+// As in PyTorch: e4m3fn saturates, e5m2 overflows to infinity, and the others to NaN.
+template <typename To>
+To ToFloat8(double x) {
+  constexpr FloatFormat kFormat = FormatOf(To::kDType);
+  constexpr bool kLacksRoom = !kFormat.has_infinity() && To::kDType != DType::kF8E4M3Fn;
+  const double size = std::abs(x);
+  if (kLacksRoom && size >= kFormat.largest() + kFormat.HalfUlp(kFormat.largest())) return To(NAN);
+  // Whatever lies between the two least scales goes up.
+  const bool goes_up =
+      kFormat.is_scale() && size > kFormat.least_normal() && size < 2 * kFormat.least_normal();
+  return To(goes_up ? 2 * kFormat.least_normal() : x);
+}
 
 template <typename From, typename To>
 To Convert(From value) {
   if constexpr (std::is_same_v<From, To>) {
     return value;
-  } else if constexpr (kIsHalf<From>) {
+  } else if constexpr (AnyHalf<From> || AnyFloat8<From>) {
     return Convert<double, To>(ToDouble(value));
-  } else if constexpr (kIsHalf<To>) {
+  } else if constexpr (AnyFloat8<To>) {
+    return ToFloat8<To>(static_cast<float>(value));
+  } else if constexpr (AnyHalf<To>) {
     return static_cast<To>(static_cast<float>(value));  // PyTorch goes through f32 too.
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
                        !std::is_same_v<To, bool>) {

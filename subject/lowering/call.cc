@@ -1,10 +1,10 @@
 #include "subject/lowering/call.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
 #include "ir/format.h"
+#include "ir/torch_dtypes.h"
 #include "subject/passes/evaluate.h"
 
 namespace difftest::subject {
@@ -17,7 +17,7 @@ int Category(DType dtype) {
 
 DType Widest(DType a, DType b) {
   const auto [low, high] = std::minmax(a, b);
-  if (low != high && high >= DType::kU16 && high <= DType::kU64) {
+  if (low != high && (IsFloat8(high) || (high >= DType::kU16 && high <= DType::kU64))) {
     throw UnsupportedError(Format("PyTorch does not promote {} with {}", Name(low), Name(high)));
   }
   if (low == DType::kF16 && high == DType::kBF16) return DType::kF32;
@@ -103,17 +103,9 @@ size_t Call::Axis(size_t i, size_t rank, int64_t fallback) const {
 }
 
 DType Call::DTypeOr(size_t i, DType fallback) const {
-  static const std::map<int64_t, DType> kScalarTypes = {
-      {0, DType::kU8},    {1, DType::kI8},    {2, DType::kI16},  {3, DType::kI32},
-      {4, DType::kI64},   {5, DType::kF16},   {6, DType::kF32},  {7, DType::kF64},
-      {11, DType::kBool}, {15, DType::kBF16}, {27, DType::kU16}, {28, DType::kU32},
-      {29, DType::kU64}};
   if (!Has(i)) return fallback;
-  const auto found = kScalarTypes.find(Int(i, 0));
-  if (found == kScalarTypes.end()) {
-    throw UnsupportedError(Format("the engine lacks ScalarType {}", Int(i, 0)));
-  }
-  return found->second;
+  if (const std::optional<DType> dtype = FindScalarType(Int(i, 0))) return *dtype;
+  throw UnsupportedError(Format("the engine lacks ScalarType {}", Int(i, 0)));
 }
 
 DType Call::DefaultDType(const Traced& number) const {

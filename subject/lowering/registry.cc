@@ -32,9 +32,10 @@ std::unordered_map<std::string, Lowering> AllOps() {
   };
   // The first entry of a name wins: a bare "mul" multiplies two numbers.
   for (const auto family :
-       {ScalarOps, AttentionOps, ConvolutionOps, FourierOps, IndexingOps, MatMulOps,
-        NormalizationOps, PoolingOps, QuantizationOps, RearrangingOps, RecurrentOps, ReductionOps,
-        ResizeOps, SamplingOps, SortingOps, StatisticsOps, ViewOps, MilOps, OnnxOps}) {
+       {ScalarOps,    AttentionOps,     ConvolutionOps, FourierOps,      IndexingOps,
+        MatMulOps,    NormalizationOps, PoolingOps,     QuantizationOps, RearrangingOps,
+        RecurrentOps, ReductionOps,     ResizeOps,      SamplingOps,     ScaledMatMulOps,
+        SortingOps,   StatisticsOps,    ViewOps,        MilOps,          OnnxOps}) {
     for (const auto& [name, lowering] : family()) add(name, lowering);
   }
   for (const auto family : {ActivationOps, ArithmeticOps, CreationOps, ScatterOps}) {

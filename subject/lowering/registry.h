@@ -33,6 +33,7 @@ OpTable RecurrentOps();
 OpTable ReductionOps();
 OpTable ResizeOps();
 OpTable SamplingOps();
+OpTable ScaledMatMulOps();
 OpTable ScatterOps();
 OpTable SortingOps();
 OpTable StatisticsOps();

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "fuzz/builder.h"
+#include "fuzz/ops/float8.h"
 #include "fuzz/ops/operands.h"
 
 namespace difftest::fuzz {
@@ -101,8 +102,8 @@ void Clone(Builder& b) {
 void Dropout(Builder& b) { b.Emit({b.Self({kFloats}), b.Pick({0.0, 0.5}), false}); }
 
 void Cast(Builder& b) {
-  const Ref x = b.Self({kAny});
-  const int64_t dtype = ScalarTypeCode(b.Pick(kAny));
+  const auto [x, to] = DrawCast(b, kAny);
+  const int64_t dtype = ScalarTypeCode(to);
   if (b.op() == "aten._to_copy") {
     b.Emit({x, dtype, kNone, kNone, kNone, false, MaybeFormat(b, x)});
   } else if (b.op() == "aten.to.dtype") {

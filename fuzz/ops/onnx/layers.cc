@@ -223,8 +223,9 @@ Generator Recurrent(int64_t gates) {
 // Of the tensor, of each slice along an axis, or of each block along one.
 void Linear(Builder& b) {
   const bool quantizes = b.op() == "onnx.QuantizeLinear";
-  const Ref x = b.Self({quantizes ? DTypes(kSingle) : kCodes, 1, 4, false});
-  const DType codes = quantizes ? b.Pick(kCodes) : b.dtype(x);
+  const DTypes kinds = b.OneIn(6) ? DTypes(kFloat8s) : kCodes;
+  const Ref x = b.Self({quantizes ? DTypes(kSingle) : kinds, 1, 4, false});
+  const DType codes = quantizes ? b.Pick(kinds) : b.dtype(x);
   const int64_t axis = b.Between(0, b.rank(x) - 1);
   const int64_t block = b.OneIn(6) ? b.Between(2, 4) : 0;
   Shape shape = block > 0 ? b.shape(x) : Shape{b.shape(x)[axis]};

@@ -1,6 +1,7 @@
 // ONNX's pointwise ops and its reductions.
 
 #include "fuzz/builder.h"
+#include "fuzz/ops/float8.h"
 #include "fuzz/ops/operands.h"
 #include "ir/onnx/types.h"
 
@@ -21,6 +22,16 @@ Generator Unary(DTypes dtypes, bool prefers_positive = false, int numbers = 0) {
     for (int i = 0; i < numbers; ++i) operands.push_back(b.Maybe(b.Pick({0.1, 0.5, 1.0, 2.0})));
     b.Emit(operands);
   };
+}
+
+void Cast(Builder& b) {
+  if (b.OneIn(12)) {
+    const Ref x = ToBeRounded(b, kFloats, formats::kE2M1);
+    b.Emit({x, onnx::CodeOf(kF8E4M3Fn, 4)});
+    return;
+  }
+  const auto [x, dtype] = DrawCast(b, kNumbersAndBool);
+  b.Emit({x, onnx::CodeOf(dtype), IsFloat8(dtype) ? b.Maybe(b.Between(0, 1)) : kNone});
 }
 
 // Whole numbers from `least` to `most`, that broadcast with `x`.
@@ -107,11 +118,7 @@ OpTable OnnxPointwise() {
       {"ArgMin", "data axis=0 keepdims=1 select_last_index=0", AlongAxis(kSums, 2), kReduction},
       {"BitShift", "X Y direction", Shift},
       {"BitwiseNot", "X", Unary(kIntegers)},
-      {"Cast", "input to",
-       [](Builder& b) {
-         b.Emit({b.Self({kNumbersAndBool}), onnx::CodeOf(b.Pick(kNumbersAndBool))});
-       },
-       kCopy, 4},
+      {"Cast", "input to saturate=1", Cast, kCopy, 6},
       {"CastLike", "input target_type",
        [](Builder& b) { b.Emit({b.Self({kFloats}), b.Other(b.Pick(kFloats), {1})}); }, kCopy},
       {"Clip", "input min? max?", Clip, kEpilogue, 4},

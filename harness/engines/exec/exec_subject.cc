@@ -158,7 +158,7 @@ class ExecSubject : public FlatSubject {
 
   bool Has(DType dtype) const override {
     const auto& dtypes = says().dtypes;
-    return !dtypes || dtypes->contains(dtype);
+    return dtypes ? dtypes->contains(dtype) : !IsFloat8(dtype);
   }
 
   bool takes_single_ops() const override { return says().takes_single_ops; }

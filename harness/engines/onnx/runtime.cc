@@ -49,7 +49,8 @@ OwnModel OwnModelOf(const reference::Job& job, const FlatProgram& flat, const Re
                            : onnx::Located{onnx::Write(*job.program, function, job.weights), {}};
   OwnModel model = {std::move(file.bytes), file.folder};
   for (size_t i = 0; const ValueId id : function.body.arguments) {
-    if (function.values[id].type.text.ends_with("int4"))
+    const std::string& type = function.values[id].type.text;
+    if (type.ends_with("int4") || type.ends_with("float4e2m1"))
       throw UnsupportedError("an input of four bits cannot be handed over");
     model.inputs[function.values[id].name] = job.inputs[i++];
   }

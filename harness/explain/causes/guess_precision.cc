@@ -136,7 +136,8 @@ void GuessHalfStorage(GuessChecker& checker, DType half) {
 
 void GuessFlushing(GuessChecker& checker) {
   const Example& example = checker.example();
-  const double least = LeastNormal(example.observed.dtype());
+  const DType dtype = example.observed.dtype();
+  const double least = IsFloat(dtype) ? FormatOf(dtype).least_normal() : 0;
   const auto is_flushed = [&](int64_t i) {
     return example.observed.At(i) == 0 && std::abs(example.oracle.At(i)) < least;
   };
@@ -151,7 +152,7 @@ void GuessFlushing(GuessChecker& checker) {
 
   bool has_denormals = false;
   const auto is_denormal = [](const Tensor& x, double value) {
-    return IsFloat(x.dtype()) && value != 0 && std::abs(value) < LeastNormal(x.dtype());
+    return IsFloat(x.dtype()) && value != 0 && std::abs(value) < FormatOf(x.dtype()).least_normal();
   };
   const std::vector<SuspectOperand> operands = checker.Operands();
   for (const auto& [step, argument, name, x] : operands) {

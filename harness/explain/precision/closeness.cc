@@ -23,7 +23,7 @@ std::array<double, kBatch> Doubles(const Tensor& x, int64_t first, int64_t count
 }  // namespace
 
 void Closeness::Add(const Tensor& x, const Tensor& standard, double offset) {
-  const double least_normal = x.dtype() == DType::kF16 ? 0x1p-14 : 0x1p-126;
+  const double least_normal = FormatOf(IsHalf(x.dtype()) ? x.dtype() : DType::kF32).least_normal();
   const auto measure = [&](int64_t begin, int64_t end) {
     Closeness part;
     for (; begin < end; begin += kBatch) {

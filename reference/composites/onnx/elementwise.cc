@@ -98,6 +98,7 @@ at::Tensor Where(const Node& n) {
 at::Tensor CastTo(const Node& n) {
   n.Ignore({"saturate", "round_mode"});  // They are for floats of 8 bits.
   const auto [dtype, bits] = difftest::onnx::ElementOf(n.Whole("to", 0));
+  if (IsFloat8(dtype)) return ToSmallFloat(n, n.In(0), {dtype, bits});
   if (bits == 0) return n.Cast(n.In(0), ScalarTypeOf(dtype));
   const int64_t shift = dtype == DType::kI8 ? 8 : 0;
   const at::Tensor low =

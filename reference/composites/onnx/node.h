@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "ir/onnx/types.h"
 #include "reference/composites/composer.h"
 
 // ONNX's ops, composed from its specification. Those that it defines by others are expanded.
@@ -72,6 +73,9 @@ Table Quantization();
 Table Resampling();
 Table Tensors();
 Table Windows();
+
+// A cast to a float of 8 or 4 bits, with the node's 'saturate' and 'round_mode'.
+at::Tensor ToSmallFloat(const Node& n, const at::Tensor& x, difftest::onnx::Element to);
 
 // With the node's strides, padding, dilations and groups.
 at::Tensor Convolve(const Node& n, const at::Tensor& x, const at::Tensor& filter,

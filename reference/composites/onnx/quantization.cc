@@ -44,11 +44,17 @@ at::Tensor QuantizeLinear(const Node& n) {
   if (n.Has("y_zero_point")) codes.dtype = DTypeOf(n["y_zero_point"]).value_or(codes.dtype);
   if (n.Is("output_dtype")) codes = difftest::onnx::ElementOf(n.Whole("output_dtype", 0));
   Affine affine = AffineOf(n, "y_zero_point");
-  const at::ScalarType precision = n.TypeNamed("precision", n.In(1).scalar_type());
+  at::ScalarType precision = n.TypeNamed("precision", n.In(1).scalar_type());
+  if (c10::isFloat8Type(precision)) precision = at::kFloat;
   at::Tensor x = n.Cast(n.In(0), precision);
-  if (c10::isReducedFloatingType(precision)) {  // The quotient may be rounded to it.
+  // In half precision the quotient may be rounded too.
+  if (c10::isReducedFloatingType(precision) || IsFloat8(codes.dtype)) {
     x = n("div.Tensor", {x, n.Cast(affine.scale, precision)});
     affine.scale = x.new_ones({});
+  }
+  if (IsFloat8(codes.dtype)) {
+    if (!IsZero(affine.zero_point)) x = n("add.Tensor", {n.Widen(x), n.Widen(affine.zero_point)});
+    return ToSmallFloat(n, x, codes);
   }
   return Quantize(n, x, affine, RangeOf(codes.dtype, codes.bits), ScalarTypeOf(codes.dtype));
 }

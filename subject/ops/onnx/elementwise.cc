@@ -4,6 +4,7 @@
 
 #include "ir/onnx/types.h"
 #include "subject/ops/onnx/arguments.h"
+#include "subject/ops/onnx/small_floats.h"
 #include "subject/passes/evaluate.h"
 
 namespace difftest::subject::onnx {
@@ -115,6 +116,7 @@ View Softplus(const Arguments& in) {
 View Cast(const Arguments& in) {
   in.Ignore({"saturate", "round_mode"});  // Only floats of 8 bits have them.
   const auto [dtype, bits] = difftest::onnx::ElementOf(in.Int("to", 0));
+  if (IsFloat8(dtype)) return ToSmallFloat(in, in[0], {dtype, bits});
   if (bits == 0) return in.graph().Cast(in[0], dtype);
   // As between wider integers, the low bits are kept.
   const double least = RangeOf(dtype, bits).lowest;

@@ -4,6 +4,7 @@
 #include "subject/blocks/elementwise.h"
 #include "subject/blocks/movement.h"
 #include "subject/blocks/products.h"
+#include "subject/ops/onnx/small_floats.h"
 #include "subject/ops/onnx/windows.h"
 #include "subject/passes/evaluate.h"
 
@@ -41,8 +42,10 @@ View ToCodes(const Arguments& in) {
   // The division is in the scale's dtype, unless the node names another.
   const DType precision =
       in.Int("precision", 0) == 0 ? in[1].dtype : ElementOf(in.Int("precision", 0)).dtype;
-  const View steps =
-      graph.Map("div", {in[0], Spread(in, in[1]).BroadcastTo(in[0].shape())}, precision);
+  const View steps = graph.Map("div", {in[0], Spread(in, in[1]).BroadcastTo(in[0].shape())},
+                               IsFloat8(precision) ? DType::kF32 : precision);
+  if (IsFloat8(dtype))
+    return ToSmallFloat(in, Formula(graph, steps) + Spread(in, zero_point), {dtype, bits});
   return Quantize(graph, steps, graph.Scalar(DType::kF32, 1), Spread(in, zero_point),
                   RangeOf(dtype, bits), dtype);
 }
