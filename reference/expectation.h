@@ -22,6 +22,10 @@ struct Ranking {
 struct Reruns {
   std::vector<Tensor> results = {};  // None if the region cannot be run again.
   Tensor truncated = {};  // Of one more, if the profile lets a product cut its operands short.
+  // Of runs with no error but what sums of one sign lose on tensor cores, if there are such sums:
+  // the most that they lose, and what they do if they are in float8 and are never moved to f32.
+  Tensor with_losses = {};
+  Tensor with_fast_sums = {};
   bool are_indices = false;
   // An op has left an element undefined. No runs can try all that it may be.
   bool are_unsettled = false;

@@ -21,6 +21,8 @@ struct Tolerance {
   bool operator==(const Tolerance&) const = default;
 };
 
+enum class Gpu : uint8_t { kNone, kVolta, kAmpere, kAda, kHopper, kBlackwell };
+
 // What an engine declares that it trades for speed. Each field widens only the bounds it concerns.
 struct Profile {
   enum class Inputs : uint8_t { kExact, kTf32, kBF16, kF16 };
@@ -36,17 +38,24 @@ struct Profile {
   bool moves_scales = false;  // It may apply the scale of a product's operand to the sum instead.
   bool rounds_bias = false;   // To a whole number of steps, in a product of dequantized operands.
   bool keeps_excess_precision = false;  // It may go on from more bits than it shows of a value.
+  Gpu gpu = Gpu::kNone;                 // Whose tensor cores and intrinsics it may use.
+  bool tf32_convolutions = false;       // Whatever `inputs` says of other products.
+  bool narrows_f16_parts = false;       // It may split a product's sum, and store the parts in f16,
+  bool narrows_bf16_parts = false;      // or in bf16, if the result has that dtype.
+  bool accumulates_fast = false;        // Its float8 sums may never be moved to f32.
+  bool varies_order = false;            // So that a sum's bits may change from run to run.
   // For exp, log, sigmoid, silu, tanh and softmax, beyond a library's few ulp.
   double activation_relative = 0;
   double activation_absolute = 0;
   std::vector<Tolerance> tolerances = {};
 
-  FloatFormat input_format() const {
-    constexpr std::array kFormats = {formats::kF32, formats::kTf32, formats::kBF16, formats::kF16};
-    return kFormats.at(static_cast<size_t>(inputs));
+  Inputs InputsOf(bool is_convolution) const {
+    return is_convolution && tf32_convolutions && inputs != Inputs::kBF16 ? Inputs::kTf32 : inputs;
   }
   // TF32 and bf16 are the first bits of an f32, so an engine may just cut the others off.
-  bool truncates_inputs() const { return inputs == Inputs::kTf32 || inputs == Inputs::kBF16; }
+  bool truncates_inputs() const {
+    return InputsOf(true) == Inputs::kTf32 || inputs == Inputs::kBF16;
+  }
 
   // The first that fits, or null.
   const Tolerance* ToleranceFor(std::string_view op) const {
@@ -58,5 +67,10 @@ struct Profile {
 
   bool operator==(const Profile&) const = default;
 };
+
+inline FloatFormat FormatOfInputs(Profile::Inputs inputs) {
+  constexpr std::array kFormats = {formats::kF32, formats::kTf32, formats::kBF16, formats::kF16};
+  return kFormats.at(static_cast<size_t>(inputs));
+}
 
 }  // namespace difftest::reference

@@ -119,7 +119,7 @@ std::vector<std::string> EngineSubject::Passes() const {
 
 Observations EngineSubject::Run(const reference::Job& job,
                                 const std::set<std::string>& without_passes) {
-  return Repeat(repeat_, [&] { return RunOnce(job, without_passes); });
+  return Repeat(job, repeat_, [&] { return RunOnce(job, without_passes); });
 }
 
 Observations EngineSubject::RunOnce(const reference::Job& job,

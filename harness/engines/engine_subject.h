@@ -44,6 +44,7 @@ subject::Engine LoadEngine(const reference::Job& job, subject::Options options);
 
 // Runs a subject so many times, and gives the first run that differs from the very first, or else
 // that one. It notes which values changed.
-Observations Repeat(int count, const std::function<Observations()>& run);
+// If the profile lets its order vary, only a run that is wrong counts as different.
+Observations Repeat(const reference::Job& job, int count, const std::function<Observations()>& run);
 
 }  // namespace difftest::harness

@@ -76,7 +76,7 @@ FlatProgram FlatSubject::Prepare(const reference::Job& job) const {
 Observations FlatSubject::Run(const reference::Job& job,
                               const std::set<std::string>& without_passes) {
   const FlatProgram flat = Prepare(job);
-  if (takes_single_ops()) return Repeat(settings_.repeat, [&] { return RunOpByOp(flat); });
+  if (takes_single_ops()) return Repeat(job, settings_.repeat, [&] { return RunOpByOp(flat); });
   return RunShowing(job, flat, has_run(job) ? exposed_.at(job.function) : Refs(), without_passes);
 }
 
@@ -88,7 +88,7 @@ Observations FlatSubject::RunShowing(const reference::Job& job, const FlatProgra
   const Running running(Side::kSubject);
   try {
     const Loaded loaded = LoadWhole(job, flat, results, without_passes);
-    return Repeat(settings_.repeat, [&] { return ByKey(flat, loaded()); });
+    return Repeat(job, settings_.repeat, [&] { return ByKey(flat, loaded()); });
   } catch (const UnsupportedStep& error) {
     throw UnsupportedError(error.what(), flat.ops.at(error.step()));
   }

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cmath>
 
 #include "harness/base/supervisor.h"
 #include "harness/engines/engine_subject.h"
+#include "harness/judge/judge_job.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -23,7 +25,8 @@ std::string Change(const Tensor& before, const Tensor& after) {
 
 }  // namespace
 
-Observations Repeat(int count, const std::function<Observations()>& run) {
+Observations Repeat(const reference::Job& job, int count,
+                    const std::function<Observations()>& run) {
   Observations first = run();
   for (int number = 2; number <= count; ++number) {
     const Running running(Side::kSubject);  // Each run has the whole time limit.
@@ -34,7 +37,13 @@ Observations Repeat(int count, const std::function<Observations()>& run) {
       if (!change.empty())
         next.unsteady[key] = Format("it changes from run to run: {} in run {}", change, number);
     }
-    if (!next.unsteady.empty()) return next;
+    if (next.unsteady.empty()) continue;
+    if (!job.profile.varies_order) return next;
+    // The change itself is then no fault, but each run has to be right.
+    next.unsteady.clear();
+    const Judgement judgement = JudgeJob(job, next);
+    next.remark = Format("that is in run {}, which differs from the first", number);
+    if (std::ranges::any_of(judgement.ops, Fails, &OpResult::verdict)) return next;
   }
   return first;
 }

@@ -75,6 +75,11 @@ float WithoutTail(float z) {
   return std::abs(z) < kEnormous ? std::clamp(z, -kKept, kKept) : z;
 }
 
+// What is left of `x` beyond the way from 0 to `allowed`.
+double Beyond(double x, double allowed) {
+  return x - std::clamp(x, std::min(allowed, 0.0), std::max(allowed, 0.0));
+}
+
 std::string Percent(double share) { return Format("{:.2g}%", 100 * std::abs(share)); }
 
 double Over(double score, double limit) {
@@ -186,43 +191,58 @@ void Ensemble::SetLimits() {
   }
 }
 
-// Less what a user's tolerance allows, and less as much of what truncating does as they share.
-std::vector<double> Ensemble::ErrorsOf(const std::vector<double>& values) const {
+// How far a further rerun is from the oracle. Empty if there is none.
+std::vector<double> Ensemble::ShiftOf(const Tensor& rerun) const {
+  if (!rerun.defined()) return {};
+  std::vector<double> shift = ValuesOf(rerun);
+  for (size_t i = 0; i < shift.size(); ++i) {
+    shift[i] -= spread_.oracle[i];
+    if (spread_.varies[i] == 0 || !std::isfinite(shift[i])) shift[i] = 0;
+  }
+  return shift;
+}
+
+std::pair<double, double> Ensemble::GainAndOffsetOf(const std::vector<double>& errors) const {
+  double gain = 0;
+  double offset = 0;
+  for (size_t i = 0; i < errors.size(); ++i) {
+    if (spread_.varies[i] == 0) continue;
+    const bool is_swamped = spread_.deviation[i] > kSwamped * spread_.size[i];
+    const auto z = static_cast<float>(errors[i] / spread_.deviation[i]);
+    gain += double{is_swamped ? WithoutTail(z) : z} * weights_[i];
+    offset += is_swamped ? WithoutTail(z) : z;
+  }
+  return {gain, offset / std::sqrt(std::max(count_, 1.0))};
+}
+
+// Less what a user's tolerance allows, and less as much of what truncating operands does as they
+// share.
+std::vector<double> Ensemble::ErrorsOf(const std::vector<double>& values, const Bias& bias) const {
   std::vector<double> errors(values.size());
   const auto* slack = expected_->slack.data<const double>();
   for (size_t i = 0; i < errors.size(); ++i) {
-    const double error = values[i] - spread_.oracle[i];
+    const double error =
+        values[i] - spread_.oracle[i] - (bias.certain.empty() ? 0 : bias.certain[i]);
     if (spread_.kinds[i] >= Kind::kSpecial || !std::isfinite(error)) continue;
     errors[i] = slack != nullptr ? error - std::clamp(error, -slack[i], slack[i]) : error;
   }
-  if (!reruns_.truncated.defined()) return errors;
-  std::vector<double> lost = ValuesOf(reruns_.truncated);
+  const std::vector<double> lost = ShiftOf(reruns_.truncated);
   double shared = 0;
   double whole = 0;
-  for (size_t i = 0; i < errors.size(); ++i) {
-    lost[i] -= spread_.oracle[i];
-    if (spread_.varies[i] == 0 || !std::isfinite(lost[i])) lost[i] = 0;
+  for (size_t i = 0; i < lost.size(); ++i) {
     if (lost[i] == 0) continue;
-    shared += errors[i] / spread_.deviation[i] * (lost[i] / spread_.deviation[i]);
+    const double error = errors[i] - (bias.possible.empty() ? 0 : bias.possible[i] / 2);
+    shared += error / spread_.deviation[i] * (lost[i] / spread_.deviation[i]);
     whole += std::pow(lost[i] / spread_.deviation[i], 2);
   }
   const double share = whole > 0 ? std::clamp(shared / whole, 0.0, 1.0) : 0;
-  for (size_t i = 0; i < errors.size(); ++i) errors[i] -= share * lost[i];
+  for (size_t i = 0; i < lost.size(); ++i) errors[i] -= share * lost[i];
   return errors;
 }
 
-double Ensemble::GainOfTruncating() const {
-  double gain = 0;
-  for (int64_t i = 0; reruns_.truncated.defined() && i < std::ssize(weights_); ++i) {
-    const double z = (reruns_.truncated.At(i) - spread_.oracle[i]) / spread_.deviation[i];
-    if (std::isfinite(z)) gain += z * weights_[i];
-  }
-  return std::abs(gain);
-}
-
-Ensemble::Elements Ensemble::Measure(const Tensor& observed) const {
+Ensemble::Elements Ensemble::Measure(const Tensor& observed,
+                                     const std::vector<double>& errors) const {
   const std::vector<double> values = ValuesOf(observed);
-  const std::vector<double> errors = ErrorsOf(values);
   const DType dtype = observed.dtype();
   Elements elements = {std::vector<float>(values.size()), Distance(observed, expected_->oracle)};
   auto& [z, statistics, noise] = elements;
@@ -262,7 +282,8 @@ Ensemble::Elements Ensemble::Measure(const Tensor& observed) const {
   return elements;
 }
 
-double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores) const {
+double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores,
+                              const Bias& bias) const {
   const auto is_open = [&](size_t i) {
     return spread_.kinds[i] == Kind::kFree || std::isnan(spread_.oracle[i]);
   };
@@ -270,9 +291,9 @@ double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores) co
   // Where most integers never vary, any error in them shows.
   const DType dtype = expected_->native.dtype();
   if (count_ == 0 || (HoldsCodes(dtype) && 2 * count_ < std::ssize(weights_))) return 0;
-  const double gain =
-      std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_)) +
-      GainOfTruncating();
+  double gain = std::min(limits_.gain + std::abs(scores.gain), limits_.rms * std::sqrt(count_));
+  for (const std::vector<double>& shift : {ShiftOf(reruns_.truncated), bias.certain, bias.possible})
+    gain += std::abs(GainAndOffsetOf(shift).first);
   const double resolution = signal_ == 0 ? 0 : std::max(gain / signal_, StoreRoundoff(dtype));
   // Noise shows later than a gain does. What the result has of it has passed.
   return elements.noise > kCoarsestResolution ? std::max(resolution, elements.noise) : resolution;
@@ -280,7 +301,18 @@ double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores) co
 
 Comparison Ensemble::Judge(const Tensor& observed) const {
   if (reruns_.are_indices) return JudgeIndices(observed, *expected_, reruns_);
-  const Elements elements = Measure(observed);
+  const Comparison usual = JudgeWith(observed, {.possible = ShiftOf(reruns_.with_losses)});
+  if (usual.verdict == Verdict::kAgree || !reruns_.with_fast_sums.defined()) return usual;
+  // So large a loss would hide faults. It passes only if it is just what the hardware loses.
+  const Comparison fast = JudgeWith(observed, {.certain = ShiftOf(reruns_.with_fast_sums)});
+  return fast.verdict == Verdict::kAgree ? fast : usual;
+}
+
+Comparison Ensemble::JudgeWith(const Tensor& observed, const Bias& bias) const {
+  std::vector<double> errors = ErrorsOf(ValuesOf(observed), bias);
+  const auto [gain, offset] = bias.possible.empty() ? std::pair(0.0, 0.0) : GainAndOffsetOf(errors);
+  for (size_t i = 0; i < bias.possible.size(); ++i) errors[i] = Beyond(errors[i], bias.possible[i]);
+  const Elements elements = Measure(observed, errors);
   const std::vector<float>& z = elements.z;
   ErrorStatistics statistics = elements.statistics;
   statistics.outside =
@@ -292,7 +324,13 @@ Comparison Ensemble::Judge(const Tensor& observed) const {
     statistics.copied = std::ranges::count(InExactSlices(observed.shape(), is_exact), true);
   }
 
-  const Scores scores = ScoresOf(z, z);
+  Scores scores = ScoresOf(z, z);
+  // A bias below each element's noise shows only in the sums, and so is taken from those.
+  if (!bias.possible.empty()) {
+    const auto [lost_gain, lost_offset] = GainAndOffsetOf(bias.possible);
+    scores.gain = Beyond(gain, lost_gain);
+    scores.offset = Beyond(offset, lost_offset);
+  }
   const double ratio = Over(scores.largest, limits_.largest);
   const int64_t worst =
       std::ranges::max_element(z, {}, [](float x) { return std::abs(x); }) - z.begin();
@@ -306,7 +344,7 @@ Comparison Ensemble::Judge(const Tensor& observed) const {
   JudgeSums(scores, result);
   result.verdict = result.ratio > 1 ? Verdict::kDiverge : Verdict::kAgree;
   if (result.verdict == Verdict::kAgree) result.cause.clear();
-  result.resolution = ResolutionOf(elements, scores);
+  result.resolution = ResolutionOf(elements, scores, bias);
   return result;
 }
 
@@ -343,8 +381,10 @@ void Ensemble::JudgeSums(const Scores& scores, Comparison& result) const {
 Tensor Ensemble::Bound() const {
   const Tensor bound(DType::kF64, expected_->native.shape());
   const auto* slack = expected_->slack.data<const double>();
+  const std::vector<double> losses = ShiftOf(reruns_.with_losses);
   for (size_t i = 0; double& allowed : bound.elements<double>()) {
-    allowed = limits_.largest * spread_.deviation[i] + (slack != nullptr ? slack[i] : 0);
+    allowed = limits_.largest * spread_.deviation[i] + (slack != nullptr ? slack[i] : 0) +
+              (losses.empty() ? 0 : std::abs(losses[i]));
     if (spread_.kinds[i] == Kind::kSpecial) allowed = 0;
     if (spread_.kinds[i] == Kind::kFree || (reruns_.are_indices && spread_.varies[i] != 0))
       allowed = HUGE_VAL;

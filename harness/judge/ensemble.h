@@ -41,13 +41,22 @@ class Ensemble {
     double noise = 0;  // Relative to the values, where rounding does not blur those.
   };
 
+  // What a tensor core's truncation does to each element: a right result has all of `certain`, and
+  // any share of `possible`. Either may be empty.
+  struct Bias {
+    std::vector<double> certain = {};
+    std::vector<double> possible = {};
+  };
+
   Ensemble(const reference::Expectation& expected, reference::Reruns reruns);
   Scores ScoresOf(const std::vector<float>& z, const std::vector<float>& unseen) const;
   void SetLimits();
-  std::vector<double> ErrorsOf(const std::vector<double>& values) const;
-  double GainOfTruncating() const;
-  Elements Measure(const Tensor& observed) const;
-  double ResolutionOf(const Elements& elements, const Scores& scores) const;
+  std::vector<double> ShiftOf(const Tensor& rerun) const;
+  std::pair<double, double> GainAndOffsetOf(const std::vector<double>& errors) const;
+  std::vector<double> ErrorsOf(const std::vector<double>& values, const Bias& bias) const;
+  Elements Measure(const Tensor& observed, const std::vector<double>& errors) const;
+  double ResolutionOf(const Elements& elements, const Scores& scores, const Bias& bias) const;
+  Comparison JudgeWith(const Tensor& observed, const Bias& bias) const;
   void JudgeSums(const Scores& scores, Comparison& result) const;
 
   const reference::Expectation* expected_;

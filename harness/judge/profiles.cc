@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 
 #include "harness/base/text.h"
@@ -15,16 +16,45 @@ namespace {
 constexpr int kFormat = 1;
 constexpr std::array kFormats = {DType::kF32, DType::kF16, DType::kBF16};
 constexpr std::array kInputNames = {"exact", "tf32", "bf16", "f16"};
-constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Profile::*>>(
-    {{"flush_denormals", &Profile::flushes_denormals},
-     {"half_arithmetic", &Profile::computes_in_half},
-     {"half_folding", &Profile::folds_in_half},
-     {"moved_scales", &Profile::moves_scales},
-     {"integer_bias", &Profile::rounds_bias},
-     {"excess_precision", &Profile::keeps_excess_precision}});
+constexpr std::array kGpuNames = {"none", "volta", "ampere", "ada", "hopper", "blackwell"};
 
-const std::map<std::string, void (*)(Profile&)>& Named() {
-  static const std::map<std::string, void (*)(Profile&)> kNamed = {
+struct Flag {
+  std::string_view key;
+  std::string_view name;
+  bool Profile::* field;
+};
+constexpr auto kFlags =
+    std::to_array<Flag>({{"flush_denormals", "flush-denormals", &Profile::flushes_denormals},
+                         {"half_arithmetic", "half-arithmetic", &Profile::computes_in_half},
+                         {"half_folding", "half-folding", &Profile::folds_in_half},
+                         {"moved_scales", "moved-scales", &Profile::moves_scales},
+                         {"integer_bias", "integer-bias", &Profile::rounds_bias},
+                         {"excess_precision", "excess-precision", &Profile::keeps_excess_precision},
+                         {"tf32_convolutions", "tf32-convolutions", &Profile::tf32_convolutions},
+                         {"f16_partial_sums", "f16-partial-sums", &Profile::narrows_f16_parts},
+                         {"bf16_partial_sums", "bf16-partial-sums", &Profile::narrows_bf16_parts},
+                         {"fast_accumulation", "fast-accumulation", &Profile::accumulates_fast},
+                         {"varying_order", "varying-order", &Profile::varies_order}});
+constexpr std::string_view kOff = "no-";
+
+using Edits = std::map<std::string, std::function<void(Profile&)>>;
+
+Edits WithFlagsAndGpus(Edits named) {
+  for (const auto& [key, name, field] : kFlags) {
+    named[std::string(name)] = [field](Profile& p) { p.*field = true; };
+    named[Format("{}{}", kOff, name)] = [field](Profile& p) { p.*field = false; };
+  }
+  for (size_t i = 1; i < kGpuNames.size(); ++i) {
+    named[kGpuNames.at(i)] = [i](Profile& p) {
+      p.gpu = static_cast<reference::Gpu>(i);
+      p.narrows_f16_parts = p.narrows_bf16_parts = p.varies_order = true;
+    };
+  }
+  return named;
+}
+
+const Edits& Named() {
+  static const Edits kNamed = WithFlagsAndGpus({
       {"default", [](Profile&) {}},
       {"tf32", [](Profile& p) { p.inputs = Profile::Inputs::kTf32; }},
       {"bf16-inputs", [](Profile& p) { p.inputs = Profile::Inputs::kBF16; }},
@@ -34,7 +64,6 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
       {"bf16-storage", [](Profile& p) { p.storage = DType::kBF16; }},
       {"f16-accumulator", [](Profile& p) { p.accumulator = DType::kF16; }},
       {"bf16-accumulator", [](Profile& p) { p.accumulator = DType::kBF16; }},
-      {"flush-denormals", [](Profile& p) { p.flushes_denormals = true; }},
       {"winograd-2",
        [](Profile& p) {
          p.winograd_tile = 2;
@@ -45,11 +74,6 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
          p.winograd_tile = 4;
          p.winograd_channels = 1;
        }},
-      {"half-arithmetic", [](Profile& p) { p.computes_in_half = true; }},
-      {"half-folding", [](Profile& p) { p.folds_in_half = true; }},
-      {"moved-scales", [](Profile& p) { p.moves_scales = true; }},
-      {"integer-bias", [](Profile& p) { p.rounds_bias = true; }},
-      {"excess-precision", [](Profile& p) { p.keeps_excess_precision = true; }},
       {"iree",
        [](Profile& p) {
          p.flushes_denormals = p.computes_in_half = p.keeps_excess_precision = true;
@@ -64,7 +88,7 @@ const std::map<std::string, void (*)(Profile&)>& Named() {
          p.activation_relative = 1e-5;
          p.activation_absolute = 1e-6;
        }},
-  };
+  });
   return kNamed;
 }
 
@@ -92,12 +116,13 @@ Profile ProfileOf(const TomlTable& table, Profile base) {
                                    "accumulator",
                                    "inputs",
                                    "storage",
+                                   "gpu",
                                    "winograd_tile",
                                    "winograd_channels",
                                    "activation_relative",
                                    "activation_absolute",
                                    "tolerance"};
-  for (const auto& [key, field] : kFlags) keys.emplace_back(key);
+  for (const auto& [key, name, field] : kFlags) keys.emplace_back(key);
   table.AllowOnly(keys);
   base = WithTolerances(table, base);
   if (const auto choice = table.Choice("accumulator", {"f32", "f16", "bf16"}))
@@ -106,7 +131,9 @@ Profile ProfileOf(const TomlTable& table, Profile base) {
     base.storage = kFormats.at(*choice);
   if (const auto choice = table.Choice("inputs", {kInputNames.begin(), kInputNames.end()}))
     base.inputs = static_cast<Profile::Inputs>(*choice);
-  for (const auto& [key, field] : kFlags) base.*field = table.Flag(key).value_or(base.*field);
+  if (const auto choice = table.Choice("gpu", {kGpuNames.begin(), kGpuNames.end()}))
+    base.gpu = static_cast<reference::Gpu>(*choice);
+  for (const auto& [key, name, field] : kFlags) base.*field = table.Flag(key).value_or(base.*field);
   const double tile = table.Number("winograd_tile", 0, 4).value_or(base.winograd_tile);
   if (tile != 0 && tile != 2 && tile != 4) table.Fail("winograd_tile", "must be 0, 2 or 4");
   base.winograd_tile = static_cast<int>(tile);
@@ -168,18 +195,22 @@ Profile Combined(Profile earlier, const Profile& later) {
 
 std::vector<std::string> ProfileNames() {
   std::vector<std::string> names;
-  for (const auto& [name, apply] : Named()) names.push_back(name);
+  for (const auto& [name, apply] : Named()) {
+    if (!name.starts_with(kOff)) names.push_back(name);
+  }
   return names;
 }
 
 std::vector<std::string> Declarations(const Profile& profile) {
   std::vector<std::string> lines;
+  if (profile.gpu != reference::Gpu::kNone)
+    lines.push_back("gpu = " + Quoted(kGpuNames.at(static_cast<size_t>(profile.gpu))));
   if (profile.accumulator != DType::kF32)
     lines.push_back("accumulator = " + Quoted(Name(profile.accumulator)));
   if (profile.inputs != Profile::Inputs::kExact)
     lines.push_back("inputs = " + Quoted(kInputNames.at(static_cast<size_t>(profile.inputs))));
   if (profile.storage) lines.push_back("storage = " + Quoted(Name(*profile.storage)));
-  for (const auto& [key, field] : kFlags) {
+  for (const auto& [key, name, field] : kFlags) {
     if (profile.*field) lines.push_back(Format("{} = true", key));
   }
   if (profile.winograd_tile > 0)

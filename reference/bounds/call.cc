@@ -41,8 +41,13 @@ void Call::SetResult(const at::Tensor& result, size_t index, size_t element) {
 
 Call Call::WithOperands(const std::function<Operand(const Operand&)>& map) const {
   Call call = *this;
-  for (std::vector<Operand>& tensors : call.operands_)
-    std::ranges::transform(tensors, tensors.begin(), map);
+  for (std::vector<Operand>& tensors : call.operands_) {
+    for (Operand& x : tensors) {
+      const Origin origin = x.origin;
+      x = map(x);
+      x.origin = origin;
+    }
+  }
   return call;
 }
 

@@ -24,6 +24,7 @@ struct Product {
   std::function<Terms(int64_t)> terms = {};
   Call::Replacements fixed = {};  // With these, and zero for `ignored`, the op is the bare product.
   std::optional<size_t> ignored = {};
+  bool is_convolution = false;
 };
 
 // An integer kernel adds its bias as a whole number of `step`s.
@@ -36,8 +37,9 @@ void AllowRoundedBias(const Call& call, double step, Sum& sum) {
 // The magnitude, and what the operands' errors add up to, come from the op itself: on absolute
 // values it has no cancellation.
 Sum SumOfProducts(const Call& call, const Product& product) {
-  const Operand a = Narrowed(call.At(product.a), call.profile());
-  const Operand b = Narrowed(call.At(product.b), call.profile());
+  const Profile::Inputs inputs = call.profile().InputsOf(product.is_convolution);
+  const Operand a = Narrowed(call.At(product.a), inputs);
+  const Operand b = Narrowed(call.At(product.b), inputs);
   const bool has_bias = product.bias && call.Has(*product.bias);
   const Operand bias = has_bias ? call.At(*product.bias) : Operand{a.native.new_zeros({})};
   const Magnitude size_a(a);
@@ -55,13 +57,19 @@ Sum SumOfProducts(const Call& call, const Product& product) {
   const auto on_sizes = [&](const at::Tensor& x, const at::Tensor& y) {
     return run(x, y, size_bias.sizes, precision);
   };
-  Sum sum = {.magnitude = {},
-             .count = static_cast<double>(product.depth + (has_bias ? 1 : 0)),
-             .terms = product.terms,
-             .gain = std::max({size_a.largest, size_b.largest, 1.0}),
-             .is_whole = size_a.is_whole && size_b.is_whole && size_bias.is_whole,
-             .has_special_factor = size_a.has_special || size_b.has_special,
-             .factors = Factors{product.a, product.b, product.bias}};
+  Sum sum = {
+      .magnitude = {},
+      .count = static_cast<double>(product.depth + (has_bias ? 1 : 0)),
+      .terms = product.terms,
+      .gain = std::max({size_a.largest, size_b.largest, 1.0}),
+      .is_whole = size_a.is_whole && size_b.is_whole && size_bias.is_whole,
+      .has_special_factor = size_a.has_special || size_b.has_special,
+      .factors = Factors{product.a, product.b, product.bias, product.is_convolution},
+      .truncation = Truncation::OfProduct(call, call.At(product.a), call.At(product.b), inputs),
+      .may_be_split = true};
+  if (sum.truncation && !sum.truncation->core.is_short())
+    sum.truncation->subnormal_terms =
+        formats::kF16.least_normal() * std::max(size_a.largest, size_b.largest);
   if (MayUseWinograd(call)) {
     AllowWinograd(call, size_a, size_b, on_sizes, sum);
   } else {
@@ -120,7 +128,10 @@ Sum SumOfMatMul(const Call& call, Product product, bool transposes_b) {
       product.bias && call.Has(*product.bias) ? call.At(*product.bias).Unwidened() : at::Tensor();
   product.depth = a.size(-1);
   product.terms = MatMulTerms(a, transposes_b ? b.t() : b, bias, call.result());
-  return SumOfProducts(call, product);
+  Sum sum = SumOfProducts(call, product);
+  if (call.profile().gpu != Gpu::kNone)
+    sum.by_matrices = MatricesOfMatMul(a, transposes_b ? b.t() : b);
+  return sum;
 }
 
 Rule MatMul(const Product& product, bool transposes_b) {
@@ -219,8 +230,9 @@ Estimate Convolution(const Call& call) {
   if (!call.result().is_floating_point()) return BoundIntegers(call);
   Sum sum = SumOfProducts(call, {.bias = 2,
                                  .depth = filter.numel() / call.result().size(1),
-                                 .terms = ConvolutionTerms(call, *window)});
-  sum.factors = {.bias = 2, .is_convolution = true};
+                                 .terms = ConvolutionTerms(call, *window),
+                                 .is_convolution = true});
+  if (call.profile().gpu != Gpu::kNone) sum.by_matrices = MatricesOfConvolution(call);
   // An infinite tap gives NaN on padding, unless the engine leaves padding out. A transposed
   // convolution may pad between its pixels too.
   if (sum.has_special_factor && Magnitude(call.At("weight")).has_special) {
@@ -244,7 +256,12 @@ Estimate Einsum(const Call& call) {
           .max()
           .item<double>();
   const auto count = static_cast<double>(call.All(1).size());
-  Sum sum = {.magnitude = run(size), .count = std::max(terms, 1.0), .roundings = count + terms / 2};
+  Sum sum = {.magnitude = run(size),
+             .count = std::max(terms, 1.0),
+             .roundings = count + terms / 2,
+             .truncation = Truncation::OfProduct(call, call.All(1).front(), call.All(1).back(),
+                                                 call.profile().inputs),
+             .may_be_split = true};
   for (const Operand& x : call.All(1)) {
     const Magnitude magnitude(x);
     // An operand may be summed on its own first, or with another of several.

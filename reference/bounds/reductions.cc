@@ -32,10 +32,12 @@ Rule Reduction(bool is_mean) {
     return BoundLinear(call, {.magnitude = {},
                               .count = count,
                               .shared = is_mean ? kDivisionRoundings : 0,
-                              .terms = [=](int64_t i) {
-                                const Terms row = {ToVector(rows[i])};
-                                return is_mean ? row.Scaled(1 / count) : row;
-                              }});
+                              .terms =
+                                  [=](int64_t i) {
+                                    const Terms row = {ToVector(rows[i])};
+                                    return is_mean ? row.Scaled(1 / count) : row;
+                                  },
+                              .truncation = Truncation::OfReduction(call, call.At(0))});
   };
 }
 

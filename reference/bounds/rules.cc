@@ -165,6 +165,7 @@ Estimate EstimateWithBound(const Call& as_stored) {
   if (!estimate.is_bounded) return InDType(call, estimate);
   AllowApproximation(call, estimate);
   AllowHalfFolding(call, estimate);
+  AllowNarrowParts(call, estimate);
 
   // A product computes its operands' errors at once. Other ops leave them until they are needed.
   const bool is_product = estimate.products > 0;

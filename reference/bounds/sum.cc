@@ -21,6 +21,7 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // How many times the typical error a right implementation is allowed.
 constexpr double kMargin = 8;
+constexpr double kUsualShare = 0.3;
 
 // The bound of one element, from its value y and its magnitude S.
 class SumBound {
@@ -42,10 +43,18 @@ class SumBound {
     exact_below_ = sum.is_whole ? 1 / unit : 0;
     // Folding may round a factor to 0, and so turn an infinity into NaN.
     for_special_ = is_scaled && sum.has_special_factor ? kInfinity : 0;
+    if (!sum.truncation) return;
+    const TensorCore& core = sum.truncation->core;
+    worst_loss_ = sum.truncation->WorstShare(sum.count);
+    scattered_loss_ = 2 * std::sqrt(sum.count) * PowerOfTwo(-core.aligned_bits);
+    subnormal_terms_ = sum.truncation->subnormal_terms;
+    exact_below_ =
+        std::min(exact_below_, PowerOfTwo(std::min(core.aligned_bits, core.kept_bits) + 1));
   }
 
   // `replayed` is the largest error that a replay made; infinity gives the worst case.
-  double operator()(double y, double magnitude, double replayed) const {
+  // `lost` is the same for a tensor core.
+  double operator()(double y, double magnitude, double replayed, double lost) const {
     const bool is_special = !std::isfinite(y);
     const double size = is_special ? magnitude : std::max(magnitude, std::abs(y));
     const double partial =
@@ -56,7 +65,11 @@ class SumBound {
     if (is_special) return for_special_;
     if (size < exact_below_) return 0;
     const double likely = std::max(typical_ * partial, kMargin * replayed);
-    return size == 0 ? 0 : std::min(worst, likely) + shared_ * size + underflow_;
+    // Partial sums grow toward y, and lose half a step on average: a quarter of the worst case.
+    const double usual_loss = kUsualShare * worst_loss_ * std::abs(y) + scattered_loss_ * partial;
+    const double loss =
+        std::min(worst_loss_ * (partial + subnormal_terms_), std::max(usual_loss, 2 * lost));
+    return size == 0 ? 0 : std::min(worst, likely) + loss + shared_ * size + underflow_;
   }
 
  private:
@@ -68,6 +81,9 @@ class SumBound {
   double largest_;
   double exact_below_;
   double for_special_;
+  double worst_loss_ = 0;
+  double scattered_loss_ = 0;
+  double subnormal_terms_ = 0;
 };
 
 template <typename T>
@@ -75,7 +91,7 @@ at::Tensor BoundEach(const SumBound& bound, const at::Tensor& value, const at::T
                      double replayed) {
   return Generate(value,
                   [=, y = value.const_data_ptr<double>(), size = magnitude.const_data_ptr<T>()](
-                      int64_t i) { return bound(y[i], size[i], replayed); });
+                      int64_t i) { return bound(y[i], size[i], replayed, replayed); });
 }
 
 // Gives the largest size, and whether an element is not finite. Sizes are ordered as their bits
@@ -181,6 +197,7 @@ Sum Sum::Scaled(const at::Tensor& factor) const {
   result.roundings += 1;
   result.gain *= std::max(Magnitude({factor}).largest, 1.0);
   result.is_whole = false;
+  result.by_matrices = nullptr;
   if (carried.defined()) result.carried = carried * factor.abs();
   if (!terms) return result;
   result.terms = [inner = terms, each = factor.expand(magnitude.sizes())](int64_t i) {
@@ -198,7 +215,11 @@ Sum Sum::Plus(const Sum& other) const {
       .carried = Add(carried, other.carried),
       .gain = std::max(gain, other.gain),
       .is_whole = is_whole && other.is_whole && !carried.defined() && !other.carried.defined(),
-      .has_special_factor = has_special_factor || other.has_special_factor};
+      .has_special_factor = has_special_factor || other.has_special_factor,
+      .truncation = truncation && !(other.truncation && other.truncation->core.is_short())
+                        ? truncation
+                        : other.truncation,
+      .may_be_split = may_be_split || other.may_be_split};
   if (!terms || !other.terms) return result;
   result.terms = [first = terms, second = other.terms](int64_t i) {
     return first(i).Plus(second(i));
@@ -233,8 +254,10 @@ Estimate Sum::Bound(const at::Tensor& value, const Call& call) const {
                        known = std::make_shared<std::unordered_map<int64_t, double>>()](int64_t i) {
       const auto [entry, is_new] = known->try_emplace(i);
       if (is_new) {
+        const Terms own = open->terms(i);
         entry->second = bound(ElementAt(value, i), ElementAt(open->magnitude, i),
-                              LargestReplayedError(open->terms(i), accumulator)) +
+                              LargestReplayedError(own, accumulator),
+                              open->truncation ? open->truncation->Replay(own) : 0) +
                         (open->carried.defined() ? ElementAt(open->carried, i) : 0);
       }
       return entry->second;

@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "reference/bounds/call.h"
+#include "reference/bounds/matrices.h"
 #include "reference/bounds/replay.h"
+#include "reference/bounds/truncation.h"
 
 namespace difftest::reference {
 
@@ -32,6 +34,9 @@ struct Sum {
   bool has_special_factor = false;      // An infinity or a NaN is multiplied in some term.
   bool is_running = false;              // Each element goes on from its neighbour, and its error.
   std::optional<Factors> factors = {};  // Of the call that began it, if that is a product.
+  std::optional<Truncation> truncation = {};  // If it may be added up on a tensor core.
+  ByMatrices by_matrices = {};                // If it is a product's terms and its bias, unchanged.
+  bool may_be_split = false;  // It has a product's terms, and no parts have been allowed for yet.
 
   // Whether the operand is a sum that an op with this result may go on with. One in a wider dtype
   // may not, since it would count the earlier roundings at its own, finer unit.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "reference/bounds/elements.h"
+#include "reference/bounds/intrinsics.h"
 #include "reference/bounds/sum.h"
 #include "reference/interpreter/tensors.h"
 
@@ -45,13 +46,13 @@ Call WithFlushedOperands(const Call& call) {
   });
 }
 
-Operand Narrowed(const Operand& x, const Profile& profile) {
-  if (profile.inputs == Profile::Inputs::kExact || x.native.scalar_type() != at::kFloat) return x;
-  if (profile.inputs == Profile::Inputs::kF16) {
+Operand Narrowed(const Operand& x, Profile::Inputs inputs) {
+  if (inputs == Profile::Inputs::kExact || x.native.scalar_type() != at::kFloat) return x;
+  if (inputs == Profile::Inputs::kF16) {
     return WithError(
         x, [](double y, double error) { return error + ErrorOfStoring(y, error, DType::kF16); });
   }
-  return WithError(x, [format = profile.input_format()](double y, double error) {
+  return WithError(x, [format = FormatOfInputs(inputs)](double y, double error) {
     const double size = std::abs(y) + error;
     if (size == 0 || !std::isfinite(size)) return error;
     const double gap = 2 * format.HalfUlp(size);
@@ -78,13 +79,18 @@ at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile) {
 }
 
 void AllowApproximation(const Call& call, Estimate& estimate) {
+  if (!estimate.error) return;
+  at::Tensor allowance = ErrorOfIntrinsic(call, estimate.value);
   const double relative = call.profile().activation_relative;
   const double absolute = call.profile().activation_absolute;
-  if (relative + absolute == 0 || !estimate.error || !call.Is(Trait::kActivation)) return;
-  at::Tensor allowance = estimate.value.abs() * relative + absolute;
-  // These are their operand times a gate.
-  if (call.name() == "aten.silu" || call.name() == "aten.gelu")
-    allowance += call.At(0).Value().abs() * absolute;
+  if (relative + absolute > 0 && call.Is(Trait::kActivation)) {
+    const at::Tensor declared = estimate.value.abs() * relative + absolute;
+    allowance = allowance.defined() ? allowance.view_as(declared) + declared : declared;
+    // These are their operand times a gate.
+    if (call.name() == "aten.silu" || call.name() == "aten.gelu")
+      allowance += call.At(0).Value().abs() * absolute;
+  }
+  if (!allowance.defined()) return;
   allowance = allowance.nan_to_num(0, 0).contiguous();
   estimate.error = [allowance, own = estimate.error](Tier tier) {
     return own(tier).view_as(allowance) + allowance;
@@ -110,6 +116,33 @@ void AllowHalfFolding(const Call& call, Estimate& estimate) {
                           (sum.gain > RangeOf(dtype).highest ? HUGE_VAL : underflow);
   sum.carried = sum.carried.defined() ? sum.carried + lost : lost;
   estimate = sum.Bound(estimate.value, call);
+}
+
+double RoundingsOfParts(const Call& call, const Sum& sum) {
+  // Real kernels make up to four times as many parts, which the ensemble's margin covers.
+  constexpr double kTermsPerPart = 256;
+  constexpr double kMostParts = 8;
+  const at::ScalarType type = call.result().scalar_type();
+  const bool is_allowed = (type == at::kHalf && call.profile().narrows_f16_parts) ||
+                          (type == at::kBFloat16 && call.profile().narrows_bf16_parts);
+  return is_allowed && sum.count >= kTermsPerPart ? std::min(sum.count / kTermsPerPart, kMostParts)
+                                                  : 0;
+}
+
+void AllowNarrowParts(const Call& call, Estimate& estimate) {
+  if (!estimate.sum || !estimate.sum->may_be_split) return;
+  const double roundings = RoundingsOfParts(call, *estimate.sum);
+  if (roundings == 0) return;
+  Sum sum = *estimate.sum;
+  const FloatFormat format = FormatOf(DTypeOf(call.result()).value_or(DType::kF32));
+  const at::Tensor size = sum.magnitude.to(at::kDouble);
+  at::Tensor lost = (size * format.unit_roundoff() + format.least_positive()) * (roundings + 1);
+  lost = lost.where(size > (sum.is_whole ? 1 / format.unit_roundoff() : 0), 0);
+  sum.carried = sum.carried.defined() ? sum.carried + lost : lost;
+  sum.may_be_split = false;
+  const int products = estimate.products;
+  estimate = sum.Bound(estimate.value, call);
+  estimate.products = products;
 }
 
 Estimate AsAdopted(const at::Tensor& x, const Profile& profile) {

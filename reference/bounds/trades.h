@@ -9,16 +9,21 @@ namespace difftest::reference {
 Call WithFlushedOperands(const Call& call);
 
 // An operand of a product, which may be rounded to f16, or rounded or truncated to TF32 or bf16.
-Operand Narrowed(const Operand& x, const Profile& profile);
+Operand Narrowed(const Operand& x, Profile::Inputs inputs);
 
 // What a value loses if it is kept in the profile's storage format. Undefined if that is nothing.
 at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile);
 
-// Adds the allowance for an approximate activation, if the op is one.
+// Adds the allowance for an approximate activation or a GPU's intrinsic, if the op is one.
 void AllowApproximation(const Call& call, Estimate& estimate);
 
 // For a sum that goes on from a product: its factors and addends may be stored in half precision.
 void AllowHalfFolding(const Call& call, Estimate& estimate);
+
+// How often a sum that is split into parts may be rounded to the call's dtype on its way. It is 0
+// if the profile allows none of that, or the call is not the one that gives the sum that dtype.
+double RoundingsOfParts(const Call& call, const Sum& sum);
+void AllowNarrowParts(const Call& call, Estimate& estimate);
 
 // What is known of a value that the subject has handed over. As a rule it is exact.
 Estimate AsAdopted(const at::Tensor& x, const Profile& profile);

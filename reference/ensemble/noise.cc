@@ -15,6 +15,7 @@
 #include "reference/bounds/likely.h"
 #include "reference/bounds/sum.h"
 #include "reference/interpreter/tensors.h"
+#include "reference/wide_vectors.h"
 
 namespace difftest::reference {
 namespace {
@@ -68,13 +69,6 @@ void ForEachBlock(Runs& runs, size_t count, const Change& change) {
   });
   runs = std::move(changed);
 }
-
-// Once for each vector width, since this is most of what a rerun costs beside its products.
-#if defined(__x86_64__) && !defined(__clang__)
-#define DIFFTEST_WIDE_VECTORS [[gnu::target_clones("avx512f", "avx2", "default")]]
-#else
-#define DIFFTEST_WIDE_VECTORS
-#endif
 
 // What is drawn for one run of one op.
 struct Chance {

@@ -6,6 +6,7 @@
 #include "reference/bounds/likely.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
+#include "reference/ensemble/core_errors.h"
 #include "reference/ensemble/noise.h"
 #include "reference/ensemble/rerun_call.h"
 #include "reference/interpreter/tensors.h"
@@ -28,7 +29,7 @@ std::shared_ptr<RegionNode> Changed(const Operand& x, std::function<void(Runs&, 
                                    [change = std::move(change), shape = x.native.sizes().vec()](
                                        const std::vector<Runs>& inputs, Draw& draw) {
                                      Runs runs = Reshaped(inputs[0], shape);
-                                     change(runs, draw);
+                                     if (!draw.is_quiet) change(runs, draw);
                                      return runs;
                                    });
   node->is_index = node->inputs[0]->is_index;
@@ -45,6 +46,12 @@ at::Tensor ErrorOfFolding(const Call& call, const Estimate& estimate) {
   if (!estimate.sum->is_whole && call.Any(is_whole))
     return LikelyError(call, estimate).first.nan_to_num(0, 0).flatten();
   return call.result().new_full({}, LikelyUnderflow(call, *estimate.sum), at::kDouble);
+}
+
+// If the call itself does the adding.
+std::optional<Truncation> TruncationOf(const Call& call, const Estimate& estimate) {
+  const bool adds = estimate.sum && (call.Is(Trait::kProduct) || call.Is(Trait::kReduction));
+  return adds ? estimate.sum->truncation : std::nullopt;
 }
 
 }  // namespace
@@ -66,7 +73,8 @@ std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimat
   auto node = std::make_shared<RegionNode>(
       std::move(inputs), call.result().numel(),
       [recorded = RecordedCall{std::move(detached), std::move(is_input), extends_product,
-                               ErrorOfFolding(call, estimate)}](
+                               ErrorOfFolding(call, estimate), ErrorOfNarrowParts(call, estimate),
+                               TruncationOf(call, estimate)}](
           const std::vector<Runs>& runs, Draw& draw) { return RerunCall(recorded, runs, draw); });
   node->is_index = is_index;
   node->is_shuffled = is_index && (IsUnsortedTopK(call) ||

@@ -13,6 +13,7 @@ struct Visit {
   int64_t readers = 0;  // Within the region.
   bool is_read_elsewhere = false;
   Runs runs = {};
+  Losses losses = {};
 };
 using Visits = std::unordered_map<const RegionNode*, Visit>;
 
@@ -68,6 +69,35 @@ Runs Fewer(Runs runs, const Draw& draw) {
   return runs;
 }
 
+// Runs the region once more, with no error but that loss of each sum.
+void RunQuietly(const std::vector<RegionNode*>& order, const Visits& visits,
+                at::Tensor Losses::* loss) {
+  const auto has_it = [&](const RegionNode* node) {
+    return (visits.at(node).losses.*loss).defined() || (node->kept_with_losses.*loss).defined();
+  };
+  if (std::ranges::none_of(order, has_it)) return;
+  Visits quiet;
+  for (const RegionNode* node : order) {
+    for (const auto& input : node->inputs) ++quiet[input.get()].readers;
+  }
+  for (RegionNode* node : order) {
+    std::vector<Runs> inputs;
+    for (const auto& input : node->inputs) {
+      Visit& visit = quiet.at(input.get());
+      inputs.push_back(--visit.readers == 0 ? std::move(visit.runs) : visit.runs);
+    }
+    Draw draw = {.runs = 1,
+                 .random = Random(0, ""),
+                 .is_quiet = true,
+                 .quiet_loss = visits.at(node).losses.*loss};
+    at::Tensor& kept = node->kept_with_losses.*loss;
+    const at::Tensor value =
+        node->compute ? node->compute(inputs, draw)[0] : (kept.defined() ? kept : node->kept[0]);
+    quiet[node].runs = {value};
+    if (visits.at(node).is_read_elsewhere) kept = value;
+  }
+}
+
 }  // namespace
 
 RegionNode::RegionNode(std::vector<std::shared_ptr<RegionNode>> sources, int64_t count, Compute how)
@@ -101,10 +131,12 @@ Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile) {
     }
     if (inputs.size() == 1) draw.inherited = node->inputs[0]->ranking;
     visits.at(node).runs = node->compute ? node->compute(inputs, draw) : Fewer(node->kept, draw);
+    visits.at(node).losses = std::move(draw.losses);
     if (draw.ranking) node->ranking = std::move(draw.ranking);
     node->is_unsettled |=
         draw.is_unsettled || std::ranges::any_of(node->inputs, &RegionNode::is_unsettled);
   }
+  for (const auto loss : {&Losses::truncated, &Losses::fast}) RunQuietly(order, visits, loss);
   // Otherwise each of a decoder's caches would have all the layers before it rerun.
   for (RegionNode* node : order) {
     Visit& visit = visits.at(node);

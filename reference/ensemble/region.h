@@ -28,6 +28,13 @@ class Runs : public std::vector<at::Tensor> {
 
 inline constexpr size_t kFewestRuns = 8;
 
+// What a sum of terms with one sign loses on a tensor core, flat and in fp64. Each may be
+// undefined.
+struct Losses {
+  at::Tensor truncated = {};  // At most.
+  at::Tensor fast = {};       // Exactly, if it is a float8 sum that is never moved to f32.
+};
+
 // What a node is rerun with.
 struct Draw {
   size_t runs = 0;
@@ -38,6 +45,11 @@ struct Draw {
   bool is_unsettled = false;              // Set by an op that leaves an element undefined.
   std::optional<Ranking> inherited = {};  // That of its only input.
   std::optional<Ranking> ranking = {};    // Set by an op that ranks, or that hands indices on.
+  Losses losses = {};                     // Set by a sum that has them.
+  // A quiet run has no error but `quiet_loss`, which is added to the node's result if it is
+  // defined.
+  bool is_quiet = false;
+  at::Tensor quiet_loss = {};
 
   bool Truncates(size_t run) const { return has_truncating_run && run + 1 == runs; }
 };
@@ -61,11 +73,13 @@ struct RegionNode {
       false;  // So its last digit may decide a step, as in a quantizer made by hand.
   bool is_unsettled = false;            // Its reruns have come by an element that may be anything.
   std::optional<Ranking> ranking = {};  // Once it has been rerun.
-  Runs kept = {};  // If a later region will need it. It then has no inputs any more.
+  Runs kept = {};                // If a later region will need it. It then has no inputs any more.
+  Losses kept_with_losses = {};  // Its value in the quiet run with each of them, if there was one.
 };
 
 // The seeds are fixed, so that a verdict repeats. If the profile narrows the operands of products,
-// the last run is the one that truncates them. Throws what LibTorch throws.
+// the last run is the one that truncates them. If a sum has losses, the result's `kept_with_losses`
+// is set. Throws what LibTorch throws.
 Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile);
 
 }  // namespace difftest::reference

@@ -12,6 +12,7 @@
 #include "reference/bounds/float8.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
+#include "reference/ensemble/core_errors.h"
 #include "reference/ensemble/noise.h"
 #include "reference/ensemble/ranking.h"
 #include "reference/interpreter/tensors.h"
@@ -32,8 +33,7 @@ class CallRerun {
         operands_(call_.size()),
         dtype_(DTypeOf(call_.result()).value_or(DType::kF64)),
         type_(RerunType(call_.result())),
-        extends_product_(recorded.extends_product),
-        folding_(recorded.folding),
+        recorded_(&recorded),
         draw_(&draw) {
     auto is_input = recorded.is_input.begin();
     auto input = inputs.begin();
@@ -51,11 +51,17 @@ class CallRerun {
     });
   }
 
+  Runs RunQuietly() {
+    at::Tensor y = OneByOne()[0];
+    if (draw_->quiet_loss.defined()) y = (y + draw_->quiet_loss.view_as(y)).to(type_);
+    return {MakesCodes(call_) ? y.to(call_.result().dtype()).to(type_) : y};
+  }
+
   Runs Run() {
-    // The reruns make these two trades on the operands, where a bound has only their worst case.
+    // The reruns make these trades on the operands, where a bound has only their worst case.
     Profile rest = call_.profile();
     rest.inputs = Profile::Inputs::kExact;
-    rest.folds_in_half = false;
+    rest.tf32_convolutions = rest.folds_in_half = false;
     const Call plain = call_.WithProfile(rest);
     const Estimate own = OwnEstimate(plain);
     const std::optional<Factors> factors = own.sum ? own.sum->factors : std::nullopt;
@@ -81,7 +87,10 @@ class CallRerun {
     if (!own.is_exact()) {
       Noise noise = NoiseOf(plain, own);
       if (noise.is_of_indices && noise.scatter.defined()) KeepUntipped(runs, noise.scatter);
-      if (folding_.defined() && noise.scatter.defined()) noise.scatter.view(-1).add_(folding_);
+      if (recorded_->folding.defined() && noise.scatter.defined())
+        noise.scatter.view(-1).add_(recorded_->folding);
+      if (own.sum) AddErrorsOfCore(plain, own, noise);
+      AddIndependent(recorded_->parts, noise);
       if (call_.name() == "aten.tan" || call_.name() == "aten.tan_")
         noise.scatter.masked_fill_(StraddlesPole().view_as(noise.scatter), HUGE_VAL);
       AddNoise(noise, own.value, runs, *draw_);
@@ -101,6 +110,23 @@ class CallRerun {
   }
 
  private:
+  static void AddIndependent(const at::Tensor& deviation, Noise& noise) {
+    if (!deviation.defined()) return;
+    if (!noise.scatter.defined())
+      noise = {deviation.new_zeros(deviation.sizes()), deviation.new_zeros(deviation.sizes())};
+    noise.scatter = noise.scatter.hypot(deviation.view_as(noise.scatter));
+  }
+
+  // Which core it is was told from operands that the reruns do not have.
+  void AddErrorsOfCore(const Call& plain, const Estimate& own, Noise& noise) {
+    if (!recorded_->truncation) return;
+    const CoreErrors errors = ErrorsOnCore(plain, own, *recorded_->truncation);
+    if (!errors.scatter.defined()) return;
+    AddIndependent(errors.scatter, noise);
+    noise.lean = noise.lean + errors.lean.view_as(noise.lean);
+    draw_->losses = errors.losses;
+  }
+
   bool Varies() const {
     return std::ranges::any_of(
         operands_, [](const auto& list) { return std::ranges::any_of(list, &Runs::varies); });
@@ -130,14 +156,16 @@ class CallRerun {
 
   void MakeTrades(const std::optional<Factors>& factors) {
     const Profile& profile = call_.profile();
-    if (factors && profile.inputs != Profile::Inputs::kExact && dtype_ == DType::kF32) {
+    const Profile::Inputs inputs = profile.InputsOf(factors && factors->is_convolution);
+    if (factors && inputs != Profile::Inputs::kExact && dtype_ == DType::kF32) {
       for (const size_t i : {factors->a, factors->b}) {
         Runs& x = operands_[i][0];
         x = Each(x, [](const at::Tensor& y) { return y.to(at::kDouble).contiguous(); });
-        AddRounding({profile.input_format(), false, profile.truncates_inputs()}, x, *draw_);
+        AddRounding({FormatOfInputs(inputs), false, inputs != Profile::Inputs::kF16}, x, *draw_);
       }
     }
-    if (!profile.folds_in_half || !IsHalf(dtype_) || (!factors && !extends_product_)) return;
+    if (!profile.folds_in_half || !IsHalf(dtype_) || (!factors && !recorded_->extends_product))
+      return;
     for (size_t i = 0; i < operands_.size(); ++i) {
       for (Runs& x : operands_[i]) {
         if (x.varies() || !x[0].is_floating_point() || (factors && i == factors->a)) continue;
@@ -274,15 +302,15 @@ class CallRerun {
   std::vector<std::vector<Runs>> operands_;  // By argument, which may be a list.
   DType dtype_;
   at::ScalarType type_;
-  bool extends_product_;
-  at::Tensor folding_;
+  const RecordedCall* recorded_;
   Draw* draw_;
 };
 
 }  // namespace
 
 Runs RerunCall(const RecordedCall& recorded, const std::vector<Runs>& inputs, Draw& draw) {
-  return CallRerun(recorded, inputs, draw).Run();
+  CallRerun rerun(recorded, inputs, draw);
+  return draw.is_quiet ? rerun.RunQuietly() : rerun.Run();
 }
 
 at::ScalarType RerunType(const at::Tensor& native) {

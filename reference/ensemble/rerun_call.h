@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "reference/bounds/call.h"
+#include "reference/bounds/truncation.h"
 #include "reference/ensemble/region.h"
 
 namespace difftest::reference {
@@ -12,6 +13,8 @@ struct RecordedCall {
   std::vector<bool> is_input;  // Of each tensor in turn: whether the region computes it.
   bool extends_product;        // So that an engine may fold it into that product's constants.
   at::Tensor folding;  // The deviation that folding it into an earlier sum adds. Flat, if any.
+  at::Tensor parts;    // And that of storing the parts of a split sum.
+  std::optional<Truncation> truncation;
 };
 
 // The call's result in each run, from those of its operands that the region computes.

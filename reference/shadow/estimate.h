@@ -43,11 +43,20 @@ inline std::function<at::Tensor(Tier)> Fixed(const at::Tensor& error) {
   return [dense = error.contiguous()](Tier /*tier*/) { return dense; };
 }
 
+// What a tensor has to do with float8, whose products a GPU may add up with few bits.
+enum class Origin : uint8_t {
+  kOther,
+  kCodes,        // It holds float8 values, in whichever dtype.
+  kScaledCodes,  // Those times a scale.
+  kProducts,     // Those times others.
+};
+
 // A tensor as an op finds it.
 struct Operand {
   at::Tensor native;
   Estimate estimate = {};
   double scale = 0;  // The largest scale that it was dequantized with, if it was.
+  Origin origin = Origin::kOther;
 
   // These have the tensor's shape.
   at::Tensor Value() const {

@@ -93,6 +93,7 @@ void Shadowing::Apply(const Operator& callee, Stack& stack) {
       estimate = EstimateAsDefined(*call, defined[result.index]);
       if (!estimate.is_exact() && !estimate.node) estimate.node = RecordCall(*call, estimate);
     }
+    if (profile_->gpu != Gpu::kNone) origins_.Follow(*call);
     const bool is_new = !estimate.is_exact() && !call->Is(Trait::kPicks);
     shadows_.Write(result.tensor, is_new ? Stored({result.tensor, estimate}).estimate : estimate);
   });
@@ -161,6 +162,7 @@ Site Shadowing::Move(const Op& op, const at::Tensor& from, const at::Tensor& to)
   if (!CoversStorage(to)) provenance_.AddSources(to, site.sources);
   if (op.kind == OpKind::kAlias) return site;
   shadows_.Write(AsReal(to), Read(from).estimate);
+  origins_.Set(to, origins_.Of(from));
   provenance_.Note(to, site.id, true);
   return site;
 }
@@ -247,6 +249,7 @@ Operand Shadowing::Read(const at::Tensor& x) const {
   Operand operand = shadows_.Read(AsReal(x));
   if (const double* scale = scales_.Find(x.storage().unsafeGetStorageImpl()))
     operand.scale = *scale;
+  operand.origin = origins_.Of(x);
   return operand;
 }
 

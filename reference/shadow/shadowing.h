@@ -9,6 +9,7 @@
 #include "reference/definitions/definitions.h"
 #include "reference/interpreter/results.h"
 #include "reference/lock_step.h"
+#include "reference/shadow/origins.h"
 #include "reference/shadow/provenance.h"
 #include "reference/shadow/shadows.h"
 
@@ -62,6 +63,7 @@ class Shadowing {
   Composer::Context native_;
   Shadows shadows_;
   Provenance provenance_;
+  Origins origins_;
   WeakMap<c10::StorageImpl, double> scales_;  // See Operand::scale.
   size_t sites_ = 0;
 };

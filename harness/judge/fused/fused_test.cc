@@ -9,6 +9,7 @@
 #include "harness/judge/fused/attention.h"
 #include "harness/judge/fused/heads.h"
 #include "harness/judge/fused/layers.h"
+#include "harness/judge/fused/long_sums.h"
 
 namespace difftest::harness::fused {
 namespace {
@@ -29,7 +30,11 @@ std::vector<Kernel> Kernels() {
           PooledHead(),
           Router(),
           GreedyHead(),
-          QuantizedActivations()};
+          QuantizedActivations(),
+          LongProduct(16384),
+          LongProduct(65536),
+          LongPositiveMlp(),
+          LongPositiveAttention()};
 }
 
 bool IsClose(const Tensor& y, const Tensor& standard, double rtol, double atol) {
@@ -84,7 +89,7 @@ class FusedKernels : public testing::Test {
       return m.Result(kernel.compute(m, operands), expected.native);
     };
     const auto judge = [&](const Tensor& y, Group group, const std::string& which) {
-      const Verdict verdict = VerdictOn(program, source.inputs(), y);
+      const Verdict verdict = VerdictOn(program, source.inputs(), y, profile_);
       Count(y, expected, group, verdict);
       if (group == kSubtle) return;
       EXPECT_EQ(verdict, group == kRight ? Verdict::kAgree : Verdict::kDiverge)
@@ -92,7 +97,9 @@ class FusedKernels : public testing::Test {
     };
 
     double worst_right = ErrorOf(expected.native, expected.oracle);
-    for (const Style& style : Styles()) {
+    const std::vector<Style> styles =
+        profile_.gpu == reference::Gpu::kNone ? Styles() : StylesOnHopper(dtype);
+    for (const Style& style : styles) {
       const Tensor y = run({dtype, style});
       worst_right = std::max(worst_right, ErrorOf(y, expected.oracle));
       judge(y, kRight, style.name);
@@ -103,13 +110,23 @@ class FusedKernels : public testing::Test {
     worst_right = std::max(worst_right, IsFloat(stored) ? UnitRoundoff(stored) * rms / 2 : 1);
     std::vector<std::string> faults = CommonFaults();
     faults.insert(faults.end(), kernel.faults.begin(), kernel.faults.end());
-    const Style style = Styles()[1];
+    const Style& style = styles[1];
     const Tensor right = run({dtype, style});
     for (const std::string& fault : faults) {
       const Tensor y = run({dtype, style, fault});
       const double error = ErrorOf(y, expected.oracle);
       if (y != right) judge(y, error > kClearlyFurther * worst_right ? kClear : kSubtle, fault);
     }
+  }
+
+  void TryAll() {
+    const char* seeds = std::getenv("DIFFTEST_FUSED_SEEDS");  // NOLINT(concurrency-mt-unsafe)
+    for (unsigned seed = 0; seed < std::stoul(seeds != nullptr ? seeds : "1"); ++seed) {
+      for (const Kernel& kernel : Kernels()) {
+        for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) Try(kernel, dtype, seed);
+      }
+    }
+    PrintTable();
   }
 
   void PrintTable() const {
@@ -121,6 +138,7 @@ class FusedKernels : public testing::Test {
       std::cout << Format("| {} | {} | {} | {} |\n", rule, n[kRight], n[kClear], n[kSubtle]);
   }
 
+  Profile profile_;
   std::array<int, 3> totals_ = {};
 
  private:
@@ -151,13 +169,13 @@ class FusedKernels : public testing::Test {
 };
 
 TEST_F(FusedKernels, RightOnesAgreeAndClearFaultsDiverge) {
-  const char* seeds = std::getenv("DIFFTEST_FUSED_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  for (unsigned seed = 0; seed < std::stoul(seeds != nullptr ? seeds : "1"); ++seed) {
-    for (const Kernel& kernel : Kernels()) {
-      for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) Try(kernel, dtype, seed);
-    }
-  }
-  PrintTable();
+  TryAll();
+  EXPECT_GT(totals_[kClear], 300);
+}
+
+TEST_F(FusedKernels, TheSameHoldsOnHopper) {
+  profile_ = ReadProfile("hopper");
+  TryAll();
   EXPECT_GT(totals_[kClear], 300);
 }
 

@@ -15,6 +15,13 @@ class Source : public test::Builder {
     for (int64_t i = 0; i < x.size(); ++i) x.Set(i, mean + deviation * normal(random_));
     return Input(x);
   }
+  // In [0, 1), times `scale`.
+  Ref Positive(const Shape& shape, double scale = 1) {
+    const Tensor x(dtype_, shape);
+    std::uniform_real_distribution<double> uniform(0, scale);
+    for (int64_t i = 0; i < x.size(); ++i) x.Set(i, uniform(random_));
+    return Input(x);
+  }
   Ref Weights(int64_t outputs, int64_t inputs) {
     return Normal({outputs, inputs}, 1 / std::sqrt(inputs));
   }

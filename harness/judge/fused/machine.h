@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "harness/judge/testing.h"
+#include "harness/judge/gpu_sums.h"
 
 // The arithmetic that the fused kernels are written in. It shares nothing with either side.
 namespace difftest::harness::fused {
@@ -16,6 +16,7 @@ struct Style {
   bool stores_each_step = false;  // Else intermediates stay in f32.
   bool narrows_operands = false;  // Of products, as for a tensor core.
   bool uses_intrinsics = false;   // exp2 for exp, and a reciprocal for a division.
+  Adder core = {};                // For matrix products, if it is not `dot`.
 };
 
 inline std::vector<Style> Styles() {
@@ -23,6 +24,20 @@ inline std::vector<Style> Styles() {
           {"tensor cores", DotInLanes(1, true), false, true, true},
           {"all in f32", DotPairwise, false, false, false},
           {"backwards", DotBackwards, true, true, true}};
+}
+
+// Tensor cores take only narrow operands, so f32 stays on the plain ones.
+inline std::vector<Style> StylesOnHopper(DType dtype) {
+  std::vector<Style> styles = Styles();
+  if (!IsHalf(dtype)) return styles;
+  styles[1].core = kHopperSum;
+  styles.push_back({"library calls", DotPairwise, true, true, true, kHopperSum});
+  const Adder split = [dtype](const Row& a, const Row& b) {
+    return DotInParts(kHopperSum, std::clamp<size_t>(a.size() / 256, 1, 16),
+                      a.size() < 512 ? DType::kF32 : dtype)(a, b);
+  };
+  styles.push_back({"split sums", DotPairwise, true, true, true, split});
+  return styles;
 }
 
 // Any kernel can have these.
@@ -71,19 +86,15 @@ class Machine {
   float Divide(float a, float b) const { return style_.uses_intrinsics ? a * (1 / b) : a / b; }
   float Sigmoid(float x) const { return Divide(1, 1 + Exp(-x)); }
 
-  float Dot(const Row& a, const Row& b) const {
-    if (Has("dropped term")) return style_.dot({a.begin(), a.end() - 1}, {b.begin(), b.end() - 1});
-    if (Has("sum in bf16")) return DotIn(DType::kBF16)(a, b);
-    if (Has("operands cut short")) return DotOfNarrowed(dtype_ == DType::kF32 ? 10 : 4)(a, b);
-    return style_.dot(a, b);
-  }
+  float Dot(const Row& a, const Row& b) const { return DotBy(style_.dot, a, b); }
   float Sum(const Row& x) const { return Dot(x, Row(x.size(), 1)); }
 
   // Each row of `x` by each row of `weights`, before it is kept.
   Matrix Sums(Matrix x, const Matrix& weights) const {
     if (style_.narrows_operands) x = Map(x, [&](float y, size_t, size_t) { return Stored(y); });
-    return Map(Matrix(x.size(), Row(weights.size())),
-               [&](float, size_t i, size_t k) { return Dot(x[i], weights[k]); });
+    return Map(Matrix(x.size(), Row(weights.size())), [&](float, size_t i, size_t k) {
+      return DotBy(style_.core ? style_.core : style_.dot, x[i], weights[k]);
+    });
   }
   Matrix Linear(const Matrix& x, const Matrix& weights, const Row& bias = {}) const {
     return Step(Sums(x, weights),
@@ -117,6 +128,13 @@ class Machine {
   }
 
  private:
+  float DotBy(const Adder& dot, const Row& a, const Row& b) const {
+    if (Has("dropped term")) return dot({a.begin(), a.end() - 1}, {b.begin(), b.end() - 1});
+    if (Has("sum in bf16")) return DotIn(DType::kBF16)(a, b);
+    if (Has("operands cut short")) return DotOfNarrowed(dtype_ == DType::kF32 ? 10 : 4)(a, b);
+    return dot(a, b);
+  }
+
   float Stored(float x) const { return static_cast<float>(RoundTo(dtype_, x)); }
 
   double Spoiled(double y, double noise) const {

@@ -1,0 +1,140 @@
+#include "reference/ensemble/core_errors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "reference/bounds/elements.h"
+#include "reference/bounds/likely.h"
+#include "reference/bounds/trades.h"
+#include "reference/interpreter/tensors.h"
+
+namespace difftest::reference {
+namespace {
+
+// On average a value's binade is 0.72 of it, and cutting it off loses half a step.
+constexpr double kMeanLoss = 0.36;
+constexpr double kRmsLoss = 0.42;
+// A sum that is this many times √Σt² is no random walk: its terms lean to one sign.
+constexpr double kFurthestWalk = 7;
+
+at::Tensor Flat(const at::Tensor& x) { return x.to(at::kDouble).flatten().nan_to_num(0, 0, 0); }
+
+// √Σt² of each element, from its magnitude and from how uneven the terms of a few are.
+at::Tensor WalksOf(const Sum& sum, const std::vector<int64_t>& samples) {
+  double unevenness = 2.5;  // K·Σt² / S², for products of normal factors.
+  for (const int64_t i : sum.terms ? samples : std::vector<int64_t>()) {
+    const std::vector<double> terms = sum.terms(i).main;
+    const double squares = std::inner_product(terms.begin(), terms.end(), terms.begin(), 0.0);
+    const double own = sum.count * squares / std::pow(ElementAt(sum.magnitude, i), 2);
+    if (std::isfinite(own)) unevenness = std::max(unevenness, own);
+  }
+  return Flat(sum.magnitude) * std::sqrt(unevenness / sum.count);
+}
+
+// The RMS of the partial sums, which grow toward `y` and wander.
+at::Tensor PartialSums(const at::Tensor& y, const at::Tensor& walks) {
+  return (y.square() / 3 + walks.square() / 2).sqrt();
+}
+
+// Of terms with mixed signs. Each is cut toward zero, which scatters; so is each block's sum, which
+// follows the partial sums. Both make the result a little smaller.
+CoreErrors OfRandomWalk(const TensorCore& core, double count, const at::Tensor& y,
+                        const at::Tensor& walks) {
+  const double aligned = PowerOfTwo(-core.aligned_bits) * std::sqrt(count);
+  const double spare_bits = 1 - PowerOfTwo(core.kept_bits - core.aligned_bits);
+  const double drift =
+      kMeanLoss * PowerOfTwo(-core.kept_bits) * std::max(count / core.block * spare_bits, 2.0);
+  const at::Tensor size = y.abs().minimum(walks * (kFurthestWalk / 2));
+  const at::Tensor shrinking = size * (drift / 2 + kMeanLoss * aligned / 2);
+  const at::Tensor scatter = (PartialSums(size, walks) * (kRmsLoss * aligned)).square() +
+                             (walks * drift).square() / 12 + shrinking.square();
+  return {scatter.sqrt(), shrinking / 3};
+}
+
+// By the model, for every element.
+at::Tensor LossOf(const Sum& sum, const TensorCore& core, bool is_backward) {
+  return Flat(sum.by_matrices([&](const at::Tensor& a, const at::Tensor& b) {
+    const at::Tensor left = (is_backward ? a.flip(1) : a).contiguous();
+    const at::Tensor right = (is_backward ? b.flip(0) : b).contiguous();
+    const auto all = [](const at::Tensor& x) { return std::span(x.data_ptr<double>(), x.numel()); };
+    const at::Tensor sums = a.new_zeros({a.size(0), b.size(1)});
+    MultiplyAndAdd(core, {all(left), all(right), a.size(1)}, all(sums));
+    return sums - left.mm(right);
+  }));
+}
+
+// Of terms that lean to one sign, whose losses add up.
+void AddLosses(const Sum& sum, const Truncation& truncation, const at::Tensor& y,
+               const at::Tensor& walks, CoreErrors& errors) {
+  const int64_t span = truncation.core.span;
+  if (!sum.by_matrices) {
+    const double terms = span > 0 ? std::min(sum.count, static_cast<double>(span)) : sum.count;
+    errors.losses.truncated = y * (-truncation.WorstShare(terms) / 2);
+    return;
+  }
+  // Another scale moves the binades, and so the steps.
+  const double margin = truncation.is_scaled ? 1.3 : 1.02;
+  const at::Tensor forward = LossOf(sum, truncation.core, false);
+  if (span > 0) {
+    errors.losses = {forward * margin, LossOf(sum, truncation.core.WithSpan(0), false)};
+    // Where the loss tells a promoted sum from one that is not, the noise need not serve both.
+    const double share = std::min(static_cast<double>(span) / sum.count, 1.0);
+    const double steps =
+        kRmsLoss * PowerOfTwo(-truncation.core.aligned_bits) * std::sqrt(sum.count);
+    const at::Tensor promoted = PartialSums(y * share, walks * std::sqrt(share)) * steps;
+    const at::Tensor leans = y.abs() > walks * kFurthestWalk;
+    errors.scatter = promoted.where(leans, errors.scatter);
+    errors.lean.masked_fill_(leans, 0);
+    return;
+  }
+  const at::Tensor backward = LossOf(sum, truncation.core, true);
+  errors.losses.truncated = forward.where(forward.abs() > backward.abs(), backward) * margin;
+  // The order decides which way these go.
+  const at::Tensor other_way =
+      forward.abs().minimum(backward.abs()).where(forward * backward < 0, 0);
+  errors.scatter += other_way;
+  errors.lean += other_way / 3;
+}
+
+}  // namespace
+
+CoreErrors ErrorsOnCore(const Call& call, const Estimate& own, const Truncation& truncation) {
+  const Sum& sum = *own.sum;
+  const at::Tensor y = Flat(own.value);
+  const TensorCore& core = truncation.core;
+  // All of it would vanish in the rounding of the store.
+  const double stored = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF32));
+  if (IsHalf(DTypeOf(call.result()).value_or(DType::kF32)) &&
+      truncation.WorstShare(sum.count) < stored / 4)
+    return {};
+
+  const std::vector<int64_t> samples = SampledElements(call.result().sizes(), sum.magnitude);
+  const at::Tensor walks = WalksOf(sum, samples);
+  CoreErrors errors = OfRandomWalk(core, sum.count, y, walks);
+  const auto loses_more = [&](int64_t i) {
+    constexpr double kDeviations = 4;
+    return truncation.Replay(sum.terms(i), core.span) > kDeviations * ElementAt(errors.scatter, i);
+  };
+  if (y.abs().gt(walks * kFurthestWalk).any().item<bool>() ||
+      (sum.terms && std::ranges::any_of(samples, loses_more)))
+    AddLosses(sum, truncation, y, walks, errors);
+  return errors;
+}
+
+at::Tensor ErrorOfNarrowParts(const Call& call, const Estimate& estimate) {
+  const auto has_parts = [](const Operand& x) {
+    return x.estimate.sum && x.estimate.sum->may_be_split;
+  };
+  if (!estimate.sum || estimate.sum->may_be_split ||
+      !(call.Is(Trait::kProduct) || call.Any(has_parts)))
+    return {};
+  const Sum& sum = *estimate.sum;
+  const double roundings = RoundingsOfParts(call, sum);
+  if (roundings == 0) return {};
+  const at::Tensor walks = WalksOf(sum, SampledElements(call.result().sizes(), sum.magnitude));
+  const double unit = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF32));
+  return PartialSums(Flat(estimate.value), walks) * (kRmsLoss * unit * std::sqrt(roundings));
+}
+
+}  // namespace difftest::reference

@@ -1,0 +1,50 @@
+#include "reference/shadow/origins.h"
+
+#include <algorithm>
+
+#include "ir/op_name.h"
+
+namespace difftest::reference {
+namespace {
+
+Origin OfResult(const Call& call) {
+  const std::string_view stem = StemOf(call.name());
+  if (stem == "mul" || stem == "div") {
+    const Origin left = call.At(0).origin;
+    const Origin right = stem == "mul" ? call.At(1).origin : Origin::kOther;
+    if (left != Origin::kOther && right != Origin::kOther) return Origin::kProducts;
+    return std::max(left, right) == Origin::kOther ? Origin::kOther : Origin::kScaledCodes;
+  }
+  if (!call.Is(Trait::kPicks) && stem != "repeat_interleave") return Origin::kOther;
+  if (stem == "copy") return call.At(1).origin;
+  const auto any_is = [&](Origin origin) {
+    return call.Any([&](const Operand& x) {
+      return x.origin == origin && x.native.is_floating_point() &&
+             (origin != Origin::kOther || x.native.dim() > 0);
+    });
+  };
+  if (any_is(Origin::kOther)) return Origin::kOther;
+  if (any_is(Origin::kScaledCodes) || any_is(Origin::kProducts)) return Origin::kScaledCodes;
+  return any_is(Origin::kCodes) ? Origin::kCodes : Origin::kOther;
+}
+
+}  // namespace
+
+Origin Origins::Of(const at::Tensor& x) const {
+  if (c10::isFloat8Type(x.scalar_type()))
+    return x.scalar_type() == at::kFloat8_e8m0fnu ? Origin::kOther : Origin::kCodes;
+  const Origin* origin = origins_.Find(x.storage().unsafeGetStorageImpl());
+  return origin != nullptr ? *origin : Origin::kOther;
+}
+
+void Origins::Set(const at::Tensor& x, Origin origin) {
+  if (origin == Origin::kOther) return origins_.Erase(x.storage().unsafeGetStorageImpl());
+  origins_.ForgetDead();
+  origins_.Set(x.storage().getWeakStorageImpl(), origin);
+}
+
+void Origins::Follow(const Call& call) {
+  if (call.result().is_floating_point()) Set(call.result(), OfResult(call));
+}
+
+}  // namespace difftest::reference
