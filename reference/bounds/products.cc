@@ -67,6 +67,9 @@ Sum SumOfProducts(const Call& call, const Product& product) {
       .factors = Factors{product.a, product.b, product.bias, product.is_convolution},
       .truncation = Truncation::OfProduct(call, call.At(product.a), call.At(product.b), inputs),
       .may_be_split = true};
+  if (has_bias) sum.start = size_bias.sizes;
+  for (int64_t axis = 2; has_bias && product.is_convolution && axis < call.result().dim(); ++axis)
+    sum.start = sum.start.unsqueeze(-1);
   if (sum.truncation && !sum.truncation->core.is_short())
     sum.truncation->subnormal_terms =
         formats::kF16.least_normal() * std::max(size_a.largest, size_b.largest);

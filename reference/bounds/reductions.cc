@@ -37,7 +37,13 @@ Rule Reduction(bool is_mean) {
                                     const Terms row = {ToVector(rows[i])};
                                     return is_mean ? row.Scaled(1 / count) : row;
                                   },
-                              .truncation = Truncation::OfReduction(call, call.At(0))});
+                              .truncation = Truncation::OfReduction(call, call.At(0)),
+                              .by_matrices =
+                                  [=](const Multiply& multiply) {
+                                    return multiply(rows.new_ones({1, rows.size(1)}, at::kDouble),
+                                                    rows.t().to(at::kDouble)) /
+                                           (is_mean ? count : 1);
+                                  }});
   };
 }
 

@@ -8,14 +8,19 @@
 namespace difftest::reference {
 namespace {
 
-// Whether a tensor core can take it as it is: a reference often widens its operands first.
-bool FitsTf32(const Operand& x) {
-  if (x.native.scalar_type() != at::kFloat || x.origin != Origin::kOther) return true;
-  constexpr int kLowBits = (1 << (formats::kF32.fraction_bits - formats::kTf32.fraction_bits)) - 1;
-  const at::Tensor dense =
-      x.native.is_non_overlapping_and_dense() ? x.native : x.native.contiguous();
-  return std::ranges::all_of(std::span(dense.const_data_ptr<float>(), dense.numel()),
-                             [](float y) { return (std::bit_cast<int32_t>(y) & kLowBits) == 0; });
+// Whether no element has more bits of fraction. A reference often widens its operands first.
+bool Fits(const at::Tensor& x, int fraction_bits) {
+  if (x.itemsize() <= 2) return true;
+  const at::Tensor dense = x.is_non_overlapping_and_dense() ? x : x.contiguous();
+  const auto fits = [low_bits = (uint64_t{1} << (formats::kF64.fraction_bits - fraction_bits)) - 1](
+                        double y) { return (std::bit_cast<uint64_t>(y) & low_bits) == 0; };
+  return x.scalar_type() == at::kFloat
+             ? std::ranges::all_of(std::span(dense.const_data_ptr<float>(), dense.numel()), fits)
+             : std::ranges::all_of(std::span(dense.const_data_ptr<double>(), dense.numel()), fits);
+}
+
+bool FitsCore(const Operand& x) {
+  return IsOfFloat8(x.origin) || Fits(x.native, formats::kTf32.fraction_bits);
 }
 
 bool HasCores(const Call& call) {
@@ -34,18 +39,22 @@ std::optional<Truncation> Truncation::OfProduct(const Call& call, const Operand&
   const Profile& profile = call.profile();
   if (!HasCores(call)) return std::nullopt;
   const bool is_scaled = std::max(a.origin, b.origin) > Origin::kCodes;
-  if (a.origin != Origin::kOther && b.origin != Origin::kOther) return OfFloat8(profile, is_scaled);
+  if (IsOfFloat8(a.origin) && IsOfFloat8(b.origin)) return OfFloat8(profile, is_scaled);
   const bool narrows =
       inputs != Profile::Inputs::kExact || (profile.storage && IsHalf(*profile.storage));
-  if (!narrows && (!FitsTf32(a) || !FitsTf32(b))) return std::nullopt;
-  const bool is_tf32 = inputs == Profile::Inputs::kTf32 && a.native.scalar_type() == at::kFloat;
+  if (!narrows && (!FitsCore(a) || !FitsCore(b))) return std::nullopt;
+  const bool is_tf32 = inputs == Profile::Inputs::kTf32 && a.native.itemsize() > 2;
   return Truncation{CoreOf(profile.gpu, is_tf32 ? CoreFormat::kTf32 : CoreFormat::kHalf),
                     is_scaled};
 }
 
 std::optional<Truncation> Truncation::OfReduction(const Call& call, const Operand& terms) {
-  if (!HasCores(call) || terms.origin != Origin::kProducts) return std::nullopt;
-  return OfFloat8(call.profile(), true);
+  if (!HasCores(call)) return std::nullopt;
+  if (terms.origin == Origin::kProductsOfCodes) return OfFloat8(call.profile(), true);
+  if (terms.origin != Origin::kProducts || terms.native.itemsize() <= 2 ||
+      !Fits(terms.native, 2 * formats::kTf32.fraction_bits + 1))
+    return std::nullopt;
+  return Truncation{CoreOf(call.profile().gpu, CoreFormat::kHalf)};
 }
 
 double Truncation::WorstShare(double count) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ir/op_name.h"
 #include "reference/bounds/elements.h"
 #include "reference/bounds/likely.h"
 #include "reference/bounds/trades.h"
@@ -37,14 +38,19 @@ at::Tensor PartialSums(const at::Tensor& y, const at::Tensor& walks) {
   return (y.square() / 3 + walks.square() / 2).sqrt();
 }
 
+// The share of the partial sums that is cut off after the blocks. A sum with no more bits than are
+// kept loses only where it grows past a power of two.
+double DriftOf(const TensorCore& core, double count) {
+  const double spare_bits = 1 - PowerOfTwo(core.kept_bits - core.aligned_bits);
+  return kMeanLoss * PowerOfTwo(-core.kept_bits) * std::max(count / core.block * spare_bits, 2.0);
+}
+
 // Of terms with mixed signs. Each is cut toward zero, which scatters; so is each block's sum, which
 // follows the partial sums. Both make the result a little smaller.
 CoreErrors OfRandomWalk(const TensorCore& core, double count, const at::Tensor& y,
                         const at::Tensor& walks) {
   const double aligned = PowerOfTwo(-core.aligned_bits) * std::sqrt(count);
-  const double spare_bits = 1 - PowerOfTwo(core.kept_bits - core.aligned_bits);
-  const double drift =
-      kMeanLoss * PowerOfTwo(-core.kept_bits) * std::max(count / core.block * spare_bits, 2.0);
+  const double drift = DriftOf(core, count);
   const at::Tensor size = y.abs().minimum(walks * (kFurthestWalk / 2));
   const at::Tensor shrinking = size * (drift / 2 + kMeanLoss * aligned / 2);
   const at::Tensor scatter = (PartialSums(size, walks) * (kRmsLoss * aligned)).square() +
@@ -97,18 +103,54 @@ void AddLosses(const Sum& sum, const Truncation& truncation, const at::Tensor& y
   errors.lean += other_way / 3;
 }
 
+at::Tensor ErrorOfNarrowParts(const Call& call, const Estimate& estimate) {
+  const auto has_parts = [](const Operand& x) {
+    return x.estimate.sum && x.estimate.sum->may_be_split;
+  };
+  if (estimate.sum->may_be_split || !(call.Is(Trait::kProduct) || call.Any(has_parts))) return {};
+  const Sum& sum = *estimate.sum;
+  const double roundings = RoundingsOfParts(call, sum);
+  if (roundings == 0) return {};
+  const at::Tensor walks = WalksOf(sum, SampledElements(call.result().sizes(), sum.magnitude));
+  const double unit = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF32));
+  return PartialSums(Flat(estimate.value), walks) * (kRmsLoss * unit * std::sqrt(roundings));
+}
+
+// Whether all that the core loses would vanish in the rounding of the store.
+bool IsNegligible(const Call& call, const Truncation& truncation, double count) {
+  const DType dtype = DTypeOf(call.result()).value_or(DType::kF32);
+  return IsHalf(dtype) && truncation.WorstShare(count) < UnitRoundoff(dtype) / 4;
+}
+
+// Every term and every block is then cut off at the addend's size.
+at::Tensor ErrorOfStart(const Call& call, const Sum& sum) {
+  const std::string_view stem = StemOf(call.name());
+  if (!sum.truncation || !sum.start.defined() || IsNegligible(call, *sum.truncation, sum.count) ||
+      !(call.Is(Trait::kProduct) || stem == "add" || stem == "sub"))
+    return {};
+  const TensorCore& core = sum.truncation->core;
+  double imbalance = sum.terms ? 1 / std::sqrt(sum.count) : 1;  // Of the terms' signs.
+  for (const int64_t i :
+       sum.terms ? SampledElements(call.result().sizes(), sum.magnitude) : std::vector<int64_t>()) {
+    const std::vector<double> terms = sum.terms(i).main;
+    const auto positive = std::ranges::count_if(terms, [](double t) { return t > 0; });
+    const auto negative = std::ranges::count_if(terms, [](double t) { return t < 0; });
+    imbalance = std::max(imbalance, static_cast<double>(std::abs(positive - negative)) / sum.count);
+  }
+  const double count =
+      core.span > 0 ? std::min(sum.count, static_cast<double>(core.span)) : sum.count;
+  const double share =
+      DriftOf(core, count) + kMeanLoss * PowerOfTwo(-core.aligned_bits) * count * imbalance;
+  return Flat(sum.start.expand(call.result().sizes())) * share;
+}
+
 }  // namespace
 
 CoreErrors ErrorsOnCore(const Call& call, const Estimate& own, const Truncation& truncation) {
   const Sum& sum = *own.sum;
   const at::Tensor y = Flat(own.value);
   const TensorCore& core = truncation.core;
-  // All of it would vanish in the rounding of the store.
-  const double stored = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF32));
-  if (IsHalf(DTypeOf(call.result()).value_or(DType::kF32)) &&
-      truncation.WorstShare(sum.count) < stored / 4)
-    return {};
-
+  if (IsNegligible(call, truncation, sum.count)) return {};
   const std::vector<int64_t> samples = SampledElements(call.result().sizes(), sum.magnitude);
   const at::Tensor walks = WalksOf(sum, samples);
   CoreErrors errors = OfRandomWalk(core, sum.count, y, walks);
@@ -116,25 +158,21 @@ CoreErrors ErrorsOnCore(const Call& call, const Estimate& own, const Truncation&
     constexpr double kDeviations = 4;
     return truncation.Replay(sum.terms(i), core.span) > kDeviations * ElementAt(errors.scatter, i);
   };
-  if (y.abs().gt(walks * kFurthestWalk).any().item<bool>() ||
+  // A few large terms widen the walk, and the many small ones may still all have one sign.
+  constexpr double kMostlyOneSign = 0.8;
+  const at::Tensor furthest = (walks * kFurthestWalk).minimum(Flat(sum.magnitude) * kMostlyOneSign);
+  if (y.abs().gt(furthest).any().item<bool>() ||
       (sum.terms && std::ranges::any_of(samples, loses_more)))
     AddLosses(sum, truncation, y, walks, errors);
   return errors;
 }
 
-at::Tensor ErrorOfNarrowParts(const Call& call, const Estimate& estimate) {
-  const auto has_parts = [](const Operand& x) {
-    return x.estimate.sum && x.estimate.sum->may_be_split;
-  };
-  if (!estimate.sum || estimate.sum->may_be_split ||
-      !(call.Is(Trait::kProduct) || call.Any(has_parts)))
-    return {};
-  const Sum& sum = *estimate.sum;
-  const double roundings = RoundingsOfParts(call, sum);
-  if (roundings == 0) return {};
-  const at::Tensor walks = WalksOf(sum, SampledElements(call.result().sizes(), sum.magnitude));
-  const double unit = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF32));
-  return PartialSums(Flat(estimate.value), walks) * (kRmsLoss * unit * std::sqrt(roundings));
+CoreErrors ErrorsOfOpenSum(const Call& call, const Estimate& estimate) {
+  if (!estimate.sum) return {};
+  const at::Tensor parts = ErrorOfNarrowParts(call, estimate);
+  const at::Tensor start = ErrorOfStart(call, *estimate.sum);
+  if (!start.defined()) return {parts};
+  return {parts.defined() ? parts.hypot(start) : start, start / 3};
 }
 
 }  // namespace difftest::reference

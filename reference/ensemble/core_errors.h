@@ -16,7 +16,8 @@ struct CoreErrors {
 // `own` is a sum of exact terms, which `truncation` says how to add.
 CoreErrors ErrorsOnCore(const Call& call, const Estimate& own, const Truncation& truncation);
 
-// The deviation that storing its parts in the call's dtype adds. Undefined if they never are.
-at::Tensor ErrorOfNarrowParts(const Call& call, const Estimate& estimate);
+// Those that depend on how the region goes on with the sum, which a rerun of the call alone cannot
+// tell: the core may start from what is added, and parts may be stored in the result's dtype.
+CoreErrors ErrorsOfOpenSum(const Call& call, const Estimate& estimate);
 
 }  // namespace difftest::reference

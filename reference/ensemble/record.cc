@@ -73,7 +73,7 @@ std::shared_ptr<RegionNode> RecordCall(const Call& call, const Estimate& estimat
   auto node = std::make_shared<RegionNode>(
       std::move(inputs), call.result().numel(),
       [recorded = RecordedCall{std::move(detached), std::move(is_input), extends_product,
-                               ErrorOfFolding(call, estimate), ErrorOfNarrowParts(call, estimate),
+                               ErrorOfFolding(call, estimate), ErrorsOfOpenSum(call, estimate),
                                TruncationOf(call, estimate)}](
           const std::vector<Runs>& runs, Draw& draw) { return RerunCall(recorded, runs, draw); });
   node->is_index = is_index;

@@ -90,7 +90,7 @@ class CallRerun {
       if (recorded_->folding.defined() && noise.scatter.defined())
         noise.scatter.view(-1).add_(recorded_->folding);
       if (own.sum) AddErrorsOfCore(plain, own, noise);
-      AddIndependent(recorded_->parts, noise);
+      AddIndependent(recorded_->of_open_sum, noise);
       if (call_.name() == "aten.tan" || call_.name() == "aten.tan_")
         noise.scatter.masked_fill_(StraddlesPole().view_as(noise.scatter), HUGE_VAL);
       AddNoise(noise, own.value, runs, *draw_);
@@ -110,20 +110,19 @@ class CallRerun {
   }
 
  private:
-  static void AddIndependent(const at::Tensor& deviation, Noise& noise) {
-    if (!deviation.defined()) return;
+  static void AddIndependent(const CoreErrors& errors, Noise& noise) {
+    if (!errors.scatter.defined()) return;
     if (!noise.scatter.defined())
-      noise = {deviation.new_zeros(deviation.sizes()), deviation.new_zeros(deviation.sizes())};
-    noise.scatter = noise.scatter.hypot(deviation.view_as(noise.scatter));
+      noise.scatter = noise.lean = errors.scatter.new_zeros(errors.scatter.sizes());
+    noise.scatter = noise.scatter.hypot(errors.scatter.view_as(noise.scatter));
+    if (errors.lean.defined()) noise.lean = noise.lean + errors.lean.view_as(noise.lean);
   }
 
   // Which core it is was told from operands that the reruns do not have.
   void AddErrorsOfCore(const Call& plain, const Estimate& own, Noise& noise) {
     if (!recorded_->truncation) return;
     const CoreErrors errors = ErrorsOnCore(plain, own, *recorded_->truncation);
-    if (!errors.scatter.defined()) return;
-    AddIndependent(errors.scatter, noise);
-    noise.lean = noise.lean + errors.lean.view_as(noise.lean);
+    AddIndependent(errors, noise);
     draw_->losses = errors.losses;
   }
 

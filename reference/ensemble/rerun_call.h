@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "reference/bounds/call.h"
-#include "reference/bounds/truncation.h"
+#include "reference/ensemble/core_errors.h"
 #include "reference/ensemble/region.h"
 
 namespace difftest::reference {
@@ -13,7 +13,7 @@ struct RecordedCall {
   std::vector<bool> is_input;  // Of each tensor in turn: whether the region computes it.
   bool extends_product;        // So that an engine may fold it into that product's constants.
   at::Tensor folding;  // The deviation that folding it into an earlier sum adds. Flat, if any.
-  at::Tensor parts;    // And that of storing the parts of a split sum.
+  CoreErrors of_open_sum;
   std::optional<Truncation> truncation;
 };
 

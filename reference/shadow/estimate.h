@@ -43,13 +43,16 @@ inline std::function<at::Tensor(Tier)> Fixed(const at::Tensor& error) {
   return [dense = error.contiguous()](Tier /*tier*/) { return dense; };
 }
 
-// What a tensor has to do with float8, whose products a GPU may add up with few bits.
+// What a tensor was made of, which tells how a GPU may multiply it or add it up.
 enum class Origin : uint8_t {
   kOther,
+  kProducts,     // Of two tensors, element by element.
   kCodes,        // It holds float8 values, in whichever dtype.
   kScaledCodes,  // Those times a scale.
-  kProducts,     // Those times others.
+  kProductsOfCodes,
 };
+
+inline bool IsOfFloat8(Origin origin) { return origin >= Origin::kCodes; }
 
 // A tensor as an op finds it.
 struct Operand {

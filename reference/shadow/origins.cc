@@ -12,20 +12,22 @@ Origin OfResult(const Call& call) {
   if (stem == "mul" || stem == "div") {
     const Origin left = call.At(0).origin;
     const Origin right = stem == "mul" ? call.At(1).origin : Origin::kOther;
-    if (left != Origin::kOther && right != Origin::kOther) return Origin::kProducts;
-    return std::max(left, right) == Origin::kOther ? Origin::kOther : Origin::kScaledCodes;
+    if (IsOfFloat8(left) && IsOfFloat8(right)) return Origin::kProductsOfCodes;
+    if (IsOfFloat8(left) || IsOfFloat8(right)) return Origin::kScaledCodes;
+    const bool has_number = call.At(0).native.numel() == 1 || call.At(1).native.numel() == 1;
+    return stem == "mul" && !has_number ? Origin::kProducts : Origin::kOther;
   }
   if (!call.Is(Trait::kPicks) && stem != "repeat_interleave") return Origin::kOther;
   if (stem == "copy") return call.At(1).origin;
-  const auto any_is = [&](Origin origin) {
-    return call.Any([&](const Operand& x) {
-      return x.origin == origin && x.native.is_floating_point() &&
-             (origin != Origin::kOther || x.native.dim() > 0);
-    });
+  const auto any_float = [&](bool (*is)(const Operand&)) {
+    return call.Any([&](const Operand& x) { return x.native.is_floating_point() && is(x); });
   };
-  if (any_is(Origin::kOther)) return Origin::kOther;
-  if (any_is(Origin::kScaledCodes) || any_is(Origin::kProducts)) return Origin::kScaledCodes;
-  return any_is(Origin::kCodes) ? Origin::kCodes : Origin::kOther;
+  if (!any_float([](const Operand& x) { return IsOfFloat8(x.origin); }) ||
+      any_float([](const Operand& x) { return !IsOfFloat8(x.origin) && x.native.dim() > 0; }))
+    return Origin::kOther;
+  return any_float([](const Operand& x) { return x.origin > Origin::kCodes; })
+             ? Origin::kScaledCodes
+             : Origin::kCodes;
 }
 
 }  // namespace

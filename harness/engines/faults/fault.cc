@@ -23,6 +23,7 @@ const Faults& All() {
                                        {"aliasing", Aliasing},
                                        {"unsound-rewrite", UnsoundRewrite},
                                        {"quantization", Quantization},
+                                       {"float8", SmallFloats},
                                        {"accumulator", Accumulator},
                                        {"special-values", SpecialValues},
                                        {"dtype-semantics", DTypeSemantics},

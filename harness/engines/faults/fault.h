@@ -37,7 +37,7 @@ const Faults& All();
 // Throws InputError.
 const Fault& Find(std::string_view name);
 
-// The thirteen kinds.
+// The kinds.
 Faults WindowGeometry();
 Faults IndexMapping();
 Faults AttributeLost();
@@ -45,6 +45,7 @@ Faults Layout();
 Faults Aliasing();
 Faults UnsoundRewrite();
 Faults Quantization();
+Faults SmallFloats();
 Faults Accumulator();
 Faults SpecialValues();
 Faults DTypeSemantics();

@@ -129,6 +129,13 @@ Tensor Example::input() const {
   return reads.empty() ? Tensor() : context[reads[0]].contents;
 }
 
+bool IsMereGain(const Example& example) {
+  constexpr double kMostOverLibTorch = 1.5;
+  const ErrorStatistics errors = Distance(example.observed, example.oracle);
+  const double rest = std::pow(errors.rms_error, 2) - std::pow(errors.gain * errors.rms_value, 2);
+  return rest <= std::pow(kMostOverLibTorch * example.error_of_libtorch, 2);
+}
+
 std::vector<size_t> RegionOf(const TracedCase& traced, const std::vector<OpResult>& ops,
                              const OpResult& row) {
   const std::optional<size_t> last = traced.StepOf(row.value);

@@ -42,6 +42,9 @@ struct Example {
   Tensor input() const;
 };
 
+// Whether its errors, but for a gain, are hardly larger than LibTorch's own.
+bool IsMereGain(const Example& example);
+
 // The steps of the row's op and of the others in its region, in order.
 std::vector<size_t> RegionOf(const TracedCase& traced, const std::vector<OpResult>& ops,
                              const OpResult& row);

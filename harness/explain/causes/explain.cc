@@ -14,8 +14,8 @@ constexpr double kFittingBits = 16;
 
 std::vector<Support> TryGuesses(const Example& example, std::set<std::string> only) {
   GuessChecker checker(example, std::move(only));
-  for (const auto guess : {GuessAttributes, GuessQuantization, GuessPrecision, GuessOtherValues,
-                           GuessOperands, GuessEarlierAttributes, GuessResults})
+  for (const auto guess : {GuessAttributes, GuessFloat8, GuessQuantization, GuessPrecision,
+                           GuessOtherValues, GuessOperands, GuessEarlierAttributes, GuessResults})
     guess(checker);
   return checker.supported();
 }

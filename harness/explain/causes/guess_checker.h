@@ -95,6 +95,7 @@ class GuessChecker {
 
 // The guesses, a family to a file. Where two fit alike, the one that is tried first wins.
 void GuessAttributes(GuessChecker& checker);
+void GuessFloat8(GuessChecker& checker);
 void GuessQuantization(GuessChecker& checker);
 void GuessPrecision(GuessChecker& checker);
 void GuessOtherValues(GuessChecker& checker);

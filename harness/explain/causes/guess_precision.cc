@@ -180,7 +180,8 @@ void GuessAccumulator(GuessChecker& checker, DType accumulator) {
       "accumulator",
       Format("its errors are as large as if the sum were kept in {}", Name(accumulator)), 1};
   if (!checker.Wants(guess) || (IsHalf(observed.dtype()) && observed.dtype() != accumulator) ||
-      8 * std::ssize(example.wrong) < observed.size() || !WrongValuesFit(example, accumulator))
+      8 * std::ssize(example.wrong) < observed.size() || !WrongValuesFit(example, accumulator) ||
+      IsMereGain(example))
     return;
   const auto expected = checker.Expect({.accumulator = accumulator});
   if (!expected || Describe(expected->native) != Describe(observed)) return;

@@ -139,7 +139,7 @@ void AddValueMistakes(MistakeList& list) {
     // A constant of one element is a number among the arguments.
     const bool is_new = producer ? region.Computes(*producer) || x == region.Behind(region.result)
                                  : region[x].size() > 1;
-    if (!is_new || region[x].dtype() == DType::kBool) continue;
+    if (!is_new || region[x].dtype() == DType::kBool || IsFloat8(region[x].dtype())) continue;
     const ValueMistakes mistakes(list, x);
     IsFloat(region[x].dtype()) ? mistakes.AddOfFloats() : mistakes.AddOfIntegers();
     mistakes.AddHalves();

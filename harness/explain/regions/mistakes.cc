@@ -50,9 +50,9 @@ MistakeList::MistakeList(const Region& region) : region_(&region) {
       kin += " >" + region.step(user).op;
   }
   // Of two mistakes that are as rare and fit alike, the earlier is named.
-  for (const auto add :
-       {AddMaskMistakes, AddSoftmaxMistakes, AddGroupingMistakes, AddLayerMistakes, AddOpMistakes,
-        AddNumberMistakes, AddSumMistakes, AddValueMistakes, AddWiringMistakes, AddLayoutMistakes})
+  for (const auto add : {AddFloat8Mistakes, AddScaleMistakes, AddMaskMistakes, AddSoftmaxMistakes,
+                         AddGroupingMistakes, AddLayerMistakes, AddOpMistakes, AddNumberMistakes,
+                         AddSumMistakes, AddValueMistakes, AddWiringMistakes, AddLayoutMistakes})
     add(*this);
 }
 

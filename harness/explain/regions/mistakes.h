@@ -84,6 +84,8 @@ class MistakeList {
 // A family to a file.
 void AddNumberMistakes(MistakeList& list);
 void AddValueMistakes(MistakeList& list);
+void AddFloat8Mistakes(MistakeList& list);
+void AddScaleMistakes(MistakeList& list);
 void AddMaskMistakes(MistakeList& list);
 void AddSoftmaxMistakes(MistakeList& list);
 void AddOpMistakes(MistakeList& list);

@@ -54,9 +54,12 @@ Runnable RunnableOf(Region& region) {
 
 void TraceAtenCalls(Region& region) {
   const Runnable runnable = RunnableOf(region);
+  const bool is_scaled = std::ranges::any_of(
+      region.own.steps, [](const Step& step) { return step.op.starts_with("aten._scaled_mm"); });
   TracedCase traced =
-      TraceCase(JobOf(runnable), {.keeps_contents = reference::AllContents,
-                                  .opens_composites = region.own.is_onnx() || region.own.is_mil()});
+      TraceCase(JobOf(runnable),
+                {.keeps_contents = reference::AllContents,
+                 .opens_composites = region.own.is_onnx() || region.own.is_mil() || is_scaled});
   const auto result = traced.refs.find(NamesOf(region.own)[region.result.index]);
   if (result == traced.refs.end()) throw UnsupportedError("no call gives its result");
   region.result = result->second;

@@ -43,6 +43,20 @@ bool AreStoredAs(const Tensor& x, DType format) {
   return witnesses >= std::min(kFewestWitnesses, x.size());
 }
 
+// Of each element, if the step is a product.
+double TermsOf(const Region& region, size_t step) {
+  const Refs reads = region.step(step).Reads();
+  if (region.Is(step, "sum") && region.IsMadeBy(reads[0], "mul"))
+    return static_cast<double>(region[reads[0]].size()) /
+           static_cast<double>(region[region.step(step).results[0]].size());
+  if (!HasTrait(region.step(step).op, Trait::kProduct)) return 0;
+  const Shape& first = region.ShapeOf(reads[region.Is(step, "addmm baddbmm") ? 1 : 0]);
+  if (region.step(step).op.find("conv") == std::string::npos)
+    return first.empty() ? 1 : static_cast<double>(first.back());
+  const Shape& filter = region.ShapeOf(reads[1]);
+  return static_cast<double>(ElementCount({filter.begin() + 1, filter.end()}));
+}
+
 class Signs {
  public:
   explicit Signs(const Example& example) : example_(&example), is_noise_(AreLikeNoise(example)) {
@@ -59,6 +73,7 @@ class Signs {
 
   // Values that fit a narrower format than their dtype are no accident.
   void ReadValues() {
+    names_.insert("flush-denormals");  // That allows nothing else.
     const DType dtype = example_->observed.dtype();
     for (const DType format : {DType::kF32, DType::kF16, DType::kBF16}) {
       if (SizeOf(format) >= SizeOf(dtype) || !AreStoredAs(example_->observed, format)) continue;
@@ -105,6 +120,23 @@ class Signs {
     AddIf(rounds_more_, dtype, "storage");
   }
 
+  // A tensor core cuts toward zero, by no more than a step of each term.
+  void ReadTruncation(const Region& region) {
+    constexpr double kMostOverLibTorch = 1.25;
+    double terms = 0;
+    for (size_t step = 0; step < region.size(); ++step) terms += TermsOf(region, step);
+    const bool has_float8 = std::ranges::any_of(region.own.variables, IsFloat8, &Variable::dtype);
+    const double most = terms * (has_float8 ? 0x1p-13 : 0x1p-23);
+    const ErrorStatistics errors = Distance(example_->observed, example_->oracle);
+    const bool is_small =
+        size_ <= most || errors.rms_error <= kMostOverLibTorch * example_->error_of_libtorch;
+    if (errors.gain >= 0 || -errors.gain > most || !is_small) return;
+    names_.insert({"hopper", "ampere", "volta"});
+    if (has_float8) names_.insert({"ada", "fast-accumulation"});
+    AddIf(std::ranges::count(region.own.variables, DType::kF64, &Variable::dtype) > 0,
+          "f32-storage");
+  }
+
   void Simulate(Probe& probe) {
     constexpr int kReruns = 150;
     probe.Allow(kReruns);
@@ -117,6 +149,9 @@ class Signs {
       AddIf(is_plausible(format) && size_ > UnitRoundoff(format) / 4 &&
                 ShareOfAccumulator(format, probe) > 0,
             format, "accumulator");
+    const DType dtype = example_->observed.dtype();
+    AddIf(IsHalf(dtype) && is_plausible(dtype) && ShareOfNarrowParts(dtype, probe) > 0, dtype,
+          "partial-sums");
   }
 
  private:
@@ -146,11 +181,19 @@ class Signs {
   bool is_near_libtorch_ = false;
   bool rounds_more_ = false;  // Than LibTorch.
   bool is_stored_narrow_ = false;
-  double size_ = 0;                                    // Of the errors, relative to the values.
-  std::set<std::string> names_ = {"flush-denormals"};  // That allows nothing else.
+  double size_ = 0;  // Of the errors, relative to the values.
+  std::set<std::string> names_;
 };
 
 }  // namespace
+
+std::set<std::string> TruncationsSuggestedBy(const Example& example) {
+  const std::optional<Region> region = IsMereGain(example) ? std::nullopt : Region::Of(example);
+  if (!region) return {};
+  Signs signs(example);
+  signs.ReadTruncation(*region);
+  return signs.names();
+}
 
 std::set<std::string> TradesSuggestedBy(const Example& example) {
   Signs signs(example);
@@ -158,6 +201,7 @@ std::set<std::string> TradesSuggestedBy(const Example& example) {
   const std::optional<Region> region = Region::Of(example);
   if (!region) return signs.names();
   signs.ReadOps(*region);
+  signs.ReadTruncation(*region);
   if (std::optional<Probe> probe = Probe::Of(*region, example)) signs.Simulate(*probe);
   return signs.names();
 }

@@ -50,7 +50,11 @@ double ShareOfInputs(const Change& narrow, Probe& probe) {
   return ShareOf(changes, probe);
 }
 
-Change InBlocks(const Region& region, size_t step, int64_t block, int64_t terms, DType format) {
+// What is rounded to `format` after each block: the sum so far, or the block's own.
+enum class Rounded : uint8_t { kSum, kPart };
+
+Change InBlocks(const Region& region, size_t step, int64_t block, int64_t terms, DType format,
+                Rounded rounded) {
   const Refs reads = region.step(step).Reads();
   const size_t first = FirstFactorOf(region, step);
   const bool is_linear = region.Is(step, "linear");
@@ -60,11 +64,31 @@ Change InBlocks(const Region& region, size_t step, int64_t block, int64_t terms,
     for (int64_t start = 0; start < terms; start += block) {
       const Ref left = e("slice.Tensor", {reads[first], int64_t{-1}, start, start + block});
       const Ref right = e("slice.Tensor", {b, int64_t{-2}, start, start + block});
-      sum = e.Cast(e("add.Tensor", {e("matmul", {left, right}), sum}), format);
+      const Ref part = e("matmul", {left, right});
+      sum = rounded == Rounded::kSum
+                ? e.Cast(e("add.Tensor", {part, sum}), format)
+                : e("add.Tensor", {e.Cast(e.Cast(part, format), DType::kF32), sum});
     }
     const Ref product = e.Cast(sum, e.DTypeOf(y));
     return reads.size() == 2 ? product : e("add.Tensor", {product, reads[is_linear ? 2 : 0]});
   };
+}
+
+double ShareOfBlocks(const std::function<int64_t(int64_t)>& block_of, DType format, Rounded rounded,
+                     Probe& probe) {
+  constexpr int64_t kMostBlocks = 512;
+  const Region& region = probe.region();
+  Changes changes;
+  for (size_t step = 0; step < region.size(); ++step) {
+    if (!region.Is(step, "addmm bmm linear matmul mm")) continue;
+    const int64_t terms =
+        region.ShapeOf(region.step(step).Reads()[FirstFactorOf(region, step)]).back();
+    const int64_t block = block_of(terms);
+    if (terms > block && terms <= block * kMostBlocks)
+      changes.emplace_back(region.step(step).results[0],
+                           InBlocks(region, step, block, terms, format, rounded));
+  }
+  return ShareOf(changes, probe);
 }
 
 }  // namespace
@@ -100,19 +124,25 @@ double ShareOfStorage(DType format, Probe& probe) {
 
 double ShareOfAccumulator(DType format, Probe& probe) {
   constexpr int64_t kLargestBlock = 256;
-  constexpr int64_t kMostBlocks = 512;
-  const Region& region = probe.region();
   for (int64_t block = kLargestBlock; block >= 1; block /= 2) {
-    Changes changes;
-    for (size_t step = 0; step < region.size(); ++step) {
-      if (!region.Is(step, "addmm bmm linear matmul mm")) continue;
-      const int64_t terms =
-          region.ShapeOf(region.step(step).Reads()[FirstFactorOf(region, step)]).back();
-      if (terms > block && terms <= block * kMostBlocks)
-        changes.emplace_back(region.step(step).results[0],
-                             InBlocks(region, step, block, terms, format));
+    if (const double share =
+            ShareOfBlocks([=](int64_t) { return block; }, format, Rounded::kSum, probe);
+        share > 0)
+      return share;
+  }
+  return 0;
+}
+
+double ShareOfNarrowParts(DType format, Probe& probe) {
+  constexpr int64_t kLeastPart = 64;
+  for (const int64_t parts : {2, 4, 8, 16, 3, 6}) {
+    const auto block = [=](int64_t terms) {
+      return std::max((terms + parts - 1) / parts, kLeastPart);
+    };
+    for (const Rounded rounded : {Rounded::kSum, Rounded::kPart}) {
+      if (const double share = ShareOfBlocks(block, format, rounded, probe); share > 0)
+        return share;
     }
-    if (const double share = ShareOf(changes, probe); share > 0) return share;
   }
   return 0;
 }

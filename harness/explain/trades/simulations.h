@@ -14,5 +14,6 @@ double ShareOfCutInputs(int fraction_bits, double bias, Probe& probe);
 double ShareOfStorage(DType format, Probe& probe);
 // A sum is rounded after each block of its terms, whose size is the engine's secret.
 double ShareOfAccumulator(DType format, Probe& probe);
+double ShareOfNarrowParts(DType format, Probe& probe);
 
 }  // namespace difftest::harness

@@ -26,6 +26,13 @@ constexpr auto kTrades = std::to_array<KnownTrade>({
     {"winograd-2", "winograd", "convolutions use Winograd's tiles of 2"},
     {"fast-activations", "", "activations are approximated"},
     {"winograd-4", "winograd", "convolutions use Winograd's tiles of 4"},
+    {"hopper", "gpu", "sums are truncated as on Hopper's tensor cores"},
+    {"ampere", "gpu", "sums are truncated as on Ampere's tensor cores"},
+    {"volta", "gpu", "sums are truncated as on Volta's tensor cores"},
+    {"ada", "gpu", "sums are truncated as on Ada's tensor cores"},
+    {"fast-accumulation", "", "float8 sums are never moved to f32"},
+    {"f16-partial-sums", "", "the parts of a split sum are stored in f16"},
+    {"bf16-partial-sums", "", "the parts of a split sum are stored in bf16"},
     {"excess-precision", "", "values keep extra precision"},
     {"f16-inputs", "inputs", "products take f16 operands"},
     {"tf32", "inputs", "products take TF32 operands"},
@@ -62,9 +69,11 @@ bool IsRounding(const std::string& kind) {
 }  // namespace
 
 void TradeFinder::Add(const Example& example, const Diagnosis& diagnosis) {
-  has_fault_ |= example.has_wrong_shape ||
-                (diagnosis.explanation && !IsRounding(diagnosis.explanation->kind));
-  if (!has_fault_) credible_.push_back(TradesSuggestedBy(example));
+  const std::string kind = diagnosis.explanation.value_or(Note()).kind;
+  const bool is_bias = kind == "factor" || kind == "offset";
+  has_fault_ |= example.has_wrong_shape || (diagnosis.explanation && !IsRounding(kind) && !is_bias);
+  if (!has_fault_)
+    credible_.push_back(is_bias ? TruncationsSuggestedBy(example) : TradesSuggestedBy(example));
 }
 
 std::optional<Trade> TradeFinder::Find(
@@ -82,6 +91,10 @@ std::optional<Trade> TradeFinder::Find(
   };
   Names names;
   for (const Names& own : credible_) names.insert(own.begin(), own.end());
+  // A GPU that has been declared is not second-guessed.
+  for (const KnownTrade& trade : kTrades) {
+    if (trade.key == "gpu" && declared_.gpu != reference::Gpu::kNone) names.erase(trade.name);
+  }
   // All together may leave nothing decided, so the loose ones come in one by one.
   Names chosen;
   for (size_t i = 0; i < kTrades.size(); ++i) {
