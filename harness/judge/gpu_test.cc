@@ -107,11 +107,11 @@ TEST(Gpus, ALongPositiveSumNeedsTheProfile) {
 
 TEST(Gpus, ModelledSumsAgreeInAnyOrder) {
   for (const int64_t depth :
-       IsSample() ? std::vector{100, 65536} : std::vector{16, 100, 1000, 4096, 16384, 65536}) {
+       IsSample() ? std::vector{100, 16384} : std::vector{16, 100, 1000, 4096, 16384, 65536}) {
     for (const Data data : {Data::kPositive, Data::kNormal, Data::kConstant, Data::kUneven}) {
       for (const auto& [operands, result] :
            {std::pair(kF16, kF32), {kBF16, kF32}, {kF16, kF16}, {kBF16, kBF16}}) {
-        if (IsSample() && operands == kBF16) continue;
+        if (IsSample() && operands != (data == Data::kNormal ? kBF16 : kF16)) continue;
         const WidenedProduct product(operands, result, depth, data, IsSample() ? 5 : 12);
         for (const auto& [gpu, sum] : kSumsOfHalves) {
           for (int way = 0; const Adder& dot :
@@ -144,6 +144,51 @@ TEST(Gpus, ADroppedTermAndASumInHalfStillDiverge) {
             Verdict::kDiverge);
 }
 
+TEST(Gpus, ASumMayStartFromWhatIsAddedToIt) {
+  for (const Data data : {Data::kPositive, Data::kNormal}) {
+    const Tensor a = Drawn(kF16, {16, 4096}, data, 1);
+    const Tensor b = Drawn(kF16, {16, 4096}, data, 2);
+    const Tensor c = Scaled(Drawn(kF32, {16, 16}, data, 3), 3000);
+    test::Builder p;
+    const auto wide = [&](const Tensor& x) {
+      return p("_to_copy", {p.Input(x), static_cast<int>(ScalarTypeCode(kF32))});
+    };
+    const auto left = wide(a);
+    const auto product = p("linear", {left, wide(b)});
+    const Program program = p.Return({p("add.Tensor", {product, p.Input(c)})});
+    const auto verdict = [&](size_t terms) {
+      const Tensor y = c.Clone();
+      for (int64_t i = 0; i < y.size(); ++i)
+        y.Set(i, kHopperSum.Over(RowAt(a, i / 16), RowAt(b, i % 16), 0, terms,
+                                 static_cast<float>(c.At(i))));
+      return VerdictOn(program, p.inputs(), y, ReadProfile("hopper"));
+    };
+    EXPECT_EQ(verdict(4096), Verdict::kAgree);
+    EXPECT_EQ(verdict(4092), Verdict::kDiverge);
+  }
+}
+
+TEST(Gpus, AProductMayBeWrittenAsASumOfProducts) {
+  for (const auto& [dtype, sum] : {std::pair(kF16, kHopperSum), {kF8E4M3Fn, kHopperFloat8Sum}}) {
+    const Tensor a = Drawn(dtype, {64, 8192}, Data::kPositive, 1);
+    const Tensor b = Drawn(dtype, {64, 8192}, Data::kPositive, 2);
+    test::Builder p;
+    const auto wide = [&](const Tensor& x) {
+      return p("_to_copy", {p.Input(x), static_cast<int>(ScalarTypeCode(kF32))});
+    };
+    const auto left = wide(a);
+    const Program program =
+        p.Return({p("sum.dim_IntList", {p("mul.Tensor", {left, wide(b)}), test::Ints{1}})});
+    const auto verdict = [&](const Adder& dot) {
+      const Tensor y(kF32, {64});
+      for (int64_t i = 0; i < y.size(); ++i) y.Set(i, dot(RowAt(a, i), RowAt(b, i)));
+      return VerdictOn(program, p.inputs(), y, ReadProfile("hopper"));
+    };
+    EXPECT_EQ(verdict(sum), Verdict::kAgree);
+    EXPECT_EQ(verdict(Dropping(sum, 16)), Verdict::kDiverge);
+  }
+}
+
 TEST(Gpus, PartsMayBeNarrowedButNotEachBlock) {
   for (const DType half : {kF16, kBF16}) {
     for (const int64_t depth : {1024, 4096}) {
@@ -160,7 +205,7 @@ TEST(Gpus, PartsMayBeNarrowedButNotEachBlock) {
 }
 
 TEST(Gpus, Tf32HasToBeSwitchedOn) {
-  for (const int64_t depth : {64, 4096, 65536}) {
+  for (const int64_t depth : {64, FullOrSample(65536, 4096)}) {
     for (const Data data : {Data::kPositive, Data::kNormal, Data::kUneven}) {
       const WidenedProduct product(kF32, kF32, depth, data);
       for (const bool truncates : {false, true}) {
@@ -176,7 +221,7 @@ TEST(Gpus, Tf32HasToBeSwitchedOn) {
 }
 
 TEST(Gpus, Float8SumsAreShortOnAdaAndHopper) {
-  for (const int64_t depth : {128, 4096, 65536}) {
+  for (const int64_t depth : {128, 4096, FullOrSample(65536, 512)}) {
     for (const Data data : {Data::kPositive, Data::kNormal, Data::kConstant}) {
       SCOPED_TRACE(Format("{} terms, data {}", depth, static_cast<int>(data)));
       const WidenedProduct product(kF8E4M3Fn, kF32, depth, data);

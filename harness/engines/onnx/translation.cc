@@ -133,8 +133,12 @@ Wire Translation::Numbers(const Ints& values) const {
 }
 
 Wire Translation::Cast(const Wire& x, DType dtype) const {
-  return x.dtype == dtype ? x
-                          : (*this)("Cast", {x}, {{"to", difftest::onnx::CodeOf(dtype)}}, dtype);
+  if (x.dtype == dtype) return x;
+  if (dtype == DType::kF8E8M0) Refuse("ONNX casts to e8m0 otherwise than PyTorch");
+  Attributes attributes = {{"to", difftest::onnx::CodeOf(dtype)}};
+  // PyTorch saturates only e4m3fn.
+  if (IsFloat8(dtype) && dtype != DType::kF8E4M3Fn) attributes["saturate"] = 0;
+  return (*this)("Cast", {x}, attributes, dtype);
 }
 
 Wire Translation::Reshape(const Wire& x, const Shape& shape) const {

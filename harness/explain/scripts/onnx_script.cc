@@ -64,7 +64,8 @@ CaseFiles OnnxFilesOf(const Case& c, const std::optional<OpResult>& row, const s
   std::vector<std::string> feeds;
   for (size_t i = 0; i < names.size(); ++i) {
     const Variable& x = c.variables[i];
-    if (x.dtype == DType::kBF16 || x.contents.size() > kMostElements) return files;
+    if (x.dtype == DType::kBF16 || IsFloat8(x.dtype) || x.contents.size() > kMostElements)
+      return files;
     if (x.source != Variable::Source::kInput) continue;
     body += Format("{} = {}\n", names[i], python::Literal(x.contents, "np"));
     feeds.push_back(Format("\"{0}\": {0}", names[i]));

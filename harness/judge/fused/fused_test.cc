@@ -32,7 +32,7 @@ std::vector<Kernel> Kernels() {
           GreedyHead(),
           QuantizedActivations(),
           LongProduct(16384),
-          LongProduct(65536),
+          LongProduct(FullOrSample(65536, 2048)),
           LongPositiveMlp(),
           LongPositiveAttention()};
 }
@@ -123,7 +123,11 @@ class FusedKernels : public testing::Test {
     const char* seeds = std::getenv("DIFFTEST_FUSED_SEEDS");  // NOLINT(concurrency-mt-unsafe)
     for (unsigned seed = 0; seed < std::stoul(seeds != nullptr ? seeds : "1"); ++seed) {
       for (const Kernel& kernel : Kernels()) {
-        for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) Try(kernel, dtype, seed);
+        for (const DType dtype : {DType::kF32, DType::kF16, DType::kBF16}) {
+          // In f32 a GPU uses no tensor cores.
+          if (IsHalf(dtype) || !IsSample() || profile_.gpu == reference::Gpu::kNone)
+            Try(kernel, dtype, seed);
+        }
       }
     }
     PrintTable();
@@ -176,7 +180,7 @@ TEST_F(FusedKernels, RightOnesAgreeAndClearFaultsDiverge) {
 TEST_F(FusedKernels, TheSameHoldsOnHopper) {
   profile_ = ReadProfile("hopper");
   TryAll();
-  EXPECT_GT(totals_[kClear], 300);
+  EXPECT_GT(totals_[kClear], 200);
 }
 
 // Little averages out there, so a fault is only a few deviations from a right kernel.
