@@ -86,8 +86,6 @@ class Steps:
         for value in operands:
             value.memory.is_read |= not op.is_view and not stem.endswith("_like")
             value.memory.is_addressed |= "as_strided" in stem
-        if name_of(op) == "aten.view.dtype":  # No bound follows a float through its bits.
-            self._graph.escapes += operands
 
     def _operands(self, op: Op, given: Arguments) -> list[Any]:
         arguments, tensors = op._schema.arguments, tensors_in(given)

@@ -191,6 +191,15 @@ def test_what_cannot_be_followed_is_unsupported(reference, cause):
     assert cause in result.cause
 
 
+def test_a_reference_that_rounds_in_the_bits_of_a_sum():
+    def reference(a, b, half=1 << 12):
+        return ((a @ b).view(torch.int32) + half & -(1 << 13)).view(torch.float32)
+
+    args = randn(64, 64), randn(64, 64)
+    difftest.assert_agrees(lambda a, b: reference(a.flip(1), b.flip(0)), reference, args)
+    assert difftest.check(lambda a, b: reference(a, b, 0), reference, args).verdict == "diverge"
+
+
 def test_memory_that_an_extension_writes_unseen_gives_no_verdict():
     def extension(x):
         y = torch.zeros_like(x)
