@@ -5,11 +5,10 @@ import dataclasses
 import math
 import re
 
-import torch
-
 from . import _judge, _trees
 from ._pair import Pair
 from ._result import Result
+from ._tensors import snapshot
 from ._trace import trace
 from ._trial import Trial
 from ._writeup import Terms, case_of
@@ -73,9 +72,7 @@ def _whose_strides_matter(pair: Pair, terms: Terms, seed: int) -> str:
     choices = [[name] for name in strided] + [list(strided)] * (len(strided) > 1)
     for names in choices:
         dense = {
-            id(x): x.detach()
-            .clone(memory_format=torch.contiguous_format)
-            .requires_grad_(x.requires_grad)
+            id(x): snapshot(x).to(x.device).requires_grad_(x.requires_grad)
             for x in (strided[name] for name in names)
         }
         args, kwargs = _trees.with_leaves(pair.arguments.tree, dense)

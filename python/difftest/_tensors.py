@@ -69,6 +69,8 @@ class Layout:
 
     def over(self, raw: Tensor) -> Tensor:
         """The tensor that reads these bytes so."""
+        if self.dtype == _narrow.PACKED:  # Deterministic mode cannot allocate it.
+            return dataclasses.replace(self, dtype=torch.uint8).over(raw).view(self.dtype)
         x = torch.empty(0, dtype=self.dtype, device=raw.device)
         x.set_(raw.untyped_storage(), self.offset, self.shape, self.strides)
         torch._C._set_conj(x, self.is_conj)
@@ -103,7 +105,7 @@ def raw_bytes(x: Tensor) -> Tensor:
 def snapshot(x: Tensor) -> Tensor:
     """Its present values, row-major, on the CPU."""
     x = x.detach() if x.layout == torch.strided else x.detach().to_dense()
-    if x.dtype == _narrow.PACKED:  # Deterministic mode cannot allocate it.
+    if x.dtype == _narrow.PACKED:  # PyTorch cannot transpose it, nor always allocate it.
         return snapshot(x.view(torch.uint8)).view(x.dtype)
     return torch.empty(x.shape, dtype=x.dtype, device="cpu").copy_(x)
 
@@ -113,6 +115,8 @@ def same_bits(a: Tensor, b: Tensor) -> bool:
         return False
     if a.numel() == 0:
         return True
+    if a.dtype == _narrow.PACKED:
+        a, b = a.view(torch.uint8), b.view(torch.uint8)
     word = torch.int64 if a.nbytes % 8 == 0 else torch.uint8
     x, y = (z.cpu().contiguous().as_strided([z.numel()], [1]).view(torch.uint8) for z in (a, b))
     return bool(torch.equal(x.view(word), y.view(word)))

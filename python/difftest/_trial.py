@@ -69,7 +69,8 @@ class Trial:
         if not is_steady and (later.probes or not diverges):
             suspects.append(self._suspect(later, "" if diverges else _UNSTEADY))
         if unwritten and (is_certain or not diverges):
-            suspects.insert(0 if is_steady or diverges else 1, self._suspect(unwritten, _UNWRITTEN))
+            leads = is_steady or diverges or unwritten.has_nans_beyond(first)
+            suspects.insert(0 if leads else 1, self._suspect(unwritten, _UNWRITTEN))
         if not diverges:
             suspects += [self._suspect(x, _UNSTEADY) for x in self._unseen(suspects)]
         # A result that is merely constant has a better cause.

@@ -23,7 +23,7 @@ SAYS = {
     "layer_norm_counts_padding": "padding is not masked",
     "log_softmax_underflows": "is the log of a softmax, which underflows in f16",
     "output_padding_is_zeros": "the output padding of aten.convolution is left 0",
-    "prefix_cache_without_scales": "%v_scale is ignored",
+    "prefix_cache_without_scales": "%v_scale is not applied",
     "router_always_renormalizes": "aten.topk is applied before aten._softmax",
     "router_weights_keep_bias": "aten.gather reads the result of aten.add.Tensor",
     "skip_layer_norm_default_epsilon": "'eps' of aten.native_layer_norm is left out",

@@ -102,8 +102,8 @@ def prefix_cache_without_scales(wrong):
     visible = torch.ones(32, 128, dtype=torch.bool).tril(96)
 
     def reference(q, k, v, k_cache, v_cache, k_scale, v_scale):
-        k = torch.cat([k_cache * k_scale, k], -2)
-        v = torch.cat([v_cache * v_scale, v], -2)
+        k = torch.cat([k_cache.to(k.dtype) * k_scale, k], -2)
+        v = torch.cat([v_cache.to(v.dtype) * v_scale, v], -2)
         return F.scaled_dot_product_attention(q, k, v, visible)
 
     @fused
@@ -114,8 +114,7 @@ def prefix_cache_without_scales(wrong):
         return scores.masked_fill(~visible, -math.inf).softmax(-1) @ torch.cat([v_cache, v], -2)
 
     scales = torch.tensor(0.04), torch.tensor(0.03)
-    # A check with FP8 arguments is "unsupported", and bf16 holds their values exactly.
-    caches = ((torch.randn(1, 4, 96, 64) / s).to(torch.float8_e4m3fn).bfloat16() for s in scales)
+    caches = ((torch.randn(1, 4, 96, 64) / s).to(torch.float8_e4m3fn) for s in scales)
     return subject, reference, (*(bf16(1, 4, 32, 64) for _ in "qkv"), *caches, *scales)
 
 

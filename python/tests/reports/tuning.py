@@ -129,8 +129,7 @@ def step_at_zero(wrong):
 def fp8_scales_rounded_up(wrong):
     def quantize(x, rows):
         scales = F.max_pool2d(x.abs()[None], (rows, 128))[0] / 448
-        # A check with FP8 arguments is "unsupported", and bf16 holds their values exactly.
-        return (x / spread(scales, rows)).to(torch.float8_e4m3fn).bfloat16(), scales
+        return (x / spread(scales, rows)).to(torch.float8_e4m3fn), scales
 
     def spread(scales, rows):
         return scales.repeat_interleave(rows, 0).repeat_interleave(128, 1)
