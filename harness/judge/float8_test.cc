@@ -44,6 +44,20 @@ TEST(Float8, InsideARegionATieMayGoEitherWayAndNothingElseMay) {
   EXPECT_EQ(VerdictOn(program, p.inputs(), codes(1.001)), Verdict::kDiverge);
 }
 
+// As they do when a scale is found from data in bf16, and is then rounded.
+TEST(Float8, ManyTiesMayAllGoOneWay) {
+  Tensor x = test::Noise({1024}, 1);
+  for (int64_t i = 0; i < 256; ++i) x.Set(i, Ties(0x1p-5 * 3).At(i));
+  test::Builder p;
+  const auto scaled = p("div.Scalar", {p("mul.Scalar", {p.Input(x), 32.0}), 3.0});
+  const Program program = p.Return({p("_to_copy", {scaled, Code(kF8E4M3Fn)})});
+  for (const double gain : {1 + 6e-8, 1 - 6e-8}) {
+    Tensor y(kF8E4M3Fn, x.shape());
+    for (int64_t i = 0; i < x.size(); ++i) y.Set(i, x.At(i) * 32 / 3 * gain);
+    EXPECT_EQ(VerdictOn(program, p.inputs(), y), Verdict::kAgree);
+  }
+}
+
 TEST(Float8, ACastBeforeAProductMayNotBeSkipped) {
   const Tensor x = test::Noise({16, 512}, 1);
   const Tensor w = test::Noise({16, 512}, 2);

@@ -198,6 +198,11 @@ at::Tensor ReachOf(const Runs& runs, const at::Tensor& first, const Draw& draw) 
          kDeviationsPushed;
 }
 
+// Whether it is an error of f32. One of those in a scale moves all ties the same way.
+at::Tensor IsFine(const at::Tensor& reach, const at::Tensor& value) {
+  return reach <= value.abs() * 0x1p-14;
+}
+
 // Each reach, up or down. Values that an engine would round to the same number go the same way,
 // but for those that are ranked, which have to pass each other.
 at::Tensor Pushes(const at::Tensor& reach, const at::Tensor& value, Jump jump, uint32_t seed) {
@@ -324,7 +329,7 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
     reach.masked_fill_(is_whole, 0);
   }
 
-  const at::Tensor is_fine = reach <= first.abs() * 0x1p-14;
+  const at::Tensor is_fine = IsFine(reach, first);
   Runs moved;
   at::Tensor push;
   for (size_t run = 0; run < draw.runs; ++run) {
@@ -356,6 +361,7 @@ void RoundToCodes(DType dtype, Runs& runs, Draw& draw) {
     for (size_t run = 2; run < runs.size(); ++run) {
       const auto seed = static_cast<uint32_t>(draw.random.Next());
       if (run % 2 == 0) push = Pushes(run == 2 ? far : near, first, Jump::kThreshold, seed);
+      if (run == 4) push = near.copysign(first).where(IsFine(reach, first), push);
       runs[run] = runs[run].add(push, run % 2 == 0 ? 1 : -1);
     }
   }

@@ -61,6 +61,14 @@ class CastMistakes {
       return Viewed(
           e, e("sub.Tensor", {Viewed(e, nearest, DType::kU8), e.Cast(went_up, DType::kU8)}), dtype);
     });
+    // A mask on the bits of an f32 leaves the subnormal codes to be rounded.
+    Add("rounding", "@ truncates toward zero", [=](Editor& e, Ref x) {
+      const int64_t last = int64_t{1}
+                           << (formats::kF32.fraction_bits - FormatOf(dtype).fraction_bits);
+      const Ref bits =
+          e("bitwise_and.Scalar", {Viewed(e, e("contiguous", {x}), DType::kI32), -last});
+      return Saturated(e, Viewed(e, bits, DType::kF32), largest, dtype);
+    });
     Add("rounding", "@ flushes subnormal codes to 0", [=](Editor& e, Ref x) {
       const Ref is_tiny = e("lt.Scalar", {e("abs", {x}), FormatOf(dtype).least_normal()});
       return Saturated(e, e("masked_fill.Scalar", {x, is_tiny, 0.0}), largest, dtype);

@@ -69,6 +69,8 @@ void AddOtherSplit(MistakeList& list, size_t step) {
   const Ref x = region.step(step).Reads()[0];
   const Ref y = region.step(step).results[0];
   const auto text = [](const char* verb, int64_t size, int64_t first) {
+    if (first * first == size)
+      return Format("@ {} its axis of {} with the two of {} swapped", verb, size, first);
     return Format("@ {} its axis of {} as {}×{}, not as {}×{}", verb, size, size / first, first,
                   first, size / first);
   };

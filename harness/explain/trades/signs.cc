@@ -43,6 +43,10 @@ bool AreStoredAs(const Tensor& x, DType format) {
   return witnesses >= std::min(kFewestWitnesses, x.size());
 }
 
+bool HasFloat8(const Region& region) {
+  return std::ranges::any_of(region.own.variables, IsFloat8, &Variable::dtype);
+}
+
 // Of each element, if the step is a product.
 double TermsOf(const Region& region, size_t step) {
   const Refs reads = region.step(step).Reads();
@@ -125,7 +129,7 @@ class Signs {
     constexpr double kMostOverLibTorch = 1.25;
     double terms = 0;
     for (size_t step = 0; step < region.size(); ++step) terms += TermsOf(region, step);
-    const bool has_float8 = std::ranges::any_of(region.own.variables, IsFloat8, &Variable::dtype);
+    const bool has_float8 = HasFloat8(region);
     const double most = terms * (has_float8 ? 0x1p-13 : 0x1p-23);
     const ErrorStatistics errors = Distance(example_->observed, example_->oracle);
     const bool is_small =
@@ -188,8 +192,9 @@ class Signs {
 }  // namespace
 
 std::set<std::string> TruncationsSuggestedBy(const Example& example) {
-  const std::optional<Region> region = IsMereGain(example) ? std::nullopt : Region::Of(example);
-  if (!region) return {};
+  const std::optional<Region> region = Region::Of(example);
+  // Float8 may lose as much as a wrong scale does, but never so evenly.
+  if (!region || (HasFloat8(*region) && IsMereGain(example))) return {};
   Signs signs(example);
   signs.ReadTruncation(*region);
   return signs.names();
