@@ -10,7 +10,7 @@ namespace {
 
 using enum DType;
 
-enum class Data : uint8_t { kPositive, kNormal, kConstant, kUneven };
+enum class Data : uint8_t { kPositive, kNormal, kConstant, kUneven, kSorted };
 
 Tensor Drawn(DType dtype, const Shape& shape, Data data, unsigned seed) {
   std::mt19937 random(seed);
@@ -20,6 +20,8 @@ Tensor Drawn(DType dtype, const Shape& shape, Data data, unsigned seed) {
   for (int64_t i = 0; i < x.size(); ++i) {
     double value = data == Data::kNormal ? normal(random) : uniform(random);
     if (data == Data::kConstant) value = 0.3 + 0.1 * seed;
+    // The partial sums rise, and then fall.
+    if (data == Data::kSorted && seed == 1 && 2 * (i % shape[1]) >= shape[1]) value = -value;
     // Rows differ in size, and one starts with terms as large as all the rest.
     if (data == Data::kUneven)
       value = i < 16 ? 12 : value * (1 + static_cast<double>(i / shape[1] % 5)) / 5;
@@ -202,6 +204,15 @@ TEST(Gpus, PartsMayBeNarrowedButNotEachBlock) {
       EXPECT_EQ(product.Of(Dropping(kHopperSum), "hopper"), Verdict::kDiverge);
     }
   }
+}
+
+TEST(Gpus, PartialSumsMayRiseFarAboveTheResult) {
+  const WidenedProduct halves(kBF16, kBF16, 2048, Data::kSorted, 32);
+  EXPECT_EQ(halves.Of(DotInParts(kHopperSum, 2, kBF16), "hopper"), Verdict::kAgree);
+  EXPECT_EQ(halves.Of(Dropping(kHopperSum, 32), "hopper"), Verdict::kDiverge);
+  const WidenedProduct codes(kF8E4M3Fn, kF32, 2048, Data::kSorted, 32);
+  for (const char* profile : {"hopper", "hopper,fast-accumulation"})
+    EXPECT_NE(codes.Of(GpuSum{32, 13, 13}, profile), Verdict::kDiverge);
 }
 
 TEST(Gpus, Tf32HasToBeSwitchedOn) {

@@ -6,7 +6,7 @@
 
 namespace difftest::reference {
 
-// Gives a matrix from two others, all in fp64.
+// Gives a matrix from two others, which are in fp64.
 using Multiply = std::function<at::Tensor(const at::Tensor& a, const at::Tensor& b)>;
 // A product without its bias, by that way to multiply matrices. Only the order of its elements
 // counts.

@@ -1,7 +1,6 @@
 // Pointwise ops that have no steps.
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "reference/bounds/formulas.h"
@@ -15,6 +14,18 @@ namespace {
 constexpr double kLibraryRoundings = 8;
 // For an intermediate that later cancels, in units of its own size.
 constexpr double kCancellationRoundings = 4;
+
+// As a factor or a divisor that is a power of two does. A quantizer's tie then has one right
+// answer.
+bool MovesOnlyExponent(In x, Out y) {
+  return x.error == 0 && std::abs(x.value) == Binade(x.value) &&
+         std::isnormal(static_cast<float>(x.value)) && std::abs(y.value) * y.unit >= y.tiny;
+}
+
+// A whole number so small that even bf16 holds the sum of two.
+bool IsExponent(In x) {
+  return x.error == 0 && std::abs(x.value) <= 128 && x.value == std::trunc(x.value);
+}
 
 bool IsOpenSum(const Call& call, size_t i) {
   return call[i].isTensor() && Sum::IsOpen(call.At(i), call.result());
@@ -35,6 +46,7 @@ Rule Addition(size_t plain, double sign) {
         call,
         [=](In a, In b, Out y) {
           if (plain == 1) std::swap(a, b);
+          if (!rounds_product && IsExponent(a) && IsExponent(b)) return 0.0;
           // Alpha is rounded, and so is its product unless an FMA is used.
           const double product =
               rounds_product ? Out{factor * b.value, y.unit, y.tiny}.Roundings(2) : 0;
@@ -56,7 +68,8 @@ Estimate Multiplication(const Call& call) {
     return sum.Bound(call.Oracle(), call);
   }
   return BoundElements<0, 1>(call, [](In a, In b, Out y) {
-    return std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error + y.Roundings(1);
+    const double spread = std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error;
+    return spread + (MovesOnlyExponent(a, y) || MovesOnlyExponent(b, y) ? 0 : y.Roundings(1));
   });
 }
 
@@ -121,10 +134,7 @@ Estimate Clamp(const Call& call) {
 double DivisionError(In a, In b, Out y) {
   const double spread =
       a.error + b.error == 0 ? 0 : (a.error + std::abs(y.value) * b.error) / b.Least();
-  // A power of two only changes the exponent, so a quantizer's tie then has one right answer.
-  const bool is_power_of_two =
-      std::bit_cast<uint64_t>(b.value) << 12 == 0 && std::isnormal(static_cast<float>(b.value));
-  if (b.error == 0 && is_power_of_two && std::abs(y.value) * y.unit >= y.tiny) return spread;
+  if (MovesOnlyExponent(b, y)) return spread;
   return spread + y.Roundings(2);  // It may multiply by a reciprocal.
 }
 

@@ -159,6 +159,7 @@ Estimate AddMatMul(const Call& call) {
   if (alpha == 0 && sum.has_special_factor)
     sum.carried = call.result().new_full(call.result().sizes(), HUGE_VAL, at::kDouble);
   if (beta != 0) sum = sum.Plus(scaled(Sum::Of(call.At("self"), call.result()), beta));
+  if (beta != 0) sum.start = Magnitude(call.At("self")).sizes * std::abs(beta);
   sum.shared += 1;  // The factors are rounded.
   sum.factors = {1, 2, 0};
   AllowRoundedBias(call, std::abs(beta) * call.At(1).scale * call.At(2).scale, sum);

@@ -6,6 +6,7 @@
 
 #include "ir/op_name.h"
 #include "reference/bounds/float8.h"
+#include "reference/bounds/powers_of_two.h"
 #include "reference/bounds/storage.h"
 #include "reference/bounds/sum.h"
 #include "reference/bounds/trades.h"
@@ -119,6 +120,7 @@ Estimate WithMoreError(const Operand& x, const at::Tensor& error) {
   estimate.value = estimate.is_exact() ? x.Value().clone(at::MemoryFormat::Contiguous) : x.Value();
   estimate.error = [x, more](Tier tier) { return (x.Error(tier) + more).contiguous(); };
   estimate.sum = nullptr;
+  estimate.exact_powers.reset();
   if (estimate.replay) {
     estimate.replay = [more, own = estimate.replay](int64_t i) {
       return own(i) + more.const_data_ptr<double>()[i];
@@ -159,11 +161,12 @@ Estimate EstimateWithBound(const Call& as_stored) {
   if (rule == nullptr || is_behind_unbounded) return InDType(as_stored, Unbounded(as_stored));
 
   // An engine may have rounded or flushed the operands on their way, which the rule takes as error.
-  const Call call = WithFlushedOperands(WithStorageRounding(as_stored));
+  const Call call = WithFlushedOperands(WithStorageRounding(WithExactPowers(as_stored)));
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact()) return estimate;
   if (!estimate.is_bounded) return InDType(call, estimate);
   AllowApproximation(call, estimate);
+  NoteExactPowers(call, estimate);
   AllowHalfFolding(call, estimate);
   AllowNarrowParts(call, estimate);
 
@@ -184,6 +187,7 @@ Estimate OwnEstimate(const Call& call) {
   Estimate estimate = rule != nullptr ? (*rule)(WithFlushedOperands(call)) : Unbounded(call);
   if (estimate.is_bounded) {
     AllowApproximation(call, estimate);
+    NoteExactPowers(call, estimate);
     return estimate;
   }
   constexpr double kMargin = 4;

@@ -219,7 +219,6 @@ Sum Sum::Plus(const Sum& other) const {
       .truncation = truncation && !(other.truncation && other.truncation->core.is_short())
                         ? truncation
                         : other.truncation,
-      .start = truncation ? other.magnitude : magnitude,
       .may_be_split = may_be_split || other.may_be_split};
   if (!terms || !other.terms) return result;
   result.terms = [first = terms, second = other.terms](int64_t i) {

@@ -36,8 +36,7 @@ struct Sum {
   std::optional<Factors> factors = {};  // Of the call that began it, if that is a product.
   std::optional<Truncation> truncation = {};  // If it may be added up on a tensor core.
   ByMatrices by_matrices = {};                // If it is a product's terms and its bias, unchanged.
-  at::Tensor start =
-      {};  // The size of what was last added to a product, where a core may start. It broadcasts.
+  at::Tensor start = {};  // The size of the bias of the call that began it, if any. It broadcasts.
   bool may_be_split = false;  // It has a product's terms, and no parts have been allowed for yet.
 
   // Whether the operand is a sum that an op with this result may go on with. One in a wider dtype

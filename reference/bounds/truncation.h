@@ -23,8 +23,13 @@ struct Truncation {
 
   // The share of its largest partial sum that a sum of so many terms loses at worst.
   double WorstShare(double count) const;
-  // The model's error in adding the terms forward or backward, whichever is larger.
-  double Replay(const Terms& terms, int64_t span = 0) const;
+  // The model's error in adding the terms forward or backward, with no promotion, whichever is
+  // larger.
+  double Replay(const Terms& terms) const;
 };
+
+// Whether a kernel may give it to a tensor core unrounded. A reference often widens and scales it
+// first.
+bool FitsTensorCore(const Operand& x);
 
 }  // namespace difftest::reference

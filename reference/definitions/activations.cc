@@ -83,6 +83,14 @@ Stack OneHot(const Composer& c) {
   return {c.Cast(c("eq.Tensor", {c.At(0).toTensor().unsqueeze(-1), classes}), at::kLong)};
 }
 
+Stack TimesPowerOfTwo(const Composer& c) {
+  const at::Tensor x = c.At(0).toTensor();
+  if (!x.is_floating_point()) return {};
+  const at::Tensor wide = c.Widen(x);
+  const at::Tensor power = c("exp2", {c.Cast(c.At(1).toTensor(), wide.scalar_type())});
+  return {c.Cast(c("mul.Tensor", {wide, power}), x.scalar_type())};
+}
+
 }  // namespace
 
 CompositeTable ActivationDefinitions() {
@@ -98,6 +106,7 @@ CompositeTable ActivationDefinitions() {
       {"glu", Gated},
       {"hardtanh", HardTanh},
       {"isclose", IsClose},
+      {"ldexp", TimesPowerOfTwo},
       {"log_sigmoid", LogSigmoid},
       {"logaddexp", LogAddExp},
       {"mish", Mish},

@@ -7,8 +7,8 @@ namespace difftest::reference {
 const Definition* FindDefinition(const std::string& op_name) {
   static const auto kDefinitions = [] {
     std::unordered_map<std::string, Definition> all;
-    for (const auto family :
-         {ActivationDefinitions, LayerDefinitions, NormalizationDefinitions, SequenceDefinitions}) {
+    for (const auto family : {ActivationDefinitions, GradientDefinitions, LayerDefinitions,
+                              NormalizationDefinitions, SequenceDefinitions}) {
       for (const auto& [name, definition] : family()) all.emplace("aten." + name, definition);
     }
     return all;

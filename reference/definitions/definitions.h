@@ -12,6 +12,7 @@ using Definition = Composite;
 
 // Each of these is one file of this folder. Names are as in a RuleTable.
 CompositeTable ActivationDefinitions();
+CompositeTable GradientDefinitions();
 CompositeTable LayerDefinitions();
 CompositeTable NormalizationDefinitions();
 CompositeTable SequenceDefinitions();

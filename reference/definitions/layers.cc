@@ -82,15 +82,30 @@ at::Tensor EmbeddingBag(const Composer& c) {
   return c.Cast(y, c.At(0).toTensor().scalar_type());
 }
 
+// One product, whose sum runs over the batch too.
+at::Tensor SummedBatch(const Composer& c) {
+  const at::Tensor a = c.At(1).toTensor();
+  const at::Tensor b = c.At(2).toTensor();
+  const int64_t depth = a.size(0) * a.size(2);
+  return c("addmm", {c.At(0), c.Reshape(a.transpose(0, 1), {a.size(1), depth}),
+                     c.Reshape(b, {depth, b.size(2)}), c.At(3), c.At(4)});
+}
+
 }  // namespace
 
 CompositeTable LayerDefinitions() {
   return {
-      {"_embedding_bag", EmbeddingBag},        {"conv1d", Convolution(false)},
-      {"conv2d", Convolution(false)},          {"conv3d", Convolution(false)},
-      {"conv_transpose1d", Convolution(true)}, {"conv_transpose2d", Convolution(true)},
-      {"conv_transpose3d", Convolution(true)}, {"diff", Differences},
-      {"embedding_bag", EmbeddingBag},         {"outer", Outer},
+      {"_embedding_bag", EmbeddingBag},
+      {"addbmm", SummedBatch},
+      {"conv1d", Convolution(false)},
+      {"conv2d", Convolution(false)},
+      {"conv3d", Convolution(false)},
+      {"conv_transpose1d", Convolution(true)},
+      {"conv_transpose2d", Convolution(true)},
+      {"conv_transpose3d", Convolution(true)},
+      {"diff", Differences},
+      {"embedding_bag", EmbeddingBag},
+      {"outer", Outer},
   };
 }
 

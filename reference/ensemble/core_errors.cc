@@ -21,16 +21,53 @@ constexpr double kFurthestWalk = 7;
 
 at::Tensor Flat(const at::Tensor& x) { return x.to(at::kDouble).flatten().nan_to_num(0, 0, 0); }
 
-// √Σt² of each element, from its magnitude and from how uneven the terms of a few are.
-at::Tensor WalksOf(const Sum& sum, const std::vector<int64_t>& samples) {
-  double unevenness = 2.5;  // K·Σt² / S², for products of normal factors.
+// The mean square of how far the partial sums stray from the straight way to the result.
+double DetourOf(const std::vector<double>& terms) {
+  const auto count = static_cast<double>(terms.size());
+  const double mean = std::reduce(terms.begin(), terms.end()) / count;
+  double detour = 0;
+  for (double off = 0; const double term : terms) {
+    off += term - mean;
+    detour += off * off / count;
+  }
+  return detour;
+}
+
+// How far each element's partial sums wander, told from its magnitude and from the terms of a few.
+struct Walks {
+  at::Tensor sizes = {};    // √Σt², or more
+  bool are_sorted = false;  // if they rise and fall as no chance would.
+};
+
+Walks WalksOf(const Sum& sum, const std::vector<int64_t>& samples) {
+  constexpr double kMostDetour = 1.7;  // Over Σt², which is ten times what is usual.
+  double unevenness = 2.5;             // K·Σt² / S², for products of normal factors.
+  Walks walks;
   for (const int64_t i : sum.terms ? samples : std::vector<int64_t>()) {
     const std::vector<double> terms = sum.terms(i).main;
     const double squares = std::inner_product(terms.begin(), terms.end(), terms.begin(), 0.0);
-    const double own = sum.count * squares / std::pow(ElementAt(sum.magnitude, i), 2);
+    const double detour = DetourOf(terms);
+    const bool is_sorted = detour > kMostDetour * squares;
+    const double own =
+        sum.count * (is_sorted ? 4 * detour : squares) / std::pow(ElementAt(sum.magnitude, i), 2);
     if (std::isfinite(own)) unevenness = std::max(unevenness, own);
+    walks.are_sorted |= is_sorted;
   }
-  return Flat(sum.magnitude) * std::sqrt(unevenness / sum.count);
+  walks.sizes = Flat(sum.magnitude) * std::sqrt(unevenness / sum.count);
+  return walks;
+}
+
+// Each term loses toward zero, however small it is. So it is their number that has to balance: in
+// each element, and more closely in all together.
+bool AreSignsUneven(const Sum& sum) {
+  constexpr double kMostOnAverage = 0.15;
+  const at::Tensor excess = sum.by_matrices([](const at::Tensor& a, const at::Tensor& b) {
+                                 return a.sign().to(at::kFloat).mm(b.sign().to(at::kFloat));
+                               })
+                                .nan_to_num(0) /
+                            std::sqrt(sum.count);
+  return excess.abs().max().item<double>() > kFurthestWalk ||
+         std::abs(excess.mean().item<double>()) > kMostOnAverage;
 }
 
 // The RMS of the partial sums, which grow toward `y` and wander.
@@ -100,7 +137,7 @@ void AddLosses(const Sum& sum, const Truncation& truncation, const at::Tensor& y
   const at::Tensor other_way =
       forward.abs().minimum(backward.abs()).where(forward * backward < 0, 0);
   errors.scatter += other_way;
-  errors.lean += other_way / 3;
+  errors.lean += other_way;
 }
 
 at::Tensor ErrorOfNarrowParts(const Call& call, const Estimate& estimate) {
@@ -111,7 +148,8 @@ at::Tensor ErrorOfNarrowParts(const Call& call, const Estimate& estimate) {
   const Sum& sum = *estimate.sum;
   const double roundings = RoundingsOfParts(call, sum);
   if (roundings == 0) return {};
-  const at::Tensor walks = WalksOf(sum, SampledElements(call.result().sizes(), sum.magnitude));
+  const at::Tensor walks =
+      WalksOf(sum, SampledElements(call.result().sizes(), sum.magnitude)).sizes;
   const double unit = UnitRoundoff(DTypeOf(call.result()).value_or(DType::kF32));
   return PartialSums(Flat(estimate.value), walks) * (kRmsLoss * unit * std::sqrt(roundings));
 }
@@ -122,14 +160,29 @@ bool IsNegligible(const Call& call, const Truncation& truncation, double count) 
   return IsHalf(dtype) && truncation.WorstShare(count) < UnitRoundoff(dtype) / 4;
 }
 
-// Every term and every block is then cut off at the addend's size.
+// What a core may start from, in place of adding it last; and how many terms it then adds.
+std::pair<at::Tensor, double> StartOf(const Call& call, const Sum& sum, const TensorCore& core) {
+  if (call.Is(Trait::kProduct)) return {sum.start, sum.count};
+  if (StemOf(call.name()) != "add" && StemOf(call.name()) != "sub") return {};
+  const Operand a = call.At(0);
+  const Operand b = call.At(1);
+  const auto is_product = [](const Operand& x) {
+    return x.estimate.sum && x.estimate.sum->truncation;
+  };
+  if (!is_product(a) || !is_product(b)) return {(is_product(a) ? b : a).Value().abs(), sum.count};
+  if (core.span > 0) return {};
+  // The reference adds up chunks. With this count, their errors come to those of one long sum.
+  const double chunk = std::min(a.estimate.sum->count, b.estimate.sum->count);
+  return {a.Value().abs().maximum(b.Value().abs()), std::sqrt(chunk * sum.count)};
+}
+
+// Every term and every block is then cut off at the start's size.
 at::Tensor ErrorOfStart(const Call& call, const Sum& sum) {
-  const std::string_view stem = StemOf(call.name());
-  if (!sum.truncation || !sum.start.defined() || IsNegligible(call, *sum.truncation, sum.count) ||
-      !(call.Is(Trait::kProduct) || stem == "add" || stem == "sub"))
-    return {};
+  if (!sum.truncation || IsNegligible(call, *sum.truncation, sum.count)) return {};
   const TensorCore& core = sum.truncation->core;
-  double imbalance = sum.terms ? 1 / std::sqrt(sum.count) : 1;  // Of the terms' signs.
+  const auto [start, added] = StartOf(call, sum, core);
+  if (!start.defined()) return {};
+  double imbalance = sum.terms ? 0 : 1;  // Of the terms' signs.
   for (const int64_t i :
        sum.terms ? SampledElements(call.result().sizes(), sum.magnitude) : std::vector<int64_t>()) {
     const std::vector<double> terms = sum.terms(i).main;
@@ -137,11 +190,10 @@ at::Tensor ErrorOfStart(const Call& call, const Sum& sum) {
     const auto negative = std::ranges::count_if(terms, [](double t) { return t < 0; });
     imbalance = std::max(imbalance, static_cast<double>(std::abs(positive - negative)) / sum.count);
   }
-  const double count =
-      core.span > 0 ? std::min(sum.count, static_cast<double>(core.span)) : sum.count;
-  const double share =
-      DriftOf(core, count) + kMeanLoss * PowerOfTwo(-core.aligned_bits) * count * imbalance;
-  return Flat(sum.start.expand(call.result().sizes())) * share;
+  const double count = core.span > 0 ? std::min(added, static_cast<double>(core.span)) : added;
+  const double share = DriftOf(core, count) + kMeanLoss * PowerOfTwo(-core.aligned_bits) *
+                                                  std::max(count * imbalance, std::sqrt(count));
+  return Flat(start.expand(call.result().sizes())) * share;
 }
 
 }  // namespace
@@ -152,17 +204,10 @@ CoreErrors ErrorsOnCore(const Call& call, const Estimate& own, const Truncation&
   const TensorCore& core = truncation.core;
   if (IsNegligible(call, truncation, sum.count)) return {};
   const std::vector<int64_t> samples = SampledElements(call.result().sizes(), sum.magnitude);
-  const at::Tensor walks = WalksOf(sum, samples);
+  const auto [walks, are_sorted] = WalksOf(sum, samples);
   CoreErrors errors = OfRandomWalk(core, sum.count, y, walks);
-  const auto loses_more = [&](int64_t i) {
-    constexpr double kDeviations = 4;
-    return truncation.Replay(sum.terms(i), core.span) > kDeviations * ElementAt(errors.scatter, i);
-  };
-  // A few large terms widen the walk, and the many small ones may still all have one sign.
-  constexpr double kMostlyOneSign = 0.8;
-  const at::Tensor furthest = (walks * kFurthestWalk).minimum(Flat(sum.magnitude) * kMostlyOneSign);
-  if (y.abs().gt(furthest).any().item<bool>() ||
-      (sum.terms && std::ranges::any_of(samples, loses_more)))
+  if (are_sorted || y.abs().gt(walks * kFurthestWalk).any().item<bool>() ||
+      (sum.by_matrices && AreSignsUneven(sum)))
     AddLosses(sum, truncation, y, walks, errors);
   return errors;
 }

@@ -33,6 +33,9 @@ inline uint32_t KeyOf(double value) {
 
 inline uint32_t KeyOf(float value) { return std::bit_cast<uint32_t>(value); }
 
+// The same for values that an engine would round to one number.
+inline uint32_t CoarseKeyOf(double value) { return (KeyOf(static_cast<float>(value)) + 0x80) >> 8; }
+
 inline uint32_t Hash(uint32_t key, uint32_t seed) {
   uint32_t bits = (key ^ seed) * 0x9E3779B1;
   bits = (bits ^ bits >> 15) * 0x85EBCA77;
@@ -208,8 +211,7 @@ at::Tensor IsFine(const at::Tensor& reach, const at::Tensor& value) {
 at::Tensor Pushes(const at::Tensor& reach, const at::Tensor& value, Jump jump, uint32_t seed) {
   return Generate(value, [=, far = reach.const_data_ptr<double>(),
                           x = value.const_data_ptr<double>()](int64_t i) {
-    const uint32_t key = jump == Jump::kRank ? static_cast<uint32_t>(i)
-                                             : (KeyOf(static_cast<float>(x[i])) + 0x80) >> 8;
+    const uint32_t key = jump == Jump::kRank ? static_cast<uint32_t>(i) : CoarseKeyOf(x[i]);
     return Hash(Hash(key, seed), seed) >> 31 == 0 ? far[i] : -far[i];
   });
 }
@@ -234,7 +236,8 @@ Noise NoiseOf(const Call& call, const Estimate& own) {
     std::tie(noise.scatter, noise.lean) = LikelyError(call, own);
     noise.alike = AlikeElements(call, own);
   } else if (own.error) {
-    const at::Tensor bound = WithoutExactResults(own, call.unit());
+    at::Tensor bound = WithoutExactResults(own, call.unit());
+    if (own.exact_powers) bound.masked_fill_(own.exact_powers->where.view_as(bound), 0);
     const double growth = GrowthOnReplay(call, own, bound);
     noise = NoiseWithin(growth > 1 ? bound * growth : bound, own.value, call.unit());
   }
@@ -347,22 +350,31 @@ void RoundToCodes(DType dtype, Runs& runs, Draw& draw) {
   if (runs.varies()) {
     const FloatFormat format = FormatOf(dtype);
     const at::Tensor first = runs[0].to(at::kDouble).contiguous();
+    const at::Tensor spread = ReachOf(runs, first, draw);
     const at::Tensor reach =
-        ReachOf(runs, first, draw) + first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON);
+        spread + spread.sign() * first.abs().nan_to_num(0, 0) * (2 * FLT_EPSILON);
     const at::Tensor half_steps =
         Generate(first, [&, x = first.const_data_ptr<double>()](int64_t i) {
           return std::isfinite(x[i]) ? format.HalfUlp(x[i]) : 0;
         });
-    // Half a step reaches a tie from anywhere. In all runs, it would grow from one cast to the
-    // next.
+    // Half a step reaches a tie from anywhere. A coarse error tips many ties by itself, and to push
+    // all others in each run would double the noise of what is summed from them. So they take
+    // turns.
     const at::Tensor far = reach.minimum(half_steps * 1.01);
-    const at::Tensor near = reach.minimum(half_steps / 2);
-    at::Tensor push;
-    for (size_t run = 2; run < runs.size(); ++run) {
+    const at::Tensor is_fine = IsFine(reach, first);
+    const size_t pairs = (runs.size() - 1) / 2;
+    const at::Tensor turns =
+        Generate(first, [&, x = first.const_data_ptr<double>(),
+                         seed = static_cast<uint32_t>(draw.random.Next())](int64_t i) {
+          return static_cast<double>(Hash(CoarseKeyOf(x[i]), seed) % pairs);
+        });
+    for (size_t pair = 0; pair < pairs; ++pair) {
       const auto seed = static_cast<uint32_t>(draw.random.Next());
-      if (run % 2 == 0) push = Pushes(run == 2 ? far : near, first, Jump::kThreshold, seed);
-      if (run == 4) push = near.copysign(first).where(IsFine(reach, first), push);
-      runs[run] = runs[run].add(push, run % 2 == 0 ? 1 : -1);
+      at::Tensor push = Pushes(far, first, Jump::kThreshold, seed);
+      if (pair == 0) push = far.copysign(first).where(is_fine, push);
+      push = push.where(is_fine.logical_or(turns.eq(static_cast<double>(pair))), 0);
+      runs[2 * pair + 1] = runs[2 * pair + 1] + push;
+      runs[2 * pair + 2] = runs[2 * pair + 2] - push;
     }
   }
   for (at::Tensor& x : runs) x = x.to(at::kFloat).to(ScalarTypeOf(dtype)).to(at::kFloat);

@@ -32,7 +32,7 @@ class CallRerun {
       : call_(recorded.call),
         operands_(call_.size()),
         dtype_(DTypeOf(call_.result()).value_or(DType::kF64)),
-        type_(RerunType(call_.result())),
+        type_(MakesCodes(call_) ? at::kDouble : RerunType(call_.result())),
         recorded_(&recorded),
         draw_(&draw) {
     auto is_input = recorded.is_input.begin();
@@ -54,7 +54,7 @@ class CallRerun {
   Runs RunQuietly() {
     at::Tensor y = OneByOne()[0];
     if (draw_->quiet_loss.defined()) y = (y + draw_->quiet_loss.view_as(y)).to(type_);
-    return {MakesCodes(call_) ? y.to(call_.result().dtype()).to(type_) : y};
+    return {MakesCodes(call_) ? y.to(call_.result().dtype()).to(at::kFloat) : y};
   }
 
   Runs Run() {
@@ -300,7 +300,7 @@ class CallRerun {
   Call call_;
   std::vector<std::vector<Runs>> operands_;  // By argument, which may be a list.
   DType dtype_;
-  at::ScalarType type_;
+  at::ScalarType type_;  // Of the runs; for codes, until they are rounded.
   const RecordedCall* recorded_;
   Draw* draw_;
 };

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace difftest::reference {
@@ -17,6 +18,14 @@ struct Unordered;
 // A sum has two bounds. The typical one judges, with replay for the few elements outside it. The
 // worst case is what is carried on wherever replay cannot follow.
 enum class Tier : uint8_t { kTypical, kWorst };
+
+// Where 2 to a whole number, or the logarithm of such a power, counts as exact to the op that
+// scales or rounds by it. A kernel that missed there would build a wrong scale. Alone it may be an
+// ulp off.
+struct ExactPowers {
+  at::Tensor where;
+  bool are_logarithms;
+};
 
 // The true value of a tensor, and how far from it a right implementation can be. Its tensors are
 // row-major and are never written; only their number of elements matters, not their shape.
@@ -34,6 +43,7 @@ struct Estimate {
   // How to compute it again from exact values. Without one, reruns take `value` as it is.
   std::shared_ptr<RegionNode> node = {};
   std::shared_ptr<const Unordered> unordered = {};
+  std::optional<ExactPowers> exact_powers = {};
 
   bool is_exact() const { return !value.defined(); }
 };
@@ -46,9 +56,10 @@ inline std::function<at::Tensor(Tier)> Fixed(const at::Tensor& error) {
 // What a tensor was made of, which tells how a GPU may multiply it or add it up.
 enum class Origin : uint8_t {
   kOther,
-  kProducts,     // Of two tensors, element by element.
-  kCodes,        // It holds float8 values, in whichever dtype.
-  kScaledCodes,  // Those times a scale.
+  kScaledHalves,      // Values that f16 or TF32 has the digits for, times a scale.
+  kProductsOfHalves,  // Those times others, element by element.
+  kCodes,             // It holds float8 values, in whichever dtype.
+  kScaledCodes,       // Those times a scale.
   kProductsOfCodes,
 };
 

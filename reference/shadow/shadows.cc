@@ -43,6 +43,8 @@ at::Tensor WithPart(const at::Tensor& whole, const Layout& view, const at::Tenso
 Estimate Through(const Estimate& whole, const at::Tensor& view) {
   Estimate part = whole;
   part.unordered = nullptr;
+  if (part.exact_powers)
+    part.exact_powers->where = PartOf(part.exact_powers->where, view).contiguous();
   part.value = PartOf(whole.value, view).contiguous();
   if (whole.node) {
     part.node = RecordMovement(

@@ -62,13 +62,16 @@ class CastMistakes {
           e, e("sub.Tensor", {Viewed(e, nearest, DType::kU8), e.Cast(went_up, DType::kU8)}), dtype);
     });
     // A mask on the bits of an f32 leaves the subnormal codes to be rounded.
-    Add("rounding", "@ truncates toward zero", [=](Editor& e, Ref x) {
-      const int64_t last = int64_t{1}
-                           << (formats::kF32.fraction_bits - FormatOf(dtype).fraction_bits);
-      const Ref bits =
-          e("bitwise_and.Scalar", {Viewed(e, e("contiguous", {x}), DType::kI32), -last});
-      return Saturated(e, Viewed(e, bits, DType::kF32), largest, dtype);
-    });
+    Add(
+        "rounding", "@ truncates toward zero",
+        [=](Editor& e, Ref x) {
+          const int64_t last = int64_t{1}
+                               << (formats::kF32.fraction_bits - FormatOf(dtype).fraction_bits);
+          const Ref bits =
+              e("bitwise_and.Scalar", {Viewed(e, e("contiguous", {x}), DType::kI32), -last});
+          return Saturated(e, Viewed(e, bits, DType::kF32), largest, dtype);
+        },
+        "masked");
     Add("rounding", "@ flushes subnormal codes to 0", [=](Editor& e, Ref x) {
       const Ref is_tiny = e("lt.Scalar", {e("abs", {x}), FormatOf(dtype).least_normal()});
       return Saturated(e, e("masked_fill.Scalar", {x, is_tiny, 0.0}), largest, dtype);
@@ -89,8 +92,10 @@ class CastMistakes {
     return e.Cast(e("clamp", {x, -limit, limit}), dtype);
   }
 
-  void Add(const char* kind, const std::string& text, const Change& cast) const {
-    const Place place = {Format("the cast to {}", Name(dtype_)), step_, std::string(Name(dtype_))};
+  void Add(const char* kind, const std::string& text, const Change& cast,
+           const char* form = "") const {
+    const Place place = {Format("the cast to {}", Name(dtype_)), step_,
+                         Format("{} {}", Name(dtype_), form)};
     list_->Add(place, kind, Rarity::kCommon, text,
                {{codes_, [cast, source = source_](Editor& e, Ref) {
                    return cast(e, e.Cast(source, DType::kF32));

@@ -1,6 +1,7 @@
 // Codes get the wrong one of their scales, or get it the wrong way.
 
 #include <algorithm>
+#include <map>
 
 #include "harness/explain/regions/mistakes.h"
 #include "ir/format.h"
@@ -115,7 +116,10 @@ class ScaleMistakes {
   void Add(const char* kind, const std::string& text, const Change& change) const {
     const bool is_direct =
         list_->region().step(use_.step).arguments[use_.argument].value == Operand(use_.scales);
-    list_->Add(place_, kind, Rarity::kCommon, text,
+    // Two forms of one mistake are no kin, and so are not tried together.
+    Place place = place_;
+    place.kin += std::to_string(forms_[text]++);
+    list_->Add(place, kind, Rarity::kCommon, text,
                is_direct ? list_->Reading(use_.step, use_.argument, change)
                          : Changes{{use_.scales, change}});
   }
@@ -125,6 +129,7 @@ class ScaleMistakes {
   Ref source_;  // What the scales are a view or a cast of.
   std::optional<size_t> swizzle_;
   Place place_;
+  mutable std::map<std::string, int> forms_;
 };
 
 }  // namespace

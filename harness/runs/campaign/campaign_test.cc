@@ -164,7 +164,7 @@ TEST_F(Campaign, RefusesWhatItCannotDo) {
 TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
   std::map<std::string, Words> kinds;
   for (const faults::Fault& fault : faults::All()) kinds[fault.kind].push_back(fault.name);
-  ASSERT_EQ(kinds.size(), 13);
+  ASSERT_EQ(kinds.size(), 14);
   Words command = {"faults", "--json", "--seconds=1000", "--threads=2"};
   size_t tried = 0;
   for (int i = 0; const auto& [kind, names] : kinds) {
