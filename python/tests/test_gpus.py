@@ -27,6 +27,10 @@ def gpu(monkeypatch):
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda _=None: name)
 
     monkeypatch.delenv("NVIDIA_TF32_OVERRIDE", raising=False)
+    # Importing PyTorch's OpInfo, as another test does, freezes the switches.
+    monkeypatch.setitem(
+        torch.backends.flags_frozen.__globals__, "__allow_nonbracketed_mutation_flag", True
+    )
     yield install
     torch.set_float32_matmul_precision("highest")
     matmul.fp32_precision = torch.backends.mkldnn.matmul.fp32_precision = "none"
