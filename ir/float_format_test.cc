@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cfloat>
+#include <utility>
 
 #include "ir/files/file.h"
 #include "ir/files/nibbles.h"
@@ -41,7 +42,7 @@ TEST(FloatFormats, EachCodeComesBackAndOnlySomeAreNaN) {
       const double value = Decode(format, code);
       found += std::isnan(value) ? 1 : 0;
       EXPECT_TRUE(std::isnan(value) ? std::isnan(Decode(format, Encode(format, value)))
-                                    : Encode(format, value) == code)
+                                    : std::cmp_equal(Encode(format, value), code))
           << code;
     }
     EXPECT_EQ(found, nans);
@@ -67,8 +68,8 @@ TEST(FloatFormats, SafetensorsHoldFloat8AndFloat4) {
   EXPECT_EQ(ReadTensorFile(scratch / "eight.safetensors").tensors.at("x"), codes);
 
   const std::string header = R"({"x":{"dtype":"F4","shape":[4],"data_offsets":[0,2]}})";
-  WriteFile(scratch / "four.safetensors",
-            static_cast<char>(header.size()) + std::string(7, '\0') + header + "\x71\x3A");
+  WriteFile(scratch / "four.safetensors", static_cast<char>(header.size()) + std::string(7, '\0') +
+                                              header + char{0x71} + char{0x3A});
   const Tensor four = ReadTensorFile(scratch / "four.safetensors").tensors.at("x");
   EXPECT_EQ(four, Tensor::Of(DType::kF8E4M3Fn, {4}, {0.5, 6, -1, 1.5}));
   EXPECT_EQ(ToNibbles(four), "\x71\x3A");

@@ -49,7 +49,8 @@ DIFFTEST_WIDE_VECTORS Lanes AddTerms(const TensorCore& core, const Strip<double>
     Lanes per_step{};
 #pragma omp simd
     for (int64_t i = 0; i < kLanes; ++i) {
-      steps[i] = std::max(std::max(steps[i], Binade(sums[i])), kLeastBinade) * aligned;
+      const auto largest = std::max(steps[i], Binade(sums[i]));
+      steps[i] = std::max(largest, kLeastBinade) * aligned;
       per_step[i] = ReciprocalOfPower(steps[i]);
       sums[i] = std::trunc(sums[i] * per_step[i]);
     }

@@ -301,11 +301,12 @@ double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores,
 
 Comparison Ensemble::Judge(const Tensor& observed) const {
   if (reruns_.are_indices) return JudgeIndices(observed, *expected_, reruns_);
-  const Comparison usual = JudgeWith(observed, {.possible = ShiftOf(reruns_.with_losses)});
+  Comparison usual = JudgeWith(observed, {.possible = ShiftOf(reruns_.with_losses)});
   if (usual.verdict == Verdict::kAgree || !reruns_.with_fast_sums.defined()) return usual;
   // So large a loss would hide faults. It passes only if it is just what the hardware loses.
-  const Comparison fast = JudgeWith(observed, {.certain = ShiftOf(reruns_.with_fast_sums)});
-  return fast.verdict == Verdict::kAgree ? fast : usual;
+  Comparison fast = JudgeWith(observed, {.certain = ShiftOf(reruns_.with_fast_sums)});
+  if (fast.verdict == Verdict::kAgree) return fast;
+  return usual;
 }
 
 Comparison Ensemble::JudgeWith(const Tensor& observed, const Bias& bias) const {

@@ -24,8 +24,7 @@ class Factor {
   Factor(const Composer& c, const at::Tensor& codes) : c_(&c), values_(codes) {
     if (codes.scalar_type() == at::kByte) {
       const Tensor table(DType::kF8E4M3Fn, {16});
-      for (uint8_t code = 0; code < table.size(); ++code)
-        table.Set(code, Decode(formats::kE2M1, code));
+      for (uint8_t code = 0; code < 16; ++code) table.Set(code, Decode(formats::kE2M1, code));
       const at::Tensor whole = c.Cast(codes, at::kLong);
       const std::vector halves = {c("bitwise_and.Scalar", {whole, 15}),
                                   c("__rshift__.Scalar", {whole, 4})};

@@ -236,7 +236,7 @@ Noise NoiseOf(const Call& call, const Estimate& own) {
     std::tie(noise.scatter, noise.lean) = LikelyError(call, own);
     noise.alike = AlikeElements(call, own);
   } else if (own.error) {
-    at::Tensor bound = WithoutExactResults(own, call.unit());
+    const at::Tensor bound = WithoutExactResults(own, call.unit());
     if (own.exact_powers) bound.masked_fill_(own.exact_powers->where.view_as(bound), 0);
     const double growth = GrowthOnReplay(call, own, bound);
     noise = NoiseWithin(growth > 1 ? bound * growth : bound, own.value, call.unit());

@@ -91,8 +91,8 @@ void RunQuietly(const std::vector<RegionNode*>& order, const Visits& visits,
                  .is_quiet = true,
                  .quiet_loss = visits.at(node).losses.*loss};
     at::Tensor& kept = node->kept_with_losses.*loss;
-    const at::Tensor value =
-        node->compute ? node->compute(inputs, draw)[0] : (kept.defined() ? kept : node->kept[0]);
+    const at::Tensor& earlier = kept.defined() || node->compute ? kept : node->kept[0];
+    const at::Tensor value = node->compute ? node->compute(inputs, draw)[0] : earlier;
     quiet[node].runs = {value};
     if (visits.at(node).is_read_elsewhere) kept = value;
   }
