@@ -26,6 +26,8 @@ struct Reruns {
   // the most that they lose, and what they do if they are in float8 and are never moved to f32.
   Tensor with_losses = {};
   Tensor with_fast_sums = {};
+  // Of a run that skips its casts to float8, if rounding may tip their codes.
+  Tensor without_casts = {};
   bool are_indices = false;
   // An op has left an element undefined. No runs can try all that it may be.
   bool are_unsettled = false;

@@ -109,6 +109,7 @@ Ensemble::Ensemble(const reference::Expectation& expected, reference::Reruns rer
   signal_ = std::sqrt(signal_);
   for (size_t i = 0; i < weights_.size() && signal_ > 0; ++i)
     weights_[i] = static_cast<float>(weight(i) / signal_);
+  uncast_ = DirectionOf(reruns_.without_casts);
   if (!reruns_.are_indices) SetLimits();
 }
 
@@ -123,6 +124,7 @@ Ensemble::Scores Ensemble::ScoresOf(const std::vector<float>& z,
     scores.rms += double{z[i]} * z[i];
     scores.gain += double{z[i]} * weights_[i];
     scores.offset += z[i];
+    if (!uncast_.empty()) scores.uncast += z[i] * uncast_[i];
     squares[i] = double{unseen[i]} * unseen[i];
   }
   scores.rms = std::sqrt(scores.rms / std::max(count_, 1.0));
@@ -180,6 +182,7 @@ void Ensemble::SetLimits() {
     limits_.rms = std::min(limits_.rms, LimitOfRoundings(each(&Scores::rms), count_));
   limits_.offset = std::max(LimitOfSigned(each(&Scores::offset)), DeviationsAllowed(runs));
   limits_.gain = std::max(LimitOfSigned(each(&Scores::gain)), DeviationsAllowed(runs));
+  limits_.uncast = std::max(LimitOfSize(each(&Scores::uncast)), DeviationsAllowed(runs));
   const double least = LeastGain(expected_->native.dtype()) * signal_;
   limits_.gain += least;
   limits_.offset += least;
@@ -200,6 +203,18 @@ std::vector<double> Ensemble::ShiftOf(const Tensor& rerun) const {
     if (spread_.varies[i] == 0 || !std::isfinite(shift[i])) shift[i] = 0;
   }
   return shift;
+}
+
+// Its z, with a norm of 1. Empty if it is nowhere apart from the oracle.
+std::vector<double> Ensemble::DirectionOf(const Tensor& rerun) const {
+  std::vector<double> z = ShiftOf(rerun);
+  for (size_t i = 0; i < z.size(); ++i) {
+    if (z[i] != 0) z[i] = std::clamp(z[i] / spread_.deviation[i], -kLeastLimit, kLeastLimit);
+  }
+  const double norm = std::sqrt(std::inner_product(z.begin(), z.end(), z.begin(), 0.0));
+  if (norm == 0) return {};
+  for (double& x : z) x /= norm;
+  return z;
 }
 
 std::pair<double, double> Ensemble::GainAndOffsetOf(const std::vector<double>& errors) const {
@@ -368,6 +383,11 @@ void Ensemble::JudgeSums(const Scores& scores, Comparison& result) const {
                     scores.places[axis], axis, scores.slices[axis]);
     });
   }
+  consider(std::max(scores.uncast, 0.0), limits_.uncast, [&] {
+    return std::string(
+        "its values lack the rounding of a cast to float8, as if that were skipped or had another "
+        "scale");
+  });
   consider(scores.offset, limits_.offset, [&] {
     return Format("its values are too {} on average, by {:.3g} times what rounding explains",
                   scores.offset > 0 ? "high" : "low", Over(scores.offset, limits_.offset));

@@ -30,7 +30,8 @@ class Ensemble {
     double rms = 0;
     double gain = 0;
     double offset = 0;
-    std::vector<double> slices = {};   // By axis: the largest RMS of a slice.
+    double uncast = 0;                // How far they go the way that skipping casts to float8 does.
+    std::vector<double> slices = {};  // By axis: the largest RMS of a slice.
     std::vector<int64_t> places = {};  // And which slice that is.
   };
 
@@ -51,6 +52,7 @@ class Ensemble {
   Ensemble(const reference::Expectation& expected, reference::Reruns reruns);
   Scores ScoresOf(const std::vector<float>& z, const std::vector<float>& unseen) const;
   void SetLimits();
+  std::vector<double> DirectionOf(const Tensor& rerun) const;
   std::vector<double> ShiftOf(const Tensor& rerun) const;
   std::pair<double, double> GainAndOffsetOf(const std::vector<double>& errors) const;
   std::vector<double> ErrorsOf(const std::vector<double>& values, const Bias& bias) const;
@@ -64,6 +66,7 @@ class Ensemble {
   Spread spread_;
   std::vector<float> weights_;  // Each value over its deviation, with a norm of 1.
   double signal_ = 0;           // The norm that they had.
+  std::vector<double> uncast_;  // The z of the run that skips casts, with a norm of 1; or empty.
   double count_ = 0;            // Of the elements that have a z.
   Scores limits_;
 };

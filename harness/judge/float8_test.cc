@@ -76,6 +76,30 @@ TEST(Float8, ACastBeforeAProductMayNotBeSkipped) {
     EXPECT_EQ(VerdictOn(program, p.inputs(), product(other)), Verdict::kDiverge);
 }
 
+// A right kernel tips so many codes here that these faults are only twice as noisy as it is.
+TEST(Float8, ACastOfRoundedValuesMayNotBeSkippedOrHaveAnotherScale) {
+  constexpr int64_t kRows = 64;
+  for (const uint64_t seed : {1, 2, 3}) {
+    const Tensor x = test::As(kBF16, test::Noise({kRows, 1024}, seed));
+    const Tensor w = test::Noise({kRows, 1024}, seed + 10);
+    test::Builder p;
+    const auto codes = p("_to_copy", {p("mul.Scalar", {p.Input(x), 100.0}), Code(kF8E4M3Fn)});
+    const Program program =
+        p.Return({p("linear", {p("_to_copy", {codes, Code(kF32)}), p.Input(w)})});
+    const auto verdict = [&](DType first, DType second, double scale) {
+      const Tensor a = test::As(second, test::As(first, Scaled(test::As(kF32, x), 100 * scale)));
+      Tensor y(kF32, {kRows, kRows});
+      for (int64_t i = 0; i < y.size(); ++i)
+        y.Set(i, DotPairwise(RowAt(a, i / kRows), RowAt(w, i % kRows)) / scale);
+      return VerdictOn(program, p.inputs(), y);
+    };
+    EXPECT_EQ(verdict(kBF16, kF8E4M3Fn, 1), Verdict::kAgree);
+    EXPECT_EQ(verdict(kF32, kF8E4M3Fn, 1), Verdict::kAgree);
+    EXPECT_EQ(verdict(kBF16, kBF16, 1), Verdict::kDiverge);
+    EXPECT_EQ(verdict(kBF16, kF8E4M3Fn, 0.7), Verdict::kDiverge);
+  }
+}
+
 // The oracle of a long region has no bound, so the reruns alone have to tell a wrong code.
 TEST(Float8, OneWrongCodeShowsBehindManyProducts) {
   test::Builder p;

@@ -348,6 +348,7 @@ void Exaggerate(Runs& runs, Jump jump, bool breaks_ties, Draw& draw) {
 
 void RoundToCodes(DType dtype, Runs& runs, Draw& draw) {
   if (runs.varies()) {
+    draw.tips_codes = true;
     const FloatFormat format = FormatOf(dtype);
     const at::Tensor first = runs[0].to(at::kDouble).contiguous();
     const at::Tensor spread = ReachOf(runs, first, draw);

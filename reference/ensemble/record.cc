@@ -29,7 +29,7 @@ std::shared_ptr<RegionNode> Changed(const Operand& x, std::function<void(Runs&, 
                                    [change = std::move(change), shape = x.native.sizes().vec()](
                                        const std::vector<Runs>& inputs, Draw& draw) {
                                      Runs runs = Reshaped(inputs[0], shape);
-                                     if (!draw.is_quiet) change(runs, draw);
+                                     if (!draw.quiet) change(runs, draw);
                                      return runs;
                                    });
   node->is_index = node->inputs[0]->is_index;

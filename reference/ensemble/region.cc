@@ -13,7 +13,8 @@ struct Visit {
   int64_t readers = 0;  // Within the region.
   bool is_read_elsewhere = false;
   Runs runs = {};
-  Losses losses = {};
+  // The quiet runs that change the node, each with what it adds.
+  std::map<Quiet, at::Tensor> changes = {};
 };
 using Visits = std::unordered_map<const RegionNode*, Visit>;
 
@@ -69,13 +70,19 @@ Runs Fewer(Runs runs, const Draw& draw) {
   return runs;
 }
 
-// Runs the region once more, with no error but that loss of each sum.
-void RunQuietly(const std::vector<RegionNode*>& order, const Visits& visits,
-                at::Tensor Losses::* loss) {
-  const auto has_it = [&](const RegionNode* node) {
-    return (visits.at(node).losses.*loss).defined() || (node->kept_with_losses.*loss).defined();
+std::map<Quiet, at::Tensor> ChangesOf(const Draw& draw) {
+  std::map<Quiet, at::Tensor> changes;
+  if (draw.losses.truncated.defined()) changes[Quiet::kTruncatedSums] = draw.losses.truncated;
+  if (draw.losses.fast.defined()) changes[Quiet::kFastSums] = draw.losses.fast;
+  if (draw.tips_codes) changes[Quiet::kSkippedCasts] = at::Tensor();
+  return changes;
+}
+
+void RunQuietly(const std::vector<RegionNode*>& order, Visits& visits, Quiet kind) {
+  const auto is_changed = [&](const RegionNode* node) {
+    return visits.at(node).changes.contains(kind) || node->kept_quiet.contains(kind);
   };
-  if (std::ranges::none_of(order, has_it)) return;
+  if (std::ranges::none_of(order, is_changed)) return;
   Visits quiet;
   for (const RegionNode* node : order) {
     for (const auto& input : node->inputs) ++quiet[input.get()].readers;
@@ -88,13 +95,14 @@ void RunQuietly(const std::vector<RegionNode*>& order, const Visits& visits,
     }
     Draw draw = {.runs = 1,
                  .random = Random(0, ""),
-                 .is_quiet = true,
-                 .quiet_loss = visits.at(node).losses.*loss};
-    at::Tensor& kept = node->kept_with_losses.*loss;
-    const at::Tensor& earlier = kept.defined() || node->compute ? kept : node->kept[0];
-    const at::Tensor value = node->compute ? node->compute(inputs, draw)[0] : earlier;
+                 .quiet = kind,
+                 .quiet_loss = visits.at(node).changes[kind]};
+    const auto earlier = [&] {
+      return node->kept_quiet.contains(kind) ? node->kept_quiet.at(kind) : node->kept[0];
+    };
+    const at::Tensor value = node->compute ? node->compute(inputs, draw)[0] : earlier();
     quiet[node].runs = {value};
-    if (visits.at(node).is_read_elsewhere) kept = value;
+    if (visits.at(node).is_read_elsewhere) node->kept_quiet[kind] = value;
   }
 }
 
@@ -131,12 +139,13 @@ Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile) {
     }
     if (inputs.size() == 1) draw.inherited = node->inputs[0]->ranking;
     visits.at(node).runs = node->compute ? node->compute(inputs, draw) : Fewer(node->kept, draw);
-    visits.at(node).losses = std::move(draw.losses);
+    visits.at(node).changes = ChangesOf(draw);
     if (draw.ranking) node->ranking = std::move(draw.ranking);
     node->is_unsettled |=
         draw.is_unsettled || std::ranges::any_of(node->inputs, &RegionNode::is_unsettled);
   }
-  for (const auto loss : {&Losses::truncated, &Losses::fast}) RunQuietly(order, visits, loss);
+  for (const Quiet kind : {Quiet::kTruncatedSums, Quiet::kFastSums, Quiet::kSkippedCasts})
+    RunQuietly(order, visits, kind);
   // Otherwise each of a decoder's caches would have all the layers before it rerun.
   for (RegionNode* node : order) {
     Visit& visit = visits.at(node);

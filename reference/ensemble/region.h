@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -35,6 +36,9 @@ struct Losses {
   at::Tensor fast = {};       // Exactly, if it is a float8 sum that is never moved to f32.
 };
 
+// A quiet run has no error but one of these.
+enum class Quiet : uint8_t { kTruncatedSums, kFastSums, kSkippedCasts };
+
 // What a node is rerun with.
 struct Draw {
   size_t runs = 0;
@@ -46,10 +50,9 @@ struct Draw {
   std::optional<Ranking> inherited = {};  // That of its only input.
   std::optional<Ranking> ranking = {};    // Set by an op that ranks, or that hands indices on.
   Losses losses = {};                     // Set by a sum that has them.
-  // A quiet run has no error but `quiet_loss`, which is added to the node's result if it is
-  // defined.
-  bool is_quiet = false;
-  at::Tensor quiet_loss = {};
+  bool tips_codes = false;                // Set by a cast to float8 whose operand varies.
+  std::optional<Quiet> quiet = {};
+  at::Tensor quiet_loss = {};  // What a quiet run adds to the node's result, if it is defined.
 
   bool Truncates(size_t run) const { return has_truncating_run && run + 1 == runs; }
 };
@@ -73,13 +76,13 @@ struct RegionNode {
       false;  // So its last digit may decide a step, as in a quantizer made by hand.
   bool is_unsettled = false;            // Its reruns have come by an element that may be anything.
   std::optional<Ranking> ranking = {};  // Once it has been rerun.
-  Runs kept = {};                // If a later region will need it. It then has no inputs any more.
-  Losses kept_with_losses = {};  // Its value in the quiet run with each of them, if there was one.
+  Runs kept = {};  // If a later region will need it. It then has no inputs any more.
+  std::map<Quiet, at::Tensor> kept_quiet = {};  // Its value in each quiet run that there was.
 };
 
 // The seeds are fixed, so that a verdict repeats. If the profile narrows the operands of products,
-// the last run is the one that truncates them. If a sum has losses, the result's `kept_with_losses`
-// is set. Throws what LibTorch throws.
+// the last run is the one that truncates them. The result's `kept_quiet` has the quiet runs
+// that concern the region. Throws what LibTorch throws.
 Runs Rerun(const std::shared_ptr<RegionNode>& result, const Profile& profile);
 
 }  // namespace difftest::reference

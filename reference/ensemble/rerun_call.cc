@@ -54,7 +54,9 @@ class CallRerun {
   Runs RunQuietly() {
     at::Tensor y = OneByOne()[0];
     if (draw_->quiet_loss.defined()) y = (y + draw_->quiet_loss.view_as(y)).to(type_);
-    return {MakesCodes(call_) ? y.to(call_.result().dtype()).to(at::kFloat) : y};
+    if (!MakesCodes(call_)) return {y};
+    if (draw_->quiet != Quiet::kSkippedCasts) y = y.to(call_.result().dtype());
+    return {y.to(at::kFloat)};
   }
 
   Runs Run() {
@@ -309,7 +311,7 @@ class CallRerun {
 
 Runs RerunCall(const RecordedCall& recorded, const std::vector<Runs>& inputs, Draw& draw) {
   CallRerun rerun(recorded, inputs, draw);
-  return draw.is_quiet ? rerun.RunQuietly() : rerun.Run();
+  return draw.quiet ? rerun.RunQuietly() : rerun.Run();
 }
 
 at::ScalarType RerunType(const at::Tensor& native) {

@@ -14,9 +14,13 @@ Reruns RerunsOf(const std::shared_ptr<RegionNode>& node, const Shape& shape,
     const Runs runs = Rerun(node, profile);
     reruns.are_unsettled = node->is_unsettled || node->is_shuffled;
     reruns.ranking = node->ranking;
-    const auto& [truncated, fast] = node->kept_with_losses;
-    if (truncated.defined()) reruns.with_losses = Export(truncated.view(shape));
-    if (fast.defined()) reruns.with_fast_sums = Export(fast.view(shape));
+    const auto quiet = [&](Quiet kind) {
+      const auto run = node->kept_quiet.find(kind);
+      return run == node->kept_quiet.end() ? Tensor() : Export(run->second.view(shape));
+    };
+    reruns.with_losses = quiet(Quiet::kTruncatedSums);
+    reruns.with_fast_sums = quiet(Quiet::kFastSums);
+    reruns.without_casts = quiet(Quiet::kSkippedCasts);
     for (const at::Tensor& x : runs) reruns.results.push_back(Export(x.view(shape)));
   } catch (const c10::Error&) {
     return {};  // As when rounding has tipped an index out of range.
