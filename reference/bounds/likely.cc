@@ -206,7 +206,7 @@ std::pair<at::Tensor, at::Tensor> LikelyError(const Call& call, const Estimate& 
     if (sum.is_running) return own[i] * (1 + replayed_lean);
     const double oneness = std::min(std::abs(y[i]) / size[i], 1.0);
     const double leaning =
-        has_terms ? own[i] * (oneness / 2 + replayed_lean) : most[i] * oneness / 8;
+        has_terms ? own[i] * (oneness / 4 + replayed_lean) : most[i] * oneness / 8;
     return std::min(leaning + shared(i), most[i] / 2);
   });
   return {scatter, lean};

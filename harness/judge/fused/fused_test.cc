@@ -177,6 +177,12 @@ TEST_F(FusedKernels, RightOnesAgreeAndClearFaultsDiverge) {
   EXPECT_GT(totals_[kClear], 300);
 }
 
+// One term is only three deviations of the sum, and shows in what the elements have in common.
+TEST_F(FusedKernels, ADroppedTermOfAVeryLongSumShows) {
+  Try(LongProduct(65536), DType::kF32, 6);
+  EXPECT_GT(totals_[kClear], 0);
+}
+
 TEST_F(FusedKernels, TheSameHoldsOnHopper) {
   profile_ = ReadProfile("hopper");
   TryAll();
