@@ -1,23 +1,17 @@
 """IREE on difftest's protocol. `--subject iree` runs this, with the compiler's flags."""
 
-import json
 import re
 import shlex
 import sys
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+
+from serving import Message, Raw, ask_to_install, read_tensors, serve, write_tensors
 
 try:
     import numpy as np
     from iree import compiler, runtime
 except ImportError as missing:
-    sys.exit(
-        f"{sys.executable} lacks {missing.name}: pip install iree-base-compiler iree-base-runtime, "
-        "or set DIFFTEST_PYTHON to a Python that has them"
-    )
-
-Message = dict[str, Any]
+    ask_to_install(missing, "iree-base-compiler iree-base-runtime")
 
 FLAGS = [
     "--iree-hal-target-device=local",
@@ -39,27 +33,6 @@ DTYPES = {
     "f32": ("F32", "FLOAT_32"),
     "f64": ("F64", "FLOAT_64"),
 }
-
-
-def read_tensors(path: str) -> dict[str, bytes]:
-    data = Path(path).read_bytes()
-    start = 8 + int.from_bytes(data[:8], "little")
-    spans = {name: entry["data_offsets"] for name, entry in json.loads(data[8:start]).items()}
-    return {name: data[start + begin : start + end] for name, (begin, end) in spans.items()}
-
-
-def write_tensors(path: str, tensors: dict[str, tuple[str, list[int], bytes]]) -> None:
-    header, offset = {}, 0
-    for name, (dtype, shape, data) in tensors.items():
-        header[name] = {
-            "dtype": dtype,
-            "shape": shape,
-            "data_offsets": [offset, offset + len(data)],
-        }
-        offset += len(data)
-    text = json.dumps(header).encode()
-    pieces = [len(text).to_bytes(8, "little"), text, *(data for *_, data in tensors.values())]
-    Path(path).write_bytes(b"".join(pieces))
 
 
 def compile_text(text: str, flags: list[str]) -> bytes:
@@ -110,7 +83,7 @@ def run(module: bytes, request: Message) -> None:
             runtime.MemoryType.DEVICE_LOCAL,
             runtime.BufferUsage.DEFAULT,
             device,
-            np.frombuffer(tensors[name] or bytes(8), np.uint8),
+            np.frombuffer(tensors[name].data or bytes(8), np.uint8),
         )
         element = getattr(runtime.HalElementType, DTYPES[declared["dtype"]][1])
         arguments.push_ref(runtime.HalBufferView(buffer, declared["shape"], element))
@@ -122,7 +95,7 @@ def run(module: bytes, request: Message) -> None:
         data = (
             view.map().asarray([view.byte_length], np.dtype(np.uint8)) if view.byte_length else b""
         )
-        values[name] = (
+        values[name] = Raw(
             dtype_of(view, request["types"][name]["dtype"]),
             list(view.shape),
             bytes(data),
@@ -147,19 +120,14 @@ def main() -> None:
             compile_text("func.func @main() { return }", flags)
     except compiler.CompilerToolError as error:
         sys.exit(str(error).partition("Diagnostics:")[2].strip().splitlines()[0])
-    sys.stdin.readline()
     handshake = {
-        "protocol": 1,
         "version": version("iree-base-compiler"),
         "formats": ["mlir"],
         "dtypes": list(DTYPES),
         "timeout": 60,
         "profile": "iree",
     }
-    print(json.dumps(handshake), flush=True)
-    for line in sys.stdin:
-        request = json.loads(line)
-        print(json.dumps({"id": request["id"], **answer(request, flags)}), flush=True)
+    serve(handshake, lambda request: answer(request, flags))
 
 
 if __name__ == "__main__":

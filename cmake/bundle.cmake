@@ -25,6 +25,10 @@ endfunction()
 execute_process(COMMAND ldd ${linked} OUTPUT_VARIABLE loaded COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[^\t\n ]+ =>" names "${loaded}")
 list(TRANSFORM names REPLACE " =>" "")
+# For a user who has no ONNX Runtime of their own.
+if(names MATCHES "libtorch")
+  list(APPEND names libonnxruntime.so.1)
+endif()
 # MKL picks its kernels at run time, by the processor.
 if(names MATCHES "libmkl_")
   file(GLOB kernels RELATIVE ${source} ${source}/libmkl_def.so.* ${source}/libmkl_mc3.so.*

@@ -40,7 +40,8 @@ function(difftest_shared name)
 endfunction()
 
 difftest_shared(engine FOLDERS ir subject BASE ${PROJECT_SOURCE_DIR}
-  HEADERS subject/engine.h ir/dtype.h ir/error.h ir/files/tensor_file.h ir/format.h ir/limits.h
+  HEADERS subject/engine.h ir/dtype.h ir/error.h ir/files/tensor_file.h ir/float_format.h
+          ir/format.h ir/limits.h
     ir/program.h ir/read.h ir/tensor.h ir/type.h)
 set(linked $<TARGET_FILE:shared_engine>)
 

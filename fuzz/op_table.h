@@ -57,12 +57,16 @@ OpTable AtenScalars();
 OpTable AtenScaledProducts();
 OpTable AtenSequences();
 OpTable AtenStatistics();
+OpTable MicrosoftAttention();
+OpTable MicrosoftFusions();
+OpTable MicrosoftQuantization();
 OpTable MilLayers();
 OpTable MilPointwise();
 OpTable MilQuantization();
 OpTable MilTensors();
 OpTable OnnxLayers();
 OpTable OnnxPointwise();
+OpTable OnnxSignals();
 OpTable OnnxTensors();
 
 // The same row for the op that writes to its first operand: "aten.add_.Tensor".

@@ -3,17 +3,15 @@ find_package(nlohmann_json REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-option(DIFFTEST_ONNXRUNTIME "Build --subject onnxruntime, if its libraries are found" ON)
-if(DIFFTEST_ONNXRUNTIME)
-  find_package(Protobuf REQUIRED CONFIG)
-  find_package(ONNX REQUIRED CONFIG)
-  find_package(onnxruntime QUIET CONFIG)
-endif()
-if(DIFFTEST_ONNXRUNTIME AND onnxruntime_FOUND)
-  set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf onnxruntime::onnxruntime)
-else()
+find_package(Protobuf REQUIRED CONFIG)
+find_package(ONNX REQUIRED CONFIG)
+
+# No library of ONNX Runtime's is linked. The user's is loaded when it is asked for.
+option(DIFFTEST_ONNXRUNTIME "Build --subject onnxruntime, if the header of its C API is found" ON)
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime/core/session/onnxruntime_c_api.h)
+if(NOT DIFFTEST_ONNXRUNTIME OR NOT ONNXRUNTIME_INCLUDE_DIR)
   message(NOTICE "difftest: building without --subject onnxruntime")
-  set(left_out harness/engines/onnx/)
+  set(left_out harness/engines/onnxruntime/)
 endif()
 
 # Each layer may use only those before it. docs/design/architecture.md says what each is for.
@@ -22,7 +20,8 @@ difftest_library(harness/base
   COLD base)
 difftest_library(harness/judge PUBLIC difftest::base difftest::reference)
 difftest_library(harness/inputs PUBLIC difftest::judge difftest::subject difftest::fuzz)
-difftest_library(harness/engines PUBLIC difftest::inputs PRIVATE ${onnx_libraries}
+difftest_library(harness/engines PUBLIC difftest::inputs
+  PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ${CMAKE_DL_LIBS}
   WITHOUT ${left_out}
   COLD "engines$|exec|onnx")
 difftest_library(harness/explain PUBLIC difftest::engines COLD "explain$|scripts")
@@ -36,13 +35,18 @@ target_compile_definitions(difftest_base PRIVATE DIFFTEST_VERSION="${PROJECT_VER
   BOOST_PROCESS_USE_STD_FS BOOST_POSIX_HAS_VFORK=1)
 if(NOT left_out)
   target_compile_definitions(difftest_engines PUBLIC DIFFTEST_ONNXRUNTIME)
+  target_include_directories(difftest_engines SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 endif()
 target_include_directories(difftest_cli PUBLIC cli/public)
 
-set(adapter ${PROJECT_SOURCE_DIR}/adapters/iree_adapter.py)
-file(READ ${adapter} script)
-file(CONFIGURE OUTPUT embedded/iree_adapter.inc CONTENT "R\"script(@script@)script\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${adapter})
+file(GLOB adapters CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/adapters/*.py)
+foreach(adapter IN LISTS adapters)
+  cmake_path(GET adapter STEM name)
+  file(READ ${adapter} script)
+  string(APPEND scripts "{\"${name}\", R\"script(${script})script\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${adapter})
+endforeach()
+file(CONFIGURE OUTPUT embedded/adapters.inc CONTENT "@scripts@" @ONLY)
 target_include_directories(difftest_engines PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(difftest cli/main.cc)

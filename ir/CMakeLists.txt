@@ -9,7 +9,7 @@ if(DIFFTEST_ONNX)
   set(onnx_libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
   set(left_out ir/onnx/absent)
 else()
-  set(left_out "ir/onnx/(functions|graph_reader|node_order|reader|schema|tensors|trial|writer)")
+  set(left_out "ir/onnx/(exposing|functions|graph_reader|loops|microsoft|node_order|reader|schema|tensors|trial|writer)")
 endif()
 
 difftest_library(ir

@@ -4,8 +4,9 @@
 
 namespace difftest {
 
-// "aten.add" of "aten.add.Tensor".
+// "aten.add" of "aten.add.Tensor". ONNX's ops have none, and their further dots are a domain's.
 constexpr std::string_view WithoutOverload(std::string_view op_name) {
+  if (op_name.starts_with("onnx.")) return op_name;
   return op_name.substr(0, op_name.find('.', op_name.find('.') + 1));
 }
 
@@ -20,7 +21,8 @@ constexpr bool SelectsOp(std::string_view wanted, std::string_view op) {
   const auto starts = [&](std::string_view name) {
     return name.starts_with(wanted) && (name.size() == wanted.size() || name[wanted.size()] == '.');
   };
-  return starts(op) || starts(op.substr(op.find('.') + 1));
+  const bool is_its_type = op.starts_with("onnx.") && op.substr(op.rfind('.') + 1) == wanted;
+  return starts(op) || starts(op.substr(op.find('.') + 1)) || is_its_type;
 }
 
 }  // namespace difftest

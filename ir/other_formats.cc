@@ -39,12 +39,9 @@ constexpr auto kSignatures = std::to_array<Signature>({
      "this is a TFLite model; convert it with `python -m tf2onnx.convert --tflite FILE --output "
      "model.onnx`"},
     {4, "ORTM", "this is in ONNX Runtime's ORT format; give the .onnx file that it was made from"},
-    {4, "ET12",
-     "this is an ExecuTorch program; pass the module that it was made from to export() of "
-     "adapters/difftest_export.py"},
+    {4, "ET12", "this is an ExecuTorch program; give the .pt2 file that it was made from"},
     {0, "GGUF",
-     "this is a GGUF file; give the Hugging Face model that it was made from to "
-     "adapters/difftest_export.py"},
+     "this is a GGUF file; give the Hugging Face model that it was made from, as hf:NAME"},
     {0, "ftrt",
      "this is a TensorRT engine; give the .onnx file that it was built from, and its values as "
      "--subject dump:PATH"},
@@ -75,8 +72,7 @@ std::string_view AdviceOn(std::string_view bytes, std::string_view path) {
     if (path.ends_with(ending)) return advice;
   }
   if (IsPyTorchFile(bytes)) {
-    return "this file is PyTorch's own; load it in Python, and pass the module to export() of "
-           "adapters/difftest_export.py";
+    return "this file is PyTorch's own; give what torch.export.save writes, with the ending .pt2";
   }
   if (IsSafetensors(bytes)) return kTensors;
   if (bytes.starts_with("PK\x03\x04")) return "this is a zip archive; unpack it first";
@@ -104,9 +100,7 @@ void RefuseFolder(const std::filesystem::path& folder) {
        "this Core ML model has no model.mil; convert it with convert_to=\"mlprogram\""},
       {"saved_model.pb", kTensorFlow},
       {"onnx/model.onnx", "this folder has its ONNX models in onnx/; give one of those"},
-      {"config.json",
-       "this is a model of Hugging Face's; export it with `python adapters/difftest_export.py "
-       "FOLDER out`"},
+      {"config.json", "this is a model of Hugging Face's; give it as hf:FOLDER"},
   });
   for (const auto& [member, advice] : kMembers) {
     if (Exists(folder / member)) throw InputError(folder.string(), advice);

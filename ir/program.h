@@ -42,8 +42,10 @@ enum class OpKind : uint8_t {
   kLoad,       // Reads Program::slots[target].
   kStore,      // Sets Program::slots[target].
   kIf,         // Runs regions[0] if the operand holds, else regions[1].
-  kLoop,       // (trip limit, go, carried...); the region maps (i, carried...) to (go, carried...).
-  kCall,       // Calls Program::functions[target].
+  // (trip limit, go, carried...); the region maps (i, carried...) to (go, carried...). `i` is a
+  // tensor if its type says so. For each further result of the region, the loop gives a list.
+  kLoop,
+  kCall,  // Calls Program::functions[target].
 };
 
 struct Block {
@@ -135,6 +137,8 @@ struct Program {
   std::vector<Slot> slots = {};
   DType default_float = DType::kF32;  // As torch.set_default_dtype sets it.
   std::string header = {};            // MIL's version and attributes, as written.
+  NamedTensors examples = {};         // The inputs that it was exported with, by argument.
+  std::string text = {};              // If `path` is not what the lines count in.
 
   std::vector<const Function*> Entries() const;
   // The entry of that name, or the only one if `name` is empty. Throws InputError.

@@ -39,6 +39,7 @@ struct Site {
   size_t first_of_op = 0;            // The id of its op's first result.
   std::vector<size_t> sources = {};  // The sites that it directly depends on.
   Handle value = {};
+  std::string stand_in = {};  // Why there is no right value, and the subject's has been taken.
 
   bool is_output() const { return kind == Kind::kResult || kind == Kind::kMutatedInput; }
 };

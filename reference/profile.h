@@ -43,7 +43,9 @@ struct Profile {
   bool narrows_f16_parts = false;       // It may split a product's sum, and store the parts in f16,
   bool narrows_bf16_parts = false;      // or in bf16, if the result has that dtype.
   bool accumulates_fast = false;        // Its float8 sums may never be moved to f32.
-  bool varies_order = false;            // So that a sum's bits may change from run to run.
+  bool defers_zero_points = false;      // It scales a code and its zero point apart.
+  bool recomputes = false;    // A value that it shows need not be the one that it goes on from.
+  bool varies_order = false;  // So that a sum's bits may change from run to run.
   // For exp, log, sigmoid, silu, tanh and softmax, beyond a library's few ulp.
   double activation_relative = 0;
   double activation_absolute = 0;

@@ -28,6 +28,8 @@ struct Job {
   // unknown. Nothing that depends on it has a bound.
   std::map<size_t, Tensor> true_inputs = {};
   Profile profile = {};
+  // By key: the subject's values, for the ops that are random or that the reference lacks.
+  NamedTensors stand_ins = {};
 };
 
 std::string LibTorchVersion();

@@ -85,7 +85,16 @@ std::vector<Family> Families() {
       {"aten", {kStaircase}, "div floor_divide fmod remainder sign"},
       {"aten", {kActivation}, "cos erf exp gelu log sigmoid silu sin tanh"},
       {"mil", {kDequantizes}, "dequantize"},
-      {"onnx", {kDequantizes}, "DequantizeLinear"},
+      {"onnx", {kDequantizes}, "DequantizeLinear com.microsoft.DequantizeLinear"},
+      {"onnx", {kReduction}, "SimplifiedLayerNormalization"},
+      {"onnx.com.microsoft",
+       {kReduction},
+       "QLinearAveragePool QLinearGlobalAveragePool QLinearSoftmax SkipLayerNormalization "
+       "SkipSimplifiedLayerNormalization"},
+      {"onnx.com.microsoft",
+       {kProduct},
+       "Attention DynamicQuantizeMatMul FusedConv FusedGemm FusedMatMul GroupQueryAttention "
+       "MatMulIntegerToFloat MatMulNBits MultiHeadAttention QAttention QGemm"},
       {"quantized_decomposed",
        {kDequantizes},
        "dequantize_per_channel dequantize_per_channel_group dequantize_per_tensor"},
@@ -96,8 +105,13 @@ std::vector<Family> Families() {
       {"aten",
        {kAllocates},
        "empty empty_like empty_permuted empty_strided new_empty new_empty_strided"},
+      {"aten", {kKeepsForGradient}, "_embedding_bag embedding_bag"},
+      {"onnx", {kRescales}, "DFT STFT"},
       {"mil", {kReadsOnlySizes}, "shape"},
       {"onnx", {kReadsOnlySizes}, "EyeLike Shape Size"},
+      {"onnx",
+       {kRandom},
+       "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"},
   };
 }
 

@@ -21,6 +21,8 @@ enum class Trait : uint8_t {
   kFills,      // Its operands give it only a shape and a dtype.
   kAllocates,  // The same, and it leaves its result to be written over.
   kReadsOnlySizes,
+  kKeepsForGradient,  // Its results but the first are that, and each kernel has its own.
+  kRandom,            // Of ONNX's ops. It has no right value.
 };
 
 // All overloads of an op have the same traits, and so has its form that writes in place.

@@ -13,6 +13,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = ROOT / "build/release/bin/difftest"
+# It has bugs that later releases have fixed, in passes that the tests name.
+OLD_RUNTIME = f"onnxruntime:library={next((ROOT / '.env/lib').glob('libonnxruntime.so.1.24.*'))}"
 
 # fault:sub-alpha makes %d wrong, fault:addmm-beta %m, and nothing else.
 MODEL = """func.func @main(%x: !torch.vtensor<[4,4],f32>, %y: !torch.vtensor<[4,4],f32>) -> !torch.vtensor {
@@ -48,6 +50,7 @@ class Project:
             "GIT_CEILING_DIRECTORIES": str(self.folder.parent),
             "XDG_STATE_HOME": str(self.folder / "state"),
             "DIFFTEST_PYTHON": sys.executable,
+            "CXX": str(next((ROOT / ".env/bin").glob("*-conda-linux-gnu-g++"))),  # For Inductor.
         }
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, shell=True, cwd=self.folder, env=environment, **pipes)

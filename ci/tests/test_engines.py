@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
-from conftest import ROOT
+from conftest import OLD_RUNTIME, ROOT
 
-# ONNX Runtime fuses this into a normalization, whatever the exponent.
+# ONNX Runtime 1.24 fuses this into a normalization, whatever the exponent.
 NO_NORM = """func.func @main(%x: !torch.vtensor<[2,8],f32>) -> !torch.vtensor {
   %w = torch.vtensor.literal(dense<1.5> : tensor<8xf32>) : !torch.vtensor<[8],f32>
   %one = torch.constant.int 1
@@ -32,15 +32,15 @@ NO_NORM = """func.func @main(%x: !torch.vtensor<[2,8],f32>) -> !torch.vtensor {
 
 def test_a_faulty_rewrite_is_named_and_reduced_to_an_onnx_file(project):
     project.write("model.mlir", NO_NORM)
-    project.run("run model.mlir --subject onnxruntime:none")
-    project.run("run model.mlir --subject onnxruntime --disable-pass SimplifiedLayerNormFusion")
-    printed = project.run("run model.mlir --subject onnxruntime --report r.html", 1)
+    project.run(f"run model.mlir --subject {OLD_RUNTIME},none")
+    project.run(f"run model.mlir --subject {OLD_RUNTIME} --disable-pass SimplifiedLayerNormFusion")
+    printed = project.run(f"run model.mlir --subject {OLD_RUNTIME} --report r.html", 1)
     assert "First divergence: %p = aten.pow.Tensor_Scalar" in printed
     assert "is 2, not 4" in printed
     assert "it shows in %s" in printed
     assert "it vanishes once %p is observed" in printed
     assert "--disable-pass SimplifiedLayerNormFusion" in printed
-    assert "onnxruntime (1." in project.read("r.html")
+    assert "(1.24." in project.read("r.html")
 
     finding = project.json("reduce 1 --out bug")
     assert finding["ops"] == 6
@@ -52,7 +52,7 @@ def test_a_faulty_rewrite_is_named_and_reduced_to_an_onnx_file(project):
 
 
 def test_the_fuzzer_draws_opsets_and_a_case_keeps_its_own(project):
-    campaign = project.json("fuzz --subject onnxruntime --op avg_pool2d --cases 400 --seed 1", 1)
+    campaign = project.json(f"fuzz --subject {OLD_RUNTIME} --op avg_pool2d --cases 400 --seed 1", 1)
     (old,) = [x for x in campaign["findings"] if x["attributes"] == ["ceil_mode"]]
     assert "opset = 17" in project.read(old["case"] + "/case.toml")
     project.run(f"replay {old['id']}", 1)

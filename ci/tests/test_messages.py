@@ -18,7 +18,7 @@ from onnx_models import noise, write
         ("m.safetensors", b"\2\0\0\0\0\0\0\0{}", "--weights or --inputs"),
         ("m.mlpackage/Manifest.json", b"{}", "coremlcompiler"),
         ("m/saved_model.pb", b"\x08\x01", "tf2onnx.convert --saved-model"),
-        ("m/config.json", b"{}", "difftest_export.py"),
+        ("m/config.json", b"{}", "hf:FOLDER"),
     ],
 )
 def test_another_format_is_named(project, name, contents, advice):

@@ -8,6 +8,7 @@ import onnx.inliner
 import onnxruntime
 import pytest
 from onnx import numpy_helper
+from conftest import OLD_RUNTIME
 from onnx_models import network, noise, parse, write, write_samples
 from onnxruntime import quantization
 
@@ -128,9 +129,9 @@ def test_a_model_that_crashes_libonnx_is_refused(project):
 
 
 def test_a_valid_model_that_crashes_libonnx_is_read(project):
-    nodes = "g = com.microsoft.FastGelu(x)  y = EyeLike<dtype = 1>(g)"
+    nodes = "g = com.microsoft.Inverse(x)  y = EyeLike<dtype = 1>(g)"
     write(project, f"(float[2,2] x) => (float y) {{ {nodes} }}")
-    assert "FastGelu (node /g/FastGelu): it is of another domain" in project.run("run m.onnx", 3)
+    assert "Inverse (node /g/Inverse)" in project.run("run m.onnx", 3)
 
 
 def test_a_batch_norm_takes_a_vector_for_one_channel(project):
@@ -158,9 +159,9 @@ def test_each_node_that_lacks_an_op_is_named(project):
 
 
 def test_all_that_is_missing_is_named_at_once(project):
-    write(project, "(float[2,2] x) => (float y) { g = com.microsoft.FastGelu(x)  y = Det(g) }")
+    write(project, "(float[2,2] x) => (float y) { g = com.microsoft.Inverse(x)  y = Det(g) }")
     output = project.run("run m.onnx", 3)
-    assert "onnx.com.microsoft.FastGelu (node /g/FastGelu): it is of another domain" in output
+    assert "onnx.com.microsoft.Inverse (node /g/Inverse)" in output
     assert "onnx.Det (node /y/Det)" in output
 
 
@@ -229,15 +230,16 @@ def test_the_other_commands_take_it_too(project):
 
 
 def test_a_bug_of_onnx_runtime_is_reduced_to_a_file_and_a_script_for_its_tracker(project):
-    graph = """(float[1,3,9,9] x) => (float[?,?,?,?] y) { c = Conv(x, w)
-      p = AveragePool<kernel_shape = [3, 1], pads = [1, 0, 1, 0], count_include_pad = 1>(c)
+    graph = """(float[1,3,3,16] x) => (float[?,?,?,?] y) <int64[4] s = {1, 4, 1, 2}> {
+      c = Conv(x, w)
+      p = Resize<nearest_mode = "floor", coordinate_transformation_mode = "asymmetric">(c, , , s)
       y = Tanh(p) }"""
     write(project, graph, w=noise(4, 3, 3, 3))
     output = project.run("run m.onnx --subject onnxruntime", 1)
-    assert "%p = onnx.AveragePool at m.onnx, node /p/AveragePool" in output
+    assert "%p = onnx.Resize at m.onnx, node /p/Resize" in output
     project.run("reduce 1 --out bug")
     (node,) = onnx.load(project.folder / "bug/case.onnx").graph.node
-    assert node.op_type == "AveragePool"
+    assert node.op_type == "Resize"
     onnx.checker.check_model(project.folder / "bug/case.onnx", full_check=True)
     assert "that is more than rounding" in project.shell(f"{sys.executable} bug/repro.py", 1)
 
@@ -245,10 +247,12 @@ def test_a_bug_of_onnx_runtime_is_reduced_to_a_file_and_a_script_for_its_tracker
     project.run("run bug --subject onnxruntime", 1)
     project.run("run bug")
     campaign = project.json("fuzz m.onnx --subject onnxruntime --cases 60", 1)
-    assert "onnx.AveragePool" in [finding["op"] for finding in campaign["findings"]]
+    assert "onnx.Resize" in [finding["op"] for finding in campaign["findings"]]
 
 
-@pytest.mark.parametrize(("subject", "status"), [("engine", 0), ("onnxruntime", 1)])
+@pytest.mark.parametrize(
+    ("subject", "status"), [("engine", 0), (OLD_RUNTIME, 1)], ids=["ours", "old"]
+)
 def test_a_tie_that_sizes_give_has_one_right_pixel(project, subject, status):
     graph = """(float[1,14] x) => (float[1,1] y) <int64[2] s = {1, 1}> {
       y = Resize<nearest_mode = "round_prefer_ceil">(x, , , s) }"""

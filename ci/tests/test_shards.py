@@ -4,9 +4,10 @@ import signal
 import time
 
 import pytest
+from conftest import OLD_RUNTIME
 
 # It finds several bugs, and each of them often.
-CAMPAIGN = "fuzz --subject onnxruntime --op avg_pool2d,clamp,aten.sum --cases 900 --seed 1"
+CAMPAIGN = f"fuzz --subject {OLD_RUNTIME} --op avg_pool2d,clamp,aten.sum --cases 900 --seed 1"
 FAULTY = "fuzz --subject fault:sub-alpha --op aten.sub,aten.mul --cases 4000"
 
 

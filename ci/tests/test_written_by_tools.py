@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
+from conftest import OLD_RUNTIME
 from onnx_models import network, noise, write
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from test_exports import assert_all_match, export
@@ -224,7 +225,7 @@ def test_a_pass_that_onnx_runtime_runs_twice_is_switched_off_in_both(project):
     # Its fused norm takes the variance in one pass, which fails on a large mean.
     write_norm(project, 17)
     np.save(project.folder / "x.npy", noise(4, 8) + 10000)
-    run = "run m.onnx --inputs x.npy --subject onnxruntime"
+    run = f"run m.onnx --inputs x.npy --subject {OLD_RUNTIME}"
     assert "--disable-pass LayerNormFusion" in project.run(run, 1)
     for name in ("LayerNormFusion", "LayerNormFusionL1"):
         project.run(f"{run} --disable-pass {name} --disable-pass SimplifiedLayerNormFusion")

@@ -191,7 +191,7 @@ TEST_F(Cli, TellsHowToConvertWhatPyTorchSaved) {
   WriteFile(scratch_ / "saved.pt", "\x80\x02\x8A\x0A pickled");
   ExpectRefusal({"--weights", scratch_ / "saved.pt"}, "safetensors.torch.save_file");
   model_ = scratch_ / "saved.pt";
-  ExpectRefusal({}, "difftest_export.py");
+  ExpectRefusal({}, ".pt2");
 }
 
 TEST_F(Cli, BenchTimesEachSideAndProfilesOurs) {

@@ -15,7 +15,8 @@ namespace {
 // The values of the options that have a known few. The others complete as files.
 std::map<std::string, Words> Choices() {
   std::map<std::string, Words> choices = {
-      {"subject", {"engine", "onnxruntime", "iree", "exec:", "dump:"}},
+      {"subject",
+       {"engine", "onnxruntime", "openvino", "torch", "inductor", "iree", "exec:", "dump:"}},
       {"dtype", {"f16", "bf16"}},
       {"kind", {"op", "graph"}},
       {"verdict", {kVerdictNames.begin(), kVerdictNames.end()}},

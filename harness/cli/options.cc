@@ -18,11 +18,13 @@ constexpr auto kOptions = std::to_array<Option>({
     {"subject", "S", "what to judge; default: our engine. See Subjects below"},
     {"names", "FILE", "map a dump's names to the model's keys", kFileToRead},
     {"channels-last", nullptr, "read a dump's tensors of rank 4 as NxHxWxC"},
-    {"opset", "N", "the ONNX opset that onnxruntime is given"},
+    {"opset", "N", "the opset for an engine that reads ONNX"},
     {"inputs", "PATH", "safetensors, npz, npy or ONNX test data, or a folder of samples",
      kFileToRead},
     {"input", "X", "the next argument, as iree-run-module has it: @x.npy, 2x3xf32=0.5"},
     {"expect", "PATH", "known-good outputs, to check both sides against", kFileToRead},
+    {"against", "SOURCE", "the model that this one was converted from, to check the conversion",
+     kFileToRead},
     {"weights", "PATH", "safetensors, their shards' folder, .irpa, or a Core ML blob or its folder",
      kFileToRead},
     {"weight-names", "FILE", "map a checkpoint's names to the model's", kFileToRead},
@@ -100,6 +102,10 @@ std::string DescribeChoices(const Words& options) {
         "\nSubjects:\n"
         "  engine               difftest's own\n"
         "  onnxruntime[:LEVEL]  at the optimisation level none, basic, extended or all\n"
+        "  onnxruntime:KEY=...  with provider=NAME, library=PATH or entries of its session\n"
+        "  openvino[:DEVICE]    on that device, and with properties such as ,KEY=VALUE\n"
+        "  torch[:DEVICE]       your PyTorch, eager\n"
+        "  inductor[:DEVICE]    the same under torch.compile; with ,dynamic for symbolic shapes\n"
         "  iree[:FLAGS]         with those flags for its compiler\n"
         "  exec:COMMAND         your engine as a child process; see docs/how-to/your-engine.md\n"
         "  dump:PATH            values that were computed elsewhere; see `export`\n"

@@ -44,6 +44,10 @@ Words OpsJudgedWith(const RunRecord& run, const OpResult& row) {
 std::string FirstFailure(const RunRecord& run, const OpResult& row) {
   if (row.verdict == Verdict::kCrash)
     return Format("The subject crashed in {}:\n  {}\n", row.function, row.cause);
+  if (row.op == kConversionRow) {
+    return Format("The conversion is wrong at %{}{}{}{}", row.value, Whereabouts(run, row, ""),
+                  CauseLines(row.cause), WorstLine(row));
+  }
   const Detail detail = row.detail.value_or(Detail());
   const Words ops = OpsJudgedWith(run, row);
   const std::string findings = CauseLines(row.cause) + WorstLine(row);
@@ -261,6 +265,10 @@ std::string SummarizeRun(const RunRecord& run, bool color) {
                  tally(NamedCounts(kVerdictNames, run.CountVerdicts())),
                  tally(NamedCounts(kEvidenceNames, run.CountEvidence())));
   text += Sharpness(run) + Matches(run.expected);
+  if (run.against) {
+    text += Format("  against   {}: {} of its {} values are paired\n", run.against->source,
+                   run.against->paired, run.against->values);
+  }
   if (run.frames.empty()) text += LastDrift(run.ops);
   return Paint(Name(run.verdict), color) + Printable(text + SettingsOf(run));
 }

@@ -113,6 +113,23 @@ std::vector<std::string> DumpSubject::KeysOfAllFrames() const {
   return keys;
 }
 
+bool DumpSubject::Shows(const Program& /*program*/, const Function& function, const Op& op) const {
+  if (op.results.empty()) return false;
+  const std::string key = KeyCounter().Next(function.values[op.results[0]]);
+  return bound_.contains(key) || bound_.contains(KeyInFrame(key, 0));
+}
+
+// A key in a loop stands for one value of each turn.
+NamedTensors DumpSubject::StandInsFor(const reference::Job& job,
+                                      const std::set<std::string>& keys) {
+  NamedTensors values = Run(job, {}).values;
+  std::erase_if(values, [&](const auto& entry) {
+    return !keys.contains(entry.first) &&
+           !keys.contains(entry.first.substr(0, entry.first.rfind('@')));
+  });
+  return values;
+}
+
 std::vector<std::pair<std::string, Tensor>> DumpSubject::InOrder() const {
   std::vector<std::string> rest = KeysOfAllFrames();
   std::ranges::sort(rest, NaturalLess);

@@ -21,6 +21,8 @@ class DumpSubject : public Subject {
   reference::Profile profile() const override;
   std::vector<std::string> Bind(const std::vector<reference::Job>& jobs, bool is_partial) override;
   std::vector<std::string> KeysOfAllFrames() const override;
+  bool Shows(const Program& program, const Function& function, const Op& op) const override;
+  NamedTensors StandInsFor(const reference::Job& job, const std::set<std::string>& keys) override;
   std::vector<std::string> Warnings() const override { return warnings_; }
   Observations Run(const reference::Job& job, const std::set<std::string>& without_passes) override;
 

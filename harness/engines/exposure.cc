@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "harness/base/supervisor.h"
-#include "harness/engines/flat_subject.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/judge_job.h"
 #include "reference/traits.h"
@@ -44,6 +43,20 @@ bool IsFarWorse(const Judgement& judgement, const NamedTensors& others) {
   });
 }
 
+// The values that a run shows only if it is asked to, in order.
+Refs InnerValues(const FlatProgram& flat) {
+  const Refs outputs = OutputsOf(flat);
+  Refs inner;
+  for (const Step& step : flat.c.steps) {
+    const bool has_one = HasTrait(step.op, reference::Trait::kKeepsForGradient);
+    std::ranges::copy_if(step.results, std::back_inserter(inner), [&](Ref ref) {
+      return (!has_one || ref == step.results[0]) && !flat.keys[ref.index].empty() &&
+             std::ranges::count(outputs, ref) == 0 && ElementCount(flat.c[ref].shape) > 0;
+    });
+  }
+  return inner;
+}
+
 class Search {
  public:
   Search(const reference::Job& job, const FlatProgram& flat,
@@ -52,14 +65,10 @@ class Search {
 
   ExposedRun Run() {
     ExposedRun untouched = Look({});
-    const Refs outputs = OutputsOf(*flat_);
-    for (const Step& step : flat_->c.steps) {
-      std::ranges::copy_if(step.results, std::back_inserter(hidden_), [&](Ref ref) {
-        const std::string& key = flat_->keys[ref.index];
-        return !key.empty() && !untouched.observations.values.contains(key) &&
-               std::ranges::count(outputs, ref) == 0 && ElementCount(flat_->c[ref].shape) > 0;
-      });
-    }
+    hidden_ = InnerValues(*flat_);
+    std::erase_if(hidden_, [&](Ref ref) {
+      return untouched.observations.values.contains(flat_->keys[ref.index]);
+    });
     if (hidden_.empty()) return untouched;
 
     ExposedRun best = Inspect(untouched);
@@ -100,6 +109,7 @@ class Search {
       fused.observations.remark = Format("with more results, {}", error.what());
       return fused;
     }
+    if (job_->profile.recomputes) DropBypassed(open);
     if (HaveSameOutputs(fused.observations, open.observations)) return open;
 
     shipped_ = JudgementOf(fused);
@@ -115,6 +125,46 @@ class Search {
     if (IsUnexplained(fused, shipped_)) return Narrow(std::move(fused));
     if (wrong.empty()) Absolve();
     return open;
+  }
+
+  // An engine may show the steps of an activation or a norm, and still get its result from a fused
+  // kernel. So a value that diverges gets a second hearing, from before the steps that agree.
+  void DropBypassed(ExposedRun& open) const {
+    std::set<std::string> wrong;
+    for (const OpResult& row : JudgementOf(open).ops) {
+      if (Fails(row.verdict)) wrong.insert(row.value);
+    }
+    if (wrong.empty()) return;
+    ExposedRun fewer = open;
+    for (const size_t i : StepsBefore(wrong)) {
+      if (wrong.contains(flat_->keys[i]) || std::ranges::count(OutputsOf(*flat_), Ref{i}) > 0)
+        continue;
+      fewer.observations.values.erase(flat_->keys[i]);
+    }
+    const Judgement judgement = JudgementOf(fewer);
+    if (!Diverges(judgement) && judgement.decides_outputs()) open = std::move(fewer);
+  }
+
+  // The variables that those values come from by a few ops, none of which is a product.
+  std::set<size_t> StepsBefore(const std::set<std::string>& keys) const {
+    constexpr int kMostSteps = 8;
+    std::map<size_t, int> distances;
+    std::set<size_t> found;
+    for (const Step& step : flat_->c.steps | std::views::reverse) {
+      int distance = kMostSteps + 1;
+      for (const Ref ref : step.results) {
+        if (distances.contains(ref.index)) distance = std::min(distance, distances.at(ref.index));
+        if (keys.contains(flat_->keys[ref.index])) distance = 0;
+      }
+      if (distance > kMostSteps || (distance > 0 && HasTrait(step.op, reference::Trait::kProduct)))
+        continue;
+      for (const Ref ref : step.results) found.insert(ref.index);
+      for (const Ref ref : step.Reads()) {
+        int& own = distances.try_emplace(ref.index, distance + 1).first->second;
+        own = std::min(own, distance + 1);
+      }
+    }
+    return found;
   }
 
   // Engines seldom fuse one product into the next, so a run that shows their operands is often the
@@ -262,6 +312,15 @@ class Search {
 };
 
 }  // namespace
+
+void AnnounceRuns(FlatSubject& engine, const reference::Job& job) {
+  const FlatProgram flat = engine.Prepare(job);
+  const Refs inner = InnerValues(flat);
+  Refs results = OutputsOf(flat);
+  engine.Announce(job, flat, results);
+  results.insert(results.end(), inner.begin(), inner.end());
+  if (!inner.empty()) engine.Announce(job, flat, results);
+}
 
 Observations Observe(Subject& subject, const reference::Job& job,
                      const std::set<std::string>& without_passes, Holding holding) {

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "harness/engines/flat_subject.h"
 #include "harness/inputs/footprint.h"
 #include "harness/judge/subject.h"
 
@@ -19,5 +20,8 @@ namespace difftest::harness {
 Observations Observe(Subject& subject, const reference::Job& job,
                      const std::set<std::string>& without_passes = {},
                      Holding holding = Holding::kAllValues);
+
+// Tells the engine of the two runs that Observe() always makes. Throws as that does.
+void AnnounceRuns(FlatSubject& engine, const reference::Job& job);
 
 }  // namespace difftest::harness

@@ -41,14 +41,21 @@ class FlatSubject : public Subject {
   }
   bool has_run(const reference::Job& job) const { return exposed_.contains(job.function); }
 
+  // An engine that compiles slowly may want to hear of so many cases before it is asked to run
+  // them.
+  virtual int batch_size() const { return 1; }
+  virtual void Announce(const reference::Job& /*job*/, const FlatProgram& /*flat*/,
+                        const Refs& /*results*/) {}
+  virtual void EndBatch() {}
+
   virtual bool takes_single_ops() const { return false; }
   void Warn(const std::string& warning) { warnings_.insert(warning); }
 
- protected:
   // By variable. Any may be missing, and there may be more than were asked for.
   using Values = std::map<size_t, Tensor>;
   using Loaded = std::function<Values()>;
 
+ protected:
   // Readies the case to be run, with `results` as its results. It outlives what this gives.
   virtual Loaded Load(const Case& c, const Refs& results,
                       const std::set<std::string>& without_passes) = 0;

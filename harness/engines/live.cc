@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "harness/base/text.h"
+#include "harness/engines/exec/python.h"
 #include "harness/engines/faults/fault_subject.h"
-#include "harness/engines/onnx/runtime.h"
+#include "harness/engines/onnxruntime/runtime.h"
 
 namespace difftest::harness {
 namespace {
@@ -16,39 +17,29 @@ std::pair<std::string, std::string> Parts(std::string_view name) {
           std::string(name.substr(std::min(colon + 1, name.size())))};
 }
 
-// The shell command that starts the adapter for IREE. `flags` go to IREE's compiler, and are split
-// as a shell would.
-std::string IreeCommand(const std::string& flags) {
-  // The script is part of the program, so that it is there wherever that is put.
-  // Python would import from the working folder first.
-  const char* script = "import sys; sys.path[:] = filter(None, sys.path)\n"
-#include "embedded/iree_adapter.inc"
-      ;
-  return R"(exec "${DIFFTEST_PYTHON:-python3}" )" + ShellCommand({"-c", script, flags});
-}
-
 }  // namespace
 
 void CheckLiveName(std::string_view name) {
   const auto [kind, rest] = Parts(name);
-  if (name == "engine" || kind == "onnxruntime" || kind == "iree") return;
+  if (name == "engine" || kind == "onnxruntime" || !AdapterCommand(kind, "").empty()) return;
   if ((kind == "fault" || kind == "exec") && !rest.empty()) return;
   if (kind == "dump" && !rest.empty()) {
     throw InputError(Format("'{}' cannot run new cases: a dump holds one run of one model", name));
   }
-  throw InputError(
-      Format("there is no subject '{}'; choose engine, onnxruntime, iree, exec:COMMAND, dump:FILE "
-             "or fault:NAME{}",
-             name, Suggestion(name, {"engine", "onnxruntime", "iree"})));
+  throw InputError(Format(
+      "there is no subject '{}'; choose engine, onnxruntime, openvino, torch, inductor, iree, "
+      "exec:COMMAND, "
+      "dump:FILE or fault:NAME{}",
+      name, Suggestion(name, {"engine", "onnxruntime", "openvino", "torch", "inductor", "iree"})));
 }
 
 std::unique_ptr<Subject> MakeLiveSubject(const std::string& name, const SubjectSettings& settings,
                                          std::optional<double> timeout) {
   CheckLiveName(name);
   const auto [kind, rest] = Parts(name);
-  if (settings.opset > 0 && kind != "onnxruntime")
-    throw InputError(Format("--opset is for onnxruntime, not for {}", name));
   if (IsOurs(name)) {
+    if (settings.opset > 0)
+      throw InputError(Format("--opset is for an engine that reads ONNX, not for {}", name));
     const subject::Options options = {.threads = settings.threads,
                                       .disabled_passes = settings.disabled_passes,
                                       .simd = settings.simd};
@@ -67,7 +58,8 @@ std::unique_ptr<Subject> MakeLiveSubject(const std::string& name, const SubjectS
   }
   if (!settings.disabled_passes.empty())
     throw InputError(Format("--disable-pass is for our engine and onnxruntime, not for {}", name));
-  return MakeExecSubject(name, kind == "iree" ? IreeCommand(rest) : rest, settings, timeout);
+  return MakeExecSubject(name, kind == "exec" ? rest : AdapterCommand(kind, rest), settings,
+                         timeout);
 }
 
 }  // namespace difftest::harness

@@ -230,6 +230,18 @@ class Preparation {
     return x;
   }
 
+  // Null if the user has a say in the inputs, since the examples' sizes go together.
+  const Tensor* ExampleFor(const Value& argument) const {
+    const NamedTensors& examples =
+        options_.examples.empty() ? program_.examples : options_.examples;
+    const auto found = examples.find(argument.name);
+    if (found == examples.end() || !options_.inputs.empty() || !options_.spelled_inputs.empty() ||
+        !shapes_.empty() || options_.seed != 0 || options_.frames)
+      return nullptr;
+    const Tensor& x = found->second;
+    return argument.type.Admits(x.dtype(), x.shape()) ? &x : nullptr;
+  }
+
   // One that is to be made up has no elements yet.
   Tensor Input(const Function& function, ValueId id, std::optional<int> frame) {
     const Value& argument = function.values[id];
@@ -261,6 +273,10 @@ class Preparation {
                    chosen != shapes_.end() ? ToString(chosen->second) : type.text));
       }
       return given;
+    }
+    if (const Tensor* example = ExampleFor(argument); example != nullptr) {
+      Assume(Format("input {} is the example of the export, {}", argument.key, Describe(*example)));
+      return *example;
     }
     if (!options_.may_make_up_inputs) Refuse("--inputs", {argument.name});
     data_.made_up_inputs = true;

@@ -40,8 +40,10 @@ class JobJudge {
     const auto said = [&](const std::map<std::string, std::string>& texts) {
       return texts.contains(site.key) ? texts.at(site.key) : "";
     };
-    const Caveats caveats = {site.is_output() ? "" : said(observations_.stand_ins),
-                             said(observations_.unsteady), observations_.remark};
+    Caveats caveats = {site.is_output() ? "" : said(observations_.stand_ins),
+                       said(observations_.unsteady), observations_.remark};
+    if (!site.stand_in.empty())
+      caveats.stand_in = site.stand_in + "; the subject's value stands in";
     if (site.is_output()) {
       // A dump has a result under its op's key, which has been taken.
       const bool was_shown = site.kind == Site::Kind::kResult && used_keys_.contains(site.key);

@@ -40,6 +40,8 @@ void CheckStatedValues(const StatedValues& stated, const Function& function,
 
 // The rows of a function that never came before the judge.
 
+inline constexpr const char* kUnseenDraw = "it is random, and the subject does not show its value";
+
 // Why the op cannot run; empty if its name is known to both sides.
 std::string WhyUnsupported(const Op& op, bool in_subject);
 

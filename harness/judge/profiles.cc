@@ -34,6 +34,8 @@ constexpr auto kFlags =
                          {"f16_partial_sums", "f16-partial-sums", &Profile::narrows_f16_parts},
                          {"bf16_partial_sums", "bf16-partial-sums", &Profile::narrows_bf16_parts},
                          {"fast_accumulation", "fast-accumulation", &Profile::accumulates_fast},
+                         {"late_zero_points", "late-zero-points", &Profile::defers_zero_points},
+                         {"recomputation", "recomputation", &Profile::recomputes},
                          {"varying_order", "varying-order", &Profile::varies_order}});
 constexpr std::string_view kOff = "no-";
 
@@ -81,7 +83,15 @@ const Edits& Named() {
       {"onnxruntime",
        [](Profile& p) {
          p.activation_absolute = 2e-7;
-         p.folds_in_half = p.moves_scales = p.rounds_bias = true;
+         p.folds_in_half = p.moves_scales = p.rounds_bias = p.defers_zero_points = true;
+       }},
+      {"openvino",
+       [](Profile& p) {
+         p.storage = DType::kF32;
+         p.flushes_denormals = p.keeps_excess_precision = p.recomputes = true;
+         p.folds_in_half = p.moves_scales = p.rounds_bias = p.defers_zero_points = true;
+         p.activation_relative = 1e-5;
+         p.activation_absolute = 1e-6;
        }},
       {"fast-activations",
        [](Profile& p) {

@@ -176,6 +176,16 @@ struct ExpectedOutput {
   std::string off = {};
 };
 
+// The op of the row that says whether a model parts from the one that it was converted from.
+inline constexpr const char* kConversionRow = "conversion";
+
+// How much of that source was found in the model.
+struct Conversion {
+  std::string source;
+  size_t values = 0;  // The floats that it computes from its inputs, but for tiny ones.
+  size_t paired = 0;
+};
+
 // What running at a lower precision does to one value.
 struct PrecisionLoss {
   std::string value;

@@ -22,6 +22,7 @@ void ListFields(Fields& fields, Picture& picture);
 void ListFields(Fields& fields, ExpectedOutput& output);
 BOOST_DESCRIBE_STRUCT(PrecisionLoss, (),
                       (value, op, line, sqnr_db, overflowed, clipped, cosine, underflowed))
+BOOST_DESCRIBE_STRUCT(Conversion, (), (source, values, paired))
 void ListFields(Fields& fields, Loss& loss);
 void ListFields(Fields& fields, Frame& frame);
 BOOST_DESCRIBE_STRUCT(Port, (), (function, value, dtype, shape))

@@ -116,6 +116,17 @@ class Subject {
     return Supports(op.name);
   }
 
+  // Whether it can give the op's results without the reference, so that they may stand in.
+  virtual bool Shows(const Program& /*program*/, const Function& /*function*/,
+                     const Op& /*op*/) const {
+    return false;
+  }
+  // Those of the values that it has, of ops that it Shows(). Throws as Run() does.
+  virtual NamedTensors StandInsFor(const reference::Job& /*job*/,
+                                   const std::set<std::string>& /*keys*/) {
+    return {};
+  }
+
   // The ONNX opsets that the fuzzer draws from.
   virtual std::vector<int> Opsets() const { return {}; }
 

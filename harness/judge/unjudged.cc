@@ -3,6 +3,7 @@
 
 #include "harness/judge/judge_job.h"
 #include "ir/onnx/types.h"
+#include "reference/traits.h"
 
 namespace difftest::harness {
 namespace {
@@ -23,7 +24,7 @@ std::string WhyUnsupported(const Op& op, bool in_subject) {
   if (IsLowered(op.name))
     return "this is lowered code; give the model as it is in the torch dialect";
   if (onnx::IsOnnxOp(op.name)) {
-    return std::ranges::count(op.name, '.') > 1 ? "it is of another domain than ONNX's own"
+    return std::ranges::count(op.name, '.') > 1 ? "difftest lacks this op of another domain"
                                                 : "difftest lacks this op of ONNX's";
   }
   return in_subject ? "LibTorch lacks this op" : "neither the subject nor LibTorch has this op";
@@ -35,6 +36,8 @@ std::vector<OpResult> UnsupportedRows(const Program& program, const Function& en
   ForEachReachableOp(program, entry, [&](const Function& function, const Op& op) {
     std::string cause = WhyUnsupported(
         op, subject.is_ours() ? subject.Supports(op.name) : subject.Accepts(function, op));
+    if (HasTrait(op.name, reference::Trait::kRandom) && !subject.is_ours()) cause = kUnseenDraw;
+    if (subject.Shows(program, function, op) && subject.Accepts(function, op)) cause.clear();
     if (cause.empty() && &op == error.op()) cause = error.what();
     if (cause.empty()) return;
     OpResult& row = rows.emplace_back(FunctionRow(entry, Verdict::kUnsupported, cause));

@@ -33,9 +33,9 @@ std::optional<Hint> Hints::ForFinding(const StoredFinding& finding) const {
     if (!finding.has_current_case()) return std::nullopt;
     return Hint{"judge its case again", Command({"replay", id})};
   }
-  // A smaller model would have no expected outputs.
+  // A smaller model would have no expected outputs, and no source.
   if (finding.side != Side::kSubject || finding.op == "expected output" ||
-      (IsCaseFolder(model.parent_path()) && model.stem() == "case"))
+      finding.op == kConversionRow || (IsCaseFolder(model.parent_path()) && model.stem() == "case"))
     return Hint{"run that case again", Command({"replay", id})};
   if (!model.empty() && finding.reduced_from != finding.run)
     return Hint{"shrink it to a small case", Command({"reduce", id})};

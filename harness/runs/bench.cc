@@ -10,7 +10,7 @@
 
 #include "harness/base/supervisor.h"
 #include "harness/engines/engine_subject.h"
-#include "harness/engines/onnx/runtime.h"
+#include "harness/engines/onnxruntime/runtime.h"
 #include "ir/format.h"
 
 namespace difftest::harness {

@@ -9,10 +9,12 @@
 #include "harness/inputs/retype.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/judge_job.h"
+#include "harness/judge/resolution.h"
 #include "harness/judge/spread.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
 #include "ir/onnx/test_data.h"
+#include "reference/traits.h"
 
 namespace difftest::harness {
 namespace {
@@ -46,6 +48,20 @@ std::vector<reference::Expectation> ExpectationsOfResults(const reference::Job& 
     if (site.kind == reference::Site::Kind::kResult) results.push_back(lock_step.Expect(site));
   });
   return results;
+}
+
+// A Dropout has no reference only while it trains.
+bool IsRandom(const OpResult& row) {
+  return HasTrait(row.op, reference::Trait::kRandom) ||
+         (row.op == "onnx.Dropout" && row.verdict == Verdict::kUnsupported);
+}
+
+// By more than any agreement lets pass. A stand-in hides its own rounding and all before it,
+// which known values have in another way, so no bound holds between the two.
+bool IsFarOff(const Tensor& known, const reference::Expectation& right) {
+  const ErrorStatistics errors = Distance(known, right.oracle);
+  return errors.rms_error > kCoarsestResolution * errors.rms_value &&
+         Fails(Compare(known, right).verdict);
 }
 
 double LargestGap(const Tensor& a, const Tensor& b) {
@@ -103,18 +119,21 @@ ExpectedOutput Weigh(const Tensor& known, const Tensor& subject, reference::Expe
   return result;
 }
 
-std::string CauseOf(const ExpectedOutput& miss) {
+std::string CauseOf(const ExpectedOutput& miss, bool may_be_stand_in) {
   static const std::map<std::string_view, std::string_view> kWho = {
       {"subject", "the subject is off: LibTorch gives the expected values"},
       {"reference", "the reference is off: the subject gives the expected values"},
       {"expected",
        "the expected values are off, or are for other inputs or weights: no side gives them"},
-      {"unknown", "rounding or a random op explains too much of the values to tell"},
+      {"unknown",
+       "rounding, or an op that is random or has no reference, explains too much of the values to "
+       "tell"},
       {"all", "the subject, LibTorch and the expected values all differ"}};
   return Format(
       "{}; the largest differences from them are {}{:.3g} for LibTorch, and rounding explains "
       "{:.2g}",
-      kWho.at(miss.off),
+      may_be_stand_in ? "an op that has no reference is off, or the expected values are"
+                      : kWho.at(miss.off),
       miss.subject_error ? Format("{:.3g} for the subject and ", *miss.subject_error) : "",
       miss.reference_error, miss.tolerance);
 }
@@ -145,6 +164,7 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
                             judgement.outputs.begin() + std::ssize(rights));
   const TensorFile file = is_test_data ? OutputsIn(path, outputs) : ReadTensors(path);
   if (file.tensors.empty()) throw InputError(path.string(), "it holds no tensor");
+  const bool is_random = std::ranges::any_of(judgement.ops, IsRandom);
   std::map<size_t, Tensor> expected;
   for (const auto& [name, tensor] : file.tensors) {
     const size_t i = OutputIndexOf(name, file.tensors.size() == 1, outputs);
@@ -155,7 +175,7 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
     }
     expected[i] =
         AsComputed(TypedAs(file, name, outputs[i].dtype, outputs[i].shape), outputs[i].dtype);
-    if (expected[i].shape() != outputs[i].shape) {
+    if (expected[i].shape() != outputs[i].shape && !is_random) {
       throw InputError(path.string(), Format("'{}' is {}, but output {} of the model is {}", name,
                                              Describe(tensor), i, Describe(rights[i].native)));
     }
@@ -170,11 +190,15 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
       subject = shipped->results[i];
     ExpectedOutput& result = results.emplace_back(Weigh(known, subject, rights[i], is_test_data));
     result.value = key;
+    const bool is_in_doubt = result.off == "expected" && (is_random || !job.stand_ins.empty());
+    if (is_in_doubt && (is_random || !IsFarOff(Converted(known, outputs[i].dtype), rights[i])))
+      result.off = "unknown";
     if (result.off.empty()) continue;
     const bool is_unknown = result.off == "unknown";
     if (is_unknown) judgement.undecided_outputs.push_back(key);
-    OpResult& row = judgement.ops.emplace_back(FunctionRow(
-        function, is_unknown ? Verdict::kInconclusive : Verdict::kDiverge, CauseOf(result)));
+    OpResult& row = judgement.ops.emplace_back(
+        FunctionRow(function, is_unknown ? Verdict::kInconclusive : Verdict::kDiverge,
+                    CauseOf(result, is_in_doubt && !is_unknown)));
     row.evidence = Evidence::kWeak;
     row.value = key;
     row.op = "expected output";

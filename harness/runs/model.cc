@@ -63,7 +63,8 @@ Model::Model(const RunRecipe& recipe, const Host& host)
               .dtype = ParseDType(recipe.dtype),
               .carries = ParseCarries(recipe),
               .expect = recipe.expect,
-              .precision = {recipe.min_sqnr_db, recipe.float_model}};
+              .precision = {recipe.min_sqnr_db, recipe.float_model},
+              .against = recipe.against};
   options_.data.frames = recipe.frames;
   program_ = recipe.data.ReadModel(recipe_.model);
   if (folder && recipe.subject.given_name.empty() && IsRecordedCase(recipe.model)) {
@@ -117,7 +118,9 @@ void Model::OpenCase(const CaseFolder& folder, const Host& host) {
   if (IsDump(given.name())) return;
   if (!given.threads) given.threads = own.threads;
   if (!given.repeat) given.repeat = own.repeat;
-  if (!given.opset && given.name().starts_with("onnxruntime")) given.opset = own.opset;
+  if (!given.opset &&
+      (given.name().starts_with("onnxruntime") || given.name().starts_with("openvino")))
+    given.opset = own.opset;
   if (!IsOurs(given.name())) return;
   std::ranges::copy(own.disabled_passes, std::back_inserter(given.disabled_passes));
   if (!given.simd.empty() || own.simd.empty()) return;

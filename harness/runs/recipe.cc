@@ -9,6 +9,7 @@
 #include "harness/base/toml.h"
 #include "harness/inputs/case_folder.h"
 #include "harness/judge/profiles.h"
+#include "harness/runs/torch_model.h"
 #include "ir/files/spelled_input.h"
 #include "ir/files/tensor_file.h"
 #include "ir/format.h"
@@ -60,7 +61,14 @@ std::filesystem::path DataRecipe::Blobs() const {
 }
 
 Program DataRecipe::ReadModel(const std::string& path) const {
-  return ReadProgram(path, Blobs(), module);
+  if (!IsTorchModel(path)) return ReadProgram(path, Blobs(), module);
+  ExportRequest request;
+  for (const auto& [name, shape] : ParseShapes(shapes))
+    request.tokens = shape.empty() ? 0 : shape.back();
+  if (IsPretrainedName(path) && !inputs.empty()) {
+    for (const auto& [name, x] : ReadTensors(inputs).tensors) request.inputs.emplace_back(name, x);
+  }
+  return ReadTorchModel(path, request);
 }
 
 DataOptions DataRecipe::Options() const {
@@ -114,6 +122,7 @@ void RunRecipe::ListOptions(OptionList& list) {
   list.Add("names", names);
   list.Add("channels-last", is_channels_last);
   list.Add("expect", expect);
+  list.Add("against", against);
   list.Add("float-model", float_model);
   list.Add("min-sqnr", min_sqnr_db, -100, 400);
 }

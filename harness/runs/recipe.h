@@ -56,7 +56,7 @@ struct RunRecipe {
   Words carries;
   std::string names;
   bool is_channels_last = false;
-  std::string expect, float_model;
+  std::string expect, against, float_model;
   std::optional<double> min_sqnr_db;
 
   void ListOptions(OptionList& list);

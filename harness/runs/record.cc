@@ -69,6 +69,7 @@ void ListFields(Fields& fields, RunRecord& run) {
   fields("assumed", run.assumed);
   fields("warnings", run.warnings);
   fields("expected", run.expected);
+  fields("against", run.against);
   fields("loss", run.loss);
   fields("frames", run.frames);
   fields("precision", run.precision);

@@ -10,11 +10,14 @@
 #include "harness/engines/dump.h"
 #include "harness/engines/exposure.h"
 #include "harness/engines/live.h"
+#include "harness/engines/stand_ins.h"
 #include "harness/explain/causes/diagnose.h"
 #include "harness/inputs/clip.h"
 #include "harness/inputs/footprint.h"
 #include "harness/inputs/retype.h"
 #include "harness/judge/judge_job.h"
+#include "harness/runs/against/conversion.h"
+#include "harness/runs/against/source.h"
 #include "harness/runs/expected.h"
 #include "harness/runs/worst_rows.h"
 #include "ir/format.h"
@@ -47,6 +50,7 @@ class ModelRun {
       : original_(program),
         narrowed_(options.dtype ? std::optional(Retype(program, *options.dtype)) : std::nullopt),
         subject_(subject),
+        stand_ins_(program, subject),
         options_(options),
         result_{.subject = subject.name()} {
     const PrecisionOptions& precision = options.precision;
@@ -61,9 +65,7 @@ class ModelRun {
     // An op in a branch may never run, but there is no point in making data for one that must.
     std::vector<const Function*> functions;
     for (const Function* function : ChooseFunctions(original_, options_.function)) {
-      const auto can_run = [&](const Op& op) {
-        return WhyUnsupported(op, subject_.Accepts(*function, op)).empty();
-      };
+      const auto can_run = [&](const Op& op) { return stand_ins_.CanPass(*function, op); };
       const std::string shortage = ShortageOfMemory(FootprintOf(original_, *function), holding());
       if (std::ranges::all_of(function->body.ops, can_run) && shortage.empty()) {
         functions.push_back(function);
@@ -73,6 +75,11 @@ class ModelRun {
     }
     if (!options_.expect.empty() && (functions.size() > 1 || options_.data.frames))
       throw InputError("--expect is for one run of one function; choose it with --function");
+    if (!options_.against.empty()) {
+      if (functions.size() > 1 || options_.data.frames)
+        throw InputError("--against is for one run of one function; choose it with --function");
+      source_.emplace(options_.against, original_);
+    }
     // A clip cannot leave a function out.
     if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
     result_.verdict = WorstOf(result_.ops, outputs_are_decided_);
@@ -146,7 +153,9 @@ class ModelRun {
     Data data;
     std::vector<reference::Job> jobs;
     Timed("data", [&] {
-      data = Prepare(original_, functions, options_.data);
+      DataOptions options = options_.data;
+      if (source_) options.examples = source_->ExamplesFor(*functions[0]);
+      data = Prepare(original_, functions, options);
       jobs = narrowed_ ? Retype(data.jobs, *narrowed_) : data.jobs;
       for (reference::Job& job : jobs) job.profile = options_.profile;
     });
@@ -155,6 +164,8 @@ class ModelRun {
       if (const std::string shortage = ShortageOfMemory(footprint, holding()); !shortage.empty())
         return ListUnsupported(original_, *function, UnsupportedError(shortage));
     }
+    if (source_ && data.made_up_weights)
+      throw InputError(original_.path, "--against needs its true weights; give --weights");
     samples_ = data.samples;
     if (!options_.expect.empty())
       expected_ =
@@ -209,11 +220,12 @@ class ModelRun {
   }
 
   // Returns whether it ran to its end.
-  bool JudgeFunction(const reference::Job& fresh, const reference::Job& original, Clip& clip) {
+  bool JudgeFunction(reference::Job fresh, const reference::Job& original, Clip& clip) {
     try {
-      const reference::Job job = Clip::Resume(fresh, states_.subject, states_.unseen);
+      reference::Job job = Clip::Resume(fresh, states_.subject, states_.unseen);
       std::optional<Observations> observations = RunSubject(job);
       if (!observations) return false;
+      fresh.stand_ins = job.stand_ins;
       Judgement judgement;
       Timed("judge", *observations, [&] { judgement = JudgePastDoubts(job, *observations); });
       CheckStatedValues(options_.stated, *job.function, *observations, judgement);
@@ -241,11 +253,13 @@ class ModelRun {
       if (diverges || options_.measure_drift || job.frame || !options_.expect.empty()) {
         Timed("drift", [&] { AddDrift(fresh, observations->Again(), judgement, clip); });
       }
+      if (source_) Timed("conversion", [&] { AddConversion(original, job, judgement); });
       KeepResults(job, *observations, judgement);
       if (std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict))
         WarnOfWhatProvesLittle(job, judgement);
       return judgement.results.results.size() + judgement.results.mutated_inputs.size() > 0;
     } catch (const UnsupportedError& error) {
+      if (stand_ins_.Learn(fresh, error)) return JudgeFunction(fresh, original, clip);
       ListUnsupported(*fresh.program, *fresh.function, error);
     } catch (const BrokenStream& broken) {
       AddCrash(fresh, broken.cause);
@@ -253,9 +267,20 @@ class ModelRun {
     return false;
   }
 
+  void AddConversion(reference::Job original, const reference::Job& job, Judgement& judgement) {
+    if (!narrowed_) original.stand_ins = job.stand_ins;
+    result_.against =
+        CheckConversion(source_->JobsLike(original), original, judgement, result_.warnings);
+  }
+
   void AddCrash(const reference::Job& job, const std::string& cause) {
-    // The subject is right to throw if the reference refuses the program too.
-    reference::Native(job).Run();
+    // The subject is right to throw if the reference refuses the program too. That cannot tell
+    // past an op whose value it would have had from the subject.
+    try {
+      reference::Native(job).Run();
+    } catch (const UnsupportedError& error) {
+      if (error.op() == nullptr || !subject_.Shows(*job.program, *job.function, *error.op())) throw;
+    }
     AddRows({FunctionRow(*job.function, Verdict::kCrash, cause)});
   }
 
@@ -268,8 +293,10 @@ class ModelRun {
     std::ranges::move(rows, std::back_inserter(result_.ops));
   }
 
-  std::optional<Observations> RunSubject(const reference::Job& job) {
+  // It sets the job's stand-ins.
+  std::optional<Observations> RunSubject(reference::Job& job) {
     try {
+      Timed("subject", [&] { job.stand_ins = stand_ins_.For(job); });
       Observations observations;
       const Running running(Side::kSubject);
       Timed("subject", [&] { observations = Observe(subject_, job, {}, holding()); });
@@ -423,9 +450,11 @@ class ModelRun {
   const Program& original_;
   std::optional<Program> narrowed_;
   Subject& subject_;
+  StandIns stand_ins_;
   const RunOptions& options_;
   RunResult result_;
   std::unique_ptr<PrecisionMeter> meter_;
+  std::optional<Source> source_;
   std::vector<std::filesystem::path> samples_;
   size_t sample_ = 0;                            // The one that is being judged.
   std::vector<std::filesystem::path> expected_;  // By sample.

@@ -28,6 +28,7 @@ struct RunOptions {
   bool* is_diagnosing = nullptr;  // Is set meanwhile, for a supervisor that finds the process dead.
   std::filesystem::path expect = {};  // Known-good outputs.
   PrecisionOptions precision = {};
+  std::string against = {};  // The model that it was converted from.
 };
 
 struct RunResult {
@@ -42,9 +43,10 @@ struct RunResult {
   std::vector<PrecisionLoss> precision = {};
   std::optional<Loss> loss = {};
   std::vector<ExpectedOutput> expected = {};
+  std::optional<Conversion> against = {};
   std::vector<std::string> assumed = {};
   std::vector<std::string> warnings = {};
-  // By phase: data, subject, judge, diagnosis, drift, precision.
+  // By phase: data, subject, judge, diagnosis, drift, precision, conversion.
   std::map<std::string, double> seconds = {};
 };
 

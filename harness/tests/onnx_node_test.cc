@@ -67,7 +67,7 @@ TEST(OnnxNodeTests, PassOnBothSidesOrSayWhatIsMissing) {
   }
   std::cout << Format("{} pass, {} exit 3, and {} pass as ONNX later corrected them\n", passed,
                       undecided, corrected);
-  EXPECT_GE(passed, 1440);
+  EXPECT_GE(passed, 1480);
 }
 
 // Its model and its data. Most tests are the same in several releases.

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "ir/format.h"
+#include "ir/onnx/loops.h"
 #include "ir/onnx/protos.h"
 #include "ir/onnx/types.h"
 
@@ -29,6 +31,11 @@ std::string TextOf(const proto::TypeProto& type) {
          (element && element->bits == 0 ? std::string(Name(element->dtype)) : ElementName(code));
 }
 
+bool GivesSequence(std::string_view type) {
+  return type == "SequenceConstruct" || type == "SequenceEmpty" || type == "SequenceErase" ||
+         type == "SequenceInsert" || type == "SplitToSequence";
+}
+
 class GraphReader {
  public:
   GraphReader(const std::string& path, int opset) : program_{path, ""}, opset_(opset) {}
@@ -48,7 +55,7 @@ class GraphReader {
   }
 
  private:
-  Block ReadBlock(proto::GraphProto& graph, bool has_arguments) {
+  Block ReadBlock(proto::GraphProto& graph, bool is_main) {
     Block block;
     scopes_.emplace_back();
     for (const auto* list : {&graph.value_info(), &graph.output()}) {
@@ -64,8 +71,9 @@ class GraphReader {
     }
     for (const proto::ValueInfoProto& input : graph.input()) {
       place_ = Format("input '{}'", input.name());
-      if (!has_arguments) continue;
-      if (defaults.contains(input.name())) {
+      if (!is_main) {
+        block.arguments.push_back(Bind(input.name(), AddValue(input.name(), CarriedType(input))));
+      } else if (defaults.contains(input.name())) {
         program_.weights[defaults.at(input.name())].is_input = true;
       } else {
         block.arguments.push_back(ReadArgument(input));
@@ -75,6 +83,8 @@ class GraphReader {
     for (const proto::ValueInfoProto& output : graph.output()) {
       place_ = Format("output '{}'", output.name());
       block.results.push_back(Find(output.name()));
+      if (is_main && !function_.values[block.results.back()].type.is_tensor())
+        throw UnsupportedError("difftest has sequences only inside a model");
     }
     scopes_.pop_back();
     return block;
@@ -84,7 +94,7 @@ class GraphReader {
     if (input.type().value_case() == proto::TypeProto::VALUE_NOT_SET)
       throw InputError("it has no type");
     if (!input.type().has_tensor_type())
-      throw UnsupportedError("difftest lacks sequences, maps, optionals and sparse tensors");
+      throw UnsupportedError("difftest takes only dense tensors as inputs");
     const proto::TypeProto::Tensor& tensor = input.type().tensor_type();
     const ValueId id = function_.values.size();
     Type type = {Type::Kind::kTensor, {}, ElementOf(tensor.elem_type()).dtype};
@@ -97,6 +107,11 @@ class GraphReader {
     }
     if (tensor.has_shape()) type.shape = shape;
     return Bind(input.name(), AddValue(input.name(), std::move(type)));
+  }
+
+  // What a loop carries may change its shape.
+  static Type CarriedType(const proto::ValueInfoProto& input) {
+    return {input.type().has_sequence_type() ? Type::Kind::kList : Type::Kind::kTensor};
   }
 
   void ReadNode(proto::NodeProto& source, Block& block) {
@@ -113,17 +128,65 @@ class GraphReader {
     }
     NoteFourBits(source, node);
 
+    if (node.type == "Loop" || node.type == "Scan")
+      return ReadLoop(source,
+                      {node,
+                       source.name().empty() ? Format("{}, a {}", name, node.type) : name,
+                       location,
+                       {},
+                       {}},
+                      block);
+    if (node.type == "Identity" && IsSequence(node.inputs.at(0))) {
+      Bind(source.output(0), std::get<Wire>(node.inputs[0]).id);
+      return;
+    }
     Op op = node.type == "If" ? ReadIf(source, node, block)
                               : MakeOp(node, opset_, location, function_, block);
     op.origin = name;
-    std::vector<std::string> outputs(source.output().begin(), source.output().end());
-    while (!outputs.empty() && outputs.back().empty()) outputs.pop_back();
-    for (const std::string& output : outputs) {
-      op.results.push_back(
-          output.empty() ? AddValue(Format("{}:{}", name, op.results.size()), {Type::Kind::kTensor})
-                         : Bind(output, AddValue(output, TypeOf(output))));
+    op.results = ReadResults(source, name);
+    if (GivesSequence(node.type)) function_.values[op.results.at(0)].type = {Type::Kind::kList};
+    for (size_t i = 0; op.kind == OpKind::kIf && i < op.results.size(); ++i) {
+      if (IsSequence(Wire{op.regions[0].results[i]}))
+        function_.values[op.results[i]].type = {Type::Kind::kList};
     }
     block.ops.push_back(std::move(op));
+  }
+
+  std::vector<ValueId> ReadResults(const proto::NodeProto& source, const std::string& name) {
+    std::vector<std::string> outputs(source.output().begin(), source.output().end());
+    while (!outputs.empty() && outputs.back().empty()) outputs.pop_back();
+    std::vector<ValueId> results;
+    for (const std::string& output : outputs) {
+      results.push_back(output.empty()
+                            ? AddValue(Format("{}:{}", name, results.size()), {Type::Kind::kTensor})
+                            : Bind(output, AddValue(output, TypeOf(output))));
+    }
+    return results;
+  }
+
+  bool IsSequence(const Argument& input) const {
+    const auto* wire = std::get_if<Wire>(&input);
+    return wire != nullptr && function_.values[wire->id].type.kind == Type::Kind::kList;
+  }
+
+  void ReadLoop(proto::NodeProto& source, LoopNode loop, Block& block) {
+    const auto body = std::ranges::find(*source.mutable_attribute(), "body", &AttributeProto::name);
+    if (body == source.attribute().end()) throw InputError("it has no body");
+    loop.body = ReadBlock(*body->mutable_g(), false);
+    place_ = Format("node {}", loop.name);
+    loop.results = ReadResults(source, loop.name);
+    if (loop.node.type == "Scan") return AppendScan(std::move(loop), function_, block);
+    for (size_t i = 2; i < std::min(loop.node.inputs.size(), loop.results.size() + 2); ++i) {
+      if (IsSequence(loop.node.inputs[i]))
+        function_.values[loop.results[i - 2]].type = {Type::Kind::kList};
+    }
+    if (!loop.body.arguments.empty()) {
+      const auto& turn = body->g().input(0).type().tensor_type();
+      function_.values[loop.body.arguments[0]].type.shape = Shape(turn.shape().dim_size(), 1);
+    }
+    const ValueId truth = AddWeight({{}, DType::kBool, {}, Tensor::Full(DType::kBool, {}, 1)},
+                                    loop.name + ":true", block);
+    AppendLoop(std::move(loop), truth, function_, block);
   }
 
   bool ReadConstant(proto::NodeProto& source, Block& block) {
@@ -178,6 +241,9 @@ class GraphReader {
 
   // Four-bit values are bytes here, so an op that takes its dtype from one has to be told.
   void NoteFourBits(const proto::NodeProto& source, Node& node) const {
+    if (source.op_type() == "GatherBlockQuantized" && !source.input().empty() &&
+        four_bit_weights_.contains(source.input(0)))
+      node.attributes["is_unpacked"] = int64_t{1};
     if (source.output().empty() || !types_.contains(source.output(0))) return;
     const int64_t code = types_.at(source.output(0))->tensor_type().elem_type();
     if (FindElement(code).value_or(Element()).bits == 0) return;
@@ -200,6 +266,7 @@ class GraphReader {
   }
 
   ValueId AddWeight(Weight weight, const std::string& name, Block& block) {
+    if (weight.bits == 4) four_bit_weights_.insert(name);
     // The two branches of an If may each have one of that name.
     weight.names = {weight_names_[name]++ == 0 ? name : Format("{}@{}", name, nodes_)};
     const ValueId id = AddValue(name, {Type::Kind::kTensor, weight.shape, weight.dtype, false,
@@ -234,6 +301,7 @@ class GraphReader {
   std::vector<std::unordered_map<std::string, ValueId>> scopes_;
   std::unordered_map<std::string, const proto::TypeProto*> types_;
   std::unordered_map<std::string, int> weight_names_;
+  std::set<std::string> four_bit_weights_;
   int nodes_ = 0;
   Location location_ = {1, 1};
   std::string place_ = "the graph";  // That is being read, for a message.

@@ -122,6 +122,7 @@ Node NodeOf(const Op& op, const std::vector<Argument>& operands, int opset) {
     }
     node.inputs.resize(std::max(node.inputs.size(), place + 1));
     if (const auto* wires = std::get_if<std::vector<Wire>>(&operands[i])) {
+      if (!signature->is_variadic) throw UnsupportedError("a sequence cannot be written apart");
       node.inputs.pop_back();
       node.inputs.insert(node.inputs.end(), wires->begin(), wires->end());
     } else {

@@ -26,8 +26,14 @@ int OpsetOf(const proto::ModelProto& model);
 // An op that is newer than the opset has its first schema, as where ONNX Runtime's optimizer writes
 // LayerNormalization in opset 14. Null if no opset has it.
 const proto::OpSchema* SchemaOf(const std::string& type, int opset);
-// The same, for libonnx's inference. It has none of another domain, since those are not verified.
+// Of one of ONNX Runtime's ops that both sides have, with only its inputs and attributes. Or null.
+const proto::OpSchema* MicrosoftSchemaOf(const std::string& type);
+// As SchemaOf(), for libonnx's inference. It has none of another domain, since those are not
+// verified.
 const proto::ISchemaRegistry& NearestSchemas();
+
+// Whether a node, or one in a subgraph, is none of ONNX's own.
+bool HasForeignOp(const proto::GraphProto& graph);
 
 // Those in subgraphs too.
 void ForEachNode(NodeProtos& nodes, const std::function<void(proto::NodeProto&)>& visit);
@@ -43,6 +49,9 @@ void SortNodes(NodeProtos& nodes);
 Weight ReadTensor(const proto::TensorProto& tensor, const std::filesystem::path& owner);
 proto::TensorProto TensorProtoOf(const Tensor& x, const std::string& name, int bits = 0);
 proto::TypeProto TypeProtoOf(const Type& type);
+
+// Throws UnsupportedError.
+std::string Serialized(const proto::ModelProto& model);
 
 // Appends the node, without its outputs. A literal input becomes an initializer.
 proto::NodeProto& AddNode(const Node& node, int opset, proto::GraphProto& graph,

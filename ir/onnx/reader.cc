@@ -64,13 +64,6 @@ class OwnSchemas : public proto::ISchemaRegistry {
   Progress on_op_;
 };
 
-bool HasForeignOp(const proto::GraphProto& graph) {
-  return std::ranges::any_of(graph.node(), [](const proto::NodeProto& node) {
-    return !node.domain().empty() ||
-           std::ranges::any_of(node.attribute(), HasForeignOp, &proto::AttributeProto::g);
-  });
-}
-
 // The shapes of outputs are kept from the inference, which would refuse stale ones.
 void InferTypes(proto::ModelProto& model) {
   auto& outputs = *model.mutable_graph()->mutable_output();
@@ -104,6 +97,13 @@ int OpsetOf(const proto::ModelProto& model) {
     if (set.domain().empty()) opset = set.version();
   }
   return static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX));
+}
+
+bool HasForeignOp(const proto::GraphProto& graph) {
+  return std::ranges::any_of(graph.node(), [](const proto::NodeProto& node) {
+    return !node.domain().empty() || SchemaOf(node.op_type(), NewestOpset()) == nullptr ||
+           std::ranges::any_of(node.attribute(), HasForeignOp, &proto::AttributeProto::g);
+  });
 }
 
 void ForEachNode(NodeProtos& nodes, const std::function<void(proto::NodeProto&)>& visit) {

@@ -67,8 +67,15 @@ const proto::ISchemaRegistry& NearestSchemas() {
 }
 
 void CheckDTypes(const Node& node, const std::vector<Type>& results, int opset) {
-  const OpSchema* schema = SchemaOf(node.type, opset);
+  const OpSchema* foreign = MicrosoftSchemaOf(node.type);
+  const OpSchema* schema = foreign != nullptr ? foreign : SchemaOf(node.type, opset);
   if (schema == nullptr) return;
+  for (size_t i = 0; foreign != nullptr && i < foreign->inputs().size(); ++i) {
+    const OpSchema::FormalParameter& formal = foreign->inputs()[i];
+    if (formal.GetOption() != OpSchema::Optional &&
+        (i >= node.inputs.size() || std::holds_alternative<std::monostate>(node.inputs[i])))
+      throw InputError(Format("it needs its '{}'", formal.GetName()));
+  }
   std::map<std::string, std::pair<std::string, DType>> firsts;  // By type parameter.
   const auto check = [&](const std::vector<OpSchema::FormalParameter>& formals, size_t place,
                          std::optional<DType> dtype) {
@@ -97,6 +104,7 @@ void CheckDTypes(const Node& node, const std::vector<Type>& results, int opset) 
 
 std::optional<Signature> SignatureOf(const std::string& type, int opset) {
   const OpSchema* schema = SchemaOf(type, opset);
+  if (schema == nullptr) schema = MicrosoftSchemaOf(type);
   if (schema == nullptr) return std::nullopt;
   Signature signature;
   for (const OpSchema::FormalParameter& input : schema->inputs()) {

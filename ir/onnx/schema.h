@@ -19,7 +19,7 @@ struct Signature {
 std::optional<Signature> SignatureOf(const std::string& type, int opset);
 
 // Throws InputError if the op does not allow the dtypes of its inputs and results, as far as those
-// are known.
+// are known; or if one of ONNX Runtime's ops lacks an input.
 void CheckDTypes(const Node& node, const std::vector<Type>& results, int opset);
 
 // ONNX defines some ops as functions of others. Each side expands those that it does not have.

@@ -10,6 +10,8 @@
 namespace difftest::onnx {
 
 inline constexpr std::string_view kPrefix = "onnx.";
+// The domain of ONNX Runtime's own ops, such as "onnx.com.microsoft.Attention".
+inline constexpr std::string_view kMicrosoft = "com.microsoft";
 inline bool IsOnnxOp(std::string_view op_name) { return op_name.starts_with(kPrefix); }
 
 // A function of ONNX's ops has "onnx17" or the like as its opset. Any other function gives 0.

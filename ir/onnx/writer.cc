@@ -42,34 +42,8 @@ void WriteAttribute(const Argument& value, AttributeProto& attribute) {
 
 // libonnx refuses a deprecated op, which runtimes still have.
 void Verify(const proto::NodeProto& node, int opset) {
-  const proto::OpSchema& schema = *SchemaOf(node.op_type(), opset);
-  if (!schema.Deprecated()) schema.Verify(node);
-}
-
-// Those that lie in other files.
-std::vector<proto::StringStringEntryProto*> LocationsIn(proto::GraphProto& graph) {
-  std::vector<proto::StringStringEntryProto*> locations;
-  const auto add = [&](proto::TensorProto& tensor) {
-    for (proto::StringStringEntryProto& entry : *tensor.mutable_external_data()) {
-      if (entry.key() == "location") locations.push_back(&entry);
-    }
-  };
-  std::ranges::for_each(*graph.mutable_initializer(), add);
-  ForEachNode(*graph.mutable_node(), [&](proto::NodeProto& node) {
-    for (AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_t()) add(*attribute.mutable_t());
-      if (attribute.has_g())
-        std::ranges::for_each(*attribute.mutable_g()->mutable_initializer(), add);
-    }
-  });
-  return locations;
-}
-
-std::string Serialized(const proto::ModelProto& model) {
-  std::string bytes;
-  if (model.ByteSizeLong() > INT32_MAX || !model.SerializeToString(&bytes))
-    throw UnsupportedError("an .onnx file holds at most 2 GB");
-  return bytes;
+  const proto::OpSchema* schema = node.domain().empty() ? SchemaOf(node.op_type(), opset) : nullptr;
+  if (schema != nullptr && !schema->Deprecated()) schema->Verify(node);
 }
 
 class GraphWriter {
@@ -119,6 +93,9 @@ class GraphWriter {
       conditions_[op.results[0]] = op.operands[0];
       return;
     }
+    if (op.kind == OpKind::kLoop || op.name == "aten.Int.Tensor" || op.name == "aten.size.int")
+      throw UnsupportedError(
+          "a loop cannot be written with other dtypes or weights than its file's");
     if (!IsOnnxOp(op.name)) throw UnsupportedError("it is not one of ONNX's ops");
     Node node =
         op.kind == OpKind::kIf ? Node{"If", {Wire{conditions_.at(op.operands[0])}}} : nodes_.Of(op);
@@ -148,11 +125,20 @@ class GraphWriter {
 
 }  // namespace
 
+std::string Serialized(const proto::ModelProto& model) {
+  std::string bytes;
+  if (model.ByteSizeLong() > INT32_MAX || !model.SerializeToString(&bytes))
+    throw UnsupportedError("an .onnx file holds at most 2 GB");
+  return bytes;
+}
+
 proto::NodeProto& AddNode(const Node& node, int opset, proto::GraphProto& graph,
                           const std::function<std::string(ValueId)>& name_of) {
-  const proto::OpSchema& schema = *SchemaOf(node.type, opset);
+  const proto::OpSchema* foreign = MicrosoftSchemaOf(node.type);
+  const proto::OpSchema& schema = foreign != nullptr ? *foreign : *SchemaOf(node.type, opset);
   proto::NodeProto& written = *graph.add_node();
-  written.set_op_type(node.type);
+  written.set_op_type(schema.Name());
+  if (!schema.domain().empty()) written.set_domain(schema.domain());
   for (const Argument& input : node.inputs) {
     std::string& name = *written.add_input();
     if (const auto* wire = std::get_if<Wire>(&input)) name = name_of(wire->id);
@@ -180,6 +166,12 @@ std::string Write(const Program& program, const Function& function,
   model.set_producer_name("difftest");
   model.add_opset_import()->set_version(OpsetOf(function));
   GraphWriter(program, function, weights).Write(function.body, *model.mutable_graph());
+  if (HasForeignOp(model.graph())) {  // It would leave the inference without types.
+    proto::OperatorSetIdProto& set = *model.add_opset_import();
+    set.set_domain(std::string(kMicrosoft));
+    set.set_version(1);
+    return Serialized(model);
+  }
   std::string bytes = Serialized(model);
   try {
     proto::shape_inference::InferShapes(
@@ -190,36 +182,6 @@ std::string Write(const Program& program, const Function& function,
     throw UnsupportedError(Format("ONNX refuses it: {}", text.substr(0, text.find('\n'))));
   }
   return bytes;
-}
-
-Located WithoutLinks(std::string_view bytes, const std::filesystem::path& path) {
-  namespace fs = std::filesystem;
-  const fs::path own = fs::canonical(fs::absolute(path).parent_path());
-  if (bytes.find("location") == std::string_view::npos) return {std::string(bytes), own};
-  proto::ModelProto model = ParseModel(bytes, path);
-  const auto locations = LocationsIn(*model.mutable_graph());
-  const auto target = [&](const auto* entry) { return fs::weakly_canonical(own / entry->value()); };
-  fs::path folder = own;
-  for (const auto* entry : locations) {
-    while (*target(entry).lexically_relative(folder).begin() == "..") folder = folder.parent_path();
-  }
-  if (folder == own) return {std::string(bytes), own};
-  for (auto* entry : locations) entry->set_value(target(entry).lexically_relative(folder).string());
-  return {Serialized(model), folder};
-}
-
-Exposed WithOutputs(std::string_view bytes, std::set<std::string> wanted) {
-  proto::ModelProto model = ParseModel(bytes, "the model");
-  proto::GraphProto& graph = *model.mutable_graph();
-  std::vector<std::string> outputs;
-  for (const proto::ValueInfoProto& output : graph.output()) outputs.push_back(output.name());
-  for (const std::string& name : outputs) wanted.erase(name);
-  for (const proto::NodeProto& node : graph.node()) {
-    for (const std::string& name : node.output()) {
-      if (wanted.contains(name)) graph.add_output()->set_name(outputs.emplace_back(name));
-    }
-  }
-  return {Serialized(model), outputs};
 }
 
 }  // namespace difftest::onnx

@@ -17,8 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from iree.turbine import aot
-from safetensors.torch import save_file
 from torch.utils import _pytree as pytree
 
 # Engines have kernels of their own for these, so they are judged whole.
@@ -44,6 +42,8 @@ def export(
     `dynamic_shapes` is torch.export's. Ops are decomposed into the core ATen set, except for
     the LAYERS; with `core`, those too.
     """
+    from iree.turbine import aot
+
     if not all(isinstance(x, torch.Tensor) for x in inputs):
         raise TypeError("inputs must be tensors; wrap the module in one that fixes the others")
     folder = Path(folder)
@@ -52,10 +52,12 @@ def export(
     with torch.no_grad():
         aot.externalize_module_parameters(module)
         program = torch.export.export(module, tuple(inputs), dynamic_shapes=dynamic_shapes)
-        program = program.run_decompositions(_decompositions(core))
+        program = decomposed(program, core)
         shared = _shared_paths(module, program.graph)
         for node in program.graph.nodes:
-            node.meta["stack_trace"] = _origin(node, shared)
+            # The importer makes an op's location of its stack trace.
+            origin = origin_of(node, shared)
+            node.meta["stack_trace"] = 'File "{}", line {},'.format(*origin) if origin else ""
         with aot.decompositions.extend_aot_decompositions(from_current=False):
             exported = aot.export(program, import_symbolic_shape_expressions=True)
         text = exported.mlir_module.get_asm(enable_debug_info=True)
@@ -76,13 +78,15 @@ def export(
     return words
 
 
-def _decompositions(core: bool) -> dict[Any, Any]:
+def decomposed(program: torch.export.ExportedProgram, core: bool) -> torch.export.ExportedProgram:
     table = torch.export.default_decompositions().materialize()
-    return {
-        op: decompose
-        for op, decompose in table.items()
-        if core or not LAYERS.fullmatch(re.split("::|[.]", op.name())[1])
-    }
+    return program.run_decompositions(
+        {
+            op: decompose
+            for op, decompose in table.items()
+            if core or not LAYERS.fullmatch(re.split("::|[.]", op.name())[1])
+        }
+    )
 
 
 def _paths(node: torch.fx.Node) -> list[str]:
@@ -97,19 +101,21 @@ def _shared_paths(module: torch.nn.Module, graph: torch.fx.Graph) -> set[str]:
     return {path for path, child in modules.items() if counts[id(child)] > 1}
 
 
-def _origin(node: torch.fx.Node, shared: set[str]) -> str:
-    """A stack trace of one frame, which the importer makes the op's location."""
+def origin_of(node: torch.fx.Node, shared: set[str]) -> tuple[str, int] | None:
+    """Its module with the name of its file, and its line."""
     frames = re.findall(r'File "([^"]+)", line (\d+),', node.meta.get("stack_trace") or "")
     own = [frame for frame in frames if "/torch/" not in frame[0]] or frames
     if not own:
-        return ""
+        return None
     parts = (_paths(node) or [""])[-1].split(".")
     marked = [part + "*" * (".".join(parts[: i + 1]) in shared) for i, part in enumerate(parts)]
     module = ".".join(marked).removeprefix("wrapped").removeprefix(".")
-    return f'File "{module}{" at " if module else ""}{Path(own[-1][0]).name}", line {own[-1][1]},'
+    return f"{module}{' at ' if module else ''}{Path(own[-1][0]).name}", int(own[-1][1])
 
 
 def _save(tensors: dict[str, torch.Tensor], path: Path) -> None:
+    from safetensors.torch import save_file
+
     dense = torch.contiguous_format
     save_file({name: x.detach().clone(memory_format=dense) for name, x in tensors.items()}, path)
 
@@ -129,18 +135,28 @@ class _ByKeyword(torch.nn.Module):
 
 def load(name: str, tokens: int = 16) -> tuple[torch.nn.Module, list[torch.Tensor]]:
     """A pretrained model from Hugging Face or a folder, with random inputs that suit it."""
+    model, inputs, options = pretrained(name, tokens, torch.float32)
+    is_plain = name.startswith("timm/")
+    return model if is_plain else _ByKeyword(model, list(inputs), options), list(inputs.values())
+
+
+def pretrained(
+    name: str, tokens: int, dtype: torch.dtype | str
+) -> tuple[torch.nn.Module, dict[str, torch.Tensor], dict[str, Any]]:
+    """The model, its inputs and its other arguments. The dtype "auto" is its own."""
     torch.manual_seed(0)
     if name.startswith("timm/"):
         import timm
 
         model = timm.create_model(f"hf_hub:{name}", pretrained=True)
-        return model, [torch.randn(1, *model.pretrained_cfg["input_size"])]
+        model = model if dtype == "auto" else model.to(dtype)
+        return model, {"x": torch.randn(1, *model.pretrained_cfg["input_size"])}, {}
 
     import transformers
 
     config = transformers.AutoConfig.from_pretrained(name)
     kind = getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
-    model = kind.from_pretrained(name, dtype=torch.float32)
+    model = kind.from_pretrained(name, dtype=dtype)
     first = model.main_input_name
     if first == "input_ids":
         mask = torch.ones(1, tokens, dtype=torch.int64)
@@ -157,8 +173,7 @@ def load(name: str, tokens: int = 16) -> tuple[torch.nn.Module, list[torch.Tenso
         raise SystemExit(f"{name} takes {first}; call export() with inputs of your own")
     if config.is_encoder_decoder and hasattr(config, "vocab_size"):
         inputs["decoder_input_ids"] = torch.randint(config.vocab_size, (1, 4))
-    options = {"use_cache": False} if hasattr(config, "use_cache") else {}
-    return _ByKeyword(model, list(inputs), options), list(inputs.values())
+    return model, inputs, {"use_cache": False} if hasattr(config, "use_cache") else {}
 
 
 def main() -> None:

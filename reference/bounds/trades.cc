@@ -30,7 +30,9 @@ double ErrorOfStoring(double y, double error, DType dtype) {
   if (error == 0 && RoundTo(dtype, y) == y) return 0;
   const double size = std::abs(y) + error;
   if (!std::isfinite(size)) return 0;
-  return FormatOf(dtype).HalfUlp(size);
+  // The largest f32, which masks have, may become the largest bf16.
+  const bool may_saturate = dtype == DType::kBF16 && size > FormatOf(dtype).largest();
+  return FormatOf(dtype).HalfUlp(size) * (may_saturate ? 2 : 1);
 }
 
 }  // namespace

@@ -224,7 +224,17 @@ at::Tensor Dequantize(const Composer& c, const at::Tensor& codes, const Affine& 
         codes.is_floating_point() || affine.zero_point.is_floating_point() ? real : at::kLong;
     centered = c("sub.Tensor", {c.Cast(codes, wide), c.Cast(affine.zero_point, wide)});
   }
-  return c.Cast(c("mul.Tensor", {centered, c.Cast(affine.scale, real)}), dtype);
+  const at::Tensor y = c("mul.Tensor", {centered, c.Cast(affine.scale, real)});
+  if (c.context().defers_zero_points) {
+    // A signed code may be made unsigned first, which gives it a zero point.
+    const double shift = codes.scalar_type() == at::kChar ? 128 : 0;
+    const at::Tensor steps = affine.zero_point.defined()
+                                 ? affine.zero_point.to(at::kDouble).abs() + shift
+                                 : y.new_full({}, shift, at::kDouble);
+    const at::Tensor error = (steps * affine.scale.to(at::kDouble).abs()).nan_to_num(0, 0);
+    c.context().allow(y, (error * (2 * UnitRoundoff(DType::kF32))).expand_as(y).contiguous());
+  }
+  return c.Cast(y, dtype);
 }
 
 at::Tensor AlongAxis(const Composer& c, const at::Tensor& vector, int64_t axis,

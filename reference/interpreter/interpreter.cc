@@ -1,6 +1,7 @@
 #include "reference/interpreter/interpreter.h"
 
 #include <ATen/ScalarOps.h>
+#include <ATen/core/stack.h>
 #include <c10/core/DefaultDtype.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/util/ScopeExit.h>
@@ -16,6 +17,7 @@
 #include "ir/read.h"
 #include "reference/interpreter/results.h"
 #include "reference/interpreter/tensors.h"
+#include "reference/traits.h"
 
 namespace difftest::reference {
 namespace {
@@ -113,6 +115,7 @@ void Interpreter::PlanBlock(const Function& function, const Block& block) {
                                  !function.values[op.operands[0]].type.is_mutable;
       plan.callee = Operator::Find(views_a_value ? "aten.reshape" : op.name);
       plan.composite = FindComposite(op.name);
+      plan.is_random = HasTrait(op.name, Trait::kRandom);
     }
     for (const Block& region : op.regions) PlanBlock(function, region);
   }
@@ -132,6 +135,7 @@ Outputs Interpreter::Run() {
   quantized_ = {};
   running_ = nullptr;
   trips_ = 0;
+  stand_in_keys_ = {};
 
   const auto blame = [&](std::string_view cause) {
     return running_ == nullptr ? InputError(job_.program->path, function.location, cause)
@@ -208,7 +212,7 @@ Stack Interpreter::RunBlock(Frame& frame, const Block& block, Stack arguments) {
 void Interpreter::RunOp(Frame& frame, const Op& op, Stack& stack) {
   switch (op.kind) {
     case OpKind::kOperator:
-      return RunOperator(*frame.function, op, stack);
+      return RunOrStandIn(*frame.function, op, stack);
     case OpKind::kConstant:
       stack = {ToIValue(op.constant)};
       return;
@@ -242,6 +246,36 @@ void Interpreter::RunOp(Frame& frame, const Op& op, Stack& stack) {
       stack = CallFunction(job_.program->functions[op.target], std::move(stack));
       return;
   }
+}
+
+// Empty unless there is one for each result that is used.
+std::optional<Stack> Interpreter::StandInsFor(const Function& function, const Op& op) {
+  if (job_.stand_ins.empty() || op.results.empty()) return std::nullopt;
+  Stack values;
+  for (const ValueId id : op.results) {
+    const auto found = job_.stand_ins.find(stand_in_keys_.Next(function.values[id]));
+    const bool is_unused = !values.empty() && std::ranges::count(plans_.at(&op).last_uses, id) > 0;
+    if (found == job_.stand_ins.end() && !is_unused) return std::nullopt;
+    values.emplace_back(found == job_.stand_ins.end() ? IValue() : Borrow(found->second));
+  }
+  return values;
+}
+
+void Interpreter::RunOrStandIn(const Function& function, const Op& op, Stack& stack) {
+  const std::optional<Stack> stand_ins = StandInsFor(function, op);
+  why_stood_in_ = plans_.at(&op).is_random ? "it is random" : "";
+  if (!stand_ins) return RunOperator(function, op, stack);
+  if (why_stood_in_.empty()) {
+    try {
+      Stack results = stack;
+      RunOperator(function, op, results);
+      stack = std::move(results);
+      return;
+    } catch (const UnsupportedError& error) {
+      why_stood_in_ = Supports(op.name) ? error.what() : "the reference lacks this op";
+    }
+  }
+  CallOperator(function, op, nullptr, stack, [&](Stack& operands) { operands = *stand_ins; });
 }
 
 void Interpreter::RunOperator(const Function& function, const Op& op, Stack& stack) {
@@ -314,15 +348,26 @@ void Interpreter::CountTrip() {
 }
 
 void Interpreter::RunLoop(Frame& frame, const Op& op, Stack& stack) {
+  const Block& body = op.regions[0];
+  const Type& counter = frame.function->values[body.arguments.at(0)].type;
   const int64_t limit = stack[0].toInt();
   stack.erase(stack.begin());
+  std::vector<Stack> collected(body.results.size() - stack.size());
   for (int64_t i = 0; i < limit && stack[0].toBool(); ++i) {
     running_ = &op;
     CountTrip();
-    stack[0] = i;
-    stack = RunBlock(frame, op.regions[0], std::move(stack));
+    stack[0] = counter.is_tensor()
+                   ? IValue(c10::scalar_to_tensor(i).view(counter.shape.value_or(Shape())))
+                   : i;
+    stack = RunBlock(frame, body, std::move(stack));
+    for (Stack& turns : collected | std::views::reverse) turns.push_back(torch::jit::pop(stack));
   }
+  running_ = &op;
   stack.erase(stack.begin());
+  for (Stack& turns : collected) {
+    if (turns.empty()) throw UnsupportedError("what it collects in no turn has no shape");
+    stack.push_back(Pack({}, std::move(turns)));
+  }
 }
 
 void Interpreter::RunMove(const Function& function, const Op& op, Stack& stack) {

@@ -56,12 +56,15 @@ class Interpreter {
                         const at::Tensor& contents);
 
   const Job& job() const { return job_; }
+  // Within CallOperator(): why the subject's values are taken for the op's, if they are.
+  const std::string& why_stood_in() const { return why_stood_in_; }
   void IgnoreDeclaredTypes() { checks_types_ = false; }
 
  private:
   struct OpPlan {
     const Operator* callee = nullptr;
     const Composite* composite = nullptr;
+    bool is_random = false;
     std::vector<ValueId> last_uses;
     std::optional<Stack> constants = {};  // The results of a constexpr op, from its first run.
   };
@@ -75,6 +78,8 @@ class Interpreter {
   Stack CallFunction(const Function& function, Stack arguments);
   Stack RunBlock(Frame& frame, const Block& block, Stack arguments);
   void RunOp(Frame& frame, const Op& op, Stack& stack);
+  void RunOrStandIn(const Function& function, const Op& op, Stack& stack);
+  std::optional<Stack> StandInsFor(const Function& function, const Op& op);
   void RunComposite(const Function& function, const Op& op, const Composite& composite,
                     Stack& stack);
   void CountTrip();
@@ -95,6 +100,8 @@ class Interpreter {
   QuantizedTensors quantized_;
   const Op* running_ = nullptr;
   int64_t trips_ = 0;
+  KeyCounter stand_in_keys_;
+  std::string why_stood_in_;
 };
 
 }  // namespace difftest::reference

@@ -45,6 +45,7 @@ class ProgramDriver : public Interpreter {
     };
     for (Site& site : shadowing_->Run(op, callee, stack, run, key_of)) {
       site.is_returned = IsReturned(function, op);
+      site.stand_in = why_stood_in();
       visit_(site);
     }
   }

@@ -47,6 +47,7 @@ Composer::Context Shadowing::ContextFor(const Op* op) {
   context.op = op;
   context.apply = [this](const Operator& callee, Stack& stack) { Apply(callee, stack); };
   if (!keeps_bounds_) return context;
+  context.defers_zero_points = profile_->defers_zero_points;
   context.starts_region = [this](const at::Tensor& x) { return shadows_.StartsRegion(x); };
   context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
     const Operand before = shadows_.Read(x);

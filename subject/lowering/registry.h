@@ -45,6 +45,7 @@ OpTable QuantizedTensorOps();
 OpTable MilOps();
 // All of subject/ops/onnx, and what stands for the ops that ONNX defines by those.
 OpTable OnnxOps();
+OpTable OnnxSequenceOps();
 Traced AsOnnxDefinesIt(const Call& call);
 
 // Null if there is none. The in-place form of an activation, an arithmetic, a creation or a scatter

@@ -152,10 +152,24 @@ class Tracer {
     const int64_t trips = AtOp(op, [&] { return operands[0].ToInt(); });
     // The first of these is the flag on the way out of the body, and the index on the way in.
     Values carried(operands.begin() + 1, operands.end());
+    const Block& body = op.regions[0];
+    const Type& counter = frame.function->values[body.arguments.at(0)].type;
+    const size_t count = carried.size();
+    std::vector<Values> collected(body.results.size() - count);
     for (int64_t i = 0; i < trips && AtOp(op, [&] { return carried[0].As<bool>(); }); ++i) {
       CountStep(op);
       carried[0] = i;
-      carried = RunBlock(frame, op.regions[0], carried);
+      if (counter.is_tensor()) {
+        carried[0] = TracedTensor(graph_.Constant(
+            Tensor::Full(DType::kI64, counter.shape.value_or(Shape()), static_cast<double>(i))));
+      }
+      carried = RunBlock(frame, body, carried);
+      for (size_t k = 0; k < collected.size(); ++k) collected[k].push_back(carried[count + k]);
+      carried.resize(count);
+    }
+    for (Values& turns : collected) {
+      if (turns.empty()) throw UnsupportedError("what it collects in no turn has no shape", &op);
+      carried.push_back(Traced::List(std::move(turns)));
     }
     return {carried.begin() + 1, carried.end()};
   }

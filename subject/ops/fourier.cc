@@ -1,40 +1,12 @@
-// Fourier transforms of real signals, as products with the DFT matrix: O(n²) along each axis.
+// Fourier transforms of real signals.
 
 #include <cmath>
-#include <numbers>
 
-#include "subject/blocks/movement.h"
-#include "subject/blocks/products.h"
+#include "subject/blocks/fourier.h"
 #include "subject/lowering/registry.h"
 
 namespace difftest::subject {
 namespace {
-
-// `x` ends in an axis of one real part, or of both parts. So does the result, which has `count`
-// elements along `axis`. Input j adds `weight(j) · x[j] · exp(sign · 2πi · j · k / length)` to
-// output k.
-View Transform(Graph& graph, const View& x, size_t axis, int64_t length, int64_t count,
-               int64_t parts, double sign, const std::function<double(int64_t)>& weight) {
-  const View rows = SwapAxes(x, static_cast<int64_t>(axis), -2);
-  const int64_t given = rows.shape().back();
-  const Tensor matrix(x.dtype, {x.shape()[axis] * given, count * parts});
-  for (int64_t i = 0; i < matrix.size(); ++i) {
-    const int64_t row = i / (count * parts);
-    const int64_t column = i % (count * parts);
-    const int64_t turns = row / given * (column / parts) % length;
-    const double angle =
-        sign * 2 * std::numbers::pi * static_cast<double>(turns) / static_cast<double>(length);
-    // An imaginary input is a quarter turn ahead, and an imaginary output one behind.
-    const int64_t quarters = row % given - column % parts;
-    const double factor =
-        quarters == 0 ? std::cos(angle) : static_cast<double>(-quarters) * std::sin(angle);
-    matrix.Set(i, factor * weight(row / given));
-  }
-  const View y =
-      Multiply(graph, MergeAxes(graph, rows, rows.rank() - 2, 2), graph.Constant(matrix));
-  return SwapAxes(ReshapeAxes(graph, y, y.rank() - 1, 1, {count, parts}),
-                  static_cast<int64_t>(axis), -2);
-}
 
 // (self, axes, normalization, ...): none, by the root of the length, or by the length.
 double Scale(const Call& call, int64_t length) {
@@ -52,8 +24,8 @@ Axes AxesOf(const Call& call, const View& x) {
 
 View TransformWhole(const Call& call, const View& x, size_t axis, int64_t count, double sign) {
   const int64_t length = x.shape()[axis];
-  return Transform(call.graph(), x, axis, length, count, 2, sign,
-                   [&](int64_t) { return Scale(call, length); });
+  return FourierTransform(call.graph(), x, axis, length, count, 2, sign,
+                          [&](int64_t) { return Scale(call, length); });
 }
 
 // (..., onesided)
@@ -78,8 +50,9 @@ Traced Backward(const Call& call) {
           "the length does not fit the spectrum");
   for (size_t i = 0; i + 1 < axes.size(); ++i)
     y = TransformWhole(call, y, axes[i], y.shape()[axes[i]], 1);
-  y = Transform(call.graph(), y, axes.back(), length, length, 1, 1,
-                [&](int64_t j) { return Scale(call, length) * (2 * j % length == 0 ? 1 : 2); });
+  y = FourierTransform(call.graph(), y, axes.back(), length, length, 1, 1, [&](int64_t j) {
+    return Scale(call, length) * (2 * j % length == 0 ? 1 : 2);
+  });
   return TracedTensor(y.Select(y.rank() - 1, 0));
 }
 

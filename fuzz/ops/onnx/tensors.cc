@@ -177,6 +177,48 @@ void OneHot(Builder& b) {
           b.Constant(Tensor::Of(kF32, {2}, {-1, 2})), b.Axis(std::ssize(shape) + 1)});
 }
 
+// For each of so many rows, a number from 0 to `most`.
+Ref Counts(Builder& b, int64_t rows, int64_t most) {
+  const Tensor counts(kI64, {rows});
+  for (int64_t i = 0; i < rows; ++i) counts.Set(i, static_cast<double>(b.Between(0, most)));
+  return b.Input(counts);
+}
+
+void ReverseRows(Builder& b) {
+  const Ref x = b.Self({kBeforeBf16, 2, 4, false});
+  const int64_t time = b.Between(0, 1);
+  b.Emit({x, Counts(b, b.shape(x)[1 - time], b.shape(x)[time]), 1 - time, time});
+}
+
+void UpdateCache(Builder& b) {
+  const Ref cache = Filled(b, 2);
+  Shape shape = b.shape(cache);
+  const int64_t axis = b.Between(1, b.rank(cache) - 1);
+  const int64_t capacity = std::exchange(shape[axis], b.Size(shape[axis]));
+  const bool wraps = b.Flip();
+  b.Emit({cache, b.Other(b.dtype(cache), shape),
+          b.Maybe(Counts(b, shape[0], wraps ? 2 * capacity : capacity - shape[axis])),
+          b.Spelled(axis, b.rank(cache)), wraps ? Operand("circular") : kNone});
+}
+
+void Columns(Builder& b) {
+  const int64_t rank = b.Between(2, 3);
+  const Ints block = b.Sizes(rank, 3);
+  const Ints dilations = b.Sizes(rank, 2);
+  const Ints strides = b.Sizes(rank, 3);
+  Ints image;
+  Ints pads(2 * rank);
+  for (int64_t& pad : pads) pad = b.Between(0, 1);
+  int64_t patches = 1;
+  for (int64_t i = 0; i < rank; ++i) {
+    const int64_t room = b.Between(0, 4);
+    image.push_back(dilations[i] * (block[i] - 1) + 1 + room);
+    patches *= (room + pads[i] + pads[rank + i]) / strides[i] + 1;
+  }
+  b.Emit({b.Other(b.Pick(kFloats), {b.Size(2), b.Size(2) * ElementCount(block), patches}), image,
+          block, dilations, pads, strides});
+}
+
 // (x, and what `argument` gives for it)
 Generator With(const std::function<Operand(Builder&, Ref)>& argument, int64_t least_rank = 0) {
   return [=](Builder& b) {
@@ -193,6 +235,8 @@ OpTable OnnxTensors() {
   return WithPrefix(
       "onnx.",
       {
+          {"Col2Im", "input image_shape block_shape dilations=1 pads=0 strides=1", Columns, kOther,
+           1},
           {"Compress", "input condition axis?", Compress, kCopy, 1},
           {"Concat", "inputs axis", Concat, kCopy, 4},
           {"ConstantOfShape", "input value?",
@@ -216,6 +260,8 @@ OpTable OnnxTensors() {
           {"Pad", "data pads constant_value? axes? mode?", Pad, kCopy, 4},
           {"Range", "start limit delta", Progression, kOther, 1},
           {"Reshape", "data shape", Reshape, kView, 4},
+          {"ReverseSequence", "input sequence_lens batch_axis=1 time_axis=0", ReverseRows, kCopy,
+           1},
           {"Scatter", "data indices updates axis=0", ByElements, kAlone, 1, true, 10},
           {"ScatterElements", "data indices updates axis=0 reduction?", ByElements, kCopy},
           {"ScatterND", "data indices updates reduction?", ByTuples, kCopy},
@@ -226,6 +272,8 @@ OpTable OnnxTensors() {
           {"SpaceToDepth", "input blocksize", Blocks, kOther, 1},
           {"Split", "input split? axis=0 num_outputs?", Split, kView},
           {"Squeeze", "data axes?", Squeeze, kView},
+          {"TensorScatter", "past_cache update write_indices? axis=-2 mode?", UpdateCache, kAlone,
+           1, true, 24},
           {"Tile", "input repeats",
            With([](Builder& b, Ref x) { return b.Sizes(b.rank(x), 2); }, 1), kCopy},
           {"Transpose", "data perm?",

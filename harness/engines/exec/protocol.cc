@@ -9,7 +9,9 @@
 #include "harness/base/version.h"
 #include "harness/judge/profiles.h"
 #include "ir/case/program.h"
+#include "ir/files/file.h"
 #include "ir/files/tensor_file.h"
+#include "ir/onnx/exposing.h"
 #include "ir/op_name.h"
 #include "reference/reference.h"
 
@@ -17,6 +19,8 @@ namespace difftest::harness::protocol {
 namespace {
 
 using Source = Variable::Source;
+
+constexpr const char* kTensorsFile = "tensors.safetensors";
 
 std::vector<std::string> TextsAt(const Json& reply, const char* key) {
   const Json& list = reply[key];
@@ -114,8 +118,9 @@ Handshake ReadHandshake(const Json& reply) {
     throw InputError(Format("it speaks protocol {}, and this difftest speaks {}",
                             Compact(reply["protocol"]), kVersion));
   }
-  const std::vector<std::string> keys = {"protocol", "name",       "version", "ops",    "formats",
-                                         "dtypes",   "single_ops", "timeout", "profile"};
+  const std::vector<std::string> keys = {"protocol", "name",   "version",    "ops",
+                                         "formats",  "dtypes", "single_ops", "timeout",
+                                         "profile",  "writes", "batch"};
   for (const auto& [key, value] : reply.items()) {
     if (std::ranges::count(keys, key) > 0) continue;
     const std::string suggestion = Suggestion(key, keys);
@@ -125,21 +130,32 @@ Handshake ReadHandshake(const Json& reply) {
   const Json single_ops = reply.value("single_ops", Json(false));
   const Json timeout = reply.value("timeout", Json(0));
   if (!single_ops.is_boolean()) throw InputError("'single_ops' has to be true or false");
+  const Json writes = reply.value("writes", Json(false));
+  if (!writes.is_boolean() || (writes == true && single_ops == true))
+    throw InputError("'writes' has to be true or false, and false with 'single_ops'");
   if (!timeout.is_number() || timeout < 0 || timeout > 86400)
     throw InputError("'timeout' has to be a number of seconds, up to 86400");
+  const Json batch = reply.value("batch", Json(1));
+  if (!batch.is_number_integer() || batch < 1 || batch > 256 || (batch > 1 && single_ops == true))
+    throw InputError("'batch' has to be a number of cases, up to 256, and 1 with 'single_ops'");
   std::vector<std::string> title = {Text(reply.value("name", Json())),
                                     Text(reply.value("version", Json()))};
   std::erase(title, "");
   Handshake handshake = {.version = Join(title, " "),
+                         .takes_writes = writes == true,
                          .takes_single_ops = single_ops == true,
+                         .batch_size = batch.get<int>(),
                          .timeout = NumberOf(timeout)};
   if (reply.contains("ops")) handshake.ops = OpsIn(reply);
   if (reply.contains("formats")) {
     const std::vector<std::string> formats = TextsAt(reply, "formats");
     handshake.takes_mlir = std::ranges::count(formats, "mlir") > 0;
     handshake.takes_mil = std::ranges::count(formats, "mil") > 0;
-    if (!handshake.takes_mlir && !handshake.takes_mil)
-      throw InputError("'formats' needs mlir or mil");
+    handshake.takes_onnx = !handshake.takes_mlir && !handshake.takes_mil;
+    if (handshake.takes_onnx && std::ranges::count(formats, "onnx") == 0)
+      throw InputError("'formats' needs mlir, mil or onnx");
+    if (handshake.takes_onnx && handshake.takes_single_ops)
+      throw InputError("'single_ops' is not for the format onnx");
   }
   if (reply.contains("dtypes")) handshake.dtypes = DTypesIn(reply);
   if (reply.contains("profile")) handshake.profile = ProfileIn(reply["profile"]);
@@ -168,8 +184,8 @@ void PassLargeWeights(Case& c) {
   }
 }
 
-Json Request(const Case& c, const Refs& results, const std::filesystem::path& tensors,
-             const std::filesystem::path& reply) {
+Json Request(const Case& c, const Refs& results, const std::filesystem::path& folder) {
+  const std::filesystem::path tensors = folder / kTensorsFile;
   const std::vector<std::string> names = NamesOf(c);
   const auto names_of = [&](const Refs& refs) {
     Json list = Json::array();
@@ -201,10 +217,24 @@ Json Request(const Case& c, const Refs& results, const std::filesystem::path& te
           {"outputs", names_of(results)},
           {"types", types},
           {"tensors", tensors.string()},
-          {"reply", reply.string()},
           {"threads", c.settings.threads},
           {"format", c.is_mil() ? "mil" : "mlir"},
           {"text", ToText(c, results)}};
+}
+
+Json Request(const OnnxModel& model, int threads, const std::filesystem::path& folder) {
+  const std::filesystem::path file = folder / "model.onnx";
+  WriteFile(file, model.path.empty() ? model.bytes : onnx::WithDataInside(model.bytes, model.path));
+  WriteSafetensors(folder / kTensorsFile, {model.inputs});
+  Json inputs = Json::array();
+  for (const auto& [name, x] : model.inputs) inputs.push_back(name);
+  return {{"id", 0},
+          {"format", "onnx"},
+          {"model", file.string()},
+          {"inputs", inputs},
+          {"outputs", model.outputs},
+          {"tensors", (folder / kTensorsFile).string()},
+          {"threads", threads}};
 }
 
 }  // namespace difftest::harness::protocol

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "harness/base/json.h"
+#include "harness/engines/onnx/onnx_subject.h"
 #include "ir/case/case.h"
 #include "reference/profile.h"
 
@@ -22,7 +23,10 @@ struct Handshake {
   std::optional<std::set<DType>> dtypes = {};
   bool takes_mlir = true;
   bool takes_mil = true;
+  bool takes_onnx = false;  // And neither of those.
+  bool takes_writes = false;
   bool takes_single_ops = false;
+  int batch_size = 1;
   double timeout = 0;
   reference::Profile profile = {};
 };
@@ -42,8 +46,8 @@ Json ReplyIn(std::string_view line, int64_t id);
 // Makes a real model's weights arguments. As text they would take longer to parse than to run.
 void PassLargeWeights(Case& c);
 
-// Writes the case's tensors to `tensors`, and gives the request but for its id.
-Json Request(const Case& c, const Refs& results, const std::filesystem::path& tensors,
-             const std::filesystem::path& reply);
+// These write their files in `folder`, and give the request but for its id and its reply.
+Json Request(const Case& c, const Refs& results, const std::filesystem::path& folder);
+Json Request(const OnnxModel& model, int threads, const std::filesystem::path& folder);
 
 }  // namespace difftest::harness::protocol

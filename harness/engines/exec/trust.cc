@@ -22,9 +22,10 @@ std::filesystem::path ListPath() {
 }
 
 bool IsTrusted(const std::string& subject) {
-  // Some of ONNX Runtime's session entries name files to write.
+  // Some of these engines' options name a library to load, or files to write.
   const bool has_entries =
-      subject.starts_with("onnxruntime:") && subject.find('=') != std::string::npos;
+      (subject.starts_with("onnxruntime:") || subject.starts_with("openvino:")) &&
+      subject.find('=') != std::string::npos;
   if (!subject.starts_with("exec:") && !subject.starts_with("iree:") && !has_entries) return true;
   std::ifstream list(ListPath());
   for (std::string line; std::getline(list, line);) {

@@ -15,7 +15,8 @@ const std::map<std::string, Rule, std::less<>>& Rules() {
   static const auto kRules = [] {
     std::map<std::string, Rule, std::less<>> rules;
     for (const auto family :
-         {LayerRules, MovementRules, PointwiseRules, QuantizationRules, WindowRules}) {
+         {FunctionRules, IndexingRules, LayerRules, MovementRules, PointwiseRules,
+          QuantizationRules, ResizeRules, StatisticsRules, WindowRules}) {
       for (const auto& [names, rule] : family()) {
         for (const std::string& name : Split(names, ' ')) rules.emplace(name, rule);
       }

@@ -152,6 +152,11 @@ Wire Translation::Transpose(const Wire& x, Ints order) const {
   return order.empty() ? x : (*this)("Transpose", {x}, {{"perm", order}});
 }
 
+Wire Translation::Stack(Wires parts, int64_t axis) const {
+  for (Wire& part : parts) part = (*this)("Unsqueeze", {part, Numbers({axis})});
+  return (*this)("Concat", parts, {{"axis", axis}});
+}
+
 Wire Translation::Reduce(const std::string& type, const Wire& x, const Ints& axes,
                          bool keeps_axes) const {
   Attributes attributes = {{"keepdims", keeps_axes ? 1 : 0}};

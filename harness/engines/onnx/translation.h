@@ -78,6 +78,28 @@ class Translation {
     return (*this)("Expand", {x, Numbers(shape)});
   }
   Wire Transpose(const Wire& x, Ints order) const;
+  Wire Slice(const Wire& x, const Ints& starts, const Ints& ends, const Ints& axes,
+             const Ints& steps) const {
+    return (*this)("Slice", {x, Numbers(starts), Numbers(ends), Numbers(axes), Numbers(steps)});
+  }
+  Wire Stack(Wires parts, int64_t axis) const;
+  // An op that gives bools.
+  Wire Test(const std::string& type, const Wires& inputs) const {
+    return (*this)(type, inputs, {}, DType::kBool);
+  }
+  Wire Where(const Wire& condition, const Wire& yes, const Wire& no) const {
+    return (*this)("Where", {condition, yes, no}, {}, yes.dtype);
+  }
+  // With a number as its second input.
+  Wire With(const std::string& type, const Wire& x, double number) const {
+    return (*this)(type, {x, Number(x.dtype, number)});
+  }
+  Wire IsBelow(const Wire& x, double number) const {
+    return Test("Less", {x, Number(x.dtype, number)});
+  }
+  Wire Equals(const Wire& x, double number) const {
+    return Test("Equal", {x, Number(x.dtype, number)});
+  }
   // Over all axes if there are none.
   Wire Reduce(const std::string& type, const Wire& x, const Ints& axes, bool keeps_axes) const;
 
@@ -97,6 +119,13 @@ inline Ints Axes(int64_t rank) {
   return axes;
 }
 
+// The order that undoes a transpose.
+inline Ints Inverse(const Ints& order) {
+  Ints back(order.size());
+  for (int64_t i = 0; const int64_t axis : order) back[axis] = i++;
+  return back;
+}
+
 // Gives an op's result, or its results. They are then cast to the dtypes that they should have.
 struct Rule : std::function<Wires(const Translation&)> {
   template <typename Translate>
@@ -108,10 +137,14 @@ struct Rule : std::function<Wires(const Translation&)> {
 
 // Each of these is one file of ops/. A rule serves all the ops whose names its key has.
 using RuleTable = std::vector<std::pair<std::string, Rule>>;
+RuleTable FunctionRules();
+RuleTable IndexingRules();
 RuleTable LayerRules();
 RuleTable MovementRules();
 RuleTable PointwiseRules();
 RuleTable QuantizationRules();
+RuleTable ResizeRules();
+RuleTable StatisticsRules();
 RuleTable WindowRules();
 
 // If the operands are PyTorch's quantized tensors: `type` on what they stand for, or

@@ -31,21 +31,26 @@ constexpr int64_t kMostSearchedElements = 4'000'000;
 // Each guess computes the op again, so a search over a larger result would take minutes.
 constexpr int64_t kLargestSearched = 1 << 23;
 
-// Nothing if the model is no file.
-std::string SourceLine(const Program& program, int line) {
+std::string LineOf(std::string_view source, int line) {
   constexpr size_t kLongest = 600;
-  std::error_code ignored;
-  if (line < 1 || !std::filesystem::exists(program.path, ignored) || program.sha256.empty() ||
-      onnx::IsFromFile(program))
-    return "";
-  const FileContents file = FileContents::OfText(program.path);
-  for (const auto part : file.text() | std::views::split('\n') | std::views::drop(line - 1)) {
+  for (const auto part : source | std::views::split('\n') | std::views::drop(line - 1)) {
     std::string_view text(part.begin(), part.end());
     text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
     if (text.ends_with('\r')) text.remove_suffix(1);
     return std::string(text.substr(0, kLongest)) + (text.size() > kLongest ? " ..." : "");
   }
   return "";
+}
+
+// Nothing if the model has no text.
+std::string SourceLine(const Program& program, int line) {
+  if (line < 1) return "";
+  if (!program.text.empty()) return LineOf(program.text, line);
+  std::error_code ignored;
+  if (!std::filesystem::exists(program.path, ignored) || program.sha256.empty() ||
+      onnx::IsFromFile(program))
+    return "";
+  return LineOf(FileContents::OfText(program.path).text(), line);
 }
 
 class CauseFinder {

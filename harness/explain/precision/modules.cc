@@ -2,13 +2,12 @@
 
 #include <regex>
 
-namespace difftest::harness {
-namespace {
+#include "ir/onnx/types.h"
 
-// An origin is "module at file:line", just the place, or the path of an ONNX node.
-std::string ModuleOf(const OpToKeep& op) {
-  const std::string& origin = op.origin;
-  if (op.op.starts_with("onnx.")) {
+namespace difftest::harness {
+
+std::string ModuleOf(std::string_view op_name, const std::string& origin) {
+  if (onnx::IsOnnxOp(op_name)) {
     const size_t slash = origin.rfind('/');
     return slash == std::string::npos ? "" : origin.substr(0, slash);
   }
@@ -16,14 +15,12 @@ std::string ModuleOf(const OpToKeep& op) {
   return name.find(':') == std::string::npos ? name : "";
 }
 
-}  // namespace
-
 std::vector<Part> PartsOf(const std::map<size_t, OpToKeep>& ops, bool joins_layers) {
   static const std::regex kLayerNumber(R"(([./])\d+(?=[./]|$))");
   std::vector<Part> parts;
   std::map<std::string, size_t> places;
   for (const auto& [number, op] : ops) {
-    const std::string module = ModuleOf(op);
+    const std::string module = ModuleOf(op.op, op.origin);
     const std::string kind =
         joins_layers ? std::regex_replace(module, kLayerNumber, "$1*") : module;
     const size_t place =

@@ -8,6 +8,9 @@
 
 namespace difftest::harness {
 
+// An origin is "module at file:line", just the place, or the path of an ONNX node.
+std::string ModuleOf(std::string_view op_name, const std::string& origin);
+
 // Ops that a user would keep in float together.
 struct Part {
   std::string module;  // Empty for an op on its own. A `*` stands for the number of any layer.

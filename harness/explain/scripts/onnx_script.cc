@@ -18,16 +18,28 @@ std::string Options(const Case& c, const std::string& subject) {
   constexpr std::string_view kPrefix = "onnxruntime:";
   std::string text = Format("options = ort.SessionOptions()\noptions.intra_op_num_threads = {}\n",
                             c.settings.threads);
-  if (!subject.starts_with(kPrefix)) return text;
-  for (const std::string& option : Split(subject.substr(kPrefix.size()), ',')) {
-    const size_t equals = option.find('=');
-    text += kLevels.contains(option)
-                ? Format("options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{}\n",
-                         kLevels.at(option))
-                : Format("options.add_session_config_entry({}, {})\n",
-                         Compact(option.substr(0, equals)), Compact(option.substr(equals + 1)));
+  constexpr std::string_view kOfProvider = "provider.";
+  std::string provider = "CPU";
+  Json of_provider = Json::object();
+  const std::string options = subject.starts_with(kPrefix) ? subject.substr(kPrefix.size()) : "";
+  for (const std::string& option : Split(options, ',')) {
+    const std::string key = option.substr(0, option.find('='));
+    const std::string value = option.substr(option.find('=') + 1);
+    if (kLevels.contains(option)) {
+      text += Format("options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{}\n",
+                     kLevels.at(option));
+    } else if (key == "provider") {
+      provider = value;
+    } else if (key.starts_with(kOfProvider)) {
+      of_provider[key.substr(kOfProvider.size())] = value;
+    } else if (key != "library" && !key.empty()) {
+      text += Format("options.add_session_config_entry({}, {})\n", Compact(key), Compact(value));
+    }
   }
-  return text;
+  return text + Format(
+                    "providers = [(p, {}) for p in ort.get_available_providers() if "
+                    "p.lower().startswith({}.lower())]\n",
+                    Compact(of_provider), Compact(provider));
 }
 
 std::string OnnxCheck(const Variable& right, const OpResult& row) {
@@ -71,7 +83,7 @@ CaseFiles OnnxFilesOf(const Case& c, const std::optional<OpResult>& row, const s
     feeds.push_back(Format("\"{0}\": {0}", names[i]));
   }
   body += Format(R"(
-{}session = ort.InferenceSession(Path(__file__).with_name("{}"), options)
+{}session = ort.InferenceSession(Path(__file__).with_name("{}"), options, providers)
 outputs = dict(zip((y.name for y in session.get_outputs()), session.run(None, {{{}}})))
 print("ONNX Runtime", ort.__version__, "gives", outputs)
 )",

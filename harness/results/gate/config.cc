@@ -10,6 +10,7 @@
 #include "harness/base/toml.h"
 #include "harness/engines/live.h"
 #include "harness/inputs/case_folder.h"
+#include "harness/runs/torch_model.h"
 #include "ir/error.h"
 #include "ir/files/file.h"
 #include "ir/op_name.h"
@@ -101,9 +102,10 @@ class Reader {
   }
 
   void AddModel(const TomlTable& table) {
-    table.AllowOnly({"path", "name", "subject", "inputs", "weights", "shapes", "function", "dtype",
-                     "frames", "carries", "seed", "names", "channels_last", "expect",
-                     "weight_names", "min_sqnr", "float_model", "module", "partial"});
+    table.AllowOnly({"path",     "name",        "subject",       "inputs", "weights",
+                     "shapes",   "function",    "dtype",         "frames", "carries",
+                     "seed",     "names",       "channels_last", "expect", "weight_names",
+                     "min_sqnr", "float_model", "against",       "module", "partial"});
     const auto file = [&](const char* key) {
       const std::optional<std::string> text = table.Text(key);
       return text ? Existing(table, key, *text) : "";
@@ -111,9 +113,17 @@ class Reader {
     const auto text = [&](const char* key) {
       return table.Has(key) ? table.RequiredText(key) : "";
     };
+    const auto name_or_file = [&](const char* key) {
+      const std::string name = text(key);
+      if (!IsPretrainedName(name)) return file(key);
+      const std::string folder = Resolved(name.substr(name.find(':') + 1));
+      return Exists(folder) ? "hf:" + folder : name;
+    };
     GateConfig::Model model;
     RunRecipe& recipe = model.recipe;
-    recipe.model = Existing(table, "path", table.RequiredText("path"));
+    table.RequiredText("path");
+    recipe.model = name_or_file("path");
+    recipe.against = name_or_file("against");
     std::string& subject = recipe.subject.given_name = text("subject");
     if (IsDump(subject)) subject = "dump:" + Resolved(subject.substr(subject.find(':') + 1));
     recipe.data = {.module = text("module"),

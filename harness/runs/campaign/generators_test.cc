@@ -23,6 +23,8 @@ bool Raises(const Case& c) { return c.steps[0].op == "prim.RaiseException"; }
 TEST(Generators, EveryOpOfTheEngineHasOne) {
   std::vector<std::string> missing;
   for (const std::string& op : subject::Ops()) {
+    // A case holds no sequence. ci/tests/test_onnx_loops.py has these ops.
+    if (op.starts_with("onnx.") && op.find("Sequence") != std::string::npos) continue;
     // The engine also answers to some overloads that PyTorch does not have.
     if (reference::Supports(op) && fuzz::FindOp(op) == nullptr) missing.push_back(op);
   }

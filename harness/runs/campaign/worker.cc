@@ -11,6 +11,7 @@
 #include "fuzz/generate.h"
 #include "fuzz/op_table.h"
 #include "harness/base/supervisor.h"
+#include "harness/engines/exposure.h"
 #include "harness/engines/live.h"
 #include "harness/runs/campaign/case_runner.h"
 #include "harness/runs/campaign/crash_log.h"
@@ -44,6 +45,19 @@ fuzz::Space SpaceOf(const Plan& plan) {
   return space;
 }
 
+// Repeats have to be real runs.
+int BatchSizeOf(const Plan& plan) {
+  const std::unique_ptr<Subject> subject = MakeLiveSubject(plan.subject, plan.settings);
+  const auto* engine = dynamic_cast<const FlatSubject*>(subject.get());
+  return engine == nullptr || plan.settings.repeat > 1 ? 1 : engine->batch_size();
+}
+
+// The cases that a worker has taken and not begun. They outlast its children.
+struct Batch {
+  int64_t next = 0;
+  int left = 0;
+};
+
 class Worker {
  public:
   explicit Worker(const Plan& plan)
@@ -62,7 +76,8 @@ class Worker {
       }
       const auto& death = std::get<Death>(end);
       if (death.side != Side::kHarness) {
-        crashes_->Record(death);
+        // Whatever has died in an announcement will again, in its own case.
+        if (crashes_->open_case()) crashes_->Record(death);
         continue;
       }
       // An earlier case may have leaked or spoilt the heap, so a new child gets its chance.
@@ -78,13 +93,41 @@ class Worker {
   int Work() {
     try {
       if (const std::optional<int64_t> index = crashes_->open_case()) Investigate(*index);
-      for (int64_t index = 0;
-           (index = shared_->next_case.fetch_add(shared_->stride)) <= shared_->last_case;)
-        Investigate(index);
+      for (int64_t index = 0; (index = NextCase()) <= shared_->last_case;) Investigate(index);
     } catch (const HarnessFailure& failure) {
       Send(kMessageFile, {.error = failure.cause});
     }
     return 0;
+  }
+
+  int64_t NextCase() {
+    if (batch_->left == 0) {
+      *batch_ = {shared_->next_case.fetch_add(shared_->stride * batch_size_), batch_size_};
+      if (batch_size_ > 1) AnnounceBatch();
+    }
+    --batch_->left;
+    return std::exchange(batch_->next, batch_->next + shared_->stride);
+  }
+
+  // It only saves time. A case that fails here shows that when its turn comes.
+  void AnnounceBatch() {
+    std::unique_ptr<Subject> subject;
+    const auto tell = [&](const std::function<void(FlatSubject&)>& message) {
+      try {
+        const Running running(Side::kSubject);
+        if (subject) message(dynamic_cast<FlatSubject&>(*subject));
+      } catch (const std::exception& error) {
+        ThrowIfShortage(error);
+      }
+    };
+    for (int i = 0; i < batch_size_; ++i) {
+      const int64_t index = batch_->next + i * shared_->stride;
+      if (index > shared_->last_case) break;
+      const Case c = fuzz::CaseAt(cases_, plan_.seed, index);
+      subject = SubjectFor(c, plan_);
+      tell([&](FlatSubject& engine) { AnnounceRuns(engine, JobOf(ToProgram(c))); });
+    }
+    tell(&FlatSubject::EndBatch);
   }
 
   void Investigate(int64_t index) {
@@ -172,6 +215,8 @@ class Worker {
   const Plan& plan_;
   std::shared_ptr<SharedState> shared_ = Shared<SharedState>(kSharedFile);
   std::shared_ptr<CrashLog> crashes_ = Shared<CrashLog>();
+  int batch_size_ = BatchSizeOf(plan_);
+  std::shared_ptr<Batch> batch_ = Shared<Batch>();
   CaseRunner case_runner_{plan_, *crashes_};
   rc::Gen<Case> cases_;
   std::map<std::string, size_t> places_;  // In CoverageNames(), by name without the group.

@@ -79,6 +79,27 @@ at::ScalarType Node::TypeNamed(std::string_view name, at::ScalarType fallback) c
   return code == 0 ? fallback : ScalarTypeOf(difftest::onnx::ElementOf(code).dtype);
 }
 
+Stack Node::Delegate(std::string_view type, const NamedInputs& inputs,
+                     std::initializer_list<std::string_view> attributes, size_t results) const {
+  Op op = {
+      .name = Format("onnx.{}", type), .location = {}, .results = std::vector<ValueId>(results)};
+  Stack operands;
+  for (const auto& [name, x] : inputs) {
+    if (!x.defined()) continue;
+    op.operand_names.push_back(name);
+    operands.emplace_back(x);
+  }
+  for (const std::string_view name : attributes) {
+    if (!Has(name)) continue;
+    op.operand_names.emplace_back(name);
+    operands.push_back(Named(name));
+  }
+  op.operands.resize(operands.size());
+  Context inner = context();
+  inner.op = &op;
+  return (*FindComposite(op.name))(Composer(inner, operands));
+}
+
 at::Tensor Node::Workable(const at::Tensor& x, bool needs_order) const {
   if (!c10::isBarebonesUnsignedType(x.scalar_type())) return Widen(x);
   at::Tensor whole = Cast(x, at::kLong);
@@ -171,21 +192,53 @@ Stack FollowOnnxDefinition(const Composer& c) {
   return Follow(program, function.body, context, values);
 }
 
+namespace {
+
+// Nothing has checked these as the model was read, since libonnx infers no dtypes past them.
+void CheckInputs(const onnx::Node& n) {
+  const Op& op = *n.context().op;
+  const Composer aside(n);  // What only this reads has not been read.
+  std::vector<difftest::onnx::Argument> operands;
+  for (const c10::IValue& x : aside.operands()) {
+    const std::optional<DType> dtype = x.isTensor() ? DTypeOf(x.toTensor()) : std::nullopt;
+    operands.emplace_back(difftest::onnx::Wire{0, {.kind = Type::Kind::kTensor, .dtype = dtype}});
+  }
+  difftest::onnx::CheckDTypes(difftest::onnx::NodeOf(op, operands, n.opset()), {}, n.opset());
+}
+
+}  // namespace
+
 CompositeTable OnnxComposites() {
-  CompositeTable table;
-  for (const auto family : {onnx::Elementwise, onnx::Layers, onnx::Quantization, onnx::Resampling,
-                            onnx::Tensors, onnx::Windows}) {
-    for (const onnx::Entry& entry : family()) {
-      table.emplace_back("onnx." + entry.name, [rule = entry.rule](const Composer& c) {
-        const Stack operands = onnx::WithOldBroadcasting(onnx::Node(c));
-        const onnx::Node node({c.context(), operands});
-        Stack results = rule(node);
-        if (node.Has("broadcast") && node.opset() < 7) node.Ignore({"broadcast", "axis"});
-        node.RefuseUnread();
-        results.resize(std::min(results.size(), c.context().op->results.size()));
-        return results;
+  onnx::Table entries;
+  for (const auto family :
+       {onnx::Detection, onnx::Elementwise, onnx::Layers, onnx::Quantization, onnx::Draws,
+        onnx::Resampling, onnx::Sequences, onnx::Signals, onnx::Tensors, onnx::Windows})
+    std::ranges::move(family(), std::back_inserter(entries));
+  for (const auto family :
+       {onnx::Attentions, onnx::FusedLayers, onnx::IntegerLayers, onnx::PackedWeights}) {
+    for (onnx::Entry& entry : family()) {
+      if (entry.name != "SimplifiedLayerNormalization") entry.name.insert(0, "com.microsoft.");
+      entries.emplace_back(entry.name, [rule = entry.rule](const onnx::Node& n) {
+        CheckInputs(n);
+        return rule(n);
       });
     }
+  }
+  CompositeTable table;
+  for (const onnx::Entry& entry : entries) {
+    table.emplace_back("onnx." + entry.name, [rule = entry.rule](const Composer& c) {
+      const Stack operands = onnx::WithOldBroadcasting(onnx::Node(c));
+      const onnx::Node node({c.context(), operands});
+      Stack results = rule(node);
+      if (node.Has("broadcast") && node.opset() < 7) node.Ignore({"broadcast", "axis"});
+      node.RefuseUnread();
+      const size_t count = c.context().op->results.size();
+      // A case has one result for each tensor of a sequence.
+      if (results.size() < count && !results[0].isList())
+        throw UnsupportedError(Format("the reference lacks its output #{}", results.size()));
+      results.resize(std::min(results.size(), count));
+      return results;
+    });
   }
   return table;
 }

@@ -39,6 +39,12 @@ class Node : public Composer {
   // The dtype with that number of ONNX's.
   at::ScalarType TypeNamed(std::string_view name, at::ScalarType fallback) const;
 
+  // Runs another of ONNX's ops on those inputs, with those of this node's attributes that are
+  // named.
+  using NamedInputs = std::vector<std::pair<std::string, at::Tensor>>;
+  Stack Delegate(std::string_view type, const NamedInputs& inputs,
+                 std::initializer_list<std::string_view> attributes = {}, size_t results = 1) const;
+
   // In a dtype that LibTorch computes in: f32 for halves, and i64 for wide unsigned integers.
   // Throws UnsupportedError if the order of values matters and i64 cannot hold them.
   at::Tensor Workable(const at::Tensor& x, bool needs_order = true) const;
@@ -67,12 +73,32 @@ struct Entry {
   Rule rule;
 };
 using Table = std::vector<Entry>;
+Table Detection();
 Table Elementwise();
 Table Layers();
 Table Quantization();
+Table Draws();
 Table Resampling();
+Table Sequences();
+Table Signals();
 Table Tensors();
 Table Windows();
+// The same for ../microsoft/, by name without their domain.
+Table Attentions();
+Table FusedLayers();
+Table IntegerLayers();
+Table PackedWeights();
+
+struct QuantizedMatrix {
+  at::Tensor codes;
+  at::Tensor scale;
+  at::Tensor zero_point;  // It may be undefined.
+};
+// A MatMulInteger times the two scales, plus the bias if that is defined.
+at::Tensor ProductInFloat(const Node& n, const QuantizedMatrix& a, const QuantizedMatrix& b,
+                          const at::Tensor& bias);
+
+inline c10::IValue OrNone(const at::Tensor& x) { return x.defined() ? x : c10::IValue(); }
 
 // A cast to a float of 8 or 4 bits, with the node's 'saturate' and 'round_mode'.
 at::Tensor ToSmallFloat(const Node& n, const at::Tensor& x, difftest::onnx::Element to);

@@ -312,6 +312,39 @@ at::Tensor OneHot(const Node& n) {
   return n("where.self", {is_hot, values[1], values[0]}).movedim(-1, n.Whole("axis", -1));
 }
 
+at::Tensor TensorScatter(const Node& n) {
+  const at::Tensor cache = n.In(0);
+  const at::Tensor update = n.In(1);
+  const int64_t axis = n.Axis(cache.dim(), -2);
+  Expect(axis > 0 && update.dim() == cache.dim() &&
+             cache.narrow(axis, 0, update.size(axis)).sizes() == update.sizes(),
+         "the update does not fit the cache");
+  at::Tensor places = StartingAt(at::arange(update.size(axis)), axis, cache.dim());
+  if (n.Has("write_indices")) {
+    Expect(n["write_indices"].sizes() == Ints{cache.size(0)}, "it needs an index for each row");
+    places = n("add.Tensor", {places, StartingAt(n["write_indices"], 0, cache.dim())});
+  }
+  if (n.Choice("mode", {"linear", "circular"}) == "circular")
+    places = n("remainder.Scalar", {places, cache.size(axis)});
+  return n("scatter.src", {cache, axis, places.expand(update.sizes()), update});
+}
+
+at::Tensor ReverseSequence(const Node& n) {
+  const int64_t batch_axis = n.Whole("batch_axis", 1);
+  Expect((batch_axis == 0 || batch_axis == 1) && n.Whole("time_axis", 0) == 1 - batch_axis,
+         "the first two axes have to be the batch and the time");
+  const at::Tensor x = n.In(0).movedim(batch_axis, 0);
+  Expect(n.In(1).sizes() == Ints{x.size(0)} && x.dim() >= 2, "it needs a length for each row");
+  std::vector<at::Tensor> rows;
+  for (const int64_t length : n.Wholes("sequence_lens")) {
+    const at::Tensor row = x[std::ssize(rows)];
+    const std::vector parts = {n("flip", {row.narrow(0, 0, length), Ints{0}}),
+                               row.slice(0, length)};
+    rows.push_back(n("cat", {parts, 0}));
+  }
+  return n("stack", {rows, batch_axis});
+}
+
 }  // namespace
 
 Table Tensors() {
@@ -335,6 +368,7 @@ Table Tensors() {
       {"Pad", Pad},
       {"Range", RangeOf},
       {"Reshape", Reshape},
+      {"ReverseSequence", ReverseSequence},
       {"Scatter", ScatterElements},
       {"ScatterElements", ScatterElements},
       {"ScatterND", ScatterND},
@@ -344,6 +378,7 @@ Table Tensors() {
       {"SpaceToDepth", SpaceToDepth},
       {"Split", Split},
       {"Squeeze", Squeeze},
+      {"TensorScatter", TensorScatter},
       {"Tile", Tile},
       {"Transpose", Transpose},
       {"Trilu",

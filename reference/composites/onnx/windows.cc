@@ -77,8 +77,6 @@ Ints KernelOf(const Node& n, const at::Tensor& filter) {
   return kernel;
 }
 
-c10::IValue OrNone(const at::Tensor& x) { return x.defined() ? x : c10::IValue(); }
-
 at::Tensor ConvTranspose(const Node& n) {
   const at::Tensor x = n.WideAt(0);
   Sliding s(n, x, KernelOf(n, n.In(1)));
@@ -203,6 +201,39 @@ at::Tensor LpPool(const Node& n) {
   return n.Cast(n("pow.Tensor_Scalar", {sums, 1 / p}), n.dtype());
 }
 
+// It adds each element to where unfolding the padded image would have taken it from.
+at::Tensor Col2Im(const Node& n) {
+  const Ints image = n.Wholes("image_shape");
+  const int64_t rank = std::ssize(image);
+  const Ints block = n.Wholes("block_shape");
+  const Ints dilations = n.Wholes("dilations", Ints(rank, 1));
+  const Ints strides = n.Wholes("strides", Ints(rank, 1));
+  const Ints pads = n.Wholes("pads", Ints(2 * rank, 0));
+  const auto fits = [&](const Ints& list, int64_t count, int64_t least) {
+    return std::ssize(list) == count &&
+           std::ranges::all_of(list, [&](int64_t x) { return x >= least && x <= kMaxSize; });
+  };
+  Expect(rank > 0 && fits(image, rank, 1) && fits(block, rank, 1) && fits(dilations, rank, 1) &&
+             fits(strides, rank, 1) && fits(pads, 2 * rank, 0),
+         "its lists do not fit the image");
+  Ints padded = image;
+  for (int64_t i = 0; i < rank; ++i) padded[i] += pads[i] + pads[rank + i];
+  at::Tensor places = at::arange(ElementCount(padded)).view(padded);
+  for (int64_t i = 0; i < rank; ++i) {
+    places = places.unfold(i, dilations[i] * (block[i] - 1) + 1, strides[i])
+                 .slice(-1, 0, INT64_MAX, dilations[i]);
+  }
+  places = places.flatten(rank).flatten(0, rank - 1).t();
+  const at::Tensor x = n.WideAt(0);
+  Expect(x.dim() == 3 && x.size(2) == places.size(1), "the columns do not fit the image");
+  const at::Tensor terms = n.Reshape(x, {x.size(0), x.size(1) / places.size(0), places.numel()});
+  at::Tensor y = n("scatter_add", {x.new_zeros({x.size(0), terms.size(1), ElementCount(padded)}), 2,
+                                   places.flatten().expand_as(terms), terms})
+                     .unflatten(2, padded);
+  for (int64_t i = 0; i < rank; ++i) y = y.narrow(2 + i, pads[i], image[i]);
+  return n.Cast(y, n.dtype());
+}
+
 auto Global(std::string_view reduction) {
   return [=](const Node& n) {
     Expect(n.In(0).dim() > 2 && n.In(0).numel() > 0, "it needs a side, and elements");
@@ -225,6 +256,7 @@ at::Tensor Convolve(const Node& n, const at::Tensor& x, const at::Tensor& filter
 Table Windows() {
   return {
       {"AveragePool", AveragePool},
+      {"Col2Im", Col2Im},
       {"Conv", [](const Node& n) { return Convolve(n, n.In(0), n.In(1), n.Optional("B")); }},
       {"ConvTranspose", ConvTranspose},
       {"GlobalAveragePool", Global("mean.dim")},

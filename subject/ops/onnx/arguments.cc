@@ -69,6 +69,28 @@ View Arguments::Aten(std::string_view name, std::vector<Traced> operands) const 
       (*FindLowering(op.name, false))({graph(), op, std::move(operands), call().context()}));
 }
 
+std::vector<View> Arguments::Onnx(std::string_view type, const NamedInputs& inputs,
+                                  std::initializer_list<std::string_view> attributes,
+                                  size_t results) const {
+  Op op = {
+      .name = Format("onnx.{}", type), .location = {}, .results = std::vector<ValueId>(results)};
+  std::vector<Traced> operands;
+  for (const auto& [name, x] : inputs) {
+    if (!x) continue;
+    op.operand_names.push_back(name);
+    operands.emplace_back(TracedTensor(*x));
+  }
+  for (const std::string_view name : attributes) {
+    if (!Has(name)) continue;
+    op.operand_names.emplace_back(name);
+    operands.push_back(Operand(name));
+  }
+  op.operands.resize(operands.size());
+  const Traced result = (*FindLowering(op.name, false))({graph(), op, operands, call().context()});
+  if (results == 1) return {Read(result)};
+  return With({result}).ReadAll(0);
+}
+
 View FromAxis(View x, size_t axis, size_t rank) {
   Require(axis + x.rank() <= rank, "its second input does not fit the first");
   while (axis + x.rank() < rank) x = x.Unsqueeze(x.rank());

@@ -52,6 +52,14 @@ class Arguments : public NamedArguments {
   View Read(const Traced& result) const { return result.As<TracedTensor>().Read(graph()); }
   // Lowers the ATen op that does the same.
   View Aten(std::string_view name, std::vector<Traced> operands) const;
+  // Lowers another of ONNX's ops on those inputs, with those of this node's attributes that are
+  // named.
+  using NamedInputs = std::vector<std::pair<std::string, std::optional<View>>>;
+  std::vector<View> Onnx(std::string_view type, const NamedInputs& inputs,
+                         std::initializer_list<std::string_view> attributes = {},
+                         size_t results = 1) const;
+  // The operand of that name, which is a list of tensors.
+  std::vector<View> List(std::string_view name) const { return call().ReadAll(PlaceOf(name)); }
 };
 
 // With axes of size 1 after its own, so that it broadcasts to a tensor of that rank from `axis` on.
@@ -61,6 +69,7 @@ using Lowering = NamedLowering<Arguments>;
 
 // By name without "onnx.". Each is one file of this folder.
 using Table = std::vector<std::pair<std::string, Lowering>>;
+Table DetectionOps();
 Table ElementwiseOps();
 Table IndexingOps();
 Table LayerOps();
@@ -69,6 +78,12 @@ Table QuantizationOps();
 Table RecurrentOps();
 Table ReductionOps();
 Table ResizeOps();
+Table SignalOps();
 Table WindowOps();
+// The same for ../microsoft/, by name without their domain.
+Table AttentionForms();
+Table FusedOps();
+Table OpsOnCodes();
+Table OpsOnPackedWeights();
 
 }  // namespace difftest::subject::onnx

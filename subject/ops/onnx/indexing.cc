@@ -105,10 +105,83 @@ View OneHot(const Arguments& in) {
   return Apply(graph, "where", {is_hot, values.Select(0, 1), values.Select(0, 0)}, values.dtype);
 }
 
+View IntoCache(const Arguments& in) {
+  Graph& graph = in.graph();
+  const View cache = in[0];
+  const size_t axis = in.Axis(cache.rank(), -2);
+  Shape shape = cache.shape();
+  Require(axis > 0 && in[1].rank() == cache.rank(), "the update does not fit the cache");
+  const int64_t capacity = std::exchange(shape[axis], in[1].shape()[axis]);
+  Require(in[1].shape() == shape && shape[axis] <= capacity, "the update does not fit the cache");
+  const View starts = in.IfGiven("write_indices").value_or(Counting(graph, shape[0], 0));
+  Require(starts.shape() == Shape{shape[0]}, "it needs an index for each row");
+  Formula places = Formula(graph, FromAxis(starts, 0, shape.size())) +
+                   AlongAxis(graph, Counting(graph, shape[axis]), axis, shape.size());
+  if (in.Choice("mode", {"linear", "circular"}) == "circular")
+    places = places("remainder", static_cast<double>(std::max<int64_t>(capacity, 1)));
+  return PutAlong(graph, cache, axis, places.view().BroadcastTo(shape), in[1]);
+}
+
+View ReverseEach(const Arguments& in) {
+  Graph& graph = in.graph();
+  const View x = in[0];
+  const int64_t time = in.Int("time_axis", 0);
+  Require(x.rank() >= 2 && (time == 0 || time == 1) && in.Int("batch_axis", 1) == 1 - time,
+          "the first two axes have to be the batch and the time");
+  Require(in[1].shape() == Shape{x.shape()[1 - time]}, "it needs a length for each row");
+  const Formula lengths(graph, FromAxis(in[1], 1 - time, x.rank()));
+  const Formula steps(graph, FromAxis(Counting(graph, x.shape()[time]), time, x.rank()));
+  const View places = steps.Unless(steps("lt", lengths), lengths - steps - 1);
+  return TakeAlong(graph, x, time, places.BroadcastTo(x.shape()));
+}
+
+// Each element of a patch is added to its pixel, unless that is padding.
+View FoldPatches(const Arguments& in) {
+  Graph& graph = in.graph();
+  const size_t rank = in.Ints("image_shape").size();
+  const Shape image = in.Sizes("image_shape", rank, 0);
+  const Shape block = in.Sizes("block_shape", rank, 0);
+  const Shape dilations = in.Sizes("dilations", rank, 1);
+  const Shape strides = in.Sizes("strides", rank, 1);
+  const Shape pads = in.Sizes("pads", 2 * rank, 0);
+  Shape grid = block;  // And then the number of patches along each axis.
+  for (size_t i = 0; i < rank; ++i) {
+    Require(block[i] > 0 && strides[i] > 0 && dilations[i] > 0, "a block or a step is 0");
+    const int64_t room = image[i] + pads[i] + pads[rank + i] - 1 - dilations[i] * (block[i] - 1);
+    Require(room >= 0, "a block does not fit the image");
+    grid.push_back(room / strides[i] + 1);
+  }
+  const View x = in[0];
+  const int64_t area = ElementCount(block);
+  Require(x.rank() == 3 && x.shape()[1] % area == 0 && x.shape()[2] * area == ElementCount(grid),
+          "the columns do not fit the image");
+  std::vector<int64_t> inside;
+  std::vector<int64_t> pixels;
+  for (int64_t element = 0; element < x.shape()[2] * area; ++element) {
+    Shape at = grid;
+    for (int64_t i = std::ssize(grid) - 1, rest = element; i >= 0; rest /= grid[i--])
+      at[i] = rest % grid[i];
+    int64_t pixel = 0;
+    for (size_t i = 0; i < rank && pixel >= 0; ++i) {
+      const int64_t place = at[i] * dilations[i] + at[rank + i] * strides[i] - pads[i];
+      pixel = place < 0 || place >= image[i] ? -1 : pixel * image[i] + place;
+    }
+    if (pixel < 0) continue;
+    inside.push_back(element);
+    pixels.push_back(pixel);
+  }
+  const Shape flat = {x.shape()[0], x.shape()[1] / area, ElementCount(image)};
+  const View terms = graph.Reshape(x, {flat[0], flat[1], x.shape()[2] * area});
+  const View y = Put(graph, graph.Scalar(x.dtype, 0).BroadcastTo(flat), 2, Integers(graph, pixels),
+                     Take(graph, terms, 2, inside), {Reduction::kSum});
+  return ReshapeAxes(graph, graph.Cast(y, x.dtype), 2, 1, image);
+}
+
 }  // namespace
 
 Table IndexingOps() {
   return {
+      {"Col2Im", FoldPatches},
       {"Compress", Compress},
       {"Gather", GatherSlices},
       {"GatherElements", GatherElements},
@@ -118,9 +191,11 @@ Table IndexingOps() {
          return SwapAxes(in.Aten("nonzero", {TracedTensor(in[0])}), 0, 1);
        }},
       {"OneHot", OneHot},
+      {"ReverseSequence", ReverseEach},
       {"Scatter", ScatterElements},
       {"ScatterElements", ScatterElements},
       {"ScatterND", ScatterTuples},
+      {"TensorScatter", IntoCache},
   };
 }
 

@@ -19,22 +19,31 @@ Call WithOldBroadcasting(const Call& call) {
 }  // namespace
 
 OpTable OnnxOps() {
-  OpTable ops;
-  for (const auto family : {onnx::ElementwiseOps, onnx::IndexingOps, onnx::LayerOps,
-                            onnx::MovementOps, onnx::QuantizationOps, onnx::RecurrentOps,
-                            onnx::ReductionOps, onnx::ResizeOps, onnx::WindowOps}) {
-    for (const auto& [name, lowering] : family()) {
-      ops.emplace_back("onnx." + name, [lower = lowering](const Call& call) {
-        const Call aligned = WithOldBroadcasting(call);
-        const onnx::Arguments in(aligned);
-        std::vector<View> views = lower(in);
-        if (in.opset() < 7 && in.Has("broadcast")) in.Ignore({"broadcast", "axis"});
-        in.RefuseUnread();
-        Require(views.size() >= call.op().results.size(), "it has too many outputs");
-        views.resize(call.op().results.size());
-        return views.size() == 1 ? TracedTensor(views[0]) : Results(views);
-      });
-    }
+  onnx::Table all;
+  for (const auto family :
+       {onnx::DetectionOps, onnx::ElementwiseOps, onnx::IndexingOps, onnx::LayerOps,
+        onnx::MovementOps, onnx::QuantizationOps, onnx::RecurrentOps, onnx::ReductionOps,
+        onnx::ResizeOps, onnx::SignalOps, onnx::WindowOps})
+    std::ranges::move(family(), std::back_inserter(all));
+  for (const auto family :
+       {onnx::AttentionForms, onnx::FusedOps, onnx::OpsOnCodes, onnx::OpsOnPackedWeights}) {
+    for (const auto& [name, lowering] : family())
+      all.emplace_back(name == "SimplifiedLayerNormalization" ? name : "com.microsoft." + name,
+                       lowering);
+  }
+  OpTable ops = OnnxSequenceOps();
+  for (const auto& [name, lowering] : all) {
+    ops.emplace_back("onnx." + name, [lower = lowering](const Call& call) {
+      const Call aligned = WithOldBroadcasting(call);
+      const onnx::Arguments in(aligned);
+      std::vector<View> views = lower(in);
+      if (in.opset() < 7 && in.Has("broadcast")) in.Ignore({"broadcast", "axis"});
+      in.RefuseUnread();
+      if (views.size() < call.op().results.size())
+        throw UnsupportedError(Format("the engine lacks its output #{}", views.size()));
+      views.resize(call.op().results.size());
+      return views.size() == 1 ? TracedTensor(views[0]) : Results(views);
+    });
   }
   return ops;
 }

@@ -82,9 +82,11 @@ Wires TopK(const Translation& c) {
                 {c.dtype(), kI64});
 }
 
-Wire Softmax(const Translation& c) {
-  if (c.RankOf(c.first()) == 0) c.Refuse("ONNX's Softmax needs an axis");
-  return c("Softmax", {c.As(c.first(), c.dtype())}, {{"axis", c.Int("dim", c.Int("axis", -1))}});
+Rule Softmax(const std::string& type) {
+  return [type](const Translation& c) {
+    if (c.RankOf(c.first()) == 0) c.Refuse("ONNX's Softmax needs an axis");
+    return c(type, {c.As(c.first(), c.dtype())}, {{"axis", c.Int("dim", c.Int("axis", -1))}});
+  };
 }
 
 Wires BatchNorm(const Translation& c) {
@@ -117,11 +119,7 @@ Wire LayerNorm(const Translation& c) {
   std::ranges::stable_partition(order,
                                 [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
   Shape inner;
-  Ints back(rank);
-  for (int64_t i = 0; i < rank; ++i) {
-    back[order[i]] = i;
-    if (i >= rank - std::ssize(axes)) inner.push_back(c.shape()[order[i]]);
-  }
+  for (int64_t i = rank - std::ssize(axes); i < rank; ++i) inner.push_back(c.shape()[order[i]]);
   const bool moves = !std::ranges::is_sorted(order);
   const Wire scale = c.Has("gamma") ? c.Parameter("gamma", c.dtype(), inner)
                                     : c.Constant(Tensor::Full(c.dtype(), inner, 1));
@@ -129,7 +127,7 @@ Wire LayerNorm(const Translation& c) {
       c("LayerNormalization",
         {moves ? c.Transpose(c["x"], order) : c["x"], scale, c.Parameter("beta", c.dtype(), inner)},
         {{"axis", -std::ssize(axes)}, {"epsilon", c.Real("epsilon", 1e-5)}});
-  return moves ? c.Transpose(y, back) : y;
+  return moves ? c.Transpose(y, Inverse(order)) : y;
 }
 
 Wires AtenLayerNorm(const Translation& c) {
@@ -223,9 +221,12 @@ Wires Lstm(const Translation& c) {
 RuleTable LayerRules() {
   return {
       {"aten._native_batch_norm_legit_no_training aten.batch_norm", BatchNorm},
-      {"aten._softmax aten.softmax.int mil.softmax", Softmax},
+      {"aten._softmax aten.softmax.int mil.softmax", Softmax("Softmax")},
+      {"aten._log_softmax aten.log_softmax.int", Softmax("LogSoftmax")},
       {"aten.addmm", AddMatMul},
       {"aten.amax mil.reduce_max", Reduction("ReduceMax")},
+      {"aten.amin", Reduction("ReduceMin")},
+      {"aten.prod aten.prod.dim_int", Reduction("ReduceProd")},
       {"aten.argmax mil.reduce_argmax", IndexOfExtreme("ArgMax")},
       {"aten.argmin mil.reduce_argmin", IndexOfExtreme("ArgMin")},
       {"aten.bmm aten.matmul aten.mm", MatMul},

@@ -27,13 +27,8 @@ Wire Swap(const Translation& c) {
   return c.Transpose(c["self"], order);
 }
 
-Wire Slice(const Translation& c, const Wire& x, const Ints& starts, const Ints& ends,
-           const Ints& axes, const Ints& steps) {
-  return c("Slice", {x, c.Numbers(starts), c.Numbers(ends), c.Numbers(axes), c.Numbers(steps)});
-}
-
 Wire SliceAlong(const Translation& c, const Wire& x, int64_t axis) {
-  return Slice(c, x, {c.Int("start")}, {c.Int("end", kEnd)}, {axis}, {c.Int("step", 1)});
+  return c.Slice(x, {c.Int("start")}, {c.Int("end", kEnd)}, {axis}, {c.Int("step", 1)});
 }
 
 Wire SliceByIndex(const Translation& c) {
@@ -53,12 +48,12 @@ Wire SliceByIndex(const Translation& c) {
     if (steps[i] < 0 && starts[i] < -shape[i]) starts[i] = ends[i] = 0;
     squeezes |= is_squeezed;
   }
-  const Wire y = Slice(c, c["x"], starts, ends, Axes(std::ssize(shape)), steps);
+  const Wire y = c.Slice(c["x"], starts, ends, Axes(std::ssize(shape)), steps);
   return squeezes ? c.Reshape(y, c.shape()) : y;
 }
 
 // It writes to the positions that the view would read.
-Wire Scatter(const Translation& c) {
+Wire ScatterIntoView(const Translation& c) {
   const int64_t axis = Wrapped(c.Int("dim"), c.RankOf("self"));
   Shape part = c.ShapeOf("src");
   const Ints all = Axes(c.shape()[axis]);
@@ -101,18 +96,13 @@ Wire Arange(const Translation& c) {
   return c.Has("start") ? c("Add", {y, c.As("start", dtype)}) : y;
 }
 
-Wire Stack(const Translation& c, Wires parts, int64_t axis) {
-  for (Wire& part : parts) part = c("Unsqueeze", {part, c.Numbers({axis})});
-  return c("Concat", parts, {{"axis", axis}});
-}
-
 Wire Concat(const Translation& c) {
   Wires parts = c.Tensors(c.first());
   for (Wire& part : parts) part = c.Cast(part, c.dtype());
   const int64_t axis = Wrapped(c.Int("axis", c.Int("dim")), std::ssize(c.shape()));
   const Refs reads = c.step().Reads();
-  if (!reads.empty() && c.VariableOf(reads[0]).shape.empty()) return Stack(c, parts, 0);
-  if (c.Int("interleave") != 0) return c.Reshape(Stack(c, parts, axis + 1), c.shape());
+  if (!reads.empty() && c.VariableOf(reads[0]).shape.empty()) return c.Stack(parts, 0);
+  if (c.Int("interleave") != 0) return c.Reshape(c.Stack(parts, axis + 1), c.shape());
   // PyTorch skips a part of shape [0], whatever the rank of the others.
   for (size_t i = parts.size(); c.shape().size() > 1 && i-- > 0;) {
     if (c.VariableOf(reads[i]).shape == Shape{0})
@@ -139,36 +129,6 @@ Wires SplitLikeResults(const Translation& c) {
                 std::vector(sizes.size(), c.dtype()));
 }
 
-// GatherND takes the indexed axes first, and puts the indices' own in their place.
-Wire Index(const Translation& c) {
-  const auto& list = std::get<Refs>(c.step().arguments[1].value);
-  Ints order = Axes(c.RankOf("self"));
-  const auto rest = std::ranges::stable_partition(
-      order, [&](size_t axis) { return axis < list.size() && list[axis] != kGap; });
-  const int64_t count = rest.begin() - order.begin();
-  const int64_t rank = std::ssize(c.shape()) - std::ssize(rest);
-  // PyTorch leaves them where they were if they are adjacent.
-  const int64_t place = order[count - 1] - order[0] == count - 1 ? order[0] : 0;
-  Wires indices;
-  for (int64_t i = 0; i < count; ++i) {
-    const Wire index = c.WireOf(list[order[i]]);
-    if (index.dtype != kI64 && index.dtype != kI32)
-      c.Refuse("difftest has no translation of a mask");
-    indices.push_back(c.Expand(c.Cast(index, kI64),
-                               {c.shape().begin() + place, c.shape().begin() + place + rank}));
-  }
-  Ints back = Axes(std::ssize(c.shape()));
-  std::rotate(back.begin(), back.begin() + rank, back.begin() + rank + place);
-  return c.Transpose(c("GatherND", {c.Transpose(c["self"], order), Stack(c, indices, rank)}), back);
-}
-
-Rule AlongDim(const std::string& type) {
-  return [type](const Translation& c) {
-    if (c.RankOf("self") == 0 || c.RankOf("index") == 0) c.Refuse("ONNX's gathers need an axis");
-    return c(type, {c["self"], c.As("index", kI64)}, {{"axis", c.Int("dim")}});
-  };
-}
-
 Rule Triangle(bool is_upper) {
   return [is_upper](const Translation& c) {
     return c("Trilu", {c["self"], c.As("diagonal", kI64)}, {{"upper", is_upper ? 1 : 0}});
@@ -186,6 +146,49 @@ Wire Pad(const Translation& c) {
            {c["x"], c.Numbers(pads),
             mode == "constant" ? c.Parameter("constant_val", c.dtype()) : Wire()},
            {{"mode", mode == "replicate" ? "edge" : mode}});
+}
+
+// ATen's pairs start at the last axis.
+Wire PadLastAxes(const Translation& c, const std::string& mode) {
+  const int64_t rank = c.RankOf("self");
+  const Ints pairs = c.List(c.Has("pad") ? "pad" : "padding");
+  Ints pads(2 * rank, 0);
+  for (int64_t i = 0; i < std::ssize(pairs); ++i) pads[i % 2 * rank + rank - 1 - i / 2] = pairs[i];
+  if (rank == 0) return Self(c);
+  if (mode == "constant") return c("Pad", {c["self"], c.Numbers(pads), c.As("value", c.dtype())});
+  if (std::ranges::min(pads) < 0) c.Refuse("ONNX does not say whether Pad cuts before it repeats");
+  if (mode == "circular" && c.opset() < 19) c.Refuse("ONNX's Pad wraps from opset 19 on");
+  const std::string own = mode == "circular" ? "wrap" : mode;
+  return c("Pad", {c["self"], c.Numbers(pads)}, {{"mode", mode == "replicate" ? "edge" : own}});
+}
+
+Wire Flip(const Translation& c) {
+  const Ints axes = c.List("dims");
+  if (axes.empty() || c.shape().empty() || ElementCount(c.shape()) == 0) return Self(c);
+  const Ints back(axes.size(), -1);
+  return c.Slice(c["self"], back, Ints(axes.size(), -kEnd), axes, back);
+}
+
+// With its two axes joined, a diagonal is every so many elements.
+Wire Diagonal(const Translation& c) {
+  const int64_t rank = c.RankOf("self");
+  const int64_t rows = Wrapped(c.Int("dim1", 0), rank);
+  const int64_t columns = Wrapped(c.Int("dim2", 1), rank);
+  Ints order = Axes(rank);
+  std::erase_if(order, [&](int64_t axis) { return axis == rows || axis == columns; });
+  order.insert(order.end(), {rows, columns});
+  const int64_t width = c.ShapeOf("self")[columns];
+  Shape joined = c.shape();
+  joined.back() = c.ShapeOf("self")[rows] * width;
+  const int64_t offset = c.Int("offset");
+  const int64_t start = offset < 0 ? -offset * width : offset;
+  return c.Slice(c.Reshape(c.Transpose(c["self"], order), joined), {start},
+                 {start + c.shape().back() * (width + 1)}, {-1}, {width + 1});
+}
+
+Wires NativeDropout(const Translation& c) {
+  if (c.Int("train", 1) != 0) c.Refuse("in training it is random");
+  return {Self(c), c.Expand(c.Number(kBool, 1), c.shape())};
 }
 
 Rule Gather(const std::string& type) {
@@ -206,24 +209,32 @@ RuleTable MovementRules() {
        "prims.convert_element_type",
        Self},
       {"aten._unsafe_view aten.flatten.using_ints aten.reshape aten.squeeze.dim aten.view "
-       "aten.squeeze.dims aten.unflatten.int mil.reshape mil.squeeze prims.collapse",
+       "aten.squeeze aten.squeeze.dims aten.unflatten.int mil.reshape mil.squeeze prims.collapse",
        [](const Translation& c) { return c.Reshape(Self(c), c.shape()); }},
       {"aten.arange aten.arange.start aten.arange.start_step mil.range_1d", Arange},
       {"aten.cat mil.concat", Concat},
       {"aten.chunk aten.split.Tensor aten.split_with_sizes", SplitLikeResults},
       {"aten.copy", Spread("src")},
-      {"aten.gather", AlongDim("GatherElements")},
-      {"aten.index.Tensor", Index},
-      {"aten.index_select", AlongDim("Gather")},
+      {"aten.constant_pad_nd aten.pad",
+       [](const Translation& c) { return PadLastAxes(c, c.Text("mode", "constant")); }},
+      {"aten.reflection_pad1d aten.reflection_pad2d aten.reflection_pad3d",
+       [](const Translation& c) { return PadLastAxes(c, "reflect"); }},
+      {"aten.replication_pad1d aten.replication_pad2d aten.replication_pad3d",
+       [](const Translation& c) { return PadLastAxes(c, "replicate"); }},
+      {"aten.diagonal", Diagonal},
+      {"aten.flip", Flip},
+      {"aten.native_dropout", NativeDropout},
       {"aten.tril", Triangle(false)},
       {"aten.triu", Triangle(true)},
       {"aten.dropout", Dropout},
       {"aten.embedding mil.gather", Gather("Gather")},
       {"aten.expand", Spread("self")},
       {"aten.fill.Scalar aten.fill.Tensor", Spread("value")},
-      {"aten.full aten.full_like", Spread("fill_value")},
+      {"aten.full aten.full_like aten.new_full", Spread("fill_value")},
       {"aten.new_ones aten.ones aten.ones_like", Filled(1)},
-      {"aten.new_zeros aten.zero aten.zeros aten.zeros_like", Filled(0)},
+      {"aten.empty.memory_format aten.empty_like aten.empty_strided aten.new_empty aten.new_zeros "
+       "aten.zero aten.zeros aten.zeros_like",
+       Filled(0)},
       {"aten.permute", [](const Translation& c) { return c.Transpose(c["self"], c.List("dims")); }},
       {"aten.repeat mil.tile", Repeat},
       {"aten.scalar_tensor", [](const Translation& c) { return c.As("s", c.dtype()); }},
@@ -231,7 +242,7 @@ RuleTable MovementRules() {
        [](const Translation& c) {
          return c("Gather", {c["self"], c.As("index", kI64)}, {{"axis", c.Int("dim")}});
        }},
-      {"aten.select_scatter aten.slice_scatter", Scatter},
+      {"aten.select_scatter aten.slice_scatter", ScatterIntoView},
       {"aten.slice.Tensor",
        [](const Translation& c) { return SliceAlong(c, c["self"], c.Int("dim")); }},
       {"aten.t aten.transpose.int", Swap},
@@ -247,7 +258,7 @@ RuleTable MovementRules() {
       {"mil.slice_by_index", SliceByIndex},
       {"mil.split", Split},
       {"mil.stack",
-       [](const Translation& c) { return Stack(c, c.Tensors("values"), c.Int("axis")); }},
+       [](const Translation& c) { return c.Stack(c.Tensors("values"), c.Int("axis")); }},
       {"mil.transpose", [](const Translation& c) { return c.Transpose(c["x"], c.List("perm")); }},
   };
 }

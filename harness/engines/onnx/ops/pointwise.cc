@@ -152,6 +152,7 @@ Wire Gelu(const Translation& c) {
 Rule Bitwise(const std::string& type) {
   return [type](const Translation& c) {
     if (c.dtype() != kBool && c.opset() < 18) c.Refuse("ONNX has bitwise ops from opset 18 on");
+    if (type == "Not") return Unary(c.dtype() == kBool ? type : "BitwiseNot")(c);
     return Binary("Bitwise" + type, type)(c);
   };
 }
@@ -177,7 +178,7 @@ Wire ClampToTensors(const Translation& c) {
 Wire Power(const Translation& c) {
   constexpr int64_t kMostFactors = 64;
   const DType dtype = Wide(c.dtype());
-  if (!IsFloat(dtype) && !c.Has("y") && c.Int("exponent") > 0 &&
+  if (!IsFloat(dtype) && !c.Has("y") && c.Find("exponent") == nullptr && c.Int("exponent") > 0 &&
       c.Int("exponent") <= kMostFactors) {
     const Wire x = c.As(c.first(), dtype);
     Wire y = x;
@@ -200,16 +201,19 @@ RuleTable PointwiseRules() {
       {"aten.abs mil.abs", Unary("Abs")},
       {"aten.add.Scalar aten.add.Tensor mil.add", WithAlpha("Add")},
       {"aten.ceil mil.ceil", Rounding("Ceil")},
-      {"aten.clamp", Clip("min", "max")},
-      {"aten.clamp.Tensor", ClampToTensors},
+      {"aten.clamp aten.clamp_max aten.clamp_min", Clip("min", "max")},
+      {"aten.clamp.Tensor aten.clamp_max.Tensor aten.clamp_min.Tensor", ClampToTensors},
       {"aten.div.Scalar aten.div.Tensor mil.real_div", Binary("Div", "")},
       {"aten.cos", Unary("Cos")},
       {"aten.erf", Unary("Erf")},
       {"aten.exp mil.exp", Unary("Exp")},
       {"aten.gelu", Gelu},
       {"aten.sin", Unary("Sin")},
-      {"aten.__and__.Tensor aten.bitwise_and.Tensor", Bitwise("And")},
-      {"aten.__or__.Tensor aten.bitwise_or.Tensor", Bitwise("Or")},
+      {"aten.__and__.Tensor aten.bitwise_and.Scalar aten.bitwise_and.Tensor", Bitwise("And")},
+      {"aten.__or__.Tensor aten.bitwise_or.Scalar aten.bitwise_or.Tensor", Bitwise("Or")},
+      {"aten.bitwise_not", Bitwise("Not")},
+      {"aten.bitwise_xor.Scalar aten.bitwise_xor.Tensor", Bitwise("Xor")},
+      {"aten.logical_xor", Logical("Xor")},
       {"aten.floor mil.floor", Rounding("Floor")},
       {"aten.hardsigmoid", Hard("HardSigmoid", {{"alpha", 1.0 / 6}})},
       {"aten.hardswish", Hard("HardSwish", {})},
@@ -222,7 +226,7 @@ RuleTable PointwiseRules() {
       {"aten.min.other aten.minimum mil.minimum", Binary("Min", "And")},
       {"aten.mul.Scalar aten.mul.Tensor mil.mul", Binary("Mul", "And")},
       {"aten.neg", Unary("Neg")},
-      {"aten.pow.Scalar aten.pow.Tensor_Scalar mil.pow", Power},
+      {"aten.pow.Scalar aten.pow.Tensor_Scalar aten.pow.Tensor_Tensor mil.pow", Power},
       {"aten.reciprocal", Unary("Reciprocal")},
       {"aten.relu mil.relu", Relu},
       {"aten.round mil.round", Rounding("Round")},

@@ -1,4 +1,4 @@
-// Convolutions, pools and resizes.
+// Convolutions and pools.
 
 #include <algorithm>
 
@@ -28,19 +28,19 @@ struct Window {
   }
 };
 
-// One int may stand for two equal ones.
-Ints Pair(const Translation& c, std::string_view name, const Ints& fallback) {
+// One int may stand for several equal ones.
+Ints PerAxis(const Translation& c, std::string_view name, const Ints& fallback) {
   const Ints list = c.List(name);
   if (list.empty()) return fallback;
   return list.size() == 1 ? Ints(fallback.size(), list[0]) : list;
 }
 
 Window AtenWindow(const Translation& c, const Ints& kernel, const Ints& usual_strides) {
-  Ints pads = Pair(c, "padding", Ints(kernel.size(), 0));
+  Ints pads = PerAxis(c, "padding", Ints(kernel.size(), 0));
   pads.resize(2 * kernel.size());
   std::ranges::copy_n(pads.begin(), std::ssize(kernel), pads.begin() + std::ssize(kernel));
-  return {kernel, Pair(c, "stride", usual_strides), Pair(c, "dilation", Ints(kernel.size(), 1)),
-          pads};
+  return {kernel, PerAxis(c, "stride", usual_strides),
+          PerAxis(c, "dilation", Ints(kernel.size(), 1)), pads};
 }
 
 Window MilWindow(const Translation& c, const Ints& kernel) {
@@ -60,7 +60,6 @@ Window MilWindow(const Translation& c, const Ints& kernel) {
 }
 
 Wire Convolution(const Translation& c) {
-  if (c.Int("transposed") != 0) c.Refuse("difftest has no translation of a transposed convolution");
   const bool is_mil = c.Has("x");
   const std::string_view x = is_mil ? "x" : "input";
   const Shape filter = c.ShapeOf("weight");
@@ -70,14 +69,24 @@ Wire Convolution(const Translation& c) {
       (is_mil ? MilWindow(c, kernel) : AtenWindow(c, kernel, Ints(kernel.size(), 1)))
           .ToAttributes();
   attributes["group"] = c.Int("groups", 1);
+  if (c.Int("transposed") != 0 || c.step().op.starts_with("aten.conv_transpose")) {
+    attributes["output_padding"] = PerAxis(c, "output_padding", Ints(kernel.size(), 0));
+    return Product(c, "ConvTranspose", "", {x, "weight", "bias"}, attributes);
+  }
   return Product(c, "Conv", "ConvInteger", {x, "weight", "bias"}, attributes);
 }
 
+// As the op's name says, such as "aten.avg_pool3d".
+size_t PooledAxes(const Translation& c) { return c.step().op[c.step().op.find("pool") + 4] - '0'; }
+
 // ATen's pools also take an image without a batch.
-Rule OnBatch(Wire (*pool)(const Translation&, const Wire&)) {
+template <typename Pool>
+Rule OnBatch(Pool pool) {
   return [pool](const Translation& c) {
-    if (c.RankOf("self") == 4) return pool(c, c["self"]);
-    return c("Squeeze", {pool(c, c("Unsqueeze", {c["self"], c.Numbers({0})})), c.Numbers({0})});
+    if (c.ShapeOf("self").size() == PooledAxes(c) + 2) return Wires{pool(c, c["self"])};
+    Wires results{pool(c, c("Unsqueeze", {c["self"], c.Numbers({0})}))};
+    for (Wire& y : results) y = c("Squeeze", {y, c.Numbers({0})});
+    return results;
   };
 }
 
@@ -86,8 +95,8 @@ int64_t FromEnd(const Shape& shape, size_t rank, size_t axis) {
 }
 
 // Before opset 22, ONNX's ceil mode keeps a last window that starts past the input.
-Wire Pool(const Translation& c, const std::string& type, const Wire& x, const Window& w,
-          Attributes attributes) {
+Wires Pool(const Translation& c, const std::string& type, const Wire& x, const Window& w,
+           Attributes attributes) {
   bool hangs_over = false;
   bool drops_one = false;
   for (size_t i = 0; i < w.rank(); ++i) {
@@ -100,106 +109,111 @@ Wire Pool(const Translation& c, const std::string& type, const Wire& x, const Wi
   if (hangs_over && !is_plain) c.Refuse("before opset 22, ONNX's ceil mode gives one more window");
   if (c.Int("ceil_mode") != 0 && is_plain) attributes["ceil_mode"] = 1;
   attributes.merge(w.ToAttributes());
-  return c(type, {x}, attributes);
+  std::vector dtypes = {x.dtype, DType::kI64};
+  dtypes.resize(c.step().results.size());
+  return c.Node(type, {x}, attributes, dtypes);
 }
 
 Window AtenPoolWindow(const Translation& c) {
-  const Ints kernel = Pair(c, "kernel_size", {1, 1});
+  const Ints kernel = PerAxis(c, "kernel_size", Ints(PooledAxes(c), 1));
   return AtenWindow(c, kernel, kernel);
 }
 
-Wire MaxPool(const Translation& c, const Wire& x) {
-  return Pool(c, "MaxPool", x, AtenPoolWindow(c), {});
+// ONNX's indices count on through the channels.
+Wires MaxPool(const Translation& c, const Wire& x) {
+  const Window w = AtenPoolWindow(c);
+  Wires results = Pool(c, "MaxPool", x, w, {});
+  const Shape shape = c.ShapeOf("self");
+  const int64_t plane = ElementCount({shape.end() - std::ssize(w.kernel), shape.end()});
+  if (results.size() > 1) results[1] = c.With("Mod", results[1], static_cast<double>(plane));
+  return results;
 }
 
 Wire AveragePool(const Translation& c, const Wire& x) {
   Window w = AtenPoolWindow(c);
   if (!c.Has("divisor_override"))
-    return Pool(c, "AveragePool", x, w, {{"count_include_pad", c.Int("count_include_pad", 1)}});
+    return Pool(c, "AveragePool", x, w, {{"count_include_pad", c.Int("count_include_pad", 1)}})[0];
   // ONNX has no other divisor, so the sums come from a filter of ones.
-  for (size_t i = 0; i < 2; ++i)
-    w.pads[2 + i] = std::max<int64_t>(
-        w.Overhang(i, FromEnd(c.ShapeOf("self"), 2, i), FromEnd(c.shape(), 2, i)), 0);
-  const int64_t channels = FromEnd(c.shape(), 3, 0);
+  const size_t rank = w.rank();
+  for (size_t i = 0; i < rank; ++i)
+    w.pads[rank + i] = std::max<int64_t>(
+        w.Overhang(i, FromEnd(c.ShapeOf("self"), rank, i), FromEnd(c.shape(), rank, i)), 0);
+  Shape filter = {FromEnd(c.shape(), rank + 1, 0), 1};
+  filter.insert(filter.end(), w.kernel.begin(), w.kernel.end());
   const DType dtype = Wide(x.dtype);
   Attributes attributes = w.ToAttributes();
-  attributes["group"] = channels;
-  const Wire ones = c.Constant(Tensor::Full(dtype, {channels, 1, w.kernel[0], w.kernel[1]}, 1));
+  attributes["group"] = filter[0];
+  const Wire ones = c.Constant(Tensor::Full(dtype, filter, 1));
   return c("Div",
            {c("Conv", {c.Cast(x, dtype), ones}, attributes), c.As("divisor_override", dtype)});
 }
 
 // ONNX has no pool whose windows differ in size.
-Wire MeansOfSlices(const Translation& c, const Wire& x) {
-  const auto span = [&](size_t axis, int64_t i) {
-    const int64_t side = FromEnd(c.ShapeOf("self"), 2, axis);
-    const int64_t count = FromEnd(c.shape(), 2, axis);
-    return std::pair(i * side / count, ((i + 1) * side + count - 1) / count);
-  };
-  Wires rows;
-  for (int64_t row = 0; row < FromEnd(c.shape(), 2, 0); ++row) {
-    Wires means;
-    for (int64_t column = 0; column < c.shape().back(); ++column) {
-      const auto [top, bottom] = span(0, row);
-      const auto [left, right] = span(1, column);
-      means.push_back(
-          c("GlobalAveragePool", {c("Slice", {x, c.Numbers({top, left}), c.Numbers({bottom, right}),
-                                              c.Numbers({2, 3})})}));
-    }
-    rows.push_back(c("Concat", means, {{"axis", 3}}));
+Wire MeansOfSlices(const Translation& c, const Wire& x, size_t axis = 0) {
+  const size_t rank = PooledAxes(c);
+  if (axis == rank) return c("GlobalAveragePool", {x});
+  const int64_t side = FromEnd(c.ShapeOf("self"), rank, axis);
+  const int64_t count = FromEnd(c.shape(), rank, axis);
+  const auto place = static_cast<int64_t>(axis + 2);
+  Wires parts;
+  for (int64_t i = 0; i < count; ++i) {
+    const Wire part =
+        c.Slice(x, {i * side / count}, {((i + 1) * side + count - 1) / count}, {place}, {1});
+    parts.push_back(MeansOfSlices(c, part, axis + 1));
   }
-  return c("Concat", rows, {{"axis", 2}});
+  return c("Concat", parts, {{"axis", place}});
 }
 
 Wire AdaptivePool(const Translation& c, const Wire& x) {
-  if (FromEnd(c.shape(), 2, 0) * FromEnd(c.shape(), 2, 1) == 1) return c("GlobalAveragePool", {x});
+  const size_t rank = PooledAxes(c);
+  const Shape counts(c.shape().end() - static_cast<int64_t>(rank), c.shape().end());
+  if (ElementCount(counts) == 1) return c("GlobalAveragePool", {x});
+  if (ElementCount(counts) == 0) c.Refuse("ONNX has no pool with an empty result");
   Ints kernel;
-  for (size_t i = 0; i < 2; ++i) {
-    const int64_t side = FromEnd(c.ShapeOf("self"), 2, i);
-    const int64_t count = FromEnd(c.shape(), 2, i);
-    if (count == 0) c.Refuse("ONNX has no pool with an empty result");
-    if (side % count != 0) return MeansOfSlices(c, c.Cast(x, Wide(x.dtype)));
-    kernel.push_back(side / count);
+  for (size_t i = 0; i < rank; ++i) {
+    const int64_t side = FromEnd(c.ShapeOf("self"), rank, i);
+    if (side % counts[i] != 0) return MeansOfSlices(c, c.Cast(x, Wide(x.dtype)));
+    kernel.push_back(side / counts[i]);
   }
   return c("AveragePool", {x}, {{"kernel_shape", kernel}, {"strides", kernel}});
 }
 
-Wire MilPool(const Translation& c) {
+Wire ColumnsToImage(const Translation& c) {
+  if (c.opset() < 18) c.Refuse("ONNX has Col2Im from opset 18 on");
+  const Window w = AtenWindow(c, c.List("kernel_size"), {1, 1});
+  Attributes attributes = w.ToAttributes();
+  attributes.erase("kernel_shape");
+  Shape batch = c.ShapeOf("self");
+  if (batch.size() == 2) batch.insert(batch.begin(), 1);
+  const Wire x = c.Reshape(c.As("self", Wide(c.dtype())), batch);
+  return c.Reshape(
+      c("Col2Im", {x, c.Numbers(c.List("output_size")), c.Numbers(w.kernel)}, attributes),
+      c.shape());
+}
+
+Wires MilPool(const Translation& c) {
   const Window w = MilWindow(c, c.List("kernel_sizes"));
   if (c.step().op == "mil.max_pool") return Pool(c, "MaxPool", c["x"], w, {});
   return Pool(c, "AveragePool", c["x"], w,
               {{"count_include_pad", 1 - c.Int("exclude_padding_from_average")}});
 }
 
-Wire Upsample(const Translation& c) {
-  Attributes attributes = {{"mode", "nearest"},
-                           {"nearest_mode", "floor"},
-                           {"coordinate_transformation_mode", "asymmetric"}};
-  if (c.step().op == "mil.upsample_bilinear") {
-    attributes = {{"mode", "linear"},
-                  {"coordinate_transformation_mode",
-                   c.Int("align_corners", 1) != 0 ? "align_corners" : "half_pixel"}};
-  }
-  const auto as_batch = [](const Shape& s) {
-    return Shape{ElementCount({s.begin(), s.end() - 3}), FromEnd(s, 3, 0), FromEnd(s, 2, 0),
-                 s.back()};
-  };
-  const bool is_batch = c.RankOf("x") == 4;
-  const Wire x = is_batch ? c["x"] : c.Reshape(c["x"], as_batch(c.ShapeOf("x")));
-  const Wire y = c("Resize", {x, {}, {}, c.Numbers(as_batch(c.shape()))}, attributes);
-  return is_batch ? y : c.Reshape(y, c.shape());
-}
-
 }  // namespace
 
 RuleTable WindowRules() {
   return {
-      {"aten._adaptive_avg_pool2d aten.adaptive_avg_pool2d", OnBatch(AdaptivePool)},
-      {"aten._convolution aten.conv1d aten.conv2d aten.convolution mil.conv", Convolution},
-      {"aten.avg_pool2d", OnBatch(AveragePool)},
-      {"aten.max_pool2d", OnBatch(MaxPool)},
+      {"aten._adaptive_avg_pool2d aten._adaptive_avg_pool3d aten.adaptive_avg_pool1d "
+       "aten.adaptive_avg_pool2d aten.adaptive_avg_pool3d",
+       OnBatch(AdaptivePool)},
+      {"aten._convolution aten.conv1d aten.conv2d aten.conv3d aten.conv_transpose1d "
+       "aten.conv_transpose2d.input aten.conv_transpose3d.input aten.convolution mil.conv",
+       Convolution},
+      {"aten.avg_pool1d aten.avg_pool2d aten.avg_pool3d", OnBatch(AveragePool)},
+      {"aten.col2im", ColumnsToImage},
+      {"aten.max_pool1d aten.max_pool1d_with_indices aten.max_pool2d aten.max_pool2d_with_indices "
+       "aten.max_pool3d aten.max_pool3d_with_indices",
+       OnBatch(MaxPool)},
       {"mil.avg_pool mil.max_pool", MilPool},
-      {"mil.upsample_bilinear mil.upsample_nearest_neighbor", Upsample},
   };
 }
 

@@ -2,14 +2,14 @@
 #include <map>
 
 #include "harness/base/text.h"
-#include "harness/engines/onnx/runtime.h"
+#include "harness/engines/onnxruntime/runtime.h"
 #include "ir/error.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
 
-// Those of 1.24 that can be switched off. The rest put in the casts and copies that a run needs.
+// Those of 1.32 that can be switched off. The rest put in the casts and copies that a run needs.
 constexpr std::string_view kOptimizers =
     "EliminateIdentity EliminateSlice UnsqueezeElimination EliminateDropout ExpandElimination "
     "CastElimination CastChainElimination PreShapeNodeElimination NoopElimination DivMulFusion "
@@ -18,11 +18,13 @@ constexpr std::string_view kOptimizers =
     "DoubleQDQPairsRemover ConstantSharing CommonSubexpressionElimination ConstantFolding "
     "MatMulAddFusion ReshapeFusion FreeDimensionOverrideTransformer GeluFusion LayerNormFusion "
     "QDQPropagationTransformer WeightBiasQuantization WhereDummyDq TransposeOptimizer "
+    "SliceConcatToSpaceToDepthFusion "
     "ClipQuantRewrite ReluQuantRewrite QDQS8ToU8Transformer QDQSelectorActionTransformer "
     "GemmActivationFusion MatMulIntegerToFloatFusion DynamicQuantizeMatMulFusion "
     "ConvActivationFusion SimplifiedLayerNormFusion AttentionFusion EmbedLayerNormFusion "
     "GatherSliceToSplitFusion GatherToSliceFusion MatmulTransposeFusion BiasGeluFusion "
-    "GroupQueryAttentionFusion SkipLayerNormFusion FastGeluFusion QuickGeluFusion "
+    "GroupQueryAttentionFusion SkipLayerNormFusion BiasSkipLayerNormFusion SwiGluFusion "
+    "GroupQueryAttentionPreNormFusion FastGeluFusion QuickGeluFusion "
     "GeluApproximation BiasSoftmaxFusion BiasDropoutFusion MatMulScaleFusion "
     "MatMulActivationFusion MatMulNBitsFusion QDQFinalCleanupTransformer NchwcTransformer "
     "NhwcTransformer ConvAddActivationFusion FuseFp16InitializerToFp32NodeTransformer";

@@ -10,8 +10,8 @@
 
 namespace difftest::harness {
 
-// ONNX Runtime's CPU provider, on a translation of the program. Commas separate the `options`: a
-// level of optimisation, and KEY=VALUE entries for the session. Throws InputError.
+// The user's ONNX Runtime. Commas separate the `options`, which docs/reference/subjects.md lists.
+// Throws InputError.
 std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
                                                 const SubjectSettings& settings);
 

@@ -1,0 +1,285 @@
+#include "harness/runs/against/conversion.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "harness/base/text.h"
+#include "harness/explain/causes/diagnose.h"
+#include "harness/inputs/retype.h"
+#include "harness/judge/judge_job.h"
+#include "harness/judge/profiles.h"
+#include "harness/judge/spread.h"
+#include "harness/runs/against/pairing.h"
+#include "harness/runs/against/source.h"
+#include "ir/format.h"
+
+namespace difftest::harness {
+namespace {
+
+// Two runs in bf16 drift apart by less than the first. The second still takes a likeness.
+constexpr double kDriftGap = 0.1;
+constexpr double kLooseGap = 0.9;
+
+const OpResult* FirstFailure(const Judgement& judgement) {
+  const auto found = std::ranges::find_if(judgement.ops, Fails, &OpResult::verdict);
+  return found == judgement.ops.end() ? nullptr : &*found;
+}
+
+size_t VariableOf(const Unrolled& run, const std::string& key) {
+  return std::ranges::find(run.flat().keys, key) - run.flat().keys.begin();
+}
+
+std::string Title(const Unrolled& run, size_t variable) {
+  const Op* op = variable < run.flat().keys.size() ? run.OpOf(variable) : nullptr;
+  if (op == nullptr) return "an output";
+  return Format("%{} = {}{}", run.flat().keys[variable], op->name,
+                op->origin.empty() ? "" : Format(" ({})", op->origin));
+}
+
+class Check {
+ public:
+  Check(const reference::Job& source, const reference::Job& model,
+        std::vector<std::string>& warnings)
+      : job_(source), source_(source), model_(model), warnings_(warnings) {
+    pairs_ = PairByContent({&source_, source_.telling()}, {&model_, model_.telling()}, kDriftGap);
+    PairOutputs();
+  }
+
+  // Fills in all but the row's function and op.
+  void Run(OpResult& row) {
+    Judgement judgement = JudgePastDoubts(job_, Showing(pairs_));
+    if (FirstFailure(judgement) != nullptr) DropChanceMatches(judgement);
+    if (FirstFailure(judgement) != nullptr) return Blame(std::move(judgement), row);
+    row.evidence = std::ranges::count(judgement.ops, Evidence::kWeak, &OpResult::evidence) > 0
+                       ? Evidence::kWeak
+                       : Evidence::kRegion;
+    if (!strangers_.empty()) {
+      row.cause = Format("{} has no output like {}", name(), Abridge(strangers_));
+    } else if (!judgement.undecided_outputs.empty() ||
+               std::ssize(judgement.missing_outputs) >
+                   std::ranges::count(outputs_, std::optional<size_t>()) ||
+               std::ranges::count(judgement.ops, Verdict::kUnsupported, &OpResult::verdict) > 0) {
+      const auto is_doubt = [](const OpResult& own) {
+        return !Passes(own.verdict) && own.region.empty();
+      };
+      const auto doubt = std::ranges::find_if(judgement.ops, is_doubt);
+      row.cause = Format("whether it parts from {} cannot be told", name());
+      if (doubt != judgement.ops.end())
+        row.cause +=
+            Format(" at {}; {}", Title(source_, VariableOf(source_, doubt->value)), doubt->cause);
+    } else {
+      row.verdict = Verdict::kAgree;
+      row.resolution = ResolutionOf(judgement.ops);
+    }
+  }
+
+  Conversion Tally() const { return {name(), source_.telling().size(), pairs_.size()}; }
+
+ private:
+  const std::string& name() const { return job_.program->path; }
+
+  // In order if there are as many. Else each of the model's takes one that is near it, or the next
+  // of its shape.
+  void PairOutputs() {
+    const Refs& own = source_.flat().results;
+    const Refs& others = model_.flat().results;
+    outputs_.resize(own.size());
+    for (const auto [k] : others) {
+      std::optional<size_t> chosen;
+      for (size_t place = 0; place < own.size(); ++place) {
+        const size_t i = own[place].index;
+        const bool is_in_order = own.size() == others.size();
+        if (outputs_[place] || (!is_in_order && source_[i].shape() != model_[k].shape())) continue;
+        if (!chosen || (!is_in_order && pairs_.contains(i) && model_[pairs_.at(i)] == model_[k]))
+          chosen = place;
+      }
+      if (chosen) outputs_[*chosen] = k;
+      if (!chosen) strangers_.push_back("%" + model_.flat().keys[k]);
+    }
+    for (size_t place = 0; place < own.size(); ++place) {
+      if (outputs_[place]) continue;
+      warnings_.push_back(
+          Format("the model lacks an output of {}: {}", name(), Title(source_, own[place].index)));
+    }
+  }
+
+  // The model's value in the dtype of the source's.
+  Tensor Like(size_t i, size_t k, const Shape& shape) const {
+    const Tensor& x = model_[k];
+    const DType dtype = source_[i].dtype();
+    return Tensor::Of(IsFloat(x.dtype()) == IsFloat(dtype) ? dtype : x.dtype(), shape, ValuesOf(x));
+  }
+
+  Observations Showing(const Pairs& pairs) const {
+    Observations observations;
+    const FlatProgram& flat = source_.flat();
+    for (const auto& [i, k] : pairs)
+      observations.values[flat.keys[i]] = Like(i, k, source_[i].shape());
+    Outputs outputs;
+    for (size_t place = 0; const auto [i] : flat.results) {
+      const std::optional<size_t> k = outputs_[place++];
+      if (!k) continue;
+      const bool is_as_is = model_[*k].dtype() == source_[i].dtype();
+      outputs.results.push_back(is_as_is ? model_[*k] : Like(i, *k, model_[*k].shape()));
+      if (source_.OpOf(i) != nullptr) observations.values[flat.keys[i]] = outputs.results.back();
+    }
+    for (const auto& [place, ref] : model_.flat().mutated_inputs)
+      outputs.mutated_inputs[place] = model_[ref.index];
+    if (outputs.results.size() == outputs_.size()) observations.outputs = std::move(outputs);
+    return observations;
+  }
+
+  // Two values may be near each other and yet mean different things, as a sum does before and after
+  // a small bias. A true difference shows again in the next pair.
+  void DropChanceMatches(Judgement& judgement) {
+    Pairs fewer = pairs_;
+    for (const OpResult& row : judgement.ops) {
+      if (Fails(row.verdict)) fewer.erase(VariableOf(source_, row.value));
+    }
+    if (fewer.size() == pairs_.size()) return;
+    Judgement second = JudgePastDoubts(job_, Showing(fewer));
+    if (FirstFailure(second) != nullptr) return;
+    const size_t first = VariableOf(source_, FirstFailure(judgement)->value);
+    warnings_.push_back(Format("{} is near {} of {} and not within rounding, but what follows is",
+                               Title(model_, pairs_.at(first)), Title(source_, first), name()));
+    pairs_ = std::move(fewer);
+    judgement = std::move(second);
+  }
+
+  // Behind a gross mistake no values are near each other. The verdict stands by now, so that a
+  // wrong guess at their pairs can only misplace it.
+  Pairs WithLostValues(size_t i, size_t k) const {
+    std::set<size_t> of_source;
+    std::set<size_t> of_model;
+    for (const auto& [own, other] : pairs_) {
+      of_source.insert(own);
+      of_model.insert(other);
+    }
+    const Candidates source = {&source_, source_.LostBefore(i, of_source)};
+    const Candidates model = {&model_, model_.LostBefore(k, of_model)};
+    Pairs pairs = pairs_;
+    Pairs guesses = PairByContent(source, model, kLooseGap);
+    for (const auto& [own, other] : guesses) of_model.insert(other);
+    for (const auto& [own, other] : PairByOrigin(source, model)) {
+      if (!of_model.contains(other)) guesses.emplace(own, other);
+    }
+    pairs.merge(guesses);
+    return pairs;
+  }
+
+  std::optional<size_t> PartnerOf(size_t i, const Pairs& pairs) const {
+    for (size_t place = 0; place < outputs_.size(); ++place) {
+      if (source_.flat().results[place].index == i && outputs_[place]) return outputs_[place];
+    }
+    return pairs.contains(i) ? std::optional(pairs.at(i)) : std::nullopt;
+  }
+
+  void Blame(Judgement judgement, OpResult& row) const {
+    Pairs pairs = pairs_;
+    size_t i = VariableOf(source_, FirstFailure(judgement)->value);
+    if (const std::optional<size_t> k = PartnerOf(i, pairs); k && !pairs.contains(i)) {
+      Pairs more = WithLostValues(i, *k);
+      Judgement closer = JudgeJob(job_, Showing(more));
+      if (FirstFailure(closer) != nullptr) {
+        pairs = std::move(more);
+        judgement = std::move(closer);
+      }
+    }
+    // Only the first is worth a search for its cause.
+    const size_t first = FirstFailure(judgement) - judgement.ops.data();
+    std::erase_if(judgement.mismatches, [&](const Mismatch& x) { return x.row != first; });
+    Diagnose(job_, Showing(pairs), nullptr, judgement);
+    const OpResult& own = judgement.ops[first];
+    i = VariableOf(source_, own.value);
+    static_cast<Comparison&>(row) = own;
+    row.cause = Format("it parts from {} {}; {}", name(), PlaceOf(judgement, own), own.cause);
+    if (const std::optional<size_t> k = PartnerOf(i, pairs); k && model_.OpOf(*k) != nullptr) {
+      row.value = model_.flat().keys[*k];
+      row.line = model_.OpOf(*k)->location.line;
+    }
+  }
+
+  std::string PlaceOf(const Judgement& judgement, const OpResult& row) const {
+    const auto title = [&](const std::string& key) {
+      return Title(source_, VariableOf(source_, key));
+    };
+    if (row.detail && row.detail->suspects.size() == 1)
+      return "at " + title(row.detail->suspects[0].value);
+    std::vector<std::string> keys;
+    for (const OpResult& member : judgement.ops) {
+      const size_t i = VariableOf(source_, member.value);
+      if ((member.region == row.value || &member == &row) && !member.is_view &&
+          std::ranges::binary_search(source_.telling(), i))
+        keys.push_back(member.value);
+    }
+    if (keys.size() < 2) return "at " + title(keys.empty() ? row.value : keys[0]);
+    return Format("in the {} ops from {} to {}", keys.size(), title(keys.front()),
+                  title(keys.back()));
+  }
+
+  const reference::Job& job_;
+  Unrolled source_;
+  Unrolled model_;
+  std::vector<std::string>& warnings_;
+  Pairs pairs_;
+  std::vector<std::optional<size_t>> outputs_;  // For each of the source's, the model's variable.
+  std::vector<std::string> strangers_;          // The model's outputs that the source lacks.
+};
+
+// With what any exporter may do to the arithmetic, and those further trades.
+Conversion CheckAt(reference::Job source, const reference::Job& model, const std::string& trades,
+                   OpResult& row, std::vector<std::string>& warnings) {
+  source.profile = ReadProfile("moved-scales,half-folding,excess-precision" + trades);
+  Check check(source, model, warnings);
+  check.Run(row);
+  return check.Tally();
+}
+
+// An exporter may spell out an op in steps that each round to half, and what that allows would hide
+// small mistakes. So the model runs in f32 first, and then as it is, where it may overflow.
+Conversion CheckInHalf(const reference::Job& source, const reference::Job& model, OpResult& row,
+                       std::vector<std::string>& warnings) {
+  OpResult as_it_is = row;
+  if (!model.stand_ins.empty()) return CheckAt(source, model, ",half-arithmetic", row, warnings);
+  // The inputs and weights that it keeps in f32 are first rounded as the source's are.
+  const Program narrow = Retype(*model.program, PrecisionOf(*source.program).value_or(DType::kF32));
+  const Program wide = Retype(narrow, DType::kF32);
+  Conversion tally = CheckAt(source, Retype(Retype({model}, narrow), wide)[0], "", row, warnings);
+  if (Fails(row.verdict)) return tally;
+  std::vector<std::string> again;
+  CheckAt(source, model, ",half-arithmetic", as_it_is, again);
+  if (Fails(as_it_is.verdict) || (Passes(row.verdict) && !Passes(as_it_is.verdict))) {
+    row = as_it_is;
+    row.cause += "; it does not if it runs in f32";
+  }
+  return tally;
+}
+
+}  // namespace
+
+Conversion CheckConversion(const std::vector<reference::Job>& sources, const reference::Job& model,
+                           Judgement& judgement, std::vector<std::string>& warnings) {
+  OpResult open = FunctionRow(*model.function, Verdict::kInconclusive, "");
+  open.op = kConversionRow;
+  OpResult row = open;
+  Conversion conversion = {sources[0].program->path};
+  try {
+    for (const size_t warned = warnings.size(); const reference::Job& source : sources) {
+      row = open;
+      warnings.resize(warned);
+      conversion = HasHalfPrecision(*model.program) ? CheckInHalf(source, model, row, warnings)
+                                                    : CheckAt(source, model, "", row, warnings);
+      if (!Fails(row.verdict)) break;
+    }
+  } catch (const UnsupportedError& error) {
+    row.verdict = Verdict::kUnsupported;
+    row.cause = Format("it cannot be set beside {}: {}{}", conversion.source,
+                       error.op() == nullptr ? "" : error.op()->name + ": ", error.what());
+  }
+  if (row.verdict == Verdict::kInconclusive && !judgement.outputs.empty())
+    judgement.undecided_outputs.push_back(judgement.outputs[0].value);
+  judgement.ops.push_back(std::move(row));
+  return conversion;
+}
+
+}  // namespace difftest::harness

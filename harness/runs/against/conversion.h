@@ -1,0 +1,13 @@
+#pragma once
+
+#include "harness/judge/judge.h"
+
+namespace difftest::harness {
+
+// Judges a model's values as a subject's of its source, where they can be paired. Both run on
+// LibTorch, so no engine has a part in it. It has to agree with one of the source's jobs. Adds one
+// row to the model's own judgement.
+Conversion CheckConversion(const std::vector<reference::Job>& sources, const reference::Job& model,
+                           Judgement& judgement, std::vector<std::string>& warnings);
+
+}  // namespace difftest::harness
