@@ -9,7 +9,7 @@ dependencies:
   - mold
   - patchelf                    # for installing with bundled libraries
   - libtorch=2.14.1=cpu_mkl*    # unpinned, the solver falls back to 2.8
-  - onnxruntime-cpp=*=*cpu      # optional: it is --subject onnxruntime
+  - onnxruntime-cpp=1.24=*cpu   # optional: its C API's header, and a release whose bugs tests use
   - libonnx
   - libhwy=1.4
   - libboost-devel

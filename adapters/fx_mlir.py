@@ -4,7 +4,7 @@ import math
 import operator
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -66,7 +66,7 @@ def quoted(text: str) -> str:
     return '"' + re.sub(r'["\\\x00-\x1f]', lambda x: f"\\{ord(x[0]):02X}", text) + '"'
 
 
-def is_fixed(size: Any) -> bool:
+def is_fixed(size: int | torch.SymInt) -> bool:
     return isinstance(size, int) or bool(size.node.expr.is_number)
 
 
@@ -83,7 +83,7 @@ def type_of(x: object) -> str:
     return "!torch." + next((name for name, kind in kinds.items() if isinstance(x, kind)), "float")
 
 
-def literal_of(x: Any) -> tuple[str, str]:
+def literal_of(x: object) -> tuple[str, str]:
     """The type of a constant, and its text."""
     if x is None:
         return "none", ""
@@ -123,7 +123,8 @@ class Writer:
         self._lines: list[str] = []
         self._names: set[str] = set()
         self._symbols: set[str] = set()
-        self._values: dict[Node, Any] = {}  # A list for several results.
+        self._values: dict[Node, Value] = {}
+        self._parts: dict[Node, list[Value]] = {}  # Of a node with several results.
 
     def add_weight(self, node: Node, name: str, x: torch.Tensor) -> None:
         tensor = self._values[node] = self._value(node.name, type_of(x))
@@ -177,7 +178,7 @@ class Writer:
         self._names.add(name)
         return Value(f"%{name}", kind)
 
-    def _operand(self, x: Any) -> Any:
+    def _operand(self, x: object) -> Value:
         if isinstance(x, Node):
             return self._values[x]
         if not isinstance(x, list | tuple):
@@ -201,9 +202,9 @@ class Writer:
             if node.op != "call_function" or node not in needed:
                 continue
             if node.target is operator.getitem:
-                self._values[node] = self._operand(node.args[0])[node.args[1]]
+                self._values[node] = self._parts[node.args[0]][node.args[1]]
             elif node.target is torch.ops.higher_order.cond:
-                self._add_branches(node, *node.args)
+                self._add_branches(node, node.args)
             else:
                 self._add_call(node)
         return listed([self._operand(x) for x in results])
@@ -215,7 +216,7 @@ class Writer:
             self._values[node] = self._value(node.name, type_of(example))
             return [self._values[node]]
         readers = {x.args[1]: x for x in node.users if x.target is operator.getitem}
-        results = self._values[node] = [
+        results = self._parts[node] = [
             self._value(readers[i].name, type_of(x))
             if i in readers
             else self._value(node.name, "!torch.vtensor")
@@ -223,7 +224,7 @@ class Writer:
         ]
         return results
 
-    def _add_branches(self, node: Node, *arguments: Any) -> None:
+    def _add_branches(self, node: Node, arguments: Sequence[Any]) -> None:
         condition, *branches, operands = arguments
         test = self._operand(condition)
         if test.type != "!torch.bool":

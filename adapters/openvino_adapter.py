@@ -30,7 +30,8 @@ TYPES = {
 NAMES = {element.get_type_name(): name for name, element in TYPES.items()}
 DTYPES = [name.lower() for name in TYPES if not name.startswith("F8")]
 DECLINES = re.compile(
-    r"unsupported|(not|n't|only) (yet |currently )?(support|implement)|supports? only|no conversion rule",
+    r"unsupported|(not|n't|only) (yet |currently )?(support|implement)|supports? only"
+    r"|no conversion rule",
     re.IGNORECASE,
 )
 
@@ -41,9 +42,8 @@ def profile_of(core: ov.Core, device: str, config: dict[str, str]) -> str:
     compiled = core.compile_model(
         ov.Model([opset13.matmul(x, x, False, False)], [x]), device, config
     )
-    if devices := compiled.get_property("EXECUTION_DEVICES"):
-        if "INFERENCE_PRECISION_HINT" not in compiled.get_property("SUPPORTED_PROPERTIES"):
-            return profile_of(core, devices[0], {})
+    if "INFERENCE_PRECISION_HINT" not in compiled.get_property("SUPPORTED_PROPERTIES"):
+        return profile_of(core, compiled.get_property("EXECUTION_DEVICES")[0], {})
     precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
     narrow = precision in ("f16", "bf16")
     return f"openvino,{precision}-storage,{precision}-inputs" if narrow else "openvino"
@@ -59,9 +59,13 @@ def tensor_of(raw: Raw) -> ov.Tensor:
 def run(compiled: ov.CompiledModel, request: Message) -> None:
     inputs = read_tensors(request["tensors"])
     inference = compiled.create_infer_request()
-    for port in compiled.inputs:  # It drops those that nothing reads.
-        for name in port.get_names() & inputs.keys():
-            inference.set_tensor(port, tensor_of(inputs[name]))
+    for place, port in enumerate(compiled.inputs):
+        # It drops inputs that nothing reads, and renames one that it passes on as an output.
+        names = port.get_names() & inputs.keys()
+        if not names and len(compiled.inputs) < len(inputs):
+            raise RuntimeError("inputs that it has both dropped and renamed are not supported")
+        name = names.pop() if names else request["inputs"][place]
+        inference.set_tensor(port, tensor_of(inputs[name]))
     inference.infer(share_outputs=True)
     outputs = {}
     for name, y in zip(request["outputs"], inference.output_tensors, strict=False):

@@ -64,7 +64,7 @@ def trades_of(device: torch.device) -> list[str]:
     return trades + [name for name, is_on in switches.items() if is_on]
 
 
-def spelled(name: str, value: Any) -> str:
+def spelled(name: str, value: object) -> str:
     """An argument as Python has it."""
     if isinstance(value, dict):
         return value.get("tensor") or f"float({value['float']!r})"
@@ -77,8 +77,10 @@ def spelled(name: str, value: Any) -> str:
     if name.endswith("dtype"):
         if value not in BY_NAME:
             raise LackError(f"the adapter lacks the dtype {value}")
-        return str(BY_NAME[value])
-    return f"torch.{MEMORY_FORMATS[value]}" if name == "memory_format" else repr(value)
+        return str(BY_NAME[str(value)])
+    if name == "memory_format" and isinstance(value, int):
+        return f"torch.{MEMORY_FORMATS[value]}"
+    return repr(value)
 
 
 def line_of(step: Message) -> str:
@@ -89,7 +91,7 @@ def line_of(step: Message) -> str:
     path = ("aten.reshape" if is_view else step["op"]).split(".")
     path += ["default"] * (3 - len(path))
     try:
-        schema = functools.reduce(getattr, path, torch.ops)._schema  # type: ignore[attr-defined]
+        schema = functools.reduce(getattr, path, torch.ops)._schema
     except AttributeError:
         raise LackError(f"this PyTorch lacks {step['op']}") from None
     # Some go by other names in a case, but all are in the schema's order.
@@ -152,6 +154,7 @@ class Program:
 
 
 def first_line(error: BaseException) -> str:
+    error = getattr(error, "inner_exception", error)  # The compiler's own, without its wrapping.
     return (str(error).strip() or repr(error)).splitlines()[0][:300]
 
 
@@ -192,7 +195,8 @@ class Engine:
     def _compiled(self, main: Function) -> Function:
         torch.compiler.reset()
         # A graph break would leave ops to eager PyTorch, and those would then pass for Inductor's.
-        return torch.compile(main, fullgraph=True, dynamic="dynamic" in self._options)
+        compiled: Function = torch.compile(main, fullgraph=True, dynamic="dynamic" in self._options)
+        return compiled
 
     def _run_together(self, programs: list[Program]) -> None:
         """Starting the C++ compiler takes most of a small program's time, so they share a graph."""

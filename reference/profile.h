@@ -35,6 +35,7 @@ struct Profile {
   int winograd_channels = 1;      // The fewest input channels, in a group, that it uses that for.
   bool computes_in_half = false;  // Each step of an op on f16 or bf16 rounds to that dtype.
   bool folds_in_half = false;     // What it folds into an f16 or bf16 product, it stores as that.
+  bool stores_steps = false;      // It splits ops into steps, and stores those in half precision.
   bool moves_scales = false;  // It may apply the scale of a product's operand to the sum instead.
   bool rounds_bias = false;   // To a whole number of steps, in a product of dequantized operands.
   bool keeps_excess_precision = false;  // It may go on from more bits than it shows of a value.

@@ -105,6 +105,12 @@ std::vector<Family> Families() {
       {"aten",
        {kAllocates},
        "empty empty_like empty_permuted empty_strided new_empty new_empty_strided"},
+      {"aten",
+       {kRegroups},
+       "_native_batch_norm_legit _native_batch_norm_legit_no_training add addcdiv addcmul "
+       "addmm addmv baddbmm batch_norm div group_norm instance_norm layer_norm mul "
+       "native_batch_norm native_group_norm "
+       "native_layer_norm rms_norm rsub sub"},
       {"aten", {kKeepsForGradient}, "_embedding_bag embedding_bag"},
       {"onnx", {kRescales}, "DFT STFT"},
       {"mil", {kReadsOnlySizes}, "shape"},
@@ -122,7 +128,9 @@ bool HasTrait(std::string_view op_name, Trait trait) {
     std::map<std::string, std::vector<Trait>, std::less<>> all;
     for (const auto& [dialect, traits, ops] : Families()) {
       for (const auto op : ops | std::views::split(' '))
-        all[std::string(dialect).append(".").append(op.begin(), op.end())] = traits;
+        std::ranges::copy(
+            traits,
+            std::back_inserter(all[std::string(dialect).append(".").append(op.begin(), op.end())]));
     }
     return all;
   }();

@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 from onnx import numpy_helper
-from onnx_models import write
+from onnx_models import noise, write
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from torch import nn
 
@@ -157,6 +157,54 @@ def test_a_wrong_conversion_is_placed(exported, name, mistake, place):
     (row,) = [row for row in rows if row["verdict"] != "agree"]
     assert row["op"] == "conversion"
     assert place in row["cause"]
+
+
+LOGITS = """(float[4,32] x) => (int64[4] y) {{
+  m = MatMul(x, w)  {}  y = ArgMax<axis = 1, keepdims = 0>(h) }}"""
+OUTPUTS = "(float[4,32] x) => ({}) {{ a = Relu(x)  b = Tanh(x)  c = Sigmoid(x)  {} }}"
+
+
+@pytest.mark.parametrize(
+    ("head", "gain", "status"),
+    [("h = Add(m, b)", 1, 0), ("h = Identity(m)", 1, 3), ("h = Add(m, b)", 1.03, 1)],
+)
+def test_labels_that_stay_the_same_vouch_for_nothing(project, head, gain, status):
+    w, b = noise(32, 10), noise(10, scale=0.01)
+    write(project, LOGITS.format("h = Add(m, b)"), "source.onnx", w=w, b=b)
+    write(project, LOGITS.format(head), w=gain * w, b=b)
+    project.run("run m.onnx --against source.onnx", status)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "nodes", "status"),
+    [
+        ("ba", "", 0),
+        ("pq", "p = Identity(a)  q = Identity(c)", 0),
+        ("pq", "p = Identity(b)  q = Identity(a)", 1),
+    ],
+)
+def test_outputs_are_paired_by_name_or_in_order(project, outputs, nodes, status):
+    def ports(names):
+        return ", ".join(f"float[4,32] {name}" for name in names)
+
+    write(project, OUTPUTS.format(ports("abc"), ""), "source.onnx")
+    write(project, OUTPUTS.format(ports(outputs), nodes))
+    project.run("run m.onnx --against source.onnx", status)
+
+
+@pytest.mark.parametrize(
+    ("graph", "status"),
+    [
+        ("(int32[8] x) => (int64[8] y) { y = Cast<to = 7>(x) }", 0),
+        ("(int32[8] x) => (int64[8] y) { c = Cast<to = 7>(x)  y = Add(c, w) }", 1),
+        ("(float[8] x) => (int64[8] y) { y = Cast<to = 7>(x) }", 2),
+    ],
+)
+def test_only_the_width_of_an_input_or_an_output_may_change(project, graph, status):
+    write(project, "(int64[8] x) => (uint8[8] y) { y = Cast<to = 2>(x) }", "source.onnx")
+    write(project, graph, w=np.int64(256))
+    dtype = "f32" if graph.startswith("(float") else "i32"
+    project.run(f"run m.onnx --against source.onnx --input 8x{dtype}=3", status)
 
 
 def test_a_wrong_conversion_is_stored_and_fails_a_gate(exported):

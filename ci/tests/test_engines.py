@@ -68,7 +68,7 @@ def test_iree_agrees_and_takes_flags(project):
     )
 
 
-@pytest.mark.parametrize("engine", ["onnxruntime", "iree", "libtorch"])
+@pytest.mark.parametrize("engine", ["onnxruntime", "openvino", "inductor", "iree", "libtorch"])
 def test_each_listed_bug_is_confirmed(project, engine):
     script = f"confirm_{engine}.py"
     project.shell(f"{sys.executable} {ROOT}/corpus/findings/{script}")

@@ -7,8 +7,8 @@ import onnx
 import onnx.inliner
 import onnxruntime
 import pytest
-from onnx import numpy_helper
 from conftest import OLD_RUNTIME
+from onnx import numpy_helper
 from onnx_models import network, noise, parse, write, write_samples
 from onnxruntime import quantization
 

@@ -12,7 +12,8 @@ MODELS = {
         go = Identity(c)  f = Cast<to = 1>(i)  t = Tanh(s)  next = Add(t, f)  seen = Mul(s, x) }>
     }""",
     "while": """(float[2,3] x) => (float[?,3] y) <bool yes = {1}, int64 most = {20}> {
-      grown = Loop(, yes, x) <body = b(int64 i, bool c, float[?,3] s) => (bool go, float[?,3] next) {
+      grown = Loop(, yes, x)
+        <body = b(int64 i, bool c, float[?,3] s) => (bool go, float[?,3] next) {
         t = Sin(s)  next = Concat<axis = 0>(s, t)  size = Size(next)  go = Less(size, most) }>
       y = Exp(grown)
     }""",
@@ -30,7 +31,8 @@ MODELS = {
         <int64 n = {2}, bool yes = {1}, int64 first = {0}, int64 back = {-2}> {
       columns = SplitToSequence<axis = 1, keepdims = 0>(x)
       rest = SequenceErase(columns, first)
-      more = Loop(n, yes, rest) <body = b(int64 i, bool c, seq(float) s) => (bool go, seq(float) next) {
+      more = Loop(n, yes, rest)
+        <body = b(int64 i, bool c, seq(float) s) => (bool go, seq(float) next) {
         go = Identity(c)  e = SequenceAt(s, i)  t = Tanh(e)  next = SequenceInsert(s, t) }>
       y = ConcatFromSequence<axis = 1, new_axis = 1>(more)
       one = SequenceAt(more, back)

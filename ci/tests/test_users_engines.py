@@ -87,6 +87,22 @@ def test_openvino_may_show_the_steps_of_what_it_fuses(project):
     project.run(f"run {write(project, graph)} --inputs x.npz --subject openvino")
 
 
+def test_openvino_gets_an_input_that_it_passes_on(project):
+    graph = "(float[8] x) => (float[8] y) { y = Dropout(x) }"
+    project.run(f"run {write(project, graph)} --subject openvino")
+
+
+@pytest.mark.parametrize(("gain", "status"), [(1, 0), (1.01, 1)])
+def test_a_reciprocal_in_half_is_a_trade_and_no_more(project, gain, status):
+    graph = "(float16[999] x) => (float16[999] y) { y = Div(x, w) }"
+    x, w = noise(999).astype(np.float16), np.float16(1.7)
+    np.savez(project.folder / "x.npz", x=x)
+    np.savez(project.folder / "y.npz", y=x * np.float16(gain / w))
+    command = f"run {write(project, graph, w=w)} --inputs x.npz --subject dump:y.npz"
+    project.run(command, 1)
+    project.run(f"{command} --profile half-steps", status)
+
+
 @pytest.mark.parametrize("subject", ["torch", "inductor:cpu,dynamic"])
 def test_pytorch_agrees_on_a_write_through_views(project, subject):
     project.write("m.mlir", WRITES)

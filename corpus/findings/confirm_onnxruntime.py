@@ -1,29 +1,12 @@
 """Shows each bug of docs/reference/findings.md on ONNX Runtime's own API, with no part of difftest.
 
-    pip install onnx onnxruntime==1.32.0
-    python confirm_onnxruntime.py [NAME...]
-
-The right result is that of ONNX's reference evaluator, on a model that ONNX's checker has passed.
+pip install onnx onnxruntime==1.32.0
+python confirm_onnxruntime.py [NAME...]
 """
 
-import subprocess
-import sys
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
-import onnx
 import onnxruntime
-from onnx.reference import ReferenceEvaluator
-
-
-@dataclass
-class Bug:
-    graph: str  # In ONNX's text syntax.
-    inputs: list[Any]
-    opset: int = 21
-    right: Any = None  # Where the evaluator lacks the op.
-
+from onnx_bug import Bug, confirm
 
 NORMALIZE = """
     <float p = {%s}, float e = {1e-5}, float[2] w = {1, 1}, float[2] b = {0, 0}> {
@@ -139,49 +122,37 @@ BUGS = {
         [[0, 1], [np.finfo(np.float32).min, 0, 0, 0]],
         right=[[[0], [0.5]]],
     ),
+    "col2im-3d-with-dilations": Bug(
+        """(float[1,6,6] x) => (float[1,1,5,3,1] y)
+        <int64[3] image = {5, 3, 1}, int64[3] block = {3, 2, 1}> {
+        y = Col2Im<dilations = [2, 2, 1], pads = [1, 0, 0, 1, 1, 0]>(x, image, block) }""",
+        [range(36)],
+    ),
+    "inverse-dft-scales-in-f32": Bug(
+        "(double[1,3,1] x) => (double[1,3,2] y) { y = DFT<inverse = 1>(x) }",
+        [[1, 0, 0]],
+        right=[[[1 / 3, 0]] * 3],
+        rtol=1e-12,
+    ),
+    "clip-before-float8-fails": Bug(
+        """(float x) => (float8e4m3fn y) <float s = {1}, float8e4m3fn z = {0}> {
+        c = Clip(x)  y = QuantizeLinear(c, s, z) }""",
+        [1],
+    ),
+    "per-row-scales-fused-by-column": Bug(
+        """(uint8[2] x) => (float[2] y) <float s = {1}, uint8[2,2] w = {0, 0, 1, 0},
+        float[2] t = {1, 0.125}> { a = DequantizeLinear(x, s)  b = DequantizeLinear<axis = 0>(w, t)
+        y = MatMul(a, b) }""",
+        [[0, 1]],
+    ),
 }
 
 
-def compare(bug: Bug) -> str:
-    model = onnx.parser.parse_model(
-        f'<ir_version: 10, opset_import: ["" : {bug.opset}, "com.microsoft" : 1]> main {bug.graph}'
-    )
-    onnx.checker.check_model(model, full_check=True)
-    feeds = {}
-    for port, elements in zip(model.graph.input, bug.inputs, strict=True):
-        declared = port.type.tensor_type
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
-        shape = [size.dim_value for size in declared.shape.dim]
-        feeds[port.name] = np.array(elements, dtype).reshape(shape)
-    right = bug.right
-    if right is None:
-        right = ReferenceEvaluator(model).run(None, feeds)[0]
-    right = np.asarray(right)
-
+def run(model: bytes, feeds: dict[str, np.ndarray]) -> np.ndarray:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-        given = session.run(None, feeds)[0]
-    except Exception as error:
-        return "reproduces: it fails with ..." + str(error).strip()[-90:]
-    is_alike = given.shape == right.shape and np.allclose(given, right, 1e-3, 0, equal_nan=True)
-    if is_alike and (given.dtype.kind == "f" or (given == right).all()):
-        return "does not reproduce"
-    shown = [f"{x.ravel()[:4].tolist()} of shape {list(x.shape)}" for x in (given, right)]
-    return f"reproduces: {shown[0]}, not {shown[1]}"
-
-
-def main() -> None:
-    if len(sys.argv) == 2:
-        print(compare(BUGS[sys.argv[1]]))
-        return
-    print("ONNX Runtime", onnxruntime.__version__)
-    for name in sys.argv[1:] or BUGS:  # Each in a process of its own, since some end it.
-        done = subprocess.run([sys.executable, __file__, name], stdout=subprocess.PIPE, text=True)
-        died = f"reproduces: it dies of signal {-done.returncode}"
-        print(f"{name}: {died if done.returncode < 0 else done.stdout.strip()}", flush=True)
+    return onnxruntime.InferenceSession(model, options).run(None, feeds)[0]
 
 
 if __name__ == "__main__":
-    main()
+    confirm(f"ONNX Runtime {onnxruntime.__version__}", BUGS, run)

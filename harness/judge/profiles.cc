@@ -27,6 +27,7 @@ constexpr auto kFlags =
     std::to_array<Flag>({{"flush_denormals", "flush-denormals", &Profile::flushes_denormals},
                          {"half_arithmetic", "half-arithmetic", &Profile::computes_in_half},
                          {"half_folding", "half-folding", &Profile::folds_in_half},
+                         {"half_steps", "half-steps", &Profile::stores_steps},
                          {"moved_scales", "moved-scales", &Profile::moves_scales},
                          {"integer_bias", "integer-bias", &Profile::rounds_bias},
                          {"excess_precision", "excess-precision", &Profile::keeps_excess_precision},
@@ -88,7 +89,7 @@ const Edits& Named() {
       {"openvino",
        [](Profile& p) {
          p.storage = DType::kF32;
-         p.flushes_denormals = p.keeps_excess_precision = p.recomputes = true;
+         p.flushes_denormals = p.keeps_excess_precision = p.recomputes = p.stores_steps = true;
          p.folds_in_half = p.moves_scales = p.rounds_bias = p.defers_zero_points = true;
          p.activation_relative = 1e-5;
          p.activation_absolute = 1e-6;

@@ -53,7 +53,7 @@ class Hoister {
       for (proto::AttributeProto& attribute : *node.mutable_attribute()) {
         if (!attribute.has_g()) continue;
         const bool is_loop = node.op_type() != "If";
-        for (Shown inner : From(*attribute.mutable_g(), is_loop)) {
+        for (const Shown& inner : From(*attribute.mutable_g(), is_loop)) {
           AddResult(inner, attribute, node);
           shown.push_back({inner.value, *node.output().rbegin(), inner.is_stacked || is_loop});
         }

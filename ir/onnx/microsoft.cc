@@ -78,9 +78,8 @@ std::map<std::string, std::string> MicrosoftSignatures() {
 void AddInput(const std::string& word, proto::OpSchema& schema) {
   const size_t start = word.find_first_not_of("~#*");
   const std::string type = start == 0 ? "T" : word.substr(0, start);
-  const auto option = word.ends_with('?')   ? proto::OpSchema::Optional
-                      : word.ends_with('.') ? proto::OpSchema::Variadic
-                                            : proto::OpSchema::Single;
+  auto option = word.ends_with('?') ? proto::OpSchema::Optional : proto::OpSchema::Single;
+  if (word.ends_with('.')) option = proto::OpSchema::Variadic;
   schema.Input(static_cast<int>(schema.inputs().size()),
                word.substr(start, word.find_first_of("?.") - start), "", type, option, start == 0);
 }
@@ -103,7 +102,7 @@ proto::OpSchema SchemaFrom(const std::string& domain, const std::string& type,
       AddInput(word, schema);
     }
   }
-  const std::vector<std::string> floats = proto::OpSchema::all_float_types_ir4();
+  const std::vector<std::string>& floats = proto::OpSchema::all_float_types_ir4();
   std::vector<std::string> integers;
   for (const char* bits : {"4", "8", "16", "32", "64"})
     integers.insert(integers.end(),

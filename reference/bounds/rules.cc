@@ -161,7 +161,8 @@ Estimate EstimateWithBound(const Call& as_stored) {
   if (rule == nullptr || is_behind_unbounded) return InDType(as_stored, Unbounded(as_stored));
 
   // An engine may have rounded or flushed the operands on their way, which the rule takes as error.
-  const Call call = WithFlushedOperands(WithStorageRounding(WithExactPowers(as_stored)));
+  const Call call =
+      WithRegroupedOperands(WithFlushedOperands(WithStorageRounding(WithExactPowers(as_stored))));
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact()) return estimate;
   if (!estimate.is_bounded) return InDType(call, estimate);

@@ -35,6 +35,16 @@ double ErrorOfStoring(double y, double error, DType dtype) {
   return FormatOf(dtype).HalfUlp(size) * (may_saturate ? 2 : 1);
 }
 
+// It is 0 unless the profile lets the steps that lead to such a tensor be stored in half precision.
+double RoundoffOfSteps(const at::Tensor& x, const Profile& profile) {
+  if (!profile.stores_steps || !x.is_floating_point()) return 0;
+  double u = 0;
+  for (const std::optional<DType> dtype : {DTypeOf(x), profile.storage}) {
+    if (dtype && IsHalf(*dtype)) u = std::max(u, UnitRoundoff(*dtype));
+  }
+  return u;
+}
+
 }  // namespace
 
 Call WithFlushedOperands(const Call& call) {
@@ -48,8 +58,24 @@ Call WithFlushedOperands(const Call& call) {
   });
 }
 
+Call WithRegroupedOperands(const Call& call) {
+  if (!call.profile().stores_steps || !call.Is(Trait::kRegroups)) return call;
+  return call.WithOperands([&](const Operand& x) {
+    const double u = RoundoffOfSteps(x.native, call.profile());
+    if (u == 0) return x;
+    return WithError(x, [u](double y, double error) {
+      return y == std::trunc(y) && error == 0 ? 0 : error + u * std::abs(y);
+    });
+  });
+}
+
+bool IsNarrowedBy(Profile::Inputs inputs, DType dtype) {
+  return dtype == DType::kF32 ? inputs != Profile::Inputs::kExact
+                              : dtype == DType::kF16 && inputs == Profile::Inputs::kBF16;
+}
+
 Operand Narrowed(const Operand& x, Profile::Inputs inputs) {
-  if (inputs == Profile::Inputs::kExact || x.native.scalar_type() != at::kFloat) return x;
+  if (!IsNarrowedBy(inputs, DTypeOf(x.native).value_or(DType::kF64))) return x;
   if (inputs == Profile::Inputs::kF16) {
     return WithError(
         x, [](double y, double error) { return error + ErrorOfStoring(y, error, DType::kF16); });
@@ -66,16 +92,18 @@ Operand Narrowed(const Operand& x, Profile::Inputs inputs) {
 
 at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile) {
   const std::optional<DType> dtype = DTypeOf(x.native);
-  if (!profile.storage || !dtype || !IsFloat(*dtype) || SizeOf(*dtype) <= SizeOf(*profile.storage))
+  if (!profile.storage || !dtype || !IsFloat(*dtype) ||
+      UnitRoundoff(*dtype) >= UnitRoundoff(*profile.storage))
     return {};
   const at::Tensor value = x.Value().contiguous();
   // Positions and counts are no measurements, and an engine that rounds them is wrong.
   if (x.estimate.is_exact() && value.frac().nan_to_num(0).eq(0).all().item<bool>()) return {};
   const at::Tensor before = x.Error().contiguous();
-  const at::Tensor error =
-      Generate(value, [storage = *profile.storage, y = value.const_data_ptr<double>(),
-                       e = before.const_data_ptr<double>()](int64_t i) {
-        return ErrorOfStoring(y[i], e[i], storage);
+  const at::Tensor error = Generate(
+      value, [storage = *profile.storage, flushes = profile.flushes_denormals,
+              y = value.const_data_ptr<double>(), e = before.const_data_ptr<double>()](int64_t i) {
+        const double lost = flushes && std::abs(y[i]) < FLT_MIN ? std::abs(y[i]) : 0;
+        return std::max(lost, ErrorOfStoring(y[i], e[i], storage));
       });
   return x.estimate.is_exact() && !error.any().item<bool>() ? at::Tensor() : error;
 }
@@ -91,6 +119,11 @@ void AllowApproximation(const Call& call, Estimate& estimate) {
     // These are their operand times a gate.
     if (call.name() == "aten.silu" || call.name() == "aten.gelu")
       allowance += call.At(0).Value().abs() * absolute;
+  }
+  if (const double u = RoundoffOfSteps(call.result(), call.profile());
+      u > 0 && !call.Is(Trait::kProduct) && !call.Is(Trait::kPicks) && !call.Is(Trait::kCopy)) {
+    const at::Tensor steps = estimate.value.abs() * u;
+    allowance = allowance.defined() ? allowance.view_as(steps) + steps : steps;
   }
   if (!allowance.defined()) return;
   allowance = allowance.nan_to_num(0, 0).contiguous();

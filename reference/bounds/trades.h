@@ -8,13 +8,19 @@ namespace difftest::reference {
 // An engine that flushes denormals may read each as zero.
 Call WithFlushedOperands(const Call& call);
 
+// An engine may combine the constants of several steps beforehand, or take a reciprocal, and keep
+// that in half precision.
+Call WithRegroupedOperands(const Call& call);
+
+bool IsNarrowedBy(Profile::Inputs inputs, DType dtype);
+
 // An operand of a product, which may be rounded to f16, or rounded or truncated to TF32 or bf16.
 Operand Narrowed(const Operand& x, Profile::Inputs inputs);
 
 // What a value loses if it is kept in the profile's storage format. Undefined if that is nothing.
 at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile);
 
-// Adds the allowance for an approximate activation or a GPU's intrinsic, if the op is one.
+// Adds the allowance for an approximate activation, a GPU's intrinsic, or a step that is stored.
 void AllowApproximation(const Call& call, Estimate& estimate);
 
 // For a sum that goes on from a product: its factors and addends may be stored in half precision.

@@ -12,6 +12,7 @@
 #include "reference/bounds/float8.h"
 #include "reference/bounds/rules.h"
 #include "reference/bounds/sum.h"
+#include "reference/bounds/trades.h"
 #include "reference/ensemble/core_errors.h"
 #include "reference/ensemble/noise.h"
 #include "reference/ensemble/ranking.h"
@@ -158,7 +159,7 @@ class CallRerun {
   void MakeTrades(const std::optional<Factors>& factors) {
     const Profile& profile = call_.profile();
     const Profile::Inputs inputs = profile.InputsOf(factors && factors->is_convolution);
-    if (factors && inputs != Profile::Inputs::kExact && dtype_ == DType::kF32) {
+    if (factors && IsNarrowedBy(inputs, dtype_)) {
       for (const size_t i : {factors->a, factors->b}) {
         Runs& x = operands_[i][0];
         x = Each(x, [](const at::Tensor& y) { return y.to(at::kDouble).contiguous(); });

@@ -86,7 +86,11 @@ Graph Translate(const Case& c, const Refs& results, std::vector<std::string> nam
     const Wires values = Rules().at(step.op)(call);
     for (size_t k = 0; const Ref result : step.results) {
       Wire value = call.Cast(values.at(k++), c[result].dtype);
-      if (pinned.contains(result.index)) value = call("Expand", {value, call.Numbers({})});
+      if (pinned.contains(result.index)) {
+        // OpenVINO makes a vector of a scalar that is expanded to no axes.
+        value = call("Expand", {value, call.Numbers({1})});
+        if (c[result].shape.empty()) value = call("Squeeze", {value});
+      }
       Deliver(call, value, context.names[result.index], first_node);
     }
   }

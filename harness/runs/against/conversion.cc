@@ -12,6 +12,7 @@
 #include "harness/runs/against/pairing.h"
 #include "harness/runs/against/source.h"
 #include "ir/format.h"
+#include "reference/traits.h"
 
 namespace difftest::harness {
 namespace {
@@ -55,6 +56,9 @@ class Check {
                        : Evidence::kRegion;
     if (!strangers_.empty()) {
       row.cause = Format("{} has no output like {}", name(), Abridge(strangers_));
+    } else if (const std::optional<size_t> unseen = UnseenValue()) {
+      row.cause = Format("it has no value like {} of {}, and only whole numbers follow that",
+                         Title(source_, *unseen), name());
     } else if (!judgement.undecided_outputs.empty() ||
                std::ssize(judgement.missing_outputs) >
                    std::ranges::count(outputs_, std::optional<size_t>()) ||
@@ -78,23 +82,68 @@ class Check {
  private:
   const std::string& name() const { return job_.program->path; }
 
-  // In order if there are as many. Else each of the model's takes one that is near it, or the next
-  // of its shape.
-  void PairOutputs() {
+  // For each of the model's outputs, the place of the source's. Only ONNX's names are meant.
+  std::vector<size_t> PlacesByName() const {
+    if (source_.flat().c.onnx_opset == 0 || model_.flat().c.onnx_opset == 0) return {};
+    const Refs& own = source_.flat().results;
+    std::vector<size_t> places;
+    for (const auto [k] : model_.flat().results) {
+      const auto key_of = [&](Ref ref) { return source_.flat().keys[ref.index]; };
+      const auto found = std::ranges::find(own, model_.flat().keys[k], key_of);
+      if (found == own.end() || model_.flat().keys[k].empty()) return {};
+      places.push_back(found - own.begin());
+    }
+    return places;
+  }
+
+  // If it has fewer, each takes a later one that is near it, or the next of its shape.
+  std::vector<size_t> PlacesInOrder() const {
     const Refs& own = source_.flat().results;
     const Refs& others = model_.flat().results;
-    outputs_.resize(own.size());
-    for (const auto [k] : others) {
+    std::vector<size_t> places;
+    for (size_t first = 0; const auto [k] : others) {
+      const size_t spare = own.size() - std::min(own.size(), others.size());
+      const size_t end = std::min(own.size(), places.size() + spare + 1);
       std::optional<size_t> chosen;
-      for (size_t place = 0; place < own.size(); ++place) {
+      for (size_t place = end; place-- > first;) {
         const size_t i = own[place].index;
-        const bool is_in_order = own.size() == others.size();
-        if (outputs_[place] || (!is_in_order && source_[i].shape() != model_[k].shape())) continue;
-        if (!chosen || (!is_in_order && pairs_.contains(i) && model_[pairs_.at(i)] == model_[k]))
+        const auto is_near = [&](size_t j) {
+          return pairs_.contains(j) && model_[pairs_.at(j)] == model_[k];
+        };
+        if (source_[i].shape() == model_[k].shape() &&
+            (!chosen || is_near(i) || !is_near(own[*chosen].index)))
           chosen = place;
       }
-      if (chosen) outputs_[*chosen] = k;
-      if (!chosen) strangers_.push_back("%" + model_.flat().keys[k]);
+      places.push_back(chosen.value_or(first));
+      first = places.back() + 1;
+    }
+    return places;
+  }
+
+  // Unless it has all of them, outputs are judged as values, of which each has to be an op's one.
+  bool CanStandFor(size_t k, size_t place) const {
+    const Refs& own = source_.flat().results;
+    if (place >= own.size()) return false;
+    if (model_.flat().results.size() >= own.size()) return true;
+    const size_t i = own[place].index;
+    for (size_t other = 0; other < own.size(); ++other) {
+      const std::optional<size_t> earlier = outputs_[other];
+      if (own[other].index == i && earlier && model_[*earlier] != model_[k]) return false;
+    }
+    return source_.OpOf(i) != nullptr || source_[i] == model_[k];
+  }
+
+  void PairOutputs() {
+    const Refs& own = source_.flat().results;
+    std::vector<size_t> places = PlacesByName();
+    if (places.empty()) places = PlacesInOrder();
+    outputs_.resize(own.size());
+    for (size_t j = 0; const auto [k] : model_.flat().results) {
+      if (const size_t place = places[j++]; CanStandFor(k, place)) {
+        outputs_[place] = k;
+      } else {
+        strangers_.push_back("%" + model_.flat().keys[k]);
+      }
     }
     for (size_t place = 0; place < own.size(); ++place) {
       if (outputs_[place]) continue;
@@ -103,11 +152,36 @@ class Check {
     }
   }
 
-  // The model's value in the dtype of the source's.
+  // The model's value in the dtype of the source's, unless that changes more than a float's digits.
   Tensor Like(size_t i, size_t k, const Shape& shape) const {
     const Tensor& x = model_[k];
-    const DType dtype = source_[i].dtype();
-    return Tensor::Of(IsFloat(x.dtype()) == IsFloat(dtype) ? dtype : x.dtype(), shape, ValuesOf(x));
+    const std::vector<double> values = ValuesOf(x);
+    Tensor y = Tensor::Of(source_[i].dtype(), shape, values);
+    const bool fits = IsFloat(x.dtype()) ? IsFloat(y.dtype()) : ValuesOf(y) == values;
+    return fits ? y : Tensor::Of(x.dtype(), shape, values);
+  }
+
+  // The source's floats that are compared.
+  std::set<size_t> FloatsIn(const Pairs& pairs) const {
+    std::set<size_t> floats;
+    for (const auto& [i, k] : pairs) floats.insert(i);
+    for (size_t place = 0; const auto [i] : source_.flat().results) {
+      if (outputs_[place++] && IsFloat(source_[i].dtype())) floats.insert(i);
+    }
+    return floats;
+  }
+
+  // A float that only whole numbers follow, such as labels. Those hide most mistakes in it.
+  std::optional<size_t> UnseenValue() const {
+    for (size_t place = 0; const auto [end] : source_.flat().results) {
+      if (!outputs_[place++]) continue;
+      for (const size_t i : source_.LostBefore(end, FloatsIn(pairs_))) {
+        const std::string& op = source_.OpOf(i)->name;
+        if (!HasTrait(op, reference::Trait::kView) && !HasTrait(op, reference::Trait::kKeepsOrder))
+          return i;
+      }
+    }
+    return std::nullopt;
   }
 
   Observations Showing(const Pairs& pairs) const {
@@ -136,7 +210,10 @@ class Check {
     for (const OpResult& row : judgement.ops) {
       if (Fails(row.verdict)) fewer.erase(VariableOf(source_, row.value));
     }
-    if (fewer.size() == pairs_.size()) return;
+    const std::vector<bool> shows_again = source_.WithAncestors(FloatsIn(fewer));
+    if (fewer.size() == pairs_.size() ||
+        !std::ranges::all_of(pairs_, [&](const auto& pair) { return shows_again[pair.first]; }))
+      return;
     Judgement second = JudgePastDoubts(job_, Showing(fewer));
     if (FirstFailure(second) != nullptr) return;
     const size_t first = VariableOf(source_, FirstFailure(judgement)->value);
@@ -230,6 +307,7 @@ class Check {
 Conversion CheckAt(reference::Job source, const reference::Job& model, const std::string& trades,
                    OpResult& row, std::vector<std::string>& warnings) {
   source.profile = ReadProfile("moved-scales,half-folding,excess-precision" + trades);
+  source.profile.activation_absolute = 2e-7;  // As log(sigmoid(x)) has, and 1 + erf(x).
   Check check(source, model, warnings);
   check.Run(row);
   return check.Tally();
@@ -247,8 +325,10 @@ Conversion CheckInHalf(const reference::Job& source, const reference::Job& model
   Conversion tally = CheckAt(source, Retype(Retype({model}, narrow), wide)[0], "", row, warnings);
   if (Fails(row.verdict)) return tally;
   std::vector<std::string> again;
-  CheckAt(source, model, ",half-arithmetic", as_it_is, again);
-  if (Fails(as_it_is.verdict) || (Passes(row.verdict) && !Passes(as_it_is.verdict))) {
+  // What could overflow cannot be judged. If it does, values lose their likeness.
+  const bool is_alike =
+      CheckAt(source, model, ",half-arithmetic", as_it_is, again).paired >= tally.paired;
+  if (Fails(as_it_is.verdict) || (Passes(row.verdict) && !Passes(as_it_is.verdict) && !is_alike)) {
     row = as_it_is;
     row.cause += "; it does not if it runs in f32";
   }

@@ -9,7 +9,7 @@
 namespace difftest::harness {
 namespace {
 
-constexpr int64_t kFewestElements = 16;
+constexpr int64_t kFewestElements = 2;
 constexpr int64_t kSampled = 96;
 
 // Masks are -10000 or less, as each exporter pleases, and would drown the other elements.

@@ -24,10 +24,10 @@ class Unrolled {
   const std::vector<size_t>& telling() const { return telling_; }
   // Those of them that `end` depends on, and none of `paired` is or depends on. In order.
   std::vector<size_t> LostBefore(size_t end, const std::set<size_t>& paired) const;
-
- private:
+  // For each variable, whether it is one of these or they depend on it.
   std::vector<bool> WithAncestors(const std::set<size_t>& variables) const;
 
+ private:
   FlatProgram flat_;
   std::vector<const Op*> ops_;
   std::vector<size_t> telling_;

@@ -31,23 +31,30 @@ std::vector<std::string> ArgumentsOf(const Function& function) {
   return names;
 }
 
-// For each of the source's arguments, the place of the model's: by name if all have one there, and
-// else in order. Empty if their numbers differ.
+// For each of the source's arguments, the place of the model's: by name if all of either's have a
+// namesake, and else in order. One that the exporter has pruned gets the place past the last.
+// Empty if they do not fit.
 std::vector<size_t> PlacesOf(const Function& source, const Function& model) {
   const std::vector<std::string> names = ArgumentsOf(model);
   std::vector<size_t> places;
   for (const std::string& name : ArgumentsOf(source))
     places.push_back(std::ranges::find(names, name) - names.begin());
-  if (std::ranges::count(places, names.size()) == 0) return places;
+  const size_t lacking = std::ranges::count(places, names.size());
+  if (lacking == 0 || places.size() - lacking == names.size()) return places;
   places.resize(places.size() == names.size() ? names.size() : 0);
   std::iota(places.begin(), places.end(), 0);
   return places;
 }
 
-// Exporters change the width of an input, as of i64 to i32.
-Tensor InDTypeOf(const Type& type, const Tensor& x) {
-  const DType dtype = type.dtype.value_or(x.dtype());
-  return dtype == x.dtype() ? x : Tensor::Of(dtype, x.shape(), ValuesOf(x));
+// Exporters change the width of an input, as of i64 to i32, and no more.
+Tensor InDTypeOf(const Value& argument, const Tensor& x, const std::string& source) {
+  const DType dtype = argument.type.dtype.value_or(x.dtype());
+  if (dtype == x.dtype()) return x;
+  Tensor y = Tensor::Of(dtype, x.shape(), ValuesOf(x));
+  if (IsFloat(dtype) == IsFloat(x.dtype()) && (IsFloat(dtype) || ValuesOf(y) == ValuesOf(x)))
+    return y;
+  throw InputError(source, Format("the input {} is {} in it or in the model, and {} in the other",
+                                  argument.name, Name(dtype), Name(x.dtype())));
 }
 
 // ONNX Runtime's converter to f16 rounds no weight to 0. Empty if that makes no difference.
@@ -108,8 +115,10 @@ NamedTensors Source::ExamplesFor(const Function& function) const {
   const std::vector<std::string> names = ArgumentsOf(program_->Entry());
   NamedTensors examples;
   for (size_t i = 0; const size_t place : PlacesOf(program_->Entry(), function)) {
+    const Tensor& x = program_->examples.at(names[i++]);
+    if (place == function.body.arguments.size()) continue;
     const Value& argument = function.values[function.body.arguments[place]];
-    examples[argument.name] = InDTypeOf(argument.type, program_->examples.at(names[i++]));
+    examples[argument.name] = InDTypeOf(argument, x, name_);
   }
   return examples;
 }
@@ -129,16 +138,23 @@ std::vector<reference::Job> Source::JobsLike(const reference::Job& job) {
 
   const Function& function = program_->Entry();
   const std::vector<size_t> places = PlacesOf(function, *job.function);
-  if (places.size() != function.body.arguments.size()) {
-    throw InputError(name_, Format("its inputs are {}, and the model's are {}",
-                                   Abridge(ArgumentsOf(function)), Abridge(names)));
+  if (places.size() != function.body.arguments.size() ||
+      (std::ranges::count(places, names.size()) > 0 && program_->examples.empty())) {
+    throw InputError(
+        name_,
+        Format(
+            "its inputs are {}, and the model's are {}; export it with the source's names for them",
+            Abridge(ArgumentsOf(function)), Abridge(names)));
   }
   reference::Job own = {&*program_, &function, {}, {}};
   for (const Weight& weight : program_->weights) own.weights.push_back(weight.data);
   for (size_t i = 0; const size_t place : places) {
     const Value& argument = function.values[function.body.arguments[i++]];
-    const Tensor& x = own.inputs.emplace_back(InDTypeOf(argument.type, job.inputs[place]));
-    if (!argument.type.is_tensor() || argument.type.Admits(x.dtype(), x.shape())) continue;
+    const bool is_pruned = place == names.size();
+    const Tensor& x = own.inputs.emplace_back(InDTypeOf(
+        argument, is_pruned ? program_->examples.at(argument.name) : job.inputs[place], name_));
+    if (is_pruned || !argument.type.is_tensor() || argument.type.Admits(x.dtype(), x.shape()))
+      continue;
     throw InputError(name_, Format("its input {} is {}, and the model's {} is {}; see --shape",
                                    argument.name, argument.type.text, names[place], Describe(x)));
   }

@@ -52,7 +52,13 @@ at::Tensor Dft(const Node& n) {
     const at::Tensor pairs =
         CutOrPadded(n, CutOrPadded(n, x, axis, length / 2 + 1), x.dim() - 1, 2);
     const at::Tensor half = n("view_as_complex", {n("contiguous", {pairs})});
-    return n.Cast(n("_fft_c2r", {half, Ints{axis}, kOverLength, length}).unsqueeze(-1), n.dtype());
+    const at::Tensor y = n("_fft_c2r", {half, Ints{axis}, kOverLength, length});
+    // A kernel may transform all that it is given, and so round the parts that then cancel.
+    if (n.context().allow) {
+      const at::Tensor size = x.abs().to(at::kDouble).sum(-1).sum(axis, true).nan_to_num(0, 0);
+      n.context().allow(y, size.expand_as(y) * (y.dtype() == at::kDouble ? 0x1p-53 : 0x1p-24));
+    }
+    return n.Cast(y.unsqueeze(-1), n.dtype());
   }
   const at::Tensor y = Spectrum(n, CutOrPadded(n, x, axis, n.Whole("dft_length", x.size(axis))),
                                 axis, n.Is("inverse"));
