@@ -83,7 +83,7 @@ std::vector<Family> Families() {
       {"aten", {kRanks}, "argsort sort"},
       {"aten", {kRoundsToWhole}, "ceil floor round trunc"},
       {"aten", {kStaircase}, "div floor_divide fmod remainder sign"},
-      {"aten", {kActivation}, "cos erf exp gelu log sigmoid silu sin tanh"},
+      {"aten", {kActivation}, "cos erf exp gelu log sigmoid silu sin softplus tanh"},
       {"mil", {kDequantizes}, "dequantize"},
       {"onnx", {kDequantizes}, "DequantizeLinear com.microsoft.DequantizeLinear"},
       {"onnx", {kReduction}, "SimplifiedLayerNormalization"},

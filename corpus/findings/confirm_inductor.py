@@ -9,9 +9,14 @@ import sys
 from collections.abc import Callable
 
 import torch
+import torch.ao.quantization.fx._decomposed  # It registers quantized_decomposed.
 
 Call = Callable[[torch.Tensor], torch.Tensor]
 aten = torch.ops.aten
+
+
+def quantize(x: torch.Tensor) -> torch.Tensor:
+    return torch.ops.quantized_decomposed.quantize_per_tensor(x, 1.0, 0, -128, 127, torch.int8)
 
 
 def saved_mean(x: torch.Tensor) -> torch.Tensor:
@@ -21,6 +26,8 @@ def saved_mean(x: torch.Tensor) -> torch.Tensor:
 BUGS: dict[str, tuple[Call, torch.Tensor]] = {
     "add-scalar-with-alpha-fails": (lambda x: aten.add.Scalar(x, 1, 2), torch.ones(1)),
     "atanh-cancels-near-zero": (torch.atanh, torch.full([16], 1e-6)),
+    "remainder-is-inexact": (lambda x: torch.remainder(x, 0.7), torch.full([16], 1e7)),
+    "quantize-refuses-f16": (quantize, torch.ones(1, dtype=torch.float16)),
     "batch-norm-statistics-dtype": (saved_mean, torch.ones(1, 1, dtype=torch.bfloat16)),
 }
 

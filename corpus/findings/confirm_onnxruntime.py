@@ -134,6 +134,11 @@ BUGS = {
         right=[[[1 / 3, 0]] * 3],
         rtol=1e-12,
     ),
+    "inverse-dft-keeps-extra-bins": Bug(
+        """(float[6,2] x) => (float[9,1] y) <int64 n = {9}, int64 a = {0}> {
+        y = DFT<inverse = 1, onesided = 1>(x, n, a) }""",
+        [[1] + [0] * 9 + [1, 1]],
+    ),
     "clip-before-float8-fails": Bug(
         """(float x) => (float8e4m3fn y) <float s = {1}, float8e4m3fn z = {0}> {
         c = Clip(x)  y = QuantizeLinear(c, s, z) }""",

@@ -32,11 +32,6 @@ BUGS = {
         e = Exp(x)  s = ReduceSum<keepdims = 0>(e, a)  y = Div(e, s) }""",
         [[0, 0, 0, 1]],
     ),
-    "average-pool-ceil-divisor": Bug(
-        """(float[1,1,2,1] x) => (float[1,1,2,1] y) { y = AveragePool<kernel_shape = [3, 1],
-        pads = [1, 0, 1, 0], strides = [2, 1], ceil_mode = 1, count_include_pad = 1>(x) }""",
-        [[0, 1]],
-    ),
     "max-pool-window-in-padding": Bug(
         """(float[1,1,1] x) => (float[1,1,1] y) {
         y = MaxPool<kernel_shape = [2], pads = [1, 1], strides = [2], ceil_mode = 1>(x) }""",

@@ -97,7 +97,11 @@ at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile) {
     return {};
   const at::Tensor value = x.Value().contiguous();
   // Positions and counts are no measurements, and an engine that rounds them is wrong.
-  if (x.estimate.is_exact() && value.frac().nan_to_num(0).eq(0).all().item<bool>()) return {};
+  // Past 2²⁴ every f32 is a whole number.
+  const at::Tensor finite = value.nan_to_num(0, 0, 0);
+  if (x.estimate.is_exact() &&
+      finite.frac().eq(0).logical_and(finite.abs().le(0x1p24)).all().item<bool>())
+    return {};
   const at::Tensor before = x.Error().contiguous();
   const at::Tensor error = Generate(
       value, [storage = *profile.storage, flushes = profile.flushes_denormals,

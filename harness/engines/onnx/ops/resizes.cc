@@ -81,6 +81,8 @@ Wire GridSample(const Translation& c) {
   constexpr std::array kPaddings = {"zeros", "border", "reflection"};
   std::string mode = kModes.at(c.Int("interpolation_mode"));
   if (c.opset() < 20 && c.RankOf("input") != 4) c.Refuse("ONNX samples volumes from opset 20 on");
+  if (mode == "nearest" && c.Int("padding_mode") == 2)
+    c.Refuse("ONNX rounds a position before it reflects it, which tips ties");
   if (c.opset() < 20 && mode != "nearest") mode.insert(0, "bi");
   return c("GridSample", {c["input"], c["grid"]},
            {{"mode", mode},
