@@ -134,6 +134,14 @@ def test_a_valid_model_that_crashes_libonnx_is_read(project):
     assert "Inverse (node /g/Inverse)" in project.run("run m.onnx", 3)
 
 
+def test_a_group_norm_is_right_on_a_large_mean(project):
+    graph = """(float[1,4,1] x) => (float[1,4,1] y) {
+      y = GroupNormalization<num_groups = 1>(x, s, b) }"""
+    write(project, graph, s=np.ones(4, np.float32), b=np.zeros(4, np.float32))
+    np.save(project.folder / "y.npy", np.float32([-1, 1, -1, 1]).reshape(1, 4, 1) / 1.000005)
+    project.run("run m.onnx --input '1x4x1xf32=9999 10001 9999 10001' --expect y.npy")
+
+
 def test_a_batch_norm_takes_a_vector_for_one_channel(project):
     constants = "<float[1] s = {3}, float[1] b = {1}, float[1] m = {2}, float[1] v = {4}>"
     node = "y = BatchNormalization<epsilon = 0.0>(x, s, b, m, v)"

@@ -84,6 +84,26 @@ Stack LayerNorm(const Node& n) {
   return results;
 }
 
+// By its text. Its definition takes the variance in one pass, whose errors would hide others.
+at::Tensor GroupNorm(const Node& n) {
+  if (n.Whole("stash_type", 1) != 1)
+    throw UnsupportedError("the reference keeps statistics in f32");
+  const at::Tensor x = n.In(0);
+  const int64_t groups = n.Whole("num_groups", 0);
+  Expect(x.dim() >= 2 && x.numel() > 0 && groups > 0 && x.size(1) % groups == 0,
+         "the groups do not fit the channels");
+  const bool stashes = n.opset() >= 21;
+  const at::Tensor rows =
+      n.Reshape(stashes ? n.Cast(x, at::kFloat) : n.Widen(x), {x.size(0), groups, -1});
+  const at::Tensor normalized = n("native_layer_norm", {rows, Ints{rows.size(2)}, c10::IValue(),
+                                                        c10::IValue(), n.Real("epsilon", 1e-5F)});
+  // Before that opset the scale and the bias are by group.
+  const at::Tensor y =
+      n.Reshape(n.Cast(normalized, n.dtype()), {x.size(0), stashes ? x.size(1) : groups, -1});
+  const auto column = [&](size_t i) { return n.Reshape(n.In(i), {-1, 1}).expand_as(y); };
+  return n.Reshape(n("add.Tensor", {n("mul.Tensor", {y, column(1)}), column(2)}), x.sizes().vec());
+}
+
 at::Tensor LocalResponseNorm(const Node& n) {
   const at::Tensor x = n.WideAt(0);
   const int64_t size = n.Whole("size", 0);
@@ -261,6 +281,7 @@ Table Layers() {
       {"Einsum", [](const Node& n) { return n("einsum", {n.Text("equation"), n.Inputs()}); }},
       {"GRU", Recurrent(Kind::kGru)},
       {"Gemm", Gemm},
+      {"GroupNormalization", GroupNorm},
       {"InstanceNormalization", InstanceNorm},
       {"LRN", LocalResponseNorm},
       {"LSTM", Recurrent(Kind::kLstm)},

@@ -64,6 +64,30 @@ View InstanceNorm(const Arguments& in) {
   return y("multiply_add", by_channel(1), by_channel(2)).As(x.dtype);
 }
 
+// ONNX's own definition takes the variance in one pass, which fails on a large mean.
+View GroupNorm(const Arguments& in) {
+  Graph& graph = in.graph();
+  const View x = in[0];
+  const int64_t groups = in.Sizes("num_groups", 1, 0)[0];
+  Require(x.rank() >= 2 && groups > 0 && x.shape()[1] % groups == 0,
+          "the channels are no whole groups");
+  if (in.Int("stash_type", 1) != 1) throw UnsupportedError("the engine keeps statistics in f32");
+  const bool is_by_group = in.opset() < 21;
+  const DType dtype = is_by_group && x.dtype == DType::kF64 ? x.dtype : DType::kF32;
+  const View grouped = ReshapeAxes(graph, x, 1, 1, {groups, x.shape()[1] / groups});
+  const View standard = in.Onnx("InstanceNormalization",
+                                {{"input", graph.Cast(grouped, dtype)},
+                                 {"scale", graph.Scalar(dtype, 1)},
+                                 {"B", graph.Scalar(dtype, 0)}},
+                                {"epsilon"})[0];
+  const View y = is_by_group ? standard : graph.Reshape(standard, x.shape());
+  const auto spread = [&](size_t i) {
+    return AlongAxis(graph, graph.Reshape(in[i], {in[i].layout.size()}), 1, y.rank())
+        .BroadcastTo(y.shape());
+  };
+  return graph.Reshape(graph.Map("multiply_add", {y, spread(1), spread(2)}, x.dtype), x.shape());
+}
+
 std::vector<View> LayerNorm(const Arguments& in) {
   const View x = in[0];
   const std::vector<Formula> parts = Standardized(in, in.Axis(x.rank(), -1));
@@ -107,6 +131,7 @@ Table LayerOps() {
       {"BatchNormalization", BatchNorm},
       {"Einsum", Einsum},
       {"Gemm", Gemm},
+      {"GroupNormalization", GroupNorm},
       {"InstanceNormalization", InstanceNorm},
       {"LRN", LocalResponseNorm},
       {"LayerNormalization", LayerNorm},
