@@ -35,8 +35,7 @@ struct GpuSum {
       auto steps = static_cast<int64_t>(sum * scale);
       for (size_t k = first; k < end; ++k)
         steps += static_cast<int64_t>(double{a[k]} * b[k] * scale);
-      const int spare =
-          static_cast<int>(std::bit_width(static_cast<uint64_t>(std::abs(steps)))) - 1 - kept_bits;
+      const int spare = 63 - std::countl_zero(static_cast<uint64_t>(std::abs(steps))) - kept_bits;
       if (spare > 0) steps -= steps % (int64_t{1} << spare);
       sum = static_cast<float>(static_cast<double>(steps) / scale);
     }

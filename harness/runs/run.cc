@@ -78,7 +78,7 @@ class ModelRun {
     if (!options_.against.empty()) {
       if (functions.size() > 1 || options_.data.frames)
         throw InputError("--against is for one run of one function; choose it with --function");
-      source_.emplace(options_.against, original_);
+      source_ = std::make_unique<Source>(options_.against, original_);
     }
     // A clip cannot leave a function out.
     if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
@@ -253,7 +253,7 @@ class ModelRun {
       if (diverges || options_.measure_drift || job.frame || !options_.expect.empty()) {
         Timed("drift", [&] { AddDrift(fresh, observations->Again(), judgement, clip); });
       }
-      if (source_) Timed("conversion", [&] { AddConversion(original, job, judgement); });
+      if (source_) Timed("conversion", [&] { AddConversion(*source_, original, job, judgement); });
       KeepResults(job, *observations, judgement);
       if (std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict))
         WarnOfWhatProvesLittle(job, judgement);
@@ -267,10 +267,11 @@ class ModelRun {
     return false;
   }
 
-  void AddConversion(reference::Job original, const reference::Job& job, Judgement& judgement) {
+  void AddConversion(Source& source, reference::Job original, const reference::Job& job,
+                     Judgement& judgement) {
     if (!narrowed_) original.stand_ins = job.stand_ins;
     result_.against =
-        CheckConversion(source_->JobsLike(original), original, judgement, result_.warnings);
+        CheckConversion(source.JobsLike(original), original, judgement, result_.warnings);
   }
 
   void AddCrash(const reference::Job& job, const std::string& cause) {
@@ -454,7 +455,7 @@ class ModelRun {
   const RunOptions& options_;
   RunResult result_;
   std::unique_ptr<PrecisionMeter> meter_;
-  std::optional<Source> source_;
+  std::unique_ptr<Source> source_;
   std::vector<std::filesystem::path> samples_;
   size_t sample_ = 0;                            // The one that is being judged.
   std::vector<std::filesystem::path> expected_;  // By sample.

@@ -17,7 +17,8 @@ void Transform(Builder& b) {
   Shape shape = b.Sizes(b.Between(2, 3), 3);
   const int64_t axis = b.Between(0, std::ssize(shape) - 1);
   shape[axis] = 1 + b.Size(40);
-  shape.push_back(is_onesided ? (is_inverse ? 2 : 1) : b.Between(1, 2));
+  const int64_t parts_of_half = is_inverse ? 2 : 1;
+  shape.push_back(is_onesided ? parts_of_half : b.Between(1, 2));
   b.Emit({b.Other(b.Pick({kF32, kF32, kF64}), shape), b.Maybe(Whole(b, b.Size(40))),
           Whole(b, b.Spelled(axis, std::ssize(shape))), int64_t{is_inverse ? 1 : 0},
           int64_t{is_onesided ? 1 : 0}});

@@ -41,11 +41,12 @@ class OnnxSubject : public FlatSubject {
   using Session = std::function<NamedTensors()>;
   virtual Session Open(OnnxModel model, const std::set<std::string>& without_passes) = 0;
 
- private:
   Loaded Load(const Case& c, const Refs& results,
               const std::set<std::string>& without_passes) override;
   Loaded LoadWhole(const reference::Job& job, const FlatProgram& flat, const Refs& results,
                    const std::set<std::string>& without_passes) override;
+
+ private:
   int opset() const;
 };
 

@@ -156,7 +156,7 @@ class Check {
   Tensor Like(size_t i, size_t k, const Shape& shape) const {
     const Tensor& x = model_[k];
     const std::vector<double> values = ValuesOf(x);
-    Tensor y = Tensor::Of(source_[i].dtype(), shape, values);
+    const Tensor y = Tensor::Of(source_[i].dtype(), shape, values);
     const bool fits = IsFloat(x.dtype()) ? IsFloat(y.dtype()) : ValuesOf(y) == values;
     return fits ? y : Tensor::Of(x.dtype(), shape, values);
   }

@@ -107,15 +107,15 @@ void Source::Adopt(const Program& program) {
   const std::optional<DType> dtype = PrecisionOf(*model_);
   const bool is_other = dtype && PrecisionOf(program) && dtype != PrecisionOf(program);
   program_ = is_other ? Retype(program, *dtype) : program;
-  nonzero_weights_ = is_other ? KeptFromZero(program, *program_) : std::vector<Tensor>();
+  nonzero_weights_ = is_other ? KeptFromZero(program, program_) : std::vector<Tensor>();
 }
 
 NamedTensors Source::ExamplesFor(const Function& function) const {
-  if (!program_ || program_->examples.empty()) return {};
-  const std::vector<std::string> names = ArgumentsOf(program_->Entry());
+  if (program_.examples.empty()) return {};
+  const std::vector<std::string> names = ArgumentsOf(program_.Entry());
   NamedTensors examples;
-  for (size_t i = 0; const size_t place : PlacesOf(program_->Entry(), function)) {
-    const Tensor& x = program_->examples.at(names[i++]);
+  for (size_t i = 0; const size_t place : PlacesOf(program_.Entry(), function)) {
+    const Tensor& x = program_.examples.at(names[i++]);
     if (place == function.body.arguments.size()) continue;
     const Value& argument = function.values[function.body.arguments[place]];
     examples[argument.name] = InDTypeOf(argument, x, name_);
@@ -132,27 +132,27 @@ std::vector<reference::Job> Source::JobsLike(const reference::Job& job) {
     request.inputs.emplace_back(names[i], job.inputs[i]);
     shapes.push_back(job.inputs[i].shape());
   }
-  if (IsPretrainedName(name_) && (!program_ || shapes != exported_for_))
+  if (IsPretrainedName(name_) && (program_.functions.empty() || shapes != exported_for_))
     Adopt(ReadTorchModel(name_, request));
   exported_for_ = shapes;
 
-  const Function& function = program_->Entry();
+  const Function& function = program_.Entry();
   const std::vector<size_t> places = PlacesOf(function, *job.function);
   if (places.size() != function.body.arguments.size() ||
-      (std::ranges::count(places, names.size()) > 0 && program_->examples.empty())) {
+      (std::ranges::count(places, names.size()) > 0 && program_.examples.empty())) {
     throw InputError(
         name_,
         Format(
             "its inputs are {}, and the model's are {}; export it with the source's names for them",
             Abridge(ArgumentsOf(function)), Abridge(names)));
   }
-  reference::Job own = {&*program_, &function, {}, {}};
-  for (const Weight& weight : program_->weights) own.weights.push_back(weight.data);
+  reference::Job own = {&program_, &function, {}, {}};
+  for (const Weight& weight : program_.weights) own.weights.push_back(weight.data);
   for (size_t i = 0; const size_t place : places) {
     const Value& argument = function.values[function.body.arguments[i++]];
     const bool is_pruned = place == names.size();
     const Tensor& x = own.inputs.emplace_back(InDTypeOf(
-        argument, is_pruned ? program_->examples.at(argument.name) : job.inputs[place], name_));
+        argument, is_pruned ? program_.examples.at(argument.name) : job.inputs[place], name_));
     if (is_pruned || !argument.type.is_tensor() || argument.type.Admits(x.dtype(), x.shape()))
       continue;
     throw InputError(name_, Format("its input {} is {}, and the model's {} is {}; see --shape",

@@ -27,7 +27,7 @@ class Source {
 
   std::string name_;
   const Program* model_;
-  std::optional<Program> program_;  // A pretrained model is exported once its inputs are known.
+  Program program_;  // A pretrained model is exported once its inputs are known.
   std::vector<Shape> exported_for_;
   std::vector<Tensor> nonzero_weights_;  // Empty if none has been rounded to 0.
 };

@@ -15,7 +15,7 @@ auto Drawn(bool is_normal, bool is_like) {
     const at::ScalarType dtype =
         n.TypeNamed("dtype", is_like ? n.dtype() : n.context().default_float);
     const at::Generator generator = at::detail::createCPUGenerator(n.context().op->location.line);
-    at::Tensor y = c10::scalar_to_tensor(0.0).new_empty(shape, dtype);
+    const at::Tensor y = c10::scalar_to_tensor(0.0).new_empty(shape, dtype);
     return is_normal ? y.normal_(n.Real("mean", 0), n.Real("scale", 1), generator)
                      : y.uniform_(n.Real("low", 0), n.Real("high", 1), generator);
   };

@@ -55,7 +55,7 @@ Wire Atan2(const Translation& c) {
 }
 
 Wire Sign(const Translation& c) {
-  const Wire x = c["self"];
+  Wire x = c["self"];
   if (x.dtype == kBool) return x;
   const Wire y = c("Sign", {x});
   return IsFloat(x.dtype) ? c.Where(c.Test("IsNaN", {x}), c.Number(x.dtype, 0), y) : y;

@@ -127,7 +127,7 @@ Wire ScatterReduce(const Translation& c) {
 
 Wire MaskedScatter(const Translation& c) {
   const int64_t count = ElementCount(c.ShapeOf("source"));
-  const Wire self = c.Expand(c["self"], c.shape());
+  Wire self = c.Expand(c["self"], c.shape());
   if (count == 0 || ElementCount(c.shape()) == 0) return self;
   const Wire mask = c.Expand(c["mask"], c.shape());
   const Wire seen = c("CumSum", {c.Cast(c.Reshape(mask, {-1}), kI64), c.Number(kI64, 0)});

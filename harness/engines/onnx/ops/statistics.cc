@@ -13,7 +13,7 @@ Ints ReducedAxes(const Translation& c) { return c.RankOf("self") == 0 ? Ints() :
 
 Rule Truth(bool needs_all) {
   return [needs_all](const Translation& c) {
-    const Wire x = c.As("self", kBool);
+    Wire x = c.As("self", kBool);
     if (c.Has("dim") && c.List("dim").empty()) return x;
     const Wire marks = c.Cast(needs_all ? c.Test("Not", {x}) : x, kI32);
     const Wire none =
