@@ -78,14 +78,12 @@ std::pair<std::string, Reals> DrawActivation(Builder& b) {
 void FusedGemm(Builder& b) {
   const Ref x = b.Self({kOnlyF32, 2, 2, false, false, DrawMatrix(b, 0)});
   const int64_t columns = DrawColumns(b, b.shape(x));
-  const auto [name, numbers] = DrawActivation(b);
-  const auto number = [&](size_t i) -> Operand {
-    if (i < numbers.size()) return numbers[i];
-    return kNone;
-  };
+  const auto [name, parameters] = DrawActivation(b);
+  std::vector<Operand> numbers(parameters.begin(), parameters.end());
+  numbers.resize(2, kNone);
   b.Emit({x, b.Parameter(b.dtype(x), {columns, b.shape(x)[1]}),
-          MaybeParameter(b, b.dtype(x), {columns}), true, b.Pick({1.0, 0.5}), name, number(0),
-          number(1)});
+          MaybeParameter(b, b.dtype(x), {columns}), true, b.Pick({1.0, 0.5}), name, numbers[0],
+          numbers[1]});
 }
 
 void FusedConv(Builder& b) {
