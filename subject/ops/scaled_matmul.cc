@@ -67,12 +67,24 @@ Traced ScaledProduct(const Call& call) {
   if (call.Has(5) && IsFloat8(dtype))
     throw UnsupportedError("the engine lacks scale_result, on which PyTorch's devices differ");
   const View of_b = call.Read(3);
-  const View a = Dequantized(graph, call.Read(0), call.Read(2));
+  // A scale of a whole tensor or row goes on the sum, whose terms then stay exact.
+  std::vector<View> outer;
+  const auto factor = [&](const View& codes, const View& scales, bool is_second) {
+    const bool is_column = scales.shape() == Shape{codes.shape()[0], 1};
+    if (IsFloat8(scales.dtype) || (scales.layout.size() != 1 && !is_column))
+      return Dequantized(graph, codes, scales);
+    const int64_t count = scales.layout.size();
+    outer.push_back(graph.Reshape(scales, is_second ? Shape{1, count} : Shape{count, 1}));
+    return Dequantized(graph, codes, graph.Scalar(DType::kF32, 1));
+  };
+  const View a = factor(call.Read(0), call.Read(2), false);
   const View b =
-      Dequantized(graph, call.Read(1).Permute({1, 0}),
-                  of_b.rank() == 2 && !IsFloat8(of_b.dtype) ? of_b.Permute({1, 0}) : of_b);
-  return TracedTensor(
-      graph.Cast(Multiply(graph, a, b.Permute({1, 0}), call.ReadIfGiven(4)), dtype));
+      factor(call.Read(1).Permute({1, 0}),
+             of_b.rank() == 2 && !IsFloat8(of_b.dtype) ? of_b.Permute({1, 0}) : of_b, true);
+  View y = Multiply(graph, a, b.Permute({1, 0}));
+  for (const View& scales : outer) y = graph.Map("mul", {y, scales}, DType::kF32);
+  if (call.Has(4)) y = graph.Map("add", {y, call.Read(4).BroadcastTo(y.shape())}, DType::kF32);
+  return TracedTensor(graph.Cast(y, dtype));
 }
 
 }  // namespace
