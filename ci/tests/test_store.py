@@ -29,9 +29,13 @@ def test_all_that_was_announced_outlives_many_kills(project):
         kind = int(number % 4 == 0)
         for attempt in range(100):
             process = project.start(commands[kind].format(number + 1000 * attempt))
-            time.sleep(spans[kind] * dice.uniform(0.5, 1.3) * 0.9**attempt)
+            # Some are killed right after an announcement, however busy the machine is.
+            awaits_finding = number % 8 == 0
+            said = next((x for x in process.stderr if "found " in x), "") if awaits_finding else ""
+            share = dice.uniform(0, 0.1) if awaits_finding else dice.uniform(0.5, 1.3)
+            time.sleep(spans[kind] * share * 0.9**attempt)
             process.kill()
-            printed.append("".join(process.communicate()))
+            printed.append(said + "".join(process.communicate()))
             if process.returncode == -9:
                 return
             assert process.returncode == 1, printed[-1]
