@@ -14,6 +14,7 @@
 #include "harness/cli/cli.h"
 #include "harness/engines/faults/fault.h"
 #include "harness/runs/campaign/fixed_rules.h"
+#include "harness/runs/campaign/shrink_budget.h"
 #include "harness/tests/testing.h"
 
 namespace difftest::harness {
@@ -185,6 +186,21 @@ TEST_F(Campaign, CatchesNamesAndShrinksAFaultOfEveryKind) {
     const auto other = others.find(row["name"]);
     EXPECT_EQ(row["diagnosis"], other == others.end() ? "right" : other->second) << row;
   }
+}
+
+TEST(ShrinkBudget, IsSpentByShrinkingAndEarnedBackByCases) {
+  const auto at = [](int seconds) { return Clock::time_point(std::chrono::seconds(seconds)); };
+  ShrinkBudget budget(at(0));
+  budget.StartShrinking(at(10));
+  budget.EndCase(at(130));
+  EXPECT_FALSE(budget.is_spent());
+  budget.StartShrinking(at(130));
+  budget.StartShrinking(at(145));  // A new child, after a crash.
+  EXPECT_FALSE(budget.is_spent());
+  budget.EndCase(at(150));
+  EXPECT_TRUE(budget.is_spent());
+  budget.EndCase(at(161));
+  EXPECT_FALSE(budget.is_spent());
 }
 
 TEST(FixedRules, HaveTheirToolsTolerances) {

@@ -19,13 +19,12 @@
 #include "harness/runs/campaign/known.h"
 #include "harness/runs/campaign/message.h"
 #include "harness/runs/campaign/plan.h"
+#include "harness/runs/campaign/shrink_budget.h"
 #include "harness/runs/campaign/trial.h"
 #include "subject/engine.h"
 
 namespace difftest::harness {
 namespace {
-
-constexpr std::chrono::seconds kShrinkTime(20);
 
 fuzz::Space SpaceOf(const Plan& plan) {
   fuzz::Space space = {OpsOf(plan), TraceModels(plan), plan.kind};
@@ -159,15 +158,18 @@ class Worker {
       message.finding = FindingOf({c, *outcome.failure}, index);
     Send(kMessageFile, message);
     crashes_->Close();
+    budget_->EndCase();
   }
 
   // Unless every failure is shrunk, a repeat still is the 2nd, 4th, 8th… time. That finds smaller
   // cases, and a second bug that hides behind the first.
   Finding FindingOf(const FailingCase& first, int64_t index) {
+    budget_->StartShrinking();
+    const bool is_brief = !shared_->shrinks_every_failure && budget_->is_spent();
     KnownFindings::Entry* known = shared_->shrinks_every_failure ? nullptr : known_->Find(first);
-    Finding finding = known != nullptr && !std::has_single_bit(known->sightings + 1)
+    Finding finding = known != nullptr && (is_brief || !std::has_single_bit(known->sightings + 1))
                           ? known->AsFinding(plan_.subject)
-                          : Shrunk(first);
+                          : Shrunk(first, is_brief);
     if (known != nullptr) ++known->sightings;
     finding.first_case = finding.shrunk_from = index;
     finding.size = ErrorSize(first.failure.row);
@@ -175,13 +177,14 @@ class Worker {
   }
 
   // It gets a cause and files only if it is this worker's smallest of its signature.
-  Finding Shrunk(const FailingCase& first) {
+  Finding Shrunk(const FailingCase& first, bool is_brief) {
+    const std::chrono::seconds allowed(is_brief ? 2 : 20);
     const auto is_hurried = [&] { return shared_->cuts_shrinking_short.load(); };
-    FailingCase last = case_runner_.Shrink(first, kShrinkTime, is_hurried);
+    FailingCase last = case_runner_.Shrink(first, allowed, is_hurried);
     const KnownFindings::Entry entry = KnownFindings::EntryOf(first, last);
     Finding finding = entry.AsFinding(plan_.subject);
     if (known_->IsSmallest(entry)) {
-      case_runner_.Explain(last, is_hurried() ? nullptr : &first);
+      if (!is_brief) case_runner_.Explain(last, is_hurried() ? nullptr : &first);
       Attach(last, plan_, finding);
     }
     known_->Add(entry);
@@ -221,6 +224,7 @@ class Worker {
   rc::Gen<Case> cases_;
   std::map<std::string, size_t> places_;  // In CoverageNames(), by name without the group.
   std::shared_ptr<KnownFindings> known_ = Shared<KnownFindings>();
+  std::shared_ptr<ShrinkBudget> budget_ = Shared<ShrinkBudget>();
 };
 
 }  // namespace
