@@ -107,10 +107,13 @@ std::vector<Family> Families() {
        "empty empty_like empty_permuted empty_strided new_empty new_empty_strided"},
       {"aten",
        {kRegroups},
-       "_native_batch_norm_legit _native_batch_norm_legit_no_training add addcdiv addcmul "
-       "addmm addmv baddbmm batch_norm div group_norm instance_norm layer_norm mul "
-       "native_batch_norm native_group_norm "
-       "native_layer_norm rms_norm rsub sub"},
+       "_native_batch_norm_legit add addcdiv addcmul div group_norm "
+       "instance_norm layer_norm mul native_batch_norm native_group_norm native_layer_norm "
+       "rms_norm rsub sub"},
+      {"aten",
+       {kAccumulates},
+       "_adaptive_avg_pool3d adaptive_avg_pool3d col2im cumsum index_add index_put scatter_add "
+       "scatter_reduce"},
       {"aten", {kKeepsForGradient}, "_embedding_bag embedding_bag"},
       {"onnx", {kRescales}, "DFT STFT"},
       {"mil", {kReadsOnlySizes}, "shape"},

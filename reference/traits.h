@@ -22,6 +22,7 @@ enum class Trait : uint8_t {
   kAllocates,  // The same, and it leaves its result to be written over.
   kReadsOnlySizes,
   kRegroups,          // It adds or scales, so that engines combine its constants with others.
+  kAccumulates,       // Its result holds its partial sums.
   kKeepsForGradient,  // Its results but the first are that, and each kernel has its own.
   kRandom,            // Of ONNX's ops. It has no right value.
 };

@@ -147,6 +147,16 @@ TEST_F(Allowances, OneOfTheElementsThatAreWrittenToAPlaceStays) {
   }
 }
 
+TEST_F(Allowances, ALongFourierTransformKeepsItsDigits) {
+  for (const Tensor& x :
+       {test::Noise({1, 3000, 1}, 1), Tensor::Full(DType::kF32, {1, 3000, 1}, 0.1003)}) {
+    ReturnOnnx("DFT", {x}, "", {1, 3000, 2});
+    EXPECT_TRUE(Takes(Eager()));
+    EXPECT_TRUE(Takes(Ours()));
+    EXPECT_FALSE(Takes(test::As(DType::kF32, test::As(DType::kBF16, Eager()))));
+  }
+}
+
 TEST_F(Allowances, RoundingToDecimalsHasABound) {
   Return(b_("round.decimals", {b_.Input(Floats({4}, {0.125, 0.375, 1.2345, 2.675})), 2}));
   EXPECT_EQ(Ours(), Floats({4}, {0.12, 0.38, 1.23, 2.68}));

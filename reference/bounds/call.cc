@@ -86,7 +86,8 @@ Operand Call::At(size_t i) const {
 Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
   Operand x = At(i);
   const at::ScalarType own = x.native.scalar_type();
-  if (!c10::isFloatingType(dtype) || CastsExactly(own, dtype)) return x;
+  const bool may_be_stored = IsNumber(arguments_[i]) && profile_->storage.has_value();
+  if (!c10::isFloatingType(dtype) || (CastsExactly(own, dtype) && !may_be_stored)) return x;
   const at::Tensor wide = x.Value().to(at::kDouble).contiguous();
   const auto moved_by = [&](at::ScalarType narrow) {
     return (wide.to(narrow).to(at::kDouble) - wide).abs();
@@ -95,6 +96,10 @@ Operand Call::Promoted(size_t i, at::ScalarType dtype) const {
   // PyTorch keeps a number in f32 beside an f16 tensor, so one that f16 cannot hold stays finite.
   if (IsNumber(arguments_[i]) && narrowing.isinf().item<bool>()) narrowing = moved_by(at::kFloat);
   narrowing = narrowing.nan_to_num(0, HUGE_VAL);
+  if (may_be_stored) {
+    const at::Tensor stored = moved_by(ScalarTypeOf(profile_->storage.value_or(DType::kF64)));
+    narrowing = narrowing.maximum(stored.nan_to_num(0, 0));
+  }
   if (!narrowing.any().item<bool>()) return x;
   return {wide, {.value = wide, .error = Fixed(narrowing + x.Error())}};
 }

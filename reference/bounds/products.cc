@@ -1,5 +1,4 @@
-// Convolutions, matrix products and Fourier transforms, and the batch norm that engines fold into
-// them.
+// Convolutions and matrix products, and the batch norm that engines fold into them.
 
 #include <algorithm>
 #include <cmath>
@@ -38,8 +37,9 @@ void AllowRoundedBias(const Call& call, double step, Sum& sum) {
 // values it has no cancellation.
 Sum SumOfProducts(const Call& call, const Product& product) {
   const Profile::Inputs inputs = call.profile().InputsOf(product.is_convolution);
-  const Operand a = Narrowed(call.At(product.a), inputs);
-  const Operand b = Narrowed(call.At(product.b), inputs);
+  const bool narrows = IsNarrowedBy(inputs, call);
+  const Operand a = narrows ? Narrowed(call.At(product.a), inputs) : call.At(product.a);
+  const Operand b = narrows ? Narrowed(call.At(product.b), inputs) : call.At(product.b);
   const bool has_bias = product.bias && call.Has(*product.bias);
   const Operand bias = has_bias ? call.At(*product.bias) : Operand{a.native.new_zeros({})};
   const Magnitude size_a(a);
@@ -281,40 +281,33 @@ Estimate Einsum(const Call& call) {
   return BoundSum(call, sum);
 }
 
-// Every input reaches every output through rounded twiddle
-// factors, so the error goes by the sum of all. It allows for a plain DFT as well as an FFT.
-Estimate Fourier(const Call& call) {
-  const Operand x = call.At("self");
-  const bool is_forward = call.name() == "aten._fft_r2c";
-  const at::Tensor signal = is_forward ? x.native : call.result();
-  std::vector<int64_t> axes;
-  double length = 1;
-  double roundings = 0;
-  for (const int64_t axis : call["dim"].toIntVector()) {
-    axes.push_back(c10::maybe_wrap_dim(axis, signal.dim()));
-    const auto size = static_cast<double>(signal.size(axis));
-    length *= size;
-    roundings += 2 * size + 8 * (1 + std::log2(size));
-  }
-  const auto total = [&](const at::Tensor& y) {
-    // Half of a spectrum stands for the other half too.
-    return is_forward ? y.sum(axes, true).unsqueeze(-1) : 2 * y.sum(-1).sum(axes, true);
+// What the errors of a batch norm's four vectors do to its result. Undefined if they have none.
+at::Tensor ErrorOfStatistics(const Call& call, at::IntArrayRef per_channel) {
+  bool has_error = false;
+  const auto read = [&](std::string_view name, double absent) {
+    const Operand x =
+        call.Has(name) ? call.At(name) : Operand{call.result().new_full(per_channel, absent)};
+    has_error |= x.has_error();
+    return std::pair(x.Value().reshape(per_channel), x.Error().reshape(per_channel));
   };
-  const at::Tensor size = total(x.Value().abs() + x.Error());
-  const double scale = std::pow(length, -0.5 * static_cast<double>(call["normalization"].toInt()));
-  const at::Tensor error = (size * call.unit() * roundings + total(x.Error())) * scale +
-                           size.sign() * (length * roundings * call.tiny());
-  return {.value = call.Oracle(),
-          .error = Fixed(
-              error.where(size * 4 < call.largest(), HUGE_VAL).expand(call.result().sizes()))};
+  const auto [gain, of_gain] = read("weight", 1);
+  const auto [mean, of_mean] = read("running_mean", 0);
+  const auto [variance, of_variance] = read("running_var", 1);
+  const at::Tensor of_bias = read("bias", 0).second;
+  if (!has_error) return {};
+  const at::Tensor divisor = variance + call.Number("eps");
+  const at::Tensor largest = (gain.abs() + of_gain) / (divisor - of_variance).sqrt();
+  const at::Tensor of_scale = largest - gain.abs() / divisor.sqrt();
+  // An engine may take the shift from another rounding of the scale than the one that x gets.
+  const Operand x = call.At("input");
+  return ((x.Value().abs() + x.Error()) * of_scale + of_mean * largest + of_bias)
+      .add(mean.abs() * of_scale)
+      .nan_to_num(HUGE_VAL, HUGE_VAL);
 }
 
 // (x − mean) · scale + bias, in whichever order: the terms of x, and two more.
 Estimate BatchNorm(const Call& call) {
   if (call.Has("training") && call["training"].toBool()) return Unbounded(call);
-  for (const char* name : {"weight", "bias", "running_mean", "running_var"}) {
-    if (call.Has(name) && call.At(name).has_error()) return Unbounded(call);
-  }
   const double epsilon = call.Number("eps");
   const at::Tensor& result = call.result();
   std::vector<int64_t> per_channel(result.dim() - 1, 1);
@@ -340,6 +333,8 @@ Estimate BatchNorm(const Call& call) {
   sum.gain *= std::max(Magnitude({(statistic("running_var", 1) + epsilon).rsqrt()}).largest,
                        1.0);  // It may divide first.
   sum.shared += 4;            // The scale takes an addition, a root, a reciprocal and a product.
+  if (const at::Tensor brought = ErrorOfStatistics(call, per_channel); brought.defined())
+    sum.carried = sum.carried.defined() ? sum.carried + brought : brought;
   return sum.Bound(call.Oracle(), call);
 }
 
@@ -348,7 +343,6 @@ Estimate BatchNorm(const Call& call) {
 RuleTable ProductRules() {
   return {
       {"_convolution", Convolution}, {"_native_batch_norm_legit_no_training", BatchNorm},
-      {"_fft_c2r", Fourier},         {"_fft_r2c", Fourier},
       {"addmm", AddMatMul},          {"baddbmm", AddMatMul},
       {"dot", MatMul({}, false)},    {"einsum", Einsum},
       {"mv", MatMul({}, false)},     {"batch_norm", BatchNorm},

@@ -11,6 +11,7 @@
 
 #include "ir/format.h"
 #include "reference/bounds/rules.h"
+#include "reference/bounds/trades.h"
 
 namespace difftest::reference {
 namespace {
@@ -183,8 +184,9 @@ at::Tensor InterpolatedOracle(const Call& call, bool is_cubic) {
 
 Estimate WithRoundingsOf(const Call& call, const at::Tensor& oracle, const at::Tensor& nearby,
                          const at::Tensor& roundings, const at::Tensor& carried) {
-  const at::Tensor error =
-      (nearby * call.unit() + nearby.sign() * call.tiny()) * roundings + carried;
+  const at::Tensor error = (nearby * call.unit() + nearby.sign() * call.tiny()) * roundings +
+                           carried +
+                           nearby.nan_to_num(0, 0) * RoundoffOfOwnSteps(call);  // For its weights.
   return {.value = oracle, .error = Fixed(error.nan_to_num(HUGE_VAL, HUGE_VAL))};
 }
 

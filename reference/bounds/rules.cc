@@ -25,8 +25,9 @@ constexpr int kMostSteps = 24;
 const Rule* FindRule(const std::string& name) {
   static const auto kRules = [] {
     std::unordered_map<std::string, Rule> all;
-    for (const auto family : {ExactRules, OrderRules, PointwiseRules, PoolRules, ProductRules,
-                              ReductionRules, ResamplingRules, ScatterRules, StaircaseRules}) {
+    for (const auto family :
+         {ExactRules, FourierRules, OrderRules, PointwiseRules, PoolRules, ProductRules,
+          ReductionRules, ResamplingRules, ScatterRules, StaircaseRules}) {
       for (auto& [short_name, rule] : family()) all.emplace("aten." + short_name, std::move(rule));
     }
     return all;
@@ -166,6 +167,7 @@ Estimate EstimateWithBound(const Call& as_stored) {
   Estimate estimate = (*rule)(call);
   if (estimate.is_exact()) return estimate;
   if (!estimate.is_bounded) return InDType(call, estimate);
+  AllowStoredSums(call, estimate);
   AllowApproximation(call, estimate);
   NoteExactPowers(call, estimate);
   AllowHalfFolding(call, estimate);
@@ -187,6 +189,7 @@ Estimate OwnEstimate(const Call& call) {
   const Rule* rule = RuleFor(call);
   Estimate estimate = rule != nullptr ? (*rule)(WithFlushedOperands(call)) : Unbounded(call);
   if (estimate.is_bounded) {
+    AllowStoredSums(call, estimate);
     AllowApproximation(call, estimate);
     NoteExactPowers(call, estimate);
     return estimate;

@@ -19,6 +19,7 @@ using Rule = std::function<Estimate(const Call&)>;
 using RuleTable = std::vector<std::pair<std::string, Rule>>;
 
 RuleTable ExactRules();
+RuleTable FourierRules();
 RuleTable OrderRules();
 RuleTable PointwiseRules();
 RuleTable PoolRules();

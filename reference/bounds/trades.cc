@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cfloat>
 #include <cmath>
 
@@ -45,6 +46,21 @@ double RoundoffOfSteps(const at::Tensor& x, const Profile& profile) {
   return u;
 }
 
+// As a batch norm does that becomes a scale and a shift, or an op that adds up in its result.
+bool StoresPartialSums(const Call& call) {
+  if (call.name() == "aten.einsum") {  // An axis that only one operand has is summed first.
+    const std::string& equation = call[0].toStringRef();
+    const auto is_alone = [&](unsigned char axis) {
+      return std::isalpha(axis) != 0 && std::ranges::count(equation, static_cast<char>(axis)) == 1;
+    };
+    return call.All(1).size() > 2 ||
+           (call.All(1).size() == 2 && equation.find("->") != std::string::npos &&
+            std::ranges::any_of(equation, is_alone));
+  }
+  return call.Is(Trait::kRescales) || call.Is(Trait::kAccumulates) ||
+         (call.Has("transposed") && call["transposed"].toBool());
+}
+
 }  // namespace
 
 Call WithFlushedOperands(const Call& call) {
@@ -69,13 +85,13 @@ Call WithRegroupedOperands(const Call& call) {
   });
 }
 
-bool IsNarrowedBy(Profile::Inputs inputs, DType dtype) {
-  return dtype == DType::kF32 ? inputs != Profile::Inputs::kExact
-                              : dtype == DType::kF16 && inputs == Profile::Inputs::kBF16;
+bool IsNarrowedBy(Profile::Inputs inputs, const Call& product) {
+  const DType dtype = DTypeOf(product.result()).value_or(DType::kF64);
+  if (IsHalf(dtype)) return dtype == DType::kF16 && inputs == Profile::Inputs::kBF16;
+  return product.working_type() == DType::kF32 && inputs != Profile::Inputs::kExact;
 }
 
 Operand Narrowed(const Operand& x, Profile::Inputs inputs) {
-  if (!IsNarrowedBy(inputs, DTypeOf(x.native).value_or(DType::kF64))) return x;
   if (inputs == Profile::Inputs::kF16) {
     return WithError(
         x, [](double y, double error) { return error + ErrorOfStoring(y, error, DType::kF16); });
@@ -120,8 +136,8 @@ void AllowApproximation(const Call& call, Estimate& estimate) {
   if (relative + absolute > 0 && call.Is(Trait::kActivation)) {
     const at::Tensor declared = estimate.value.abs() * relative + absolute;
     allowance = allowance.defined() ? allowance.view_as(declared) + declared : declared;
-    // These are their operand times a gate.
-    if (call.name() == "aten.silu" || call.name() == "aten.gelu")
+    // These are their operand times a gate, or plus a term that cancels it.
+    if (call.name() == "aten.silu" || call.name() == "aten.gelu" || call.name() == "aten.softplus")
       allowance += call.At(0).Value().abs() * absolute;
   }
   if (const double u = RoundoffOfSteps(call.result(), call.profile());
@@ -155,6 +171,34 @@ void AllowHalfFolding(const Call& call, Estimate& estimate) {
                           (sum.gain > RangeOf(dtype).highest ? HUGE_VAL : underflow);
   sum.carried = sum.carried.defined() ? sum.carried + lost : lost;
   estimate = sum.Bound(estimate.value, call);
+}
+
+double RoundoffOfOwnSteps(const Call& call) {
+  const bool is_half = c10::isReducedFloatingType(call.result().scalar_type());
+  return is_half ? RoundoffOfSteps(call.result(), call.profile()) : 0;
+}
+
+void AllowStoredSums(const Call& call, Estimate& estimate) {
+  // More would hide a sum that stalls, as one of ones does at 256 in bf16.
+  constexpr double kRoundings = 2;
+  const double u = call.Is(Trait::kRescales) ? RoundoffOfSteps(call.result(), call.profile())
+                                             : RoundoffOfOwnSteps(call);
+  if (u == 0 || !estimate.sum) return;
+  Sum sum = *estimate.sum;
+  at::Tensor lost;
+  if (StoresPartialSums(call)) {
+    const double underflow = FormatOf(DTypeOf(call.result()).value_or(DType::kF32)).HalfUlp(0);
+    const at::Tensor size = sum.magnitude.to(at::kDouble);
+    lost = size * (kRoundings * u) + size.clamp_max(underflow * sum.count);
+  } else if (call.Is(Trait::kProduct) && sum.start.defined()) {  // The bias may be added later.
+    lost = (estimate.value.view_as(sum.magnitude).abs().nan_to_num(0, 0) + sum.start) * u;
+  } else {
+    return;
+  }
+  sum.carried = sum.carried.defined() ? sum.carried + lost : lost;
+  const int products = estimate.products;
+  estimate = sum.Bound(estimate.value, call);
+  estimate.products = products;
 }
 
 double RoundingsOfParts(const Call& call, const Sum& sum) {

@@ -12,7 +12,7 @@ Call WithFlushedOperands(const Call& call);
 // that in half precision.
 Call WithRegroupedOperands(const Call& call);
 
-bool IsNarrowedBy(Profile::Inputs inputs, DType dtype);
+bool IsNarrowedBy(Profile::Inputs inputs, const Call& product);
 
 // An operand of a product, which may be rounded to f16, or rounded or truncated to TF32 or bf16.
 Operand Narrowed(const Operand& x, Profile::Inputs inputs);
@@ -25,6 +25,12 @@ void AllowApproximation(const Call& call, Estimate& estimate);
 
 // For a sum that goes on from a product: its factors and addends may be stored in half precision.
 void AllowHalfFolding(const Call& call, Estimate& estimate);
+
+// The unit roundoff of an op in half precision, if its steps may be stored in that. Otherwise 0.
+double RoundoffOfOwnSteps(const Call& call);
+
+// For an op whose partial sums are such steps.
+void AllowStoredSums(const Call& call, Estimate& estimate);
 
 // How often a sum that is split into parts may be rounded to the call's dtype on its way. It is 0
 // if the profile allows none of that, or the call is not the one that gives the sum that dtype.

@@ -56,7 +56,8 @@ class Composer {
     // Whether a value is as good as given, with no region behind it. Empty where no bounds are
     // kept.
     std::function<bool(const at::Tensor&)> starts_region = {};
-    bool defers_zero_points = false;  // As the profile says.
+    bool defers_zero_points = false;  // These two are as the profile says.
+    bool stores_steps = false;
   };
 
   Composer(const Context& context, const Stack& operands)

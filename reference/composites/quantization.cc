@@ -232,7 +232,10 @@ at::Tensor Dequantize(const Composer& c, const at::Tensor& codes, const Affine& 
                                  ? affine.zero_point.to(at::kDouble).abs() + shift
                                  : y.new_full({}, shift, at::kDouble);
     const at::Tensor error = (steps * affine.scale.to(at::kDouble).abs()).nan_to_num(0, 0);
-    c.context().allow(y, (error * (2 * UnitRoundoff(DType::kF32))).expand_as(y).contiguous());
+    const DType half = dtype == at::kHalf ? DType::kF16 : DType::kBF16;
+    const bool is_stored = c.context().stores_steps && c10::isReducedFloatingType(dtype);
+    const double unit = UnitRoundoff(is_stored ? half : DType::kF32);
+    c.context().allow(y, (error * (2 * unit)).expand_as(y).contiguous());
   }
   return c.Cast(y, dtype);
 }

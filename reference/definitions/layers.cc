@@ -63,7 +63,10 @@ Stack Differences(const Composer& c) {
 
 // (table, indices, offsets, _, mode, _, factors, include_last_offset, padding_idx)
 at::Tensor EmbeddingBag(const Composer& c) {
-  const at::Tensor table = c.WideAt(0);
+  const auto operand = [&](size_t i) {
+    return c.context().stores_steps ? c.At(i).toTensor() : c.WideAt(i);
+  };
+  const at::Tensor table = operand(0);
   const at::Tensor indices = c.At(1).toTensor().to(at::kLong);
   const at::Tensor offsets = c.At(2).toTensor();
   const int64_t count = offsets.numel() - (c.At(7).toBool() ? 1 : 0);
@@ -74,7 +77,7 @@ at::Tensor EmbeddingBag(const Composer& c) {
                                 .squeeze(1);
   at::Tensor rows = c("index_select", {table, 0, indices.index_select(0, places)});
   if (c.HasAt(6))
-    rows = c("mul.Tensor", {rows, c("index_select", {c.WideAt(6), 0, places}).unsqueeze(1)});
+    rows = c("mul.Tensor", {rows, c("index_select", {operand(6), 0, places}).unsqueeze(1)});
   const at::Tensor y =
       c("scatter_reduce.two", {table.new_zeros({count, table.size(1)}), 0,
                                bags.index_select(0, places).unsqueeze(1).expand_as(rows), rows,
@@ -91,12 +94,27 @@ at::Tensor SummedBatch(const Composer& c) {
                      c.Reshape(b, {depth, b.size(2)}), c.At(3), c.At(4)});
 }
 
+// (self, a, b, beta, alpha). It has a rule of its own, unless its steps may be stored.
+Stack ScaledProduct(const Composer& c) {
+  const auto is = [&](size_t i, double number) { return c.At(i).toScalar().toDouble() == number; };
+  if (!c.context().stores_steps || !c.At(1).toTensor().is_floating_point() || is(4, 0) ||
+      (is(3, 1) && is(4, 1)))
+    return {};
+  const auto scaled = [&](const at::Tensor& x, size_t i) {
+    return is(i, 1) ? x : c("mul.Scalar", {x, c.At(i)});
+  };
+  const at::Tensor y = scaled(c("matmul", {c.At(1), c.At(2)}), 4);
+  return {is(3, 0) ? y : c("add.Tensor", {y, scaled(c.At(0).toTensor(), 3)})};
+}
+
 }  // namespace
 
 CompositeTable LayerDefinitions() {
   return {
       {"_embedding_bag", EmbeddingBag},
       {"addbmm", SummedBatch},
+      {"addmm", ScaledProduct},
+      {"baddbmm", ScaledProduct},
       {"conv1d", Convolution(false)},
       {"conv2d", Convolution(false)},
       {"conv3d", Convolution(false)},

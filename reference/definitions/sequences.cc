@@ -110,7 +110,7 @@ State GruCell(const Composer& c, const at::Tensor& input, const at::Tensor& hidd
   const at::Tensor next =
       c("add.Tensor", {c("mul.Tensor", {c("rsub.Scalar", {update, 1}), candidate}),
                        c("mul.Tensor", {update, state[0]})});
-  const double unit = UnitRoundoff(next.scalar_type() == at::kDouble ? DType::kF64 : DType::kF32);
+  const double unit = UnitRoundoff(DTypeOf(next).value_or(DType::kF32));
   c.context().allow(
       next, (update * (state[0] - candidate)).abs().to(at::kDouble).nan_to_num(HUGE_VAL, HUGE_VAL) *
                 (2 * unit));
@@ -124,21 +124,22 @@ Cell PlainCell(std::string_view activation) {
   };
 }
 
-// (input, state, parameters, has_biases, layers, dropout, train, bidirectional, batch_first)
+// (input, state, parameters, has_biases, layers, dropout, train, bidirectional, batch_first). In
+// half precision any step may be stored, as PyTorch's own are.
 Definition Recurrent(const Cell& cell) {
   return [cell](const Composer& c) -> Stack {
     if (c.At(6).toBool() && c.At(5).toDouble() != 0) return {};
-    const auto widened = [&](size_t i) {
+    const auto all = [&](size_t i) {
       State tensors;
-      ForEachTensor(c.At(i), [&](const at::Tensor& x) { tensors.push_back(c.Widen(x)); });
+      ForEachTensor(c.At(i), [&](const at::Tensor& x) { tensors.push_back(x); });
       return tensors;
     };
-    const State initial = widened(1);
-    const State parameters = widened(2);
+    const State initial = all(1);
+    const State parameters = all(2);
     const int64_t count = initial[0].size(0);
     const int64_t each = std::ssize(parameters) / count;
     const bool is_batch_first = c.At(8).toBool();
-    at::Tensor x = is_batch_first ? c.WideAt(0).transpose(0, 1) : c.WideAt(0);
+    at::Tensor x = is_batch_first ? c.At(0).toTensor().transpose(0, 1) : c.At(0).toTensor();
     std::vector<State> finals(initial.size());
     State halves;
     for (int64_t layer = 0; layer < count; ++layer) {
@@ -162,9 +163,8 @@ Definition Recurrent(const Cell& cell) {
       halves.push_back(c("stack", {steps}));
       if (is_reversed || !c.At(7).toBool()) x = c("cat", {std::exchange(halves, {}), 2});
     }
-    const at::ScalarType dtype = c.At(0).toTensor().scalar_type();
-    Stack results = {c.Cast(is_batch_first ? x.transpose(0, 1) : x, dtype)};
-    for (const State& parts : finals) results.emplace_back(c.Cast(c("stack", {parts}), dtype));
+    Stack results = {is_batch_first ? x.transpose(0, 1) : x};
+    for (const State& parts : finals) results.emplace_back(c("stack", {parts}));
     return results;
   };
 }

@@ -1,6 +1,7 @@
 #include "reference/ensemble/record.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <utility>
 
 #include "reference/bounds/likely.h"
@@ -107,9 +108,22 @@ std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype) {
                  [dtype](Runs& runs, Draw& draw) { AddRounding({FormatOf(dtype)}, runs, draw); });
 }
 
-std::shared_ptr<RegionNode> RecordStorage(const Operand& x, DType dtype) {
-  return Changed(x, [dtype](Runs& runs, Draw& draw) {
-    AddRounding({.format = FormatOf(dtype), .may_overflow = false}, runs, draw);
+std::shared_ptr<RegionNode> RecordStorage(const Operand& x, const Profile& profile) {
+  const at::Tensor sizes = x.Value().abs();
+  const bool has_extremes =
+      (sizes.gt(0x1p127) | (sizes.gt(0) & sizes.lt(FLT_MIN))).any().item<bool>();
+  return Changed(x, [has_extremes, format = FormatOf(profile.storage.value_or(DType::kF64)),
+                     flushes = profile.flushes_denormals](Runs& runs, Draw& draw) {
+    AddRounding({.format = format, .may_overflow = false}, runs, draw);
+    if (!has_extremes) return;
+    // Some runs saturate the largest f32 and flush denormals, as the bound allows.
+    for (size_t run = 1; run < runs.size(); ++run) {
+      if (run % 2 == 0 && !draw.Truncates(run)) continue;
+      const at::Tensor size = runs[run].abs().to(at::kDouble);
+      const double most = formats::kBF16.largest();
+      runs[run] = runs[run].clamp(-most, most).where(size == 0x1p128, runs[run]);
+      if (flushes) runs[run].masked_fill_(size < FLT_MIN, 0);
+    }
   });
 }
 

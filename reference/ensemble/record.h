@@ -23,7 +23,7 @@ std::shared_ptr<RegionNode> RecordApproximation(const Operand& x, const at::Tens
 std::shared_ptr<RegionNode> RecordRounding(const Operand& x, DType dtype);
 
 // The same where only a profile narrows it.
-std::shared_ptr<RegionNode> RecordStorage(const Operand& x, DType dtype);
+std::shared_ptr<RegionNode> RecordStorage(const Operand& x, const Profile& profile);
 
 // What `x` may have been before it was rounded, which is within its error.
 std::shared_ptr<RegionNode> RecordUnrounding(const Operand& x);

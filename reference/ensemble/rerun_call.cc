@@ -159,15 +159,16 @@ class CallRerun {
   void MakeTrades(const std::optional<Factors>& factors) {
     const Profile& profile = call_.profile();
     const Profile::Inputs inputs = profile.InputsOf(factors && factors->is_convolution);
-    if (factors && IsNarrowedBy(inputs, dtype_)) {
+    if (factors && IsNarrowedBy(inputs, call_)) {
       for (const size_t i : {factors->a, factors->b}) {
         Runs& x = operands_[i][0];
         x = Each(x, [](const at::Tensor& y) { return y.to(at::kDouble).contiguous(); });
         AddRounding({FormatOfInputs(inputs), false, inputs != Profile::Inputs::kF16}, x, *draw_);
       }
     }
-    if (!profile.folds_in_half || !IsHalf(dtype_) || (!factors && !recorded_->extends_product))
-      return;
+    const bool folds = profile.folds_in_half && (factors || recorded_->extends_product);
+    const bool regroups = profile.stores_steps && call_.Is(Trait::kRegroups);
+    if (!IsHalf(dtype_) || (!folds && !regroups)) return;
     for (size_t i = 0; i < operands_.size(); ++i) {
       for (Runs& x : operands_[i]) {
         if (x.varies() || !x[0].is_floating_point() || (factors && i == factors->a)) continue;

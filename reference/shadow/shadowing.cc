@@ -48,6 +48,7 @@ Composer::Context Shadowing::ContextFor(const Op* op) {
   context.apply = [this](const Operator& callee, Stack& stack) { Apply(callee, stack); };
   if (!keeps_bounds_) return context;
   context.defers_zero_points = profile_->defers_zero_points;
+  context.stores_steps = profile_->stores_steps;
   context.starts_region = [this](const at::Tensor& x) { return shadows_.StartsRegion(x); };
   context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
     const Operand before = shadows_.Read(x);
@@ -104,7 +105,7 @@ Operand Shadowing::Stored(Operand x) const {
   const at::Tensor error = keeps_bounds_ ? ErrorOfStorage(x, *profile_) : at::Tensor();
   if (!error.defined()) return x;
   Estimate stored = WithMoreError(x, error);
-  stored.node = RecordStorage(x, profile_->storage.value_or(DType::kF64));
+  stored.node = RecordStorage(x, *profile_);
   x.estimate = std::move(stored);
   return x;
 }
@@ -219,7 +220,10 @@ void Shadowing::Adopt(const Site& site, const Tensor& value) {
   // A kernel that stores one of its outputs need not read it back for the next.
   Estimate adopted = AsAdopted(
       x, {.keeps_excess_precision = profile_->keeps_excess_precision || site.is_returned});
-  if (adopted.error) adopted.node = RecordUnrounding({Snapshot(x), adopted});
+  if (adopted.error) {
+    adopted.node = RecordUnrounding({Snapshot(x), adopted});
+    adopted = Stored({Snapshot(x), adopted}).estimate;
+  }
   shadows_.Write(x, adopted);
   if (CoversStorage(x)) provenance_.Note(x, site.id, true);
 }

@@ -1,0 +1,112 @@
+// An engine that splits ops into steps and stores each in bf16, as OpenVINO does. A right one
+// agrees under that profile alone, and a wrong one diverges even then.
+
+#include <cfloat>
+
+#include "fuzz/data.h"
+#include "harness/judge/profiles.h"
+#include "harness/judge/testing.h"
+
+namespace difftest::harness {
+namespace {
+
+using enum Verdict;
+using test::Builder;
+using test::Floats;
+using test::Noise;
+
+double Half(double x) { return RoundTo(DType::kBF16, x); }
+
+Verdict InBF16(Builder& b, const Builder::Ref& result, const Tensor& y) {
+  return VerdictOn(b.Return({result}), b.inputs(), y,
+                   ReadProfile("openvino,bf16-storage,bf16-inputs"));
+}
+
+TEST(StoredSteps, ABatchNormMayBecomeAScaleAndAShift) {
+  constexpr int64_t kChannels = 64;
+  constexpr int64_t kPixels = 56 * 56;
+  const auto around = [](const Shape& shape, uint64_t seed, double mean, double spread) {
+    Tensor x = fuzz::Converted(Noise(shape, seed), DType::kBF16);
+    for (int64_t i = 0; i < x.size(); ++i) x.Set(i, mean + spread * x.At(i));
+    return x;
+  };
+  const Tensor x = around({1, kChannels, kPixels}, 1, 3, 1);
+  const Tensor gain = around({kChannels}, 2, 1, 0.5);
+  const Tensor bias = around({kChannels}, 3, 0, 0.5);
+  const Tensor mean = around({kChannels}, 4, 3, 0.1);
+  const Tensor variance = around({kChannels}, 5, 1, 0.1);
+  const auto folded = [&](double epsilon, int64_t last_channel) {
+    Tensor y = x.Clone();
+    for (int64_t i = 0; i < y.size(); ++i) {
+      const int64_t c = std::min(i / kPixels, last_channel);
+      const double scale = gain.At(c) / std::sqrt(variance.At(c) + epsilon);
+      y.Set(i, Half(x.At(i) * Half(scale)) + Half(bias.At(c) - mean.At(c) * scale));
+    }
+    return y;
+  };
+  Builder b;
+  const auto y = b("batch_norm", {b.Input(x), b.Weight(gain), b.Weight(bias), b.Weight(mean),
+                                  b.Weight(variance), false, 0.1, 1e-5, false});
+  EXPECT_EQ(VerdictOn(b.Return({y}), b.inputs(), folded(1e-5, kChannels)), kDiverge);
+  EXPECT_EQ(InBF16(b, y, folded(1e-5, kChannels)), kAgree);
+  EXPECT_EQ(InBF16(b, y, folded(0.1, kChannels)), kDiverge);
+  EXPECT_EQ(InBF16(b, y, folded(1e-5, kChannels - 2)), kDiverge);
+}
+
+TEST(StoredSteps, TheFactorsOfAProductMayBeStored) {
+  Builder one;
+  const auto small = one("addmm", {one.Weight(Floats({1}, {-3})), one.Input(Floats({1, 1}, {-2})),
+                                   one.Weight(Floats({1, 1}, {-2})), 1, 1.470898});
+  EXPECT_EQ(InBF16(one, small, Floats({1, 1}, {2.875})), kAgree);
+  EXPECT_EQ(InBF16(one, small, Floats({1, 1}, {3})), kDiverge);
+
+  constexpr int64_t kWidth = 768;
+  const Tensor x = Noise({32, kWidth}, 1);
+  const Tensor weight = Noise({kWidth, kWidth}, 2);
+  const Tensor bias = Noise({kWidth}, 3);
+  const auto engine = [&](double alpha, int64_t depth) {
+    const Tensor y(DType::kF32, x.shape());
+    for (int64_t i = 0; i < y.size(); ++i) {
+      double sum = 0;
+      for (int64_t k = 0; k < depth; ++k)
+        sum += Half(x.At(i / kWidth * kWidth + k)) * Half(weight.At(k * kWidth + i % kWidth));
+      y.Set(i, Half(Half(Half(sum) * Half(alpha)) + Half(Half(bias.At(i % kWidth)) * Half(0.7))));
+    }
+    return y;
+  };
+  Builder b;
+  const auto y = b("addmm", {b.Weight(bias), b.Input(x), b.Weight(weight), 0.7, 0.3});
+  EXPECT_EQ(InBF16(b, y, engine(0.3, kWidth)), kAgree);
+  EXPECT_EQ(InBF16(b, y, engine(0.31, kWidth)), kDiverge);
+  EXPECT_EQ(InBF16(b, y, engine(0.3, kWidth - 1)), kDiverge);
+}
+
+TEST(StoredSteps, AShortRunningSumMayBeStoredAndALongOneMayNotStall) {
+  for (const auto& [count, is_refused] : {std::pair(6, false), {1000, true}}) {
+    const Tensor x = Tensor::Full(DType::kBF16, {count}, 1.01);
+    Tensor y = x.Clone();
+    for (int64_t i = 1; i < count; ++i) y.Set(i, y.At(i - 1) + x.At(i));
+    Builder b;
+    const auto sums = b("cumsum", {b.Input(x), 0, std::monostate()});
+    EXPECT_EQ(InBF16(b, sums, y) == kDiverge, is_refused) << count;
+  }
+}
+
+TEST(StoredSteps, ANumberIsStoredLikeATensor) {
+  Builder b;
+  const auto y = b("clamp_min", {b.Input(Floats({2}, {0.3, 2.5})), 1.30293});
+  EXPECT_EQ(InBF16(b, y, Floats({2}, {Half(1.30293), 2.5})), kAgree);
+  EXPECT_EQ(InBF16(b, y, Floats({2}, {1.32, 2.5})), kDiverge);
+}
+
+TEST(StoredSteps, TheEndsOfF32MayBeSaturatedAndFlushed) {
+  Builder b;
+  const auto y = b("mul.Tensor", {b.Input(Floats({3}, {0.867241, 0.5, 1})),
+                                  b.Weight(Floats({3}, {FLT_MAX, 0.3, 1e-39}))});
+  const double most = Half(Half(0.867241) * formats::kBF16.largest());
+  EXPECT_NE(InBF16(b, y, Floats({3}, {most, Half(0.15), 0})), kDiverge);
+  EXPECT_EQ(InBF16(b, y, Floats({3}, {0.97 * most, Half(0.15), 0})), kDiverge);
+}
+
+}  // namespace
+}  // namespace difftest::harness
