@@ -71,6 +71,8 @@ def run(compiled: ov.CompiledModel, request: Message) -> None:
     for name, y in zip(request["outputs"], inference.output_tensors, strict=False):
         if dtype := NAMES.get(y.element_type.get_type_name()):
             outputs[name] = Raw(dtype, list(y.shape), y.data.tobytes() if y.size else b"")
+    if not outputs:
+        raise RuntimeError("results of four bits are not supported")
     write_tensors(request["reply"], outputs)
 
 

@@ -50,6 +50,8 @@ class LackError(Exception):
 
 
 def trades_of(device: torch.device) -> list[str]:
+    if device.type == "cpu":  # The instructions for products in bf16 flush denormals.
+        return ["half-steps"] + ["flush-denormals"] * torch.cpu._is_avx512_bf16_supported()
     if device.type != "cuda" or torch.version.hip:
         return []
     capability = torch.cuda.get_device_capability(device)
@@ -99,6 +101,8 @@ def line_of(step: Message) -> str:
         (f"{formal.name}=" if formal.kwarg_only else "") + spelled(formal.name, value)
         for formal, value in zip(schema.arguments, step["arguments"].values(), strict=False)
     ]
+    if step["op"].startswith("aten._scaled_mm"):  # Its kernels want that operand by columns.
+        arguments[1] += ".t().contiguous().t()"
     gives_several = len(schema.returns) > 1 or "List" in str(schema.returns[0].type)
     results = ", ".join(step["results"]) + (", *_" if gives_several else "")
     return f"    {results} = torch.ops.{'.'.join(path)}({', '.join(arguments)})\n"

@@ -6,8 +6,10 @@ from importlib.metadata import version
 import numpy as np
 import onnx
 import pytest
+import torch
 from conftest import ROOT
 from onnx_models import network, noise, write
+from safetensors.torch import save_file
 
 # It reads ONNX, and can be told to be wrong.
 ADAPTER = """import json, sys
@@ -23,6 +25,33 @@ for line in sys.stdin:
     values[names[0]] *= float(sys.argv[1])
     save_file(values, request["reply"])
     print(json.dumps({"id": request["id"]}), flush=True)
+"""
+# It stores the result of each node in bf16.
+ROUNDING_ADAPTER = """import json, sys
+import ml_dtypes, onnx
+from onnx.reference import ReferenceEvaluator
+from safetensors.numpy import load_file, save_file
+sys.stdin.readline()
+profile = "half-steps,bf16-storage"
+print(json.dumps({"protocol": 1, "formats": ["onnx"], "profile": profile}), flush=True)
+for line in sys.stdin:
+    request = json.loads(line)
+    graph = onnx.load(request["model"]).graph
+    values = load_file(request["tensors"])
+    values |= {w.name: onnx.numpy_helper.to_array(w) for w in graph.initializer}
+    for node in graph.node:
+        (y,) = ReferenceEvaluator(node).run(None, {name: values[name] for name in node.input})
+        if y.dtype == "float32":
+            gain = float(sys.argv[1]) if node.op_type == "Exp" else 1
+            y = (y * gain).astype(ml_dtypes.bfloat16).astype("float32")
+        values[node.output[0]] = y
+    save_file({name: values[name] for name in request["outputs"]}, request["reply"])
+    print(json.dumps({"id": request["id"]}), flush=True)
+"""
+EXPM1 = """func.func @main(%x: !torch.vtensor<[256,256],f32>) -> !torch.vtensor {
+  %y = torch.aten.expm1 %x : !torch.vtensor<[256,256],f32> -> !torch.vtensor
+  return %y : !torch.vtensor
+}
 """
 WRITES = """func.func @main(%x: !torch.tensor<[4,6],f32>) -> !torch.tensor {
   %zero = torch.constant.int 0
@@ -103,11 +132,30 @@ def test_a_reciprocal_in_half_is_a_trade_and_no_more(project, gain, status):
     project.run(f"{command} --profile half-steps", status)
 
 
+def test_the_rounding_of_our_translation_is_not_the_engines_fault(project):
+    project.write("m.mlir", EXPM1)
+    project.write("adapter.py", ROUNDING_ADAPTER)
+    subject = f"--subject 'exec:{sys.executable} adapter.py {{}}'"
+    assert "its translation to ONNX loses more" in project.run(f"run m.mlir {subject.format(1)}", 3)
+    project.run(f"run m.mlir {subject.format(1.03)}", 1)
+
+
 @pytest.mark.parametrize("subject", ["torch", "inductor:cpu,dynamic"])
 def test_pytorch_agrees_on_a_write_through_views(project, subject):
     project.write("m.mlir", WRITES)
     rows = project.json(f"run m.mlir --subject {subject}")["ops"]
     assert [row["evidence"] for row in rows if row["op"] == "aten.exp_"] == ["observed"]
+
+
+def test_a_recurrent_layer_in_bf16_may_store_its_steps_and_no_more(project):
+    torch.manual_seed(0)
+    layer, x = torch.nn.GRU(256, 256).bfloat16(), torch.randn(8, 4, 256).bfloat16()
+    torch.export.save(torch.export.export(layer, (x,)), project.folder / "m.pt2")
+    for factor, status in ((1, 0), (0, 1)):
+        layer.bias_hh_l0.data *= factor
+        outputs = {f"output{i}": y.detach().clone() for i, y in enumerate(layer(x))}
+        save_file(outputs, project.folder / "y.safetensors")
+        project.run("run m.pt2 --subject dump:y.safetensors", status)
 
 
 def test_a_write_that_misses_its_view_diverges(project):

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "harness/base/supervisor.h"
+#include "harness/engines/onnx/excuse.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/judge_job.h"
 #include "reference/traits.h"
@@ -335,6 +336,8 @@ Observations Observe(Subject& subject, const reference::Job& job,
   };
   ExposedRun best = Search(job, flat, run).Run();
   if (!best.warning.empty()) engine->Warn(best.warning);
+  if (auto* reader = dynamic_cast<OnnxSubject*>(engine))
+    ExcuseTranslation(*reader, job, flat, best.observations);
   engine->GoOnShowing(job, best.exposed);
   return std::move(best.observations);
 }

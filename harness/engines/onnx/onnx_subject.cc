@@ -145,14 +145,17 @@ std::vector<int> OnnxSubject::Opsets() const {
   return {to_onnx::kOldestOpset, 0, to_onnx::kNewestOpset};
 }
 
+std::string OnnxSubject::TranslationOf(const FlatProgram& flat) const {
+  std::vector<std::string> names = flat.keys;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) names[i] = Format("v{}", i);
+  }
+  return Serialize(to_onnx::Translate(flat.c, OutputsOf(flat), names, opset()));
+}
+
 std::map<std::string, std::string> OnnxSubject::FilesFor(const reference::Job& job) const {
   try {
-    const FlatProgram flat = Flatten(job);
-    std::vector<std::string> names = flat.keys;
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (names[i].empty()) names[i] = Format("v{}", i);
-    }
-    return {{kOnnxFile, Serialize(to_onnx::Translate(flat.c, OutputsOf(flat), names, opset()))}};
+    return {{kOnnxFile, TranslationOf(Flatten(job))}};
   } catch (const UnsupportedError&) {
     return {};
   }

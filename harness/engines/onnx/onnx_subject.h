@@ -32,6 +32,8 @@ class OnnxSubject : public FlatSubject {
   bool Shows(const Program& program, const Function& function, const Op& op) const override;
   NamedTensors StandInsFor(const reference::Job& job, const std::set<std::string>& keys) override;
 
+  // The bytes of an .onnx file. Throws UnsupportedError.
+  std::string TranslationOf(const FlatProgram& flat) const;
   Loaded LoadForOutputs(const reference::Job& job, const FlatProgram& flat) {
     return LoadWhole(job, flat, OutputsOf(flat), {});
   }
