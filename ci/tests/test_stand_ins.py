@@ -42,8 +42,9 @@ def test_expected_values_check_the_unknown_op_too(project, values):
     command = "run m.onnx --inputs x.npz --subject onnxruntime --expect y.npy"
     np.save(project.folder / "y.npy", values["y"])
     project.run(command, 3)
-    np.save(project.folder / "y.npy", np.sin(values["i"].T))
-    assert "an op that has no reference is off" in project.run(command, 1)
+    for wrong in (np.sin(values["i"].T), values["y"][:2]):
+        np.save(project.folder / "y.npy", wrong)
+        assert "an op that has no reference is off" in project.run(command, 1)
 
 
 @pytest.mark.parametrize("subject", ["engine", "onnxruntime", "onnxruntime --repeat 3"])

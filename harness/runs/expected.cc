@@ -59,6 +59,7 @@ bool IsRandom(const OpResult& row) {
 // By more than any agreement lets pass. A stand-in hides its own rounding and all before it,
 // which known values have in another way, so no bound holds between the two.
 bool IsFarOff(const Tensor& known, const reference::Expectation& right) {
+  if (known.shape() != right.oracle.shape()) return true;
   const ErrorStatistics errors = Distance(known, right.oracle);
   return errors.rms_error > kCoarsestResolution * errors.rms_value &&
          Fails(Compare(known, right).verdict);
@@ -175,7 +176,7 @@ std::vector<ExpectedOutput> CheckExpected(const std::filesystem::path& path,
     }
     expected[i] =
         AsComputed(TypedAs(file, name, outputs[i].dtype, outputs[i].shape), outputs[i].dtype);
-    if (expected[i].shape() != outputs[i].shape && !is_random) {
+    if (expected[i].shape() != outputs[i].shape && !is_random && job.stand_ins.empty()) {
       throw InputError(path.string(), Format("'{}' is {}, but output {} of the model is {}", name,
                                              Describe(tensor), i, Describe(rights[i].native)));
     }
