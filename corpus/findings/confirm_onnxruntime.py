@@ -128,6 +128,11 @@ BUGS = {
         y = Col2Im<dilations = [2, 2, 1], pads = [1, 0, 0, 1, 1, 0]>(x, image, block) }""",
         [range(36)],
     ),
+    "dft-loses-digits": Bug(
+        "(float[1,3000,1] x) => (float[1,3000,2] y) { y = DFT(x) }",
+        [np.eye(1, 3000, 2999)],
+        right=np.fft.fft(np.eye(1, 3000, 2999)).view(float).reshape(1, 3000, 2),
+    ),
     "inverse-dft-scales-in-f32": Bug(
         "(double[1,3,1] x) => (double[1,3,2] y) { y = DFT<inverse = 1>(x) }",
         [[1, 0, 0]],

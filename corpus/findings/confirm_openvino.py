@@ -21,6 +21,37 @@ BUGS = {
     "empty-constant-becomes-scalar": Bug(
         "(float x) => (float[0] y, float z) <float[0] w = {}> { y = Identity(w)  z = Neg(x) }", [1]
     ),
+    "padded-conv-of-small-image": Bug(
+        """(float[1,1,2,2] x, float[1,1,4,3] w) => (float[1,1,3,1] y) {
+        y = Conv<pads = [2, 1, 2, 1], strides = [1, 2]>(x, w) }""",
+        [range(1, 5), range(1, 13)],
+        needs="avx512f",
+    ),
+    "resize-nearest-whole-position": Bug(
+        """(float[1,1,14,1] x) => (float[1,1,16,1] y) <int64[4] s = {1, 1, 16, 1}> {
+        y = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(x, , , s)
+        }""",
+        [range(14)],
+        right=(np.arange(16) * 14 // 16).reshape(1, 1, 16, 1),
+    ),
+    "integer-product-in-f32": Bug(
+        "(int32[1,1] x, int32[1,1] w) => (int32[1,1] y) { y = MatMul(x, w) }", [2**24 + 1, 1]
+    ),
+    "empty-batched-product-fails": Bug(
+        "(float[2,0,1] x) => (float[2,0,1] y) <float[2,1,1] w = {0, 0}> { y = MatMul(x, w) }", [[]]
+    ),
+    "softmax-drops-nan": Bug("(float[2] x) => (float[2] y) { y = Softmax(x) }", [[np.nan, 0]]),
+    "cast-to-e5m2-doubles": Bug(
+        "(float x) => (float y) { e = Cast<to = 19, saturate = 0>(x)  y = Cast<to = 1>(e) }",
+        [2**-15 * (1 - 2**-23)],
+    ),
+    "ceil-mode-pool-divisor": Bug(
+        """(float[1,1,2] x) => (float[1,1,2] y) { y = AveragePool<kernel_shape = [3],
+        pads = [1, 1], strides = [2], ceil_mode = 1, count_include_pad = 1>(x) }""",
+        [[0, 1]],
+        right=[[[1 / 3, 1 / 2]]],
+    ),
+    "nan-is-false": Bug("(float[1] x) => (bool[1] y) { y = Cast<to = 9>(x) }", [np.nan]),
     "expand-to-scalar": Bug("(float x) => (float y) <int64[0] s = {}> { y = Expand(x, s) }", [1]),
     "subtracting-zeros-loses-an-axis": Bug(
         """(float x) => (float[1] y) <int8 z = {0}, float s = {1}, float[1] w = {0}> {

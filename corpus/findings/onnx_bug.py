@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,12 @@ class Bug:
     opset: int = 21
     right: Any = None  # Where the evaluator lacks the op.
     rtol: float = 1e-3
+    needs: str = ""  # A flag of the processor's, as Linux names it.
 
 
 def compare(bug: Bug, engine: Engine) -> str:
+    if bug.needs and bug.needs not in Path("/proc/cpuinfo").read_text():
+        return f"needs a processor with {bug.needs}"
     model = onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["" : {bug.opset}, "com.microsoft" : 1]> main {bug.graph}'
     )
