@@ -43,6 +43,7 @@ for line in sys.stdin:
         (y,) = ReferenceEvaluator(node).run(None, {name: values[name] for name in node.input})
         if y.dtype == "float32":
             gain = float(sys.argv[1]) if node.op_type == "Exp" else 1
+            gain *= request["id"] > int(sys.argv[2])
             y = (y * gain).astype(ml_dtypes.bfloat16).astype("float32")
         values[node.output[0]] = y
     save_file({name: values[name] for name in request["outputs"]}, request["reply"])
@@ -135,9 +136,10 @@ def test_a_reciprocal_in_half_is_a_trade_and_no_more(project, gain, status):
 def test_the_rounding_of_our_translation_is_not_the_engines_fault(project):
     project.write("m.mlir", EXPM1)
     project.write("adapter.py", ROUNDING_ADAPTER)
-    subject = f"--subject 'exec:{sys.executable} adapter.py {{}}'"
-    assert "its translation to ONNX loses more" in project.run(f"run m.mlir {subject.format(1)}", 3)
-    project.run(f"run m.mlir {subject.format(1.03)}", 1)
+    command = f"run m.mlir --subject 'exec:{sys.executable} adapter.py {{}} {{}}'"
+    assert "its translation to ONNX loses more" in project.run(command.format(1, 0), 3)
+    project.run(command.format(1.03, 0), 1)
+    project.run(command.format(1, 1), 1)  # Its first result is all zeros.
 
 
 @pytest.mark.parametrize("subject", ["torch", "inductor:cpu,dynamic"])

@@ -337,7 +337,7 @@ Observations Observe(Subject& subject, const reference::Job& job,
   ExposedRun best = Search(job, flat, run).Run();
   if (!best.warning.empty()) engine->Warn(best.warning);
   if (auto* reader = dynamic_cast<OnnxSubject*>(engine))
-    ExcuseTranslation(*reader, job, flat, best.observations);
+    ExcuseTranslation(*reader, job, flat, best.exposed, best.observations);
   engine->GoOnShowing(job, best.exposed);
   return std::move(best.observations);
 }

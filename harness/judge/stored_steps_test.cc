@@ -92,6 +92,30 @@ TEST(StoredSteps, AShortRunningSumMayBeStoredAndALongOneMayNotStall) {
   }
 }
 
+TEST(StoredSteps, ALongSumMayNotDropTerms) {
+  constexpr int64_t kUpdates = 8192;
+  const Tensor updates = test::As(DType::kBF16, Noise({kUpdates, 16}, 1));
+  const Tensor rows(DType::kI64, {kUpdates});
+  for (int64_t i = 0; i < kUpdates; ++i) rows.Set(i, i % 4 == 0 ? 0 : static_cast<double>(i % 509));
+  // Only the busiest row lacks any.
+  const auto engine = [&](int64_t dropped) {
+    const Tensor y = Tensor::Full(DType::kF32, {512, 16}, 0);
+    for (int64_t i = 0; i < updates.size(); ++i) {
+      const int64_t place = static_cast<int64_t>(rows.At(i / 16)) * 16 + i % 16;
+      if (place >= 16 || i / 16 >= 4 * dropped) y.Set(place, y.At(place) + updates.At(i));
+    }
+    return test::As(DType::kBF16, y);
+  };
+  Builder b;
+  const auto y = b("index_add", {b.Input(Tensor::Full(DType::kBF16, {512, 16}, 0)), 0,
+                                 b.Input(rows), b.Input(updates), 1});
+  const auto verdict = [&](int64_t dropped) {
+    return VerdictOn(b.Return({y}), b.inputs(), engine(dropped), ReadProfile("half-steps"));
+  };
+  EXPECT_EQ(verdict(0), kAgree);
+  EXPECT_EQ(verdict(16), kDiverge);
+}
+
 TEST(StoredSteps, ANumberIsStoredLikeATensor) {
   Builder b;
   const auto y = b("clamp_min", {b.Input(Floats({2}, {0.3, 2.5})), 1.30293});

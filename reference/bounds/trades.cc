@@ -179,19 +179,20 @@ double RoundoffOfOwnSteps(const Call& call) {
 }
 
 void AllowStoredSums(const Call& call, Estimate& estimate) {
-  // More would hide a sum that stalls, as one of ones does at 256 in bf16.
-  constexpr double kRoundings = 2;
   const double u = call.Is(Trait::kRescales) ? RoundoffOfSteps(call.result(), call.profile())
                                              : RoundoffOfOwnSteps(call);
   if (u == 0 || !estimate.sum) return;
   Sum sum = *estimate.sum;
+  const at::Tensor value = estimate.value.view_as(sum.magnitude).abs().nan_to_num(0, 0);
   at::Tensor lost;
   if (StoresPartialSums(call)) {
     const double underflow = FormatOf(DTypeOf(call.result()).value_or(DType::kF32)).HalfUlp(0);
     const at::Tensor size = sum.magnitude.to(at::kDouble);
-    lost = size * (kRoundings * u) + size.clamp_max(underflow * sum.count);
+    // A long sum gets no more roundings than a short one, or it could drop terms or stall unseen.
+    const at::Tensor partial = value + size / std::sqrt(sum.count);
+    lost = (2 * size).minimum(4 * partial) * u + size.clamp_max(underflow * sum.count);
   } else if (call.Is(Trait::kProduct) && sum.start.defined()) {  // The bias may be added later.
-    lost = (estimate.value.view_as(sum.magnitude).abs().nan_to_num(0, 0) + sum.start) * u;
+    lost = (value + sum.start) * u;
   } else {
     return;
   }

@@ -8,6 +8,6 @@ namespace difftest::harness {
 // right on all of them, and still be further off than the op may be. That is our translation's
 // doing, so such values are marked as stand-ins: they neither diverge nor agree.
 void ExcuseTranslation(OnnxSubject& engine, const reference::Job& job, const FlatProgram& flat,
-                       Observations& observations);
+                       const Refs& exposed, Observations& observations);
 
 }  // namespace difftest::harness
