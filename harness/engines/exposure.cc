@@ -142,8 +142,7 @@ class Search {
         continue;
       fewer.observations.values.erase(flat_->keys[i]);
     }
-    const Judgement judgement = JudgementOf(fewer);
-    if (!Diverges(judgement) && judgement.decides_outputs()) open = std::move(fewer);
+    if (!Diverges(JudgementOf(fewer))) open = std::move(fewer);
   }
 
   // The variables that those values come from by a few ops, none of which is a product.

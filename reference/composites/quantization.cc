@@ -6,6 +6,7 @@
 #include <ATen/ScalarOps.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "reference/interpreter/tensors.h"
@@ -227,7 +228,9 @@ at::Tensor Dequantize(const Composer& c, const at::Tensor& codes, const Affine& 
   const at::Tensor y = c("mul.Tensor", {centered, c.Cast(affine.scale, real)});
   if (c.context().defers_zero_points) {
     // A signed code may be made unsigned first, which gives it a zero point.
-    const double shift = codes.scalar_type() == at::kChar ? 128 : 0;
+    const bool is_signed = codes.scalar_type() == at::kChar || codes.scalar_type() == at::kShort;
+    const double shift =
+        is_signed ? std::ldexp(0.5, 8 * static_cast<int>(codes.element_size())) : 0;
     const at::Tensor steps = affine.zero_point.defined()
                                  ? affine.zero_point.to(at::kDouble).abs() + shift
                                  : y.new_full({}, shift, at::kDouble);

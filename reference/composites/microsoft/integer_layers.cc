@@ -122,7 +122,15 @@ auto AsOnnxHasIt(const char* type, const std::string& side) {
 
 at::Tensor ProductInFloat(const Node& n, const QuantizedMatrix& a, const QuantizedMatrix& b,
                           const at::Tensor& bias) {
-  const at::Tensor y = Rescaled(n, IntegerSums(n, a, b), a, b);
+  at::Tensor y = Rescaled(n, IntegerSums(n, a, b), a, b);
+  // An engine that splits it into steps dequantizes first, and may store those values.
+  const bool is_per_tensor =
+      a.scale.numel() == 1 && (!a.zero_point.defined() || a.zero_point.numel() == 1);
+  if (n.context().stores_steps && is_per_tensor && b.codes.dim() > 1) {
+    const at::Tensor weights = Dequantize(n, b.codes, {b.scale, b.zero_point}, at::kFloat);
+    y = n.Reshape(n("matmul", {Values(n, a.codes, a.scale, a.zero_point), weights}),
+                  y.sizes().vec());
+  }
   return n.Cast(bias.defined() ? n("add.Tensor", {y, n.Widen(bias)}) : y, b.scale.scalar_type());
 }
 
