@@ -60,6 +60,14 @@ TEST(StoredSteps, TheFactorsOfAProductMayBeStored) {
   EXPECT_EQ(InBF16(one, small, Floats({1, 1}, {2.875})), kAgree);
   EXPECT_EQ(InBF16(one, small, Floats({1, 1}, {3})), kDiverge);
 
+  Builder folded;
+  const auto half = [](const Tensor& x) { return test::As(DType::kBF16, x); };
+  const auto rest = folded("addmm", {folded.Weight(half(Floats({1}, {0}))),
+                                     folded.Input(half(Floats({1, 2}, {0.75, -1}))),
+                                     folded.Weight(half(Floats({2, 1}, {-1.75, -1.25}))), 1, 0.1});
+  EXPECT_NE(InBF16(folded, rest, half(Floats({1, 1}, {-0.00585938}))), kDiverge);
+  EXPECT_EQ(InBF16(folded, rest, half(Floats({1, 1}, {-0.0125}))), kDiverge);
+
   constexpr int64_t kWidth = 768;
   const Tensor x = Noise({32, kWidth}, 1);
   const Tensor weight = Noise({kWidth, kWidth}, 2);

@@ -78,7 +78,8 @@ Call WithRegroupedOperands(const Call& call) {
   if (!call.profile().stores_steps || !call.Is(Trait::kRegroups)) return call;
   return call.WithOperands([&](const Operand& x) {
     const double u = RoundoffOfSteps(x.native, call.profile());
-    if (u == 0) return x;
+    // A product's sum stays open, so that what follows may be folded into its weights.
+    if (u == 0 || (x.estimate.sum && x.estimate.products > 0)) return x;
     return WithError(x, [u](double y, double error) {
       return y == std::trunc(y) && error == 0 ? 0 : error + u * std::abs(y);
     });

@@ -126,7 +126,7 @@ at::Tensor ProductInFloat(const Node& n, const QuantizedMatrix& a, const Quantiz
   // An engine that splits it into steps dequantizes first, and may store those values.
   const bool is_per_tensor =
       a.scale.numel() == 1 && (!a.zero_point.defined() || a.zero_point.numel() == 1);
-  if (n.context().stores_steps && is_per_tensor && b.codes.dim() > 1) {
+  if (n.context().stores_steps && is_per_tensor) {
     const at::Tensor weights = Dequantize(n, b.codes, {b.scale, b.zero_point}, at::kFloat);
     y = n.Reshape(n("matmul", {Values(n, a.codes, a.scale, a.zero_point), weights}),
                   y.sizes().vec());
