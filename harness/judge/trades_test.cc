@@ -184,6 +184,14 @@ TEST(Trades, ExcessPrecision) {
   EXPECT_EQ(verdict(0.0212, "excess-precision"), kDiverge);
 }
 
+TEST(Trades, AFusedKernelMayKeepANumberWide) {
+  const Tensor x = test::As(DType::kBF16, Floats({1}, {2}));
+  Builder b;
+  const auto padded = b("constant_pad_nd", {b.Input(x), Ints{0, 1}, 1.003});
+  const auto y = b("sub.Scalar", {padded, 0.875, 1});
+  ExpectOnlyDeclared(b, y, test::As(DType::kBF16, Floats({2}, {1.125, 0.128})), "excess-precision");
+}
+
 TEST(Regions, ASumInF32KeepsItsErrorWhenItGoesOnInF64) {
   Builder b;
   const auto sum = b("linear", {b.Input(Floats({1}, {98})), b.Weight(Floats({1, 1}, {10000.472}))});

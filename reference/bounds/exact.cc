@@ -101,7 +101,13 @@ Estimate Dropout(const Call& call) {
 // element.
 Rule Selection(const std::vector<size_t>& data) {
   return [data](const Call& call) -> Estimate {
-    if (call.is_exact()) return {};
+    // A fused kernel may go on from a number as it was given.
+    const auto stays_wide = [&](size_t i) {
+      return call.profile().keeps_excess_precision && i < call.size() && call[i].isDouble() &&
+             c10::isReducedFloatingType(call.result().scalar_type()) &&
+             call.Promoted(i).has_error();
+    };
+    if (call.is_exact() && std::ranges::none_of(data, stays_wide)) return {};
     Call::Replacements errors;
     Call::Replacements flipped;  // A mask, with every element that could be either inverted.
     for (size_t i = 0; i < call.size(); ++i) {

@@ -100,6 +100,10 @@ class Composer {
   }
 
   at::Tensor WideAt(size_t i) const { return Widen(At(i).toTensor()); }
+  // The same for terms that are added up in the result, which an engine may keep in their dtype.
+  at::Tensor TermsAt(size_t i) const {
+    return context_->stores_steps ? At(i).toTensor() : WideAt(i);
+  }
   bool HasAt(size_t i) const { return !At(i).isNone(); }
 
   // Operands by name, as MIL has them. One that is left out and has no fallback is an InputError.

@@ -63,10 +63,7 @@ Stack Differences(const Composer& c) {
 
 // (table, indices, offsets, _, mode, _, factors, include_last_offset, padding_idx)
 at::Tensor EmbeddingBag(const Composer& c) {
-  const auto operand = [&](size_t i) {
-    return c.context().stores_steps ? c.At(i).toTensor() : c.WideAt(i);
-  };
-  const at::Tensor table = operand(0);
+  const at::Tensor table = c.TermsAt(0);
   const at::Tensor indices = c.At(1).toTensor().to(at::kLong);
   const at::Tensor offsets = c.At(2).toTensor();
   const int64_t count = offsets.numel() - (c.At(7).toBool() ? 1 : 0);
@@ -77,7 +74,7 @@ at::Tensor EmbeddingBag(const Composer& c) {
                                 .squeeze(1);
   at::Tensor rows = c("index_select", {table, 0, indices.index_select(0, places)});
   if (c.HasAt(6))
-    rows = c("mul.Tensor", {rows, c("index_select", {operand(6), 0, places}).unsqueeze(1)});
+    rows = c("mul.Tensor", {rows, c("index_select", {c.TermsAt(6), 0, places}).unsqueeze(1)});
   const at::Tensor y =
       c("scatter_reduce.two", {table.new_zeros({count, table.size(1)}), 0,
                                bags.index_select(0, places).unsqueeze(1).expand_as(rows), rows,

@@ -224,7 +224,7 @@ at::Tensor Col2Im(const Node& n) {
                  .slice(-1, 0, INT64_MAX, dilations[i]);
   }
   places = places.flatten(rank).flatten(0, rank - 1).t();
-  const at::Tensor x = n.WideAt(0);
+  const at::Tensor x = n.TermsAt(0);
   Expect(x.dim() == 3 && x.size(2) == places.size(1), "the columns do not fit the image");
   const at::Tensor terms = n.Reshape(x, {x.size(0), x.size(1) / places.size(0), places.numel()});
   at::Tensor y = n("scatter_add", {x.new_zeros({x.size(0), terms.size(1), ElementCount(padded)}), 2,
