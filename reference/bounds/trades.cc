@@ -180,8 +180,7 @@ double RoundoffOfOwnSteps(const Call& call) {
 }
 
 void AllowStoredSums(const Call& call, Estimate& estimate) {
-  const double u = call.Is(Trait::kRescales) ? RoundoffOfSteps(call.result(), call.profile())
-                                             : RoundoffOfOwnSteps(call);
+  const double u = RoundoffOfOwnSteps(call);
   if (u == 0 || !estimate.sum) return;
   Sum sum = *estimate.sum;
   const at::Tensor value = estimate.value.view_as(sum.magnitude).abs().nan_to_num(0, 0);

@@ -116,13 +116,13 @@ std::shared_ptr<RegionNode> RecordStorage(const Operand& x, const Profile& profi
                      flushes = profile.flushes_denormals](Runs& runs, Draw& draw) {
     AddRounding({.format = format, .may_overflow = false}, runs, draw);
     if (!has_extremes) return;
-    // Some runs saturate the largest f32 and flush denormals, as the bound allows.
-    for (size_t run = 1; run < runs.size(); ++run) {
-      if (run % 2 == 0 && !draw.Truncates(run)) continue;
+    // The largest f32 stays finite. Some runs saturate it and flush denormals, as the bound allows.
+    for (size_t run = 0; run < runs.size(); ++run) {
+      const bool loses = run % 2 == 1 || draw.Truncates(run);
       const at::Tensor size = runs[run].abs().to(at::kDouble);
-      const double most = formats::kBF16.largest();
+      const double most = loses ? formats::kBF16.largest() : FLT_MAX;
       runs[run] = runs[run].clamp(-most, most).where(size == 0x1p128, runs[run]);
-      if (flushes) runs[run].masked_fill_(size < FLT_MIN, 0);
+      if (loses && flushes) runs[run].masked_fill_(size < FLT_MIN, 0);
     }
   });
 }

@@ -29,8 +29,9 @@ at::Tensor BatchNorm(const Node& n) {
   const bool trains = n.opset() < 7 ? !n.Is("is_test") : n.Is("training_mode");
   if (trains || n.results() > 1 || !n.Is("spatial", true))
     throw UnsupportedError("the reference has this op only for inference, by channel");
-  // A vector is a batch of one channel.
-  const at::Tensor x = n.In(0).dim() == 1 ? n.WideAt(0).unsqueeze(1) : n.WideAt(0);
+  const bool is_mixed = n.In(1).scalar_type() != n.dtype() || n.In(3).scalar_type() != n.dtype();
+  at::Tensor x = is_mixed ? n.WideAt(0) : n.TermsAt(0);
+  if (x.dim() == 1) x = x.unsqueeze(1);  // A batch of one channel.
   const auto parameter = [&](const at::Tensor& p) {
     Expect(p.sizes() == Ints{x.size(1)} && p.is_floating_point(),
            "it needs a float for each channel");
