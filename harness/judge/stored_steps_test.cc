@@ -24,7 +24,7 @@ Verdict InBF16(Builder& b, const Builder::Ref& result, const Tensor& y) {
 
 TEST(StoredSteps, ABatchNormMayBecomeAScaleAndAShift) {
   constexpr int64_t kChannels = 64;
-  constexpr int64_t kPixels = 56 * 56;
+  constexpr int64_t kPixels = int64_t{56} * 56;
   const auto around = [](const Shape& shape, uint64_t seed, double mean, double spread) {
     Tensor x = fuzz::Converted(Noise(shape, seed), DType::kBF16);
     for (int64_t i = 0; i < x.size(); ++i) x.Set(i, mean + spread * x.At(i));
@@ -92,7 +92,7 @@ TEST(StoredSteps, TheFactorsOfAProductMayBeStored) {
 TEST(StoredSteps, AShortRunningSumMayBeStoredAndALongOneMayNotStall) {
   for (const auto& [count, is_refused] : {std::pair(6, false), {1000, true}}) {
     const Tensor x = Tensor::Full(DType::kBF16, {count}, 1.01);
-    Tensor y = x.Clone();
+    const Tensor y = x.Clone();
     for (int64_t i = 1; i < count; ++i) y.Set(i, y.At(i - 1) + x.At(i));
     Builder b;
     const auto sums = b("cumsum", {b.Input(x), 0, std::monostate()});

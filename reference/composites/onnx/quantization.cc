@@ -67,9 +67,12 @@ at::Tensor DequantizeLinear(const Node& n) {
 // Of an input of zeros, its definition divides by 0. Engines then choose a scale of their own.
 Stack DynamicQuantizeLinear(const Node& n) {
   Stack results = FollowOnnxDefinition(n);
-  if (n.context().allow && !n.In(0).any().item<bool>()) {
-    for (const c10::IValue& y : results)
-      n.context().allow(y.toTensor(), n.In(0).new_full({}, HUGE_VAL));
+  if (!n.context().allow) return results;
+  const at::Tensor any = n.In(0).new_full({}, HUGE_VAL);
+  if (!n.In(0).any().item<bool>()) {
+    for (const c10::IValue& y : results) n.context().allow(y.toTensor(), any);
+  } else if (n.In(0).isneginf().any().item<bool>()) {  // Its zero point is then ∞/∞.
+    for (const size_t i : {0, 2}) n.context().allow(results.at(i).toTensor(), any);
   }
   return results;
 }
