@@ -241,6 +241,7 @@ std::vector<double> Ensemble::ErrorsOf(const std::vector<double>& values, const 
     if (spread_.kinds[i] >= Kind::kSpecial || !std::isfinite(error)) continue;
     errors[i] = slack != nullptr ? error - std::clamp(error, -slack[i], slack[i]) : error;
   }
+  if (!bias.truncates_operands) return errors;
   const std::vector<double> lost = ShiftOf(reruns_.truncated);
   double shared = 0;
   double whole = 0;
@@ -317,7 +318,15 @@ double Ensemble::ResolutionOf(const Elements& elements, const Scores& scores,
 Comparison Ensemble::Judge(const Tensor& observed) const {
   if (reruns_.are_indices) return JudgeIndices(observed, *expected_, reruns_);
   Comparison usual = JudgeWith(observed, {.possible = ShiftOf(reruns_.with_losses)});
-  if (usual.verdict == Verdict::kAgree || !reruns_.with_fast_sums.defined()) return usual;
+  if (usual.verdict == Verdict::kAgree) return usual;
+  // Errors of rounding to the nearest are a little like those of truncating. To take that share of
+  // a truncation from them would leave a gain.
+  if (reruns_.truncated.defined()) {
+    Comparison nearest = JudgeWith(
+        observed, {.possible = ShiftOf(reruns_.with_losses), .truncates_operands = false});
+    if (nearest.verdict == Verdict::kAgree) return nearest;
+  }
+  if (!reruns_.with_fast_sums.defined()) return usual;
   // So large a loss would hide faults. It passes only if it is just what the hardware loses.
   Comparison fast = JudgeWith(observed, {.certain = ShiftOf(reruns_.with_fast_sums)});
   if (fast.verdict == Verdict::kAgree) return fast;

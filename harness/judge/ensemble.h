@@ -47,6 +47,7 @@ class Ensemble {
   struct Bias {
     std::vector<double> certain = {};
     std::vector<double> possible = {};
+    bool truncates_operands = true;  // If the profile allows that.
   };
 
   Ensemble(const reference::Expectation& expected, reference::Reruns reruns);

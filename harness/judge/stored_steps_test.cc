@@ -89,6 +89,67 @@ TEST(StoredSteps, TheFactorsOfAProductMayBeStored) {
   EXPECT_EQ(InBF16(b, y, engine(0.3, kWidth - 1)), kDiverge);
 }
 
+// Each operand is rounded to the nearest, and the result stays in f32.
+Tensor RoundedProduct(const Tensor& x, const Tensor& weight, double scale, int64_t dropped = 0) {
+  const int64_t depth = x.shape()[1];
+  const int64_t width = weight.shape()[0];
+  Row folded(weight.size());
+  for (int64_t i = 0; i < weight.size(); ++i)
+    folded[i] = static_cast<float>(Half(weight.At(i) * scale));
+  const Tensor y(DType::kF32, {x.shape()[0], width});
+  for (int64_t i = 0; i < x.shape()[0]; ++i) {
+    Row row = RowAt(x, i);
+    for (float& value : row) value = static_cast<float>(Half(value));
+    for (int64_t j = 0; j < width; ++j) {
+      y.Set(i * width + j,
+            std::inner_product(row.begin(), row.end() - dropped, folded.begin() + j * depth, 0.0));
+    }
+  }
+  return y;
+}
+
+TEST(StoredSteps, RoundingToTheNearestIsNotTakenForAShareOfTruncation) {
+  for (uint64_t seed = 1; seed <= 4; ++seed) {
+    const Tensor x = Noise({175, 512}, seed);
+    const Tensor weight = Noise({256, 512}, seed + 10);
+    Builder b;
+    const auto y = b("linear", {b.Input(x), b.Weight(weight), std::monostate()});
+    EXPECT_EQ(InBF16(b, y, RoundedProduct(x, weight, 1)), kAgree);
+    EXPECT_EQ(InBF16(b, y, RoundedProduct(x, weight, 1.005)), kDiverge);
+  }
+}
+
+TEST(StoredSteps, AScaleMayBeFoldedIntoWholeNumbers) {
+  const auto whole = [](const Shape& shape, uint64_t seed) {
+    Tensor x = Noise(shape, seed);
+    for (int64_t i = 0; i < x.size(); ++i) x.Set(i, std::round(3 * x.At(i)));
+    return x;
+  };
+  for (const int64_t depth : {3, 768}) {
+    const Tensor x = whole({32, depth}, 1);
+    const Tensor weight = whole({256, depth}, 2);
+    Builder b;
+    const auto y =
+        b("div.Scalar", {b("linear", {b.Input(x), b.Weight(weight), std::monostate()}), 0.99});
+    EXPECT_EQ(InBF16(b, y, RoundedProduct(x, weight, 1 / 0.99)), kAgree) << depth;
+    EXPECT_EQ(InBF16(b, y, RoundedProduct(x, weight, 1 / 0.94)), kDiverge) << depth;
+    EXPECT_EQ(InBF16(b, y, RoundedProduct(x, weight, 1 / 0.99, 2)), kDiverge) << depth;
+  }
+}
+
+TEST(StoredSteps, AScaleMayBeAppliedToEachTermOfAWholeSum) {
+  Builder b;
+  const auto y = b("mul.Scalar", {b("sub.Scalar", {b.Input(Floats({2}, {3, 5})), 3, 1}), 0.001});
+  EXPECT_EQ(InBF16(b, y, Floats({2}, {1e-10, 0.002})), kAgree);
+  EXPECT_EQ(InBF16(b, y, Floats({2}, {1e-4, 0.002})), kDiverge);
+
+  Builder masking;
+  const auto mask = masking(
+      "mul.Scalar", {masking("rsub.Scalar", {masking.Input(Floats({2}, {1, 0})), 1, 1}), -FLT_MAX});
+  EXPECT_EQ(InBF16(masking, mask, Floats({2}, {0, -FLT_MAX})), kAgree);
+  EXPECT_EQ(InBF16(masking, mask, Floats({2}, {-FLT_MAX, 0})), kDiverge);
+}
+
 TEST(StoredSteps, AShortRunningSumMayBeStoredAndALongOneMayNotStall) {
   for (const auto& [count, is_refused] : {std::pair(6, false), {1000, true}}) {
     const Tensor x = Tensor::Full(DType::kBF16, {count}, 1.01);

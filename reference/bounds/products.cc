@@ -66,6 +66,7 @@ Sum SumOfProducts(const Call& call, const Product& product) {
       .has_special_factor = size_a.has_special || size_b.has_special,
       .factors = Factors{product.a, product.b, product.bias, product.is_convolution},
       .truncation = Truncation::OfProduct(call, call.At(product.a), call.At(product.b), inputs),
+      .has_whole_factors = size_a.is_whole && size_b.is_whole,
       .may_be_split = true};
   if (has_bias) sum.start = size_bias.sizes;
   for (int64_t axis = 2; has_bias && product.is_convolution && axis < call.result().dim(); ++axis)

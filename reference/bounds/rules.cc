@@ -172,6 +172,7 @@ Estimate EstimateWithBound(const Call& as_stored) {
   NoteExactPowers(call, estimate);
   AllowHalfFolding(call, estimate);
   AllowNarrowParts(call, estimate);
+  NoteAddends(call, estimate);
 
   // A product computes its operands' errors at once. Other ops leave them until they are needed.
   const bool is_product = estimate.products > 0;

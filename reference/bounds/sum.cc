@@ -197,6 +197,7 @@ Sum Sum::Scaled(const at::Tensor& factor) const {
   result.roundings += 1;
   result.gain *= std::max(Magnitude({factor}).largest, 1.0);
   result.is_whole = false;
+  result.has_whole_factors = false;
   result.by_matrices = nullptr;
   if (carried.defined()) result.carried = carried * factor.abs();
   if (!terms) return result;
@@ -219,6 +220,7 @@ Sum Sum::Plus(const Sum& other) const {
       .truncation = truncation && !(other.truncation && other.truncation->core.is_short())
                         ? truncation
                         : other.truncation,
+      .has_whole_factors = has_whole_factors || other.has_whole_factors,
       .may_be_split = may_be_split || other.may_be_split};
   if (!terms || !other.terms) return result;
   result.terms = [first = terms, second = other.terms](int64_t i) {

@@ -37,6 +37,7 @@ struct Sum {
   std::optional<Truncation> truncation = {};  // If it may be added up on a tensor core.
   ByMatrices by_matrices = {};                // If it is a product's terms and its bias, unchanged.
   at::Tensor start = {};  // The size of the bias of the call that began it, if any. It broadcasts.
+  bool has_whole_factors = false;  // It has the terms of a product of whole numbers.
   bool may_be_split = false;  // It has a product's terms, and no parts have been allowed for yet.
 
   // Whether the operand is a sum that an op with this result may go on with. One in a wider dtype

@@ -6,6 +6,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "ir/op_name.h"
 #include "reference/bounds/elements.h"
 #include "reference/bounds/intrinsics.h"
 #include "reference/bounds/sum.h"
@@ -59,6 +60,15 @@ bool StoresPartialSums(const Call& call) {
   }
   return call.Is(Trait::kRescales) || call.Is(Trait::kAccumulates) ||
          (call.Has("transposed") && call["transposed"].toBool());
+}
+
+// What the roundings of a sum's terms or partial sums add up to, in units of one. A long sum gets
+// no more of them than a short one, or it could drop terms or stall unseen.
+at::Tensor SizeOfRoundings(const Sum& sum, const at::Tensor& value) {
+  const at::Tensor size = sum.magnitude.to(at::kDouble);
+  const at::Tensor partial =
+      value.reshape_as(size).abs().nan_to_num(0, 0) + size / std::sqrt(sum.count);
+  return size.minimum(2 * partial);
 }
 
 }  // namespace
@@ -129,6 +139,47 @@ at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile) {
   return x.estimate.is_exact() && !error.any().item<bool>() ? at::Tensor() : error;
 }
 
+std::shared_ptr<Sum> StillOpen(const Operand& x, const at::Tensor& error) {
+  const auto& before = x.estimate.sum;
+  if (!before || !before->has_whole_factors) return nullptr;
+  const auto sum = std::make_shared<Sum>(*before);
+  const at::Tensor lost = error.reshape(sum->magnitude.sizes());
+  sum->carried = sum->carried.defined() ? sum->carried + lost : lost;
+  return sum;
+}
+
+void NoteAddends(const Call& call, Estimate& estimate) {
+  const std::string_view stem = StemOf(call.name());
+  if (!call.profile().stores_steps || estimate.sum || !call.result().is_floating_point() ||
+      (stem != "add" && stem != "sub" && stem != "rsub"))
+    return;
+  // A power of two is scaled exactly, so (1 - mask)·lowest keeps its zeros.
+  const auto size = [&](size_t i) {
+    const at::Tensor x = call.Promoted(i).Value().to(at::kDouble).abs().nan_to_num(0, 0);
+    return x.masked_fill(std::get<0>(x.frexp()).eq(0.5), 0);
+  };
+  estimate.addends = (size(0) + size(1)).expand(call.result().sizes()).contiguous();
+}
+
+at::Tensor ErrorOfFolding(const Operand& x, std::string_view op_name, const Profile& profile) {
+  const std::string_view stem = StemOf(op_name);
+  if (stem != "mul" && stem != "div" && !HasTrait(op_name, Trait::kRescales)) return {};
+  if (const at::Tensor& addends = x.estimate.addends;
+      addends.defined() && addends.numel() == x.native.numel()) {
+    const DType dtype = DTypeOf(x.native).value_or(DType::kF64);
+    const bool is_narrowed = dtype == DType::kF64 && profile.storage;
+    return (addends * UnitRoundoff(is_narrowed ? DType::kF32 : dtype)).view(x.native.sizes());
+  }
+  const auto& sum = x.estimate.sum;
+  if (!profile.folds_in_half || !profile.storage || !IsHalf(*profile.storage) || !sum ||
+      !sum->has_whole_factors)
+    return {};
+  // The scale's own steps allow for all but what cancels.
+  const at::Tensor cancelled =
+      SizeOfRoundings(*sum, x.Value()).view(x.native.sizes()) - x.Value().abs();
+  return cancelled.nan_to_num(0, 0, 0).clamp_min(0) * UnitRoundoff(*profile.storage);
+}
+
 void AllowApproximation(const Call& call, Estimate& estimate) {
   if (!estimate.error) return;
   at::Tensor allowance = ErrorOfIntrinsic(call, estimate.value);
@@ -187,10 +238,8 @@ void AllowStoredSums(const Call& call, Estimate& estimate) {
   at::Tensor lost;
   if (StoresPartialSums(call)) {
     const double underflow = FormatOf(DTypeOf(call.result()).value_or(DType::kF32)).HalfUlp(0);
-    const at::Tensor size = sum.magnitude.to(at::kDouble);
-    // A long sum gets no more roundings than a short one, or it could drop terms or stall unseen.
-    const at::Tensor partial = value + size / std::sqrt(sum.count);
-    lost = (2 * size).minimum(4 * partial) * u + size.clamp_max(underflow * sum.count);
+    lost = SizeOfRoundings(sum, value) * (2 * u) +
+           sum.magnitude.to(at::kDouble).clamp_max(underflow * sum.count);
   } else if (call.Is(Trait::kProduct) && sum.start.defined()) {  // The bias may be added later.
     lost = (value + sum.start) * u;
   } else {

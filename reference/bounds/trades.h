@@ -20,6 +20,17 @@ Operand Narrowed(const Operand& x, Profile::Inputs inputs);
 // What a value loses if it is kept in the profile's storage format. Undefined if that is nothing.
 at::Tensor ErrorOfStorage(const Operand& x, const Profile& profile);
 
+// Storing changes no whole number, but an engine may fold a later scale into them first. So the sum
+// of their product stays open, with that `error` of its storage. Null for any other operand.
+std::shared_ptr<Sum> StillOpen(const Operand& x, const at::Tensor& error);
+
+// An engine that stores its steps may turn (a + b)·c into a·c + b·c.
+void NoteAddends(const Call& call, Estimate& estimate);
+
+// What such a product or addition loses if that op's scale is folded into its terms. Undefined if
+// that is nothing.
+at::Tensor ErrorOfFolding(const Operand& x, std::string_view op_name, const Profile& profile);
+
 // Adds the allowance for an approximate activation, a GPU's intrinsic, or a step that is stored.
 void AllowApproximation(const Call& call, Estimate& estimate);
 

@@ -44,6 +44,7 @@ struct Estimate {
   std::shared_ptr<RegionNode> node = {};
   std::shared_ptr<const Unordered> unordered = {};
   std::optional<ExactPowers> exact_powers = {};
+  at::Tensor addends = {};  // Their sizes added up, if a later scale may be applied to each.
 
   bool is_exact() const { return !value.defined(); }
 };

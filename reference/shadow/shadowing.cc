@@ -70,7 +70,8 @@ void Shadowing::Apply(const Operator& callee, Stack& stack) {
   const Stack arguments = stack;
   const auto read = [&] {
     return Call(
-        callee, arguments, [&](const at::Tensor& x) { return StoredIfExact(Read(x)); }, *profile_);
+        callee, arguments,
+        [&](const at::Tensor& x) { return FoldedInto(callee, StoredIfExact(Read(x))); }, *profile_);
   };
   std::optional<Call> call;
   const Definition* definition = keeps_bounds_ ? FindDefinition(callee.plain_name()) : nullptr;
@@ -105,6 +106,7 @@ Operand Shadowing::Stored(Operand x) const {
   const at::Tensor error = keeps_bounds_ ? ErrorOfStorage(x, *profile_) : at::Tensor();
   if (!error.defined()) return x;
   Estimate stored = WithMoreError(x, error);
+  stored.sum = StillOpen(x, error);
   stored.node = RecordStorage(x, *profile_);
   x.estimate = std::move(stored);
   return x;
@@ -113,6 +115,15 @@ Operand Shadowing::Stored(Operand x) const {
 // What an op computes has been stored already.
 Operand Shadowing::StoredIfExact(Operand x) const {
   return x.estimate.is_exact() ? Stored(std::move(x)) : x;
+}
+
+Operand Shadowing::FoldedInto(const Operator& callee, Operand x) const {
+  const at::Tensor error = ErrorOfFolding(x, callee.plain_name(), *profile_);
+  if (!error.defined()) return x;
+  Estimate folded = WithMoreError(x, error);
+  folded.node = RecordError(x, error);
+  x.estimate = std::move(folded);
+  return x;
 }
 
 Estimate Shadowing::EstimateOf(const Operator& callee, const Call& call) {

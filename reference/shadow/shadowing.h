@@ -55,6 +55,8 @@ class Shadowing {
   // With the rounding to the profile's storage format.
   Operand Stored(Operand x) const;
   Operand StoredIfExact(Operand x) const;
+  // With the rounding of a product's weights, if that op's scale may become a part of them.
+  Operand FoldedInto(const Operator& callee, Operand x) const;
   void NoteScale(const Op& op, const Stack& operands, const Stack& results);
 
   std::shared_ptr<const Profile> profile_;  // Reruns may outlive this.
