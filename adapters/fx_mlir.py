@@ -118,7 +118,7 @@ class Writer:
 
     def __init__(self, origin_of: Callable[[Node], tuple[str, int] | None]) -> None:
         self._origin_of = origin_of
-        self._globals: list[str] = []
+        self.globals: list[str] = []
         self._arguments: list[str] = []
         self._lines: list[str] = []
         self._names: set[str] = set()
@@ -131,7 +131,7 @@ class Writer:
         element = DTYPES[x.dtype][0].replace("si", "i")
         plain = self._value("", f"tensor<{'x'.join([*sizes_of(x), element])}>")
         symbol, source = f"@{node.name}", f'#stream.parameter.named<"model"::{quoted(name)}>'
-        self._globals.append(f"util.global private {symbol} = {source} : {plain.type}")
+        self.globals.append(f"util.global private {symbol} = {source} : {plain.type}")
         self._lines += [
             f"{plain.name} = util.global.load {symbol} : {plain.type}",
             f"{tensor.name} = torch_c.from_builtin_tensor {plain.name} : {plain.type} -> "
@@ -144,13 +144,14 @@ class Writer:
     def add_constant(self, node: Node, x: object) -> None:
         self._values[node] = self._operand(x)
 
-    def add_input(self, node: Node, ranges: dict[Any, Any]) -> None:
+    def add_input(self, node: Node, ranges: dict[Any, Any] | None) -> None:
+        """Without `ranges`, its open sizes may be any."""
         x = node.meta["val"]
         value = self._values[node] = self._value(node.name, type_of(x))
         self._arguments.append(f"{value.name}: {value.type}")
         sizes = [size.node.expr if isinstance(size, torch.SymInt) else size for size in x.shape]
         symbols = sorted({s for size in sizes for s in getattr(size, "free_symbols", ())}, key=str)
-        if not symbols:
+        if not symbols or ranges is None:
             return
         for symbol in (s for s in symbols if str(s) not in self._symbols):
             self._symbols.add(str(symbol))
@@ -167,11 +168,11 @@ class Writer:
             f"affine_map<()[{', '.join(places.values())}] -> ({terms})> : {value.type}"
         )
 
-    def text_of(self, graph: Graph, results: list[Node]) -> str:
+    def text_of(self, name: str, graph: Graph, results: list[Node]) -> str:
+        """A function, which needs the `globals`."""
         names, types = self._add_graph(graph, results)
-        head = f"func.func @main({', '.join(self._arguments)}) -> ({types}) {{"
-        lines = ["module {", *self._globals, head, *self._lines, f"return {names} : {types}"]
-        return "\n".join([*lines, "}", "}", ""])
+        head = f"func.func @{name}({', '.join(self._arguments)}) -> ({types}) {{"
+        return "\n".join([head, *self._lines, f"return {names} : {types}", "}"])
 
     def _value(self, wish: str, kind: str) -> Value:
         name = wish if wish and wish not in self._names else f"{wish}${len(self._names)}"

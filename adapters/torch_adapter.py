@@ -7,9 +7,10 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from growing import Growth
 from serving import Message, Raw, ask_to_install, read_tensors, serve, write_tensors
 
 os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
@@ -21,6 +22,7 @@ except ImportError as missing:
 
 Function = Callable[..., Any]
 Reply = dict[str, Raw]
+Tensors = dict[str, torch.Tensor]
 
 # The name in the protocol, and in safetensors.
 DTYPES = {
@@ -69,7 +71,7 @@ def trades_of(device: torch.device) -> list[str]:
 def spelled(name: str, value: object) -> str:
     """An argument as Python has it."""
     if isinstance(value, dict):
-        return value.get("tensor") or f"float({value['float']!r})"
+        return value.get("tensor") or value.get("size") or f"float({value['float']!r})"
     if isinstance(value, list):
         return f"[{', '.join(spelled('', item) for item in value)}]"
     if name == "device":
@@ -108,11 +110,14 @@ def line_of(step: Message) -> str:
     return f"    {results} = torch.ops.{'.'.join(path)}({', '.join(arguments)})\n"
 
 
-def function_of(request: Message, device: torch.device) -> Function:
+def source_of(request: Message) -> str:
     """Source text, since that is what torch.compile is given in real use."""
     source = f"def main({', '.join(request['inputs'] + request['weights'])}):\n"
     source += "".join(map(line_of, request["ops"]))
-    source += f"    return [{', '.join(request['outputs'])}]\n"
+    return source + f"    return [{', '.join(request['outputs'])}]\n"
+
+
+def function_of(source: str, device: torch.device) -> Function:
     scope: dict[str, Any] = {"torch": torch, "device": device, "__name__": "difftest_case"}
     exec(source, scope)
     main: Function = scope["main"]
@@ -134,16 +139,20 @@ def raw_of(y: torch.Tensor) -> Raw:
 class Program:
     """A request's function, with its arguments."""
 
-    def __init__(self, request: Message, device: torch.device) -> None:
-        self.main, self.threads = function_of(request, device), request["threads"]
+    def __init__(self, request: Message, device: torch.device, kept: Tensors) -> None:
+        self.main, self.threads = function_of(source_of(request), device), request["threads"]
         self._request, self._device = request, device
+        self._kept = {name: kept[path] for name, path in request.get("kept", {}).items()}
+        self._writes = any(step["op"].split(".")[1].endswith("_") for step in request["ops"])
         self._given = read_tensors(request["tensors"])
         parts = [request[key] for key in ("ops", "outputs", "threads")]
         self.key = json.dumps(parts), tuple((repr(x[:2]), x.data) for x in self._given.values())
 
     def arguments(self) -> dict[str, torch.Tensor]:
         names = self._request["inputs"] + self._request["weights"]
-        return {name: tensor_of(self._given[name], self._device) for name in names}
+        own = {name: tensor_of(raw, self._device) for name, raw in self._given.items()}
+        own |= {name: x.clone() if self._writes else x for name, x in self._kept.items()}
+        return {name: own[name] for name in names}
 
     def reply(self, arguments: dict[str, torch.Tensor], results: list[torch.Tensor]) -> Reply:
         outputs = dict(zip(self._request["outputs"], results, strict=True))
@@ -151,9 +160,11 @@ class Program:
         outputs |= {name: x for name, x in arguments.items() if name in outputs}
         return {name: raw_of(y) for name, y in outputs.items() if y.dtype in DTYPES}
 
-    def run(self, main: Function) -> Reply:
+    def run(self, main: Function, growing: Sequence[tuple[str, int]] = ()) -> Reply:
         torch.set_num_threads(self.threads)
         arguments = self.arguments()
+        for name, axis in growing:
+            torch._dynamo.maybe_mark_dynamic(arguments[name], axis)
         return self.reply(arguments, main(*arguments.values()))
 
 
@@ -167,6 +178,9 @@ class Engine:
         self._device, self._options = device, options
         self._announced: list[Program] = []
         self._ready: dict[object, Reply] = {}
+        self._kept: Tensors = {}  # By file.
+        self._growth = Growth()
+        self._for_any_length: dict[str, Function] = {}  # By source.
 
     def answer(self, request: Message) -> Message:
         if request.get("batch") == "end":
@@ -177,7 +191,7 @@ class Engine:
             return {}
         compiles = "compile" in self._options
         try:
-            program = Program(request, self._device)
+            program = Program(request, self._device, self._weights_of(request))
             reply = program.run(program.main)
         except Exception as error:
             lacks = isinstance(error, LackError | NotImplementedError) or LACKS.search(str(error))
@@ -188,7 +202,7 @@ class Engine:
             return {}
         try:
             if compiles:
-                reply = self._ready.get(program.key) or program.run(self._compiled(program.main))
+                reply = self._ready.get(program.key) or self._run_compiled(program, request)
         except (torch._dynamo.exc.Unsupported, torch._dynamo.exc.UserError) as error:
             return {"unsupported": "torch.compile: " + first_line(error)}
         except Exception as error:
@@ -196,8 +210,29 @@ class Engine:
         write_tensors(request["reply"], reply)
         return {}
 
+    def _weights_of(self, request: Message) -> Tensors:
+        self._kept = {
+            path: self._kept[path]
+            if path in self._kept
+            else tensor_of(read_tensors(path)["weight"], self._device)
+            for path in request.get("kept", {}).values()
+        }
+        return self._kept
+
+    def _run_compiled(self, program: Program, request: Message) -> Reply:
+        """As torch.compile does in real use, it compiles for any length once a cache has grown."""
+        general, growing = self._growth.generalize(request)
+        if not growing:
+            if request.get("frame", 0) == 0:
+                torch.compiler.reset()
+                self._for_any_length = {}
+            return program.run(self._compiled(program.main))
+        source = source_of(general)
+        if source not in self._for_any_length:
+            self._for_any_length[source] = self._compiled(function_of(source, self._device))
+        return program.run(self._for_any_length[source], growing)
+
     def _compiled(self, main: Function) -> Function:
-        torch.compiler.reset()
         # A graph break would leave ops to eager PyTorch, and those would then pass for Inductor's.
         compiled: Function = torch.compile(main, fullgraph=True, dynamic="dynamic" in self._options)
         return compiled
@@ -212,6 +247,7 @@ class Engine:
             return [own(*tensors) for own, tensors in zip(mains, lists, strict=True)]
 
         torch.set_num_threads(programs[0].threads)
+        torch.compiler.reset()
         try:
             results = self._compiled(main)([list(x.values()) for x in arguments])
             for program, given, own in zip(programs, arguments, results, strict=True):
@@ -238,6 +274,7 @@ def main() -> None:
         "formats": ["mlir"],
         "dtypes": [name for name, _ in DTYPES.values()],
         "writes": True,
+        "keeps_weights": True,
         "batch": 32 if "compile" in options else 1,
         "timeout": 300 if "compile" in options else 10,
         "profile": ",".join(trades_of(device) + fused),

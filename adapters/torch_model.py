@@ -11,6 +11,7 @@ from typing import Any
 
 import difftest_export
 import fx_mlir
+import language_model
 import torch
 from serving import Message, read_tensors, write_tensors
 from torch.export import ExportedProgram
@@ -35,49 +36,79 @@ def inputs_for(
     return {name: x.to(dtype) if x.is_floating_point() else x for name, x in inputs.items()}
 
 
-def pretrained(name: str, request: Message) -> ExportedProgram:
+def pretrained(name: str, request: Message) -> dict[str, ExportedProgram]:
     dtype = BY_NAME.get(request["dtype"], "auto")
     model, usual, options = difftest_export.pretrained(name, request["tokens"] or 16, dtype)
-    return torch.export.export(model.eval(), (), inputs_for(model, usual, request) | options)
+    if request["prompt"] is not None:
+        tokens = language_model.tokenize(name, request["prompt"], Path(request["folder"]))
+        if not request["order"]:
+            return language_model.programs_of(model, tokens, request["decodes"])
+    inputs = inputs_for(model, usual, request) | options
+    return {"main": torch.export.export(model.eval(), (), inputs)}
 
 
-def convert(program: ExportedProgram, folder: Path) -> None:
-    given = pytree.tree_leaves(program.example_inputs or ())
-    program = difftest_export.decomposed(program, core=False)
-    graph, signature = program.graph, program.graph_signature
-    outputs = list(zip(graph.output_node().args[0], signature.output_specs, strict=True))
-    # What it writes into its buffers and inputs follows what it returns.
-    outputs.sort(key=lambda output: output[1].kind != OutputKind.USER_OUTPUT)
-    results = [node for node, spec in outputs if isinstance(spec.arg, TensorArgument)]
-    if not results:
-        raise ValueError("it returns no tensor")
+class Module:
+    """Functions that share their weights."""
 
-    writer = fx_mlir.Writer(lambda node: difftest_export.origin_of(node, set()))
-    needed, held = fx_mlir.needed_by(results), {**program.state_dict, **program.constants}
-    weights: dict[str, Any] = {}
-    inputs: dict[str, Any] = {}
-    tied: dict[object, torch.fx.Node] = {}
-    for node, spec in zip(graph.find_nodes(op="placeholder"), signature.input_specs, strict=True):
-        if spec.kind == InputKind.USER_INPUT:
-            example = given.pop(0) if given else None
-            if isinstance(spec.arg, TensorArgument):
-                writer.add_input(node, program.range_constraints)
-                inputs |= {} if example is None else {node.name: example}
-            else:
-                writer.add_constant(node, getattr(spec.arg, "value", example))
-        elif node in needed:
-            x = held[str(spec.target)]
-            if type(x.data) is not torch.Tensor:
-                raise NotImplementedError(f"{spec.target} is a {type(x.data).__name__}")
-            first = tied.setdefault((x.data_ptr(), x.dtype, x.shape, x.stride()), node)
-            if first is node:
-                weights[str(spec.target)] = x
-                writer.add_weight(node, str(spec.target), x)
-            else:
-                writer.add_same(node, first)
-    (folder / "model.mlir").write_text(writer.text_of(graph, results), encoding="utf-8")
-    for name, tensors in (("weights", weights), ("examples", inputs)):
-        write_tensors(str(folder / name), {key: raw_of(x.detach()) for key, x in tensors.items()})
+    def __init__(self) -> None:
+        self._globals: dict[str, None] = {}
+        self._functions: list[str] = []
+        self._weights: dict[str, Any] = {}
+        self._examples: dict[str, Any] = {}
+
+    def add(self, name: str, program: ExportedProgram) -> None:
+        given = pytree.tree_leaves(program.example_inputs or ())
+        program = difftest_export.decomposed(program, core=False)
+        graph, signature = program.graph, program.graph_signature
+        outputs = list(zip(graph.output_node().args[0], signature.output_specs, strict=True))
+        # What it writes into its buffers and inputs follows what it returns.
+        outputs.sort(key=lambda output: output[1].kind != OutputKind.USER_OUTPUT)
+        results = [node for node, spec in outputs if isinstance(spec.arg, TensorArgument)]
+        if not results:
+            raise ValueError("it returns no tensor")
+        if name != "main":
+            for i, node in enumerate(results):
+                node.name = f"present_{i - 1}" if i > 0 else "logits"
+
+        writer = fx_mlir.Writer(lambda node: difftest_export.origin_of(node, set()))
+        needed, held = fx_mlir.needed_by(results), {**program.state_dict, **program.constants}
+        # A cache may hold a single token.
+        ranges = program.range_constraints if name == "main" else None
+        tied: dict[object, torch.fx.Node] = {}
+        placeholders = graph.find_nodes(op="placeholder")
+        for node, spec in zip(placeholders, signature.input_specs, strict=True):
+            if spec.kind == InputKind.USER_INPUT:
+                example = given.pop(0) if given else None
+                if isinstance(spec.arg, TensorArgument):
+                    writer.add_input(node, ranges)
+                    self._examples |= {} if example is None else {node.name: example}
+                else:
+                    writer.add_constant(node, getattr(spec.arg, "value", example))
+            elif node in needed:
+                x = held[str(spec.target)]
+                if type(x.data) is not torch.Tensor:
+                    raise NotImplementedError(f"{spec.target} is a {type(x.data).__name__}")
+                first = tied.setdefault((x.data_ptr(), x.dtype, x.shape, x.stride()), node)
+                if first is not node:
+                    writer.add_same(node, first)
+                    continue
+                key = str(spec.target)
+                if name != "main":
+                    # Each export numbers its own constants.
+                    is_constant = spec.kind == InputKind.CONSTANT_TENSOR
+                    node.name = f"{name}_{node.name}" if is_constant else node.name
+                    key = node.name if is_constant else key.removeprefix("wrapped.")
+                self._weights[key] = x
+                writer.add_weight(node, key, x)
+        self._functions.append(writer.text_of(name, graph, results))
+        self._globals |= dict.fromkeys(writer.globals)
+
+    def save(self, folder: Path) -> None:
+        text = "\n".join(["module {", *self._globals, *self._functions, "}", ""])
+        (folder / "model.mlir").write_text(text, encoding="utf-8")
+        for name, tensors in (("weights", self._weights), ("examples", self._examples)):
+            raws = {key: raw_of(x.detach()) for key, x in tensors.items()}
+            write_tensors(str(folder / name), raws)
 
 
 def answer(request: Message) -> Message:
@@ -85,8 +116,13 @@ def answer(request: Message) -> Message:
     try:
         with torch.no_grad():
             is_named = name.startswith("hf:")
-            program = pretrained(name[3:], request) if is_named else torch.export.load(name)
-            convert(program, Path(request["folder"]))
+            programs = (
+                pretrained(name[3:], request) if is_named else {"main": torch.export.load(name)}
+            )
+            module = Module()
+            for function, program in programs.items():
+                module.add(function, program)
+            module.save(Path(request["folder"]))
     except ImportError as missing:
         return {"error": f"{sys.executable} lacks {missing.name or missing}; pip install it"}
     except (Exception, SystemExit) as error:

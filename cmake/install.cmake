@@ -55,7 +55,7 @@ if(DIFFTEST_HARNESS)
   difftest_search_path(difftest $ORIGIN/${libraries})
   install(TARGETS difftest)
   install(PROGRAMS python/difftest/export.py DESTINATION ${data} RENAME difftest_export.py)
-  install(DIRECTORY adapters/templates corpus/models ci/slurm DESTINATION ${data} USE_SOURCE_PERMISSIONS)
+  install(DIRECTORY adapters/templates adapters/llama.cpp corpus/models ci/slurm DESTINATION ${data} USE_SOURCE_PERMISSIONS)
   install(DIRECTORY docs/ TYPE DOC)
   install(DIRECTORY adapters/cpp/difftest TYPE INCLUDE)
   # For an engine whose machine lacks nlohmann/json. It is kept apart, so that the engine's own wins.

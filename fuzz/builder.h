@@ -58,6 +58,7 @@ class Builder : public Draw {
   const Case& result() const { return case_; }
 
   const std::string& op() const { return op_->name; }
+  bool has_focus() const { return focus_.has_value(); }
   bool in_place() const { return in_place_; }
   // About the most elements that a tensor of this case should have.
   int64_t budget() const { return budget_; }

@@ -54,14 +54,18 @@ OpTable WithPrefix(std::string_view prefix, OpTable rows) {
 const OpTable& AllOps() {
   static const OpTable kOps = [] {
     OpTable all;
-    for (const auto family : {AtenImages,       AtenIndexing,          AtenLayers,
-                              AtenMovement,     AtenPointwise,         AtenQuantization,
-                              AtenRearranging,  AtenScalars,           AtenScaledProducts,
-                              AtenSequences,    AtenStatistics,        MicrosoftAttention,
-                              MicrosoftFusions, MicrosoftQuantization, MilLayers,
-                              MilPointwise,     MilQuantization,       MilTensors,
-                              OnnxLayers,       OnnxPointwise,         OnnxSignals,
-                              OnnxTensors})
+    for (const auto family : {AtenImages,         AtenIndexing,
+                              AtenLayers,         AtenMovement,
+                              AtenPointwise,      AtenQuantization,
+                              AtenRearranging,    AtenScalars,
+                              AtenScaledProducts, AtenSequences,
+                              AtenStatistics,     MicrosoftAttention,
+                              MicrosoftFusions,   MicrosoftQuantization,
+                              MilLayers,          MilPointwise,
+                              MilQuantization,    MilTensors,
+                              OnnxLayers,         OnnxPointwise,
+                              OnnxSignals,        OnnxTensors,
+                              GgmlLayers,         GgmlTensors})
       std::ranges::move(family(), std::back_inserter(all));
     std::ranges::sort(all, {}, &OpRow::name);
     return all;

@@ -57,6 +57,8 @@ OpTable AtenScalars();
 OpTable AtenScaledProducts();
 OpTable AtenSequences();
 OpTable AtenStatistics();
+OpTable GgmlLayers();
+OpTable GgmlTensors();
 OpTable MicrosoftAttention();
 OpTable MicrosoftFusions();
 OpTable MicrosoftQuantization();

@@ -23,7 +23,7 @@ difftest_library(harness/inputs PUBLIC difftest::judge difftest::subject difftes
 difftest_library(harness/engines PUBLIC difftest::inputs
   PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ${CMAKE_DL_LIBS}
   WITHOUT ${left_out}
-  COLD "engines$|exec|onnx")
+  COLD "engines$|exec|llama|onnx")
 difftest_library(harness/explain PUBLIC difftest::engines COLD "explain$|scripts")
 difftest_library(harness/runs PUBLIC difftest::explain COLD runs)
 difftest_library(harness/results PUBLIC difftest::runs PRIVATE SQLiteCpp COLD results)

@@ -15,7 +15,7 @@ endif()
 difftest_library(ir
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto ${ZIP_LIBRARY} ${onnx_libraries}
   WITHOUT ${left_out}
-  COLD "case|mil|onnx")
+  COLD "case|ggml|mil|onnx")
 difftest_tests(ir LINK difftest::ir rapidcheck)
 target_include_directories(difftest_ir SYSTEM PRIVATE ${BOOST_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 

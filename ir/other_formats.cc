@@ -41,7 +41,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {4, "ORTM", "this is in ONNX Runtime's ORT format; give the .onnx file that it was made from"},
     {4, "ET12", "this is an ExecuTorch program; give the .pt2 file that it was made from"},
     {0, "GGUF",
-     "this is a GGUF file; give the Hugging Face model that it was made from, as hf:NAME"},
+     "this is a GGUF file, which has no program of its own; `run` takes it, with --prompt"},
     {0, "ftrt",
      "this is a TensorRT engine; give the .onnx file that it was built from, and its values as "
      "--subject dump:PATH"},

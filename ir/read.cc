@@ -30,6 +30,8 @@ fs::path FindText(const fs::path& path) {
   return path;
 }
 
+}  // namespace
+
 std::string Sha256(std::string_view text) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest = {};
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
@@ -37,8 +39,6 @@ std::string Sha256(std::string_view text) {
   for (const unsigned char byte : digest) digits += Format("{:02x}", byte);
   return digits;
 }
-
-}  // namespace
 
 Program ReadProgram(const fs::path& path, const fs::path& blobs, std::string_view module) {
   const fs::path file = FindText(path);

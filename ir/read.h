@@ -22,4 +22,7 @@ Program ParseProgram(std::string_view text, const std::string& path = "<text>",
 // Names the op by its line, or in an ONNX file by its node.
 InputError ErrorAt(const Program& program, const Op& op, std::string_view cause);
 
+// In hexadecimal, as Program::sha256 has it.
+std::string Sha256(std::string_view text);
+
 }  // namespace difftest

@@ -78,6 +78,9 @@ class Bundle(BuildHookInterface):
             (STAGE / folder).mkdir(parents=True)
         staged: set[Path] = set()
         _stage(ROOT / "build/release/bin/difftest", STAGE / "bin/difftest", staged)
+        _stage(ROOT / "build/release/bin/difftest-llama", STAGE / "bin/difftest-llama", staged)
+        shutil.copy(ROOT / ".cache/llama.cpp/LICENSE", STAGE / "licenses/llama.cpp")
+        shutil.copytree(ROOT / "adapters/llama.cpp", STAGE / "llama.cpp")
         for library in TOOLS.glob("lib/libmkl_*.so.*"):
             if re.sub(r"libmkl_|\.so.*", "", library.name) in MKL_KERNELS:
                 _stage(library, STAGE / "lib" / library.name, staged)

@@ -23,6 +23,22 @@ struct Tolerance {
 
 enum class Gpu : uint8_t { kNone, kVolta, kAmpere, kAda, kHopper, kBlackwell };
 
+// What one of ggml's kernels does besides what its op means.
+struct GgmlKernel {
+  // How it rounds activations to bytes, for a product with blocks. It multiplies them by 127 over
+  // their largest, or by the reciprocal of their step.
+  enum class Codes : uint8_t { kNone, kToEven, kAwayByStep, kToEvenByStep, kAny };
+
+  Codes codes = Codes::kNone;
+  bool narrows_floats = false;  // It rounds them to the dtype of f16 or bf16 weights or keys.
+  bool sums_in_half = false;
+  bool attends_in_half = false;
+  bool has_tables = false;  // Its GELU is a table in f16.
+  double wave_error = 0;    // Of a sine or a cosine, beyond a few ulp.
+
+  bool operator==(const GgmlKernel&) const = default;
+};
+
 // What an engine declares that it trades for speed. Each field widens only the bounds it concerns.
 struct Profile {
   enum class Inputs : uint8_t { kExact, kTf32, kBF16, kF16 };
@@ -47,6 +63,12 @@ struct Profile {
   bool defers_zero_points = false;      // It scales a code and its zero point apart.
   bool recomputes = false;    // A value that it shows need not be the one that it goes on from.
   bool varies_order = false;  // So that a sum's bits may change from run to run.
+  bool has_ggml_kernels = false;
+  bool has_ggml_gpu_kernels = false;
+  bool attends_in_half = false;  // ggml's flash attention adds up f16 values in f16.
+  // These two are the judge's: the kernel that it is trying, and the place of the one to try first.
+  GgmlKernel ggml_kernel = {};
+  size_t likely_ggml_kernel = 0;
   // For exp, log, sigmoid, silu, tanh and softmax, beyond a library's few ulp.
   double activation_relative = 0;
   double activation_absolute = 0;

@@ -27,6 +27,9 @@ std::vector<Family> Families() {
        "_convolution _scaled_mm _scaled_mm_v2 addmm baddbmm bmm conv1d conv2d conv3d "
        "conv_transpose1d conv_transpose2d "
        "conv_transpose3d convolution dot einsum linear matmul mm mv"},
+      {"ggml", {kProduct}, "flash_attn_ext mul_mat mul_mat_id"},
+      {"ggml", {kView}, "view"},
+      {"ggml", {kReduction}, "l2_norm mean norm rms_norm soft_max sum_rows"},
       {"mil", {kProduct}, "conv conv_transpose einsum linear matmul"},
       {"onnx",
        {kProduct},

@@ -77,6 +77,9 @@ class Project:
 
     def json(self, words, status=0):
         self.run(f"{words} --json", status)
+        return self.last_json()
+
+    def last_json(self):
         return json.loads(self.output)
 
     def configure(self, text):

@@ -26,6 +26,15 @@ const OptionList::Target* OptionList::Find(std::string_view name) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
+Words OptionList::GivenNames() const {
+  Words names;
+  for (const auto& [name, target] : entries_) {
+    if (!std::visit([](const auto& x) { return ValuesOf(x); }, target).empty())
+      names.push_back(name);
+  }
+  return names;
+}
+
 Words OptionList::AsWords(Words words) const {
   for (const auto& [name, target] : entries_) {
     for (const std::string& value : std::visit([](const auto& x) { return ValuesOf(x); }, target)) {

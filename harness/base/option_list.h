@@ -34,6 +34,7 @@ class OptionList {
 
   // Null if it has no such option.
   const Target* Find(std::string_view name) const;
+  Words GivenNames() const;
   // The options that are given, after `words`.
   Words AsWords(Words words = {}) const;
 

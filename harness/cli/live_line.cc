@@ -10,6 +10,7 @@
 namespace difftest::harness {
 
 void LiveLine::Show(const std::string& text) {
+  if (text.empty()) return Clear();
   const auto now = std::chrono::steady_clock::now();
   if (now - shown_ < std::chrono::milliseconds(console_->is_live ? 200 : 30'000)) return;
   shown_ = now;

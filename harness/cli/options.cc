@@ -36,6 +36,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"dtype", "f16|bf16", "run the model at that precision"},
     {"min-sqnr", "DB", "fail if less than that is left: of an output, or of a tensor to compare"},
     {"float-model", "FILE", "measure the loss of precision against that model", kFileToRead},
+    {"prompt", "TEXT", "a language model's input: for hf:NAME, or a GGUF file"},
+    {"decode", "N", "after the prompt, judge N steps of decoding on the tokens that it chooses"},
     {"frames", "N", "judge a clip: N calls, each on the state that the last one left"},
     {"carry", "OUTPUT=ARGUMENT", "say which output is state for which argument; repeatable"},
     {"profile", "NAME[,NAME...]|FILE", "what the subject trades for speed", kFileToRead},

@@ -24,6 +24,12 @@ std::string Whereabouts(const RunRecord& run, const Row& row, const std::string&
     return Format("{}\n{}", row.origin.empty() ? "" : " in " + row.origin,
                   source.empty() ? "" : Format("    {}\n", source));
   }
+  if constexpr (requires { row.token; }) {
+    if (row.token && run.decoding) {
+      return Format(" {}\n{}", LayerAndToken(*run.decoding, row),
+                    row.origin.empty() ? "" : Format("  in {}\n", row.origin));
+    }
+  }
   if (PlaceOf(row).starts_with("node")) return Format(" at {}, {}\n", run.model, PlaceOf(row));
   return Format(" at {}:{}\n{}", run.model, row.line,
                 row.origin.empty() ? "" : Format("  in {}\n", row.origin));
@@ -95,8 +101,10 @@ std::string ListRows(std::string_view heading, std::span<const OpResult* const> 
                      size_t most = 5) {
   if (rows.empty()) return "";
   std::string text = Format("\n{}:\n", heading);
-  for (const OpResult* row : rows | std::views::take(most))
-    text += Format("  {}: {}: {}\n", PlaceOf(*row), Title(*row), Split(row->cause, ';')[0]);
+  for (const OpResult* row : rows | std::views::take(most)) {
+    const std::string place = row->layer ? Format("layer {}", *row->layer) : PlaceOf(*row);
+    text += Format("  {}: {}: {}\n", place, Title(*row), Split(row->cause, ';')[0]);
+  }
   if (rows.size() > most) text += Format("  and {} more\n", rows.size() - most);
   return text;
 }
@@ -261,7 +269,8 @@ std::string SummarizeRun(const RunRecord& run, bool color) {
     text += ListRows("Inconclusive", rows[Verdict::kInconclusive]);
   }
   const auto tally = [](const Words& parts) { return parts.empty() ? "none" : Join(parts); };
-  text += Format("{}{}\n  ops       {}\n  evidence  {}\n", SummarizeLoss(run), Frames(run.frames),
+  text += Format("{}{}\n  ops       {}\n  evidence  {}\n", SummarizeLoss(run),
+                 run.decoding ? SummarizeDecoding(*run.decoding) : Frames(run.frames),
                  tally(NamedCounts(kVerdictNames, run.CountVerdicts())),
                  tally(NamedCounts(kEvidenceNames, run.CountEvidence())));
   text += Sharpness(run) + Matches(run.expected);
@@ -269,7 +278,7 @@ std::string SummarizeRun(const RunRecord& run, bool color) {
     text += Format("  against   {}: {} of its {} values are paired\n", run.against->source,
                    run.against->paired, run.against->values);
   }
-  if (run.frames.empty()) text += LastDrift(run.ops);
+  if (run.frames.empty() || run.decoding) text += LastDrift(run.ops);
   return Paint(Name(run.verdict), color) + Printable(text + SettingsOf(run));
 }
 
@@ -281,7 +290,7 @@ std::vector<Hint> HintsAfterRun(const RunRecord& run, Store& store, const Hints&
     if (next && !next->purpose.starts_with("run")) return {*next};
     return {{"see where its errors sit", hints.Command({"show", std::to_string(finding.id)})}};
   }
-  if (run.verdict == Verdict::kUnsupported && !IsRecorded(run.subject))
+  if (run.verdict == Verdict::kUnsupported && !IsRecorded(run.subject) && !run.decoding)
     return {{"see all that the model needs", hints.Portable({"inspect", run.command.at(0)})}};
   if (run.verdict != Verdict::kInconclusive) return {};
   return {{"see what was told of each op",

@@ -27,6 +27,9 @@ std::string WorstLine(const std::optional<OpResult>& row);
 std::string ToleranceLine(const reference::Tolerance& rule);
 
 // What a run at reduced precision loses, and where. Empty for any other run.
+// "in layer 3, at token 5 ' run'".
+std::string LayerAndToken(const Decoding& decoding, const OpResult& row);
+std::string SummarizeDecoding(const Decoding& decoding);
 std::string SummarizeLoss(const RunRecord& run);
 
 // A run in one screen: the verdict, then the first op that diverges, then the rest.

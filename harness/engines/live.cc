@@ -5,6 +5,8 @@
 #include "harness/base/text.h"
 #include "harness/engines/exec/python.h"
 #include "harness/engines/faults/fault_subject.h"
+#include "harness/engines/llama/adapter.h"
+#include "harness/engines/llama/llama_subject.h"
 #include "harness/engines/onnxruntime/runtime.h"
 
 namespace difftest::harness {
@@ -21,16 +23,19 @@ std::pair<std::string, std::string> Parts(std::string_view name) {
 
 void CheckLiveName(std::string_view name) {
   const auto [kind, rest] = Parts(name);
-  if (name == "engine" || kind == "onnxruntime" || !AdapterCommand(kind, "").empty()) return;
+  if (name == "engine" || kind == "onnxruntime" || IsLlama(name) ||
+      !AdapterCommand(kind, "").empty())
+    return;
   if ((kind == "fault" || kind == "exec") && !rest.empty()) return;
   if (kind == "dump" && !rest.empty()) {
     throw InputError(Format("'{}' cannot run new cases: a dump holds one run of one model", name));
   }
   throw InputError(Format(
       "there is no subject '{}'; choose engine, onnxruntime, openvino, torch, inductor, iree, "
-      "exec:COMMAND, "
-      "dump:FILE or fault:NAME{}",
-      name, Suggestion(name, {"engine", "onnxruntime", "openvino", "torch", "inductor", "iree"})));
+      "llama.cpp, exec:COMMAND, dump:FILE or fault:NAME{}",
+      name,
+      Suggestion(name,
+                 {"engine", "onnxruntime", "openvino", "torch", "inductor", "iree", "llama.cpp"})));
 }
 
 std::unique_ptr<Subject> MakeLiveSubject(const std::string& name, const SubjectSettings& settings,
@@ -58,6 +63,11 @@ std::unique_ptr<Subject> MakeLiveSubject(const std::string& name, const SubjectS
   }
   if (!settings.disabled_passes.empty())
     throw InputError(Format("--disable-pass is for our engine and onnxruntime, not for {}", name));
+  if (IsLlama(name)) {
+    if (settings.opset > 0)
+      throw InputError(Format("--opset is for an engine that reads ONNX, not for {}", name));
+    return MakeLlamaSubject(name, settings);
+  }
   return MakeExecSubject(name, kind == "exec" ? rest : AdapterCommand(kind, rest), settings,
                          timeout);
 }

@@ -1,6 +1,7 @@
 #include "harness/inputs/clip.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -40,8 +41,9 @@ Clip::Clip(const std::vector<reference::Job>& frames, std::map<std::string, std:
     for (const ValueId result : function.body.results) outputs.insert(function.values[result].name);
     for (size_t i = 0; i < job.inputs.size(); ++i) {
       arguments.insert(ArgumentName(function, i));
-      if (job.frame > 0 && used.contains(function.body.arguments[i]))
-        read_later_[ArgumentName(function, i)] = job.inputs[i];
+      if (job.frame.value_or(0) == 0 || !used.contains(function.body.arguments[i])) continue;
+      read_later_[ArgumentName(function, i)] = job.inputs[i];
+      types_[ArgumentName(function, i)] = function.values[function.body.arguments[i]].type;
     }
   }
   for (const auto& [output, argument] : carries_) {
@@ -62,7 +64,7 @@ std::vector<std::string> Clip::Connect(const Function& function, const std::vect
     const auto given = carries_.find(NameOf(ports[i]));
     if (given == carries_.end() || !read_later_.contains(given->second)) continue;
     if (const Tensor& argument = read_later_.at(given->second);
-        Describe(argument) != Describe(outputs.results[i])) {
+        !Fits(outputs.results[i], given->second)) {
       throw InputError(Format("--carry {}={}: the output is {}, and the argument {}", given->first,
                               given->second, Describe(outputs.results[i]), Describe(argument)));
     }
@@ -78,6 +80,12 @@ std::vector<std::string> Clip::Connect(const Function& function, const std::vect
                  pairs.empty() ? "none of its outputs" : Join(pairs))};
 }
 
+bool Clip::Fits(const Tensor& output, const std::string& argument) const {
+  const Tensor& first = read_later_.at(argument);
+  return output.dtype() == first.dtype() && output.shape().size() == first.shape().size() &&
+         types_.at(argument).Admits(output.dtype(), output.shape());
+}
+
 Clip::Routes Clip::Guess(const Function& function, const std::vector<Port>& ports,
                          const Outputs& outputs) const {
   NamedTensors open = read_later_;
@@ -86,7 +94,13 @@ Clip::Routes Clip::Guess(const Function& function, const std::vector<Port>& port
   std::vector<std::tuple<size_t, size_t, std::string>> candidates;
   for (size_t i = 0; i < outputs.results.size(); ++i) {
     for (const auto& [name, argument] : open) {
-      if (!given_.contains(name) && Describe(argument) == Describe(outputs.results[i]))
+      // Among outputs of other sizes, only one that has grown along one axis looks like a cache.
+      const Tensor& y = outputs.results[i];
+      if (given_.contains(name) || !Fits(y, name)) continue;
+      const int64_t changes =
+          std::inner_product(y.shape().begin(), y.shape().end(), argument.shape().begin(),
+                             int64_t{0}, std::plus(), std::not_equal_to());
+      if (changes == 0 || (changes == 1 && y.size() > argument.size()))
         candidates.emplace_back(LongestCommonRun(NameOf(ports[i]), name), i, name);
     }
   }

@@ -11,8 +11,8 @@
 namespace difftest::harness {
 
 // How the frames of a clip hand on their state. An argument that a function writes to keeps its
-// contents. An output becomes the argument that the user names; or else, by convention, one of the
-// same shape and dtype that a later frame reads, with the most similar name winning.
+// contents. An output becomes the argument that the user names; or else, by convention, one that it
+// fits and that a later frame reads, with the most similar name winning.
 class Clip {
  public:
   // By argument name. Each run that goes its own way has its own.
@@ -35,12 +35,15 @@ class Clip {
  private:
   using Routes = std::map<size_t, std::string>;  // From results to arguments.
 
+  // A cache may grow along the axes that its argument leaves open.
+  bool Fits(const Tensor& output, const std::string& argument) const;
   Routes Guess(const Function& function, const std::vector<Port>& ports,
                const Outputs& outputs) const;
 
   std::map<std::string, std::string> carries_;
   std::set<std::string> given_;
-  NamedTensors read_later_;  // By name: the arguments that any frame but the first uses.
+  NamedTensors read_later_;            // By name: the arguments that any frame but the first uses.
+  std::map<std::string, Type> types_;  // Of those.
   std::map<std::string, Routes> routes_;  // By function.
 };
 

@@ -236,7 +236,7 @@ class Preparation {
         options_.examples.empty() ? program_.examples : options_.examples;
     const auto found = examples.find(argument.name);
     if (found == examples.end() || !options_.inputs.empty() || !options_.spelled_inputs.empty() ||
-        !shapes_.empty() || options_.seed != 0 || options_.frames)
+        !shapes_.empty() || (!options_.repeats_examples && (options_.seed != 0 || options_.frames)))
       return nullptr;
     const Tensor& x = found->second;
     return argument.type.Admits(x.dtype(), x.shape()) ? &x : nullptr;

@@ -27,7 +27,8 @@ struct DataOptions {
   std::vector<std::string> spelled_inputs = {};  // The first arguments, in order.
   std::filesystem::path weight_names = {};
   bool is_partial = false;  // A dump may end before the outputs, and a checkpoint may lack weights.
-  NamedTensors examples = {};  // In place of the model's own.
+  bool repeats_examples = false;  // In every frame of a clip.
+  NamedTensors examples = {};     // In place of the model's own.
 };
 
 struct Data {

@@ -31,6 +31,7 @@ struct Judgement {
   std::set<std::string> used_keys = {};
   std::vector<std::string> dead_values = {};  // Products and results with no variety left.
   std::vector<Mismatch> mismatches = {};      // The first of them.
+  size_t ggml_kernel = 0;                     // See Profile::likely_ggml_kernel.
 
   bool decides_outputs() const { return undecided_outputs.empty() && missing_outputs.empty(); }
 };

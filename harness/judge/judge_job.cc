@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/judge/ggml_kernels.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
@@ -125,7 +126,12 @@ std::set<std::string> DoubtsOf(const Judgement& judgement) {
 }  // namespace
 
 Judgement JudgeJob(const reference::Job& job, const Observations& observations) {
-  return JobJudge(job, observations).Run();
+  if (!job.profile.has_ggml_kernels) return JobJudge(job, observations).Run();
+  return JudgeByAnyKernel(job.profile, [&](const reference::Profile& profile) {
+    reference::Job by_kernel = job;
+    by_kernel.profile = profile;
+    return JobJudge(by_kernel, observations.Again()).Run();
+  });
 }
 
 // A value such as the mean of a centered row is all rounding, so nothing decides it. What it adds

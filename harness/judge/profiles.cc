@@ -37,6 +37,9 @@ constexpr auto kFlags =
                          {"fast_accumulation", "fast-accumulation", &Profile::accumulates_fast},
                          {"late_zero_points", "late-zero-points", &Profile::defers_zero_points},
                          {"recomputation", "recomputation", &Profile::recomputes},
+                         {"ggml_kernels", "ggml-kernels", &Profile::has_ggml_kernels},
+                         {"ggml_gpu_kernels", "ggml-gpu-kernels", &Profile::has_ggml_gpu_kernels},
+                         {"f16_attention_sums", "f16-attention-sums", &Profile::attends_in_half},
                          {"varying_order", "varying-order", &Profile::varies_order}});
 constexpr std::string_view kOff = "no-";
 

@@ -162,7 +162,10 @@ struct OpResult : Comparison {
   std::optional<Drift> drift = {};
   std::string tolerance = {};  // The user's reason, if a plain tolerance stood in for the bound.
   std::optional<Detail> detail = {};
-  std::string origin = {};              // See Op::origin.
+  std::string origin = {};  // See Op::origin.
+  // In a language model. A row that fails has the first token where it does.
+  std::optional<int> layer = {};
+  std::optional<int64_t> token = {};
   std::optional<int64_t> finding = {};  // Once it is in the store, if it fails.
 };
 
@@ -234,6 +237,39 @@ struct Frame {
   Verdict verdict = Verdict::kAgree;
   std::string output = {};
   std::optional<Drift> drift = {};
+};
+
+// A token that the subject chose, where other logits for the same tokens have another.
+struct Flip {
+  int64_t token = 0;  // Its position.
+  std::string chosen = {};
+  std::string rival = {};  // Whose logits those are.
+  std::string other = {};
+  double margin = 0;       // By which they prefer it.
+  std::string cause = {};  // "rounding" or "quantizing". Empty if neither is known to explain it.
+};
+
+// A language model's run, by layer and by token.
+struct Decoding {
+  struct Token {
+    int64_t id = 0;
+    std::string text = {};
+  };
+  struct Cell {
+    std::optional<Verdict> verdict = {};  // The worst of its ops'.
+    std::optional<double> ratio = {};
+  };
+  struct Layer {
+    std::string name = {};  // Its number, or "input" or "output".
+    std::vector<Cell> cells = {};
+  };
+
+  std::vector<Token> tokens = {};
+  int64_t prompt_tokens = 0;
+  int64_t tokens_per_cell = 1;
+  std::vector<Layer> layers = {};
+  std::vector<Flip> flips = {};
+  std::optional<double> sqnr_db = {};  // Of the logits against the source's, if they do not part.
 };
 
 // A tensor that goes into or comes out of a function.

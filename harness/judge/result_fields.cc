@@ -73,6 +73,8 @@ void ListFields(Fields& fields, OpResult& row) {
   fields("op", row.op);
   fields("line", row.line);
   fields.OrNull("origin", row.origin);
+  fields("layer", row.layer);
+  fields("token", row.token);
   fields("verdict", row.verdict);
   fields("evidence", row.evidence);
   fields("ratio", row.ratio);
@@ -113,6 +115,15 @@ void ListFields(Fields& fields, Frame& frame) {
   fields("verdict", frame.verdict);
   fields.OrNull("output", frame.output);
   fields("drift", frame.drift);
+}
+
+void ListFields(Fields& fields, Flip& flip) {
+  fields("token", flip.token);
+  fields("chosen", flip.chosen);
+  fields("rival", flip.rival);
+  fields("other", flip.other);
+  fields("margin", flip.margin);
+  fields.OrNull("cause", flip.cause);
 }
 
 void ListResolution(Fields& fields, std::optional<double>& resolution) {

@@ -25,6 +25,12 @@ BOOST_DESCRIBE_STRUCT(PrecisionLoss, (),
 BOOST_DESCRIBE_STRUCT(Conversion, (), (source, values, paired))
 void ListFields(Fields& fields, Loss& loss);
 void ListFields(Fields& fields, Frame& frame);
+BOOST_DESCRIBE_STRUCT(Decoding::Token, (), (id, text))
+BOOST_DESCRIBE_STRUCT(Decoding::Cell, (), (verdict, ratio))
+BOOST_DESCRIBE_STRUCT(Decoding::Layer, (), (name, cells))
+void ListFields(Fields& fields, Flip& flip);
+BOOST_DESCRIBE_STRUCT(Decoding, (),
+                      (tokens, prompt_tokens, tokens_per_cell, layers, flips, sqnr_db))
 BOOST_DESCRIBE_STRUCT(Port, (), (function, value, dtype, shape))
 
 // Null too where any error would have passed.

@@ -13,7 +13,7 @@ struct Host {
   bool may_fork = false;        // It has never had a second thread.
   Tell warn = [](const std::string&) {};
   Tell say = warn;
-  Tell show_progress = warn;  // Each replaces the last.
+  Tell show_progress = warn;  // Each replaces the last, and an empty one removes it.
 };
 
 }  // namespace difftest::harness

@@ -8,8 +8,12 @@
 #include "harness/base/text.h"
 #include "harness/engines/dump.h"
 #include "harness/engines/live.h"
+#include "harness/engines/llama/adapter.h"
 #include "harness/judge/judge_job.h"
+#include "harness/runs/language/decoder.h"
 #include "harness/runs/recorded/run.h"
+#include "ir/case/program.h"
+#include "ir/files/file.h"
 #include "ir/format.h"
 #include "ir/onnx/types.h"
 #include "ir/read.h"
@@ -29,6 +33,18 @@ std::map<std::string, std::string> ParseCarries(const RunRecipe& recipe) {
     carries[names[0]] = names[1];
   }
   return carries;
+}
+
+// Those options that any run takes are left alone too.
+void RefuseAllBut(RunRecipe recipe, Words allowed, std::string_view what) {
+  allowed.insert(allowed.end(),
+                 {"subject", "profile", "config", "threads", "timeout", "memory", "max", "seed"});
+  OptionList options;
+  recipe.ListOptions(options);
+  for (const std::string& name : options.GivenNames()) {
+    if (std::ranges::count(allowed, name) == 0)
+      throw InputError(Format("--{} is not for {}", name, what));
+  }
 }
 
 // Judging makes and drops large tensors at every op. By default glibc hands each back to the
@@ -66,7 +82,14 @@ Model::Model(const RunRecipe& recipe, const Host& host)
               .precision = {recipe.min_sqnr_db, recipe.float_model},
               .against = recipe.against};
   options_.data.frames = recipe.frames;
-  program_ = recipe.data.ReadModel(recipe_.model);
+  options_.show_progress = host.show_progress;
+  if (!folder && IsGguf(recipe.model)) {
+    OpenGguf(recipe);
+  } else if (!recipe.prompt.empty() || recipe.decoding_steps) {
+    OpenLanguageModel();
+  } else {
+    program_ = recipe.data.ReadModel(recipe_.model);
+  }
   if (folder && recipe.subject.given_name.empty() && IsRecordedCase(recipe.model)) {
     if (!recipe.data.inputs.empty() || !recipe.data.spelled_inputs.empty() || options_.dtype ||
         recipe.frames)
@@ -98,12 +121,52 @@ Model::Model(const RecordedFiles& files, int threads, Diagnosing diagnosing)
   options_.profile = subject_->profile();
 }
 
+void Model::OpenGguf(const RunRecipe& given) {
+  if (given.subject.given_name.empty()) recipe_.subject.given_name = kLlamaSubject;
+  command_ = CommandOf(recipe_);
+  const std::string subject = recipe_.subject.name();
+  if (!IsLlama(subject)) {
+    throw InputError(given.model,
+                     "this is a GGUF file, which only --subject llama.cpp runs; for "
+                     "another, give the model that it was made from, as hf:NAME");
+  }
+  RefuseAllBut(given, {"against", "prompt", "decode"}, "a GGUF file");
+  if (!given.against.empty() && !IsPretrainedName(given.against))
+    throw InputError(
+        "a GGUF file is set --against a model of Hugging Face's: hf:NAME, or hf:FOLDER");
+  program_.path = given.model;
+  program_.sha256 = Sha256(FileContents(given.model).text());
+  if (given.prompt.empty())
+    throw InputError(given.model, "a GGUF file runs on a text; give --prompt");
+  gguf_ = {given.model, subject, recipe_.subject.Settings().threads, given.prompt,
+           given.decoding_steps.value_or(0)};
+}
+
+void Model::OpenLanguageModel() {
+  if (!IsPretrainedName(recipe_.model))
+    throw InputError(
+        recipe_.model,
+        "--prompt and --decode are for hf:NAME or a GGUF file, which have a tokenizer");
+  if (recipe_.prompt.empty()) throw InputError("--decode goes on from a text; give --prompt");
+  RefuseAllBut(recipe_,
+               {"prompt", "decode", "dtype", "min-sqnr", "names", "partial", "repeat", "opset",
+                "simd", "disable-pass"},
+               "a prompt");
+  prompt_ = {recipe_.prompt, recipe_.decoding_steps.value_or(0)};
+  program_ = ReadTorchModel(recipe_.model, {}, &prompt_);
+  options_.prompt = &prompt_;
+  options_.carries = Decoder::CarriesOf(program_);
+  options_.data.frames = prompt_.steps + 1;
+  options_.data.repeats_examples = true;
+}
+
 void Model::OpenRecording(const RecordedFiles& files) {
   subject_ = std::make_unique<RecordedSubject>(files, Recording::Read(files.recording));
   options_.data.may_make_up_inputs = options_.data.may_make_up_weights = false;
 }
 
 RunResult Model::Run() {
+  if (gguf_) return RunGguf(*gguf_, options_);
   auto* recorded = dynamic_cast<RecordedSubject*>(subject_.get());
   return recorded != nullptr ? RunRecorded(program_, *recorded, options_)
                              : RunModel(program_, *subject_, options_);
@@ -180,10 +243,12 @@ RunRecord Model::Judge(const RunExtras& extras) {
   options_.measure_drift = extras.measures_drift;
   options_.precision.is_thorough = extras.is_thorough && !is_case_;
   options_.save = extras.save;
+  if (gguf_ && !extras.save.empty()) throw InputError("--save is not for a GGUF file");
   const auto judge = [&] {
     if (may_fork_) KeepFreedMemory();
     reference::SetThreads(record.threads);
     result = Run();
+    options_.show_progress("");
     return Compact(ToJson(record));
   };
   if (!may_fork_) return FromJson<RunRecord>(ParseJson(judge()));
@@ -217,7 +282,22 @@ std::optional<Finding> Model::Reduce(const WantedFailure& wanted, double seconds
       .profile = options_.profile,
       .given_profile = given_profile_,
       .limits = recipe_.subject.LimitsFor(*subject_, is_case_ ? kCaseLimits : kLimits)};
-  return harness::Reduce({&program_, subject_.get(), options_, plan, wanted, seconds, may_fork_});
+  if (!gguf_)
+    return harness::Reduce({&program_, subject_.get(), options_, plan, wanted, seconds, may_fork_});
+  reference::SetThreads(1);  // A process that has had a second one cannot fork.
+  const std::optional<Case> c = FindFailingCase(*gguf_, options_, wanted.op);
+  if (!c) return std::nullopt;
+  Runnable part = ToProgram(*c);
+  const Function& function = part.program.Entry();
+  for (size_t i = 0; i < part.inputs.size(); ++i)
+    part.program.examples[function.values[function.body.arguments[i]].name] = part.inputs[i];
+  return harness::Reduce({&part.program,
+                          subject_.get(),
+                          {.profile = options_.profile},
+                          plan,
+                          {wanted.op, wanted.kind},
+                          seconds,
+                          may_fork_});
 }
 
 }  // namespace difftest::harness

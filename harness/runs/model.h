@@ -4,6 +4,7 @@
 
 #include "harness/inputs/recording.h"
 #include "harness/runs/host.h"
+#include "harness/runs/language/gguf_run.h"
 #include "harness/runs/recipe.h"
 #include "harness/runs/record.h"
 #include "harness/runs/reduce.h"
@@ -35,6 +36,8 @@ class Model {
 
  private:
   void OpenCase(const CaseFolder& folder, const Host& host);
+  void OpenGguf(const RunRecipe& given);
+  void OpenLanguageModel();
   void MakeSubject();
   void OpenRecording(const RecordedFiles& files);
   RunResult Run();
@@ -46,7 +49,9 @@ class Model {
   bool is_case_ = true;
   RunOptions options_;
   reference::Profile given_profile_;  // See Plan.
-  Program program_;
+  Program program_;                   // Of a GGUF file it has only the path.
+  std::optional<GgufOptions> gguf_;
+  Prompt prompt_;
   std::unique_ptr<Subject> subject_;
 };
 

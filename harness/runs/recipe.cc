@@ -117,6 +117,8 @@ void RunRecipe::ListOptions(OptionList& list) {
   subject.ListOptions(list);
   data.ListOptions(list);
   list.Add("dtype", dtype);
+  list.Add("prompt", prompt);
+  list.Add("decode", decoding_steps, 0, kMostFrames);
   list.Add("frames", frames, 1, kMostFrames);
   list.Add("carry", carries);
   list.Add("names", names);

@@ -54,6 +54,8 @@ struct RunRecipe {
   std::string dtype;
   std::optional<int64_t> frames;
   Words carries;
+  std::string prompt;
+  std::optional<int64_t> decoding_steps;
   std::string names;
   bool is_channels_last = false;
   std::string expect, against, float_model;

@@ -71,6 +71,7 @@ void ListFields(Fields& fields, RunRecord& run) {
   fields("expected", run.expected);
   fields("against", run.against);
   fields("loss", run.loss);
+  fields("decoding", run.decoding);
   fields("frames", run.frames);
   fields("precision", run.precision);
   fields("ops", run.ops);

@@ -57,6 +57,8 @@ inline bool MissesStatedValue(const OpResult& row) {
 // line.
 template <typename Row>
 std::string PlaceOf(const Row& row) {
+  if (row.op.starts_with("ggml.") && row.value.find('@') != std::string::npos)
+    return "node " + std::to_string(row.line);
   return row.op.starts_with("onnx.") && !row.origin.empty() ? "node " + row.origin
                                                             : "line " + std::to_string(row.line);
 }

@@ -16,6 +16,7 @@
 #include "harness/inputs/retype.h"
 #include "harness/runs/campaign/case_runner.h"
 #include "harness/runs/campaign/message.h"
+#include "harness/runs/language/decoder.h"
 #include "ir/files/safetensors.h"
 
 namespace difftest::harness {
@@ -83,6 +84,8 @@ class Reducer {
       if (!fresh.frame) continue;
       clip.Connect(*fresh.function, judgement.outputs, judgement.results);
       clip.Advance(state, *fresh.function, judgement.results);
+      if (reduction_->options.prompt != nullptr && !judgement.results.results.empty())
+        state[Decoder::kToken] = Decoder::TokenAfter(judgement.results);
     }
     return std::nullopt;
   }

@@ -1,9 +1,7 @@
 #include "harness/runs/run.h"
 
 #include <algorithm>
-#include <map>
 #include <memory>
-#include <set>
 
 #include "harness/base/supervisor.h"
 #include "harness/base/text.h"
@@ -19,16 +17,13 @@
 #include "harness/runs/against/conversion.h"
 #include "harness/runs/against/source.h"
 #include "harness/runs/expected.h"
+#include "harness/runs/language/decoder.h"
+#include "harness/runs/ledger.h"
 #include "harness/runs/worst_rows.h"
 #include "ir/format.h"
 
 namespace difftest::harness {
 namespace {
-
-// In a clip, with the job's frame. A row may have no key.
-std::string KeyOf(const reference::Job& job, const std::string& plain) {
-  return plain.empty() ? plain : KeyInFrame(plain, job.frame);
-}
 
 Frame FrameOf(const reference::Job& job, const Judgement& judgement, const FreeRun& free_run) {
   Frame frame = {job.frame.value_or(0), job.function->name,
@@ -52,11 +47,13 @@ class ModelRun {
         subject_(subject),
         stand_ins_(program, subject),
         options_(options),
-        result_{.subject = subject.name()} {
+        result_{.subject = subject.name()},
+        ledger_(result_, subject, options) {
+    if (options.prompt != nullptr) decoder_.emplace(*options.prompt);
     const PrecisionOptions& precision = options.precision;
     const bool is_narrow = narrowed_ || !precision.float_model.empty() || MayLosePrecision(program);
     if (precision.min_sqnr_db && !is_narrow) throw NothingToMeasure();
-    if (IsAskedForPrecision() || (precision.is_thorough && is_narrow))
+    if (IsAskedForPrecision() || (precision.is_thorough && is_narrow && !decoder_))
       meter_ = std::make_unique<PrecisionMeter>(program, precision);
     for (const Function& function : program.functions) SpareMeter(FootprintOf(program, function));
   }
@@ -82,13 +79,8 @@ class ModelRun {
     }
     // A clip cannot leave a function out.
     if (!functions.empty() && (result_.ops.empty() || !options_.data.frames)) JudgeAll(functions);
-    result_.verdict = WorstOf(result_.ops, outputs_are_decided_);
-    result_.resolution = ResolutionOf(result_.ops);
-    if (result_.verdict != Verdict::kInconclusive) result_.wanted.clear();
-    AddOrigins();
-    std::set<std::string> said;  // Functions and frames repeat themselves.
-    std::erase_if(result_.warnings,
-                  [&](const std::string& text) { return !said.insert(text).second; });
+    if (decoder_) result_.decoding = decoder_->Finish();
+    ledger_.Close(original_);
     return std::move(result_);
   }
 
@@ -117,20 +109,6 @@ class ModelRun {
     return {original_.path,
             "--min-sqnr has nothing to measure: no float output depends on half precision or on a "
             "quantizer; give --dtype or --float-model"};
-  }
-
-  void AddOrigins() {
-    std::map<int, std::string> by_line;
-    for (const Function& function : original_.functions) {
-      ForEachOp(function, [&](const Function&, const Op& op) {
-        if (!op.origin.empty()) by_line[op.location.line] = op.origin;
-      });
-    }
-    for (OpResult& row : result_.ops) {
-      row.origin = by_line[row.line];
-      if (!row.detail) continue;
-      for (Suspect& suspect : row.detail->suspects) suspect.origin = by_line[suspect.line];
-    }
   }
 
   template <typename Work>
@@ -170,7 +148,7 @@ class ModelRun {
     if (!options_.expect.empty())
       expected_ =
           ExpectedSets(options_.expect, *functions[0], std::max<size_t>(samples_.size(), 1));
-    result_.assumed = data.assumed;
+    if (!decoder_) result_.assumed = data.assumed;
     std::ranges::copy(subject_.Bind(jobs, options_.data.is_partial),
                       std::back_inserter(result_.assumed));
     std::ranges::copy(data.warnings, std::back_inserter(result_.warnings));
@@ -188,14 +166,16 @@ class ModelRun {
                                       job.inputs[k].shape());
       }
       sample_ = 0;
+      if (job.frame) options_.show_progress(Format("frame {} of {}", i + 1, jobs.size()));
       const bool has_ended = JudgeFunction(job, data.jobs[i], clip);
       if (!has_ended && job.frame) break;
       if (has_ended) JudgeFurtherSamples(job, data.jobs[i], clip);
     }
     if (meter_) Timed("precision", [&] { AddLoss(data.made_up_inputs || data.made_up_weights); });
     if (!options_.save.empty())
-      SaveDump(options_.save, observed_, result_.ops, data, options_.data.seed, options_.profile);
-    WarnOfUnusedValues();
+      SaveDump(options_.save, ledger_.observed(), result_.ops, data, options_.data.seed,
+               options_.profile);
+    ledger_.WarnOfUnusedValues();
     std::ranges::copy(subject_.Warnings(), std::back_inserter(result_.warnings));
   }
 
@@ -205,7 +185,7 @@ class ModelRun {
       result_.warnings.push_back(
           Format("a dump is judged on one sample, the first of {}; give that alone{}",
                  samples_.size(), options_.data.is_partial ? "" : ", or --partial"));
-      outputs_are_decided_ &= options_.data.is_partial;
+      if (!options_.data.is_partial) ledger_.LeaveUndecided();
       samples_.resize(1);
     }
     for (sample_ = 1; sample_ < samples_.size(); ++sample_) {
@@ -254,9 +234,7 @@ class ModelRun {
         Timed("drift", [&] { AddDrift(fresh, observations->Again(), judgement, clip); });
       }
       if (source_) Timed("conversion", [&] { AddConversion(*source_, original, job, judgement); });
-      KeepResults(job, *observations, judgement);
-      if (std::ranges::none_of(judgement.ops, Fails, &OpResult::verdict))
-        WarnOfWhatProvesLittle(job, judgement);
+      ledger_.Add(job, *observations, judgement, Sample());
       return judgement.results.results.size() + judgement.results.mutated_inputs.size() > 0;
     } catch (const UnsupportedError& error) {
       if (stand_ins_.Learn(fresh, error)) return JudgeFunction(fresh, original, clip);
@@ -282,16 +260,7 @@ class ModelRun {
     } catch (const UnsupportedError& error) {
       if (error.op() == nullptr || !subject_.Shows(*job.program, *job.function, *error.op())) throw;
     }
-    AddRows({FunctionRow(*job.function, Verdict::kCrash, cause)});
-  }
-
-  void AddRows(std::vector<OpResult> rows) {
-    for (OpResult& row : rows) {
-      if (samples_.size() > 1 && !Passes(row.verdict) && row.region.empty())
-        row.cause += "; on the sample " + samples_[sample_].filename().string();
-    }
-    if (sample_ > 0) return KeepWorstRows(rows, result_.ops);
-    std::ranges::move(rows, std::back_inserter(result_.ops));
+    ledger_.AddRows({FunctionRow(*job.function, Verdict::kCrash, cause)}, Sample());
   }
 
   // It sets the job's stand-ins.
@@ -333,6 +302,11 @@ class ModelRun {
     clip.Advance(states_.native, *job.function, run.native);
     clip.Advance(states_.exact, *job.function, run.exact);
     result_.frames.push_back(FrameOf(job, judgement, run));
+    if (!decoder_) return;
+    const Tensor token = decoder_->AfterFrame(job, run, judgement);
+    for (Clip::State* state :
+         {&states_.subject, &states_.native, &states_.exact, &states_.original})
+      (*state)[Decoder::kToken] = token;
   }
 
   void AddPrecision(const reference::Job& original, const reference::Job& job,
@@ -362,80 +336,13 @@ class ModelRun {
     result_.loss->samples = std::max<size_t>(samples_.size(), 1);
   }
 
-  void KeepResults(const reference::Job& job, const Observations& observations,
-                   const Judgement& judgement) {
-    std::vector<OpResult> rows = judgement.ops;
-    for (OpResult& row : rows) {
-      row.value = KeyOf(job, row.value);
-      row.region = KeyOf(job, row.region);
-      if (!row.detail) continue;
-      row.detail->next = KeyOf(job, row.detail->next);
-      for (Suspect& suspect : row.detail->suspects) suspect.value = KeyOf(job, suspect.value);
-    }
-    AddRows(std::move(rows));
-    const bool is_excused = options_.data.is_partial && !subject_.is_live();
-    outputs_are_decided_ &=
-        is_excused ? judgement.undecided_outputs.empty() : judgement.decides_outputs();
-    for (const auto& keys : {judgement.missing_outputs, judgement.wanted}) {
-      for (const std::string& key : keys) {
-        if (std::ranges::count(result_.wanted, KeyOf(job, key)) == 0)
-          result_.wanted.push_back(KeyOf(job, key));
-      }
-    }
-    if (sample_ > 0) return;
-    for (Port port : judgement.outputs) {
-      port.value = KeyOf(job, port.value);
-      result_.outputs.push_back(std::move(port));
-    }
-
-    const auto keep = [&](const std::string& plain, const Tensor& value) {
-      observed_.emplace(KeyOf(job, plain), options_.save.empty() ? Tensor() : value);
-    };
-    for (const auto& [plain, value] : observations.values) keep(plain, value);
-    for (const std::string& plain : judgement.used_keys) used_keys_.insert(KeyOf(job, plain));
-    if (!observations.outputs) return;
-    // A result that a cast or a call hands on has a name of its own.
-    for (size_t i = 0; i < std::min(judgement.outputs.size(), observations.outputs->results.size());
-         ++i) {
-      keep(judgement.outputs[i].value, observations.outputs->results[i]);
-      used_keys_.insert(KeyOf(job, judgement.outputs[i].value));
-    }
-  }
-
-  void WarnOfWhatProvesLittle(const reference::Job& job, const Judgement& judgement) {
-    if (!judgement.undecided_outputs.empty()) {
-      result_.warnings.push_back(Format("the output {} depends on a value that is inconclusive",
-                                        KeyOf(job, Abridge(judgement.undecided_outputs))));
-    }
-    if (!judgement.missing_outputs.empty()) {
-      result_.warnings.push_back(Format("the dump lacks the output {}, so that is not judged{}",
-                                        KeyOf(job, Abridge(judgement.missing_outputs)),
-                                        options_.data.is_partial ? "" : "; --partial allows that"));
-    }
-    if (!judgement.dead_values.empty()) {
-      result_.warnings.push_back(Format("dead values, constant or not finite, prove little: {}",
-                                        Abridge(judgement.dead_values)));
-    }
-  }
-
-  void WarnOfUnusedValues() {
-    if (options_.data.frames) {
-      for (const std::string& key : subject_.KeysOfAllFrames()) observed_.emplace(key, Tensor());
-    }
-    std::vector<std::string> unused;
-    for (const auto& [key, value] : observed_) {
-      if (!used_keys_.contains(key)) unused.push_back(key);
-    }
-    if (unused.empty()) return;
-    result_.warnings.push_back(Format(
-        "the model computes no value called {}{}", Abridge(unused),
-        used_keys_.empty() ? "; `export` lists the keys, and --names maps other names to them"
-                           : ""));
-  }
-
   void ListUnsupported(const Program& program, const Function& entry,
                        const UnsupportedError& error) {
-    AddRows(UnsupportedRows(program, entry, subject_, error));
+    ledger_.AddRows(UnsupportedRows(program, entry, subject_, error), Sample());
+  }
+
+  Ledger::Sample Sample() const {
+    return {sample_ == 0, samples_.size() > 1 ? samples_[sample_].filename().string() : ""};
   }
 
   // What a clip carries from frame to frame. The subject is judged on its own state, and the
@@ -454,6 +361,8 @@ class ModelRun {
   StandIns stand_ins_;
   const RunOptions& options_;
   RunResult result_;
+  Ledger ledger_;
+  std::optional<Decoder> decoder_;
   std::unique_ptr<PrecisionMeter> meter_;
   std::unique_ptr<Source> source_;
   std::vector<std::filesystem::path> samples_;
@@ -461,9 +370,6 @@ class ModelRun {
   std::vector<std::filesystem::path> expected_;  // By sample.
   States states_;
   std::ptrdiff_t connections_ = 0;  // What was assumed of the state comes first.
-  NamedTensors observed_;           // The tensors are kept only if they are to be saved.
-  std::set<std::string> used_keys_;
-  bool outputs_are_decided_ = true;
 };
 
 }  // namespace

@@ -10,6 +10,8 @@
 #include "harness/judge/judge_job.h"
 #include "harness/judge/result.h"
 #include "harness/judge/subject.h"
+#include "harness/runs/host.h"
+#include "harness/runs/torch_model.h"
 
 namespace difftest::harness {
 
@@ -28,7 +30,9 @@ struct RunOptions {
   bool* is_diagnosing = nullptr;  // Is set meanwhile, for a supervisor that finds the process dead.
   std::filesystem::path expect = {};  // Known-good outputs.
   PrecisionOptions precision = {};
-  std::string against = {};  // The model that it was converted from.
+  std::string against = {};        // The model that it was converted from.
+  const Prompt* prompt = nullptr;  // That the model was exported for.
+  Host::Tell show_progress = [](const std::string&) {};
 };
 
 struct RunResult {
@@ -40,6 +44,7 @@ struct RunResult {
   std::vector<Port> inputs = {};
   std::vector<Port> outputs = {};
   std::vector<Frame> frames = {};
+  std::optional<Decoding> decoding = {};
   std::vector<PrecisionLoss> precision = {};
   std::optional<Loss> loss = {};
   std::vector<ExpectedOutput> expected = {};

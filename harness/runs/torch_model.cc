@@ -15,7 +15,8 @@ namespace {
 
 constexpr double kMostSeconds = 86400;  // It may have to download the model.
 
-void Convert(Child& python, const std::string& model, const ExportRequest& request) {
+void Convert(Child& python, const std::string& model, const ExportRequest& request,
+             const Prompt* prompt) {
   TensorFile inputs;
   Json order = Json::array();
   for (const auto& [name, x] : request.inputs) {
@@ -28,6 +29,8 @@ void Convert(Child& python, const std::string& model, const ExportRequest& reque
                         {"inputs", (python.folder() / "inputs").string()},
                         {"order", order},
                         {"tokens", request.tokens},
+                        {"prompt", prompt != nullptr ? Json(prompt->text) : Json()},
+                        {"decodes", prompt != nullptr && prompt->steps > 0},
                         {"dtype", request.dtype ? Name(*request.dtype) : ""}};
   Json reply;
   try {
@@ -49,10 +52,15 @@ bool IsTorchModel(std::string_view model) {
          (model.ends_with(".pt2") && IsPyTorchFile(FileContents(model).text()));
 }
 
-Program ReadTorchModel(const std::string& model, const ExportRequest& request) {
-  Child python(
-      EmbeddedCommand({"serving", "torch_adapter", "difftest_export", "fx_mlir", "torch_model"}));
-  Convert(python, model, request);
+Program ReadTorchModel(const std::string& model, const ExportRequest& request, Prompt* prompt) {
+  Child python(EmbeddedCommand({"serving", "growing", "torch_adapter", "difftest_export", "fx_mlir",
+                                "language_model", "torch_model"}));
+  Convert(python, model, request, prompt);
+  if (prompt != nullptr) {
+    const Json tokenizer = ParseJson(FileContents(python.folder() / "tokens.json").text());
+    tokenizer.at("tokens").get_to(prompt->tokens);
+    prompt->vocabulary = Texts(tokenizer.at("vocabulary"));
+  }
   const FileContents text(python.folder() / "model.mlir");
   Program program = ParseProgram(text.text(), model);
   program.text = text.text();

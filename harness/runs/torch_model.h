@@ -20,7 +20,22 @@ struct ExportRequest {
   std::optional<DType> dtype = {};                          // Empty for its own.
 };
 
-// With its weights and its example inputs. Throws InputError.
-Program ReadTorchModel(const std::string& model, const ExportRequest& request = {});
+// A language model's input, and what its tokenizer makes of that.
+struct Prompt {
+  std::string text = {};
+  int64_t steps = 0;  // Of decoding.
+  std::vector<int64_t> tokens = {};
+  std::vector<std::string> vocabulary = {};
+
+  std::string TextOf(int64_t token) const {
+    return token < std::ssize(vocabulary) ? vocabulary[token] : "";
+  }
+};
+
+// With its weights and its example inputs. A `prompt` gets its tokens. Unless the request has
+// inputs, the model is then `prefill` on those, and `decode` if there are steps: see Decoder.
+// Throws InputError.
+Program ReadTorchModel(const std::string& model, const ExportRequest& request = {},
+                       Prompt* prompt = nullptr);
 
 }  // namespace difftest::harness

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cfloat>
 #include <cmath>
+#include <numeric>
 
 #include "ir/op_name.h"
 #include "reference/bounds/elements.h"
@@ -60,6 +61,25 @@ bool StoresPartialSums(const Call& call) {
   }
   return call.Is(Trait::kRescales) || call.Is(Trait::kAccumulates) ||
          (call.Has("transposed") && call["transposed"].toBool());
+}
+
+// A transposed convolution may round its sum once for each tap of the filter that reaches a pixel.
+// Those errors grow as their root, and the usual allowance has room for four.
+double ShareOfTaps(const Call& call) {
+  if (!call.Has("transposed") || !call["transposed"].toBool()) return 1;
+  const at::IntArrayRef filter = call.At(1).native.sizes().slice(2);
+  const std::vector<int64_t> strides = call["stride"].toIntVector();
+  const std::vector<int64_t> dilations = call["dilation"].toIntVector();
+  double taps = 1;
+  for (size_t axis = 0; axis < filter.size(); ++axis) {
+    const int64_t stride = strides[std::min(axis, strides.size() - 1)];
+    const int64_t period =
+        stride / std::gcd(stride, dilations[std::min(axis, dilations.size() - 1)]);
+    const int64_t reaching = std::min((filter[axis] + period - 1) / period,
+                                      call.At(0).native.size(2 + static_cast<int64_t>(axis)));
+    taps *= static_cast<double>(reaching);
+  }
+  return std::max(std::sqrt(taps + 1) / 2, 1.0);
 }
 
 // What the roundings of a sum's terms or partial sums add up to, in units of one. A long sum gets
@@ -238,7 +258,7 @@ void AllowStoredSums(const Call& call, Estimate& estimate) {
   at::Tensor lost;
   if (StoresPartialSums(call)) {
     const double underflow = FormatOf(DTypeOf(call.result()).value_or(DType::kF32)).HalfUlp(0);
-    lost = SizeOfRoundings(sum, value) * (2 * u) +
+    lost = SizeOfRoundings(sum, value) * (2 * u * ShareOfTaps(call)) +
            sum.magnitude.to(at::kDouble).clamp_max(underflow * sum.count);
   } else if (call.Is(Trait::kProduct) && sum.start.defined()) {  // The bias may be added later.
     lost = (value + sum.start) * u;

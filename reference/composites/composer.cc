@@ -74,7 +74,7 @@ const Composite* FindComposite(std::string_view op_name) {
   static const auto kComposites = [] {
     std::map<std::string, Composite, std::less<>> all;
     for (const auto family :
-         {AtenComposites, OnnxComposites, QuantizationComposites, ScaledProducts}) {
+         {AtenComposites, GgmlComposites, OnnxComposites, QuantizationComposites, ScaledProducts}) {
       for (const auto& entry : family()) all.insert(entry);
     }
     for (const auto family : {MilCompression, MilElementwise, MilImages, MilLayers, MilTensors}) {

@@ -14,6 +14,7 @@
 #include "ir/program.h"
 #include "reference/interpreter/operator.h"
 #include "reference/interpreter/weak_map.h"
+#include "reference/profile.h"
 
 // Ops that LibTorch lacks are short compositions of ATen calls, and so inherit their bounds.
 namespace difftest::reference {
@@ -58,6 +59,7 @@ class Composer {
     std::function<bool(const at::Tensor&)> starts_region = {};
     bool defers_zero_points = false;  // These two are as the profile says.
     bool stores_steps = false;
+    GgmlKernel ggml_kernel = {};
   };
 
   Composer(const Context& context, const Stack& operands)
@@ -161,6 +163,8 @@ CompositeTable MilElementwise();
 CompositeTable MilImages();
 CompositeTable MilLayers();
 CompositeTable MilTensors();
+// All of ggml/.
+CompositeTable GgmlComposites();
 // All of onnx/, and what stands for the ops that ONNX defines by those.
 CompositeTable OnnxComposites();
 Stack FollowOnnxDefinition(const Composer& c);

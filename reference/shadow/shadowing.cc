@@ -49,6 +49,7 @@ Composer::Context Shadowing::ContextFor(const Op* op) {
   if (!keeps_bounds_) return context;
   context.defers_zero_points = profile_->defers_zero_points;
   context.stores_steps = profile_->stores_steps;
+  context.ggml_kernel = profile_->ggml_kernel;
   context.starts_region = [this](const at::Tensor& x) { return shadows_.StartsRegion(x); };
   context.allow = [this](const at::Tensor& x, const at::Tensor& error) {
     const Operand before = shadows_.Read(x);

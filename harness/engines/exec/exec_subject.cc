@@ -7,6 +7,7 @@
 #include "harness/engines/onnx/onnx_subject.h"
 #include "harness/inputs/with_writes.h"
 #include "ir/case/program.h"
+#include "ir/ggml/ops.h"
 #include "ir/onnx/types.h"
 
 namespace difftest::harness {
@@ -57,8 +58,8 @@ class ExecSubject : public ChildSubject<FlatSubject> {
   bool Supports(std::string_view op_name) const override {
     const bool is_done_here = (WritesInPlace(op_name) && !says().takes_writes) ||
                               fuzz::RoleOf(op_name) == fuzz::Role::kScalar;
-    return !is_done_here && (op_name.starts_with("mil.") ? says().takes_mil : says().takes_mlir) &&
-           Lists(op_name);
+    return !is_done_here && !ggml::IsGgmlOp(op_name) &&
+           (op_name.starts_with("mil.") ? says().takes_mil : says().takes_mlir) && Lists(op_name);
   }
 
   bool takes_single_ops() const override { return says().takes_single_ops; }
@@ -87,6 +88,8 @@ class ExecSubject : public ChildSubject<FlatSubject> {
 
   Loaded LoadWhole(const reference::Job& job, const FlatProgram& flat, const Refs& results,
                    const std::set<std::string>& without_passes) override {
+    frame_ = job.frame;
+    if (says().keeps_weights && !job.program->sha256.empty()) Keep(job.weights);
     if (!KeepsWrites(flat)) return Load(flat.c, results, without_passes);
     return [this, program = WithWrites(job, flat, results)] {
       const Values own = Exchange(program.c, program.outputs);
@@ -102,6 +105,16 @@ class ExecSubject : public ChildSubject<FlatSubject> {
  private:
   bool KeepsWrites(const FlatProgram& flat) const {
     return says().takes_writes && !flat.c.is_mil() && !flat.c.is_onnx();
+  }
+
+  void Keep(const std::vector<Tensor>& weights) {
+    constexpr int64_t kSmall = 1 << 12;
+    static int64_t files = 0;  // Several subjects may share a child.
+    for (const Tensor& x : weights) {
+      if (x.size() <= kSmall || kept_.contains(x.data<void>())) continue;
+      kept_[x.data<void>()] = Format("weight-{}", files++);
+      held_.push_back(x);
+    }
   }
 
   Case AsSent(Case c) const {
@@ -123,7 +136,11 @@ class ExecSubject : public ChildSubject<FlatSubject> {
     int64_t bytes = 0;
     for (const Ref ref : results) bytes += ElementCount(c[ref].shape) * SizeOf(c[ref].dtype);
     NamedTensors tensors = connection().Exchange(
-        [&](const std::filesystem::path& folder) { return protocol::Request(c, results, folder); },
+        [&](const std::filesystem::path& folder) {
+          Json request = protocol::Request(c, results, folder, kept_);
+          if (frame_) request["frame"] = *frame_;
+          return request;
+        },
         bytes, c.steps.size());
     Values values;
     const std::vector<std::string> names = NamesOf(c);
@@ -137,6 +154,10 @@ class ExecSubject : public ChildSubject<FlatSubject> {
                   tensors.begin()->first));
     return values;
   }
+
+  std::optional<int> frame_;
+  protocol::KeptFiles kept_;
+  std::vector<Tensor> held_;  // So that no other tensor gets one of those addresses.
 };
 
 class OnnxExecSubject : public ChildSubject<OnnxSubject> {

@@ -120,7 +120,7 @@ Handshake ReadHandshake(const Json& reply) {
   }
   const std::vector<std::string> keys = {"protocol", "name",   "version",    "ops",
                                          "formats",  "dtypes", "single_ops", "timeout",
-                                         "profile",  "writes", "batch"};
+                                         "profile",  "writes", "batch",      "keeps_weights"};
   for (const auto& [key, value] : reply.items()) {
     if (std::ranges::count(keys, key) > 0) continue;
     const std::string suggestion = Suggestion(key, keys);
@@ -135,6 +135,8 @@ Handshake ReadHandshake(const Json& reply) {
     throw InputError("'writes' has to be true or false, and false with 'single_ops'");
   if (!timeout.is_number() || timeout < 0 || timeout > 86400)
     throw InputError("'timeout' has to be a number of seconds, up to 86400");
+  const Json keeps_weights = reply.value("keeps_weights", Json(false));
+  if (!keeps_weights.is_boolean()) throw InputError("'keeps_weights' has to be true or false");
   const Json batch = reply.value("batch", Json(1));
   if (!batch.is_number_integer() || batch < 1 || batch > 256 || (batch > 1 && single_ops == true))
     throw InputError("'batch' has to be a number of cases, up to 256, and 1 with 'single_ops'");
@@ -144,6 +146,7 @@ Handshake ReadHandshake(const Json& reply) {
   Handshake handshake = {.version = Join(title, " "),
                          .takes_writes = writes == true,
                          .takes_single_ops = single_ops == true,
+                         .keeps_weights = keeps_weights == true,
                          .batch_size = batch.get<int>(),
                          .timeout = NumberOf(timeout)};
   if (reply.contains("ops")) handshake.ops = OpsIn(reply);
@@ -184,7 +187,8 @@ void PassLargeWeights(Case& c) {
   }
 }
 
-Json Request(const Case& c, const Refs& results, const std::filesystem::path& folder) {
+Json Request(const Case& c, const Refs& results, const std::filesystem::path& folder,
+             const KeptFiles& kept) {
   const std::filesystem::path tensors = folder / kTensorsFile;
   const std::vector<std::string> names = NamesOf(c);
   const auto names_of = [&](const Refs& refs) {
@@ -194,12 +198,21 @@ Json Request(const Case& c, const Refs& results, const std::filesystem::path& fo
   };
   TensorFile file;
   std::map<Source, Refs> by_source;
+  nlohmann::json kept_paths = nlohmann::json::object();
   nlohmann::json types;  // An ordered object would take quadratic time to fill.
   for (size_t i = 0; i < names.size(); ++i) {
     const Variable& x = c.variables[i];
     by_source[x.source].push_back({i});
     types[names[i]] = {{"dtype", Name(x.dtype)}, {"shape", x.shape}};
-    if (x.is_leaf()) file.tensors[names[i]] = x.contents;
+    if (!x.is_leaf()) continue;
+    const auto own = kept.find(x.contents.data<void>());
+    if (own == kept.end()) {
+      file.tensors[names[i]] = x.contents;
+      continue;
+    }
+    const std::filesystem::path path = folder / Format("{}-{}", own->second, ToString(x.shape));
+    if (!Exists(path)) WriteSafetensors(path, {{{"weight", x.contents}}});
+    kept_paths[names[i]] = path.string();
   }
   WriteSafetensors(tensors, file);
 
@@ -217,6 +230,7 @@ Json Request(const Case& c, const Refs& results, const std::filesystem::path& fo
           {"outputs", names_of(results)},
           {"types", types},
           {"tensors", tensors.string()},
+          {"kept", kept_paths},
           {"threads", c.settings.threads},
           {"format", c.is_mil() ? "mil" : "mlir"},
           {"text", ToText(c, results)}};

@@ -26,6 +26,7 @@ struct Handshake {
   bool takes_onnx = false;  // And neither of those.
   bool takes_writes = false;
   bool takes_single_ops = false;
+  bool keeps_weights = false;
   int batch_size = 1;
   double timeout = 0;
   reference::Profile profile = {};
@@ -46,8 +47,13 @@ Json ReplyIn(std::string_view line, int64_t id);
 // Makes a real model's weights arguments. As text they would take longer to parse than to run.
 void PassLargeWeights(Case& c);
 
+// By the address of its elements: the name of a file that holds a weight alone, and is written
+// once.
+using KeptFiles = std::map<const void*, std::string>;
+
 // These write their files in `folder`, and give the request but for its id and its reply.
-Json Request(const Case& c, const Refs& results, const std::filesystem::path& folder);
+Json Request(const Case& c, const Refs& results, const std::filesystem::path& folder,
+             const KeptFiles& kept = {});
 Json Request(const OnnxModel& model, int threads, const std::filesystem::path& folder);
 
 }  // namespace difftest::harness::protocol

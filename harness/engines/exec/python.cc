@@ -45,7 +45,7 @@ std::string AdapterCommand(const std::string& engine, const std::string& options
   const bool compiles = engine == "inductor";
   const std::string script = (compiles ? "torch" : engine) + "_adapter";
   if (!Scripts().contains(script)) return "";
-  return EmbeddedCommand({"serving", script}, compiles ? "compile," + options : options);
+  return EmbeddedCommand({"serving", "growing", script}, compiles ? "compile," + options : options);
 }
 
 }  // namespace difftest::harness

@@ -24,8 +24,9 @@ std::filesystem::path ListPath() {
 bool IsTrusted(const std::string& subject) {
   // Some of these engines' options name a library to load, or files to write.
   const bool has_entries =
-      (subject.starts_with("onnxruntime:") || subject.starts_with("openvino:")) &&
-      subject.find('=') != std::string::npos;
+      ((subject.starts_with("onnxruntime:") || subject.starts_with("openvino:")) &&
+       subject.find('=') != std::string::npos) ||
+      (subject.starts_with("llama.cpp:") && subject.find("adapter=") != std::string::npos);
   if (!subject.starts_with("exec:") && !subject.starts_with("iree:") && !has_entries) return true;
   std::ifstream list(ListPath());
   for (std::string line; std::getline(list, line);) {

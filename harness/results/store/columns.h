@@ -14,7 +14,7 @@ inline Columns RunColumns() {
           {"seconds", kJson}, {"shapes", kJson, "inputs"}, {"outputs", kJson}, {"counts", kJson},
           {"evidence", kJson}, {"assumed", kJson}, {"warnings", kJson}, {"expected", kJson},
           {"loss", kJson}, {"time"}, {"difftest_version"}, {"libtorch_version"}, {"cpu"},
-          {"git_commit"}};
+          {"git_commit"}, {"decoding", kJson}};
 }
 
 inline Columns OpColumns() {
@@ -28,7 +28,7 @@ inline Columns OpColumns() {
           {"rms_error", kPlain, "errors/rms"}, {"rms_value", kPlain, "errors/rms_value"},
           {"drift_subject", kPlain, "drift/subject"},
           {"drift_reference", kPlain, "drift/reference"}, {"tolerance"}, {"detail", kJson},
-          {"finding"}};
+          {"finding"}, {"layer"}, {"token"}};
 }
 
 inline Columns FrameColumns() {

@@ -230,6 +230,11 @@ ALTER TABLE runs ADD COLUMN resolution REAL;
 ALTER TABLE runs ADD COLUMN wanted TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE ops ADD COLUMN resolution REAL;
 ALTER TABLE ops ADD COLUMN unchecked INTEGER;
+)sql",
+    R"sql(
+ALTER TABLE runs ADD COLUMN decoding TEXT;
+ALTER TABLE ops ADD COLUMN layer INTEGER;
+ALTER TABLE ops ADD COLUMN token INTEGER;
 )sql"};
 
 }  // namespace difftest::harness

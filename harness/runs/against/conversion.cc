@@ -37,6 +37,15 @@ std::string Title(const Unrolled& run, size_t variable) {
                 op->origin.empty() ? "" : Format(" ({})", op->origin));
 }
 
+// Whether ops that only move elements lead to it from one of those.
+bool IsViewOf(const Unrolled& run, size_t variable, const std::set<size_t>& bases) {
+  const Step* step = run.flat().c.Producer({variable});
+  if (step == nullptr || step->Reads().empty() || !HasTrait(step->op, reference::Trait::kView))
+    return false;
+  const size_t base = step->Reads()[0].index;
+  return bases.contains(base) || IsViewOf(run, base, bases);
+}
+
 class Check {
  public:
   Check(const reference::Job& source, const reference::Job& model,
@@ -77,6 +86,8 @@ class Check {
     }
   }
 
+  // Of the source's value that is blamed, if one is.
+  const std::optional<Mismatch>& mismatch() const { return mismatch_; }
   Conversion Tally() const { return {name(), source_.telling().size(), pairs_.size()}; }
 
  private:
@@ -236,6 +247,10 @@ class Check {
     const Candidates model = {&model_, model_.LostBefore(k, of_model)};
     Pairs pairs = pairs_;
     Pairs guesses = PairByContent(source, model, kLooseGap);
+    // What only moves a paired value's elements is no counterpart of what changes them.
+    std::erase_if(guesses, [&](const auto& pair) {
+      return IsViewOf(source_, pair.first, of_source) && !IsViewOf(model_, pair.second, of_model);
+    });
     for (const auto& [own, other] : guesses) of_model.insert(other);
     for (const auto& [own, other] : PairByOrigin(source, model)) {
       if (!of_model.contains(other)) guesses.emplace(own, other);
@@ -251,7 +266,7 @@ class Check {
     return pairs.contains(i) ? std::optional(pairs.at(i)) : std::nullopt;
   }
 
-  void Blame(Judgement judgement, OpResult& row) const {
+  void Blame(Judgement judgement, OpResult& row) {
     Pairs pairs = pairs_;
     size_t i = VariableOf(source_, FirstFailure(judgement)->value);
     if (const std::optional<size_t> k = PartnerOf(i, pairs); k && !pairs.contains(i)) {
@@ -265,10 +280,13 @@ class Check {
     // Only the first is worth a search for its cause.
     const size_t first = FirstFailure(judgement) - judgement.ops.data();
     std::erase_if(judgement.mismatches, [&](const Mismatch& x) { return x.row != first; });
+    if (!judgement.mismatches.empty()) mismatch_ = judgement.mismatches[0];
     Diagnose(job_, Showing(pairs), nullptr, judgement);
     const OpResult& own = judgement.ops[first];
     i = VariableOf(source_, own.value);
     static_cast<Comparison&>(row) = own;
+    if (i < source_.flat().keys.size() && source_.OpOf(i) != nullptr)
+      row.origin = source_.OpOf(i)->origin;
     row.cause = Format("it parts from {} {}; {}", name(), PlaceOf(judgement, own), own.cause);
     if (const std::optional<size_t> k = PartnerOf(i, pairs); k && model_.OpOf(*k) != nullptr) {
       row.value = model_.flat().keys[*k];
@@ -299,17 +317,20 @@ class Check {
   Unrolled model_;
   std::vector<std::string>& warnings_;
   Pairs pairs_;
+  std::optional<Mismatch> mismatch_;
   std::vector<std::optional<size_t>> outputs_;  // For each of the source's, the model's variable.
   std::vector<std::string> strangers_;          // The model's outputs that the source lacks.
 };
 
 // With what any exporter may do to the arithmetic, and those further trades.
 Conversion CheckAt(reference::Job source, const reference::Job& model, const std::string& trades,
-                   OpResult& row, std::vector<std::string>& warnings) {
+                   OpResult& row, std::vector<std::string>& warnings,
+                   std::optional<Mismatch>* mismatch = nullptr) {
   source.profile = ReadProfile("moved-scales,half-folding,excess-precision" + trades);
   source.profile.activation_absolute = 2e-7;  // As log(sigmoid(x)) has, and 1 + erf(x).
   Check check(source, model, warnings);
   check.Run(row);
+  if (mismatch != nullptr) *mismatch = check.mismatch();
   return check.Tally();
 }
 
@@ -338,7 +359,8 @@ Conversion CheckInHalf(const reference::Job& source, const reference::Job& model
 }  // namespace
 
 Conversion CheckConversion(const std::vector<reference::Job>& sources, const reference::Job& model,
-                           Judgement& judgement, std::vector<std::string>& warnings) {
+                           Judgement& judgement, std::vector<std::string>& warnings,
+                           std::optional<Mismatch>* mismatch) {
   OpResult open = FunctionRow(*model.function, Verdict::kInconclusive, "");
   open.op = kConversionRow;
   OpResult row = open;
@@ -347,8 +369,9 @@ Conversion CheckConversion(const std::vector<reference::Job>& sources, const ref
     for (const size_t warned = warnings.size(); const reference::Job& source : sources) {
       row = open;
       warnings.resize(warned);
-      conversion = HasHalfPrecision(*model.program) ? CheckInHalf(source, model, row, warnings)
-                                                    : CheckAt(source, model, "", row, warnings);
+      conversion = HasHalfPrecision(*model.program)
+                       ? CheckInHalf(source, model, row, warnings)
+                       : CheckAt(source, model, "", row, warnings, mismatch);
       if (!Fails(row.verdict)) break;
     }
   } catch (const UnsupportedError& error) {

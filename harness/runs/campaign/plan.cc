@@ -5,8 +5,10 @@
 #include "fuzz/op_table.h"
 #include "harness/base/text.h"
 #include "harness/engines/live.h"
+#include "harness/engines/llama/adapter.h"
 #include "harness/inputs/case_folder.h"
 #include "harness/inputs/traced_case.h"
+#include "ir/ggml/ops.h"
 #include "ir/onnx/types.h"
 #include "ir/op_name.h"
 #include "ir/scanner.h"
@@ -24,6 +26,7 @@ std::vector<std::string> WantedOps(const Plan& plan) {
   }
   std::vector<std::string> names;
   for (const fuzz::OpRow& op : fuzz::AllOps()) {
+    if (ggml::IsGgmlOp(op.name) != IsLlama(plan.subject)) continue;
     // Few engines have ONNX's ops beside PyTorch's, so those are drawn only if they are asked for.
     const bool is_wanted =
         (plan.ops.empty() && (!onnx::IsOnnxOp(op.name) || !plan.models.empty())) ||

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/engines/llama/adapter.h"
+#include "harness/engines/llama/segment.h"
+#include "ir/files/file.h"
+
+namespace difftest::harness {
+
+// A GGUF file that llama.cpp has loaded. Its calls throw as LlamaAdapter::Ask() does.
+class LlamaModel {
+ public:
+  // How a batch's graph is to be seen.
+  struct Viewing {
+    // A letter for each node, or one for all: `-` passes it by, `s` shows it at the next stop, and
+    // `S` stops to show it.
+    std::string plan = "-";
+    bool has_bytes = true;  // Of what the segments read, other than weights.
+    bool has_all_logits = false;
+  };
+
+  // Throws InputError.
+  LlamaModel(const std::string& path, const LlamaOptions& options, int threads);
+
+  const std::string& architecture() const { return architecture_; }
+  std::vector<int64_t> Tokenize(const std::string& text);
+  std::string TextOf(int64_t token);
+
+  // Empties the cache, and makes room in it for so many tokens.
+  void Start(size_t tokens, size_t batch);
+  // Shows `visit` each segment, and gives the last token's logits.
+  Tensor Decode(std::span<const int64_t> tokens, const Viewing& viewing,
+                const std::function<void(Segment)>& visit);
+
+ private:
+  Segment ReadSegment() const;
+
+  LlamaAdapter adapter_;
+  LlamaOptions options_;
+  int threads_;
+  std::string architecture_;
+  std::vector<FileContents> files_;
+};
+
+}  // namespace difftest::harness
