@@ -112,6 +112,7 @@ def test_fuzzing_reaches_every_op_and_finds_no_wrong_value(project):
     cases = 1500 if "DIFFTEST_SAMPLE" in os.environ else 10_000
     result = project.json(f"fuzz --subject llama.cpp:repack=off --cases {cases} --threads 1")
     assert result["invalid"] < cases / 50
+    assert sum(op["conclusive"] > 0 for op in result["ops"]) == 90
     assert result["counts"]["agree"] > 0.85 * cases
 
 
@@ -146,6 +147,13 @@ def test_blocks_are_decoded_as_the_gguf_package_decodes_them(project):
     assert (result["counts"]["agree"], result["resolution"]) == (len(names), 0)
     save_file({k: np.roll(x, 1, 1) for k, x in values.items()}, project.folder / "gguf.safetensors")
     assert project.json(words, 1)["counts"]["diverge"] == len(names)
+
+
+def test_the_gate_runs_a_gguf_file(models):
+    models.configure(
+        '[[model]]\npath = "../llama-q8_0.gguf"\nsubject = "llama.cpp"\nprompt = "Hi"\ndecode = 1\n'
+    )
+    assert "llama-q8_0.gguf" in models.run("gate")
 
 
 def test_a_damaged_file_gets_a_clear_error(models):

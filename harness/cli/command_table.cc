@@ -34,6 +34,7 @@ const std::vector<CommandEntry>& Commands() {
         "model.mlir --subject dump:values.safetensors --weights w.safetensors --inputs x.npz",
         "model.onnx --inputs test_data_set_0 --expect test_data_set_0",
         "hf:distilbert/distilgpt2 --subject inductor", "model.onnx --against model.pt2",
+        "model.gguf --prompt 'Rivers run' --decode 8",
         "int8.onnx --float-model model.onnx --inputs samples --min-sqnr 20",
         "corpus/models/t5.mlir --dtype bf16 --json"}},
       {"fuzz",

@@ -5,6 +5,7 @@
 #include "harness/base/text.h"
 #include "harness/cli/command_table.h"
 #include "ir/format.h"
+#include "ir/ggml/ops.h"
 #include "ir/op_name.h"
 #include "subject/engine.h"
 
@@ -35,7 +36,10 @@ std::vector<OpSupport> SupportOf(const Words& wanted, bool only_core) {
   // The engine also answers to some overloads that PyTorch does not have.
   std::set<std::string> names = subject::Ops();
   std::erase_if(names, [](const std::string& name) { return !reference::Supports(name); });
-  for (const fuzz::OpRow& row : fuzz::AllOps()) names.insert(row.name);
+  for (const fuzz::OpRow& row : fuzz::AllOps()) {
+    // Only llama.cpp has ggml's, so they are listed only if they are asked for.
+    if (!wanted.empty() || !ggml::IsGgmlOp(row.name)) names.insert(row.name);
+  }
   for (const auto& [name, left_out_as] : core) names.insert(name);
 
   std::vector<OpSupport> ops;

@@ -109,6 +109,7 @@ std::string DescribeChoices(const Words& options) {
         "  torch[:DEVICE]       your PyTorch, eager\n"
         "  inductor[:DEVICE]    the same under torch.compile; with ,dynamic for symbolic shapes\n"
         "  iree[:FLAGS]         with those flags for its compiler\n"
+        "  llama.cpp[:BACKEND]  for a GGUF file, node by node; with ,adapter=PATH for your build\n"
         "  exec:COMMAND         your engine as a child process; see docs/how-to/your-engine.md\n"
         "  dump:PATH            values that were computed elsewhere; see `export`\n"
         "  fault:NAME           our engine with a planted fault; see `faults --list`\n";

@@ -178,6 +178,10 @@ class Search {
       const bool shares_fault = Diverges(judgement) && Diverges(shipped_) &&
                                 !IsFarWorse(shipped_, cut.observations.values);
       if (!shares_fault && !HaveSameOutputs(fused.observations, cut.observations)) return;
+      if (!Diverges(judgement) && !judgement.decides_outputs()) {
+        const Running running(Side::kReference);
+        judgement = JudgePastDoubts(*job_, cut.observations);
+      }
       fused = std::move(cut);
       shipped_ = std::move(judgement);
     } catch (const UnsupportedError&) {

@@ -105,7 +105,8 @@ class Reader {
     table.AllowOnly({"path",     "name",        "subject",       "inputs", "weights",
                      "shapes",   "function",    "dtype",         "frames", "carries",
                      "seed",     "names",       "channels_last", "expect", "weight_names",
-                     "min_sqnr", "float_model", "against",       "module", "partial"});
+                     "min_sqnr", "float_model", "against",       "module", "partial",
+                     "prompt",   "decode"});
     const auto file = [&](const char* key) {
       const std::optional<std::string> text = table.Text(key);
       return text ? Existing(table, key, *text) : "";
@@ -139,6 +140,8 @@ class Reader {
     table.Choice("dtype", {"f16", "bf16"});
     recipe.dtype = text("dtype");
     recipe.frames = table.Whole("frames", 1, kMostFrames);
+    recipe.prompt = text("prompt");
+    recipe.decoding_steps = table.Whole("decode", 0, kMostFrames);
     recipe.carries = table.Texts("carries");
     recipe.names = file("names");
     recipe.is_channels_last = table.Flag("channels_last").value_or(false);

@@ -29,17 +29,21 @@ TEST(Generators, EveryOpOfTheEngineHasOne) {
     if (reference::Supports(op) && fuzz::FindOp(op) == nullptr) missing.push_back(op);
   }
   EXPECT_THAT(missing, IsEmpty());
-  EXPECT_EQ(OpsOf({}).size() + OpsOf({.ops = {"onnx"}}).size(), fuzz::AllOps().size());
+  EXPECT_EQ(
+      OpsOf({}).size() + OpsOf({.ops = {"onnx"}}).size() + OpsOf({.subject = "llama.cpp"}).size(),
+      fuzz::AllOps().size());
 }
 
 TEST(Generators, EachGivesValidCasesThatItsBoundCanJudge) {
+  // Its packed weights have a bug of their own.
+  const Plan on_llama = {.subject = "llama.cpp:repack=off", .profile = {.has_ggml_kernels = true}};
   for (const fuzz::OpRow& op : fuzz::AllOps()) {
     const rc::Gen<Case> cases = fuzz::Cases({.ops = {op.name}, .kind = CaseKind::kOp}, RunNatively);
     int agreeing = 0;
     for (uint64_t index = 0; index < 12; ++index) {
       const Case c = fuzz::CaseAt(cases, 1, index);
       EXPECT_GT(std::ranges::count(c.steps, op.name, &Step::op), 0) << op.name;
-      const Outcome outcome = Try(c, {});
+      const Outcome outcome = Try(c, op.name.starts_with("ggml.") ? on_llama : Plan());
       EXPECT_FALSE(outcome.is_invalid || outcome.failure) << op.name << ", case " << index;
       agreeing += Passes(outcome.verdict) ? 1 : 0;
     }

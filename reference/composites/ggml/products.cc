@@ -50,6 +50,10 @@ at::Tensor ProductOfBlocks(const Node& n, const at::Tensor& blocks, const at::Te
   at::Tensor y = RowByRow(n, Borrow(weights.codes), Borrow(activations.codes));
   if (weights.offsets.defined())
     y = n("add.Tensor", {y, RowByRow(n, Borrow(weights.offsets), Borrow(activations.offsets))});
+  // A tiny step times a tiny scale underflows, and is then multiplied by codes of up to 2¹⁹.
+  const at::Tensor sizes = Borrow(activations.codes).abs();
+  if (sizes.gt(0).logical_and(sizes.lt(0x1p-90)).any().item<bool>())
+    n.Allow(y, y.new_full({}, static_cast<double>(x.size(3)) * 0x1p-130, at::kDouble));
   return y;
 }
 
