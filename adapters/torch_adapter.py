@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -110,11 +111,30 @@ def line_of(step: Message) -> str:
     return f"    {results} = torch.ops.{'.'.join(path)}({', '.join(arguments)})\n"
 
 
+def residual_copies(request: Message) -> set[str]:
+    """The outputs that only show a sum in half precision which several ops read. Inductor would
+    store such a sum and go on from that, where it otherwise goes on from f32. A copy in f32 leaves
+    the rest of the program as it ships."""
+    ops, outputs = request["ops"], set(request["outputs"])
+    sums = {step["results"][0] for step in ops if step["op"] == "aten.add.Tensor"}
+    reads = [[x.get("tensor") for x in s["arguments"].values() if isinstance(x, dict)] for s in ops]
+    readers = Counter(name for names in reads for name in names)
+    return {
+        name
+        for step, names in zip(ops, reads, strict=True)
+        if step["op"] == "aten.clone" and names[0] in sums and readers[names[0]] > 2
+        for name in outputs.intersection(step["results"])
+        if request["types"][name]["dtype"] in ("f16", "bf16")
+    }
+
+
 def source_of(request: Message) -> str:
     """Source text, since that is what torch.compile is given in real use."""
     source = f"def main({', '.join(request['inputs'] + request['weights'])}):\n"
     source += "".join(map(line_of, request["ops"]))
-    return source + f"    return [{', '.join(request['outputs'])}]\n"
+    widened = residual_copies(request)
+    outputs = [f"{name}.float()" if name in widened else name for name in request["outputs"]]
+    return source + f"    return [{', '.join(outputs)}]\n"
 
 
 def function_of(source: str, device: torch.device) -> Function:
@@ -156,6 +176,8 @@ class Program:
 
     def reply(self, arguments: dict[str, torch.Tensor], results: list[torch.Tensor]) -> Reply:
         outputs = dict(zip(self._request["outputs"], results, strict=True))
+        for name in residual_copies(self._request):
+            outputs[name] = outputs[name].to(BY_NAME[self._request["types"][name]["dtype"]])
         # A write has to have reached the caller's own tensor.
         outputs |= {name: x for name, x in arguments.items() if name in outputs}
         return {name: raw_of(y) for name, y in outputs.items() if y.dtype in DTYPES}

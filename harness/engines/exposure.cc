@@ -9,6 +9,7 @@
 #include "harness/engines/onnx/excuse.h"
 #include "harness/judge/compare.h"
 #include "harness/judge/judge_job.h"
+#include "ir/op_name.h"
 #include "reference/traits.h"
 
 namespace difftest::harness {
@@ -115,7 +116,11 @@ class Search {
 
     shipped_ = JudgementOf(fused);
     if (!Diverges(shipped_) && shipped_.decides_outputs()) return open;
-    CutAtProducts(fused);
+    Refs cuts = OperandsOfProducts();
+    const bool is_cut = CutAt(cuts, fused);
+    // Over many layers in half precision, a residual that is never seen gathers too much noise.
+    if (is_cut && !Diverges(shipped_) && !shipped_.decides_outputs() && AddResiduals(cuts))
+      CutAt(cuts, fused);
     if (!Diverges(shipped_)) return open;
     std::set<std::string> wrong;
     for (const OpResult& row : JudgementOf(open).ops) {
@@ -169,24 +174,37 @@ class Search {
 
   // Engines seldom fuse one product into the next, so a run that shows their operands is often the
   // same run. If its outputs differ, it serves only to find a fault that both have.
-  void CutAtProducts(ExposedRun& fused) {
-    const Refs cuts = OperandsOfProducts();
-    if (cuts.empty() || cuts.size() == hidden_.size()) return;
+  bool CutAt(const Refs& cuts, ExposedRun& fused) {
+    if (cuts.empty() || cuts.size() == hidden_.size()) return false;
     try {
       ExposedRun cut = Look(cuts);
       Judgement judgement = JudgementOf(cut);
       const bool shares_fault = Diverges(judgement) && Diverges(shipped_) &&
                                 !IsFarWorse(shipped_, cut.observations.values);
-      if (!shares_fault && !HaveSameOutputs(fused.observations, cut.observations)) return;
-      if (!Diverges(judgement) && !judgement.decides_outputs()) {
-        const Running running(Side::kReference);
-        judgement = JudgePastDoubts(*job_, cut.observations);
-      }
+      if (!shares_fault && !HaveSameOutputs(fused.observations, cut.observations)) return false;
       fused = std::move(cut);
       shipped_ = std::move(judgement);
+      return true;
     } catch (const UnsupportedError&) {
-      return;  // The untouched run's own verdict stands.
+      return false;  // The untouched run's own verdict stands.
     }
+  }
+
+  // The sums that several ops read. False if there are no further ones.
+  bool AddResiduals(Refs& cuts) const {
+    std::vector<int> readers(flat_->c.variables.size());
+    for (const Step& step : flat_->c.steps) {
+      for (const Ref ref : step.Reads()) ++readers[ref.index];
+    }
+    const size_t before = cuts.size();
+    for (const Step& step : flat_->c.steps) {
+      if ((StemOf(step.op) != "add" && step.op != "onnx.Add") || step.results.empty()) continue;
+      const Ref sum = step.results[0];
+      if (readers[sum.index] > 1 &&
+          std::ranges::count(hidden_, sum) > std::ranges::count(cuts, sum))
+        cuts.push_back(sum);
+    }
+    return cuts.size() > before;
   }
 
   // Each value that diverges has the very bits that ops which all agree come to.

@@ -119,6 +119,49 @@ TEST(StoredSteps, RoundingToTheNearestIsNotTakenForAShareOfTruncation) {
   }
 }
 
+TEST(StoredSteps, OperandsThatAreStoredMayStillBeTruncated) {
+  const Tensor x = Noise({64, 256}, 1);
+  const Tensor weight = Noise({64, 256}, 2);
+  const auto engine = [&](int bits) {
+    const Tensor y(DType::kF32, {64, 64});
+    for (int64_t i = 0; i < y.size(); ++i)
+      y.Set(i, Half(DotOfNarrowed(bits)(RowAt(x, i / 64), RowAt(weight, i % 64))));
+    return y;
+  };
+  Builder b;
+  const auto y = b("linear", {b.Input(x), b.Input(weight), std::monostate()});
+  EXPECT_EQ(InBF16(b, y, engine(7)), kAgree);
+  EXPECT_EQ(InBF16(b, y, engine(6)), kDiverge);
+}
+
+// As PyTorch's does on the CPU, where each tap of the filter is added to the result.
+TEST(StoredSteps, ATransposedConvolutionMayRoundOnceForEachTap) {
+  constexpr int64_t kTaps = 25;
+  constexpr int64_t kPixels = 4096;
+  const Tensor x = test::As(DType::kF16, Noise({1, 1, kPixels}, 1));
+  const Tensor filter = test::As(DType::kF16, Noise({1, 1, kTaps}, 2));
+  for (const Tensor* each : {&x, &filter}) {
+    for (int64_t i = 0; i < each->size(); ++i) each->Set(i, std::abs(each->At(i)));
+  }
+  const auto engine = [&](double gain) {
+    const Tensor y = Tensor::Full(DType::kF16, {1, 1, kPixels + kTaps - 1}, 0);
+    for (int64_t i = 0; i < kTaps * kPixels; ++i) {
+      const int64_t place = i / kPixels + i % kPixels;
+      const double term = gain * filter.At(i / kPixels) * x.At(i % kPixels);
+      y.Set(place, y.At(place) + RoundTo(DType::kF16, term));
+    }
+    return y;
+  };
+  Builder b;
+  const auto y = b("conv_transpose1d", {b.Input(x), b.Weight(filter), std::monostate(), Ints{1},
+                                        Ints{0}, Ints{0}, 1, Ints{1}});
+  const auto verdict = [&](double gain) {
+    return VerdictOn(b.Return({y}), b.inputs(), engine(gain), ReadProfile("half-steps"));
+  };
+  EXPECT_EQ(verdict(1), kAgree);
+  EXPECT_EQ(verdict(1.005), kDiverge);
+}
+
 TEST(StoredSteps, AScaleMayBeFoldedIntoWholeNumbers) {
   const auto whole = [](const Shape& shape, uint64_t seed) {
     Tensor x = Noise(shape, seed);

@@ -114,7 +114,10 @@ std::shared_ptr<RegionNode> RecordStorage(const Operand& x, const Profile& profi
       (sizes.gt(0x1p127) | (sizes.gt(0) & sizes.lt(FLT_MIN))).any().item<bool>();
   return Changed(x, [has_extremes, format = FormatOf(profile.storage.value_or(DType::kF64)),
                      flushes = profile.flushes_denormals](Runs& runs, Draw& draw) {
+    // An operand that has been rounded has no bits left to cut off.
+    const at::Tensor uncut = draw.has_truncating_run ? runs.back().clone() : at::Tensor();
     AddRounding({.format = format, .may_overflow = false}, runs, draw);
+    if (uncut.defined()) runs.back() = uncut;
     if (!has_extremes) return;
     // The largest f32 stays finite. Some runs saturate it and flush denormals, as the bound allows.
     for (size_t run = 0; run < runs.size(); ++run) {
