@@ -48,6 +48,10 @@ double RoundoffOfSteps(const at::Tensor& x, const Profile& profile) {
   return u;
 }
 
+bool IsTransposed(const Call& call) {
+  return call.Has("transposed") && call["transposed"].toBool();
+}
+
 // As a batch norm does that becomes a scale and a shift, or an op that adds up in its result.
 bool StoresPartialSums(const Call& call) {
   if (call.name() == "aten.einsum") {  // An axis that only one operand has is summed first.
@@ -59,14 +63,13 @@ bool StoresPartialSums(const Call& call) {
            (call.All(1).size() == 2 && equation.find("->") != std::string::npos &&
             std::ranges::any_of(equation, is_alone));
   }
-  return call.Is(Trait::kRescales) || call.Is(Trait::kAccumulates) ||
-         (call.Has("transposed") && call["transposed"].toBool());
+  return call.Is(Trait::kRescales) || call.Is(Trait::kAccumulates) || IsTransposed(call);
 }
 
 // A transposed convolution may round its sum once for each tap of the filter that reaches a pixel.
 // Those errors grow as their root, and the usual allowance has room for four.
 double ShareOfTaps(const Call& call) {
-  if (!call.Has("transposed") || !call["transposed"].toBool()) return 1;
+  if (!IsTransposed(call)) return 1;
   const at::IntArrayRef filter = call.At(1).native.sizes().slice(2);
   const std::vector<int64_t> strides = call["stride"].toIntVector();
   const std::vector<int64_t> dilations = call["dilation"].toIntVector();
@@ -258,7 +261,15 @@ void AllowStoredSums(const Call& call, Estimate& estimate) {
   at::Tensor lost;
   if (StoresPartialSums(call)) {
     const double underflow = FormatOf(DTypeOf(call.result()).value_or(DType::kF32)).HalfUlp(0);
-    lost = SizeOfRoundings(sum, value) * (2 * u * ShareOfTaps(call)) +
+    at::Tensor partial = value;
+    if (IsTransposed(call)) {  // A tap's own sum is larger where a few terms stand out.
+      const at::Tensor squares =
+          call.Run({{0, call.At(0).Value().square()}, {1, call.At(1).Value().square()}, {2, {}}});
+      const at::Tensor usual = sum.magnitude.to(at::kDouble) / std::sqrt(sum.count);
+      partial =
+          value + (squares.view_as(value).sqrt() / 2 - usual).nan_to_num(0, 0, 0).clamp_min(0);
+    }
+    lost = SizeOfRoundings(sum, partial) * (2 * u * ShareOfTaps(call)) +
            sum.magnitude.to(at::kDouble).clamp_max(underflow * sum.count);
   } else if (call.Is(Trait::kProduct) && sum.start.defined()) {  // The bias may be added later.
     lost = (value + sum.start) * u;
