@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from serving import Message
 
 
-def with_integers(x: Any, change: Callable[[int], object]) -> Any:
+def with_integers(x: object, change: Callable[[int], object]) -> object:
     if isinstance(x, dict):
         return {key: with_integers(value, change) for key, value in x.items()}
     if isinstance(x, list):

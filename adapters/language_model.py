@@ -3,7 +3,6 @@
 import inspect
 import json
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch.export import Dim, ExportedProgram
@@ -56,7 +55,9 @@ class Decode(Prefill):
         return self.step(token, past)
 
 
-def programs_of(model: Any, tokens: list[int], decodes: bool) -> dict[str, ExportedProgram]:
+def programs_of(
+    model: torch.nn.Module, tokens: list[int], decodes: bool
+) -> dict[str, ExportedProgram]:
     """By the name of its function."""
     if not model.can_generate() or model.config.is_encoder_decoder:
         raise ValueError(f"--prompt is for a model that decodes alone, not {type(model).__name__}")

@@ -176,3 +176,33 @@ def test_a_value_that_libtorch_gets_wrong_too_is_given_no_other_cause(project):
     np.save(project.folder / "y.npy", torch.tensor([1.375], dtype=torch.float16).rsqrt())
     printed = project.run("run m.mlir --input 1xf16=1.375 --subject dump:y.npy", 1)
     assert "LibTorch gives the same values" in printed
+
+
+def verdicts_in_bf16(project, x, results):
+    """Of each result as a dump of an engine that keeps all in bf16."""
+    np.savez(project.folder / "in.npz", x=x)
+    for y in results:
+        words = dump(project, y=in_bf16(y)) + " --profile openvino,bf16-storage,bf16-inputs"
+        yield project.json(words, None)["verdict"]
+
+
+def in_bf16(x):
+    return torch.tensor(x, dtype=torch.float32).bfloat16().float().numpy()
+
+
+def test_an_integer_product_that_is_split_into_steps_may_not_lose_a_term(project):
+    x, w = np.random.default_rng(0).integers(-128, 128, (2, 768, 768), np.int8)
+    s, t = np.float32(0.013), np.float32(0.0071)
+    graph = "{ y = com.microsoft.MatMulIntegerToFloat(x, w, s, t) }"
+    write(project, f"(int8[64,768] x) => (float[64,768] y) {graph}", w=w, s=s, t=t)
+    a, b = in_bf16(x[:64] * s), in_bf16(w * t)
+    found = verdicts_in_bf16(project, x[:64], [a @ b, a[:, :-1] @ b[:-1], 1.03 * a @ b])
+    assert list(found) == ["agree", "diverge", "diverge"]
+
+
+def test_a_late_zero_point_of_wide_codes_may_not_be_wrong(project):
+    x, s = np.random.default_rng(0).integers(-3000, 3000, (256, 768), np.int16), np.float32(0.013)
+    graph = "{ d = DequantizeLinear(x, s, z) y = Relu(d) }"
+    write(project, f"(int16[256,768] x) => (float[256,768] y) {graph}", s=s, z=np.int16(128))
+    found = verdicts_in_bf16(project, x, [np.maximum((x - z) * s, 0) for z in (128.0, 120.0)])
+    assert list(found) == ["agree", "diverge"]

@@ -119,7 +119,21 @@ def test_fuzzing_reaches_every_op_and_finds_no_wrong_value(project):
 def test_blocks_are_decoded_as_the_gguf_package_decodes_them(project):
     import gguf
 
-    names = "q4_0 q4_1 q5_0 q5_1 q8_0 q2_K q3_K q4_K q5_K q6_K iq4_nl iq4_xs mxfp4".split()
+    names = [
+        "q4_0",
+        "q4_1",
+        "q5_0",
+        "q5_1",
+        "q8_0",
+        "q2_K",
+        "q3_K",
+        "q4_K",
+        "q5_K",
+        "q6_K",
+        "iq4_nl",
+        "iq4_xs",
+        "mxfp4",
+    ]
     random = np.random.default_rng(0)
     inputs, values = {"rows": np.arange(64, dtype=np.int32)}, {}
     arguments, lines = ["%rows: !torch.vtensor<[64],si32>"], []

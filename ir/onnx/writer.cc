@@ -66,6 +66,20 @@ class GraphWriter {
     for (const ValueId id : block.results) Declare(id, *graph.add_output());
   }
 
+  // ONNX cannot infer their results, so those become inputs. False if one has no declared type.
+  bool CutOutForeignNodes(proto::GraphProto& graph) const {
+    for (int i = graph.node_size(); i-- > 0;) {
+      if (graph.node(i).domain().empty()) continue;
+      for (const std::string& name : graph.node(i).output()) {
+        const auto value = std::ranges::find(function_->values, name, &Value::name);
+        if (value == function_->values.end() || !value->type.dtype) return false;
+        Declare(value - function_->values.begin(), *graph.add_input());
+      }
+      graph.mutable_node()->DeleteSubrange(i, 1);
+    }
+    return !HasForeignOp(graph);
+  }
+
  private:
   std::string NameOf(ValueId id) const { return function_->values[id].name; }
 
@@ -165,14 +179,15 @@ std::string Write(const Program& program, const Function& function,
   model.set_ir_version(kIrVersion);
   model.set_producer_name("difftest");
   model.add_opset_import()->set_version(OpsetOf(function));
-  GraphWriter(program, function, weights).Write(function.body, *model.mutable_graph());
-  if (HasForeignOp(model.graph())) {  // It would leave the inference without types.
+  GraphWriter writer(program, function, weights);
+  writer.Write(function.body, *model.mutable_graph());
+  if (HasForeignOp(model.graph())) {
     proto::OperatorSetIdProto& set = *model.add_opset_import();
     set.set_domain(std::string(kMicrosoft));
     set.set_version(1);
-    return Serialized(model);
   }
   std::string bytes = Serialized(model);
+  if (!writer.CutOutForeignNodes(*model.mutable_graph())) return bytes;
   try {
     proto::shape_inference::InferShapes(
         model, &NearestSchemas(),
