@@ -41,6 +41,9 @@ def pretrained(name: str, request: Message) -> dict[str, ExportedProgram]:
     model, usual, options = difftest_export.pretrained(name, request["tokens"] or 16, dtype)
     if request["prompt"] is not None:
         tokens = language_model.tokenize(name, request["prompt"], Path(request["folder"]))
+        # Their usual form is no op of ATen's.
+        if any(name.endswith(".experts") for name, _ in model.named_modules()):
+            model.set_experts_implementation("batched_mm")
         if not request["order"]:
             return language_model.programs_of(model, tokens, request["decodes"])
     inputs = inputs_for(model, usual, request) | options

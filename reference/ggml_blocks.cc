@@ -16,8 +16,24 @@ namespace difftest::reference {
 namespace {
 
 using Byte = uint8_t;
-// From a block to its scaled codes and its offsets.
-using Decoder = void (*)(const Byte* block, float* codes, float* offsets);
+
+// Where a block's parts go.
+struct BlockParts {
+  float* codes;
+  float* offsets;
+  float* scales;
+
+  // The 16 elements from `first` on.
+  template <typename Level>
+  void Write(int64_t first, float scale, Level level) const {
+    scales[first / 16] = scale;
+    float* __restrict own = codes + first;
+#pragma omp simd
+    for (int i = 0; i < 16; ++i) own[i] = scale * static_cast<float>(level(i));
+  }
+};
+
+using Decoder = void (*)(const Byte* block, BlockParts parts);
 
 float HalfAt(const Byte* bytes) {
   Float16 half = {};
@@ -27,35 +43,34 @@ float HalfAt(const Byte* bytes) {
 
 // 16 bytes hold 32 codes: the low halves come first.
 template <typename Level>
-void Nibbles(const Byte* __restrict bytes, float scale, float* __restrict codes, Level level) {
-  for (int i = 0; i < 16; ++i) codes[i] = scale * static_cast<float>(level(bytes[i] & 15, i));
-  for (int i = 0; i < 16; ++i)
-    codes[i + 16] = scale * static_cast<float>(level(bytes[i] >> 4, i + 16));
+void Nibbles(const Byte* bytes, float scale, BlockParts parts, int64_t first, Level level) {
+  parts.Write(first, scale, [=](int i) { return level(bytes[i] & 15, i); });
+  parts.Write(first + 16, scale, [=](int i) { return level(bytes[i] >> 4, i + 16); });
 }
 
 template <int kBits, bool kHasMinimum>
-void PlainBlock(const Byte* block, float* codes, float* offsets) {
+void PlainBlock(const Byte* block, BlockParts parts) {
   const Byte* rest = block + (kHasMinimum ? 4 : 2);
   uint32_t fifth_bits = 0;
   if (kBits == 5) std::memcpy(&fifth_bits, rest, sizeof(fifth_bits));
   constexpr int kZero = kHasMinimum ? 0 : 1 << (kBits - 1);
-  Nibbles(rest + (kBits == 5 ? 4 : 0), HalfAt(block), codes, [=](int low, int i) {
+  Nibbles(rest + (kBits == 5 ? 4 : 0), HalfAt(block), parts, 0, [=](int low, int i) {
     return low + static_cast<int>((fifth_bits >> i & 1U) << 4) - kZero;
   });
-  if (kHasMinimum) offsets[0] = HalfAt(block + 2);
+  if (kHasMinimum) parts.offsets[0] = HalfAt(block + 2);
 }
 
-void ByteBlock(const Byte* __restrict block, float* __restrict codes, float* /*offsets*/) {
-  const float scale = HalfAt(block);
-  for (int i = 0; i < 32; ++i)
-    codes[i] = scale * static_cast<float>(static_cast<int8_t>(block[2 + i]));
+void ByteBlock(const Byte* block, BlockParts parts) {
+  for (const int64_t first : {0, 16})
+    parts.Write(first, HalfAt(block),
+                [=](int i) { return static_cast<int8_t>(block[2 + first + i]); });
 }
 
-void Float4Block(const Byte* block, float* codes, float* /*offsets*/) {
+void Float4Block(const Byte* block, BlockParts parts) {
   // Twice the numbers of E2M1.
   static constexpr std::array<int8_t, 16> kLevels = {0, 1,  2,  3,  4,  6,  8,  12,
                                                      0, -1, -2, -3, -4, -6, -8, -12};
-  Nibbles(block + 1, std::ldexp(1.0F, block[0] - 128), codes,
+  Nibbles(block + 1, std::ldexp(1.0F, block[0] - 128), parts, 0,
           [](int code, int) { return kLevels[code]; });
 }
 
@@ -65,16 +80,16 @@ int NonlinearLevel(int code, int /*place*/) {
   return kLevels[code];
 }
 
-void NonlinearBlock(const Byte* block, float* codes, float* /*offsets*/) {
-  Nibbles(block + 2, HalfAt(block), codes, NonlinearLevel);
+void NonlinearBlock(const Byte* block, BlockParts parts) {
+  Nibbles(block + 2, HalfAt(block), parts, 0, NonlinearLevel);
 }
 
-void NonlinearSuperblock(const Byte* block, float* codes, float* /*offsets*/) {
+void NonlinearSuperblock(const Byte* block, BlockParts parts) {
   for (int64_t group = 0; group < 8; ++group) {
     const int low = block[4 + group / 2] >> 4 * (group % 2) & 15;
     const int high = block[2 + group / 4] >> 2 * (group % 4) & 3;
-    Nibbles(block + 8 + 16 * group, HalfAt(block) * static_cast<float>(low + 16 * high - 32),
-            codes + 32 * group, NonlinearLevel);
+    Nibbles(block + 8 + 16 * group, HalfAt(block) * static_cast<float>(low + 16 * high - 32), parts,
+            32 * group, NonlinearLevel);
   }
 }
 
@@ -91,37 +106,34 @@ struct BitFields {
   int shift;
 };
 
-template <typename Code>
-void Sixteen(float scale, float* __restrict codes, Code code) {
-#pragma omp simd
-  for (int i = 0; i < 16; ++i) codes[i] = scale * static_cast<float>(code(i));
-}
-
-void TwoBitSuperblock(const Byte* block, float* codes, float* offsets) {
+void TwoBitSuperblock(const Byte* block, BlockParts parts) {
   const float scale = HalfAt(block + 80);
   const float minimum = HalfAt(block + 82);
   for (int64_t group = 0; group < 16; ++group) {
     const BitFields<2> low(block + 16, 16 * group);
-    Sixteen(scale * static_cast<float>(block[group] & 15), codes + 16 * group,
-            [=](int i) { return low[i]; });
-    offsets[group] = -minimum * static_cast<float>(block[group] >> 4);
+    parts.Write(16 * group, scale * static_cast<float>(block[group] & 15),
+                [=](int i) { return low[i]; });
+    parts.offsets[group] = -minimum * static_cast<float>(block[group] >> 4);
   }
 }
 
-void ThreeBitSuperblock(const Byte* block, float* codes, float* /*offsets*/) {
+// Kernels multiply the codes of this and of Q6_K as they are stored, and take their zero point off
+// apart.
+void ThreeBitSuperblock(const Byte* block, BlockParts parts) {
   const float scale = HalfAt(block + 108);
   for (int64_t group = 0; group < 16; ++group) {
     const int own = (block[96 + group % 8] >> 4 * (group / 8) & 15) +
                     16 * (block[104 + group % 4] >> 2 * (group / 4) & 3);
     const BitFields<1> high(block, 16 * group);
     const BitFields<2> low(block + 32, 16 * group);
-    Sixteen(scale * static_cast<float>(own - 32), codes + 16 * group,
-            [=](int i) { return low[i] + 4 * high[i] - 4; });
+    parts.Write(16 * group, scale * static_cast<float>(own - 32),
+                [=](int i) { return low[i] + 4 * high[i]; });
+    parts.offsets[group] = -4 * parts.scales[group];
   }
 }
 
 template <int kBits>
-void SuperblockWithMinimums(const Byte* block, float* codes, float* offsets) {
+void SuperblockWithMinimums(const Byte* block, BlockParts parts) {
   const float scale = HalfAt(block);
   const float minimum = HalfAt(block + 2);
   // Six bits each. Those of the last four groups lie in the last four bytes, and in the top bits
@@ -134,20 +146,21 @@ void SuperblockWithMinimums(const Byte* block, float* codes, float* offsets) {
   for (int64_t first = 0; first < 256; first += 16) {
     const BitFields<1> high(block + 16, first);
     const BitFields<4> low(block + (kBits == 5 ? 48 : 16), first);
-    Sixteen(scale * factor(first / 32, 0), codes + first,
-            [=](int i) { return low[i] + (kBits == 5 ? 16 * high[i] : 0); });
-    offsets[first / 32] = -minimum * factor(first / 32, 1);
+    parts.Write(first, scale * factor(first / 32, 0),
+                [=](int i) { return low[i] + (kBits == 5 ? 16 * high[i] : 0); });
+    parts.offsets[first / 32] = -minimum * factor(first / 32, 1);
   }
 }
 
-void SixBitSuperblock(const Byte* block, float* codes, float* /*offsets*/) {
+void SixBitSuperblock(const Byte* block, BlockParts parts) {
   const float scale = HalfAt(block + 208);
   for (int64_t first = 0; first < 256; first += 16) {
     const Byte* low = block + first / 128 * 64 + first % 64;
     const int shift = first % 128 < 64 ? 0 : 4;
     const BitFields<2> high(block + 128, first);
-    Sixteen(scale * static_cast<float>(static_cast<int8_t>(block[192 + first / 16])), codes + first,
-            [=](int i) { return (low[i] >> shift & 15) + 16 * high[i] - 32; });
+    parts.Write(first, scale * static_cast<float>(static_cast<int8_t>(block[192 + first / 16])),
+                [=](int i) { return (low[i] >> shift & 15) + 16 * high[i]; });
+    parts.offsets[first / 16] = -32 * parts.scales[first / 16];
   }
 }
 
@@ -160,10 +173,10 @@ std::pair<Decoder, int64_t> DecoderOf(const ggml::BlockType& type) {
       {"q5_1", {PlainBlock<5, true>, 1}},
       {"q8_0", {ByteBlock, 0}},
       {"q2_K", {TwoBitSuperblock, 16}},
-      {"q3_K", {ThreeBitSuperblock, 0}},
+      {"q3_K", {ThreeBitSuperblock, 16}},
       {"q4_K", {SuperblockWithMinimums<4>, 8}},
       {"q5_K", {SuperblockWithMinimums<5>, 8}},
-      {"q6_K", {SixBitSuperblock, 0}},
+      {"q6_K", {SixBitSuperblock, 16}},
       {"iq4_nl", {NonlinearBlock, 0}},
       {"iq4_xs", {NonlinearSuperblock, 0}},
       {"mxfp4", {Float4Block, 0}}};
@@ -217,20 +230,22 @@ ScaledCodes SplitBlocks(const ggml::BlockType& type, const Tensor& bytes) {
   const auto [decode, groups] = DecoderOf(type);
   const Shape shape(bytes.shape().begin(), bytes.shape().end() - 1);
   const ScaledCodes parts = {FloatsLike(shape, type.size),
-                             groups > 0 ? FloatsLike(shape, groups) : Tensor()};
+                             groups > 0 ? FloatsLike(shape, groups) : Tensor(),
+                             FloatsLike(shape, type.size / 16)};
   const int64_t blocks = bytes.size() / type.bytes;
   const int64_t each = (1 << 16) / type.size;
   ForEachInParallel((blocks + each - 1) / each, [&](int64_t part) {
     for (int64_t i = part * each; i < std::min(blocks, (part + 1) * each); ++i) {
-      decode(bytes.data<const Byte>() + i * type.bytes, parts.codes.data<float>() + i * type.size,
-             parts.offsets.data<float>() + i * groups);
+      decode(bytes.data<const Byte>() + i * type.bytes,
+             {parts.codes.data<float>() + i * type.size, parts.offsets.data<float>() + i * groups,
+              parts.scales.data<float>() + i * type.size / 16});
     }
   });
   return parts;
 }
 
 Tensor DecodeBlocks(const ggml::BlockType& type, const Tensor& bytes) {
-  const auto [codes, offsets] = SplitBlocks(type, bytes);
+  const auto [codes, offsets, scales] = SplitBlocks(type, bytes);
   if (offsets.size() == 0) return codes;
   const int64_t group = codes.size() / offsets.size();
   for (auto* next = codes.data<float>(); const float offset : offsets.elements<float>()) {

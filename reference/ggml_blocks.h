@@ -12,6 +12,7 @@ namespace difftest::reference {
 struct ScaledCodes {
   Tensor codes;
   Tensor offsets;  // With one for each group along the last axis. Undefined if the type has none.
+  Tensor scales = {};  // Of weights: that of each 16 elements.
 };
 
 // Of bytes with the shape [..., blocks, bytes]. Throws InputError for another.

@@ -81,7 +81,7 @@ class Segment {
     const size_t index = IndexOf(root);
     if (const Json place = find_weight_(root); !place.is_null()) {
       tensors_[index]["weight"] = place;
-    } else if (keeps_bytes_) {
+    } else if (keeps_bytes_ || (root->flags & GGML_TENSOR_FLAG_INPUT) != 0) {
       tensors_[index]["before"] = Write(root);
     }
   }

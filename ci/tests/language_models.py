@@ -15,7 +15,7 @@ BUILD = ROOT / "build/release/llama"
 sys.path[:0] = [str(TREE), str(TREE / "gguf-py")]
 
 # llama.cpp's numbers for them.
-FILE_TYPES = {"q4_0": 2, "q8_0": 7, "q4_k_m": 15, "mxfp4_moe": 38}
+FILE_TYPES = {"q4_0": 2, "q8_0": 7, "q2_k": 10, "q4_k_m": 15, "mxfp4_moe": 38}
 SIZES = {"vocab_size": 257, "bos_token_id": 256, "eos_token_id": 256, "initializer_range": 0.06}
 LAYERS = {
     **SIZES,

@@ -67,12 +67,13 @@ def test_a_right_model_agrees_sharply(models, model, subject, op):
         ("decoding-scale", "q4_k_m", "ggml.flash_attn_ext", 0, 10, ""),
         ("last-row", "f16", "ggml.set_rows", 0, 9, ""),
         ("stray-write", "f16", "ggml.add", 1, 0, "ffn_inp-1 has been written over"),
+        ("spoiled-mask", "f16", "ggml.flash_attn_ext", 1, 0, "has been written over"),
         ("truncated-codes", "q8_0", "ggml.mul_mat.q8_0", 0, 0, ""),
         ("odd-superblock", "q4_k_m", "ggml.mul_mat.q6_K", 2, 9, ""),
     ],
 )
 def test_a_fault_in_ggml_is_placed(models, fault, model, op, layer, token, words):
-    with_fault(models, fault, f"run llama-{model}.gguf {PROMPT} --json")
+    with_fault(models, fault, f"run llama-{model}.gguf {PROMPT} --threads 1 --json")
     wrong = failures(models.last_json())
     assert (wrong[0]["op"], wrong[0]["layer"], wrong[0]["token"]) == (op, layer, token)
     assert words in wrong[0]["cause"]

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import torch
 from language_models import convert, save
 
 WORDS = '--prompt "Rivers run" --decode 2 --against hf:source'
@@ -35,6 +36,12 @@ MISTAKES = {
         2,
         "blk.2.ffn_up.weight is the source's model.layers.1.mlp.up_proj.weight",
     ),
+    "unread rows": (
+        {"change": lambda m: m.model.embed_tokens.weight[15:25].mul_(1.1)},
+        {},
+        None,
+        "token_embd.weight is no rounding of model.embed_tokens.weight in 10 of its 257 rows",
+    ),
     "base": (
         {"rope_parameters": {"rope_type": "default", "rope_theta": 1e5}},
         {},
@@ -63,20 +70,29 @@ MISTAKES = {
         {"change": lambda m: layer(m, 0).mlp.down_proj.weight.mul_(1.03)},
         {},
         0,
-        "blk.0.ffn_down.weight is 1.0",
+        "blk.0.ffn_down.weight is no rounding of model.layers.0.mlp.down_proj.weight, but about 1.0",
     ),
     "tokenizer": ({}, {"set_vocab": add_bos}, None, "its tokenizer gives 256 '<end>'"),
 }
-SAMPLE = list(MISTAKES)[: 3 if "DIFFTEST_SAMPLE" in os.environ else None]
+SAMPLE = list(MISTAKES)[: 4 if "DIFFTEST_SAMPLE" in os.environ else None]
 
 
-@pytest.mark.parametrize(("kind", "file_type"), [("llama", "q4_k_m"), ("gpt2", "q8_0")])
-def test_the_loss_from_quantizing_is_no_mistake(project, kind, file_type):
-    convert(save(kind, project.folder / "source"), project.folder / "m.gguf", file_type)
+def give_heavy_tails(model):
+    for x in model.parameters():
+        if x.dim() == 2:
+            x.copy_(0.04 * torch.distributions.StudentT(4).sample(x.shape))
+
+
+@pytest.mark.parametrize(
+    ("kind", "file_type", "change"),
+    [("llama", "q2_k", give_heavy_tails), ("gpt2", "q8_0", None), ("experts", "q4_k_m", None)],
+)
+def test_the_loss_from_quantizing_is_no_mistake(project, kind, file_type, change):
+    convert(save(kind, project.folder / "source", change), project.folder / "m.gguf", file_type)
     result = project.json(f"run m.gguf {WORDS}")
     assert result["ops"][-1]["op"] == "conversion"
     assert result["ops"][-1]["resolution"] < 1e-3
-    assert 5 < result["decoding"]["sqnr_db"] < 50
+    assert 0 < result["decoding"]["sqnr_db"] < 50
     assert {flip["cause"] for flip in result["decoding"]["flips"]} <= {"quantizing"}
 
 

@@ -180,6 +180,16 @@ TEST(StoredSteps, AScaleMayBeFoldedIntoWholeNumbers) {
   }
 }
 
+TEST(StoredSteps, AScaleMayBeFoldedPastAnAdditionThatBroadcasts) {
+  Builder b;
+  const auto product =
+      b("mm", {b.Input(Floats({1, 3}, {-3, -1, -4})), b.Weight(Floats({3, 1}, {-4, -1, 3}))});
+  const auto y =
+      b("mul.Scalar", {b("add.Tensor", {product, b.Weight(Floats({2}, {0, -1})), 1}), 316.2});
+  EXPECT_NE(InBF16(b, y, Floats({1, 2}, {316, -0.228})), kDiverge);
+  EXPECT_EQ(InBF16(b, y, Floats({1, 2}, {316, -316})), kDiverge);
+}
+
 TEST(StoredSteps, AScaleMayBeAppliedToEachTermOfAWholeSum) {
   Builder b;
   const auto y = b("mul.Scalar", {b("sub.Scalar", {b.Input(Floats({2}, {3, 5})), 3, 1}), 0.001});

@@ -14,26 +14,27 @@ struct BlockType {
   std::string_view name;  // As ggml spells it.
   int64_t size;           // The elements of a block.
   int64_t bytes;
-  int bits;  // Its coarsest step is that of an even grid of so many.
+  // The least and the greatest number that a group's scale is multiplied by, and their widest gap.
+  int lowest, highest, gap;
   Partner partner;
   int scale_at;      // The place of its f16 scale in a block, or -1 if that is a power of two.
   bool has_minimum;  // Then a second f16 follows the scale.
 };
 
 inline constexpr auto kBlockTypes = std::to_array<BlockType>({
-    {"q4_0", 32, 18, 4, Partner::kQ8_0, 0, false},
-    {"q4_1", 32, 20, 4, Partner::kQ8_1, 0, true},
-    {"q5_0", 32, 22, 5, Partner::kQ8_0, 0, false},
-    {"q5_1", 32, 24, 5, Partner::kQ8_1, 0, true},
-    {"q8_0", 32, 34, 8, Partner::kQ8_0, 0, false},
-    {"q2_K", 256, 84, 2, Partner::kQ8_K, 80, true},
-    {"q3_K", 256, 110, 3, Partner::kQ8_K, 108, false},
-    {"q4_K", 256, 144, 4, Partner::kQ8_K, 0, true},
-    {"q5_K", 256, 176, 5, Partner::kQ8_K, 0, true},
-    {"q6_K", 256, 210, 6, Partner::kQ8_K, 208, false},
-    {"iq4_nl", 32, 18, 3, Partner::kQ8_0, 0, false},
-    {"iq4_xs", 256, 136, 3, Partner::kQ8_K, 0, false},
-    {"mxfp4", 32, 17, 3, Partner::kQ8_0, -1, false},
+    {"q4_0", 32, 18, -8, 7, 1, Partner::kQ8_0, 0, false},
+    {"q4_1", 32, 20, 0, 15, 1, Partner::kQ8_1, 0, true},
+    {"q5_0", 32, 22, -16, 15, 1, Partner::kQ8_0, 0, false},
+    {"q5_1", 32, 24, 0, 31, 1, Partner::kQ8_1, 0, true},
+    {"q8_0", 32, 34, -127, 127, 1, Partner::kQ8_0, 0, false},
+    {"q2_K", 256, 84, 0, 3, 1, Partner::kQ8_K, 80, true},
+    {"q3_K", 256, 110, 0, 7, 1, Partner::kQ8_K, 108, false},
+    {"q4_K", 256, 144, 0, 15, 1, Partner::kQ8_K, 0, true},
+    {"q5_K", 256, 176, 0, 31, 1, Partner::kQ8_K, 0, true},
+    {"q6_K", 256, 210, 0, 63, 1, Partner::kQ8_K, 208, false},
+    {"iq4_nl", 32, 18, -127, 113, 24, Partner::kQ8_0, 0, false},
+    {"iq4_xs", 256, 136, -127, 113, 24, Partner::kQ8_K, 0, false},
+    {"mxfp4", 32, 17, -12, 12, 4, Partner::kQ8_0, -1, false},
 });
 
 // Null for any other name.

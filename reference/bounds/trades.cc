@@ -94,6 +94,17 @@ at::Tensor SizeOfRoundings(const Sum& sum, const at::Tensor& value) {
   return size.minimum(2 * partial);
 }
 
+at::Tensor LostIfFolded(const Operand& x, const Profile& profile) {
+  const auto& sum = x.estimate.sum;
+  if (!sum || !sum->has_whole_factors || !profile.folds_in_half || !profile.storage ||
+      !IsHalf(*profile.storage))
+    return {};
+  // The scale's own steps allow for all but what cancels.
+  const at::Tensor cancelled =
+      SizeOfRoundings(*sum, x.Value()).view(x.native.sizes()) - x.Value().abs();
+  return cancelled.nan_to_num(0, 0, 0).clamp_min(0) * UnitRoundoff(*profile.storage);
+}
+
 }  // namespace
 
 Call WithFlushedOperands(const Call& call) {
@@ -176,31 +187,26 @@ void NoteAddends(const Call& call, Estimate& estimate) {
   if (!call.profile().stores_steps || estimate.sum || !call.result().is_floating_point() ||
       (stem != "add" && stem != "sub" && stem != "rsub"))
     return;
-  // A power of two is scaled exactly, so (1 - mask)·lowest keeps its zeros.
-  const auto size = [&](size_t i) {
+  const DType dtype = DTypeOf(call.result()).value_or(DType::kF64);
+  const double u =
+      UnitRoundoff(dtype == DType::kF64 && call.profile().storage ? DType::kF32 : dtype);
+  const auto lost = [&](size_t i) {
     const at::Tensor x = call.Promoted(i).Value().to(at::kDouble).abs().nan_to_num(0, 0);
-    return x.masked_fill(std::get<0>(x.frexp()).eq(0.5), 0);
+    // A power of two is scaled exactly, so (1 - mask)·lowest keeps its zeros.
+    const at::Tensor own = x.masked_fill(std::get<0>(x.frexp()).eq(0.5), 0) * u;
+    const at::Tensor before =
+        call[i].isTensor() ? LostIfFolded(call.At(i), call.profile()) : at::Tensor();
+    return before.defined() ? own + before : own;
   };
-  estimate.addends = (size(0) + size(1)).expand(call.result().sizes()).contiguous();
+  estimate.lost_if_scaled = (lost(0) + lost(1)).expand(call.result().sizes()).contiguous();
 }
 
 at::Tensor ErrorOfFolding(const Operand& x, std::string_view op_name, const Profile& profile) {
   const std::string_view stem = StemOf(op_name);
   if (stem != "mul" && stem != "div" && !HasTrait(op_name, Trait::kRescales)) return {};
-  if (const at::Tensor& addends = x.estimate.addends;
-      addends.defined() && addends.numel() == x.native.numel()) {
-    const DType dtype = DTypeOf(x.native).value_or(DType::kF64);
-    const bool is_narrowed = dtype == DType::kF64 && profile.storage;
-    return (addends * UnitRoundoff(is_narrowed ? DType::kF32 : dtype)).view(x.native.sizes());
-  }
-  const auto& sum = x.estimate.sum;
-  if (!profile.folds_in_half || !profile.storage || !IsHalf(*profile.storage) || !sum ||
-      !sum->has_whole_factors)
-    return {};
-  // The scale's own steps allow for all but what cancels.
-  const at::Tensor cancelled =
-      SizeOfRoundings(*sum, x.Value()).view(x.native.sizes()) - x.Value().abs();
-  return cancelled.nan_to_num(0, 0, 0).clamp_min(0) * UnitRoundoff(*profile.storage);
+  const at::Tensor& lost = x.estimate.lost_if_scaled;
+  return lost.defined() && lost.numel() == x.native.numel() ? lost.view(x.native.sizes())
+                                                            : LostIfFolded(x, profile);
 }
 
 void AllowApproximation(const Call& call, Estimate& estimate) {

@@ -112,12 +112,19 @@ std::shared_ptr<RegionNode> RecordStorage(const Operand& x, const Profile& profi
   const at::Tensor sizes = x.Value().abs();
   const bool has_extremes =
       (sizes.gt(0x1p127) | (sizes.gt(0) & sizes.lt(FLT_MIN))).any().item<bool>();
-  return Changed(x, [has_extremes, format = FormatOf(profile.storage.value_or(DType::kF64)),
+  return Changed(x, [has_extremes, is_double = x.native.scalar_type() == at::kDouble,
+                     format = FormatOf(profile.storage.value_or(DType::kF64)),
                      flushes = profile.flushes_denormals](Runs& runs, Draw& draw) {
+    // An engine with a storage format may just as well keep an f64 in f32.
+    constexpr size_t kRunInF32 = 4;
+    const at::Tensor in_f32 = is_double && draw.runs > kRunInF32
+                                  ? runs.In(kRunInF32).to(at::kFloat).to(at::kDouble)
+                                  : at::Tensor();
     // An operand that has been rounded has no bits left to cut off.
     const at::Tensor uncut = draw.has_truncating_run ? runs.back().clone() : at::Tensor();
     AddRounding({.format = format, .may_overflow = false}, runs, draw);
     if (uncut.defined()) runs.back() = uncut;
+    if (in_f32.defined()) runs[kRunInF32] = in_f32;
     if (!has_extremes) return;
     // The largest f32 stays finite. Some runs saturate it and flush denormals, as the bound allows.
     for (size_t run = 0; run < runs.size(); ++run) {

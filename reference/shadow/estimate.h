@@ -44,7 +44,7 @@ struct Estimate {
   std::shared_ptr<RegionNode> node = {};
   std::shared_ptr<const Unordered> unordered = {};
   std::optional<ExactPowers> exact_powers = {};
-  at::Tensor addends = {};  // Their sizes added up, if a later scale may be applied to each.
+  at::Tensor lost_if_scaled = {};  // By an addition, if a later scale is applied to each addend.
 
   bool is_exact() const { return !value.defined(); }
 };

@@ -45,7 +45,8 @@ Estimate Through(const Estimate& whole, const at::Tensor& view) {
   part.unordered = nullptr;
   if (part.exact_powers)
     part.exact_powers->where = PartOf(part.exact_powers->where, view).contiguous();
-  if (part.addends.defined()) part.addends = PartOf(part.addends, view).contiguous();
+  if (part.lost_if_scaled.defined())
+    part.lost_if_scaled = PartOf(part.lost_if_scaled, view).contiguous();
   part.value = PartOf(whole.value, view).contiguous();
   if (whole.node) {
     part.node = RecordMovement(

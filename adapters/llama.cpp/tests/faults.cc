@@ -76,6 +76,9 @@ void __wrap_ggml_compute_forward_flash_attn_ext(const void* threads, ggml_tensor
   ggml_tensor changed = *node;
   if (IsPlanted("decoding-scale") && node->src[0]->ne[1] == 1) changed.op_params[0] &= ~0xFFFF;
   __real_ggml_compute_forward_flash_attn_ext(threads, &changed);
+  // It leaves a number in the mask, which the next layer reads too.
+  if (IsPlanted("spoiled-mask"))
+    *static_cast<ggml_fp16_t*>(node->src[3]->data) = ggml_fp32_to_fp16(-1);
 }
 
 // The last row of a batch is never written.

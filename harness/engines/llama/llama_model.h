@@ -19,7 +19,7 @@ class LlamaModel {
     // A letter for each node, or one for all: `-` passes it by, `s` shows it at the next stop, and
     // `S` stops to show it.
     std::string plan = "-";
-    bool has_bytes = true;  // Of what the segments read, other than weights.
+    bool has_bytes = true;  // Of all that the segments read, and not only of the inputs.
     bool has_all_logits = false;
   };
 

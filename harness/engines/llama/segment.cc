@@ -155,6 +155,9 @@ class CaseWriter {
     }
     const Ref y = result_.results.emplace_back(AddStep(std::move(step), node.name));
     result_.c[y].is_returned = node.after.defined();
+    // A source model turns its heads with the tokens inside them, and is to find its like.
+    if (const GgmlSizes& n = node.sizes; *widening_ && form->stem == "rope" && n[3] == 1)
+      AddView(y, {n[1], n[2], n[0]}, {n[0], n[0] * n[1], 1}, 0, node.name);
     values_[node.root] = {segment_->WritesPart(i) ? std::nullopt : std::optional(y), node.shape()};
   }
 

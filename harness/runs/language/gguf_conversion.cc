@@ -63,7 +63,8 @@ class GgufConversion {
       if (!Fails(row_.verdict)) sqnr_db = CompareChoices(log);
     } catch (const UnsupportedError& error) {
       row_.verdict = Verdict::kUnsupported;
-      row_.cause = Format("it cannot be set beside {}: {}", source_.path, error.what());
+      row_.cause = Format("it cannot be set beside {}: {}{}", source_.path,
+                          error.op() == nullptr ? "" : error.op()->name + ": ", error.what());
     }
     if (Fails(row_.verdict))
       log.Add(row_, mismatch_ ? &*mismatch_ : nullptr, batch_, is_of_output_);
@@ -119,6 +120,7 @@ class GgufConversion {
     model_.Start(batch_.count, batch_.count);
     const Segment graph = GraphOf(batch_, true);
     SegmentCase meaning = MeaningOf(graph);
+    if (HasDamagedWeight(graph)) return;
     const Ref logits = meaning.c.Add({.is_returned = true});
     meaning.names.emplace_back("logits");
     meaning.c.steps.push_back(
@@ -136,6 +138,29 @@ class GgufConversion {
     batch_logits_ = meaning.c[logits].contents;
     const size_t line = row_.line > 0 ? row_.line : meaning.c.steps.size();
     if (Fails(row_.verdict)) Place(graph, meaning, line - 1);
+  }
+
+  // The tokens reach few rows of a table, and few experts. So a weight has to be the source's in
+  // all of its rows if it is in any.
+  bool HasDamagedWeight(const Segment& graph) {
+    for (size_t i = 0; i < graph.nodes.size(); ++i) {
+      const GgmlTensor& root =
+          graph.tensors[graph.tensors[graph.node(i).sources[0].value_or(0)].root];
+      const auto found = weights_.find(root.name);
+      if (!root.is_weight || found == weights_.end() || found->second.origin.empty()) continue;
+      const RestoredWeight& weight = found->second;
+      const bool is_shuffled = graph.node(i).op == "GET_ROWS" && !weight.is_in_order;
+      if (weight.fault.empty() && !is_shuffled) continue;
+      Part(0, Format("{} {}", root.name,
+                     weight.fault.empty() ? "has the rows of " + weight.origin + " in another order"
+                                          : weight.fault));
+      row_.value = graph.node(i).name;
+      row_.line = static_cast<int>(i + 1);
+      row_.layer = LayersOf(graph)[i];
+      is_of_output_ = 2 * i > graph.nodes.size();
+      return true;
+    }
+    return false;
   }
 
   void Place(const Segment& graph, const SegmentCase& meaning, size_t step) {

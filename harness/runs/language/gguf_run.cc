@@ -22,6 +22,7 @@ struct ShippedGraph {
   Batch batch;
   Tensor logits = {};
   std::string fusion_plan = {};
+  SegmentJudge::Hashes inputs = {};
   std::vector<std::string> keys = {};  // Of each node.
   std::vector<std::optional<int>> layers = {};
 };
@@ -112,6 +113,7 @@ class GgufRun {
 
   static void Describe(const Segment& whole, ShippedGraph& graph) {
     graph.fusion_plan = FusionPlan(whole);
+    graph.inputs = SegmentJudge::HashesOfInputs(whole);
     graph.layers = LayersOf(whole);
     std::set<std::string> taken;
     for (const size_t index : whole.nodes) {
@@ -128,7 +130,7 @@ class GgufRun {
     Start();
     for (size_t index = 0; index < shipped_.size(); ++index) {
       const ShippedGraph& graph = shipped_[index];
-      judge.StartGraph();
+      judge.StartGraph(graph.inputs);
       size_t nodes = 0;
       Tensor last;
       const Tensor logits = model_->Decode(

@@ -192,7 +192,7 @@ class MistakeSearch {
                                                                          best.second + kStep, kBits)
                                        .first);
         if (!Mends(Setting(steps, argument, found))) continue;
-        return Note{"attribute", Format("{} of {} is {:.6g}, and about {:.3g} in the source", title,
+        return Note{"attribute", Format("{} of {} is {:.6g}, and about {:.4g} in the source", title,
                                         NameOf(c_->steps[steps[0]].results[0]), own, found)};
       }
     }

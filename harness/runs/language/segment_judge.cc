@@ -107,7 +107,23 @@ Runnable NamedProgram(const SegmentCase& given) {
   return runnable;
 }
 
-void SegmentJudge::StartGraph() {
+SegmentJudge::Hashes SegmentJudge::HashesOfInputs(const Segment& graph) {
+  Hashes hashes;
+  std::set<size_t> roots;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (size_t k = 0; k < graph.node(i).sources.size(); ++k) {
+      const std::optional<size_t> source = graph.node(i).sources[k];
+      if (!source || !roots.insert(graph.tensors[*source].root).second) continue;
+      const GgmlTensor& root = graph.tensors[graph.tensors[*source].root];
+      if (!root.is_weight && root.before.defined()) hashes[{i, k}] = HashOf(root.before);
+    }
+  }
+  return hashes;
+}
+
+void SegmentJudge::StartGraph(Hashes inputs) {
+  inputs_ = std::move(inputs);
+  nodes_ = 0;
   std::erase_if(traces_, [](const auto& entry) { return !entry.second.lasts; });
 }
 
@@ -202,23 +218,28 @@ std::vector<SegmentJudge::Row> SegmentJudge::JudgeValues(const Segment& segment)
 
 // A node is judged on what it read. That alone would miss whatever spoils a value in between.
 void SegmentJudge::CheckMemory(const Segment& segment, std::vector<Row>& rows) {
+  std::set<uint64_t> written;
   for (size_t i = 0; i < segment.nodes.size(); ++i) {
     const GgmlTensor& node = segment.node(i);
-    for (const std::optional<size_t> source : node.sources) {
-      const GgmlTensor& root = segment.tensors[segment.tensors[source.value_or(0)].root];
-      const auto trace = traces_.find(root.address);
-      if (!source || trace == traces_.end() || !root.before.defined()) continue;
+    for (size_t k = 0; k < node.sources.size(); ++k) {
+      const GgmlTensor& root = segment.tensors[segment.tensors[node.sources[k].value_or(0)].root];
+      if (!node.sources[k] || root.is_weight || !root.before.defined() ||
+          written.contains(root.address))
+        continue;
       const size_t hash = HashOf(root.before);
-      if (std::exchange(trace->second.hash, hash) != hash)
-        Fail(rows[i],
-             Format("its source {} has been written over since it was computed", root.name));
+      const auto given = inputs_.find({nodes_ + i, k});
+      const Trace first = {given == inputs_.end() ? hash : given->second, root.lasts};
+      if (std::exchange(traces_.try_emplace(root.address, first).first->second.hash, hash) != hash)
+        Fail(rows[i], Format("its source {} has been written over since it was made", root.name));
     }
     const GgmlTensor& root = segment.tensors[node.root];
     if (rows.size() == 1 && segment.WritesPart(i) && Passes(rows[i].result.verdict) &&
         !KeepsToItsView(node, root.before))
       Fail(rows[i], Format("it writes outside its part of {}", root.name));
+    written.insert(root.address);
     traces_.erase(root.address);
   }
+  nodes_ += segment.nodes.size();
   for (const size_t index : segment.nodes) {
     const GgmlTensor& node = segment.tensors[index];
     const GgmlTensor& root = segment.tensors[node.root];

@@ -29,13 +29,18 @@ class SegmentJudge {
   SegmentJudge(reference::Profile profile, bool diagnoses)
       : profile_(std::move(profile)), diagnoses_left_(diagnoses ? kMostDiagnoses : 0) {}
 
-  void StartGraph();
+  // By the number of a node and that of its source.
+  using Hashes = std::map<std::pair<size_t, size_t>, size_t>;
+  // Of a graph that was seen before any of it ran.
+  static Hashes HashesOfInputs(const Segment& graph);
+
+  void StartGraph(Hashes inputs);
   std::vector<Row> Judge(const Segment& segment);
 
  private:
   static constexpr int kMostDiagnoses = 3;
 
-  // What a tensor held when it was last written.
+  // What a tensor held when it was first read, or last written.
   struct Trace {
     size_t hash;
     bool lasts;
@@ -47,6 +52,8 @@ class SegmentJudge {
 
   reference::Profile profile_;
   int diagnoses_left_;
+  Hashes inputs_;
+  size_t nodes_ = 0;                       // Of this graph, so far.
   std::map<uint64_t, Trace> traces_;       // By address.
   std::map<std::string, size_t> kernels_;  // By kind of product: the one that it had last.
 };

@@ -25,6 +25,12 @@ struct SourceRows {
   }
 };
 
+constexpr int64_t kGroup = 16;
+
+float LargestOf(WeightRow x) {
+  return std::abs(std::ranges::max(x, {}, [](float y) { return std::abs(y); }));
+}
+
 struct Nearest {
   const SourceRows* rows = nullptr;
   int64_t row = 0;
@@ -53,6 +59,8 @@ class Restorer {
         decoded_(WidenedRoot(weight)),
         origins_(decoded_.size() / length_),
         column_(length_) {
+    if (type_ != nullptr)
+      blocks_ = reference::SplitBlocks(*type_, ContentsOf(weight, weight.before));
     for (const Weight& own : source.weights) {
       if (own.dtype != DType::kF32 || own.shape.empty()) continue;
       if (own.shape.back() == length_)
@@ -63,27 +71,29 @@ class Restorer {
   }
 
   RestoredWeight Run() {
-    constexpr int kMostMisses = 4;
-    for (int64_t row = 0, misses = 0; row < std::ssize(origins_) && misses < kMostMisses; ++row) {
-      if (origins_[row].rows == nullptr && !IsBlank(row) && !Follow(row, rows_) &&
-          !Follow(row, columns_))
-        ++misses;
+    constexpr int64_t kMostMisses = 8;
+    // A table may be padded.
+    int64_t count = std::ssize(origins_);
+    while (count > 1 && std::ranges::count(Own(count - 1), 0) == length_) --count;
+    for (int64_t row = 0; row < count; ++row) {
+      if (origins_[row].rows == nullptr && !Follow(row, rows_) && !Follow(row, columns_))
+        row += count / kMostMisses;
     }
-    const auto found =
-        std::ranges::find_if(origins_, [](const Nearest& x) { return x.rows != nullptr; });
-    if (found == origins_.end()) return {decoded_, "", "is like none of the source's weights"};
+    const std::span origins = std::span(origins_).first(count);
+    const auto is_found = [](const Nearest& x) { return x.rows != nullptr; };
+    const auto found = std::ranges::find_if(origins, is_found);
+    if (found == origins.end()) return {decoded_, "", Likeness()};
     const Weight& origin = *found->rows->weight;
-    // A quantizer that fits its scales shrinks the values by about the square of its noise.
-    const double noise = std::sqrt(errors_ / squares_);
-    const double gain = products_ / squares_;
-    if (std::abs(gain) >
-        2 * noise * noise + 6 * noise * std::sqrt(fourths_) / squares_ + format_.unit_roundoff())
-      return {decoded_, origin.name(), Format("is {:.4g} times {}", 1 + gain, origin.name())};
     RestoredWeight restored = {Values(origin), origin.name()};
-    for (int64_t row = 0; row < std::ssize(origins_) && restored.fault.empty(); ++row) {
-      if (origins_[row].rows == nullptr && !IsBlank(row))
-        restored.fault = Format("is not {} at its row {}", origin.name(), row);
+    if (const auto lost = std::ranges::find_if_not(origins, is_found); lost != origins.end()) {
+      restored.fault =
+          Format("is no rounding of {} in {} of its {} rows, from row {} on", origin.name(),
+                 count - std::ranges::count_if(origins, is_found), count, lost - origins.begin());
     }
+    const auto breaks_order = [](const Nearest& a, const Nearest& b) {
+      return a.rows == b.rows && b.row != a.row + 1;
+    };
+    restored.is_in_order = std::ranges::adjacent_find(origins, breaks_order) == origins.end();
     return restored;
   }
 
@@ -92,8 +102,24 @@ class Restorer {
     return decoded_.elements<const float>().subspan(row * length_, length_);
   }
 
-  bool IsBlank(int64_t row) const {
-    return std::ranges::all_of(Own(row), [](float x) { return x == 0; });
+  // Of a weight that has no row of the source's.
+  std::string Likeness() {
+    Nearest nearest;
+    for (const SourceRows& rows : rows_) Search(Own(0), rows, nearest);
+    double own = 0;
+    double given = 0;
+    double both = 0;
+    for (int64_t i = 0; const double x : nearest.rows != nullptr ? RowOf(nearest) : WeightRow()) {
+      const double y = Own(0)[i++];
+      own += y * y;
+      given += x * x;
+      both += x * y;
+    }
+    constexpr double kLeastCosine = 0.9;
+    if (nearest.rows == nullptr || !(both > kLeastCosine * std::sqrt(own * given)))
+      return "is like none of the source's weights";
+    return Format("is no rounding of {}, but about {:.3g} times it", nearest.rows->weight->name(),
+                  both / given);
   }
 
   // It lasts until the next call.
@@ -104,50 +130,57 @@ class Restorer {
     return column_;
   }
 
-  bool IsRoundingOf(WeightRow own, WeightRow given) const {
+  bool IsRoundingOf(int64_t row, WeightRow given) const {
     if (type_ == nullptr) {
       const auto unit = static_cast<float>(format_.unit_roundoff());
       const auto least = static_cast<float>(format_.least_normal());
-      return std::ranges::equal(own, given, [=](float a, float b) {
+      return std::ranges::equal(Own(row), given, [=](float a, float b) {
         return a == b || std::abs(a - b) <= unit * std::max(std::abs(b), least);
       });
     }
-    // A quantizer may clip a little, and a scale in f16 cannot be as small as it likes.
-    constexpr float kMostSteps = 2;
-    constexpr double kMostStepsInMean = 0.6;
-    constexpr float kLeastStep = 0x1p-17F;
-    double errors = 0;
-    double steps = 0;
     for (int64_t first = 0; first < length_; first += type_->size) {
-      float largest = 0;
-      float worst = 0;
-      for (int64_t i = first; i < first + type_->size; ++i) {
-        largest = std::max(largest, std::abs(given[i]));
-        worst = std::max(worst, std::abs(own[i] - given[i]));
-        errors += (own[i] - given[i]) * (own[i] - given[i]);
+      const WeightRow block = given.subspan(first, type_->size);
+      const float largest = LargestOf(block);
+      for (int64_t i = 0; i < type_->size; i += kGroup) {
+        // Two groups may share a scale.
+        const float near = LargestOf(block.subspan(i / (2 * kGroup) * 2 * kGroup, 2 * kGroup));
+        // A quantizer may clip, and a group's scale has few bits beside that of its block.
+        const float clipped = 0.6F * near + largest / 15;
+        if (!AreNearestCodes(row * length_ + first + i, block.subspan(i, kGroup), clipped))
+          return false;
       }
-      const float step = std::max(largest / static_cast<float>(1 << (type_->bits - 1)), kLeastStep);
-      if (worst > kMostSteps * step) return false;
-      steps += step * step * static_cast<double>(type_->size);
     }
-    return errors <= kMostStepsInMean * kMostStepsInMean * steps;
+    return true;
+  }
+
+  // However a quantizer picks its scales, it then takes the nearest code.
+  bool AreNearestCodes(int64_t first, WeightRow given, float most_clipped) const {
+    const float scale = blocks_.scales.data<const float>()[first / kGroup];
+    const int64_t offsets = blocks_.offsets.size();
+    const float offset =
+        offsets > 0 ? blocks_.offsets.data<const float>()[first / (decoded_.size() / offsets)] : 0;
+    const auto [low, high] = std::minmax({offset + scale * static_cast<float>(type_->lowest),
+                                          offset + scale * static_cast<float>(type_->highest)});
+    // It may have gone by a scale that it had not yet rounded to f16.
+    const float least = 0x1p-24F * static_cast<float>(type_->highest - type_->lowest);
+    const float reach = std::abs(scale) * static_cast<float>(type_->gap) / 2 +
+                        0x1p-10F * (high - low + std::abs(offset)) + least;
+    for (const float* own = decoded_.data<const float>() + first; const float x : given) {
+      const float inside = std::clamp(x, low, high);
+      const float error = std::abs(*own++ - inside);
+      // The converter may have written bf16 first.
+      const bool is_near =
+          error <= reach || error <= reach + std::abs(x - RoundTo(DType::kBF16, x));
+      if (!is_near || !(std::abs(x - inside) <= most_clipped + least)) return false;
+    }
+    return true;
   }
 
   bool Take(int64_t row, const Nearest& place) {
-    if (place.rows == nullptr || place.row < 0 || place.row >= place.rows->count) return false;
-    const WeightRow own = Own(row);
-    const WeightRow given = RowOf(place);
-    if (!IsRoundingOf(own, given)) return false;
-    origins_[row] = place;
-    for (int64_t i = 0; i < length_; ++i) {
-      const double x = given[i];
-      const double error = own[i] - x;
-      squares_ += x * x;
-      fourths_ += x * x * x * x;
-      errors_ += error * error;
-      products_ += error * x;
-    }
-    return true;
+    const bool fits = place.rows != nullptr && place.row >= 0 && place.row < place.rows->count &&
+                      IsRoundingOf(row, RowOf(place));
+    if (fits) origins_[row] = place;
+    return fits;
   }
 
   // Finds that row, and then the rest beside it: in the same order, or in any.
@@ -156,10 +189,12 @@ class Restorer {
     Nearest start;
     for (const SourceRows& rows : candidates) Search(Own(first), rows, start);
     if (!Take(first, start)) return false;
-    for (int64_t row = first + 1, misses = 0; row < std::ssize(origins_); ++row) {
-      if (origins_[row].rows != nullptr || Take(row, {start.rows, start.row + row - first}) ||
-          misses == kMostMisses)
+    for (int64_t row = 0, misses = 0; row < std::ssize(origins_); ++row) {
+      if (origins_[row].rows != nullptr || Take(row, {start.rows, start.row + row - first})) {
+        misses = 0;
         continue;
+      }
+      if (misses == kMostMisses) continue;
       Nearest other;
       Search(Own(row), *start.rows, other);
       misses = Take(row, other) ? 0 : misses + 1;
@@ -186,15 +221,11 @@ class Restorer {
   FloatFormat format_;
   int64_t length_;
   Tensor decoded_;
+  reference::ScaledCodes blocks_;
   std::vector<Nearest> origins_;  // Of each row.
   std::vector<float> column_;
   std::vector<SourceRows> rows_;
   std::vector<SourceRows> columns_;
-  // Over the rows that are found: of the source's elements, of their errors, and of both.
-  double squares_ = 0;
-  double fourths_ = 0;
-  double errors_ = 0;
-  double products_ = 0;
 };
 
 }  // namespace
