@@ -29,7 +29,7 @@ class Model {
 
   Json Describe() const {
     return {{"files", files_},
-            {"architecture", Metadata("general.architecture")},
+            {"has_importances", !Metadata("quantize.imatrix.entries_count").empty()},
             {"has_tokenizer", llama_vocab_type(vocabulary()) != LLAMA_VOCAB_TYPE_NONE},
             {"has_encoder", llama_model_has_encoder(model_.get())}};
   }

@@ -66,8 +66,8 @@ def save(kind, folder, change=None, **settings):
     return folder
 
 
-def convert(folder, path, file_type="f16", **overrides):
-    """`overrides` replace members of the converter's class."""
+def convert(folder, path, file_type="f16", importances=(), **overrides):
+    """`importances` has a tensor's name and its columns. `overrides` replace members of the converter's class."""
     import conversion
     import gguf
 
@@ -81,5 +81,6 @@ def convert(folder, path, file_type="f16", **overrides):
     with mock.patch.multiple(kind, **overrides):
         kind(folder, gguf.LlamaFileType.MOSTLY_F16, plain).write()
     if file_type != "f16":
-        subprocess.run([BUILD / "quantize", plain, path, str(FILE_TYPES[file_type])], check=True)
+        words = [plain, path, FILE_TYPES[file_type], *importances]
+        subprocess.run([BUILD / "quantize", *map(str, words)], check=True)
     return path

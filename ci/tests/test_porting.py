@@ -70,7 +70,7 @@ MISTAKES = {
         {"change": lambda m: layer(m, 0).mlp.down_proj.weight.mul_(1.03)},
         {},
         0,
-        "blk.0.ffn_down.weight is no rounding of model.layers.0.mlp.down_proj.weight, but about 1.0",
+        "ffn_down.weight is no rounding of model.layers.0.mlp.down_proj.weight, but about 1.0",
     ),
     "tokenizer": ({}, {"set_vocab": add_bos}, None, "its tokenizer gives 256 '<end>'"),
 }
@@ -94,6 +94,16 @@ def test_the_loss_from_quantizing_is_no_mistake(project, kind, file_type, change
     assert result["ops"][-1]["resolution"] < 1e-3
     assert 0 < result["decoding"]["sqnr_db"] < 50
     assert {flip["cause"] for flip in result["decoding"]["flips"]} <= {"quantizing"}
+
+
+@pytest.mark.parametrize(("gain", "status"), [(1, 0), (1.03, 1)])
+def test_an_importance_matrix_may_move_scales_and_not_a_whole_weight(project, gain, status):
+    save("llama", project.folder / "source")
+    other = save(
+        "llama", project.folder / "other", lambda m: layer(m, 0).mlp.up_proj.weight.mul_(gain)
+    )
+    convert(other, project.folder / "m.gguf", "q4_0", ("blk.0.ffn_up.weight", 256))
+    assert ("blk.0.ffn_up.weight" in project.run(f"run m.gguf {WORDS}", status)) == (gain != 1)
 
 
 @pytest.mark.parametrize("name", SAMPLE)

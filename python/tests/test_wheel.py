@@ -37,6 +37,11 @@ def examples(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
 
 
+def test_it_brings_llama_cpp(shell):
+    said = shell("difftest fuzz --subject llama.cpp --op mul_mat.q8_0 --cases 20")
+    assert "agree: llama.cpp (ggml" in said
+
+
 def test_the_readmes_example(shell, tmp_path):
     (tmp_path / "test_attention.py").write_text(examples("README.md"))
     assert "1 passed" in shell("python -m pytest --difftest-report report.html")

@@ -24,7 +24,7 @@ LlamaModel::LlamaModel(const std::string& path, const LlamaOptions& options, int
   } catch (const std::runtime_error& error) {
     throw InputError(path, error.what());
   }
-  architecture_ = Text(reply.at("architecture"));
+  has_importances_ = reply.at("has_importances");
   if (reply.at("has_tokenizer") == false) throw InputError(path, "it has no tokenizer");
   if (reply.at("has_encoder") == true)
     throw InputError(path, "it has an encoder, and only a model that decodes alone can be run");

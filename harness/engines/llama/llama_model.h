@@ -26,7 +26,8 @@ class LlamaModel {
   // Throws InputError.
   LlamaModel(const std::string& path, const LlamaOptions& options, int threads);
 
-  const std::string& architecture() const { return architecture_; }
+  // Whether it was quantized with an importance matrix.
+  bool has_importances() const { return has_importances_; }
   std::vector<int64_t> Tokenize(const std::string& text);
   std::string TextOf(int64_t token);
 
@@ -42,7 +43,7 @@ class LlamaModel {
   LlamaAdapter adapter_;
   LlamaOptions options_;
   int threads_;
-  std::string architecture_;
+  bool has_importances_ = false;
   std::vector<FileContents> files_;
 };
 

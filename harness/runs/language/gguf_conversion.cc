@@ -99,7 +99,8 @@ class GgufConversion {
       return ToCase(graph, [&](const GgmlTensor& root) {
         if (root.lasts && caches_.contains(root.name)) return caches_.at(root.name);
         if (!root.is_weight) return WidenedRoot(root);
-        if (!weights_.contains(root.name)) weights_[root.name] = Restore(root, source_);
+        if (!weights_.contains(root.name))
+          weights_[root.name] = Restore(root, source_, model_.has_importances());
         return weights_.at(root.name).values;
       });
     } catch (const UnsupportedStep& error) {

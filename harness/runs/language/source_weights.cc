@@ -31,6 +31,24 @@ float LargestOf(WeightRow x) {
   return std::abs(std::ranges::max(x, {}, [](float y) { return std::abs(y); }));
 }
 
+// Of quantized values to the source's.
+struct Fit {
+  void Add(WeightRow own, WeightRow given) {
+    for (size_t i = 0; i < own.size(); ++i) {
+      const double error = own[i] - given[i];
+      squares += double{given[i]} * given[i];
+      errors += error * error;
+      products += error * given[i];
+    }
+  }
+  double gain() const { return products / squares; }
+  double noise() const { return std::sqrt(errors / squares); }
+
+  double squares = 0;
+  double errors = 0;
+  double products = 0;
+};
+
 struct Nearest {
   const SourceRows* rows = nullptr;
   int64_t row = 0;
@@ -52,8 +70,9 @@ void Search(WeightRow wanted, const SourceRows& rows, Nearest& nearest) {
 
 class Restorer {
  public:
-  Restorer(const GgmlTensor& weight, const Program& source)
-      : type_(ggml::FindBlockType(weight.type)),
+  Restorer(const GgmlTensor& weight, const Program& source, bool has_importances)
+      : has_importances_(has_importances),
+        type_(ggml::FindBlockType(weight.type)),
         format_(FormatOf(ggml::DTypeNamed(weight.type).value_or(DType::kF32))),
         length_(weight.sizes[0]),
         decoded_(WidenedRoot(weight)),
@@ -82,7 +101,8 @@ class Restorer {
     const std::span origins = std::span(origins_).first(count);
     const auto is_found = [](const Nearest& x) { return x.rows != nullptr; };
     const auto found = std::ranges::find_if(origins, is_found);
-    if (found == origins.end()) return {decoded_, "", Likeness()};
+    if (found == origins.end() || (has_importances_ && type_ != nullptr && !KeepsItsSize()))
+      return {decoded_, "", Likeness()};
     const Weight& origin = *found->rows->weight;
     RestoredWeight restored = {Values(origin), origin.name()};
     if (const auto lost = std::ranges::find_if_not(origins, is_found); lost != origins.end()) {
@@ -106,20 +126,13 @@ class Restorer {
   std::string Likeness() {
     Nearest nearest;
     for (const SourceRows& rows : rows_) Search(Own(0), rows, nearest);
-    double own = 0;
-    double given = 0;
-    double both = 0;
-    for (int64_t i = 0; const double x : nearest.rows != nullptr ? RowOf(nearest) : WeightRow()) {
-      const double y = Own(0)[i++];
-      own += y * y;
-      given += x * x;
-      both += x * y;
-    }
-    constexpr double kLeastCosine = 0.9;
-    if (nearest.rows == nullptr || !(both > kLeastCosine * std::sqrt(own * given)))
+    Fit fit;
+    if (nearest.rows != nullptr) fit.Add(Own(0), RowOf(nearest));
+    const double rest = std::sqrt(fit.noise() * fit.noise() - fit.gain() * fit.gain());
+    if (nearest.rows == nullptr || !(2 * rest < 1 + fit.gain()))
       return "is like none of the source's weights";
     return Format("is no rounding of {}, but about {:.3g} times it", nearest.rows->weight->name(),
-                  both / given);
+                  1 + fit.gain());
   }
 
   // It lasts until the next call.
@@ -176,9 +189,44 @@ class Restorer {
     return true;
   }
 
+  // With an importance matrix, a quantizer fits a scale to the columns that matter once it has
+  // chosen the codes. Those still keep the source's order, and the row keeps its size.
+  bool IsRefitOf(int64_t row, WeightRow given) const {
+    const WeightRow own = Own(row);
+    for (int64_t i = 0; i < length_; ++i) {
+      for (int64_t k = i / kGroup * kGroup; k < i; ++k) {
+        const float apart = given[i] - given[k];
+        if ((own[i] - own[k]) * apart < 0 && std::abs(apart) > 0x1p-7F * std::abs(given[i]))
+          return false;
+      }
+    }
+    Fit fit;
+    fit.Add(own, given);
+    double steps = 0;
+    for (int64_t first = 0; first < length_; first += type_->size) {
+      const double step = 2.0 * LargestOf(given.subspan(first, type_->size)) * type_->gap /
+                          (type_->highest - type_->lowest);
+      steps += step * step * static_cast<double>(type_->size);
+    }
+    return fit.errors <= steps &&
+           std::abs(fit.gain()) <= fit.noise() * std::max(0.5, 1.5 * fit.noise());
+  }
+
+  // Fitted scales shrink a weight by about the square of its noise, and never stretch it.
+  bool KeepsItsSize() {
+    Fit fit;
+    for (int64_t row = 0; row < std::ssize(origins_); ++row) {
+      if (origins_[row].rows != nullptr) fit.Add(Own(row), RowOf(origins_[row]));
+    }
+    const double square = fit.noise() * fit.noise();
+    return std::abs(fit.gain() + square) <= 1.5 * square + fit.noise() / 25;
+  }
+
   bool Take(int64_t row, const Nearest& place) {
-    const bool fits = place.rows != nullptr && place.row >= 0 && place.row < place.rows->count &&
-                      IsRoundingOf(row, RowOf(place));
+    if (place.rows == nullptr || place.row < 0 || place.row >= place.rows->count) return false;
+    const WeightRow given = RowOf(place);
+    const bool fits =
+        IsRoundingOf(row, given) || (has_importances_ && type_ != nullptr && IsRefitOf(row, given));
     if (fits) origins_[row] = place;
     return fits;
   }
@@ -217,6 +265,7 @@ class Restorer {
     return values;
   }
 
+  bool has_importances_;
   const ggml::BlockType* type_;
   FloatFormat format_;
   int64_t length_;
@@ -230,8 +279,8 @@ class Restorer {
 
 }  // namespace
 
-RestoredWeight Restore(const GgmlTensor& weight, const Program& source) {
-  return Restorer(weight, source).Run();
+RestoredWeight Restore(const GgmlTensor& weight, const Program& source, bool has_importances) {
+  return Restorer(weight, source, has_importances).Run();
 }
 
 Tensor WidenedRoot(const GgmlTensor& root) {

@@ -17,7 +17,7 @@ struct RestoredWeight {
 
 // Each row that is a row of the source's, rounded to its own blocks' steps, becomes that row,
 // wherever it lies there. So a row in the wrong place stays wrong, and no name is trusted.
-RestoredWeight Restore(const GgmlTensor& weight, const Program& source);
+RestoredWeight Restore(const GgmlTensor& weight, const Program& source, bool has_importances);
 
 // All of a root's bytes in f32.
 Tensor WidenedRoot(const GgmlTensor& root);
