@@ -227,7 +227,8 @@ ScaledCodes SplitBlocks(const ggml::BlockType& type, const Tensor& bytes) {
   if (bytes.dtype() != DType::kU8 || bytes.shape().size() < 2 || bytes.shape().back() != type.bytes)
     throw InputError(
         Format("blocks of {} are {} bytes each, not {}", type.name, type.bytes, Describe(bytes)));
-  const auto [decode, groups] = DecoderOf(type);
+  const Decoder decode = DecoderOf(type).first;
+  const int64_t groups = DecoderOf(type).second;
   const Shape shape(bytes.shape().begin(), bytes.shape().end() - 1);
   const ScaledCodes parts = {FloatsLike(shape, type.size),
                              groups > 0 ? FloatsLike(shape, groups) : Tensor(),

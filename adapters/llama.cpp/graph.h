@@ -70,7 +70,7 @@ class Graph {
     const auto type_name = [](ggml_type type) {
       return ggml_type_name(type) != nullptr ? ggml_type_name(type) : "";
     };
-    const ggml_type type = Named<ggml_type>(fields.at("type"), type_name, GGML_TYPE_COUNT);
+    const auto type = Named<ggml_type>(fields.at("type"), type_name, GGML_TYPE_COUNT);
     if (type == GGML_TYPE_COUNT) return nullptr;
     const std::vector<int64_t> sizes = fields.at("sizes");
     ggml_tensor* x = ggml_new_tensor(context_.get(), type, GGML_MAX_DIMS, sizes.data());

@@ -77,9 +77,13 @@ class Model {
     std::vector<llama_token> tokens = request.at("decode");
     std::vector<int8_t> wanted(tokens.size(), request.at("all_logits") ? 1 : 0);
     wanted.back() = 1;
+// Older releases have only these two.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
     llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<int32_t>(tokens.size()));
     batch.logits = wanted.data();
     if (llama_decode(context_.get(), batch) != 0) Fail("llama_decode fails");
+#pragma GCC diagnostic pop
     const float* logits = llama_get_logits_ith(context_.get(), -1);
     if (logits == nullptr) Fail("it gives no logits");
     const bool has_segment = segment_.has_value();

@@ -67,7 +67,7 @@ def save(kind, folder, change=None, **settings):
 
 
 def convert(folder, path, file_type="f16", importances=(), **overrides):
-    """`importances` has a tensor's name and its columns. `overrides` replace members of the converter's class."""
+    """`importances` is a tensor's name and its columns. `overrides` go in the converter's class."""
     import conversion
     import gguf
 

@@ -106,8 +106,9 @@ void __wrap_quantize_row_q8_0(const float* x, void* blocks, int64_t count) {
   for (int64_t first = 0; IsPlanted("truncated-codes") && first < count; first += 32) {
     const std::span block(x + first, 32);
     const float largest = std::abs(std::ranges::max(block, {}, [](float y) { return y * y; }));
-    int8_t* code = static_cast<int8_t*>(blocks) + first / 32 * 34 + 2;
-    for (const float y : block) *code++ = static_cast<int8_t>(largest > 0 ? y / largest * 127 : 0);
+    std::ranges::transform(block, static_cast<int8_t*>(blocks) + first / 32 * 34 + 2, [=](float y) {
+      return static_cast<int8_t>(largest > 0 ? y / largest * 127 : 0);
+    });
   }
 }
 

@@ -11,7 +11,10 @@ namespace {
 constexpr int64_t kSumsInF32 = 10;
 
 // Kernels change their ways at one token, at a few, and at a whole tile.
-int64_t Tokens(Builder& b) { return b.OneIn(3) ? 1 : b.Flip() ? b.Between(2, 9) : b.Size(70); }
+int64_t Tokens(Builder& b) {
+  if (b.OneIn(3)) return 1;
+  return b.Flip() ? b.Between(2, 9) : b.Size(70);
+}
 
 // Weights are packed anew only if they have whole groups of rows.
 int64_t WeightRows(Builder& b) { return b.Flip() ? 8 * b.Between(1, 12) : b.Size(70); }

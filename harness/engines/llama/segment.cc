@@ -212,7 +212,7 @@ Tensor ContentsOf(const GgmlTensor& view, const Tensor& bytes) {
   if (view.is_dense()) return {unit.dtype, shape, {first, [bytes](void*) {}}};
   const Tensor dense(unit.dtype, shape);
   const int64_t run = view.strides[0] == unit.bytes ? counts[0] : 1;
-  std::byte* to = dense.data<std::byte>();
+  auto* to = dense.data<std::byte>();
   for (int64_t row = 0; row < counts[1] * counts[2] * counts[3]; ++row) {
     const std::byte* from = first + row % counts[1] * view.strides[1] +
                             row / counts[1] % counts[2] * view.strides[2] +
@@ -225,7 +225,7 @@ Tensor ContentsOf(const GgmlTensor& view, const Tensor& bytes) {
 
 std::string OpNameOf(const Segment& segment, size_t node) {
   const GgmlTensor& y = segment.node(node);
-  const std::string name = "ggml." + (y.op == "DUP" ? "cont" : boost::to_lower_copy(y.op));
+  std::string name = "ggml." + (y.op == "DUP" ? "cont" : boost::to_lower_copy(y.op));
   const ggml::OpForm* form = ggml::FindForm(name);
   if (form == nullptr || !form->takes_blocks || !y.sources[0]) return name;
   const std::string& type = segment.tensors[y.sources[0].value_or(0)].type;

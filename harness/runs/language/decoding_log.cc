@@ -15,7 +15,8 @@ constexpr int kAfterLayers = INT_MAX;
 
 int Severity(std::optional<Verdict> verdict) {
   if (!verdict) return 0;
-  return Fails(*verdict) ? 3 : Passes(*verdict) ? 1 : 2;
+  if (Fails(*verdict)) return 3;
+  return Passes(*verdict) ? 1 : 2;
 }
 
 void KeepWorse(const Decoding::Cell& other, Decoding::Cell& cell) {

@@ -61,7 +61,10 @@ struct Tiling {
   bool attends = false;
 };
 
-int Rank(const OpResult& row) { return Fails(row.verdict) ? 2 : Passes(row.verdict) ? 0 : 1; }
+int Rank(const OpResult& row) {
+  if (Fails(row.verdict)) return 2;
+  return Passes(row.verdict) ? 0 : 1;
+}
 
 // Whether it wrote only what its view shows.
 bool KeepsToItsView(const GgmlTensor& node, const Tensor& before) {

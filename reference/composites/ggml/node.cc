@@ -61,8 +61,8 @@ CompositeTable GgmlComposites() {
   CompositeTable table;
   for (const auto family :
        {ggml_ops::Attention, ggml_ops::Pointwise, ggml_ops::Products, ggml_ops::Rows}) {
-    for (const auto& [stem, meaning] : family()) {
-      const auto compose = [meaning](const Composer& c) {
+    for (const auto& entry : family()) {
+      const auto compose = [meaning = entry.second](const Composer& c) {
         const Node node(c);
         at::Tensor y = meaning(node);
         // A node's result is dense, and its own.
@@ -75,7 +75,7 @@ CompositeTable GgmlComposites() {
         while (y.dim() > 1 && y.size(0) == 1) y = y.squeeze(0);
         return y;
       };
-      for (const std::string& name : ggml::NamesOf(*ggml::FindForm("ggml." + stem)))
+      for (const std::string& name : ggml::NamesOf(*ggml::FindForm("ggml." + entry.first)))
         table.emplace_back(name, compose);
     }
   }
