@@ -31,7 +31,12 @@ CONFIGS = {
     "llama": transformers.LlamaConfig(**LAYERS),
     "gpt2": transformers.GPT2Config(**SIZES, n_embd=256, n_layer=2, n_head=4, n_ctx=1024),
     "experts": transformers.Qwen3MoeConfig(
-        **LAYERS, num_experts=4, num_experts_per_tok=2, moe_intermediate_size=256, head_dim=32
+        **LAYERS,
+        norm_topk_prob=True,
+        num_experts=4,
+        num_experts_per_tok=2,
+        moe_intermediate_size=256,
+        head_dim=32,
     ),
 }
 

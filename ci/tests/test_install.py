@@ -51,10 +51,14 @@ def test_no_library_is_taken_from_the_users_folder(project):
 
 
 def test_a_build_needs_only_the_environment_from_a_cache(project):
-    project.shell(f"mkdir -p ci .env/bin && cp {ROOT}/ci/build {ROOT}/ci/setup ci")
+    project.shell(
+        f"mkdir -p ci .env/bin && cp {ROOT}/ci/build {ROOT}/ci/setup {ROOT}/ci/fetch-llama ci"
+    )
     project.write("environment.yml", "name: kept")
     project.write("ci/requirements.txt", "")
     project.write(".env/installed-from", f"{project.folder.resolve()}/.env\nname: kept\n")
+    project.write("ci/llama-requirements.txt", "kept")
+    project.write(".cache/llama.cpp/fetched-from", "kept")
     project.write(".env/bin/cmake", "#!/bin/sh\necho cmake $1\n")
     assert "cmake --build" in project.shell("chmod +x .env/bin/cmake && ci/build")
 

@@ -168,7 +168,7 @@ def test_the_gate_runs_a_gguf_file(models):
     models.configure(
         '[[model]]\npath = "../llama-q8_0.gguf"\nsubject = "llama.cpp"\nprompt = "Hi"\ndecode = 1\n'
     )
-    assert "llama-q8_0.gguf" in models.run("gate")
+    assert "1 check passed" in models.run("gate")
 
 
 def test_a_damaged_file_gets_a_clear_error(models):

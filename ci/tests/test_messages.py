@@ -11,7 +11,7 @@ from onnx_models import noise, write
         ("m.onnx", b"\x1c\0\0\0TFL3\0\0", "this is a TFLite model"),
         ("m.onnx", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("m.ort", b"\x14\0\0\0ORTM\0\0", "give the .onnx file"),
-        ("m.gguf", b"GGUF\3\0\0\0", "this is a GGUF file"),
+        ("m.gguf", b"GGUF\3\0\0\0", "a GGUF file runs on a text"),
         ("m.xml", b'<?xml version="1.0"?>\n<net name="m">', "OpenVINO's IR"),
         ("m.h5", b"\x89HDF\r\n", "Keras"),
         ("m.mlmodel", b"\x08\x04\x12\0", "coremlcompiler"),

@@ -226,6 +226,13 @@ at::Tensor Dequantize(const Composer& c, const at::Tensor& codes, const Affine& 
     centered = c("sub.Tensor", {c.Cast(codes, wide), c.Cast(affine.zero_point, wide)});
   }
   const at::Tensor y = c("mul.Tensor", {centered, c.Cast(affine.scale, real)});
+  if (c.context().allow && codes.scalar_type() == at::kInt && real == at::kFloat) {
+    // A wide code may be rounded to f32 before its zero point is taken off.
+    const at::Tensor is_wide = codes.to(at::kLong).abs().gt(1 << 24);
+    if (is_wide.any().item<bool>())
+      c.context().allow(
+          y, (y.abs().to(at::kDouble).nan_to_num(0, 0) * is_wide * 0x1p-23).contiguous());
+  }
   if (c.context().defers_zero_points) {
     // A signed code may be made unsigned first, which gives it a zero point.
     const bool is_signed = codes.scalar_type() == at::kChar || codes.scalar_type() == at::kShort;

@@ -16,6 +16,7 @@
 #include "harness/runs/language/segment_judge.h"
 #include "harness/runs/torch_model.h"
 #include "ir/format.h"
+#include "ir/ggml/block_types.h"
 
 namespace difftest::harness {
 namespace {
@@ -148,8 +149,10 @@ class GgufConversion {
       const GgmlTensor& root =
           graph.tensors[graph.tensors[graph.node(i).sources[0].value_or(0)].root];
       const auto found = weights_.find(root.name);
-      if (!root.is_weight || found == weights_.end() || found->second.origin.empty()) continue;
+      if (!root.is_weight || found == weights_.end()) continue;
       const RestoredWeight& weight = found->second;
+      // A converter may change plain numbers by design, and their values then tell.
+      if (weight.origin.empty() && ggml::FindBlockType(root.type) == nullptr) continue;
       const bool is_shuffled = graph.node(i).op == "GET_ROWS" && !weight.is_in_order;
       if (weight.fault.empty() && !is_shuffled) continue;
       Part(0, Format("{} {}", root.name,

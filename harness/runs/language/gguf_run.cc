@@ -1,6 +1,7 @@
 #include "harness/runs/language/gguf_run.h"
 
 #include <algorithm>
+#include <memory>
 #include <set>
 
 #include "harness/base/supervisor.h"
@@ -43,7 +44,8 @@ class GgufRun {
 
   RunResult Run() {
     const auto start = Clock::now();
-    model_.emplace(gguf_.path, LlamaOptions::Of(gguf_.subject), gguf_.threads);
+    model_ =
+        std::make_unique<LlamaModel>(gguf_.path, LlamaOptions::Of(gguf_.subject), gguf_.threads);
     try {
       RunAsShipped();
       if (const auto apart = Observe(false); apart && !HasFailed()) JudgeFusedGraphs(*apart);
@@ -234,7 +236,7 @@ class GgufRun {
   const RunOptions& options_;
   std::optional<std::string> wanted_op_;
   RunResult result_;
-  std::optional<LlamaModel> model_;
+  std::unique_ptr<LlamaModel> model_;
   std::vector<int64_t> tokens_;
   int64_t given_ = 0;  // So many of them are the prompt's.
   std::vector<ShippedGraph> shipped_;

@@ -44,7 +44,8 @@ std::vector<std::optional<int>> LayersOf(const Segment& graph) {
     }
     layers.push_back(by_root[node.root] = layer ? layer : inherited);
   }
-  for (size_t i = layers.size(); i-- > 0 && !LayerInName(graph.node(i).name);) layers[i].reset();
+  for (size_t end = layers.size(); end > 0 && !LayerInName(graph.node(end - 1).name); --end)
+    layers[end - 1].reset();
   return layers;
 }
 

@@ -174,7 +174,8 @@ class MistakeSearch {
         {"softcap", "the cap on the scores"}};
     constexpr double kStep = 0.25;
     constexpr int kStepsEachWay = 24;
-    for (const auto& [argument, title] : kNumbers) {
+    for (const auto& number : kNumbers) {
+      const std::string& argument = number.first;
       for (const StepList& steps : StepsWith(argument)) {
         const double own = *c_->steps[steps[0]].Find<double>(argument);
         if (own == 0 && argument != "eps") continue;
@@ -192,8 +193,9 @@ class MistakeSearch {
                                                                          best.second + kStep, kBits)
                                        .first);
         if (!Mends(Setting(steps, argument, found))) continue;
-        return Note{"attribute", Format("{} of {} is {:.6g}, and about {:.4g} in the source", title,
-                                        NameOf(c_->steps[steps[0]].results[0]), own, found)};
+        return Note{"attribute",
+                    Format("{} of {} is {:.6g}, and about {:.4g} in the source", number.second,
+                           NameOf(c_->steps[steps[0]].results[0]), own, found)};
       }
     }
     return std::nullopt;

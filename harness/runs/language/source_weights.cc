@@ -190,7 +190,7 @@ class Restorer {
   }
 
   // With an importance matrix, a quantizer fits a scale to the columns that matter once it has
-  // chosen the codes. Those still keep the source's order, and the row keeps its size.
+  // chosen the codes. Those still keep the source's order.
   bool IsRefitOf(int64_t row, WeightRow given) const {
     const WeightRow own = Own(row);
     for (int64_t i = 0; i < length_; ++i) {
@@ -200,16 +200,14 @@ class Restorer {
           return false;
       }
     }
+    for (int64_t first = 0; first < length_; first += type_->size) {
+      const bool is_blank = LargestOf(own.subspan(first, type_->size)) == 0;
+      if (is_blank && LargestOf(given.subspan(first, type_->size)) > 0x1p-14F) return false;
+    }
+    constexpr double kMostNoise = 0.6;
     Fit fit;
     fit.Add(own, given);
-    double steps = 0;
-    for (int64_t first = 0; first < length_; first += type_->size) {
-      const double step = 2.0 * LargestOf(given.subspan(first, type_->size)) * type_->gap /
-                          (type_->highest - type_->lowest);
-      steps += step * step * static_cast<double>(type_->size);
-    }
-    return fit.errors <= steps &&
-           std::abs(fit.gain()) <= fit.noise() * std::max(0.5, 1.5 * fit.noise());
+    return fit.noise() <= kMostNoise;
   }
 
   // Fitted scales shrink a weight by about the square of its noise, and never stretch it.
