@@ -262,6 +262,9 @@ bool Builder::MayBeRead(Ref x) const {
                                                   "onnx.Compress", "onnx.NonZero"};
   const auto is_given = [&](Ref operand) { return case_[Root(operand)].is_leaf(); };
   if (kCounting.contains(producer->op)) return is_given(producer->Reads().back());
+  // Floats of four bits pass for float8 in a case, but not in a file.
+  const auto* to = producer->op == "onnx.Cast" ? producer->Find<int64_t>("to") : nullptr;
+  if (to != nullptr && *to == onnx::CodeOf(DType::kF8E4M3Fn, 4)) return false;
   return !StandsAlone(RoleOf(producer->op));
 }
 

@@ -53,6 +53,22 @@ TEST(StoredSteps, ABatchNormMayBecomeAScaleAndAShift) {
   EXPECT_EQ(InBF16(b, y, folded(1e-5, kChannels - 2)), kDiverge);
 }
 
+TEST(StoredSteps, AWideCodeMayBeStoredBeforeItIsScaled) {
+  const auto verdict = [](double given, const reference::Profile& profile) {
+    constexpr int kShort = 2;
+    constexpr int kBFloat16 = 15;
+    Builder b;
+    const auto y = b("quantized_decomposed.dequantize_per_tensor",
+                     {b.Input(Tensor::Full(DType::kI16, {1}, -32690)), 3.9091563, 0, -32768, 32767,
+                      kShort, kBFloat16});
+    return VerdictOn(b.Return({y}), b.inputs(), Tensor::Full(DType::kBF16, {1}, given), profile);
+  };
+  const double stored = Half(Half(-32690) * 3.9091563);
+  EXPECT_EQ(verdict(stored, {}), kDiverge);
+  EXPECT_EQ(verdict(stored, ReadProfile("half-steps")), kAgree);
+  EXPECT_EQ(verdict(stored * 0.98, ReadProfile("half-steps")), kDiverge);
+}
+
 TEST(StoredSteps, TheFactorsOfAProductMayBeStored) {
   Builder one;
   const auto small = one("addmm", {one.Weight(Floats({1}, {-3})), one.Input(Floats({1, 1}, {-2})),

@@ -233,6 +233,15 @@ at::Tensor Dequantize(const Composer& c, const at::Tensor& codes, const Affine& 
       c.context().allow(
           y, (y.abs().to(at::kDouble).nan_to_num(0, 0) * is_wide * 0x1p-23).contiguous());
   }
+  if (c.context().allow && c.context().stores_steps && c10::isReducedFloatingType(dtype) &&
+      codes.element_size() > 1 && !codes.is_floating_point()) {
+    // PyTorch's own definition casts a code to the result's dtype, and then takes its zero point
+    // off.
+    const at::Tensor steps = codes.to(at::kDouble).abs() + centered.to(at::kDouble).abs();
+    const double unit = UnitRoundoff(dtype == at::kHalf ? DType::kF16 : DType::kBF16);
+    c.context().allow(
+        y, (steps * affine.scale.to(at::kDouble).abs() * unit).nan_to_num(0, 0).contiguous());
+  }
   if (c.context().defers_zero_points) {
     // A signed code may be made unsigned first, which gives it a zero point.
     const bool is_signed = codes.scalar_type() == at::kChar || codes.scalar_type() == at::kShort;

@@ -62,7 +62,10 @@ void FusedMatMul(Builder& b) {
   if (flips_first) std::swap(left.end()[-2], left.back());
   Shape right = moves_batch || b.Flip() ? left : Shape(2);
   right.end()[flips_second ? -1 : -2] = left.back();
-  right.end()[flips_second ? -2 : -1] = DrawColumns(b, left);
+  // A long axis of the batch may have become the rows.
+  const int64_t rows = ElementCount(left) / left.back();
+  right.end()[flips_second ? -2 : -1] =
+      std::min(DrawColumns(b, left), kModestLayer * 16 / rows + 1);
   b.Emit({x, b.Parameter(b.dtype(x), right), b.Pick({1.0, 0.125, -3.0}), flips_first, flips_second,
           moves_batch});
 }

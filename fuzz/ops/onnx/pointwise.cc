@@ -27,7 +27,8 @@ Generator Unary(DTypes dtypes, bool prefers_positive = false, int numbers = 0) {
 void Cast(Builder& b) {
   if (b.OneIn(12)) {
     const Ref x = ToBeRounded(b, kFloats, formats::kE2M1);
-    b.Emit({x, onnx::CodeOf(kF8E4M3Fn, 4)});
+    // No tensor holds four bits, so a file could not return them.
+    b.Emit({b.Op("onnx.Cast", {x, onnx::CodeOf(kF8E4M3Fn, 4)}), onnx::CodeOf(kF32)});
     return;
   }
   const auto [x, dtype] = DrawCast(b, kNumbersAndBool);

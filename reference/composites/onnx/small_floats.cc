@@ -53,7 +53,9 @@ at::Tensor ToScale(const Node& n, const at::Tensor& x, bool saturates) {
 
 at::Tensor ToSmallFloat(const Node& n, const at::Tensor& x, difftest::onnx::Element to) {
   constexpr int kFirstToSaturateInfinity = 24;
-  const at::Tensor wide = x.scalar_type() == at::kDouble ? x : n.Cast(x, at::kFloat);
+  // Engines round a double to f32 first, which may put it on a tie.
+  const bool stays_double = x.scalar_type() == at::kDouble && to.dtype == DType::kF8E8M0;
+  const at::Tensor wide = stays_double ? x : n.Cast(x, at::kFloat);
   const bool saturates = n.Is("saturate", true);
   if (to.bits > 0) return ToFloat4(n, wide);
   if (to.dtype == DType::kF8E8M0) return ToScale(n, wide, saturates);
@@ -68,9 +70,11 @@ at::Tensor ToSmallFloat(const Node& n, const at::Tensor& x, difftest::onnx::Elem
     return is_disputed ? LeftOpen(n, y, wide.isinf()) : y;
   }
   if (format.has_infinity()) return n.Cast(wide, type);
-  const at::Tensor overflows =
-      n("gt.Scalar", {n("abs", {wide}), largest + format.HalfUlp(largest)});
-  return n.Cast(n("masked_fill.Scalar", {wide, overflows, NAN}), type);
+  const double limit = largest + format.HalfUlp(largest);
+  const at::Tensor overflows = n("gt.Scalar", {n("abs", {wide}), limit});
+  const at::Tensor y = n.Cast(n("masked_fill.Scalar", {wide, overflows, NAN}), type);
+  if (x.scalar_type() != at::kDouble) return y;
+  return LeftOpen(n, y, x.abs().gt(limit).logical_and(wide.abs().le(limit)));
 }
 
 }  // namespace difftest::reference::onnx
