@@ -25,6 +25,7 @@ class Mutation:
     file: str
     before: str
     after: str
+    ops: str = ""  # For --op, if the usual ones do not reach it.
 
     def apply(self) -> str:
         text = (ROOT / self.file).read_text()
@@ -75,6 +76,7 @@ def is_caught(mutation: Mutation, seconds: float, seed: int) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         command = [str(build(mutation, Path(folder))), "fuzz", "--stop-at-first", "--json"]
         command += [f"--seconds={seconds}", f"--seed={seed}", f"--db={folder}/results.sqlite"]
+        command += [f"--op={mutation.ops}"] if mutation.ops else []
         run = subprocess.run(command, check=False, capture_output=True, text=True)
     if run.returncode not in (0, 1):
         sys.exit(f"{mutation.name}: {run.stderr}")

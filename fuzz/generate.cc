@@ -228,6 +228,8 @@ class CaseSource {
       WriteImageBlock(b);
     } else if (b.OneIn(4 * kGraphsPerMotif)) {
       WriteQuantizedProduct(b);
+    } else if (b.OneIn(kGraphsPerMotif)) {
+      WriteTransformerBlock(b);
     } else {
       return std::nullopt;
     }

@@ -15,4 +15,8 @@ void WriteQuantizedProduct(Builder& b);
 // A block of an image network, with channels enough for the kernels that real layers run on.
 void WriteImageBlock(Builder& b);
 
+// A part of a transformer: attention, with or without a cache, or a linear layer and its
+// activation.
+void WriteTransformerBlock(Builder& b);
+
 }  // namespace difftest::fuzz

@@ -8,6 +8,7 @@
 #include "subject/kernels/simd.h"
 #include "subject/lowering/registry.h"
 #include "subject/lowering/tracer.h"
+#include "subject/passes/caches.h"
 #include "subject/passes/passes.h"
 #include "subject/runtime/executable.h"
 #include "subject/runtime/thread_pool.h"
@@ -26,12 +27,39 @@ struct Engine::State {
 
   const Value& Argument(size_t i) const { return function->values[function->body.arguments[i]]; }
 
+  const Growth* growth() const {
+    return executable && executable->growth() ? &*executable->growth() : nullptr;
+  }
+  bool IsCache(size_t i) const { return growth() != nullptr && growth()->caches.contains(i); }
+  bool IsMask(size_t i) const { return growth() != nullptr && growth()->masks.contains(i); }
+  bool GoesOn(const std::vector<Tensor>& inputs) const {
+    return growth() != nullptr &&
+           std::ranges::none_of(growth()->caches, [&](size_t i) { return inputs[i].defined(); });
+  }
+
+  // One like `mask`, for so many keys.
+  static Tensor MaskOf(const Tensor& mask, int64_t keys) {
+    Shape shape(std::max<size_t>(mask.shape().size(), 1), 1);
+    shape.back() = keys;
+    return Tensor::Full(mask.dtype(), shape, 1);
+  }
+
+  std::map<size_t, Tensor> Caches() const {
+    if (growth() == nullptr) return {};
+    std::map<size_t, Tensor> held = executable->Caches();
+    for (const size_t i : growth()->masks)
+      held[i] = MaskOf(first_inputs[i], executable->held_length() + growth()->step);
+    return held;
+  }
+
   void Check(const std::vector<Tensor>& inputs) const {
     if (inputs.size() != function->body.arguments.size()) {
       throw InputError(Format("{} takes {} inputs, not {}", function->name,
                               function->body.arguments.size(), inputs.size()));
     }
+    const bool goes_on = GoesOn(inputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
+      if (goes_on && !inputs[i].defined() && (IsCache(i) || IsMask(i))) continue;
       const Type& type = Argument(i).type;
       const bool fits = type.is_tensor() ? type.Admits(inputs[i].dtype(), inputs[i].shape())
                                          : inputs[i].shape().empty();
@@ -42,32 +70,85 @@ struct Engine::State {
     }
   }
 
-  // What the compiled code depends on: the tensors' types and the numbers' values.
-  std::vector<std::string> Signature(const std::vector<Tensor>& inputs) const {
-    std::vector<std::string> parts;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      parts.push_back(Describe(inputs[i]));
-      if (!Argument(i).type.is_tensor())
-        parts.emplace_back(inputs[i].data<char>(), inputs[i].bytes().size());
-    }
-    return parts;
+  // Whether the code of the last run serves for that input.
+  bool Serves(size_t i, const Tensor& given, int64_t length) const {
+    const Tensor& first = first_inputs[i];
+    if (IsMask(i)) return !given.defined() || given == MaskOf(first, length + growth()->step);
+    if (first.defined()) return given == first;
+    const Shape shape = IsCache(i) ? WithLength(first.shape(), length) : first.shape();
+    return !given.defined() || (given.dtype() == first.dtype() && given.shape() == shape);
   }
 
-  // Compiles, unless the code of the last run serves.
-  void Prepare(const std::vector<Tensor>& inputs, const Observer& observer) {
+  bool Serves(const std::vector<Tensor>& inputs) const {
+    if (!executable || !is_reusable) return false;
+    int64_t length = 0;
+    if (growth() != nullptr) {
+      const Shape& cache = inputs[*growth()->caches.begin()].shape();
+      length = cache.size() < 2 ? executable->held_length() : cache.end()[-2];
+      if (length > growth()->capacity) return false;
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!Serves(i, inputs[i], length)) return false;
+    }
+    return true;
+  }
+
+  // The program for caches of any length, if it has some and allows that.
+  std::optional<Graph> Growing(const Graph& fixed, std::vector<Tensor> inputs) {
+    std::optional<Growth> found =
+        passes.Has(Pass::kAppendInPlace) ? FindCaches(fixed) : std::nullopt;
+    if (!found) return std::nullopt;
+    const int64_t keys = inputs[*found->caches.begin()].shape().end()[-2] + found->step;
+    for (const size_t i : fixed.settled_inputs) {
+      if (inputs[i] != MaskOf(inputs[i], keys)) continue;
+      found->masks.insert(i);
+      inputs[i] = MaskOf(inputs[i], found->capacity + found->step);
+    }
+    for (const size_t i : found->caches) {
+      inputs[i] =
+          Tensor(inputs[i].dtype(), WithLength(inputs[i].shape(), found->capacity), nullptr);
+    }
+    try {
+      Graph graph = Trace(*program, *function, weights, inputs,
+                          {passes.Has(Pass::kChannelsLast), target, {}, found});
+      rewrites = Optimize(graph, passes);
+      return graph;
+    } catch (const std::runtime_error&) {
+      return std::nullopt;  // It has traced at the given length, so it is the growth that fails.
+    }
+  }
+
+  // Compiles, unless the code of the last run serves. Gives the inputs to run on.
+  std::vector<Tensor> Prepare(std::vector<Tensor> inputs, const Observer& observer) {
     Check(inputs);
-    std::vector<std::string> wanted = Signature(inputs);
-    if (executable && wanted == signature) return;
+    if (Serves(inputs)) return inputs;
+    if (GoesOn(inputs)) {
+      for (auto& [i, held] : Caches()) inputs[i] = inputs[i].defined() ? inputs[i] : held;
+    }
     executable.reset();
+    ++compilations;
     Graph graph = Trace(*program, *function, weights, inputs,
                         {passes.Has(Pass::kChannelsLast), target, stand_in});
-    const bool is_reusable = !graph.fits_only_its_inputs;
-    rewrites = Optimize(graph, passes);
+    is_reusable = !graph.has_settled_floats;
+    first_inputs.clear();
+    for (size_t i = 0; const Tensor& x : inputs) {
+      const bool matters = !Argument(i).type.is_tensor() || graph.settled_inputs.contains(i);
+      first_inputs.push_back(matters && is_reusable ? x.Clone()
+                                                    : Tensor(x.dtype(), x.shape(), nullptr));
+      ++i;
+    }
+    if (std::optional<Graph> growing = Growing(graph, inputs)) {
+      graph = *std::move(growing);
+    } else {
+      rewrites = Optimize(graph, passes);
+    }
+    const int64_t length =
+        graph.growth ? inputs[*graph.growth->caches.begin()].shape().end()[-2] : 0;
     const CompileOptions options = {.target = target,
                                     .pack_weights = passes.Has(Pass::kPackWeights),
                                     .reuse_memory = passes.Has(Pass::kReuseMemory)};
-    executable = std::make_unique<Executable>(std::move(graph), options, pool, observer);
-    signature = is_reusable ? std::optional(std::move(wanted)) : std::nullopt;
+    executable = std::make_unique<Executable>(std::move(graph), options, pool, observer, length);
+    return inputs;
   }
 
   Executable& Running() const {
@@ -82,7 +163,10 @@ struct Engine::State {
   ThreadPool pool;
   std::vector<Tensor> weights;
   std::optional<StandIn> stand_in;
-  std::optional<std::vector<std::string>> signature;  // Empty if the code serves no other run.
+  // Those that it was compiled for. They have elements only if the code depends on those.
+  std::vector<Tensor> first_inputs;
+  bool is_reusable = false;
+  int compilations = 0;
   std::unique_ptr<Executable> executable;
   std::set<std::string_view> rewrites;
 };
@@ -123,13 +207,17 @@ void Engine::SetStandIn(StandIn stand_in) {
 }
 
 Outputs Engine::Run(const std::vector<Tensor>& inputs, const Observer& observer) {
-  state_->Prepare(inputs, observer);
-  return state_->executable->Run(inputs, observer);
+  const std::vector<Tensor> arguments = state_->Prepare(inputs, observer);
+  return state_->executable->Run(arguments, observer);
 }
 
+std::map<size_t, Tensor> Engine::Caches() const { return state_->Caches(); }
+
+int Engine::compilations() const { return state_->compilations; }
+
 std::set<std::string> Engine::Start(const std::vector<Tensor>& inputs, Observer observer) {
-  state_->Prepare(inputs, observer);
-  state_->executable->Start(inputs, std::move(observer));
+  const std::vector<Tensor> arguments = state_->Prepare(inputs, observer);
+  state_->executable->Start(arguments, std::move(observer));
   return state_->executable->KeysOfSteps();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -81,10 +82,18 @@ class Engine {
   void SetStandIn(StandIn stand_in);
 
   // Inputs are never written, and a number is passed as a tensor of rank 0. The first run
-  // compiles, and so does any whose shapes or numbers differ from the last, and each run of a
-  // program whose shapes or branches depend on elements. Only such a run shows `observer` the
-  // folded constants.
+  // compiles, and so does any whose shapes or numbers differ from the last. If shapes or branches
+  // depend on elements, so does a run where those are other integers, or are floats. Only a run
+  // that compiles shows `observer` the folded constants.
+  //
+  // A step of decoding is compiled once for caches of any length, until they have doubled. To go on
+  // from Caches() without a copy, leave all those inputs undefined. Unless there is an observer,
+  // the results that are those caches are then undefined too.
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer = {});
+
+  // By argument: the caches that the last run has extended, if the engine keeps them, and any mask
+  // of ones that the next step needs for them.
+  std::map<size_t, Tensor> Caches() const;
 
   // Run() in parts, for a caller that wants each value only when it has a use for it. Start() shows
   // the constants, and returns the keys that are still to come. Step() computes one more buffer,
@@ -98,6 +107,9 @@ class Engine {
 
   // The names of the passes that changed the program that last ran, and of the kernels it ran on.
   std::set<std::string_view> Reached() const;
+
+  // How often it has compiled.
+  int compilations() const;
 
  private:
   struct State;
@@ -116,8 +128,8 @@ std::span<const PassInfo> Passes();
 inline constexpr std::string_view kWinogradPass = "winograd";
 inline constexpr int kWinogradChannels = 16;
 
-// The kernels, and the paths through them that are chosen when compiling.
-std::span<const std::string_view> Kernels();
+// The kernels, and the paths through them that are chosen when compiling, on that SIMD target.
+std::vector<std::string_view> Kernels(const std::string& simd = "");
 
 // The instruction sets that this build has and this machine runs, best first.
 std::vector<std::string> SimdTargets();

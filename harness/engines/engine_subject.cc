@@ -28,10 +28,10 @@ subject::Engine LoadWithStandIns(const reference::Job& job, const subject::Optio
 
 class EngineStream : public Stream {
  public:
-  EngineStream(subject::Engine engine, const std::vector<Tensor>& inputs,
+  EngineStream(std::shared_ptr<subject::Engine> engine, const std::vector<Tensor>& inputs,
                const subject::Observer& replace)
       : engine_(std::move(engine)) {
-    to_come_ = engine_.Start(inputs, [this, replace](const std::string& key, const Tensor& value) {
+    to_come_ = engine_->Start(inputs, [this, replace](const std::string& key, const Tensor& value) {
       std::optional<Tensor> replacement = replace(key, value);
       ready_[key] = replacement.value_or(value);
       to_come_.erase(key);
@@ -46,7 +46,7 @@ class EngineStream : public Stream {
         // Each side's threads spin for a while after its turn, so the turns must not be too short.
         constexpr size_t kLeastBytes = size_t{8} << 20;
         const size_t enough = shown_bytes_ + kLeastBytes;
-        while ((to_come_.contains(key) || shown_bytes_ < enough) && engine_.Step()) continue;
+        while ((to_come_.contains(key) || shown_bytes_ < enough) && engine_->Step()) continue;
       });
     }
     const auto entry = ready_.extract(key);
@@ -54,7 +54,7 @@ class EngineStream : public Stream {
   }
 
   const Outputs& outputs() override {
-    if (!std::exchange(has_ended_, true)) Advance([&] { outputs_ = engine_.Finish(); });
+    if (!std::exchange(has_ended_, true)) Advance([&] { outputs_ = engine_->Finish(); });
     return outputs_;
   }
 
@@ -74,7 +74,7 @@ class EngineStream : public Stream {
     spent_ += SecondsSince(start);
   }
 
-  subject::Engine engine_;
+  std::shared_ptr<subject::Engine> engine_;
   std::set<std::string> to_come_;
   NamedTensors ready_;  // The engine's order is nearly the program's, so few wait here.
   size_t shown_bytes_ = 0;
@@ -96,14 +96,37 @@ subject::Options EngineSubject::OptionsWithout(const std::set<std::string>& pass
   return options;
 }
 
+std::pair<std::shared_ptr<subject::Engine>, std::vector<Tensor>> EngineSubject::EngineFor(
+    const reference::Job& job, const std::set<std::string>& without_passes,
+    Observations& observations) {
+  std::optional<Decoding> last = std::exchange(decoding_, std::nullopt);
+  const bool follows = last && last->function == job.function && last->frame + 1 == job.frame &&
+                       last->without_passes == without_passes && last->engine.use_count() == 1;
+  const std::map<size_t, Tensor> caches =
+      follows ? last->engine->Caches() : std::map<size_t, Tensor>();
+  std::vector<Tensor> inputs = job.inputs;
+  const auto is_given = [&](const auto& cache) { return cache.second == job.inputs[cache.first]; };
+  std::shared_ptr<subject::Engine> engine;
+  if (last && !caches.empty() && std::ranges::all_of(caches, is_given)) {
+    engine = last->engine;
+    for (const auto& [argument, cache] : caches) inputs[argument] = {};
+  } else {
+    engine = std::make_shared<subject::Engine>(
+        LoadWithStandIns(job, OptionsWithout(without_passes), observations));
+  }
+  if (job.frame) decoding_ = {job.function, *job.frame, without_passes, engine};
+  return {engine, inputs};
+}
+
 Observations EngineSubject::Start(const reference::Job& job,
                                   const std::set<std::string>& without_passes) {
   if (!streams()) return Run(job, without_passes);
   const Running running(Side::kSubject);
   Observations observations;
   observations.restart = [this, &job, without_passes] { return Start(job, without_passes); };
+  const auto [engine, inputs] = EngineFor(job, without_passes, observations);
   observations.stream = std::make_shared<EngineStream>(
-      LoadWithStandIns(job, OptionsWithout(without_passes), observations), job.inputs,
+      engine, inputs,
       [this](const std::string& key, const Tensor& value) { return Replace(key, value); });
   return observations;
 }
@@ -125,13 +148,13 @@ Observations EngineSubject::Run(const reference::Job& job,
 Observations EngineSubject::RunOnce(const reference::Job& job,
                                     const std::set<std::string>& without_passes) {
   Observations observations;
-  subject::Engine engine = LoadWithStandIns(job, OptionsWithout(without_passes), observations);
-  observations.outputs = engine.Run(job.inputs, [&](const std::string& key, const Tensor& value) {
+  const auto [engine, inputs] = EngineFor(job, without_passes, observations);
+  observations.outputs = engine->Run(inputs, [&](const std::string& key, const Tensor& value) {
     std::optional<Tensor> replacement = Replace(key, value);
     observations.values[key] = replacement.value_or(value);
     return replacement;
   });
-  observations.reached = engine.Reached();
+  observations.reached = engine->Reached();
   return observations;
 }
 

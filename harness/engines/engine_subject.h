@@ -35,8 +35,22 @@ class EngineSubject : public Subject {
   }
 
  private:
+  // An engine that keeps caches serves the frames after its own too.
+  struct Decoding {
+    const Function* function;
+    int frame;
+    std::set<std::string> without_passes;
+    std::shared_ptr<subject::Engine> engine;
+  };
+
+  // An engine for the job, and the inputs that it does not hold already.
+  std::pair<std::shared_ptr<subject::Engine>, std::vector<Tensor>> EngineFor(
+      const reference::Job& job, const std::set<std::string>& without_passes,
+      Observations& observations);
+
   subject::Options options_;
   int repeat_;
+  std::optional<Decoding> decoding_;
 };
 
 // An engine with the job's function and weights. The job's program has to outlive it.

@@ -53,10 +53,13 @@ class Model : public testing::TestWithParam<std::string> {
 
   void ExpectAgreement(const DataOptions& data) {
     const reference::Job job = MadeUpJob(data);
-    for (const std::set<std::string>& disabled : {std::set<std::string>(), {"all"}}) {
-      SCOPED_TRACE(Format("seed {}, passes {}", data.seed, disabled.empty() ? "on" : "off"));
+    // Attention in one kernel hides two products, so that only the ensemble can judge it.
+    const Judgement fused = JudgeJob(job, EngineSubject({.threads = kThreads}).Run(job, {}));
+    EXPECT_THAT(Complaints(fused.ops), testing::Each(testing::EndsWith("agree weakly")));
+    for (const std::string disabled : {"fuse-attention", "all"}) {
+      SCOPED_TRACE(Format("seed {}, without {}", data.seed, disabled));
       const Judgement judgement =
-          JudgeJob(job, EngineSubject({.threads = kThreads}).Run(job, disabled));
+          JudgeJob(job, EngineSubject({.threads = kThreads}).Run(job, {disabled}));
       EXPECT_THAT(Complaints(judgement.ops), IsEmpty());
       EXPECT_THAT(judgement.dead_values, IsEmpty());
       EXPECT_TRUE(judgement.undecided_outputs.empty());

@@ -17,6 +17,23 @@ View Rows(Graph& graph, const View& x, const Axes& order) {
   return graph.Dense(x.Permute(order), ComputeType(x.dtype));
 }
 
+// A sum over the pixels of images whose channels come last, which then need not be transposed.
+// `x` has the axes to reduce at its end.
+std::optional<View> AsPool(Graph& graph, const View& x, Reduction reduction, int64_t length) {
+  constexpr int64_t kLeastChannels = 16;
+  const bool adds = reduction == Reduction::kSum || reduction == Reduction::kMean;
+  if (!adds || !IsComputedInF32(x.dtype) || length < 2 || x.rank() < 3) return std::nullopt;
+  const int64_t images = x.shape()[0];
+  const int64_t channels = x.shape()[1];
+  if (channels < kLeastChannels || images == 0 || images * channels * length != x.layout.size())
+    return std::nullopt;
+  const std::optional<Layout> planes = x.layout.Reshape({images, channels, 1, length});
+  if (!planes || !planes->Permute({0, 2, 3, 1}).IsDense()) return std::nullopt;
+  return graph.Add(Pool{reduction, {{0, 1}}, {{0, length}}},
+                   {x.With(Layout::Dense({images, 1, length, channels}, planes->offset))},
+                   DType::kF32, {images, 1, 1, channels});
+}
+
 }  // namespace
 
 View ReduceAxes(Graph& graph, const View& x, Reduction reduction, const std::vector<int64_t>& axes,
@@ -37,6 +54,8 @@ View ReduceAxes(Graph& graph, const View& x, Reduction reduction, const std::vec
   Require(length > 0 || (reduction != Reduction::kMax && reduction != Reduction::kMin),
           "there is no extreme of no elements");
 
+  if (const std::optional<View> y = AsPool(graph, x.Permute(order), reduction, length))
+    return graph.Reshape(*y, shape);
   const View rows = graph.Reshape(Rows(graph, x, order), {ElementCount(shape), length});
   return graph.Add(Reduce{reduction}, {rows}, rows.dtype, shape);
 }

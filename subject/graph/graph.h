@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "subject/graph/checks.h"
+#include "subject/graph/growth.h"
 #include "subject/graph/layout.h"
 #include "subject/graph/primitives.h"
 #include "subject/kernels/simd.h"
@@ -67,9 +68,12 @@ struct Graph {
   std::map<size_t, View> mutated_inputs;
   std::vector<View> kept;  // Are computed though no result needs them, as a model's new state is.
   SimdTarget target;  // A constant that is computed early must be the one that a run would compute.
-  bool fits_only_its_inputs = false;  // Their elements decided a shape, a number or a branch.
-  bool keeps_channels_last = false;   // Some image was spared the copy back to N,C,H,W.
-  bool has_only_shapes = false;       // Its inputs have no elements.
+  std::optional<Growth> growth;
+  View length;                       // With growth: that of the caches, which is one more input.
+  std::set<size_t> settled_inputs;   // Their elements decided a shape, a number or a branch.
+  bool has_settled_floats = false;   // That took some of the work of a run.
+  bool keeps_channels_last = false;  // Some image was spared the copy back to N,C,H,W.
+  bool has_only_shapes = false;      // Its inputs have no elements.
 
   // Adds a node and returns the dense view of it.
   View Add(Primitive op, std::vector<View> inputs, DType dtype, const Shape& shape);

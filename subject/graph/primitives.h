@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/tensor.h"
+#include "subject/graph/block_layout.h"
 #include "subject/graph/layout.h"
 
 // The engine's own op set. Each is pure, reads strided views, and fills one dense buffer.
@@ -20,6 +21,8 @@ inline DType ComputeType(DType dtype) {
   if (!IsFloat(dtype)) return DType::kI64;
   return dtype == DType::kF64 ? dtype : DType::kF32;
 }
+
+inline bool IsComputedInF32(DType dtype) { return dtype == DType::kF32 || IsHalf(dtype); }
 
 enum class Reduction : uint8_t { kSum, kMean, kMax, kMin, kProduct };
 
@@ -38,6 +41,11 @@ struct Place {
   std::set<size_t> in_place = {};  // The inputs whose nodes write there themselves.
 
   bool is_in_place(size_t input) const { return in_place.contains(input); }
+};
+
+// [x, length]: a cache, whose buffer lasts from run to run. x is written after so many of its rows.
+struct Append {
+  size_t argument = 0;  // That has the earlier rows, in a run that starts anew.
 };
 
 // [table, indices]: the table is dense and outer,size,inner. The indices are i64 and of the node's
@@ -104,6 +112,41 @@ struct Convolution {
 // [a, b]: a is ...,M,K; b is K,N or has a's leading axes too. Legalize() makes a's rows dense.
 struct MatMul {
   Epilogue epilogue = {};
+  int64_t coarse_block = 0;  // Unless 0, the model lets a be cut to 8 bits in blocks so long.
+};
+
+// [a, weights]: the same for a dense a in f32, and the bytes of quantized weights.
+struct BlockMatMul {
+  BlockLayout layout;
+  bool may_quantize = false;  // Each block of a.
+  Epilogue epilogue = {};
+};
+
+// [queries, keys, values]: softmax(steps(queries · keysᵀ)) · values. Each is a batch of as many
+// matrices, whose rows Legalize() makes dense.
+struct Attention {
+  // A pointwise function of the scores, or none.
+  struct Step {
+    std::string_view function = {};
+    std::vector<std::optional<size_t>> operands = {};  // The scores, or an input of their shape.
+    DType rounds_to = DType::kF32;
+  };
+  // Which rows get weights of zero, where softmax gives NaN.
+  enum class Clearing : uint8_t { kNone, kAllMasked, kAnyNaN };
+
+  std::vector<Step> steps = {};
+  DType weights = DType::kF32;  // What they are rounded to.
+  Clearing clearing = Clearing::kNone;
+  std::optional<size_t> length = {};  // The input that says how many of the keys are in use.
+};
+
+// [x], a dense matrix: each row, less its mean if it centers, over its root mean square.
+struct Normalize {
+  bool centers = false;
+  float epsilon = 0;
+  // The inputs with a value for each column, which Legalize() makes dense and f32.
+  std::optional<size_t> gain = {};
+  std::optional<size_t> bias = {};
 };
 
 // [x], dense and N,H,W,C: one window per output row and column. x is of a compute type, or of one
@@ -150,12 +193,14 @@ struct Rank {
 // What is left of a node that a pass removed.
 struct Removed {};
 
-using Primitive = std::variant<Removed, Input, Literal, Place, Gather, Scatter, Pointwise,
-                               Convolution, MatMul, Pool, Reduce, Scan, Softmax, Rank>;
+using Primitive =
+    std::variant<Removed, Input, Literal, Place, Append, Gather, Scatter, Pointwise, Convolution,
+                 MatMul, BlockMatMul, Attention, Normalize, Pool, Reduce, Scan, Softmax, Rank>;
 
 // Null unless the op is a convolution or a matrix product.
 inline Epilogue* EpilogueOf(Primitive& op) {
   if (auto* convolution = std::get_if<Convolution>(&op)) return &convolution->epilogue;
+  if (auto* blocks = std::get_if<BlockMatMul>(&op)) return &blocks->epilogue;
   auto* product = std::get_if<MatMul>(&op);
   return product == nullptr ? nullptr : &product->epilogue;
 }

@@ -14,90 +14,48 @@ HWY_BEFORE_NAMESPACE();
 namespace difftest::subject::HWY_NAMESPACE {
 namespace {
 
-using Activation = Sweep::Activation;
-
-// `Residual` is void if there is none. Unless `kHasCodes`, it ends with the activation.
+// `Residual` is void if there is none. Unless `kHasCodes`, it ends with the activation. Steps that
+// are left out run with numbers that change nothing, which costs less than to test for them.
 template <typename Residual, typename Out, bool kHasCodes>
-void RunSweep(const Sweep& given, const Sweep::Operands& operands) {
+void RunSweep(const Sweep& sweep, const Sweep::Operands& operands) {
   const Floats d;
   // Copies, since the compiler must assume that each store changes what they come from.
-  const Sweep sweep = given;
   const Sweep::Operands at = operands;
-  const auto all = [&](float x) HWY_ATTR { return hn::Set(d, x); };
+  const auto all = [&]<size_t kCount>(const std::array<float, kCount>& numbers) HWY_ATTR {
+    return std::apply([&](auto... x) HWY_ATTR { return std::array{hn::Set(d, x)...}; }, numbers);
+  };
+  const auto residual_codes = all(sweep.residual_codes);
+  const auto limits = all(sweep.limits.value_or(std::array{-HUGE_VALF, HUGE_VALF}));
+  const Vector divisor = hn::Set(d, sweep.divisor.value_or(1));
+  const auto quantizer = all(sweep.quantizer.value_or(std::array<float, 4>()));
+  const auto dequantizer = all(sweep.dequantizer.value_or(std::array<float, 2>{1, 0}));
+  const bool is_hardswish = sweep.is_hardswish;
+  const bool quantizes = sweep.quantizer.has_value();
 
   const auto finish = [&](int64_t column, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
-    const Vector bias = at.bias != nullptr ? LoadWide(at.bias + column, lanes) : all(-0.0F);
+    const Vector bias = at.bias != nullptr ? LoadWide(at.bias + column, lanes) : hn::Set(d, -0.0F);
+#pragma GCC unroll 2
     for (int64_t row = 0; row < at.rows; ++row) {
       Vector x = hn::Add(LoadWide(at.sums.first + row * at.sums.pitch + column, lanes), bias);
       if constexpr (!std::is_void_v<Residual>) {
         const auto* residual = reinterpret_cast<const Residual*>(at.residual.first);
         const Vector y = LoadWide(residual + row * at.residual.pitch + column, lanes);
-        const auto [scale, zero_point] = sweep.residual_codes;
-        x = hn::Add(x,
-                    std::is_integral_v<Residual> ? Dequantize(y, all(scale), all(zero_point)) : y);
+        x = hn::Add(x, std::is_integral_v<Residual>
+                           ? Dequantize(y, residual_codes[0], residual_codes[1])
+                           : y);
       }
-      if (sweep.activation == Activation::kRelu) {
-        x = Relu(x);
-      } else if (sweep.activation == Activation::kHardswish) {
-        x = hn::Mul(x, HardSigmoid(d, x));
-      } else if (sweep.activation == Activation::kClamp) {
-        x = ClampToNumbers(x, all(sweep.limits[0]), all(sweep.limits[1]));
+      x = is_hardswish ? hn::Mul(x, HardSigmoid(d, x)) : AtMost(AtLeast(x, limits[0]), limits[1]);
+      if (kHasCodes) x = hn::Div(x, divisor);
+      if (kHasCodes && quantizes) {
+        x = Quantize(x, quantizer[0], quantizer[1], quantizer[2], quantizer[3]);
+        if (!std::is_integral_v<Out>) x = Dequantize(x, dequantizer[0], dequantizer[1]);
       }
-      if (kHasCodes && sweep.divisor) x = hn::Div(x, all(*sweep.divisor));
-      if (kHasCodes && sweep.quantizer) {
-        const auto [factor, zero_point, low, high] = *sweep.quantizer;
-        if constexpr (std::is_integral_v<Out>) {  // No code stands for NaN, so it need not be kept.
-          x = hn::Clamp(hn::Add(hn::Round(hn::Mul(x, all(factor))), all(zero_point)), all(low),
-                        all(high));
-        } else {
-          x = Quantize(x, all(factor), all(zero_point), all(low), all(high));
-        }
-      }
-      if (kHasCodes && sweep.dequantizer)
-        x = Dequantize(x, all((*sweep.dequantizer)[0]), all((*sweep.dequantizer)[1]));
       StoreNarrow(x, reinterpret_cast<Out*>(at.out.first) + row * at.out.pitch + column, lanes);
     }
   };
   int64_t column = 0;
   for (; column + kLanes <= at.columns; column += kLanes) finish(column, kLanes);
   if (column < at.columns) finish(column, at.columns - column);
-}
-
-// The usual case, without the tests in its loop: whole vectors, a bias, and a ReLU at most.
-template <typename Residual, typename Out>
-void RunPlainSweep(const Sweep& sweep, const Sweep::Operands& operands) {
-  const Sweep::Operands at = operands;
-  if (at.columns < kLanes) return RunSweep<Residual, Out, false>(sweep, operands);
-  // Nothing is less than the lowest, so that leaves all as it is.
-  const Vector floor =
-      sweep.activation == Activation::kRelu ? hn::Zero(Floats()) : Lowest(Floats());
-  for (int64_t next = 0; next < at.columns; next += kLanes) {
-    const int64_t column =
-        std::min(next, at.columns - kLanes);  // The last overlaps the one before.
-    const Vector bias = LoadWide(at.bias + column);
-#pragma GCC unroll 2
-    for (int64_t row = 0; row < at.rows; ++row) {
-      // NOLINTNEXTLINE(misc-const-correctness): a residual changes it.
-      Vector x = hn::Add(LoadWide(at.sums.first + row * at.sums.pitch + column), bias);
-      if constexpr (!std::is_void_v<Residual>)
-        x = hn::Add(x, LoadWide(reinterpret_cast<const Residual*>(at.residual.first) +
-                                row * at.residual.pitch + column));
-      StoreNarrow(hn::IfThenZeroElse(hn::Lt(x, floor), x),
-                  reinterpret_cast<Out*>(at.out.first) + row * at.out.pitch + column);
-    }
-  }
-}
-
-// For the last sweep, which does not write over its sums. Null if it is not of that kind.
-decltype(Sweep::run) PlainSweepFor(const Sweep& sweep, std::optional<DType> residual, DType out) {
-  const bool is_simple =
-      sweep.activation == Activation::kNone || sweep.activation == Activation::kRelu;
-  if (!is_simple || !sweep.adds_bias || sweep.divisor || sweep.quantizer || !IsFloat(out) ||
-      residual.value_or(out) != out)
-    return nullptr;
-  return VisitFloatLane(out, [&]<typename Out> {
-    return residual ? &RunPlainSweep<Out, Out> : &RunPlainSweep<void, Out>;
-  });
 }
 
 decltype(Sweep::run) SweepFor(std::optional<DType> residual, DType out, bool has_codes) {
@@ -119,7 +77,6 @@ namespace difftest::subject {
 
 namespace {
 
-HWY_EXPORT(PlainSweepFor);
 HWY_EXPORT(SweepFor);
 
 // Whether the sweep has taken the stage on, after all that it does so far.
@@ -141,14 +98,11 @@ bool Absorb(Sweep& sweep, const Stage& stage) {
     sweep.divisor = constants[0];
     return true;
   }
-  if (sweep.activation != Sweep::Activation::kNone) return false;
-  if (function == "relu") sweep.activation = Sweep::Activation::kRelu;
-  if (function == "hardswish") sweep.activation = Sweep::Activation::kHardswish;
-  if (function == "clamp") {
-    sweep.activation = Sweep::Activation::kClamp;
-    sweep.limits = {constants[0], constants[1]};
-  }
-  return sweep.activation != Sweep::Activation::kNone;
+  if (sweep.limits || sweep.is_hardswish) return false;
+  if (function == "relu") sweep.limits = {0, HUGE_VALF};
+  if (function == "clamp") sweep.limits = {constants[0], constants[1]};
+  sweep.is_hardswish = function == "hardswish";
+  return sweep.limits || sweep.is_hardswish;
 }
 
 }  // namespace
@@ -177,9 +131,6 @@ EpiloguePlan::EpiloguePlan(const Epilogue& epilogue, const Node& node, SimdTarge
     const bool is_last = &round == &rounds_.back();
     const auto residual =
         sweep.adds_residual ? std::optional(node.inputs[residual_.input].dtype) : std::nullopt;
-    if (is_last)
-      sweep.run = DIFFTEST_FOR_TARGET(PlainSweepFor, target)(sweep, residual, node.dtype);
-    if (sweep.run != nullptr) continue;
     sweep.run = DIFFTEST_FOR_TARGET(SweepFor, target)(residual, is_last ? node.dtype : DType::kF32,
                                                       sweep.divisor || sweep.quantizer);
   }

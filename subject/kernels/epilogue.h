@@ -26,8 +26,6 @@ struct Rows {
 
 // The steps that one pass over the sums does in registers, in this order. Any may be left out.
 struct Sweep {
-  enum class Activation : uint8_t { kNone, kRelu, kClamp, kHardswish };
-
   struct Operands {
     Rows<const float> sums;
     const float* bias;
@@ -40,8 +38,9 @@ struct Sweep {
   bool adds_bias = false;
   bool adds_residual = false;
   std::array<float, 2> residual_codes = {1, 0};  // The constants of "dequantize", if it is 8-bit.
-  Activation activation = Activation::kNone;
-  std::array<float, 2> limits = {};
+  // The activation is one of these two.
+  std::optional<std::array<float, 2>> limits = {};
+  bool is_hardswish = false;
   // The constants of "div", "quantize" and "dequantize".
   std::optional<float> divisor = {};
   std::optional<std::array<float, 4>> quantizer = {};

@@ -17,7 +17,9 @@ class Gemm {
   Gemm(GemmProblem problem, const Epilogue& epilogue, const Node& node, SimdTarget target)
       : problem_(std::move(problem)),
         depth_(std::ssize(problem_.b_rows)),
-        tiles_(FloatTilesFor(target, problem_.columns)),
+        b_dtype_(node.inputs[1].dtype),
+        b_width_(static_cast<int64_t>(SizeOf(b_dtype_))),
+        tiles_(problem_.columns == 1 ? ColumnTilesFor(target) : TilesFor(b_dtype_, target)),
         tiling_(problem_.extents(), tiles_.shapes, kMaxBlockRows),
         epilogue_(epilogue, node, target),
         transpose_(FindTransposition(target)) {
@@ -31,11 +33,12 @@ class Gemm {
     std::vector<std::string_view> names = epilogue_.paths();
     names.emplace(names.begin(), tiles_.shapes.lanes == 1 ? "one-column tile" : "f32 tile");
     if (widen_ != nullptr) names.emplace_back("widening tile");
+    if (IsHalf(b_dtype_)) names.emplace_back("half weights");
     if (slabs_.size() > 1) names.emplace_back("slabs");
     return names;
   }
 
-  size_t packed_bytes() const { return tiling_.total_lanes() * depth_ * sizeof(float); }
+  size_t packed_bytes() const { return tiling_.total_lanes() * depth_ * b_width_; }
   // A block's offsets, and then its widened rows.
   size_t workspace_bytes() const {
     return kMaxBlockRows * sizeof(int64_t) + widened_rows_.size() * depth_ * sizeof(float);
@@ -43,16 +46,17 @@ class Gemm {
 
   void Pack(const std::byte* b, std::byte* packed, ThreadPool& pool) const {
     tiling_.ForEachPanel(pool, [&](const Tiling::Panel& panel) {
+      std::byte* to = packed + panel.lanes_before * depth_ * b_width_;
+      if (IsHalf(b_dtype_)) return problem_.PackHalves(b, panel, 1, to);
       PackPanel(reinterpret_cast<const float*>(b) + problem_.groups[panel.group].b +
                     panel.first_column * problem_.b_column_stride,
-                panel, reinterpret_cast<float*>(packed) + panel.lanes_before * depth_);
+                panel, reinterpret_cast<float*>(to));
     });
   }
 
   void Run(const Buffers& buffers, const std::byte* packed) const {
     tiling_.ForEachBlock(*buffers.pool, [&](const Tiling::Block& block) {
-      const float* panel =
-          reinterpret_cast<const float*>(packed) + block.panel.lanes_before * depth_;
+      const std::byte* panel = packed + block.panel.lanes_before * depth_ * b_width_;
       auto* offsets = buffers.Workspace<int64_t>();
       if (block.has_new_rows) problem_.FindRows(block.first_row, {offsets, offsets + block.rows});
       if (widen_ != nullptr)
@@ -126,30 +130,30 @@ class Gemm {
   }
 
   void MultiplyBlock(const Buffers& buffers, const Tiling::Block& block, const float* a,
-                     const int64_t* row_offsets, const float* packed) const {
+                     const int64_t* row_offsets, const std::byte* packed) const {
     const Tiling::Panel& panel = block.panel;
     const GemmProblem::Group& group = problem_.groups[panel.group];
     alignas(64) std::array<float, kMaxBlockRows * kMaxTileColumns> kept;
     for (const Slab& slab : slabs_) {
-      const std::span weights(packed + slab.first_k * panel.width, slab.depth * panel.width);
+      const int64_t row_bytes = panel.width * b_width_;
+      const std::span weights(packed + slab.first_k * row_bytes, slab.depth * row_bytes);
       tiling_.ForEachTile(
-          block, std::as_bytes(weights), panel.width * int64_t{sizeof(float)},
-          [&](int64_t row, int64_t rows, Lookahead ahead) {
+          block, weights, row_bytes, [&](int64_t row, int64_t rows, Lookahead ahead) {
             float* sums = kept.data() + (slabs_.size() > 1 ? row * panel.width : 0);
-            tiles_.Multiply(
-                {a, row_offsets + row, slab.spans, weights.data(), sums, slab.first_k > 0, ahead},
-                rows, panel.vectors);
-            if (&slab != &slabs_.back()) return;
-            epilogue_.Finish(buffers,
-                             {group.row + block.first_row + row, group.column + panel.first_column,
-                              rows, panel.columns},
-                             {sums, panel.width});
+            const Patch patch = {group.row + block.first_row + row,
+                                 group.column + panel.first_column, rows, panel.columns};
+            tiles_.Multiply({a, row_offsets + row, slab.spans, weights.data(), sums, panel.width,
+                             slab.first_k > 0, ahead},
+                            rows, panel.vectors);
+            if (&slab == &slabs_.back()) epilogue_.Finish(buffers, patch, {sums, panel.width});
           });
     }
   }
 
   GemmProblem problem_;
   int64_t depth_;
+  DType b_dtype_;
+  int64_t b_width_;
   TileKernels<Tile> tiles_;
   Tiling tiling_;
   EpiloguePlan epilogue_;
@@ -201,6 +205,19 @@ void GemmProblem::FindRows(int64_t first, std::span<int64_t> offsets) const {
       start += rest % a_rows.shape[axis] * a_rows.strides[axis];
     run = std::min(length - (first + done) % length, std::ssize(offsets) - done);
     for (int64_t i = 0; i < run; ++i) offsets[done + i] = start + i * stride;
+  }
+}
+
+void GemmProblem::PackHalves(const std::byte* b, const Tiling::Panel& panel, int64_t together,
+                             std::byte* packed) const {
+  const auto* from = reinterpret_cast<const uint16_t*>(b) + groups[panel.group].b +
+                     panel.first_column * b_column_stride;
+  for (int64_t k = 0; const int64_t row : b_rows) {
+    uint16_t* to =
+        reinterpret_cast<uint16_t*>(packed) + (k - k % together) * panel.width + k % together;
+    for (int64_t n = 0; n < panel.width; ++n)
+      to[n * together] = n < panel.columns ? from[row + n * b_column_stride] : 0;
+    ++k;
   }
 }
 

@@ -28,6 +28,10 @@ struct GemmProblem {
   // Fills `offsets` with those of the rows from `first` on.
   void FindRows(int64_t first, std::span<int64_t> offsets) const;
 
+  // A panel of B in f16 or bf16, with so many of a column's elements side by side.
+  void PackHalves(const std::byte* b, const Tiling::Panel& panel, int64_t together,
+                  std::byte* packed) const;
+
   Tiling::Extents extents() const {
     return {std::ssize(groups), a_rows.size(), std::ssize(b_rows), columns};
   }
@@ -43,6 +47,14 @@ inline constexpr int64_t kMaxWidenedDepth = 2048;
 // In f32, through the register tile.
 Kernel PlanGemm(GemmProblem problem, const Epilogue& epilogue, const Node& node,
                 const PlanContext& context);
+// Of bf16 by bf16, where a row of A is one span of an even length.
+inline constexpr std::string_view kPairTile = "bf16 pair tile";
+Kernel PlanPairGemm(GemmProblem problem, PairTiles tiles, const Epilogue& epilogue,
+                    const Node& node, const PlanContext& context);
+// Of a node for which this holds: it has few rows, and B can be read column by column as it lies.
+bool ReadsTransposed(const Node& node);
+Kernel PlanTransposedGemm(GemmProblem problem, const Epilogue& epilogue, const Node& node,
+                          SimdTarget target);
 // Of 8-bit codes, through a tile of four-way dot products.
 Kernel PlanCodeGemm(GemmProblem problem, const Codes& codes, const Epilogue& epilogue,
                     const Node& node, const PlanContext& context);

@@ -3,38 +3,31 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "subject/kernels/gemm.h"
+
 namespace difftest::subject {
 
 namespace {
 
 // The first are in the order of Primitive, from Place on. The others are paths through products.
-constexpr auto kKernels = std::to_array<std::string_view>({"place",
-                                                           "gather",
-                                                           "scatter",
-                                                           "pointwise",
-                                                           "convolution",
-                                                           "matmul",
-                                                           "pool",
-                                                           "reduce",
-                                                           "scan",
-                                                           "softmax",
-                                                           "rank",
-                                                           "f32 tile",
-                                                           "one-column tile",
-                                                           "widening tile",
-                                                           "slabs",
-                                                           "staged epilogue",
-                                                           "requantizing epilogue",
-                                                           "winograd tile",
-                                                           "code tile",
-                                                           "asymmetric code tile",
-                                                           "wide product",
-                                                           "depthwise",
-                                                           "sliding depthwise"});
+// clang-format off
+constexpr auto kKernels = std::to_array<std::string_view>({
+    "place", "append", "gather", "scatter", "pointwise", "convolution", "matmul", "block matmul", "attention",
+    "normalize", "pool", "reduce", "scan", "softmax", "rank",
+    "f32 tile", "one-column tile", "widening tile", "half weights", "slabs", "transposed rows",
+    "staged epilogue", "requantizing epilogue", "winograd tile", "code tile",
+    "asymmetric code tile", "wide product", "depthwise", "sliding depthwise", "block tile",
+    "block rows", "coded block rows", "4-bit blocks", "8-bit blocks", "attention tile",
+    "attention by rows"});
+// clang-format on
 
 }  // namespace
 
-std::span<const std::string_view> Kernels() { return kKernels; }
+std::vector<std::string_view> Kernels(const std::string& simd) {
+  std::vector names(kKernels.begin(), kKernels.end());
+  if (PairTilesFor(FindSimdTarget(simd))) names.push_back(kPairTile);
+  return names;
+}
 
 Kernel PlanKernel(const Node& node, const PlanContext& context) {
   if (node.size() == 0) return {};
@@ -63,7 +56,16 @@ StepCost CostOf(const Node& node, const Kernel& kernel) {
     if (i != 1 || kernel.packed == nullptr) bytes += read * SizeOf(input.dtype);
     operations = std::max(operations, read);
   }
-  if (std::holds_alternative<MatMul>(node.op))
+  if (std::holds_alternative<Append>(node.op)) {
+    operations = node.inputs[0].layout.size();
+    bytes = 2 * operations * SizeOf(node.dtype);
+  }
+  if (std::holds_alternative<Attention>(node.op) && node.size() > 0) {
+    const Shape& keys = node.inputs[1].shape();
+    operations =
+        2 * node.size() / node.shape.back() * keys.end()[-2] * (keys.back() + node.shape.back());
+  }
+  if (std::holds_alternative<MatMul>(node.op) || std::holds_alternative<BlockMatMul>(node.op))
     operations = 2 * node.size() * node.inputs[0].shape().back();
   if (std::holds_alternative<Convolution>(node.op))
     operations =

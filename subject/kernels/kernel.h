@@ -58,11 +58,15 @@ Kernel PlanKernel(const Node& node, const PlanContext& context);
 StepCost CostOf(const Node& node, const Kernel& kernel);
 
 Kernel Plan(const Place& op, const Node& node, const PlanContext& context);
+Kernel Plan(const Append& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Gather& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Scatter& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Pointwise& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Convolution& op, const Node& node, const PlanContext& context);
 Kernel Plan(const MatMul& op, const Node& node, const PlanContext& context);
+Kernel Plan(const BlockMatMul& op, const Node& node, const PlanContext& context);
+Kernel Plan(const Attention& op, const Node& node, const PlanContext& context);
+Kernel Plan(const Normalize& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Pool& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Reduce& op, const Node& node, const PlanContext& context);
 Kernel Plan(const Scan& op, const Node& node, const PlanContext& context);

@@ -13,6 +13,8 @@
 #include <hwy/contrib/math/math-inl.h>
 
 #include <cstdint>
+#include <numbers>
+#include <type_traits>
 
 HWY_BEFORE_NAMESPACE();
 namespace difftest::subject::HWY_NAMESPACE {
@@ -57,27 +59,30 @@ HWY_INLINE V Minimum(V a, V b) {
   return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::Not(hn::Eq(a, a))), a, b);
 }
 
+// These keep a NaN in `x`, as x86's own instructions do in their second operand.
 template <typename V>
-HWY_INLINE V Relu(V x) {
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(hn::DFromV<V>())), x);
+HWY_INLINE V AtLeast(V x, V low) {
+  return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
 }
 
-// It keeps a NaN. The limits must be numbers.
 template <typename V>
-HWY_INLINE V ClampToNumbers(V x, V low, V high) {
-  const V raised = hn::IfThenElse(hn::Le(x, low), low, x);
-  return hn::IfThenElse(hn::Ge(raised, high), high, raised);
+HWY_INLINE V AtMost(V x, V high) {
+  return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
+}
+
+template <typename V>
+HWY_INLINE V Relu(V x) {
+  return AtLeast(x, hn::Zero(hn::DFromV<V>()));
 }
 
 template <typename D, typename V>
 HWY_INLINE V HardSigmoid(D d, V x) {
-  return hn::Mul(ClampToNumbers(hn::Add(x, hn::Set(d, 3)), hn::Zero(d), hn::Set(d, 6)),
-                 hn::Set(d, 1.0 / 6));
+  return hn::Mul(AtMost(Relu(hn::Add(x, hn::Set(d, 3))), hn::Set(d, 6)), hn::Set(d, 1.0 / 6));
 }
 
 template <typename V>
 HWY_INLINE V Quantize(V x, V factor, V zero_point, V low, V high) {
-  return ClampToNumbers(hn::Add(hn::Round(hn::Mul(x, factor)), zero_point), low, high);
+  return AtMost(AtLeast(hn::Add(hn::Round(hn::Mul(x, factor)), zero_point), low), high);
 }
 
 template <typename V>
@@ -109,6 +114,37 @@ HWY_INLINE Vector Polynomial(Vector x, float first, Coefficients... rest) {
   return y;
 }
 
+// For x up to 0, in half the instructions. It is 2^k · exp(r), with a minimax fit for the rest r.
+template <typename D, typename V>
+HWY_INLINE V Decay(D d, V x) {
+  if constexpr (std::is_same_v<V, Vector>) {
+    // The sum has k + 64 in its lowest bits, as a float's exponent would. That is never denormal.
+    constexpr float kRounder = 0x1.8p23F + 127 + 64;
+    constexpr float kBack = 0x1p-64F;
+    x = AtLeast(x, hn::Set(d, -105));
+    const V sum = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<float>), hn::Set(d, kRounder));
+    const V k = hn::Sub(sum, hn::Set(d, kRounder));
+    const V r =
+        hn::MulAdd(k, hn::Set(d, 2.12194440e-4F), hn::NegMulAdd(k, hn::Set(d, 0x1.63p-1F), x));
+    const V power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), sum)));
+    return hn::Mul(power,
+                   Polynomial(r, 1.38145674e-3F * kBack, 8.368738e-3F * kBack, 0.041668389F * kBack,
+                              0.166665211F * kBack, 0.49999994F * kBack, kBack, kBack));
+  } else {
+    return Exponential(d, x);
+  }
+}
+
+// The standard normal distribution function, from a minimax fit of its tail's logarithm. Its
+// absolute error is under 2^-23.
+HWY_INLINE Vector NormalShare(Vector x) {
+  const Floats d;
+  const Vector tail = Decay(
+      d, Polynomial(hn::Abs(x), -1.29534862e-6F, 2.02759293e-5F, -1.00291676e-4F, -1.53728892e-4F,
+                    4.95947385e-3F, -0.0364226736F, -0.318290085F, -0.797886014F, -0.693147182F));
+  return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(hn::Set(d, 1), tail));
+}
+
 // Minimax fits of erf(x)/x − 1 below 1, and of log(erfc(x)) up to 4, from where it rounds to 1.
 // It is within 2 ulp.
 HWY_INLINE Vector ErrorFunction(Vector x) {
@@ -118,8 +154,8 @@ HWY_INLINE Vector ErrorFunction(Vector x) {
   const Vector excess = Polynomial(hn::Mul(x, x), 7.85378725e-5F, -8.01017333e-4F, 5.18832542e-3F,
                                    -0.026853811F, 0.112835854F, -0.37612626F, 0.128379166F);
   const Vector tail =
-      hn::Exp(d, Polynomial(size, -2.16867611e-5F, 4.41335258e-4F, -4.20455588e-3F, 0.0252082404F,
-                            -0.108418547F, -0.633219898F, -1.12957835F, 1.8803688e-4F));
+      Decay(d, Polynomial(size, -2.16867611e-5F, 4.41335258e-4F, -4.20455588e-3F, 0.0252082404F,
+                          -0.108418547F, -0.633219898F, -1.12957835F, 1.8803688e-4F));
   return hn::IfThenElse(hn::Ge(hn::Abs(x), one), hn::CopySign(hn::Sub(one, tail), x),
                         hn::MulAdd(x, excess, x));
 }

@@ -110,6 +110,16 @@ Kernel Plan(const Place& op, const Node& node, const PlanContext& context) {
   }};
 }
 
+Kernel Plan(const Append& /*op*/, const Node& node, const PlanContext& context) {
+  const View& x = node.inputs[0];
+  const Layout first_rows = Layout::Dense(node.shape).Slice(x.rank() - 2, 0, x.shape().end()[-2]);
+  return {[copy = StridedCopy(x.layout, x.dtype, first_rows, x.dtype, context.target),
+           row_bytes = node.shape.back() * SizeOf(x.dtype)](const Buffers& buffers) {
+    copy.Run(buffers.inputs[0], buffers.output + *buffers.In<int64_t>(1) * row_bytes,
+             *buffers.pool);
+  }};
+}
+
 Kernel Plan(const Gather& op, const Node& node, const PlanContext& /*context*/) {
   const Layout table = node.inputs[0].layout;
   const Layout indices = node.inputs[1].layout;

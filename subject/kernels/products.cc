@@ -32,6 +32,12 @@ Kernel PlanProblem(GemmProblem problem, const Epilogue& epilogue, const Node& no
     return PlanCodeGemm(std::move(problem), *epilogue.codes, epilogue, node, context);
   if (ComputeType(node.inputs[0].dtype) != DType::kF32)
     return PlanWideGemm(std::move(problem), node);
+  if (ReadsTransposed(node))
+    return PlanTransposedGemm(std::move(problem), epilogue, node, context.target);
+  const std::optional<PairTiles> pairs = PairTilesFor(context.target);
+  if (pairs && node.inputs[0].dtype == DType::kBF16 && node.inputs[1].dtype == DType::kBF16 &&
+      problem.b_rows.size() % 2 == 0)
+    return PlanPairGemm(std::move(problem), *pairs, epilogue, node, context);
   return PlanGemm(std::move(problem), epilogue, node, context);
 }
 

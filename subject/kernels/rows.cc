@@ -1,6 +1,9 @@
 // The kernels that work along dense rows: reductions, scans, softmax and ranking.
 
+#include "subject/kernels/rows.h"
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -56,21 +59,50 @@ void ScanRow(const T* row, int64_t length, T* out) {
   std::partial_sum(row, row + length, out, [](T a, T b) { return Combine(kReduction, a, b); });
 }
 
+// Whether or not the maximum keeps a NaN, the sum gets it. Each pass goes over several rows, so
+// that the next one need not wait for a sum across lanes.
 template <typename T>
-void SoftmaxRow(const T* row, int64_t length, T* out) {
+void SoftmaxRows(const T* in, T* out, int64_t rows, int64_t length, int64_t pitch) {
   const hn::ScalableTag<T> d;
-  T most = 0;
-  MaxRow(row, length, &most);
-  for (int64_t i = 0; i < length; i += hn::Lanes(d)) {
-    StoreUpTo(Exponential(d, hn::Sub(LoadUpTo(row + i, length - i), hn::Set(d, most))), out + i,
-              length - i);
-  }
-  T sum = 0;
-  SumRow(out, length, &sum);
-  for (int64_t i = 0; i < length; i += hn::Lanes(d)) {
-    StoreUpTo(hn::Div(LoadUpTo(out + i, length - i), hn::Set(d, sum)), out + i, length - i);
+  constexpr int64_t kStep = hn::MaxLanes(d);
+  constexpr int64_t kAtOnce = 8;
+  const int64_t whole = length - length % kStep;
+  const auto rest_of = [&](const T* row) HWY_ATTR {
+    return hn::LoadNOr(Lowest(d), d, row + whole, length - whole);
+  };
+  for (; rows > 0; rows -= kAtOnce, in += kAtOnce * pitch, out += kAtOnce * pitch) {
+    const int64_t count = std::min(rows, kAtOnce);
+    std::array<T, kAtOnce> of_row;
+    for (int64_t r = 0; r < count; ++r) {
+      auto most = rest_of(in + r * pitch);
+      for (int64_t i = 0; i < whole; i += kStep)
+        most = hn::Max(most, hn::LoadU(d, in + r * pitch + i));
+      of_row[r] = hn::ReduceMax(d, most);
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      const auto most = hn::Set(d, of_row[r]);
+      auto sum = hn::Zero(d);
+      if (whole < length) {
+        sum = Decay(d, hn::Sub(rest_of(in + r * pitch), most));
+        hn::StoreN(sum, d, out + r * pitch + whole, length - whole);
+      }
+      for (int64_t i = r * pitch; i < r * pitch + whole; i += kStep) {
+        const auto power = Decay(d, hn::Sub(hn::LoadU(d, in + i), most));
+        hn::StoreU(power, d, out + i);
+        sum = hn::Add(sum, power);
+      }
+      of_row[r] = 1 / hn::ReduceSum(d, sum);
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      const auto factor = hn::Set(d, of_row[r]);
+      T* row = out + r * pitch;
+      for (int64_t i = 0; i < length; i += kStep)
+        StoreUpTo(hn::Mul(LoadUpTo(row + i, length - i), factor), row + i, length - i);
+    }
   }
 }
+
+SoftmaxOfRows FloatSoftmax() { return &SoftmaxRows<float>; }
 
 template <typename T>
 Kernel ForEachRow(const Node& node, int64_t out_length, void (*run_row)(const T*, int64_t, T*)) {
@@ -104,9 +136,19 @@ Kernel ScanKernel(const Scan& op, const Node& node) {
   });
 }
 
+template <typename T>
+Kernel SoftmaxOf(const Layout& x) {
+  return {[offset = x.offset, length = x.shape.back(), size = x.size()](const Buffers& buffers) {
+    buffers.pool->ParallelFor(size / length, length, [&](int64_t begin, int64_t end) {
+      SoftmaxRows(buffers.In<T>(0) + offset + begin * length, buffers.Out<T>() + begin * length,
+                  end - begin, length, length);
+    });
+  }};
+}
+
 Kernel SoftmaxKernel(const Node& node) {
-  return node.dtype == DType::kF32 ? ForEachRow(node, node.shape.back(), SoftmaxRow<float>)
-                                   : ForEachRow(node, node.shape.back(), SoftmaxRow<double>);
+  const Layout& x = node.inputs[0].layout;
+  return node.dtype == DType::kF32 ? SoftmaxOf<float>(x) : SoftmaxOf<double>(x);
 }
 
 }  // namespace
@@ -120,6 +162,7 @@ namespace {
 HWY_EXPORT(ReduceKernel);
 HWY_EXPORT(ScanKernel);
 HWY_EXPORT(SoftmaxKernel);
+HWY_EXPORT(FloatSoftmax);
 
 template <typename T>
 void RankRow(const Rank& op, const T* row, std::vector<int64_t>& order, int64_t count,
@@ -133,6 +176,8 @@ void RankRow(const Rank& op, const T* row, std::vector<int64_t>& order, int64_t 
 }
 
 }  // namespace
+
+SoftmaxOfRows FindSoftmax(SimdTarget target) { return DIFFTEST_FOR_TARGET(FloatSoftmax, target)(); }
 
 Kernel Plan(const Reduce& op, const Node& node, const PlanContext& context) {
   return DIFFTEST_FOR_TARGET(ReduceKernel, context.target)(op, node);

@@ -1,5 +1,7 @@
 #include "subject/kernels/simd.h"
 
+#include "subject/kernels/dot_targets.h"
+// It has to come first.
 #include <hwy/highway.h>
 #include <hwy/targets.h>
 

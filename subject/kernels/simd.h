@@ -13,7 +13,14 @@ struct SimdTarget {
 // The best target if `name` is empty. Throws InputError for one that is not available.
 SimdTarget FindSimdTarget(std::string_view name);
 
+// Tables go from the best target down, and are null for those that a file is not compiled for.
+template <typename Function>
+Function BestAtMost(const Function* table, SimdTarget target) {
+  for (table += target.table_index; *table == nullptr;) ++table;
+  return *table;
+}
+
 // The version for `target` of a function that HWY_EXPORT has exported.
-#define DIFFTEST_FOR_TARGET(function, target) (HWY_DISPATCH_TABLE(function)[(target).table_index])
+#define DIFFTEST_FOR_TARGET(function, target) BestAtMost(HWY_DISPATCH_TABLE(function), target)
 
 }  // namespace difftest::subject

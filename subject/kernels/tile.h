@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
+#include "ir/dtype.h"
 #include "subject/kernels/simd.h"
 
 // The register tile that every matrix product and convolution but the depthwise ones comes down to.
@@ -27,8 +29,9 @@ struct Tile {
   const float* a;
   const int64_t* row_offsets;  // Where each row starts in `a`.
   std::span<const Span> spans;
-  const float* panel;   // B: for each element of the spans, whole aligned vectors of columns.
-  float* sums;          // Its rows are like the panel's.
+  const void* panel;  // B: for each element of the spans, whole aligned vectors of columns.
+  float* sums;        // In whole aligned vectors too.
+  int64_t sums_pitch;
   bool resume = false;  // Go on from `sums`, not from zero.
   Lookahead ahead = {};
 };
@@ -71,8 +74,21 @@ struct TileKernels {
   }
 };
 
-TileKernels<Tile> FloatTilesFor(SimdTarget target, int64_t columns);
+// The panel is of f32, f16 or bf16.
+TileKernels<Tile> TilesFor(DType weights, SimdTarget target);
+// For a panel of one column, in f32.
+TileKernels<Tile> ColumnTilesFor(SimdTarget target);
 TileKernels<CodeTile> CodeTilesFor(SimdTarget target);
+
+// Tiles that take two neighbouring terms in bf16 for each float of A and of the panel.
+struct PairTiles {
+  TileKernels<Tile> dots;   // Twice as fast as f32, but the instruction takes denormals for zero.
+  TileKernels<Tile> exact;  // For operands with which that could matter, which this finds:
+  bool (*has_tiny)(const float* pairs, int64_t count);
+};
+
+// Empty on a target that gains nothing by them.
+std::optional<PairTiles> PairTilesFor(SimdTarget target);
 
 // The sum of one row's codes.
 using SumCodes = int32_t (*)(const uint8_t* row, std::span<const Span> spans);

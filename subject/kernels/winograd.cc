@@ -75,7 +75,7 @@ class Winograd {
         channels_(image_.shape[3]),
         down_(DivideUp(shape_[1], 2)),
         across_(DivideUp(shape_[2], 2)),
-        tiles_(FloatTilesFor(target, shape_[3])),
+        tiles_(TilesFor(DType::kF32, target)),
         tiling_({1, shape_[0] * down_ * across_, kPositions * channels_, shape_[3]}, tiles_.shapes,
                 kMaxSquares),
         row_offsets_(Offsets({{tiling_.block_rows()}, {DivideUp(channels_, kLanes) * kLanes}})),
@@ -201,7 +201,7 @@ class Winograd {
           [&](int64_t row, int64_t rows, Lookahead ahead) {
             tiles_.Multiply(
                 {inputs + position * inputs_pitch_, &row_offsets_[row], spans, weights.data(),
-                 sums + position * sums_pitch_ + row * panel.width, false, ahead},
+                 sums + position * sums_pitch_ + row * panel.width, panel.width, false, ahead},
                 rows, panel.vectors);
           });
     }

@@ -54,7 +54,7 @@ class Call {
   // A list of tensors.
   std::vector<View> ReadAll(size_t i) const;
   Formula Compute(size_t i) const { return {graph(), Read(i)}; }
-  // Elements that a shape or a number depends on. If they depend on an input, every run compiles.
+  // Elements that a shape or a number depends on. If they depend on an input, see Engine::Run().
   Tensor ElementsOf(const View& x) const;
   // A tensor or a number, as `dtype`.
   View ReadAs(size_t i, DType dtype) const;

@@ -7,6 +7,7 @@
 #include "ir/limits.h"
 #include "ir/onnx/types.h"
 #include "ir/read.h"
+#include "subject/lowering/growing.h"
 #include "subject/lowering/registry.h"
 #include "subject/passes/evaluate.h"
 
@@ -51,12 +52,19 @@ class Tracer {
       arguments.push_back(
           Argument(function.values[function.body.arguments[i]].type, inputs_[i], i));
     }
+    if (options_.growth) {
+      growing_.emplace(function, *options_.growth);
+      graph_.growth = options_.growth;
+      graph_.length = graph_.Add(Input{inputs_.size()}, {}, DType::kI64, {});
+      graph_.has_only_shapes = true;
+    }
     for (const Traced& result : CallFunction(function, arguments)) AddResult(result);
     for (size_t i = 0; i < arguments.size(); ++i) {
       const auto* tensor = std::get_if<TracedTensor>(&arguments[i]);
       if (tensor != nullptr && tensor->was_written())
         graph_.mutated_inputs[i] = tensor->Read(graph_);
     }
+    if (growing_) growing_->CheckResults(function.body.results);
     for (const Traced& slot : slots_) Keep(slot);
     for (const auto& [index, weight] : traced_weights_) {
       if (weight.was_written()) Keep(weight);
@@ -132,6 +140,7 @@ class Tracer {
     for (const Op& op : block.ops) {
       CountStep(op);
       const Values operands = frame.Get(op.operands);
+      if (growing_ && growing_->AreReadBy(op) && op.kind == OpKind::kPack) growing_->Pack(op);
       if (op.kind == OpKind::kIf) {
         const bool holds = AtOp(op, [&] { return operands[0].As<bool>(); });
         frame.Set(op.results, RunBlock(frame, op.regions[holds ? 0 : 1], {}));
@@ -246,7 +255,9 @@ class Tracer {
     std::optional<std::string> lack;
     Traced result;
     try {
-      result = LowerOperator(function, op, operands);
+      const auto usual = [&](const Values& given) { return LowerOperator(function, op, given); };
+      result = growing_ && growing_->AreReadBy(op) ? growing_->Lower(graph_, op, operands, usual)
+                                                   : usual(operands);
     } catch (const UnsupportedError& error) {
       const std::optional<Traced> borrowed = AskStandIn(function, op, operands);
       if (!borrowed) throw;
@@ -347,6 +358,7 @@ class Tracer {
   const std::vector<Tensor>& inputs_;
   const TraceOptions& options_;
   Graph graph_;
+  std::optional<GrowingValues> growing_;
   Values slots_;
   std::map<size_t, TracedTensor> traced_weights_;
 

@@ -12,6 +12,7 @@ struct TraceOptions {
   bool channels_last;
   SimdTarget target;
   std::optional<StandIn> stand_in;
+  std::optional<Growth> growth = {};  // The inputs then need no elements.
 };
 
 // Runs `function` on everything but tensors' elements, recording a Graph in their place. Shapes

@@ -1,4 +1,4 @@
-// Scaled dot-product attention. The scores are kept whole, in the compute type.
+// Scaled dot-product attention. The scores are in the compute type.
 
 #include <cmath>
 
@@ -57,7 +57,7 @@ View Attend(const Call& call, const View& scores, const Places& at) {
   return graph.Cast(MultiplyWide(graph, weights, ForEachQueryHead(call, 2, at)), call.FloatType());
 }
 
-Traced Attention(const Call& call) {
+Traced PlainAttention(const Call& call) {
   const Places at = {
       .mask = 3, .dropout = 4, .is_causal = 5, .scale = 6, .shares_heads = call.Flag(7)};
   return TracedTensor(Attend(call, Scores(call, at), at));
@@ -76,7 +76,7 @@ Traced AttentionWithSums(const Call& call) {
 
 OpTable AttentionOps() {
   return {{"_scaled_dot_product_flash_attention_for_cpu", AttentionWithSums},
-          {"scaled_dot_product_attention", Attention}};
+          {"scaled_dot_product_attention", PlainAttention}};
 }
 
 }  // namespace difftest::subject

@@ -125,7 +125,7 @@ HWY_INLINE V Erf(D d, V x) {
 
 template <typename D, typename V>
 HWY_INLINE V Sigmoid(D d, V x) {
-  const V e = Exponential(d, hn::Neg(hn::Abs(x)));  // This cannot overflow.
+  const V e = Decay(d, hn::Neg(hn::Abs(x)));
   const V one = hn::Set(d, 1);
   return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, one), hn::Add(one, e));
 }
@@ -177,8 +177,11 @@ constexpr std::array kFunctions = {
                      hn::IfThenElseZero(hn::Lt(x, hn::Zero(d)), hn::Set(d, 1)));
     }),
     Internal(Real<1>("gelu", [](auto d, auto x) HWY_ATTR {
-      const auto half = hn::Set(d, 0.5);
-      return hn::Mul(x, hn::MulAdd(Erf(d, hn::Mul(x, hn::Set(d, std::numbers::sqrt2 / 2))), half, half));
+      if constexpr (std::is_same_v<decltype(x), Vector>) {
+        return hn::Mul(x, NormalShare(x));
+      } else {
+        return ByLane([](auto y) { return y * std::erfc(-y / std::numbers::sqrt2) / 2; })(d, x);
+      }
     })),
     Internal(Real<1>("gelu_tanh", [](auto d, auto x) HWY_ATTR {
       // (1 + tanh(z)) / 2 is the sigmoid of 2z.

@@ -50,7 +50,7 @@ Traced Item(const Call& call) {
   return items[call.Axis(1, items.size())];
 }
 
-Traced Append(const Call& call) {
+Traced AppendItem(const Call& call) {
   call[0].As<TracedList>()->push_back(call[1]);
   return call[0];
 }
@@ -153,7 +153,7 @@ OpTable ScalarOps() {
       // It restates types that the exporter checked, and that the reference checks again.
       {"_assert_tensor_metadata", [](const Call& /*call*/) { return Traced(); }},
       {"_local_scalar_dense", NumberIn},
-      {"append.t", Append},
+      {"append.t", AppendItem},
       {"device.with_index", Device},
       {"dim", [](const Call& call) { return std::ssize(call.Self().shape()); }},
       {"eq.int_list", [](const Call& call) { return call.Ints(0) == call.Ints(1); }},

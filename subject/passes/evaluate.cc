@@ -56,12 +56,14 @@ std::optional<Tensor> Evaluate(const Graph& graph, const View& view) {
 
 Tensor Settle(Graph& graph, const View& view, const std::vector<Tensor>& inputs) {
   const std::map<NodeId, NodeId> needed = NodesBehind(graph, view);
-  graph.fits_only_its_inputs |= HasInput(graph, needed);
-  if (graph.has_only_shapes && graph.fits_only_its_inputs)
+  const bool has_input = HasInput(graph, needed);
+  if (graph.has_only_shapes && has_input)
     throw UnsupportedError("it needs the elements of an input");
   std::vector<View> views;
   for (const auto& [id, place] : needed) {
     const Node& node = graph.nodes[id];
+    if (const auto* input = std::get_if<Input>(&node.op)) graph.settled_inputs.insert(input->index);
+    graph.has_settled_floats |= has_input && IsFloat(node.dtype);
     if (!node.inputs.empty()) views.push_back({id, node.dtype, Layout::Dense(node.shape)});
   }
   views.push_back(view);

@@ -175,8 +175,10 @@ bool FoldBatchNorm(Graph& graph) {
   return Fuse(graph, [&](Candidate& candidate) {
     Epilogue& epilogue = candidate.epilogue();
     std::vector<View>& inputs = candidate.sum.inputs;
-    if (epilogue.codes || epilogue.residual || !epilogue.stages.empty() ||
-        !std::ranges::all_of(candidate.others, is_constant) ||
+    // Folded weights are f32, and only filters are small enough for that not to matter.
+    const bool is_filter = std::holds_alternative<Convolution>(candidate.sum.op);
+    if ((!is_filter && inputs[1].dtype != DType::kF32) || epilogue.codes || epilogue.residual ||
+        !epilogue.stages.empty() || !std::ranges::all_of(candidate.others, is_constant) ||
         !std::all_of(inputs.begin() + 1, inputs.end(), is_constant)) {
       return false;
     }
@@ -186,7 +188,6 @@ bool FoldBatchNorm(Graph& graph) {
     if (!folded || !FoldsSafely(graph, inputs[1], bias, *folded)) return false;
 
     if (const std::optional<View>& scale = folded->scale) {
-      const bool is_filter = std::holds_alternative<Convolution>(candidate.sum.op);
       const View factor = is_filter ? graph.Reshape(*scale, {scale->shape()[0], 1, 1, 1}) : *scale;
       inputs[1] = graph.Map("mul", {inputs[1], factor}, DType::kF32);
       if (bias) bias = graph.Map("mul", {*bias, *scale}, DType::kF32);

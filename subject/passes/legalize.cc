@@ -6,6 +6,7 @@
 #include "subject/blocks/movement.h"
 #include "subject/kernels/depthwise.h"
 #include "subject/kernels/gemm.h"
+#include "subject/passes/passes.h"
 
 namespace difftest::subject {
 
@@ -45,19 +46,44 @@ View DenseInput(Graph& graph, Node& node, DType dtype) {
   return graph.Dense(x.With(distinct), dtype).BroadcastTo(x.shape());
 }
 
+// Whether the kernel widens half-precision weights by itself. Others are not worth packing so.
+bool KeepsHalfWeights(const Node& node, bool are_constant) {
+  const auto* convolution = std::get_if<Convolution>(&node.op);
+  if (convolution != nullptr && (IsDepthwise(node) || convolution->uses_winograd)) return false;
+  const int64_t columns = node.shape.back() / (convolution != nullptr ? convolution->groups : 1);
+  return IsHalf(node.inputs[1].dtype) && are_constant && columns > 1;
+}
+
+void LegalizeProduct(Graph& graph, Node& node, bool has_constant_weights) {
+  const Epilogue& epilogue = *EpilogueOf(node.op);
+  if (epilogue.bias)
+    node.inputs[*epilogue.bias] = graph.Dense(node.inputs[*epilogue.bias], DType::kF32);
+  View& x = node.inputs[0];
+  const DType dtype = epilogue.codes ? DType::kU8 : ComputeType(x.dtype);
+  if (std::holds_alternative<BlockMatMul>(node.op)) {
+    x = graph.Dense(x, dtype);
+    return;
+  }
+  if (!ReadsInPlace(node, dtype)) x = DenseInput(graph, node, dtype);
+  const bool is_narrow = dtype == DType::kF32 && KeepsHalfWeights(node, has_constant_weights);
+  if (!epilogue.codes && !is_narrow && !ReadsTransposed(node))
+    node.inputs[1] = graph.Cast(node.inputs[1], dtype);
+}
+
 }  // namespace
 
 void Legalize(Graph& graph) {
+  const std::vector<bool> constant = FindConstants(graph);
   for (const NodeId id : graph.Schedule()) {
-    if (EpilogueOf(graph.nodes[id].op) == nullptr) continue;
     Node node = std::move(graph.nodes[id]);  // Adding nodes moves the others.
-    const Epilogue& epilogue = *EpilogueOf(node.op);
-    View& x = node.inputs[0];
-    const DType dtype = epilogue.codes ? DType::kU8 : ComputeType(x.dtype);
-    if (!ReadsInPlace(node, dtype)) x = DenseInput(graph, node, dtype);
-    if (!epilogue.codes) node.inputs[1] = graph.Cast(node.inputs[1], dtype);
-    if (epilogue.bias)
-      node.inputs[*epilogue.bias] = graph.Dense(node.inputs[*epilogue.bias], DType::kF32);
+    if (EpilogueOf(node.op) != nullptr) {
+      LegalizeProduct(graph, node, constant[node.inputs[1].node]);
+    } else if (std::holds_alternative<Attention>(node.op)) {
+      for (View& x : std::span(node.inputs).first(3))
+        x = x.layout.strides.back() == 1 ? x : graph.Dense(x);
+    } else if (std::holds_alternative<Normalize>(node.op)) {
+      for (View& x : std::span(node.inputs).subspan(1)) x = graph.Dense(x, DType::kF32);
+    }
     graph.nodes[id] = std::move(node);
   }
 }

@@ -6,10 +6,16 @@
 
 #include "ir/format.h"
 #include "subject/engine.h"
+#include "subject/passes/activations.h"
+#include "subject/passes/attention.h"
+#include "subject/passes/block_weights.h"
+#include "subject/passes/caches.h"
+#include "subject/passes/duplicates.h"
 #include "subject/passes/fusion.h"
 #include "subject/passes/integer_products.h"
 #include "subject/passes/join_in_place.h"
 #include "subject/passes/legalize.h"
+#include "subject/passes/norms.h"
 
 namespace difftest::subject {
 namespace {
@@ -19,12 +25,18 @@ constexpr auto kPasses = std::to_array<PassInfo>({
     {"pool-codes", "take the maxima of 8-bit codes, and dequantize only those"},
     {"integer-products", "multiply 8-bit codes as integers, and dequantize the sums"},
     {"remove-dead-code", "drop what no result depends on"},
+    {"keep-codes", "leave quantized weights in 4 or 8 bits, and widen them as they are read"},
+    {"find-activations", "take a SiLU, a hardswish or a GELU that is written out as one function"},
+    {"fuse-norm", "take a layer norm or an RMS norm in one kernel"},
+    {"fuse-attention", "take softmax and the products around it in one kernel"},
     {"fuse-bias", "add a bias as a convolution or matrix product is stored"},
     {"fold-batch-norm", "fold constant per-channel scales and shifts into the weights"},
     {"fuse-residual", "add a second tensor as a convolution or matrix product is stored"},
     {"fuse-activation", "apply activations and quantizers while those results are in cache"},
+    {"merge-duplicates", "compute once a step that several ops have in common"},
     {kWinogradPass, "convolve by 3x3 filters in 4/9 of the multiplications, and less exactly"},
     {"join-in-place", "have products write straight into their concatenation"},
+    {"append-in-place", "keep a cache of keys or values, and compile once for all its lengths"},
     {"fold-constants", "compute once what depends on no input"},
     {"pack-weights", "lay constant weights out for the kernels once, not in every run"},
     {"reuse-memory", "let values whose lives do not overlap share the arena"},
@@ -96,6 +108,10 @@ std::set<std::string_view> Optimize(Graph& graph, const PassSet& passes) {
       {Pass::kPoolCodes, PoolCodes},
       {Pass::kIntegerProducts, UseIntegerProducts},
       {Pass::kRemoveDeadCode, RemoveDeadCode},
+      {Pass::kKeepCodes, KeepCodes},
+      {Pass::kFindActivations, FindActivations},
+      {Pass::kFuseNorm, FuseNorms},
+      {Pass::kFuseAttention, FuseAttention},
       {Pass::kFuseBias, FuseBias},
       {Pass::kFoldBatchNorm, FoldBatchNorm},
       {Pass::kFuseResidual, FuseResidual},
@@ -103,6 +119,7 @@ std::set<std::string_view> Optimize(Graph& graph, const PassSet& passes) {
       // Again, for a residual that comes after an activation.
       {Pass::kFuseResidual, FuseResidual},
       {Pass::kFuseActivation, FuseActivation},
+      {Pass::kMergeDuplicates, MergeDuplicates},
       {Pass::kRemoveDeadCode, RemoveDeadCode},
       {Pass::kWinograd, UseWinograd},
       {Pass::kJoinInPlace, JoinInPlace},
@@ -111,6 +128,10 @@ std::set<std::string_view> Optimize(Graph& graph, const PassSet& passes) {
   if (graph.keeps_channels_last) effective.insert(Name(Pass::kChannelsLast));
   for (const auto& [pass, rewrite] : kRewrites) {
     if (passes.Has(pass) && rewrite(graph)) effective.insert(Name(pass));
+  }
+  if (graph.growth) {
+    BindLengths(graph, *graph.growth);
+    effective.insert(Name(Pass::kAppendInPlace));
   }
   Legalize(graph);
   if (passes.Has(Pass::kFoldConstants)) FoldConstants(graph);

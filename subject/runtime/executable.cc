@@ -16,13 +16,14 @@ namespace difftest::subject {
 
 namespace {
 
-// All that decides how a matrix product in f32 packs its weights, so that the steps of an unrolled
-// loop share one copy. Empty for any other node.
+// All that decides how a matrix product of floats packs its weights, so that the steps of an
+// unrolled loop share one copy. Empty for any other node.
 std::vector<int64_t> PackingOf(const Node& node) {
   const auto* op = std::get_if<MatMul>(&node.op);
   if (op == nullptr || op->epilogue.codes) return {};
   const View& weights = node.inputs[1];
-  std::vector<int64_t> key = {static_cast<int64_t>(weights.node), weights.layout.offset};
+  std::vector<int64_t> key = {static_cast<int64_t>(weights.node), weights.layout.offset,
+                              static_cast<int64_t>(node.inputs[0].dtype)};
   key.insert(key.end(), weights.shape().begin(), weights.shape().end());
   key.insert(key.end(), weights.layout.strides.begin(), weights.layout.strides.end());
   return key;
@@ -31,10 +32,11 @@ std::vector<int64_t> PackingOf(const Node& node) {
 }  // namespace
 
 Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& pool,
-                       const Observer& observer)
+                       const Observer& observer, int64_t length)
     : graph_(std::move(graph)),
       target_(options.target),
       pool_(&pool),
+      length_(length),
       buffers_(graph_.nodes.size()),
       constants_(graph_.nodes.size()) {
   // A constant is freed when its last reader has been folded, or has packed it.
@@ -62,6 +64,8 @@ Executable::Executable(Graph graph, const CompileOptions& options, ThreadPool& p
       if (readers[id] == 0) keep(id, {});
       continue;
     }
+    if (const auto* append = std::get_if<Append>(&node.op))
+      caches_[append->argument] = {id, Tensor::Full(node.dtype, node.shape, 0)};
     const bool packs = options.pack_weights && !node.runs_once && node.inputs.size() > 1;
     const std::byte* weights = packs ? constants_[node.inputs[1].node].data<std::byte>() : nullptr;
     const std::vector<int64_t> packing =
@@ -97,8 +101,9 @@ void Executable::PlanMemory(bool reuse) {
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Node& node = graph_.nodes[steps_[i].node];
     block_of[steps_[i].node] = blocks.size();
+    const bool lies_elsewhere = node.home || std::holds_alternative<Append>(node.op);
     blocks.push_back(
-        {node.home ? 0 : node.size() * SizeOf(node.dtype), i, reuse ? i : steps_.size()});
+        {lies_elsewhere ? 0 : node.size() * SizeOf(node.dtype), i, reuse ? i : steps_.size()});
     blocks.push_back({ScratchBytes(steps_[i].kernel), i, i});
   }
   const auto use = [&](NodeId id, size_t step) {
@@ -129,14 +134,39 @@ void Executable::PlanMemory(bool reuse) {
                   : arena + plan.offsets[2 * i];
     steps_[i].scratch = arena + plan.offsets[2 * i + 1];
   }
+  for (const auto& [argument, cache] : caches_)
+    buffers_[cache.first] = cache.second.data<std::byte>();
+}
+
+void Executable::StartCaches(const Growth& growth) {
+  const Tensor& first = arguments_[*growth.caches.begin()];
+  goes_on_ = !first.defined();
+  length_ = goes_on_ ? held_length_ : first.shape().end()[-2];
+  held_length_ = length_ + growth.step;
+  for (const auto& [argument, cache] : caches_) {
+    const Shape& shape = cache.second.shape();
+    if (!goes_on_)
+      Insert(arguments_[argument], buffers_[cache.first],
+             Layout::Dense(shape).Slice(shape.size() - 2, 0, length_));
+  }
+  arguments_.push_back(Tensor::Full(DType::kI64, {}, static_cast<double>(length_)));
+}
+
+std::map<size_t, Tensor> Executable::Caches() const {
+  std::map<size_t, Tensor> contents;
+  for (const auto& [argument, cache] : caches_)
+    contents[argument] =
+        Extract({cache.first, cache.second.dtype(), Layout::Dense(cache.second.shape())});
+  return contents;
 }
 
 void Executable::Start(const std::vector<Tensor>& inputs, Observer observer) {
   next_step_ = 0;
   arguments_ = inputs;
   observer_ = std::move(observer);
+  if (graph_.growth) StartCaches(*graph_.growth);
   for (const NodeId id : inputs_) {
-    buffers_[id] = inputs[std::get<Input>(graph_.nodes[id].op).index].data<std::byte>();
+    buffers_[id] = arguments_[std::get<Input>(graph_.nodes[id].op).index].data<std::byte>();
     Observe(id, observer_);
   }
 }
@@ -154,7 +184,11 @@ Outputs Executable::Finish() {
   while (Step()) continue;
   ASAN_UNPOISON_MEMORY_REGION(arena_.get(), arena_bytes_);
   Outputs outputs;
-  for (const View& result : graph_.results) outputs.results.push_back(Extract(result));
+  for (const View& result : graph_.results) {
+    const bool stays =
+        goes_on_ && !observer_ && std::holds_alternative<Append>(graph_.nodes[result.node].op);
+    outputs.results.push_back(stays ? Tensor() : Extract(result));
+  }
   for (const auto& [index, view] : graph_.mutated_inputs)
     outputs.mutated_inputs[index] = Extract(view);
   arguments_.clear();
@@ -235,7 +269,7 @@ void Executable::Observe(NodeId id, const Observer& observer) const {
 bool Executable::Show(const Node& node, std::byte* buffer, const Observer& observer) const {
   bool has_changed = false;
   for (const Label& label : node.labels) {
-    const Tensor value = Extract(buffer, node.dtype, label.layout);
+    const Tensor value = Extract(buffer, node.dtype, InUse(label.layout));
     const std::optional<Tensor> replacement = observer(label.key, value);
     if (!replacement) continue;
     if (!label.owns_buffer) {
@@ -245,7 +279,7 @@ bool Executable::Show(const Node& node, std::byte* buffer, const Observer& obser
       throw std::invalid_argument(Format("{} cannot replace {}, which is {}",
                                          Describe(*replacement), label.key, Describe(value)));
     }
-    Insert(*replacement, buffer, label.layout);
+    Insert(*replacement, buffer, InUse(label.layout));
     has_changed = true;
   }
   return has_changed;

@@ -19,8 +19,9 @@ struct CompileOptions {
 class Executable {
  public:
   // `observer` sees the constants here, once.
-  Executable(Graph graph, const CompileOptions& options, ThreadPool& pool,
-             const Observer& observer);
+  // `length` is that of the caches in the first run.
+  Executable(Graph graph, const CompileOptions& options, ThreadPool& pool, const Observer& observer,
+             int64_t length = 0);
 
   Outputs Run(const std::vector<Tensor>& inputs, const Observer& observer) {
     Start(inputs, observer);
@@ -32,6 +33,11 @@ class Executable {
   bool Step();
   Outputs Finish();
   std::set<std::string> KeysOfSteps() const;
+  std::map<size_t, Tensor> Caches() const;
+
+  const std::optional<Growth>& growth() const { return graph_.growth; }
+  // Of the caches, after the last run.
+  int64_t held_length() const { return held_length_; }
 
   Costs Measure(const std::vector<Tensor>& inputs, int runs);
 
@@ -47,13 +53,17 @@ class Executable {
 
   size_t ScratchBytes(const Kernel& kernel) const;
   void PlanMemory(bool reuse);
+  void StartCaches(const Growth& growth);
+  Layout InUse(const Layout& layout) const {
+    return graph_.growth ? graph_.growth->InUse(layout, length_) : layout;
+  }
   void ExposeOnly(const Planned& step) const;
   void Execute(const Planned& step);
   void Observe(NodeId id, const Observer& observer) const;
   // Returns whether the observer replaced anything.
   bool Show(const Node& node, std::byte* buffer, const Observer& observer) const;
   Tensor Extract(const View& view) const {
-    return Extract(buffers_[view.node], view.dtype, view.layout);
+    return Extract(buffers_[view.node], view.dtype, InUse(view.layout));
   }
   Tensor Extract(const std::byte* buffer, DType dtype, const Layout& layout) const;
   void Insert(const Tensor& tensor, std::byte* buffer, const Layout& layout) const;
@@ -66,8 +76,12 @@ class Executable {
   size_t next_step_ = 0;
   std::vector<Tensor> arguments_;
   Observer observer_;
+  int64_t length_ = 0;    // Of the caches, when it started.
+  bool goes_on_ = false;  // From the caches that the last run left.
 
   std::vector<NodeId> inputs_;
+  std::map<size_t, std::pair<NodeId, Tensor>> caches_;  // By argument.
+  int64_t held_length_ = 0;
   std::vector<std::byte*> buffers_;         // By node.
   std::vector<Tensor> constants_;           // By node: those that a run still reads.
   std::vector<const std::byte*> operands_;  // Of the step that is running.

@@ -10,8 +10,6 @@ namespace {
 
 // Handing a task to another core takes about as long as moving this many elements.
 constexpr int64_t kMinTaskCost = 16384;
-// Enough to even out the load when one thread is late.
-constexpr int64_t kTasksPerThread = 8;
 constexpr std::chrono::microseconds kSpinTime(500);
 
 thread_local int this_thread = 0;
@@ -42,8 +40,8 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::ParallelFor(int64_t count, int64_t cost, const Body& body) {
-  const int64_t tasks = std::min({count, count * cost / kMinTaskCost, kTasksPerThread * size()});
+void ThreadPool::Run(int64_t count, int64_t cost, int64_t tasks_per_thread, const Body& body) {
+  const int64_t tasks = std::min({count, count * cost / kMinTaskCost, tasks_per_thread * size()});
   if (workers_.empty() || tasks < 2) {
     if (count > 0) body(0, count);
     return;

@@ -135,7 +135,8 @@ Observations FaultSubject::RunOnce(const reference::Job& job,
   if (!is_concerned) return EngineSubject::RunOnce(job, without_passes);
   subject::Options options = OptionsWithout(without_passes);
   options.disabled_passes.insert({"pool-codes", "integer-products", "fuse-bias", "fold-batch-norm",
-                                  "fuse-residual", "fuse-activation"});
+                                  "fuse-residual", "fuse-activation", "keep-codes",
+                                  "find-activations", "fuse-norm", "fuse-attention"});
   FaultyRun run(*fault_, job, options);
   Observations seen = run.Run();
   has_struck_ |= run.has_struck() || fault_->rewrite;

@@ -62,6 +62,9 @@ class Campaign : public testing::Test {
   std::string err_;
 };
 
+// Only MatMulNBits lets an engine quantize its activations.
+constexpr const char* kOnlyForOnnx = "kernel: coded block rows";
+
 TEST_F(Campaign, FindsNothingInOurEngineAndLeavesNothingUnreached) {
   const json result = Fuzz({"--cases=40000"}, 0);
   EXPECT_EQ(result["cases"], 40000);
@@ -69,7 +72,8 @@ TEST_F(Campaign, FindsNothingInOurEngineAndLeavesNothingUnreached) {
   EXPECT_EQ(result["invalid"], 0);
   EXPECT_EQ(result["counts"]["unsupported"], 0);
   EXPECT_LT(result["counts"]["inconclusive"], 2000);
-  for (const auto& [name, cases] : result["coverage"].items()) EXPECT_GT(cases, 0) << name;
+  for (const auto& [name, cases] : result["coverage"].items())
+    EXPECT_EQ(cases > 0, name != kOnlyForOnnx) << name;
   EXPECT_EQ(Query("SELECT verdict || cases FROM campaigns"), "agree40000");
 }
 
@@ -79,6 +83,7 @@ TEST_F(Campaign, NorAnythingInItsOpsOfOnnx) {
   EXPECT_EQ(result["invalid"], 0);
   EXPECT_EQ(result["counts"]["unsupported"], 0);
   EXPECT_LT(result["counts"]["inconclusive"], 300);
+  EXPECT_GT(result["coverage"][kOnlyForOnnx], 0);
 }
 
 TEST_F(Campaign, ABugThatIsFoundOftenIsOneFindingWithASmallCase) {

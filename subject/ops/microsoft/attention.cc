@@ -7,6 +7,7 @@
 #include "subject/blocks/movement.h"
 #include "subject/blocks/products.h"
 #include "subject/blocks/statistics.h"
+#include "subject/lowering/growing.h"
 #include "subject/ops/microsoft/codes.h"
 #include "subject/ops/onnx/arguments.h"
 
@@ -34,14 +35,18 @@ View Turned(Graph& graph, const View& x, const View& cosines, const View& sines,
     const bool is_first = interleaves ? i % 2 == 0 : i < half;
     angles.push_back(interleaves ? i / 2 : i % half);
     signs.push_back(is_first ? -1 : 1);
-    partners.push_back(i - signs.back() * (interleaves ? 1 : half));
+    partners.push_back(i - signs.back());
   }
   const auto by_channel = [&](const View& table) {
     return Take(graph, table, table.rank() - 1, angles);
   };
-  const View y =
-      Formula(graph, x.Slice(3, 0, 2 * half)) * by_channel(cosines) +
-      Formula(graph, Take(graph, x, 3, partners)) * by_channel(sines) * Integers(graph, signs);
+  const View swapped =
+      interleaves ? Take(graph, x, 3, partners)
+                  : Concatenate(graph, {x.Slice(3, half, half), x.Slice(3, 0, half)}, 3, x.dtype);
+  const Formula signed_sines = Formula(graph, by_channel(sines)) * Integers(graph, signs);
+  const Formula y = Formula(graph, x.Slice(3, 0, 2 * half)) * by_channel(cosines) +
+                    Formula(graph, swapped) * signed_sines;
+  if (2 * half == depth) return y.As(x.dtype);
   return Concatenate(graph, {y, x.Slice(3, 2 * half, depth - 2 * half)}, 3, x.dtype);
 }
 
@@ -254,6 +259,11 @@ View Extended(Graph& graph, const std::optional<View>& past, const View& fresh,
   Require(!past || (past->rank() == 4 && past->shape()[0] == fresh.shape()[0]),
           "the past does not fit");
   const int64_t length = std::max(total, past ? past->shape()[2] : 0);
+  const auto follows_past = [&](int64_t start) {
+    return start == past->shape()[2] && start + fresh.shape()[2] == length;
+  };
+  if (past && std::ranges::all_of(starts, follows_past))
+    return Concatenate(graph, {*past, fresh}, 2, fresh.dtype);
   std::vector<View> rows;
   for (int64_t row = 0; row < std::ssize(starts); ++row) {
     std::vector<View> parts = {fresh.Slice(0, row, 1)};
@@ -282,23 +292,31 @@ std::vector<View> GroupQuery(const Arguments& in) {
     starts.push_back(total == tokens ? 0 : last + 1 - tokens);
     Require(last < total && starts.back() >= 0, "a length is out of range");
   }
-  const Formula places =
-      Formula(graph, Integers(graph, starts).Unsqueeze(1)) + Counting(graph, tokens);
+  const bool grows = graph.growth && graph.growth->Grows(total);
+  const View first =
+      grows ? graph.length.BroadcastTo({1, 1}) : Integers(graph, starts).Unsqueeze(1);
+  const Formula places = Formula(graph, first) + Counting(graph, tokens);
   for (size_t i = 0; in.Flag("do_rotary") && i < 2; ++i) {
     heads[i] = TurnedByTables(
         in, heads[i],
         in.Has("position_ids") ? GivenPlaces(in, tokens, total == tokens) : places.view(),
         in.Named("cos_cache").shape().at(1), in.Flag("rotary_interleaved"));
   }
-  const View keys = Extended(graph, in.IfGiven("past_key"), heads[1], starts, total);
-  const View values = Extended(graph, in.IfGiven("past_value"), heads[2], starts, total);
+  const auto extended = [&](std::string_view past, const View& fresh) {
+    return grows ? AppendToCache(graph, in.Named(past), fresh)
+                 : Extended(graph, in.IfGiven(past), fresh, starts, total);
+  };
+  const View keys = extended("past_key", heads[1]);
+  const View values = extended("past_value", heads[2]);
 
   Require(!lasts.empty(), "the batch is empty");
   const int64_t used = std::ranges::max(lasts) + 1;
   Scores scores(in, heads[0], keys.Slice(2, 0, used));
-  Formula newest(graph, FromAxis(Integers(graph, lasts), 0, 4));
+  Formula newest(
+      graph, FromAxis(grows ? places.view().Select(1, tokens - 1) : Integers(graph, lasts), 0, 4));
   if (in.Flag("causal", true)) newest = newest("minimum", places.view().Unsqueeze(1).Unsqueeze(3));
-  scores.Lower(scores.KeyNumbers()("gt", newest), -HUGE_VAL);
+  if (tokens > 1 || std::ranges::min(lasts) + 1 < used)
+    scores.Lower(scores.KeyNumbers()("gt", newest), -HUGE_VAL);
   if (const int64_t window = in.Int("local_window_size", -1); window > 0)
     scores.Lower(scores.KeyNumbers()("le", newest - static_cast<double>(window)), -HUGE_VAL);
   std::optional<View> sinks = in.IfGiven("head_sink");

@@ -24,10 +24,8 @@ View Fields(Graph& graph, const View& bytes, int64_t bits) {
   return MergeAxes(graph, fields, bytes.rank() - 1, 2);
 }
 
-// It keeps all digits of its input, which every accuracy level allows.
 View TimesPacked(const Arguments& in) {
   Graph& graph = in.graph();
-  in.Ignore({"accuracy_level"});
   if (in.Flag("weight_prepacked") || in[1].layout.size() == 0)
     throw UnsupportedError("the engine has only the plain layout of its weights");
   const int64_t bits = WidthOf(in);
@@ -47,7 +45,8 @@ View TimesPacked(const Arguments& in) {
       Dequantize(graph, graph.Reshape(Fields(graph, in[1], bits), {rows, blocks, block}),
                  {graph.Reshape(in[2], {rows, blocks, 1}), middle}, in[0].dtype);
   return Multiply(graph, in[0], SwapAxes(MergeAxes(graph, weights, 1, 2).Slice(1, 0, depth), 0, 1),
-                  in.IfGiven("bias"));
+                  in.IfGiven("bias"),
+                  {.coarse_block = in.Int("accuracy_level", 0) == 4 ? block : 0});
 }
 
 View RowsOfPacked(const Arguments& in) {

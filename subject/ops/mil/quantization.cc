@@ -32,18 +32,17 @@ View ToCodes(const Arguments& in) {
                   RangeOf(dtype), dtype);
 }
 
-Lowering FromCodes(std::string_view codes) {
-  return [codes](const Arguments& in) {
-    return Dequantize(in.graph(), in[codes], AffineOf(in, in[codes]), in["scale"].dtype);
-  };
+// What a constexpr op gives is the weight once it is rounded, so no product may read its codes.
+View Expand(Graph& graph, const View& codes, const Affine& affine) {
+  return graph.Cast(Dequantize(graph, codes, affine, ComputeType(affine.scale.dtype)),
+                    affine.scale.dtype);
 }
 
 View ShiftAndScaleBlocks(const Arguments& in, const View& data) {
   Graph& graph = in.graph();
   const View offset =
       in.Has("offset") ? Stretch(graph, in["offset"], data.shape()) : graph.Scalar(DType::kF32, 0);
-  return Dequantize(graph, data, {Stretch(graph, in["scale"], data.shape()), offset},
-                    in["scale"].dtype);
+  return Expand(graph, data, {Stretch(graph, in["scale"], data.shape()), offset});
 }
 
 // Before ios18, narrow integers come as a stream of bits, lowest first, with a 'shape' beside it.
@@ -154,7 +153,10 @@ View CastConstant(const Arguments& in) {
 
 Table QuantizationOps() {
   return {
-      {"constexpr_affine_dequantize", FromCodes("quantized_data")},
+      {"constexpr_affine_dequantize",
+       [](const Arguments& in) {
+         return Expand(in.graph(), in["quantized_data"], AffineOf(in, in["quantized_data"]));
+       }},
       {"constexpr_blockwise_shift_scale",
        [](const Arguments& in) { return ShiftAndScaleBlocks(in, in["data"]); }},
       {"constexpr_cast", CastConstant},
@@ -162,7 +164,10 @@ Table QuantizationOps() {
       {"constexpr_lut_to_sparse", LutToSparse},
       {"constexpr_sparse_blockwise_shift_scale", SparseShiftAndScale},
       {"constexpr_sparse_to_dense", SparseToDense},
-      {"dequantize", FromCodes("input")},
+      {"dequantize",
+       [](const Arguments& in) {
+         return Dequantize(in.graph(), in["input"], AffineOf(in, in["input"]), in["scale"].dtype);
+       }},
       {"quantize", ToCodes},
   };
 }
