@@ -56,7 +56,7 @@ def tensor_of(raw: Raw) -> ov.Tensor:
     return tensor
 
 
-def run(compiled: ov.CompiledModel, request: Message) -> None:
+def prepared(compiled: ov.CompiledModel, request: Message) -> ov.InferRequest:
     inputs = read_tensors(request["tensors"])
     inference = compiled.create_infer_request()
     for place, port in enumerate(compiled.inputs):
@@ -66,6 +66,11 @@ def run(compiled: ov.CompiledModel, request: Message) -> None:
             raise RuntimeError("inputs that it has both dropped and renamed are not supported")
         name = names.pop() if names else request["inputs"][place]
         inference.set_tensor(port, tensor_of(inputs[name]))
+    return inference
+
+
+def run(compiled: ov.CompiledModel, request: Message) -> None:
+    inference = prepared(compiled, request)
     inference.infer(share_outputs=True)
     outputs = {}
     for name, y in zip(request["outputs"], inference.output_tensors, strict=False):
@@ -98,12 +103,18 @@ def answer(request: Message, core: ov.Core, device: str, config: dict[str, str])
     return {}
 
 
-def main() -> None:
+def parse_options() -> tuple[str, dict[str, str]]:
+    """The device, and its properties."""
     options = [option for words in sys.argv[1:] for option in words.split(",") if option]
     config = dict(option.split("=", 1) for option in options if "=" in option)
     device, *more = [option for option in options if "=" not in option] or ["CPU"]
     if more:
         sys.exit(f"openvino takes one device, and has been given {device} and {more[0]}")
+    return device, config
+
+
+def main() -> None:
+    device, config = parse_options()
     core = ov.Core()
     try:
         profile = profile_of(core, device, config)

@@ -34,7 +34,7 @@ def keep_only(keys: set[str], safetensors: Path) -> None:
 
 def passes(model: str, options: list[str], folder: Path) -> tuple[float, float, float]:
     """Of the judge alone, with the engine's compiling and running, and on outputs alone."""
-    rows = difftest("bench", model, *options, "--seconds", "0.3")["rows"]
+    rows = difftest("bench", model, *options, "--peer", "libtorch", "--seconds", "0.3")["rows"]
     one_pass = sum(row["median_ms"] for row in rows if row["engine"] == "libtorch") / 1000
     run = ["run", model, *options, "--db", str(folder / "store")]
     whole = difftest(*run)

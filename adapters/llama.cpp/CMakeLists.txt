@@ -14,8 +14,11 @@ endif()
 if(LLAMA_CPP)
   option(BUILD_SHARED_LIBS "" OFF)
   add_subdirectory(${LLAMA_CPP} llama.cpp EXCLUDE_FROM_ALL SYSTEM)
-  # It only builds the graphs that ggml runs, and compiles three times as fast so.
-  target_compile_options(llama PRIVATE -Og)
+  # It only builds the graphs that ggml runs, and compiles three times as fast so. A native build
+  # may be timed.
+  if(NOT GGML_NATIVE)
+    target_compile_options(llama PRIVATE -Og)
+  endif()
 else()
   find_package(llama REQUIRED)
 endif()

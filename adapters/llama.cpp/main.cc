@@ -40,6 +40,7 @@ class Adapter {
     if (request.contains("tokenize")) return {{"tokens", model_->Tokenize(request["tokenize"])}};
     if (request.contains("token")) return {{"text", model_->TextOfToken(request["token"])}};
     if (request.contains("decode")) return model_->Decode(request);
+    if (request.contains("runs")) return model_->Time(request);
     model_->Start(request);
     return Json::object();
   }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "ggml-cpp.h"
 #include "llama-cpp.h"
@@ -65,6 +67,7 @@ class Model {
       return asks ? static_cast<Model*>(self)->StopsAfter(node) : static_cast<Model*>(self)->Stop();
     };
     parameters.cb_eval_user_data = this;
+    if (!request.value("is_watched", true)) parameters.cb_eval = nullptr;
     context_.reset();
     context_.reset(llama_init_from_model(model_.get(), parameters));
     if (!context_) Fail("llama.cpp cannot make a context for it");
@@ -77,13 +80,7 @@ class Model {
     std::vector<llama_token> tokens = request.at("decode");
     std::vector<int8_t> wanted(tokens.size(), request.at("all_logits") ? 1 : 0);
     wanted.back() = 1;
-// Older releases have only these two.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<int32_t>(tokens.size()));
-    batch.logits = wanted.data();
-    if (llama_decode(context_.get(), batch) != 0) Fail("llama_decode fails");
-#pragma GCC diagnostic pop
+    Run(tokens, wanted.data());
     const float* logits = llama_get_logits_ith(context_.get(), -1);
     if (logits == nullptr) Fail("it gives no logits");
     const bool has_segment = segment_.has_value();
@@ -98,7 +95,36 @@ class Model {
     return {{"segment", has_segment}, {"done", true}};
   }
 
+  // Steps on any token, some in a row from a cache of so many tokens.
+  Json Time(const Json& request) {
+    using Clock = std::chrono::steady_clock;
+    llama_memory_t cache = llama_get_memory(context_.get());
+    std::vector<llama_token> tokens(request.at("context").get<size_t>());
+    if (llama_memory_seq_pos_max(cache, 0) < 0) Run(tokens);
+    std::vector<double> times;
+    for (int run = 0; run < request.at("runs"); ++run) {
+      if (run % request.at("in_a_row").get<int>() == 0)
+        llama_memory_seq_rm(cache, 0, request.at("context"), -1);
+      const Clock::time_point start = Clock::now();
+      Run(std::span(tokens).first(1));
+      llama_synchronize(context_.get());
+      times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+    }
+    return {{"ms", times}};
+  }
+
  private:
+  // `wanted` says for each token whether it gets logits. Without it only the last does.
+  void Run(std::span<llama_token> tokens, int8_t* wanted = nullptr) {
+// Older releases have only these two.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    llama_batch batch = llama_batch_get_one(tokens.data(), static_cast<int32_t>(tokens.size()));
+    batch.logits = wanted;
+    if (llama_decode(context_.get(), batch) != 0) Fail("llama_decode fails");
+#pragma GCC diagnostic pop
+  }
+
   const llama_vocab* vocabulary() const { return llama_model_get_vocab(model_.get()); }
 
   std::string Metadata(const char* key) const {

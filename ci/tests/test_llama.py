@@ -171,6 +171,17 @@ def test_the_gate_runs_a_gguf_file(models):
     assert "1 check passed" in models.run("gate")
 
 
+def test_bench_times_a_step_of_decoding_beside_llama_cpp(models):
+    words = "bench hf:llama llama-f16.gguf --peer llama.cpp --threads 1 --repeat 20"
+    result = models.json(f"{words} --context 24")
+    assert [(row["engine"], row["runs"]) for row in result["rows"]] == [
+        ("engine", 20),
+        ("llama.cpp", 20),
+    ]
+    assert "append" in {op["kernel"] for op in result["profiles"][0]["ops"]}
+    assert "give --context" in models.run(words, 2)
+
+
 def test_a_damaged_file_gets_a_clear_error(models):
     whole = (models.folder / "llama-q8_0.gguf").read_bytes()
     for name, data, words in (

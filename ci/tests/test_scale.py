@@ -46,13 +46,14 @@ def test_memory_does_not_grow_with_depth(project):
     assert peaks[1] - peaks[0] < 60_000
 
 
-def test_bench_races_three_engines_at_each_number_of_threads(project):
+def test_bench_races_its_peers_at_each_number_of_threads(project):
     rows = project.json("bench small.mlir --repeat 2")["rows"]
     assert [row["engine"] for row in rows if row["threads"] == 1] == [
         "engine",
         "libtorch",
         "onnxruntime",
+        "openvino",
     ]
     text = project.run("bench small.mlir --repeat 2 --threads 1")
     assert "GFLOP/s" in text
-    assert "ONNX Runtime" in text
+    assert "onnxruntime" in text

@@ -195,7 +195,9 @@ TEST_F(Cli, TellsHowToConvertWhatPyTorchSaved) {
 }
 
 TEST_F(Cli, BenchTimesEachSideAndProfilesOurs) {
-  ASSERT_EQ(Command({"bench", model_, "--json", "--threads", "1", "--repeat", "3"}), 0);
+  ASSERT_EQ(Command({"bench", model_, "--json", "--threads", "1", "--repeat", "3", "--peer",
+                     "libtorch", "--peer", "onnxruntime"}),
+            0);
   const json bench = json::parse(out_);
   ASSERT_GE(bench["rows"].size(), 2);  // A build may lack ONNX Runtime.
   constexpr std::array kSides = {"engine", "libtorch", "onnxruntime"};
@@ -209,6 +211,8 @@ TEST_F(Cli, BenchTimesEachSideAndProfilesOurs) {
   EXPECT_GT(profile["peak_gflops"], 0);
   EXPECT_GT(profile["peak_gb_per_s"], 0);
   EXPECT_EQ(profile["ops"].at(0)["kernel"], "f32 tile");
+  EXPECT_EQ(Command({"bench", model_, "--peer", "tensorflow"}), 2);
+  EXPECT_THAT(err_, HasSubstr("choose from libtorch, onnxruntime, openvino, llama.cpp"));
 }
 
 TEST_F(Cli, HelpIsAResultAndAMissingCommandAnError) {

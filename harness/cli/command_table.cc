@@ -121,7 +121,7 @@ const std::vector<CommandEntry>& Commands() {
        {"--list", "quantization", "sub-alpha --json"}},
       {"bench",
        "MODEL...",
-       "Time our engine beside LibTorch and ONNX Runtime, and show where its time goes.",
+       "Time our engine beside its peers, and show where its time goes.",
        BenchCommand,
        {"corpus/models/resnet18.mlir --threads 1"}},
       {"completion",

@@ -245,15 +245,16 @@ std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
   return std::make_unique<OnnxRuntime>(options, own);
 }
 
-std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads) {
+std::function<void()> LoadOnnxRuntime(const reference::Job& job, const std::string& options,
+                                      int threads) {
   const auto flat = std::make_shared<FlatProgram>(Flatten(job));
   // It would dequantize compressed weights in every run, in the hope of an integer kernel.
   const bool has_quantizer = std::ranges::any_of(flat->c.steps, [](const Step& step) {
     return step.op.find(".quantize") != std::string::npos || step.op.ends_with("QuantizeLinear");
   });
-  OnnxRuntime runtime(
-      Format("session.intra_op.allow_spinning=1,session.disable_quant_qdq={:d}", !has_quantizer),
-      {.threads = threads});
+  OnnxRuntime runtime(Format("session.intra_op.allow_spinning=1,session.disable_quant_qdq={:d}{}{}",
+                             !has_quantizer, options.empty() ? "" : ",", options),
+                      {.threads = threads});
   return [flat, loaded = runtime.LoadForOutputs(job, *flat)] { loaded(); };
 }
 

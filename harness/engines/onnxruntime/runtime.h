@@ -17,7 +17,8 @@ std::unique_ptr<Subject> MakeOnnxRuntimeSubject(const std::string& options,
 
 // What runs the job on it, at its fastest: all is optimised, and its threads spin. Throws
 // UnsupportedError.
-std::function<void()> LoadOnnxRuntime(const reference::Job& job, int threads);
+std::function<void()> LoadOnnxRuntime(const reference::Job& job, const std::string& options,
+                                      int threads);
 
 // ONNX Runtime's optimizers. It ignores a name that it does not know, so a slip is caught here.
 
