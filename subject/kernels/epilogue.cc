@@ -29,10 +29,10 @@ void RunSweep(const Sweep& sweep, const Sweep::Operands& operands) {
   const Vector divisor = hn::Set(d, sweep.divisor.value_or(1));
   const auto quantizer = all(sweep.quantizer.value_or(std::array<float, 4>()));
   const auto dequantizer = all(sweep.dequantizer.value_or(std::array<float, 2>{1, 0}));
-  const bool is_hardswish = sweep.is_hardswish;
   const bool quantizes = sweep.quantizer.has_value();
 
-  const auto finish = [&](int64_t column, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
+  const auto finish = [&](const auto& activate, int64_t column,
+                          int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
     const Vector bias = at.bias != nullptr ? LoadWide(at.bias + column, lanes) : hn::Set(d, -0.0F);
 #pragma GCC unroll 2
     for (int64_t row = 0; row < at.rows; ++row) {
@@ -44,7 +44,7 @@ void RunSweep(const Sweep& sweep, const Sweep::Operands& operands) {
                            ? Dequantize(y, residual_codes[0], residual_codes[1])
                            : y);
       }
-      x = is_hardswish ? hn::Mul(x, HardSigmoid(d, x)) : AtMost(AtLeast(x, limits[0]), limits[1]);
+      x = activate(x);
       if (kHasCodes) x = hn::Div(x, divisor);
       if (kHasCodes && quantizes) {
         x = Quantize(x, quantizer[0], quantizer[1], quantizer[2], quantizer[3]);
@@ -53,9 +53,20 @@ void RunSweep(const Sweep& sweep, const Sweep::Operands& operands) {
       StoreNarrow(x, reinterpret_cast<Out*>(at.out.first) + row * at.out.pitch + column, lanes);
     }
   };
-  int64_t column = 0;
-  for (; column + kLanes <= at.columns; column += kLanes) finish(column, kLanes);
-  if (column < at.columns) finish(column, at.columns - column);
+  const auto run = [&](const auto& activate) HWY_ATTR __attribute__((always_inline)) {
+    // A last vector that overlaps the one before is cheaper than a mask, but not right in place.
+    const bool overlaps =
+        at.columns > kLanes && static_cast<const void*>(at.out.first) != at.sums.first;
+    int64_t column = 0;
+    for (; column + (overlaps ? 1 : kLanes) <= at.columns; column += kLanes)
+      finish(activate, std::min(column, at.columns - kLanes), kLanes);
+    if (column < at.columns) finish(activate, column, at.columns - column);
+  };
+  if (sweep.is_hardswish)
+    return run([&](Vector x) HWY_ATTR { return hn::Mul(x, HardSigmoid(d, x)); });
+  if (!sweep.limits || (*sweep.limits)[1] == HUGE_VALF)
+    return run([&](Vector x) HWY_ATTR { return AtLeast(x, limits[0]); });
+  run([&](Vector x) HWY_ATTR { return AtMost(AtLeast(x, limits[0]), limits[1]); });
 }
 
 decltype(Sweep::run) SweepFor(std::optional<DType> residual, DType out, bool has_codes) {

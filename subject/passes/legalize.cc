@@ -50,6 +50,8 @@ View DenseInput(Graph& graph, Node& node, DType dtype) {
 bool KeepsHalfWeights(const Node& node, bool are_constant) {
   const auto* convolution = std::get_if<Convolution>(&node.op);
   if (convolution != nullptr && (IsDepthwise(node) || convolution->uses_winograd)) return false;
+  // A filter that is smaller than its image saves little memory, and would be widened many times.
+  if (convolution != nullptr && node.inputs[1].layout.size() < node.size()) return false;
   const int64_t columns = node.shape.back() / (convolution != nullptr ? convolution->groups : 1);
   return IsHalf(node.inputs[1].dtype) && are_constant && columns > 1;
 }

@@ -114,14 +114,13 @@ std::vector<std::string> PeersOf(const BenchOptions& options) {
 std::vector<Race> Bench(const std::vector<Workload>& workloads, const BenchOptions& options) {
   const std::vector<std::string> peers = PeersOf(options);
   reference::SetThreads(options.engine.threads);
-  const subject::Peaks peaks = subject::MeasurePeaks(options.engine);
+  const subject::Peaks before = subject::MeasurePeaks(options.engine);
   std::vector<Race> races;
   std::list<subject::Engine> engines;
   std::vector<Contestant> contestants;
   for (size_t i = 0; i < workloads.size(); ++i) {
     const reference::Job& job = workloads[i].job;
     Race& race = races.emplace_back(job.program->path, job.function->name, options.engine.threads);
-    race.peaks = peaks;
     for (const Tensor& weight : job.weights) race.weight_bytes += weight.bytes().size();
     reference::Native(job).Run();  // If the program is invalid, it is the reference that says why.
     contestants.emplace_back(
@@ -143,7 +142,11 @@ std::vector<Race> Bench(const std::vector<Workload>& workloads, const BenchOptio
     races[contestant.race].timings.push_back(TimingOf(contestant));
 
   WaitUntilIdle();
+  // Once may fall in a moment when something else has a core.
+  const subject::Peaks after = subject::MeasurePeaks(options.engine);
   for (size_t i = 0; subject::Engine& engine : engines) {
+    races[i].peaks = {std::max(before.operations_per_second, after.operations_per_second),
+                      std::max(before.bytes_per_second, after.bytes_per_second)};
     const auto runs = static_cast<int>(std::min(races[i].timings[0].runs, kMostProfiledRuns));
     races[i].costs = engine.Measure(workloads[i].job.inputs, runs);
     ++i;
