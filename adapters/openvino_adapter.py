@@ -15,6 +15,9 @@ try:
 except ImportError as missing:
     ask_to_install(missing, "openvino")
 
+# The timer takes the module from here, where its reporting is switched off.
+__all__ = ["gist", "ov", "parse_options", "prepared"]
+
 # By their names in safetensors.
 TYPES = {
     "BOOL": ov.Type.boolean,

@@ -76,6 +76,7 @@ class Motif {
   }
 
   void Affine(Ref x) {
+    if (b_->OneIn(10)) x = b_->Op("aten.mul.Tensor", {x, b_->Op("aten.select.int", {x, 0, 0})});
     const Ref scaled = b_->Op("aten.mul.Tensor", {x, Weight(b_->OneIn(8) ? 2 : 1)});
     if (!b_->OneIn(4)) b_->Op("aten.add.Tensor", {scaled, Weight(1), 1});
   }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "fuzz/motifs.h"
 
@@ -73,10 +74,32 @@ class TransformerBlock {
     const int64_t columns = b_->Pick({5, 16, 40, 70});
     const Ref y = b_->Op("aten.linear", {Input({tokens_, depth}), Weight({columns, depth}),
                                          b_->Maybe(Weight({columns}))});
-    const Ref curve =
-        b_->Op("aten.erf", {b_->Op("aten.div.Scalar", {y, b_->OneIn(8) ? 1.41 : std::sqrt(2.0)})});
+    const Ref curve = b_->Op(
+        "aten.erf", {b_->Op("aten.div.Scalar", {y, b_->OneIn(8) ? 1.41 : std::numbers::sqrt2})});
     const Ref gate = b_->Op("aten.add.Scalar", {curve, 1, 1});
     b_->Op("aten.mul.Scalar", {b_->Op("aten.mul.Tensor", {y, gate}), b_->OneIn(8) ? 0.25 : 0.5});
+  }
+
+  // Dot-product instructions take denormals for zero, which shows only beside ordinary numbers.
+  void FaintProduct() {
+    const int64_t depth = 2 * b_->Between(1, 40);
+    const auto data = [&](int64_t rows, bool is_faint) {
+      return Fill(DType::kBF16, {rows, depth}, is_faint ? Pattern::kDenormal : Pattern::kNormal,
+                  b_->Bits());
+    };
+    const bool has_faint_weights = b_->Flip();
+    const Ref weights =
+        b_->Op("aten.t", {b_->Constant(data(b_->Between(2, 70), has_faint_weights))});
+    b_->Op("aten.matmul", {b_->Input(data(b_->Between(4, 9), !has_faint_weights)), weights});
+  }
+
+  // A value from within what an engine would fuse is an operand of the same kernel too.
+  void SelfAttention() {
+    const Shape square(2, tokens_ + 1);
+    Ref scores = b_->Op("aten.matmul", {Input(square), Input(square)});
+    if (b_->Flip()) scores = b_->Op("aten.add.Tensor", {scores, b_->Op("aten.t", {scores}), 1});
+    const Ref weights = b_->Op("aten.softmax.int", {scores, -1, kNone});
+    b_->Op("aten.matmul", {weights, b_->OneIn(3) ? Input(square) : b_->Pick({weights, scores})});
   }
 
  private:
@@ -119,7 +142,9 @@ class TransformerBlock {
 void WriteTransformerBlock(Builder& b) {
   TransformerBlock block(b);
   (block.*b.Pick({&TransformerBlock::Attention, &TransformerBlock::Attention,
-                  &TransformerBlock::BlockProduct, &TransformerBlock::Expansion}))();
+                  &TransformerBlock::BlockProduct, &TransformerBlock::Expansion,
+                  &TransformerBlock::FaintProduct, &TransformerBlock::SelfAttention,
+                  &TransformerBlock::Attention, &TransformerBlock::BlockProduct}))();
 }
 
 }  // namespace difftest::fuzz

@@ -169,11 +169,13 @@ struct Workloads {
   std::vector<Workload> workloads;
 
   std::optional<int64_t> context;
+  bool has_used_context = false;
 
   void Add(const std::string& model, const DataRecipe& recipe, std::optional<DType> narrow,
            const Host& host) {
     if (model.ends_with(".gguf")) return AddTwin(model);
     const bool decodes = context && IsPretrainedName(model);
+    has_used_context |= decodes;
     Prompt prompt = {.text = "a", .steps = 1};
     const Program& program = programs.emplace_back(decodes ? ReadTorchModel(model, {}, &prompt)
                                                            : recipe.ReadModel(model));
@@ -200,6 +202,7 @@ struct Workloads {
                        "form, and give --context");
     }
     workloads.back().gguf = gguf;
+    has_used_context = true;
   }
 
   DataOptions OnCache(const Program& program) const {
@@ -267,6 +270,8 @@ ExitStatus BenchCommand(Invocation& cli) {
   try {
     for (const std::string& model : given.operands)
       models.Add(model, data, ParseDType(dtype), cli.host());
+    if (models.context && !models.has_used_context)
+      throw InputError("--context is for an hf: model, or for a GGUF file after its model");
     const std::vector<Race> races = RunAll(models.workloads, engine,
                                            {.engine = {},
                                             .peers = peers,

@@ -211,6 +211,8 @@ TEST_F(Cli, BenchTimesEachSideAndProfilesOurs) {
   EXPECT_GT(profile["peak_gflops"], 0);
   EXPECT_GT(profile["peak_gb_per_s"], 0);
   EXPECT_EQ(profile["ops"].at(0)["kernel"], "f32 tile");
+  EXPECT_EQ(Command({"bench", model_, "--context", "4"}), 2);
+  EXPECT_EQ(Command({"bench", model_, "--peer", "libtorch:fast"}), 2);
   EXPECT_EQ(Command({"bench", model_, "--peer", "tensorflow"}), 2);
   EXPECT_THAT(err_, HasSubstr("choose from libtorch, onnxruntime, openvino, llama.cpp"));
 }

@@ -131,13 +131,14 @@ std::string Sharpness(const RunRecord& run) {
     for (const OpResult& row : run.ops) unchecked += row.statistics ? row.statistics->unchecked : 0;
     const char* which =
         CountOf(Verdict::kInconclusive, run.CountVerdicts()) > 0 ? " that agrees" : "";
-    return Format("  resolution {} would have shown{}\n",
-                  run.resolution == 0
-                      ? "any error"
-                      : Format("an error of {:.2g}% in any op{}", 100 * *run.resolution, which),
-                  unchecked == 0 ? ""
-                                 : Format(", but for {} where any value is right",
-                                          Count(unchecked, "element")));
+    return Format(
+        "  resolution {} would have shown{}\n",
+        run.resolution == 0
+            ? "any error"
+            : Format("an error of {:.2g}% in any observed value{}", 100 * *run.resolution, which),
+        unchecked == 0
+            ? ""
+            : Format(", but for {} where any value is right", Count(unchecked, "element")));
   }
   Words keys;
   for (const std::string& key : run.wanted) keys.push_back("%" + key);

@@ -43,7 +43,7 @@ class Result:
 
     @property
     def resolution(self) -> float | None:
-        """The smallest relative error that would have shown in any op that passes."""
+        """The smallest relative error that would have shown in any observed value that passes."""
         resolution = self.json["resolution"]
         return None if resolution is None else float(resolution)
 

@@ -114,6 +114,8 @@ HWY_INLINE Vector Polynomial(Vector x, float first, Coefficients... rest) {
   return y;
 }
 
+// NOLINTBEGIN(modernize-use-std-numbers): these only come near such numbers.
+
 // For x up to 0, in half the instructions. It is 2^k · exp(r), with a minimax fit for the rest r.
 template <typename D, typename V>
 HWY_INLINE V Decay(D d, V x) {
@@ -144,6 +146,8 @@ HWY_INLINE Vector NormalShare(Vector x) {
                     4.95947385e-3F, -0.0364226736F, -0.318290085F, -0.797886014F, -0.693147182F));
   return hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(hn::Set(d, 1), tail));
 }
+
+// NOLINTEND(modernize-use-std-numbers)
 
 // Minimax fits of erf(x)/x − 1 below 1, and of log(erfc(x)) up to 4, from where it rounds to 1.
 // It is within 2 ulp.

@@ -49,7 +49,7 @@ struct FloatTile {
       sums[i] = tile.resume ? hn::Load(d, out + i / kVectors * pitch + i % kVectors * kLanes)
                             : hn::Zero(d);
 
-    const auto* panel = static_cast<const typename Terms::B*>(tile.panel);
+    const auto* panel = static_cast<const Terms::B*>(tile.panel);
     Lookahead ahead = tile.ahead;
     for (const Span& span : tile.spans) {
       std::array<const float*, kRows> rows;

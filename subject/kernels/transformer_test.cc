@@ -93,6 +93,30 @@ TEST_P(Transformer, DenormalsInBf16AreNotLost) {
   }
 }
 
+TEST_P(Transformer, NoKernelTakesThePlaceOfItsOwnOperand) {
+  const auto input = [&] { return b_.Input(Noise({32, 32}, b_.inputs().size(), true)); };
+  const auto softmax = [&](const Ref& x) { return b_("softmax.int", {x, -1, kNone}); };
+  const Ref scores = b_("matmul", {input(), input()});
+  const Ref weights = softmax(b_("matmul", {input(), input()}));
+  const Ref normal = b_("layer_norm", {input(), test::Ints{32}, kNone, kNone, 1e-5, false});
+  const Ref blocks = b_("quantized_decomposed.dequantize_per_tensor",
+                        {b_.Weight(test::Codes(DType::kU8, {32, 32}, 1)), 0.5, 0, 0, 255, 0});
+  const Program program =
+      b_.Return({b_("matmul", {softmax(b_("add.Tensor", {scores, b_("t", {scores})})), input()}),
+                 b_("matmul", {weights, weights}),
+                 b_("mul.Tensor", {normal, b_("select.int", {normal, 0, 0})}),
+                 b_("matmul", {blocks, blocks})});
+  const auto without = [&](const std::set<std::string>& passes) {
+    return Engine(program, {.disabled_passes = passes, .simd = GetParam()})
+        .Run(b_.inputs())
+        .results;
+  };
+  const std::vector<Tensor> plain = without({"all"});
+  for (size_t i = 0; const Tensor& y : without({"integer-products"}))
+    EXPECT_THAT(test::ValuesOf(y),
+                testing::Pointwise(testing::DoubleNear(1e-4), test::ValuesOf(plain[i++])));
+}
+
 RUN_ON_EVERY_TARGET(Transformer);
 
 }  // namespace

@@ -22,6 +22,9 @@ struct Product {
   }
 };
 
+// NaN for a number that might overflow on the way, or underflow.
+double Modest(double number) { return std::abs(std::log2(number)) < 5 ? number : NAN; }
+
 class ActivationMatch {
  public:
   ActivationMatch(Pattern& pattern, View x) : pattern_(&pattern), x_(std::move(x)) {}
@@ -33,8 +36,8 @@ class ActivationMatch {
     if (product.factors.size() != 2) return "";
     const std::optional<View> gate = BesideX(product.factors);
     if (!gate) return "";
-    if (product.number == 1)
-      return IsOfX(*gate, "sigmoid") ? "silu" : IsOfX(*gate, "hardsigmoid") ? "hardswish" : "";
+    if (product.number == 1 && IsOfX(*gate, "sigmoid")) return "silu";
+    if (product.number == 1 && IsOfX(*gate, "hardsigmoid")) return "hardswish";
     const Node* sum = product.number == 0.5 ? pattern_->Take(*gate, "add") : nullptr;
     if (sum == nullptr) return "";
     const size_t one = pattern_->NumberIn(sum->inputs[0]) == 1 ? 0 : 1;
@@ -82,12 +85,11 @@ class ActivationMatch {
                        product.factors.size() <= kMostFactors;
     const std::string_view function = opens ? FunctionOf(*node) : "";
     if (const std::optional<double> number = pattern_->NumberIn(y)) {
-      // Larger ones might overflow on the way, and smaller ones underflow.
-      product.number *= std::abs(std::log2(*number)) < 5 ? *number : NAN;
+      product.number *= Modest(*number);
     } else if (function == "mul") {
       Multiply(*pattern_->Take(node), product);
     } else if (function == "div" && pattern_->NumberIn(node->inputs[1])) {
-      product.number /= pattern_->NumberIn(node->inputs[1]).value_or(0);
+      product.number /= Modest(pattern_->NumberIn(node->inputs[1]).value_or(0));
       Multiply(pattern_->Take(node)->inputs[0], product);
     } else {
       product.factors.push_back(y);

@@ -103,7 +103,8 @@ bool AddAffine(Node& norm, const View* gain, const View* bias) {
 std::optional<Node> MatchTail(Pattern& pattern) {
   const Node& root = pattern.root();
   const std::string_view function = FunctionOf(root);
-  const size_t own = root.inputs.size() == 2 && !pattern.Whole<Normalize>(root.inputs[0]) ? 1 : 0;
+  const size_t own =
+      root.inputs.size() == 2 && pattern.Whole<Normalize>(root.inputs[0]) == nullptr ? 1 : 0;
   const Node* found = pattern.Take(pattern.Whole<Normalize>(root.inputs[own]));
   if (found == nullptr || !IsComputedInF32(root.dtype) ||
       (found->dtype != DType::kF32 && found->dtype != root.dtype))

@@ -16,7 +16,10 @@ bool Pattern::Rewrite(Graph& graph, const std::function<std::optional<Node>(Patt
     Pattern pattern(graph, id, uses, constant);
     std::optional<Node> node = match(pattern);
     const auto is_inside = [&](NodeId taken) { return pattern.HasAllReadersOf(taken); };
-    if (!node || !std::ranges::all_of(pattern.taken_, is_inside)) continue;
+    const auto is_taken = [&](const View& x) { return pattern.taken_.contains(x.node); };
+    if (!node || !std::ranges::all_of(pattern.taken_, is_inside) ||
+        std::ranges::any_of(node->inputs, is_taken))
+      continue;
     node->labels = std::move(graph.nodes[id].labels);
     pattern.taken_.insert(id);
     for (const NodeId gone : pattern.taken_) {

@@ -13,7 +13,7 @@ namespace difftest::subject {
 class Pattern {
  public:
   // Offers `match` each node as a root. A node that it gives takes the root's place, unless
-  // something else reads a node of the pattern. Returns whether any did.
+  // it or something else reads a node of the pattern. Returns whether any did.
   static bool Rewrite(Graph& graph, const std::function<std::optional<Node>(Pattern&)>& match);
 
   Graph& graph() const { return *graph_; }

@@ -82,7 +82,7 @@ Timer TimerOf(const std::string& peer, const reference::Job& job, const std::str
 // The peer on the faster form of the model. Throws if it runs neither.
 Contestant Enter(size_t race, const std::string& peer, const Workload& workload,
                  const BenchOptions& options) {
-  std::optional<Contestant> best;
+  Contestant best = {};
   double best_ms = HUGE_VAL;
   const auto attempt = [&](const reference::Job& job, bool is_widened) {
     Timer time = TimerOf(peer, job, workload.gguf, options);
@@ -97,7 +97,7 @@ Contestant Enter(size_t race, const std::string& peer, const Workload& workload,
     if (!has_choice) throw;
   }
   if (has_choice) attempt(*workload.in_f32, true);
-  return *std::move(best);
+  return best;
 }
 
 std::vector<std::string> PeersOf(const BenchOptions& options) {
@@ -105,6 +105,7 @@ std::vector<std::string> PeersOf(const BenchOptions& options) {
   for (const std::string& peer : options.peers) {
     if (std::ranges::count(all, NameOf(peer)) == 0)
       throw InputError(Format("no peer is called '{}'; choose from {}", peer, Join(all, ", ")));
+    if (peer.starts_with("libtorch:")) throw InputError("the peer libtorch takes no options");
   }
   return options.peers.empty() ? all : options.peers;
 }
@@ -126,7 +127,8 @@ std::vector<Race> Bench(const std::vector<Workload>& workloads, const BenchOptio
     contestants.emplace_back(
         i, "engine", TimerOfOurs(engines.emplace_back(LoadEngine(job, options.engine)), job));
     for (const std::string& peer : peers) {
-      if (NameOf(peer) == "llama.cpp" && workloads[i].gguf.empty()) continue;
+      if (NameOf(peer) == "llama.cpp" && workloads[i].gguf.empty() && options.peers.empty())
+        continue;
       try {
         contestants.push_back(Enter(i, peer, workloads[i], options));
       } catch (const std::exception& error) {

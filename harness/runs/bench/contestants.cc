@@ -101,6 +101,7 @@ Timer TimerOfOpenVino(const reference::Job& job, const std::string& options, int
 
 Timer TimerOfLlama(const std::string& gguf, int64_t context, const std::string& options,
                    int threads) {
+  if (gguf.empty()) throw InputError("no GGUF file follows that model");
   const LlamaOptions given = LlamaOptions::Of(":" + options);
   const auto adapter = std::make_shared<LlamaAdapter>(given);
   const std::optional<bool>& flash = given.has_flash_attention;

@@ -72,7 +72,7 @@ at::Tensor ToSmallFloat(const Node& n, const at::Tensor& x, difftest::onnx::Elem
   if (format.has_infinity()) return n.Cast(wide, type);
   const double limit = largest + format.HalfUlp(largest);
   const at::Tensor overflows = n("gt.Scalar", {n("abs", {wide}), limit});
-  const at::Tensor y = n.Cast(n("masked_fill.Scalar", {wide, overflows, NAN}), type);
+  at::Tensor y = n.Cast(n("masked_fill.Scalar", {wide, overflows, NAN}), type);
   if (x.scalar_type() != at::kDouble) return y;
   return LeftOpen(n, y, x.abs().gt(limit).logical_and(wide.abs().le(limit)));
 }
