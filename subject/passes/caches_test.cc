@@ -79,6 +79,21 @@ std::vector<Tensor> AtenInputs(int64_t past) {
 TEST(Caches, AreCompiledForOnceUntilTheyHaveDoubled) {
   EXPECT_EQ(Decode(AtenStep(), AtenInputs(3), 200), 1);
   EXPECT_EQ(Decode(AtenStep(), AtenInputs(3), 300), 2);
+}
+
+class OnnxCaches : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      ParseProgram(kOnnxStep);
+    } catch (const UnsupportedError& error) {
+      ASSERT_THAT(error.what(), testing::HasSubstr("built without ONNX"));
+      GTEST_SKIP() << error.what();
+    }
+  }
+};
+
+TEST_F(OnnxCaches, AreCompiledForOnceUntilTheyHaveDoubled) {
   EXPECT_EQ(Decode(kOnnxStep, OnnxInputs(3, 1), 200), 1);
   EXPECT_EQ(Decode(kOnnxStep, OnnxInputs(3, 5), 70), 2);
 }
@@ -95,7 +110,7 @@ TEST(Caches, MayBeGivenAnewAtAnyLength) {
   EXPECT_EQ(engine.compilations(), 1);
 }
 
-TEST(Caches, AMaskWithAGapIsNotTakenForOnes) {
+TEST_F(OnnxCaches, AMaskWithAGapIsNotTakenForOnes) {
   Engine engine(ParseProgram(kOnnxStep));
   const Tensor whole = engine.Run(OnnxInputs(9, 1)).results[0];
   std::vector<Tensor> inputs = OnnxInputs(9, 1);
