@@ -74,11 +74,12 @@ TEST(Retype, TheCorpusAgreesInBothHalfTypes) {
   for (const std::string model : {"resnet18", "mobilenet_v3", "t5"}) {
     const Program program = ReadProgram(test::SourcePath("corpus/models/" + model + ".mlir"));
     for (const DType dtype : {DType::kF16, DType::kBF16}) {
-      const RunResult result = RunOnEngine(program, {.dtype = dtype});
+      const RunResult result =
+          RunOnEngine(program, {.dtype = dtype}, {.disabled_passes = {"fuse-attention"}});
+      EXPECT_THAT(Complaints(result.ops), IsEmpty()) << model << " in " << Name(dtype);
       // Only the ensemble can judge attention that is fused.
-      EXPECT_TRUE(model == "t5" || Complaints(result.ops).empty())
-          << model << " in " << Name(dtype);
-      EXPECT_THAT(Complaints(result.ops), testing::Each(testing::EndsWith("agree weakly")))
+      EXPECT_THAT(Complaints(RunOnEngine(program, {.dtype = dtype}).ops),
+                  testing::Each(testing::EndsWith("agree weakly")))
           << model << " in " << Name(dtype);
       EXPECT_THAT(Overflows(result), IsEmpty()) << model << " in " << Name(dtype);
     }

@@ -65,7 +65,7 @@ void FusedMatMul(Builder& b) {
   // A long axis of the batch may have become the rows.
   const int64_t rows = std::max<int64_t>(ElementCount({left.begin(), left.end() - 1}), 1);
   right.end()[flips_second ? -2 : -1] =
-      std::min(DrawColumns(b, left), kModestLayer * 16 / rows + 1);
+      std::min(DrawColumns(b, left), moves_batch ? kModestLayer * 16 / rows + 1 : INT64_MAX);
   b.Emit({x, b.Parameter(b.dtype(x), right), b.Pick({1.0, 0.125, -3.0}), flips_first, flips_second,
           moves_batch});
 }
